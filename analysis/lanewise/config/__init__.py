@@ -1,0 +1,1 @@
+"""Settings, variants and compile commands."""

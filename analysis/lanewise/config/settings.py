@@ -1,0 +1,25 @@
+"""What one analysis of one file is told, with every source of configuration already merged."""
+
+from msgspec import Struct
+
+from lanewise.hardware.targets import Target
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    variant: str | None = None  # The name that findings and lenses show.
+    language: str | None = None  # "glsl", "hlsl", "slang", "cuda" or "spirv". None: tell it from the file.
+    defines: dict[str, str] = {}
+    include_dirs: tuple[str, ...] = ()
+    prelude: tuple[str, ...] = ()  # Files read before the first line.
+    # Specialization constants (by name or id), template parameters, push constants and kernel arguments.
+    values: dict[str, str] = {}
+    assume: tuple[str, ...] = ()  # Conditions on arguments, in the kernel's language.
+    target: Target | None = None
+    workgroup_size: tuple[int, int, int] | None = None
+    subgroup_size: int | None = None
+    dynamic_shared_bytes: int | None = None
+
+    @property
+    def default_subgroup_size(self) -> int:
+        """The subgroup size, unless the source fixes one."""
+        return self.subgroup_size or (self.target.subgroup_size if self.target else 32)

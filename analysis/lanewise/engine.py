@@ -1,0 +1,1 @@
+"""The one way in: analyse a file, verify a fix."""

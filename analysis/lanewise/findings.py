@@ -1,0 +1,60 @@
+"""What the analysis reports."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from enum import IntEnum
+from typing import Any
+
+from msgspec import Struct
+
+from lanewise.source.spans import Edit, Span
+
+
+class Severity(IntEnum):
+    HINT = 0
+    WARNING = 1
+    ERROR = 2
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+
+class Related(Struct, frozen=True):
+    span: Span
+    message: str
+
+
+class Fix(Struct, frozen=True):
+    title: str
+    edits: tuple[Edit, ...]
+    safe: bool = True
+
+
+class Proposal(Struct, frozen=True):
+    """An edit that may mend a finding. The engine offers it only after analysing the edited text."""
+
+    fix: Fix
+    # A further test on the kernels (`rules.kernel.Kernel`) of the edited text. It may retitle the fix, or refuse it.
+    confirm: Callable[[Sequence[Any]], Fix | None] | None = None
+    # Of the proposals of one family, only the first that holds is offered.
+    family: str = ""
+
+
+class Missing(Struct, frozen=True):
+    """A setting that the user has to supply."""
+
+    key: str  # As in lanewise.toml: "defines", "set", "include-dirs", "workgroup-size", "dynamic-shared-bytes".
+    name: str = ""
+    suggestion: str = ""
+
+
+class Finding(Struct, frozen=True, eq=False):
+    rule: str
+    severity: Severity
+    message: str
+    span: Span
+    related: tuple[Related, ...] = ()
+    propose: Callable[[], Iterable[Proposal]] | None = None  # Best first. Called on request only.
+    cause: Hashable = None  # Findings of a rule with equal causes are one finding. None: the span is the cause.
+    missing: tuple[Missing, ...] = ()
+    holds_for: tuple[str, ...] = ()  # Variants and instantiations, where the file has several.

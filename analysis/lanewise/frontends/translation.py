@@ -1,0 +1,42 @@
+"""What a front end is asked, and what it answers."""
+
+from msgspec import Struct
+
+from lanewise.config.settings import Settings
+from lanewise.findings import Finding
+from lanewise.ir.program import Program
+from lanewise.ir.types import Type
+from lanewise.source.files import FileStore
+from lanewise.source.preprocessor import Expansion
+from lanewise.source.spans import SourceFile, Span
+
+
+class Request(Struct, frozen=True):
+    file: SourceFile
+    settings: Settings
+    files: FileStore
+    # What the front end keeps for this document and variant between edits: its tree, say.
+    memory: dict[str, object]
+    # A path and offset. The innermost integer expression there is also made the operand of a `Probe` operation.
+    probe: tuple[str, int] | None = None
+
+
+class Symbol(Struct, frozen=True):
+    """A declared name, for navigation and hover."""
+
+    name: str
+    kind: str  # "function", "kernel", "constant", "variable", "shared", "buffer", "type", "parameter", "field".
+    span: Span  # The name where it is declared.
+    scope: Span | None = None  # Where the name can be used. None: everywhere.
+    type: Type | None = None
+    value: str | None = None  # Of a constant.
+    origin: str | None = None  # Where the value came from: "default of specialization constant 3", "set in settings".
+
+
+class Translation(Struct, kw_only=True):
+    language: str
+    programs: list[Program] = []
+    findings: list[Finding] = []  # What is missing or could not be read, and SPIR-V validation.
+    sources: list[SourceFile] = []  # Every file that was read.
+    expansion: Expansion | None = None
+    missing_definitions: bool = False  # Names that should come from outside the file are undefined.

@@ -1,0 +1,1 @@
+"""Targets, lane layouts, and the bank and coalescing models."""

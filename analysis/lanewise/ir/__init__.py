@@ -1,0 +1,1 @@
+"""The typed, language-neutral form of a kernel."""

@@ -1,0 +1,31 @@
+"""Gives each region its own range of addresses, so that a pointer is a plain integer."""
+
+from lanewise.ir.nodes import Region, Space
+
+# Shared addresses fit a signed 32-bit integer, as CUDA's shared window does.
+SHARED_SHIFT = 23
+GLOBAL_SHIFT = 40
+MAX_SHARED_REGIONS = 255
+
+
+class AddressSpace:
+    def __init__(self) -> None:
+        self.shared: list[Region] = []
+        self.buffers: list[Region] = []
+
+    def add(self, region: Region) -> Region:
+        """Sets the region's base."""
+        if region.space is Space.SHARED:
+            self.shared.append(region)
+            region.base = len(self.shared) << SHARED_SHIFT
+        else:
+            self.buffers.append(region)
+            region.base = len(self.buffers) << GLOBAL_SHIFT
+        return region
+
+    def find(self, address: int) -> Region | None:
+        """The region whose base is nearest: a pointer may have strayed to either side."""
+        shared = address <= MAX_SHARED_REGIONS << SHARED_SHIFT
+        regions, shift = (self.shared, SHARED_SHIFT) if shared else (self.buffers, GLOBAL_SHIFT)
+        number = (address + (1 << shift - 1)) >> shift
+        return regions[number - 1] if 0 < number <= len(regions) else None

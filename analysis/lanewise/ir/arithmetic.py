@@ -1,0 +1,85 @@
+"""What the IR's operators mean on known integers. Front ends fold constants with it, and the simulator runs on it.
+
+Each function takes Python integers or NumPy arrays alike, and leaves wrapping to the caller.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from lanewise.ir.types import Scalar
+
+
+def _divide(left: Any, right: Any) -> Any:
+    """Rounds toward zero."""
+    quotient = left // right
+    return quotient + ((quotient < 0) & (quotient * right != left))
+
+
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+
+BINARY: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": _divide,
+    "%": lambda left, right: left - _divide(left, right) * right,  # The dividend's sign, as in C.
+    "mod": operator.mod,  # The divisor's sign.
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    "min": lambda left, right: right + (left - right) * (left < right),
+    "max": lambda left, right: right + (left - right) * (left > right),
+    **COMPARISONS,
+}
+DIVISIONS = frozenset({"/", "%", "mod"})
+SHIFTS = frozenset({"<<", ">>"})
+
+# These take a Python integer and its type's width.
+UNARY: dict[str, Callable[[int, int], int]] = {
+    "-": lambda value, bits: -value,
+    "~": lambda value, bits: ~value,
+    "!": lambda value, bits: int(not value),
+    "abs": lambda value, bits: abs(value),
+    "popcount": lambda value, bits: (value % (1 << bits)).bit_count(),
+    "lowest_bit": lambda value, bits: (value & -value).bit_length() - 1,  # -1 for zero.
+    "highest_bit": lambda value, bits: (~value if value < 0 else value).bit_length() - 1,  # -1 for zero.
+    "reverse_bits": lambda value, bits: int(f"{value % (1 << bits):0{bits}b}"[::-1], 2),
+}
+
+
+def bounds(type: Scalar) -> tuple[int, int]:
+    """The least and the greatest value."""
+    if type.kind == "bool":
+        return 0, 1
+    if type.kind == "uint":
+        return 0, (1 << type.bits) - 1
+    return -(1 << type.bits - 1), (1 << type.bits - 1) - 1
+
+
+def wrap(value: int, type: Scalar) -> int:
+    if type.kind == "bool":
+        return int(value != 0)
+    low, high = bounds(type)
+    return (value - low & high - low) + low
+
+
+def fold_binary(name: str, type: Scalar, left: int, right: int) -> int | None:
+    """None where the result is undefined: division by zero, a shift by the type's width or more."""
+    if (name in DIVISIONS and right == 0) or (name in SHIFTS and not 0 <= right < type.bits):
+        return None
+    result = int(BINARY[name](left, right))
+    return result if name in COMPARISONS else wrap(result, type)
+
+
+def fold_unary(name: str, type: Scalar, value: int) -> int:
+    return wrap(UNARY[name](value, type.bits), type)

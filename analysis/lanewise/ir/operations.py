@@ -1,0 +1,46 @@
+"""Subjects of `Operation` statements."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from lanewise.ir.sites import Site
+from lanewise.ir.types import Matrix, Type, Use
+
+REDUCE_ROW, REDUCE_COLUMN, REDUCE_2X2 = 1, 2, 4
+
+
+class MatrixDeclared(Struct, frozen=True):
+    matrix: Matrix
+
+
+class MatrixOp(Struct, frozen=True):
+    """Arithmetic on matrices. multiply-add takes A, B and, unless it starts from zero, C."""
+
+    kind: Literal["multiply-add", "reduce", "transpose", "convert", "per-element", "componentwise", "fill", "assign"]
+    inputs: tuple[Matrix, ...]
+    result: Matrix
+    reduce_mask: int | None = None
+    saturating: bool = False
+    use_changes: frozenset[tuple[Use, Use]] = frozenset()  # From and to, that the API lets this operation make.
+    keeps_component: bool = False  # A transpose that may not convert.
+    needs_float: bool = False
+    callback: tuple[Type, ...] | None = None  # The result type, then the parameters, of the function it is given.
+
+
+class DiscardedResult(Struct, frozen=True):
+    """A call made as a statement, whose only effect is the changed copy that it returns."""
+
+    function: str
+    original: Site | None  # The first argument, if it can be assigned to.
+
+
+class ForbiddenLayout(Struct, frozen=True):
+    """A layout value that the API does not take for this operation."""
+
+    found: str
+    allowed: str
+
+
+class Probe(Struct, frozen=True):
+    """The user asks what the one operand's value is."""

@@ -1,0 +1,38 @@
+"""An entry point with everything that its launch fixes."""
+
+from msgspec import Struct
+
+from lanewise.ir.addresses import AddressSpace
+from lanewise.ir.nodes import Label, Stmt
+from lanewise.ir.sites import Site
+
+
+class Dialect(Struct, frozen=True, kw_only=True):
+    """How a language writes what fixes insert, and what its API limits."""
+
+    workgroup_barrier: str | None = None  # A whole statement. None: fixes cannot be written in this source.
+    subgroup_barrier: str | None = None
+    subgroup_noun: str = "subgroup"  # Or "warp", "wave".
+    api: str = "vulkan"  # Whose device limits apply: "vulkan", "direct3d" or "cuda".
+
+
+class Program(Struct, kw_only=True, eq=False):
+    name: str  # With template arguments: "gemm<128, 64>".
+    site: Site  # The entry point's name.
+    body: list[Stmt]
+    exit: Label
+    memory: AddressSpace
+    dialect: Dialect
+    workgroup_size: tuple[int, int, int]
+    subgroup_size: int
+    workgroup_size_site: Site | None = None
+    workgroup_size_defaults: frozenset[str] = frozenset()  # Specialization constants, left at their defaults.
+    workgroup_size_known: bool = True  # False: a guess, so accesses are counted but nothing is simulated.
+    shared_limit: int | None = None  # Bytes, where the language or the source sets the limit.
+    # Where each specialization constant that was left at its default is declared, and that default.
+    defaults: dict[str, tuple[Site, int]] = {}
+
+    @property
+    def lanes(self) -> int:
+        x, y, z = self.workgroup_size
+        return x * y * z

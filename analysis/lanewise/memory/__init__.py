@@ -1,0 +1,1 @@
+"""Footprints, costs, and which accesses are ordered."""

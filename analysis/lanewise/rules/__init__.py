@@ -1,0 +1,1 @@
+"""One module per rule: traces in, findings and proposed edits out."""

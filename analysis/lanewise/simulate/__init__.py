@@ -1,0 +1,1 @@
+"""Runs the IR over all lanes of one workgroup and yields traces."""

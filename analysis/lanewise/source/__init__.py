@@ -1,0 +1,1 @@
+"""Files, positions, the preprocessor and its source map."""
