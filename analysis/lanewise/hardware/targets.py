@@ -1,8 +1,189 @@
-"""Devices, as data."""
+"""Devices, as data. The built-in ones are files in `devices/`, in the format that users write."""
 
-from msgspec import Struct
+import os
+from collections.abc import Iterator
+from functools import cache
+from typing import Annotated, Any, Literal, TypeAlias
+
+import msgspec
+from msgspec import Meta, Struct
+
+FORMAT_VERSION = 1
+DEVICES = os.path.join(os.path.dirname(__file__), "devices")
+DEFAULT_TARGET = "nvidia-hopper"
+MAX_FILE_BYTES = 16 << 20
+
+Basis: TypeAlias = Literal["measured", "documented", "estimated"]
+Api: TypeAlias = Literal["vulkan", "direct3d", "cuda"]
+Family: TypeAlias = Literal["coopmat", "linalg", "wmma", "mma"]
+Count: TypeAlias = Annotated[int, Meta(gt=0)]
+SubgroupSize: TypeAlias = Literal[1, 2, 4, 8, 16, 32, 64, 128]
+Component: TypeAlias = Literal[
+    "f16", "bf16", "tf32", "f32", "f64", "e4m3", "e5m2", "e3m2", "e2m3", "e2m1",
+    "b1", "s4", "u4", "s8", "u8", "s16", "u16", "s32", "u32", "s64", "u64",
+]  # fmt: skip
 
 
-class Target(Struct, frozen=True):
+class TargetError(ValueError):
+    """A target that is not known, or a device file that cannot be used."""
+
+
+class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="kebab"):
+    pass
+
+
+class Figures(Table, frozen=True, kw_only=True):
+    basis: Basis = "documented"
+    source: str = ""
+
+    @property
+    def estimated(self) -> bool:
+        return self.basis == "estimated"
+
+
+class Subgroup(Figures, frozen=True, kw_only=True):
+    size: SubgroupSize
+    other_sizes: tuple[SubgroupSize, ...] = ()  # That a pipeline may ask for.
+
+
+class Banks(Figures, frozen=True, kw_only=True):
+    """Shared memory's banks, each four bytes wide."""
+
+    count: Literal[4, 8, 16, 32, 64]
+    paired_loads: bool = False  # Wide loads whose lanes agree in pairs take half the phases.
+
+
+class Coalescing(Figures, frozen=True, kw_only=True):
+    model: Literal["sectors", "half-warp-in-order", "half-warp-segments"] = "sectors"
+    sector_bytes: Literal[16, 32, 64, 128] = 32
+    line_bytes: Literal[32, 64, 128, 256] = 128
+
+
+class SharedMemory(Figures, frozen=True, kw_only=True):
+    bytes: Count
+    static_bytes: Count | None = None  # CUDA: what may be declared with a size.
+    static_can_grow: bool = False  # A build for this one architecture lifts `static_bytes`.
+    reserved_bytes: Annotated[int, Meta(ge=0)] = 0  # The driver's share, with workgroup-scope matrices.
+
+
+class Workgroup(Figures, frozen=True, kw_only=True):
+    lanes: Count
+    axes: tuple[Count, Count, Count] | None = None
+
+
+class Products(Table, frozen=True, kw_only=True):
+    """Multiply-adds: every shape with every A, B, C and result."""
+
+    shapes: tuple[Annotated[str, Meta(pattern=r"^[1-9][0-9]{0,5}x[1-9][0-9]{0,5}x[1-9][0-9]{0,5}$")], ...]  # MxNxK.
+    a: tuple[Component, ...]
+    b: tuple[Component, ...] = ()  # Empty: the same as A.
+    c: tuple[Component, ...]
+    result: tuple[Component, ...] = ()  # Empty: the same as C.
+    saturating: bool = False
+    flexible: bool = False  # Multiples of the shapes will do, if the host enables that.
+    workgroup_lanes: tuple[Count, ...] = ()  # Not empty: workgroup scope, in workgroups of these sizes.
+
+
+class Matrices(Figures, frozen=True, kw_only=True):
+    products: tuple[Products, ...]
+    max_dimension: Count | None = None  # Of a flexible shape.
+
+
+class Layouts(Figures, frozen=True, kw_only=True):
+    """Which lane holds each element of a matrix."""
+
+    model: Literal["nvidia", "rdna3", "rdna4"]
+
+
+class Target(Table, frozen=True, kw_only=True):
+    """What is None or absent is not known, and so is never the ground of a finding."""
+
     name: str
-    subgroup_size: int
+    description: str = ""
+    subgroup: Subgroup
+    banks: Banks | None = None
+    coalescing: Coalescing | None = None
+    layouts: Layouts | None = None
+    shared_memory: dict[Api, SharedMemory] = {}
+    workgroup: dict[Api, Workgroup] = {}
+    matrices: dict[Family, Matrices] = {}
+
+    @property
+    def subgroup_size(self) -> int:
+        return self.subgroup.size
+
+
+def load_target(name: str) -> Target:
+    """A built-in target, a device file (`.toml`), or a file of `vulkaninfo`'s output. Raises `TargetError`."""
+    if name in target_names():
+        return _built_in(name)
+    if not os.path.isfile(name):
+        raise TargetError(f"`{name}` is neither a target nor a file; the targets are {', '.join(target_names())}")
+    return _load(name)
+
+
+@cache
+def target_names() -> tuple[str, ...]:
+    return tuple(sorted(file.removesuffix(".toml") for file in os.listdir(DEVICES) if file.endswith(".toml")))
+
+
+def default_target() -> Target:
+    """Whose costs are shown when the user names no target."""
+    return _built_in(DEFAULT_TARGET)
+
+
+def known_targets() -> Iterator[Target]:
+    """The default first. Each is read only when it is reached."""
+    yield default_target()
+    yield from (_built_in(name) for name in target_names() if name != DEFAULT_TARGET)
+
+
+@cache
+def _built_in(name: str) -> Target:
+    return _load(os.path.join(DEVICES, f"{name}.toml"))
+
+
+def _load(path: str) -> Target:
+    try:
+        tables = _read(path)
+        stem = os.path.splitext(os.path.basename(path))[0]
+        return msgspec.convert({"name": stem, **tables}, Target)
+    except (OSError, ValueError, msgspec.MsgspecError, RecursionError) as error:
+        raise TargetError(f"{path}: {error}") from error
+
+
+def _read(path: str) -> dict[str, Any]:
+    """A file's tables, over those that it inherits."""
+    if os.path.getsize(path) > MAX_FILE_BYTES:
+        raise ValueError(f"a device file may have at most {MAX_FILE_BYTES >> 20} MiB")
+    with open(path, encoding="utf-8-sig") as file:
+        text = file.read()
+    if path.endswith(".toml"):
+        tables = msgspec.toml.decode(text)
+        version = tables.pop("version", None)
+        if version != FORMAT_VERSION:
+            found = "has no version" if version is None else f"has version {version!r}"
+            raise ValueError(f"this device file {found}; this release reads `version = {FORMAT_VERSION}`")
+    else:
+        from lanewise.hardware.vulkaninfo import device_tables
+
+        tables = device_tables(text)
+    base = tables.pop("extends", None)
+    if base is None:
+        return dict(tables)
+    if base not in target_names():
+        raise ValueError(f"`extends` must be one of {', '.join(target_names())}")
+    return _inherit(_read(os.path.join(DEVICES, f"{base}.toml")), tables)
+
+
+def _inherit(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """A table with figures is replaced whole. What was measured on the base is only an estimate here."""
+    merged = dict(own)
+    for key, table in base.items():
+        if not isinstance(table, dict):
+            continue
+        if "basis" in table:
+            merged.setdefault(key, table | {"basis": "estimated"} if table["basis"] == "measured" else table)
+        elif isinstance(own.get(key, {}), dict):
+            merged[key] = _inherit(table, own.get(key, {}))
+    return merged

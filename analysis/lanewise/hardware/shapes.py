@@ -1,0 +1,110 @@
+"""Which devices take a matrix type, or a multiply-add of four."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import cache
+from typing import cast
+
+from lanewise.hardware.targets import Family, Matrices, Products, Target, known_targets
+from lanewise.ir.types import Matrix, Scope, Use
+
+
+class Support(IntEnum):
+    NO = 0
+    FLEXIBLE = 1  # Only as a multiple of a shape, which the host has to enable.
+    YES = 2
+
+
+def supported_anywhere(matrix: Matrix) -> bool:
+    """Whether some known device takes this type. True for an API whose devices we have no lists for."""
+    lists = (listed(target, matrix.family) for target in known_targets())
+    return matrix.family == "linalg" or any(type_support(each, matrix) for each in lists if each)
+
+
+def listed(target: Target, family: str) -> Matrices | None:
+    return target.matrices.get(cast(Family, family))
+
+
+def type_support(matrices: Matrices, matrix: Matrix, lanes: int | None = None) -> Support:
+    """`lanes` is the workgroup's size, which workgroup scope depends on. None: any size."""
+    uses = [matrix.use] if matrix.use else list(Use)
+    return max(
+        (
+            _support(products, matrix)
+            for products in _in_scope(matrices, matrix, lanes)
+            for use in uses
+            if has_component(products, use, matrix)
+            for shape in map(dimensions, products.shapes)
+            if _fits(products, matrix, use, shape)
+        ),
+        default=Support.NO,
+    )
+
+
+def product_support(
+    matrices: Matrices, operands: tuple[Matrix, Matrix, Matrix, Matrix], saturating: bool, lanes: int | None = None
+) -> Support:
+    """Whether one entry takes A, B, C and the result together."""
+    a, b, c, result = (matrix.component.name for matrix in operands)
+    uses = Use.A, Use.B, Use.ACCUMULATOR, Use.ACCUMULATOR
+    return max(
+        (
+            _support(products, operands[0])
+            for products in _in_scope(matrices, operands[0], lanes)
+            if a in products.a and b in (products.b or (a,)) and c in products.c and result in (products.result or (c,))
+            if products.saturating == saturating or operands[0].family != "coopmat"
+            for shape in map(dimensions, products.shapes)
+            if all(_fits(products, matrix, use, shape) for matrix, use in zip(operands, uses, strict=True))
+        ),
+        default=Support.NO,
+    )
+
+
+def has_component(products: Products, use: Use, matrix: Matrix) -> bool:
+    """Signedness is a property of the multiplication, not of the type."""
+    names = {Use.A: products.a, Use.B: products.b or products.a, Use.ACCUMULATOR: products.c + products.result}[use]
+    component = matrix.component
+    spellings = (
+        {component.name} if component.kind == "float" else {component.name, *(f"{s}{component.bits}" for s in "su")}
+    )
+    return not spellings.isdisjoint(names)
+
+
+@cache
+def dimensions(shape: str) -> tuple[int, int, int]:
+    m, n, k = map(int, shape.split("x"))
+    return m, n, k
+
+
+def operand_shape(shape: tuple[int, int, int], use: Use) -> tuple[int, int]:
+    """Rows and columns of one operand of an M x N x K product."""
+    m, n, k = shape
+    return {Use.A: (m, k), Use.B: (k, n), Use.ACCUMULATOR: (m, n)}[use]
+
+
+def describe(matrix: Matrix) -> str:
+    """As in "16x8 f16 A matrix"."""
+    scope = "workgroup-scope " if matrix.scope is Scope.WORKGROUP else ""
+    role = "accumulator" if matrix.use is Use.ACCUMULATOR else f"{matrix.use} matrix" if matrix.use else "matrix"
+    return f"{scope}{matrix.rows}x{matrix.columns} {matrix.component.name} {role}"
+
+
+def _in_scope(matrices: Matrices, matrix: Matrix, lanes: int | None) -> Iterator[Products]:
+    too_large = matrices.max_dimension is not None and max(matrix.rows, matrix.columns) > matrices.max_dimension
+    for products in matrices.products:
+        if bool(products.workgroup_lanes) != (matrix.scope is Scope.WORKGROUP) or (products.flexible and too_large):
+            continue
+        if not products.workgroup_lanes or lanes is None or lanes in products.workgroup_lanes:
+            yield products
+
+
+def _fits(products: Products, matrix: Matrix, use: Use, shape: tuple[int, int, int]) -> bool:
+    rows, columns = operand_shape(shape, use)
+    if products.flexible:
+        return min(matrix.rows, matrix.columns) > 0 and matrix.rows % rows == 0 and matrix.columns % columns == 0
+    return (matrix.rows, matrix.columns) == (rows, columns) and matrix.product in (None, shape)
+
+
+def _support(products: Products, matrix: Matrix) -> Support:
+    asked_for = matrix.flexible or matrix.scope is Scope.WORKGROUP
+    return Support.FLEXIBLE if products.flexible and not asked_for else Support.YES
