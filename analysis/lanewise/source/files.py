@@ -1,0 +1,123 @@
+"""Reading source files, and writing edits back without disturbing any other byte."""
+
+import codecs
+import os
+import re
+import stat
+from collections.abc import Iterable, Mapping
+
+from lanewise.source import limits
+from lanewise.source.outline import Outline
+from lanewise.source.spans import Edit, SourceFile, apply_edits
+
+_BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
+
+
+class UnreadableFile(Exception):
+    """Its message names the file and the cause."""
+
+    def __init__(self, path: str, reason: str) -> None:
+        super().__init__(path, reason)
+        self.path = path
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"cannot read {self.path}: {self.reason}"
+
+
+class FileTooLarge(UnreadableFile):
+    pass
+
+
+class FileStore:
+    """Files on disk, with unsaved text laid over them. Paths are absolute and normalised."""
+
+    def __init__(self) -> None:
+        self.overlay: dict[str, str] = {}
+        self._unsaved: dict[str, SourceFile] = {}
+        self._saved: dict[str, tuple[object, SourceFile]] = {}
+        self._outlines: dict[str, Outline] = {}
+
+    def read(self, path: str) -> SourceFile:
+        """The file's text: the same object for as long as it is unchanged. A SPIR-V binary has no text."""
+        if path in self.overlay:
+            file = self._unsaved[path] = _reuse(self._unsaved.get(path), path, self.overlay[path])
+            return file
+        status = _status(path)
+        stamp = (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
+        known_stamp, known = self._saved.get(path, (None, None))
+        if known is None or stamp != known_stamp:
+            known = _reuse(known, path, decode(path, self.read_bytes(path)))
+            self._saved[path] = stamp, known
+        return known
+
+    def read_bytes(self, path: str) -> bytes:
+        """The file as it is on disk."""
+        _status(path)
+        try:
+            with open(path, "rb") as stream:
+                data = stream.read(limits.FILE_BYTES + 1)
+        except OSError as error:
+            raise UnreadableFile(path, error.strerror or str(error)) from error
+        if len(data) > limits.FILE_BYTES:
+            raise FileTooLarge(path, f"it is larger than the file size limit of {limits.FILE_BYTES // 2**20} MiB")
+        return data
+
+    def exists(self, path: str) -> bool:
+        """Whether this is unsaved text or a regular file."""
+        return path in self.overlay or os.path.isfile(path)
+
+    def with_text(self, texts: Mapping[str, str]) -> "FileStore":
+        """A store in which these paths have these texts. It shares this one's caches."""
+        store = FileStore()
+        store.overlay = {**self.overlay, **texts}
+        store._unsaved = dict(self._unsaved)
+        store._saved = self._saved
+        store._outlines = self._outlines
+        return store
+
+    def outline(self, file: SourceFile) -> Outline:
+        outline = self._outlines.get(file.path)
+        if outline is None or outline.file is not file:
+            outline = self._outlines[file.path] = Outline(file, previous=outline)
+        return outline
+
+
+def decode(path: str, data: bytes) -> str:
+    """The text without its byte-order mark. Each byte of a legacy encoding, in a comment say, becomes U+FFFD."""
+    if data.startswith(_SPIRV_MAGIC):
+        return ""
+    mark, encoding = _encoding(data)
+    try:
+        text = data[len(mark) :].decode(encoding, "surrogateescape")
+    except UnicodeDecodeError as error:
+        raise UnreadableFile(path, f"it is marked as UTF-16 but is not: {error.reason}") from error
+    if "\0" in text:
+        raise UnreadableFile(path, "it is binary, UTF-32, or UTF-16 without a byte-order mark; save it as UTF-8")
+    return text if text.isascii() else re.sub("[\udc80-\udcff]", "\ufffd", text)
+
+
+def edit_bytes(data: bytes, edits: Iterable[Edit]) -> bytes:
+    """`data` after edits to its decoded text."""
+    mark, encoding = _encoding(data)
+    text = data[len(mark) :].decode(encoding, "surrogateescape")
+    return mark + apply_edits(text, edits).encode(encoding, "surrogateescape")
+
+
+def _encoding(data: bytes) -> tuple[bytes, str]:
+    return next((entry for entry in _BYTE_ORDER_MARKS.items() if data.startswith(entry[0])), (b"", "utf-8"))
+
+
+def _status(path: str) -> os.stat_result:
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        raise UnreadableFile(path, error.strerror or str(error)) from error
+    if not stat.S_ISREG(status.st_mode):  # Opening a pipe or a device could block for ever.
+        raise UnreadableFile(path, "it is not a regular file")
+    return status
+
+
+def _reuse(known: SourceFile | None, path: str, text: str) -> SourceFile:
+    return known if known is not None and known.text == text else SourceFile(path, text)

@@ -1,0 +1,200 @@
+"""The preprocessor's output, and the way back from each token to what the user wrote."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from lanewise.source.macros import Call, Macro, Token
+from lanewise.source.outline import Segment
+from lanewise.source.spans import SourceFile, Span
+
+ProblemKind = Literal["missing-include", "unreadable-include", "error", "bad-directive", "limit"]
+
+
+class Problem(Struct, frozen=True):
+    kind: ProblemKind
+    message: str
+    span: Span
+    header: str = ""  # Of an include: its name, with the quotes or angle brackets.
+
+
+class Directive(Struct, frozen=True):
+    """A `#version`, `#extension` or `#pragma`."""
+
+    keyword: str
+    text: str  # What follows the keyword, without comments: "GL_KHR_cooperative_matrix : enable".
+    index: int  # Of the token that follows it.
+    span: Span
+
+
+class Include(Struct, frozen=True):
+    header: str  # With its quotes or angle brackets.
+    span: Span
+    path: str | None  # None: it was not found, or not looked for.
+
+
+class Expansion:
+    """Ranges of tokens are half-open, as in a slice."""
+
+    def __init__(self, file: SourceFile) -> None:
+        self.file = file
+        self.tokens: list[str] = []
+        self.problems: list[Problem] = []
+        self.directives: list[Directive] = []
+        self.includes: list[Include] = []
+        self.macros: dict[str, Macro] = {}  # As they stand at the end.
+        self.definitions: list[Macro] = []  # Every `#define` that was read, in order.
+        self.inactive: list[Span] = []  # From the end of one conditional directive to the start of the next.
+        self.sources: list[SourceFile] = []
+        self.undefined_conditions: dict[str, Span] = {}  # Names that a conditional tested and nothing ever defines.
+        self.undefined_values: dict[str, Span] = {}  # Those of them that were taken as 0, as in `#if N > 1`.
+        # The tokens come in pieces: copied from a segment, starting at an index, or made by a macro call.
+        self._starts: list[int] = []
+        self._pieces: list[tuple[Segment, int] | list[Token]] = []
+
+    def copy(self, segment: Segment, first: int, end: int) -> None:
+        if first < end:
+            self._starts.append(len(self.tokens))
+            self._pieces.append((segment, first))
+            self.tokens += segment.fragment.tokens[first:end]
+
+    def extend(self, tokens: list[Token]) -> None:
+        if tokens:
+            self._starts.append(len(self.tokens))
+            self._pieces.append(tokens)
+            self.tokens += [token.text for token in tokens]
+
+    def span(self, start: int, end: int) -> Span:
+        """Where to show these tokens: inside a macro's argument if they came from one, else the macro's use."""
+        if not self.tokens:
+            return Span(self.file, 0, 0)
+        start = min(start, len(self.tokens) - 1)
+        end = min(max(end, start + 1), len(self.tokens))
+        spans = [shown_span(token) for token in self._telling_tokens(start, end)]
+        spans = [span for span in spans if span.file is spans[0].file]
+        return Span(spans[0].file, min(span.start for span in spans), max(span.end for span in spans))
+
+    def editable(self, start: int, end: int) -> Span | None:
+        """The one run of written text that produces exactly these tokens: in the code, or else in a macro's body."""
+        if not 0 <= start < end <= len(self.tokens):
+            return None
+        inside = [list(_producers(token)) for token in self._telling_tokens(start, end)]
+        beside = [
+            producer
+            for index in (start - 1, end)
+            if 0 <= index < len(self.tokens)
+            for producer in _producers(self._token(index))
+        ]
+        candidates = [
+            (call, _join(first, last))
+            for call, first in inside[0]
+            for last_call, last in inside[-1]
+            if call is last_call and first.file is last.file and (call is None or call.macro.origin == "source")
+        ]
+        for call, span in sorted(candidates, key=lambda pair: (_depth(pair[0]), pair[1].end - pair[1].start)):
+            if all(_any_within(producers, call, span) for producers in inside) and not _any_within(beside, call, span):
+                return span
+        return None
+
+    def spelling(self, index: int) -> Span | None:
+        """Where a token's own text is written: the `17` of `#define PITCH 17`, wherever `PITCH` is used."""
+        token = _unwrapped(self._token(index))
+        return None if token.made or (token.call and token.call.macro.origin != "source") else token.span
+
+    def macros_behind(self, index: int) -> list[Macro]:
+        """The macros whose bodies a token came from, innermost first."""
+        macros = []
+        token = _unwrapped(self._token(index))
+        while token.call:
+            macros.append(token.call.macro)
+            token = _unwrapped(token.call.name)
+        return macros
+
+    def indices_at(self, path: str, offset: int) -> list[int]:
+        """The tokens written at a place, or else those of the macro that is used there."""
+        written: list[int] = []
+        expanded: list[int] = []
+        for start, end, piece in zip(self._starts, [*self._starts[1:], len(self.tokens)], self._pieces, strict=False):
+            if isinstance(piece, list):
+                for index, token in enumerate(piece, start):
+                    if _holds(_unwrapped(token).span, path, offset):
+                        written.append(index)
+                    elif _holds(shown_span(token), path, offset):
+                        expanded.append(index)
+            elif _holds(piece[0].span, path, offset):
+                found = piece[0].fragment.index_at(offset - piece[0].span.start)
+                if found is not None and 0 <= found - piece[1] < end - start:
+                    written.append(start + found - piece[1])
+        return written or expanded
+
+    def _token(self, index: int) -> Token:
+        number = bisect_right(self._starts, index) - 1
+        piece, within = self._pieces[number], index - self._starts[number]
+        if isinstance(piece, list):
+            return piece[within]
+        return Token(self.tokens[index], False, piece[0], piece[1] + within)
+
+    def _telling_tokens(self, start: int, end: int) -> list[Token]:
+        """The tokens that decide where a range lies: its first and last, with all that the same macro calls gave."""
+        indices = {start, end - 1}
+        for index in (start, end - 1):
+            number = bisect_right(self._starts, index) - 1
+            piece, first = self._pieces[number], self._starts[number]
+            if isinstance(piece, list):
+                indices.update(range(max(start, first), min(end, first + len(piece))))
+        return [self._token(index) for index in sorted(indices)]
+
+
+def shown_span(token: Token) -> Span:
+    """The token if it is written in the code, else the outermost macro call that gave it."""
+    first = last = _unwrapped(token)
+    while first.call:
+        first = _unwrapped(first.call.name)
+    while last.call:
+        last = _unwrapped(last.call.last)
+    return first.span if first is last else _join(first.span, last.span)
+
+
+def _unwrapped(token: Token) -> Token:
+    while token.argument:
+        token = token.argument
+    return token
+
+
+def _producers(token: Token | None) -> Iterator[tuple[Call | None, Span]]:
+    """Each piece of written text that this token comes from, with the call in whose body that text stands."""
+    while token:
+        if not token.made:
+            yield token.call, token.span
+        call = token.call
+        while call:
+            if call.name.call is call.last.call and not call.name.made:
+                yield call.name.call, _join(call.name.span, call.last.span)
+            call = call.name.call
+        token = token.argument
+
+
+def _any_within(producers: list[tuple[Call | None, Span]], call: Call | None, outer: Span) -> bool:
+    return any(
+        other is call and span.file is outer.file and outer.start <= span.start and span.end <= outer.end
+        for other, span in producers
+    )
+
+
+def _depth(call: Call | None) -> int:
+    depth = 0
+    while call:
+        depth, call = depth + 1, call.name.call
+    return depth
+
+
+def _join(first: Span, last: Span) -> Span:
+    if first.file is not last.file:
+        return first
+    return Span(first.file, min(first.start, last.start), max(first.end, last.end))
+
+
+def _holds(span: Span, path: str, offset: int) -> bool:
+    return span.start <= offset < span.end and span.file.path == path
