@@ -33,6 +33,11 @@ class SourceFile:
         end = starts[number] if number < len(starts) else len(self.text)
         return self.text[starts[number - 1] : end].rstrip("\r\n")
 
+    def with_own_line_ends(self, text: str) -> str:
+        """Text to insert, its lines ending as this file's first line does."""
+        own = LINE_END.search(self.text)
+        return LINE_END.sub(own[0], text) if own else text
+
 
 class Span(Struct, frozen=True):
     file: SourceFile

@@ -1,0 +1,96 @@
+"""One lanewise.toml, read and checked."""
+
+import os
+import re
+import tomllib
+from collections.abc import Collection
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import fields, replace
+
+from lanewise.config.document import FORMAT_VERSION, Document, Files, Matrix, Section, Variant
+from lanewise.config.errors import ConfigError, unknown_name
+from lanewise.config.options import absolute, anchor, as_list
+from lanewise.config.patterns import Patterns
+from lanewise.hardware.targets import target_names
+from lanewise.source.spans import SourceFile
+
+_S = TypeVar("_S", bound=Section)
+_TABLES: dict[str, type[msgspec.Struct]] = {"": Document, "files": Files, "variants": Variant, "matrix": Matrix}
+
+
+class Project:
+    """Its paths are absolute."""
+
+    def __init__(self, file: SourceFile, rule_names: Collection[str]) -> None:
+        self.file = file
+        self.folder = os.path.dirname(file.path)
+        self._rule_names = rule_names
+        self.document = document = self._prepare(self._parse())
+        self.baseline = absolute(self.folder, document.baseline) if document.baseline else None
+        self._excluded = self._patterns(document.exclude) if document.exclude else None
+        self._entries = [(self._patterns(as_list(entry.match)), self._prepare(entry)) for entry in document.files]
+
+    def sections(self, path: str) -> list[Section]:
+        """The top level, then each `[[files]]` entry that matches."""
+        return [self.document, *(entry for patterns, entry in self._entries if patterns.verdict(path))]
+
+    def excludes(self, path: str, is_folder: bool = False) -> bool:
+        return bool(self._excluded and self._excluded.verdict(path, is_folder))
+
+    def _parse(self) -> Document:
+        try:
+            tables = tomllib.loads(self.file.text)
+        except (ValueError, RecursionError) as error:
+            line = re.search(r"at line (\d+)", str(error))
+            raise ConfigError(f"invalid TOML: {error}", self.file.path, int(line[1]) if line else None) from error
+        if (version := tables.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise self._error(f"this release reads `version = {FORMAT_VERSION}`, not {version!r}", "version")
+        try:
+            return msgspec.convert(tables, Document)
+        except msgspec.ValidationError as error:
+            raise self._explain(str(error)) from error
+
+    def _explain(self, complaint: str) -> ConfigError:
+        complaint, _, place = complaint.partition(" - at `$.")
+        place = place.rstrip("`")
+        key = re.sub(r"\[[^]]*]", "", place).rpartition(".")[2]
+        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", complaint):
+            table = _TABLES[key]
+            return self._error(
+                unknown_name("key", unknown[1], [field.encode_name for field in fields(table)]), unknown[1]
+            )
+        complaint = complaint.replace(" | null", "").replace("object", "table").replace("Object", "Table")
+        return self._error(f"`{place}`: {complaint}", key)
+
+    def _prepare(self, section: _S) -> _S:
+        for rule in (*(section.select or ()), *section.ignore, *section.severity):
+            if rule not in self._rule_names:
+                raise self._error(unknown_name("rule", rule, self._rule_names), rule)
+        layers: list[Variant] = [section, *section.variants.values()]
+        for options in layers:
+            for target in as_list(options.target):
+                if complaint := target_complaint(target, self.folder):
+                    raise self._error(complaint, target)
+        variants = {name: anchor(variant, self.folder) for name, variant in section.variants.items()}
+        return replace(anchor(section, self.folder), variants=variants)
+
+    def _patterns(self, lines: list[str]) -> Patterns:
+        try:
+            return Patterns(self.folder, [line.removeprefix("./") for line in lines])
+        except ValueError as error:
+            raise ConfigError(str(error), self.file.path) from error
+
+    def _error(self, message: str, word: str) -> ConfigError:
+        """An error on the first line that has this word outside a comment."""
+        match = re.search(rf"(?m)^[^#\n]*?(?<![\w-]){re.escape(word)}(?![\w-])", self.file.text)
+        return ConfigError(message, self.file.path, self.file.position(match.start())[0] if match else None)
+
+
+def target_complaint(name: str, folder: str) -> str | None:
+    if name in target_names() or os.path.isfile(absolute(folder, name)):
+        return None
+    if name.endswith((".toml", ".txt", ".json")):
+        return f"cannot find the device file `{name}`"
+    return unknown_name("target", name, target_names())
