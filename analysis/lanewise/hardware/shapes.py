@@ -8,6 +8,8 @@ from typing import cast
 from lanewise.hardware.targets import Family, Matrices, Products, Target, known_targets
 from lanewise.ir.types import Matrix, Scope, Use
 
+LISTED_FAMILIES = frozenset({"coopmat", "wmma", "mma"})
+
 
 class Support(IntEnum):
     NO = 0
@@ -18,7 +20,7 @@ class Support(IntEnum):
 def supported_anywhere(matrix: Matrix) -> bool:
     """Whether some known device takes this type. True for an API whose devices we have no lists for."""
     lists = (listed(target, matrix.family) for target in known_targets())
-    return matrix.family == "linalg" or any(type_support(each, matrix) for each in lists if each)
+    return matrix.family not in LISTED_FAMILIES or any(type_support(each, matrix) for each in lists if each)
 
 
 def listed(target: Target, family: str) -> Matrices | None:
@@ -33,7 +35,7 @@ def type_support(matrices: Matrices, matrix: Matrix, lanes: int | None = None) -
             _support(products, matrix)
             for products in _in_scope(matrices, matrix, lanes)
             for use in uses
-            if has_component(products, use, matrix)
+            if _has_component(products, use, matrix)
             for shape in map(dimensions, products.shapes)
             if _fits(products, matrix, use, shape)
         ),
@@ -60,14 +62,17 @@ def product_support(
     )
 
 
-def has_component(products: Products, use: Use, matrix: Matrix) -> bool:
-    """Signedness is a property of the multiplication, not of the type."""
-    names = {Use.A: products.a, Use.B: products.b or products.a, Use.ACCUMULATOR: products.c + products.result}[use]
-    component = matrix.component
-    spellings = (
-        {component.name} if component.kind == "float" else {component.name, *(f"{s}{component.bits}" for s in "su")}
-    )
-    return not spellings.isdisjoint(names)
+def alternatives(matrices: Matrices, matrix: Matrix) -> Iterator[str]:
+    """The shapes that a matrix of this use, scope and component type may have, with repeats."""
+    for products in matrices.products:
+        in_scope = bool(products.workgroup_lanes) == (matrix.scope is Scope.WORKGROUP)
+        if not in_scope or (products.flexible and _support(products, matrix) is Support.FLEXIBLE):
+            continue
+        for use in [matrix.use] if matrix.use else list(Use):
+            for shape in products.shapes if _has_component(products, use, matrix) else ():
+                rows, columns = operand_shape(dimensions(shape), use)
+                name = shape if matrix.product else f"{rows}x{columns}"
+                yield f"multiples of {name}" if products.flexible else name
 
 
 @cache
@@ -87,6 +92,16 @@ def describe(matrix: Matrix) -> str:
     scope = "workgroup-scope " if matrix.scope is Scope.WORKGROUP else ""
     role = "accumulator" if matrix.use is Use.ACCUMULATOR else f"{matrix.use} matrix" if matrix.use else "matrix"
     return f"{scope}{matrix.rows}x{matrix.columns} {matrix.component.name} {role}"
+
+
+def _has_component(products: Products, use: Use, matrix: Matrix) -> bool:
+    """Signedness is a property of the multiplication, not of the type."""
+    names = {Use.A: products.a, Use.B: products.b or products.a, Use.ACCUMULATOR: products.c + products.result}[use]
+    component = matrix.component
+    spellings = (
+        {component.name} if component.kind == "float" else {component.name, *(f"{s}{component.bits}" for s in "su")}
+    )
+    return not spellings.isdisjoint(names)
 
 
 def _in_scope(matrices: Matrices, matrix: Matrix, lanes: int | None) -> Iterator[Products]:

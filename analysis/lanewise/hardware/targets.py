@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal, TypeAlias
 import msgspec
 from msgspec import Meta, Struct
 
+from lanewise.source.files import FileStore, UnreadableFile
+
 FORMAT_VERSION = 1
 DEVICES = os.path.join(os.path.dirname(__file__), "devices")
 DEFAULT_TARGET = "nvidia-hopper"
-MAX_FILE_BYTES = 16 << 20
 
 Basis: TypeAlias = Literal["measured", "documented", "estimated"]
 Api: TypeAlias = Literal["vulkan", "direct3d", "cuda"]
@@ -148,16 +149,15 @@ def _load(path: str) -> Target:
         tables = _read(path)
         stem = os.path.splitext(os.path.basename(path))[0]
         return msgspec.convert({"name": stem, **tables}, Target)
-    except (OSError, ValueError, msgspec.MsgspecError, RecursionError) as error:
+    except UnreadableFile as error:
+        raise TargetError(str(error)) from error
+    except (ValueError, msgspec.MsgspecError, RecursionError) as error:
         raise TargetError(f"{path}: {error}") from error
 
 
 def _read(path: str) -> dict[str, Any]:
     """A file's tables, over those that it inherits."""
-    if os.path.getsize(path) > MAX_FILE_BYTES:
-        raise ValueError(f"a device file may have at most {MAX_FILE_BYTES >> 20} MiB")
-    with open(path, encoding="utf-8-sig") as file:
-        text = file.read()
+    text = FileStore().read(path).text
     if path.endswith(".toml"):
         tables = msgspec.toml.decode(text)
         version = tables.pop("version", None)
@@ -167,7 +167,7 @@ def _read(path: str) -> dict[str, Any]:
     else:
         from lanewise.hardware.vulkaninfo import device_tables
 
-        tables = device_tables(text)
+        tables = device_tables(text.replace("\r\n", "\n"))
     base = tables.pop("extends", None)
     if base is None:
         return dict(tables)

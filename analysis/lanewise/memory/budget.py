@@ -1,0 +1,43 @@
+"""How much shared memory a kernel takes, and how much it may."""
+
+from typing import cast
+
+from msgspec import Struct
+
+from lanewise.hardware.targets import Api, Target
+from lanewise.ir.nodes import Region
+from lanewise.ir.program import Program
+from lanewise.simulate.trace import Simulation
+
+DIRECT3D_BYTES = 32768
+
+
+class Limit(Struct, frozen=True):
+    bytes: int
+    owner: str  # "nvidia-hopper", "Direct3D".
+    estimated: bool = False
+
+
+def used_regions(simulation: Simulation) -> list[Region]:
+    """A compiler drops the shared variables that nothing uses, so they take no room."""
+    declared = simulation.program.memory.shared
+    used = {node.region for node in simulation.shared_accesses if node.region}
+    for node in simulation.shared_accesses:
+        if node.region is None:
+            used.update(touch.region for touch in simulation.touches.get(node, ()))
+    return [region for region in declared if region in used]
+
+
+def shared_bytes(regions: list[Region]) -> int:
+    """Without the padding between them, which depends on an order that the compiler chooses."""
+    return sum(region.size or 0 for region in regions)
+
+
+def shared_limit(program: Program, target: Target, workgroup_matrices: bool = False) -> Limit | None:
+    if program.dialect.api == "direct3d" or program.shared_limit is not None:
+        owner = "Direct3D" if program.dialect.api == "direct3d" else "the language"
+        return Limit(DIRECT3D_BYTES if program.shared_limit is None else program.shared_limit, owner)
+    figures = target.shared_memory.get(cast(Api, program.dialect.api))
+    if figures is None:
+        return None
+    return Limit(figures.bytes - (figures.reserved_bytes if workgroup_matrices else 0), target.name, figures.estimated)

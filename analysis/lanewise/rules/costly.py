@@ -1,0 +1,46 @@
+"""Finds the accesses that the rules about cost report."""
+
+from collections.abc import Iterator
+
+from lanewise.findings import Severity
+from lanewise.ir.nodes import Space
+from lanewise.ir.sites import Site
+from lanewise.memory.costs import Cost, CostModel
+from lanewise.rules.kernel import Kernel
+from lanewise.simulate.trace import Touch
+
+# So few lanes cannot waste much, and are mostly bookkeeping: a leader's store, the tail of a reduction.
+HANDFUL = 4
+
+
+def costly_sites(kernel: Kernel, model: CostModel, space: Space) -> Iterator[tuple[Touch, Cost]]:
+    """For each place in the source, its worst execution, if that costs at least twice its ideal."""
+    by_site: dict[Site, list[Touch]] = {}
+    for node, touches in kernel.simulation.touches.items():
+        if node.region is None:
+            touches = [touch for touch in touches if touch.region.space is space]
+        elif node.region.space is not space:
+            continue
+        by_site.setdefault(node.site, []).extend(touches)
+    for touches in by_site.values():
+        worst = model.worst(touches)
+        if worst and reportable(worst[1]):
+            yield worst
+
+
+def reportable(cost: Cost) -> bool:
+    return cost.excessive and cost.lanes > HANDFUL
+
+
+def severity(touch: Touch) -> Severity:
+    """Data may idle most of the lanes, and the cost with them."""
+    return Severity.WARNING if touch.maybe is None else Severity.HINT
+
+
+def caveats(model: CostModel, touch: Touch) -> str:
+    """What a cost rests on, to follow the figure."""
+    notes = [
+        "an estimate" if model.estimated(touch) else "",
+        "" if touch.maybe is None else "if the data lets every lane through",
+    ]
+    return f" ({', '.join(filter(None, notes))})" if any(notes) else ""

@@ -1,0 +1,58 @@
+"""What the rules about device limits share."""
+
+from collections.abc import Hashable, Iterable, Iterator
+
+from lanewise.findings import Finding, Related, Severity
+from lanewise.hardware.targets import Target, known_targets
+from lanewise.ir.nodes import Access, Operation, TensorTile, Tile
+from lanewise.ir.operations import MatrixDeclared, MatrixOp
+from lanewise.ir.sites import Site
+from lanewise.ir.types import Matrix
+from lanewise.rules.kernel import Kernel
+
+
+def candidates(kernel: Kernel) -> Iterable[Target]:
+    """The devices of which one must take the kernel. Lazy: the first nearly always does."""
+    return [kernel.target] if kernel.target else known_targets()
+
+
+def matrix_types(kernel: Kernel) -> dict[Matrix, Site]:
+    """Each matrix type that the kernel uses, and where it first does."""
+    found: dict[Matrix, Site] = {}
+    for matrix, site in _mentions(kernel):
+        found.setdefault(matrix, site)
+    return found
+
+
+def limit_finding(
+    kernel: Kernel,
+    rule: str,
+    site: Site,
+    message: str,
+    *,
+    certain: bool,
+    defaults: Iterable[str],
+    related: Iterable[Related] = (),
+    cause: Hashable = None,
+) -> Finding:
+    """An error, unless it rests on an estimate, on the host, or on specialization constants at their defaults."""
+    declared = kernel.program.defaults
+    names = sorted(defaults)
+    if names:
+        values = ", ".join(f"`{name}` = {declared[name][1]}" if name in declared else f"`{name}`" for name in names)
+        message += f". This rests on specialization constants left at their defaults: {values}"
+    places = [Related(declared[name][0].span, f"`{name}` is declared here") for name in names if name in declared]
+    severity = Severity.ERROR if certain and not names else Severity.WARNING
+    return Finding(rule, severity, message, site.span, (*related, *places), cause=cause)
+
+
+def _mentions(kernel: Kernel) -> Iterator[tuple[Matrix, Site]]:
+    used: list[tuple[Matrix, Site]] = []
+    for node in kernel.simulation.live:
+        if isinstance(node, Operation) and isinstance(node.subject, MatrixDeclared):
+            yield node.subject.matrix, node.site
+        elif isinstance(node, Operation) and isinstance(node.subject, MatrixOp):
+            used.append((node.subject.result, node.site))
+        elif isinstance(node, Access) and isinstance(node.shape, Tile | TensorTile):
+            used.append((node.shape.matrix, node.site))
+    yield from used

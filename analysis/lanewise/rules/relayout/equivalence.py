@@ -1,0 +1,88 @@
+"""Whether two kernels differ only in where they keep things in shared memory."""
+
+import numpy as np
+
+from lanewise.hardware.requests import Ints
+from lanewise.hardware.tiles import MATRIX_ROWS, ROW_BYTES
+from lanewise.ir.nodes import Region, Rows, Space, Tile
+from lanewise.rules.relayout.dataflow import Dataflow
+from lanewise.simulate.lanes import active, spread
+from lanewise.simulate.trace import Event, Run, Simulation, Touch
+
+MAX_REGION_BYTES = 1 << 20
+
+
+def equivalent(old: Simulation, new: Simulation) -> bool:
+    """Every read of shared memory sees the same write, and no constant has changed that reaches anything else."""
+    if old.program.workgroup_size != new.program.workgroup_size or len(old.runs) != len(new.runs):
+        return False
+    behaviours = [Dataflow(each.program).behaviour(each.shared_accesses) for each in (old, new)]
+    if behaviours[0] != behaviours[1]:
+        return False
+    return all(_same_reads(before, after, old, new) for before, after in zip(old.runs, new.runs, strict=True))
+
+
+def fully_known(simulation: Simulation, region: Region) -> bool:
+    """Whether the trace shows everything that is done to the region."""
+    unresolved = (node for node in simulation.shared_accesses if node in simulation.unresolved)
+    return not simulation.unmodelled and not any(node.region in (region, None) for node in unresolved)
+
+
+def _same_reads(before: Run, after: Run, old: Simulation, new: Simulation) -> bool:
+    pairs = _shared(before.events), _shared(after.events)
+    if len(pairs[0]) != len(pairs[1]):
+        return False
+    memories = _Writers(old.program.lanes), _Writers(new.program.lanes)
+    for touches in zip(*pairs, strict=True):
+        first, second = (memory.access(touch) for memory, touch in zip(memories, touches, strict=True))
+        if first is None or second is None or not np.array_equal(first, second):
+            return False
+    return True
+
+
+def _shared(events: list[Event]) -> list[Touch]:
+    return [event for event in events if isinstance(event, Touch) and event.region.space is Space.SHARED]
+
+
+class _Writers:
+    """Shared memory in which every byte written gets the next number. Equal numbers are the same write."""
+
+    def __init__(self, lanes: int) -> None:
+        self._lanes = lanes
+        self._bytes: dict[Region, Ints] = {}
+        self._written = 0
+
+    def access(self, touch: Touch) -> Ints | None:
+        """What a read sees, or what a store leaves. None if it strays outside the region."""
+        offsets = _bytes_of(touch, self._lanes)
+        size = min(touch.region.size or MAX_REGION_BYTES, MAX_REGION_BYTES)
+        if offsets.size and not 0 <= offsets.min() <= offsets.max() < size:
+            return None
+        if touch.region not in self._bytes:
+            self._bytes[touch.region] = np.zeros(size, np.int64)
+        memory = self._bytes[touch.region]
+        seen = memory[offsets]
+        if touch.node.kind == "load":
+            return seen
+        memory[offsets] = self._written + 1 + np.arange(offsets.size)
+        self._written += offsets.size
+        return seen if touch.node.kind == "atomic" else memory[offsets]
+
+
+def _bytes_of(touch: Touch, lanes: int) -> Ints:
+    """In an order that follows from the lanes and the elements, and not from the addresses."""
+    shape, members = touch.node.shape, active(touch.mask, lanes)
+    width = touch.node.type.size
+    if isinstance(shape, Rows):
+        members, width = members[members % 32 < MATRIX_ROWS * shape.matrices], ROW_BYTES
+    starts = spread(touch.address, lanes)[members]
+    if isinstance(shape, Tile):
+        matrix = shape.matrix
+        lines, length = (matrix.columns, matrix.rows) if shape.column_major else (matrix.rows, matrix.columns)
+        firsts = np.sort(np.unique(starts, return_index=True)[1])
+        starts = (starts[firsts, None] + spread(touch.stride, lanes)[members][firsts, None] * np.arange(lines)).ravel()
+        width = -(-length * matrix.component.bits // 8)
+    elif touch.cells is not None and shape is not None and not isinstance(shape, Rows):
+        cells = np.array(touch.cells)
+        starts, width = (starts[:1] + cells[cells >= 0]), shape.matrix.component.size
+    return (starts[:, None] + np.arange(width)).ravel()

@@ -1,0 +1,181 @@
+"""Tries paddings and swizzles on the addresses that were simulated, without touching the source."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import lcm
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lanewise.hardware.banks import WORD_BYTES
+from lanewise.hardware.requests import Ints
+from lanewise.hardware.targets import default_target
+from lanewise.ir.nodes import Access, Region, Rows, Tile
+from lanewise.ir.types import Array
+from lanewise.memory.budget import shared_bytes, shared_limit, used_regions
+from lanewise.memory.costs import WIDEST, Cost, CostModel
+from lanewise.rules.costly import reportable
+from lanewise.rules.kernel import Kernel
+from lanewise.rules.relayout.dataflow import Dataflow
+from lanewise.simulate.lanes import Lanes, Pattern, spread
+from lanewise.simulate.trace import Touch
+
+MAX_PITCHES = 4
+MAX_PAD_STEPS = 8
+MAX_ROW_SHIFT = 4
+
+
+class Padding(Struct, frozen=True):
+    """Every row of `pitch` bytes is followed by `pad` unused ones."""
+
+    pitch: int
+    pad: int
+
+    def moved(self, offsets: Ints) -> Ints:
+        return offsets + offsets // self.pitch * self.pad
+
+
+class Swizzle(Struct, frozen=True):
+    """Within a row, piece number `n` of `unit` bytes goes to place `n ^ (row >> shift & mask)`."""
+
+    pitch: int
+    unit: int
+    shift: int
+    mask: int
+
+    def moved(self, offsets: Ints) -> Ints:
+        return offsets ^ (offsets // self.pitch >> self.shift & self.mask) * self.unit
+
+
+class Option(Struct, frozen=True):
+    layout: Padding | Swizzle
+    touch: Touch  # The conflicting execution, moved.
+    cost: Cost  # Its cost then.
+    total: int  # Wavefronts of all accesses to the array.
+    added_bytes: int
+
+
+class Search:
+    """For one execution that conflicts."""
+
+    def __init__(self, kernel: Kernel, touch: Touch) -> None:
+        self.kernel = kernel
+        self.touch = touch
+        self.region = touch.region
+        self.model = CostModel.of(kernel.program, kernel.target)
+        self.strides = array_strides(touch.region)
+        self.element_bytes = self.strides[-1]
+        by_node = {
+            node: [each for each in touches if each.region is touch.region]
+            for node, touches in kernel.simulation.touches.items()
+        }
+        self.touches = {node: touches for node, touches in by_node.items() if touches}
+        self._samples = {node: self._sample(touches) for node, touches in self.touches.items()}
+        self._before = {node: self.model.worst(touches) for node, touches in self._samples.items()}
+
+    @cached_property
+    def dataflow(self) -> Dataflow:
+        return Dataflow(self.kernel.program)
+
+    def options(self) -> list[Option]:
+        """The best padding and swizzle for each pitch that the array may have. Cheapest first; padding wins a tie."""
+        total = sum(worst[1].actual * len(self.touches[node]) for node, worst in self._before.items() if worst)
+        best = []
+        for pitch in self._pitches():
+            for layouts in (self._paddings(pitch), self._swizzles(pitch)):
+                tried = [option for layout in layouts if (option := self._try(layout)) and option.total < total]
+                best += sorted(tried, key=lambda option: option.total)[:1]
+        return sorted(best, key=lambda option: (option.total, isinstance(option.layout, Swizzle)))
+
+    def _sample(self, touches: list[Touch]) -> list[Touch]:
+        """Enough to rank layouts by. The fix is checked against every execution later."""
+        worst = self.model.worst(touches)
+        return list(dict.fromkeys([*([worst[0]] if worst else []), touches[0], touches[-1]]))
+
+    def _pitches(self) -> list[int]:
+        """In bytes, likeliest first."""
+        if len(self.strides) > 1:
+            return [self.strides[-2]]
+        assert self.model.banks
+        nodes = [self.touch.node, *self.touches]
+        strides = [touch.stride for node in nodes for touch in self._samples[node] if isinstance(touch.stride, int)]
+        steps = [product.step for node in nodes for product in self.dataflow.products(node)]
+        size = self.region.size or 0
+        # Failing all else, the array is a line and the banks make its rows.
+        found = dict.fromkeys([*strides, *steps])
+        written = [pitch for pitch in found if self._grain() < pitch < size and pitch % self._grain() == 0]
+        return list(dict.fromkeys([*written[:MAX_PITCHES], self.model.banks.count * WORD_BYTES]))
+
+    def _grain(self) -> int:
+        """The bytes that must stay together, and aligned."""
+        return lcm(WORD_BYTES, self.element_bytes, *map(_needed_alignment, self.touches))
+
+    def _paddings(self, pitch: int) -> Iterator[Padding]:
+        grain = self._grain()
+        for pad in range(grain, min(pitch, MAX_PAD_STEPS * grain) + 1, grain):
+            if self._fits(self._added_bytes(Padding(pitch, pad))):
+                yield Padding(pitch, pad)
+
+    def _swizzles(self, pitch: int) -> Iterator[Swizzle]:
+        # A matrix load takes a start and a stride, which cannot express a swizzle.
+        if any(isinstance(node.shape, Tile) for node in self.touches):
+            return
+        assert self.model.banks
+        span = min(pitch & -pitch, self.model.banks.count * WORD_BYTES)
+        unit = self._grain()
+        while unit.bit_count() == 1 and unit < span:
+            yield from (Swizzle(pitch, unit, shift, span // unit - 1) for shift in range(MAX_ROW_SHIFT + 1))
+            unit *= 2
+
+    def _try(self, layout: Padding | Swizzle) -> Option | None:
+        """None if it leaves the conflict, or makes another."""
+        total = 0
+        for node in sorted(self._samples, key=lambda node: node is not self.touch.node):
+            before = self._before[node]
+            after = self.model.worst(self._moved(touch, layout) for touch in self._samples[node])
+            if before is None:
+                continue
+            if after is None or (reportable(after[1]) and (node is self.touch.node or not reportable(before[1]))):
+                return None
+            total += after[1].actual * len(self.touches[node])
+        moved = self._moved(self.touch, layout)
+        cost = self.model.cost(moved)
+        return None if cost is None else Option(layout, moved, cost, total, self._added_bytes(layout))
+
+    def _moved(self, touch: Touch, layout: Padding | Swizzle) -> Touch:
+        lanes = self.model.lanes
+        address, stride = (layout.moved(spread(value, lanes)) for value in (touch.address, touch.stride))
+        return replace(touch, address=_lanes(address), stride=_lanes(stride))
+
+    def _added_bytes(self, layout: Padding | Swizzle) -> int:
+        return -(-(self.region.size or 0) // layout.pitch) * layout.pad if isinstance(layout, Padding) else 0
+
+    def _fits(self, added: int) -> bool:
+        """Whether the kernel stays within every limit that it is within now."""
+        program, target = self.kernel.program, self.kernel.target or default_target()
+        limit = shared_limit(program, target)
+        cuda = target.shared_memory.get("cuda") if program.dialect.api == "cuda" else None
+        used = shared_bytes(used_regions(self.kernel.simulation))
+        limits = (limit.bytes if limit else None, cuda.static_bytes if cuda else None)
+        return not any(most and used <= most < used + added for most in limits)
+
+
+def array_strides(region: Region) -> list[int]:
+    """Bytes that each subscript steps by, outermost first."""
+    strides, type = [], region.type
+    while isinstance(type, Array):
+        strides.append(type.stride)
+        type = type.element
+    return [max(stride, 1) for stride in strides or [type.size]]
+
+
+def _needed_alignment(node: Access) -> int:
+    if isinstance(node.shape, Tile | Rows):
+        return WIDEST
+    size = node.type.size
+    return min(size & -size, WIDEST) or 1
+
+
+def _lanes(values: Ints) -> Lanes:
+    low = int(values.min())
+    return Pattern(values - low, int(values.max()) - low).at(low)

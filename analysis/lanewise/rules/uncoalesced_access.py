@@ -1,0 +1,94 @@
+"""A global-memory access moves at least twice the sectors that its bytes need.
+
+## Why it matters
+Global memory is moved in aligned sectors of 32 bytes, and a subgroup pays for every sector that any of its lanes
+touches. Order does not matter, and neither does splitting: two separate runs that fill their sectors are fully
+coalesced. What costs is a lane that takes a few bytes of a sector that no other lane wants, as when each walks its own
+row of a matrix.
+
+## Example
+```glsl
+#version 450
+layout(local_size_x = 32) in;
+layout(binding = 0) readonly buffer In { float matrix[]; };
+layout(binding = 1) writeonly buffer Out { float sums[]; };
+void main() {
+    float sum = 0.0;
+    for (uint i = 0; i < 64; ++i)
+        sum += matrix[gl_GlobalInvocationID.x * 64 + i];
+    sums[gl_GlobalInvocationID.x] = sum;
+}
+```
+Store the matrix so that neighbouring lanes read neighbouring elements, or stage it through shared memory:
+```glsl
+#version 450
+layout(local_size_x = 32) in;
+layout(binding = 0) readonly buffer In { float matrix[]; };
+layout(binding = 1) writeonly buffer Out { float sums[]; };
+void main() {
+    float sum = 0.0;
+    for (uint i = 0; i < 64; ++i)
+        sum += matrix[i * 4096 + gl_GlobalInvocationID.x];
+    sums[gl_GlobalInvocationID.x] = sum;
+}
+```
+
+## Limits
+The cost is of the access as written: the compiler may merge neighbouring loads, and the cache may serve a sector again.
+Buffers are taken to be aligned, and a pitch that comes from the host to be large and aligned. Not reported: matrix
+loads and stores, four lanes or fewer, one unbroken run of bytes, and a broadcast that costs no more than it would for
+each lane to have an element of its own. On `nvidia-cc1.1` and `nvidia-cc1.3`, each half-warp's transactions are counted
+by that generation's rules.
+
+## Source
+Nsight Compute Profiling Guide, and measurements on an H200; CUDA C Programming Guide for compute capability 1.x, F.3.2.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+
+from lanewise.findings import Finding
+from lanewise.hardware import coalescing
+from lanewise.hardware.requests import Requests
+from lanewise.hardware.targets import Coalescing
+from lanewise.ir.nodes import Space
+from lanewise.memory.costs import Cost, CostModel
+from lanewise.rules.costly import caveats, costly_sites, severity
+from lanewise.rules.kernel import Kernel
+from lanewise.simulate.trace import Touch
+
+
+def check(kernel: Kernel) -> Iterator[Finding]:
+    model = CostModel.of(kernel.program, kernel.target)
+    rules = model.coalescing
+    if rules is None:
+        return
+    for touch, cost in costly_sites(kernel, model, Space.GLOBAL):
+        if touch.node.shape is not None or cost.actual * rules.sector_bytes <= cost.lanes * touch.node.type.size:
+            continue
+        request = model.requests(touch, cost)
+        offsets = sorted(set(request.offsets[request.active].tolist()))
+        gaps = Counter(high - low for low, high in pairwise(offsets) if high - low > request.width)
+        if gaps or rules.model != "sectors":
+            gap = max(gaps, key=gaps.__getitem__, default=0)
+            message = _message(model, rules, touch, cost, request, gap)
+            yield Finding("uncoalesced-access", severity(touch), message, touch.node.site.span)
+
+
+def _message(model: CostModel, rules: Coalescing, touch: Touch, cost: Cost, request: Requests, gap: int) -> str:
+    moved = f"{cost.actual} sectors"
+    if rules.model != "sectors":
+        moved += f" in {len(coalescing.transactions(rules, request))} transactions"
+    used = int(coalescing.used_bytes(request)[0])
+    message = (
+        f"this {touch.node.kind} of `{touch.region.name}` moves {moved}, {cost.times} times the ideal {cost.ideal}"
+        f"{caveats(model, touch)}, and uses {used} of their {cost.actual * rules.sector_bytes:,} bytes: "
+    )
+    if rules.model == "half-warp-in-order":
+        return message + "on this device, thread k of a half-warp must take word k of an aligned segment"
+    if not gap:
+        return message + "the run straddles a segment's edge"
+    # The distance is not the user's own figure where it follows from a pitch that we chose.
+    apart = "a row apart, taking rows as long" if touch.assumed and gap > rules.line_bytes else f"{gap:,} bytes apart"
+    return message + f"lanes are {apart}. Let neighbouring lanes take neighbouring elements"

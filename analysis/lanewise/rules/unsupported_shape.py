@@ -1,0 +1,145 @@
+"""The target has no matrix of this shape and component type, or cannot multiply these together.
+
+## Why it matters
+Each device takes only a short list of M x N x K products. A shader with any other still compiles and validates; then
+pipeline creation fails, or the results are wrong. Every matrix type has to fit the list, whether it is multiplied or
+not, and the four matrices of a multiply-add have to fit one entry together.
+
+## Example
+```glsl
+#version 450
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+layout(local_size_x = 32) in;
+layout(binding = 0) buffer Out { float result[]; };
+void main() {
+    coopmat<float, gl_ScopeSubgroup, 16, 12, gl_MatrixUseAccumulator> sums;
+    sums = coopmat<float, gl_ScopeSubgroup, 16, 12, gl_MatrixUseAccumulator>(0.0);
+    coopMatStore(sums, result, 0, 16, gl_CooperativeMatrixLayoutRowMajor);
+}
+```
+Take a shape from the device's list, and leave the spare columns unused:
+```glsl
+#version 450
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+layout(local_size_x = 32) in;
+layout(binding = 0) buffer Out { float result[]; };
+void main() {
+    coopmat<float, gl_ScopeSubgroup, 16, 16, gl_MatrixUseAccumulator> sums;
+    sums = coopmat<float, gl_ScopeSubgroup, 16, 16, gl_MatrixUseAccumulator>(0.0);
+    coopMatStore(sums, result, 0, 16, gl_CooperativeMatrixLayoutRowMajor);
+}
+```
+
+## Limits
+With no target, a shape is reported only if no known device takes it. Lists change with the driver: give the output of
+`vulkaninfo` as the target to check against your own. It is only a warning where the target's list is an estimate, or
+where the host could allow the shape by enabling flexible dimensions. There are no lists for Direct3D.
+
+## Source
+Vulkan specification, VUID-RuntimeSpirv-OpTypeCooperativeMatrixKHR-10163 and
+VUID-RuntimeSpirv-OpCooperativeMatrixMulAddKHR-10060; CUDA C++ Programming Guide, warp matrix functions; PTX ISA, `mma`.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from lanewise.findings import Finding
+from lanewise.hardware import shapes
+from lanewise.hardware.shapes import Support
+from lanewise.hardware.targets import Matrices
+from lanewise.ir.nodes import Operation
+from lanewise.ir.operations import MatrixOp
+from lanewise.ir.sites import Site
+from lanewise.ir.types import Matrix, Scope, Use
+from lanewise.rules.devices import candidates, limit_finding, matrix_types
+from lanewise.rules.kernel import Kernel
+
+RULE = "unsupported-shape"
+ROLES = Use.A, Use.B, Use.ACCUMULATOR, Use.ACCUMULATOR
+
+
+def check(kernel: Kernel) -> Iterator[Finding]:
+    refused = set()
+    for matrix, site in matrix_types(kernel).items():
+        support = _best(kernel, matrix, partial(shapes.type_support, matrix=matrix))
+        if support is not Support.YES:
+            refused.add(matrix)
+            yield _finding(kernel, site, (matrix,), support, shapes.describe(matrix), _other_shapes(kernel, matrix))
+    for node in kernel.simulation.live:
+        if isinstance(node, Operation) and isinstance(node.subject, MatrixOp) and node.subject.kind == "multiply-add":
+            yield from _check_product(kernel, node.site, node.subject, refused)
+
+
+def _check_product(kernel: Kernel, site: Site, product: MatrixOp, refused: set[Matrix]) -> Iterator[Finding]:
+    a, b, c, *_ = *product.inputs, product.result
+    operands = a, b, c, product.result
+    if not refused.isdisjoint(operands) or not _consistent(operands):
+        return
+    support = _best(kernel, a, partial(shapes.product_support, operands=operands, saturating=product.saturating))
+    if support is Support.YES:
+        return
+    sums = " and ".join(dict.fromkeys((c.component.name, product.result.component.name)))
+    what = f"{a.rows}x{b.columns}x{a.columns} product of {a.component.name} by {b.component.name} into {sums}"
+    yield _finding(kernel, site, operands, support, f"saturating {what}" if product.saturating else what, "")
+
+
+def _consistent(operands: tuple[Matrix, Matrix, Matrix, Matrix]) -> bool:
+    """Operands that do not fit each other are `matrix-type-mismatch`."""
+    a, b, *_ = operands
+    shape = a.rows, b.columns, a.columns
+    return all(
+        (matrix.rows, matrix.columns) == shapes.operand_shape(shape, use)
+        and matrix.use in (use, None)
+        and (matrix.scope, matrix.family, matrix.product) == (a.scope, a.family, a.product)
+        for matrix, use in zip(operands, ROLES, strict=True)
+    )
+
+
+def _best(kernel: Kernel, matrix: Matrix, support: Callable[[Matrices], Support]) -> Support:
+    """What the most capable candidate says; yes, if none has a list for this API."""
+    if matrix.scope is Scope.LANE or matrix.family not in shapes.LISTED_FAMILIES:
+        return Support.YES
+    answers = []
+    for target in candidates(kernel):
+        if matrices := shapes.listed(target, matrix.family):
+            answers.append(support(matrices))
+            if answers[-1] is Support.YES:
+                break
+    return max(answers, default=Support.YES)
+
+
+def _finding(
+    kernel: Kernel, site: Site, matrices: tuple[Matrix, ...], support: Support, what: str, advice: str
+) -> Finding:
+    target, first = kernel.target, matrices[0]
+    if support is Support.FLEXIBLE:
+        where = f"on {target.name}" if target else "on every known device"
+        message = f"{where}, a {what} needs the host to enable flexible dimensions (VK_NV_cooperative_matrix2)"
+    else:
+        message = f"{target.name} has no {what}{advice}" if target else f"no known device has a {what}{advice}"
+    listed = target and shapes.listed(target, first.family)
+    estimated = bool(listed and listed.estimated and all(map(shapes.supported_anywhere, matrices)))
+    return limit_finding(
+        kernel,
+        RULE,
+        site,
+        f"{message} (its list is an estimate)" if estimated else message,
+        # Types without a use belong to NVIDIA's first extension, which has a list of its own.
+        certain=support is Support.NO and not estimated and first.use is not None,
+        defaults=frozenset().union(*(matrix.defaults for matrix in matrices)),
+        cause=tuple(replace(matrix, defaults=frozenset()) for matrix in matrices),
+    )
+
+
+def _other_shapes(kernel: Kernel, matrix: Matrix) -> str:
+    found: dict[str, None] = {}
+    for target in candidates(kernel):
+        if matrices := shapes.listed(target, matrix.family):
+            found |= dict.fromkeys(shapes.alternatives(matrices, matrix))
+    if not found:
+        return ", nor one of another shape with that component type"
+    return f"; {'it has' if kernel.target else 'there are'} {', '.join(found)}"

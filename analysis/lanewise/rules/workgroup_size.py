@@ -1,0 +1,140 @@
+"""The workgroup is too large for the target, or does not divide into the subgroups that its matrices need.
+
+## Why it matters
+A matrix is spread over all the lanes of a subgroup, so no subgroup may be partly filled. Vulkan asks more: the size in
+x alone must be a multiple of the subgroup size, so 16x16 will not do where 256x1 would. With workgroup-scope matrices
+the total must also be a size that the device lists. No compiler checks any of this.
+
+## Example
+```glsl
+#version 450
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+layout(local_size_x = 8, local_size_y = 4) in;
+layout(binding = 0) buffer Out { float result[]; };
+void main() {
+    coopMatStore(coopmat<float, gl_ScopeSubgroup, 16, 16, gl_MatrixUseAccumulator>(0.0),
+                 result, 0, 16, gl_CooperativeMatrixLayoutRowMajor);
+}
+```
+Put whole subgroups along x:
+```glsl
+#version 450
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+layout(local_size_x = 32) in;
+layout(binding = 0) buffer Out { float result[]; };
+void main() {
+    coopMatStore(coopmat<float, gl_ScopeSubgroup, 16, 16, gl_MatrixUseAccumulator>(0.0),
+                 result, 0, 16, gl_CooperativeMatrixLayoutRowMajor);
+}
+```
+
+## Limits
+With no target, a size is reported only if no known device takes it together with the kernel's matrices. It is only a
+warning where the pipeline could mend it by asking for another subgroup size. The limit that a kernel's registers set is
+not known here.
+
+## Source
+Vulkan specification, VUID-VkPipelineShaderStageCreateInfo-module-08987 and -10169, and the device limits;
+CUDA C++ Programming Guide, technical specifications; Direct3D's limits on `numthreads`.
+"""
+
+from collections.abc import Iterator
+from typing import cast
+
+from lanewise.findings import Finding
+from lanewise.hardware import shapes
+from lanewise.hardware.targets import Api, Target, Workgroup
+from lanewise.ir.program import Program
+from lanewise.ir.types import Matrix, Scope
+from lanewise.rules.devices import candidates, limit_finding, matrix_types
+from lanewise.rules.kernel import Kernel
+
+DIRECT3D = Workgroup(lanes=1024, axes=(1024, 1024, 64), source="Direct3D 11.3 functional specification")
+
+# A message, and whether the host can do nothing about it.
+Fault = tuple[str, bool]
+
+
+def check(kernel: Kernel) -> Iterator[Finding]:
+    program = kernel.program
+    if not program.workgroup_size_known:
+        return
+    matrices = [matrix for matrix in matrix_types(kernel) if matrix.scope is not Scope.LANE]
+    fault = _too_large(kernel) or _partial_subgroup(kernel, matrices) or _unlisted_size(kernel, matrices)
+    if fault:
+        message, certain = fault
+        site = program.workgroup_size_site or program.site
+        yield limit_finding(
+            kernel, "workgroup-size", site, message, certain=certain, defaults=program.workgroup_size_defaults
+        )
+
+
+def _too_large(kernel: Kernel) -> Fault | None:
+    program = kernel.program
+    api = cast(Api, program.dialect.api)
+    fault = None
+    for limit in [DIRECT3D] if api == "direct3d" else (target.workgroup.get(api) for target in candidates(kernel)):
+        if limit is None:
+            continue
+        excess = _excess(program, limit)
+        if excess is None:
+            return None
+        owner = "Direct3D" if api == "direct3d" else kernel.target.name if kernel.target else "every known device"
+        note = " (an estimate)" if limit.estimated else ""
+        fault = fault or (f"{excess[0]}; {owner} allows at most {excess[1]:,}{note}", not limit.estimated)
+    return fault
+
+
+def _excess(program: Program, limit: Workgroup) -> tuple[str, int] | None:
+    if program.lanes > limit.lanes:
+        return f"a {_size(program)} workgroup has {program.lanes:,} lanes", limit.lanes
+    for axis, length, most in zip("xyz", program.workgroup_size, limit.axes or (), strict=False):
+        if length > most:
+            return f"the workgroup's size in {axis} is {length:,}", most
+    return None
+
+
+def _partial_subgroup(kernel: Kernel, matrices: list[Matrix]) -> Fault | None:
+    program, size = kernel.program, kernel.program.subgroup_size
+    vulkan = program.dialect.api == "vulkan"
+    length = program.workgroup_size[0] if vulkan else program.lanes
+    if not matrices or length % size == 0:
+        return None
+    others = {
+        other
+        for target in (candidates(kernel) if program.dialect.api != "cuda" else ())
+        for other in (target.subgroup.size, *target.subgroup.other_sizes)
+        if length % other == 0 and all(_takes(target, matrix, None) for matrix in matrices)
+    }
+    if others and not kernel.target and size == 32:
+        return None
+    noun = program.dialect.subgroup_noun
+    what = f"the workgroup's size in x is {length}" if vulkan else f"a {_size(program)} workgroup has {length} lanes"
+    message = f"{what}, but matrix operations need a multiple of the {noun} size, {size}"
+    return (f"{message}, unless the pipeline asks for {noun}s of {max(others)}" if others else message), not others
+
+
+def _unlisted_size(kernel: Kernel, matrices: list[Matrix]) -> Fault | None:
+    """Workgroup-scope shapes are listed for particular workgroup sizes."""
+    lanes = kernel.program.lanes
+    for matrix in matrices:
+        if matrix.scope is not Scope.WORKGROUP or any(_takes(each, matrix, lanes) for each in candidates(kernel)):
+            continue
+        sizes = [1 << power for power in range(11) if any(_takes(t, matrix, 1 << power) for t in candidates(kernel))]
+        if sizes:
+            allowed = ", ".join(map(str, sizes))
+            return f"the workgroup has {lanes} lanes, but a {shapes.describe(matrix)} needs one of {allowed}", True
+    return None
+
+
+def _takes(target: Target, matrix: Matrix, lanes: int | None) -> bool:
+    if matrix.family not in shapes.LISTED_FAMILIES:
+        return True
+    matrices = shapes.listed(target, matrix.family)
+    return bool(matrices and shapes.type_support(matrices, matrix, lanes))
+
+
+def _size(program: Program) -> str:
+    return "x".join(map(str, program.workgroup_size))

@@ -1,0 +1,121 @@
+"""Documents as one self-contained page."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+from html import escape
+from importlib.resources import files
+from itertools import groupby
+
+from lanewise.views.document import Block, Cell, Comparison, Document, Drawing, Table
+
+# In the units of a drawing's view box.
+CELL_WIDTH, CELL_HEIGHT, MARGIN_TOP, DIGIT_WIDTH = 18, 17, 15, 7
+MAX_SOURCE = 300
+MAX_OPEN_SECTIONS = 4
+
+
+def as_html(documents: Sequence[Document], title: str = "Layouts") -> str:
+    """The policy lets the page run its own style and script, and load nothing."""
+    style, script = (files(__package__).joinpath(name).read_text("utf-8") for name in ("page.css", "page.js"))
+    policy = (
+        f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    few = len(documents) <= MAX_OPEN_SECTIONS
+    body = "\n".join(_section(each, few) for each in documents) or "<p>No memory access here.</p>"
+    return (
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>{escape(title)}</title><style>{style}</style></head>\n"
+        f"<body><main>{body}</main><script>{script}</script></body></html>\n"
+    )
+
+
+def _digest(text: str) -> str:
+    return "sha256-" + b64encode(sha256(text.encode()).digest()).decode()
+
+
+def _section(document: Document, opened: bool) -> str:
+    source = " ".join(document.source.split())
+    source = source if len(source) <= MAX_SOURCE else source[:MAX_SOURCE] + "..."
+    badge = f'<span class="badge{" conflict" * document.alarming}">{escape(document.badge)}</span>' * bool(
+        document.badge
+    )
+    place = re.split(r"[\\/]", document.place)[-1]
+    return (
+        f'<details class="access"{" open" * opened}><summary><h2>{_inline(document.title)}</h2> {badge}'
+        f'<span class="source"><span title="{escape(document.place)}">{escape(place)}</span> '
+        f"<code>{escape(source)}</code></span></summary>{''.join(_body(document))}</details>"
+    )
+
+
+def _body(document: Document) -> Iterator[str]:
+    """Words, then pictures, then the tables that hold the same in figures."""
+    blocks = document.blocks
+    yield from (f"<p>{_inline(block)}</p>" for block in blocks if isinstance(block, str))
+    pictures = [block for block in blocks if isinstance(block, Drawing | Comparison)]
+    if pictures:
+        yield _lanes(document)
+    for secondary, group in groupby(pictures, lambda block: isinstance(block, Drawing) and block.secondary):
+        drawn = "".join(map(_picture, group))
+        yield f"<details><summary>Other phases</summary>{drawn}</details>" if secondary else drawn
+    if tables := "".join(_table(block) for block in blocks if isinstance(block, Table)):
+        yield f"<details{' open' * (not pictures)}><summary>In figures</summary>{tables}</details>"
+
+
+def _lanes(document: Document) -> str:
+    conflicting = {lane for cell in _cells(document.blocks) if cell.tone == "conflict" for lane in cell.lanes}
+    buttons = "".join(
+        f'<button class="{"conflict" if lane in conflicting else "plain"}" data-lanes="{lane}">{lane}</button>'
+        for lane in range(document.lanes)
+    )
+    return f'<div class="lanes"><h3>Lanes: point at one to see its elements</h3><div>{buttons}</div></div>'
+
+
+def _cells(blocks: list[Block]) -> Iterator[Cell]:
+    for block in blocks:
+        if isinstance(block, Drawing | Comparison):
+            yield from (block if isinstance(block, Drawing) else block.drawings[0]).cells
+
+
+def _picture(block: Drawing | Comparison) -> str:
+    if isinstance(block, Drawing):
+        return _drawing(block)
+    drawings = "".join(map(_drawing, block.drawings))
+    return f'<p class="remedy">{_inline(block.caption)}</p><div class="pair">{drawings}</div>'
+
+
+def _drawing(drawing: Drawing) -> str:
+    left = DIGIT_WIDTH * max(map(len, drawing.rows), default=1) + 6
+    width, height = left + CELL_WIDTH * len(drawing.columns), MARGIN_TOP + CELL_HEIGHT * len(drawing.rows)
+    grid = [f"M{left + CELL_WIDTH * at} {MARGIN_TOP}V{height}" for at in range(len(drawing.columns) + 1)]
+    grid += [f"M{left} {MARGIN_TOP + CELL_HEIGHT * at}H{width}" for at in range(len(drawing.rows) + 1)]
+    parts = [f'<path d="{"".join(grid)}"/>']
+    for at, label in enumerate(drawing.columns):
+        parts.append(f'<text class="axis" x="{left + CELL_WIDTH * (at + 0.5):g}" y="11">{escape(label)}</text>')
+    for at, label in enumerate(drawing.rows):
+        y = MARGIN_TOP + CELL_HEIGHT * at + 12
+        parts.append(f'<text class="axis row" x="{left - 4}" y="{y}">{escape(label)}</text>')
+    for cell in drawing.cells:
+        x, y, span = left + CELL_WIDTH * cell.column, MARGIN_TOP + CELL_HEIGHT * cell.row, CELL_WIDTH * cell.width
+        parts.append(
+            f'<g class="{cell.tone}" data-lanes="{" ".join(map(str, cell.lanes))}"><title>{escape(cell.note)}</title>'
+            f'<rect x="{x + 1}" y="{y + 1}" width="{span - 2}" height="{CELL_HEIGHT - 2}" rx="2"/>'
+            f'<text x="{x + span / 2:g}" y="{y + 12}">{escape(cell.label)}</text></g>'
+        )
+    size = f'viewBox="0 0 {width + 1} {height + 1}" width="{(width + 1) * 1.2:.0f}"'
+    title = escape(drawing.title)
+    return f'<figure><h3>{title}</h3><svg role="img" aria-label="{title}" {size}>{"".join(parts)}</svg></figure>'
+
+
+def _table(table: Table) -> str:
+    head = "".join(f"<th>{escape(cell)}</th>" for cell in table.header)
+    rows = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in table.rows)
+    return f'<h3>{escape(table.caption)}</h3><div class="table"><table><tr>{head}</tr>{rows}</table></div>'
+
+
+def _inline(text: str) -> str:
+    return re.sub(r"`([^`]*)`", r"<code>\1</code>", escape(text))

@@ -1,0 +1,153 @@
+"""Where a matrix lies in memory, which lanes hold it, and which devices have it."""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby
+
+from lanewise.hardware import shapes
+from lanewise.hardware.layouts import Layout, ldmatrix_layout, matrix_layout
+from lanewise.hardware.shapes import Support
+from lanewise.hardware.targets import default_target, known_targets
+from lanewise.hardware.wording import counted, number_ranges
+from lanewise.ir.nodes import Rows, Tile
+from lanewise.ir.types import Matrix
+from lanewise.rules.kernel import Kernel
+from lanewise.simulate.lanes import active, spread
+from lanewise.simulate.trace import Touch
+from lanewise.views.accesses import AccessView
+from lanewise.views.document import Block, Cell, Document, Drawing, Table, code
+
+MAX_LISTED_LINES = 256
+
+
+def explain_matrix(matrix: Matrix, kernel: Kernel | None = None) -> Document:
+    """Which devices have a matrix type. With a kernel, also which of its lanes hold each element."""
+    own = kernel.target if kernel else None
+    groups: dict[Support, list[str]] = {}
+    for target in {each.name: each for each in (*filter(None, [own]), *known_targets())}.values():
+        if listed := shapes.listed(target, matrix.family):
+            name = code(target.name) + ("?" if listed.estimated else "")
+            groups.setdefault(shapes.type_support(listed, matrix), []).append(name)
+    headings = {Support.YES: "Available on", Support.FLEXIBLE: "With flexible dimensions on", Support.NO: "Not on"}
+    blocks: list[Block] = [f"{words} {', '.join(groups[key])}." for key, words in headings.items() if key in groups]
+    if any(name.endswith("?") for names in groups.values() for name in names):
+        blocks.append("A question mark means that the device's list is an estimate.")
+    if not groups:
+        blocks.append("Which devices have it is not known.")
+    if kernel:
+        blocks += fragment(kernel, matrix)
+    return Document(shapes.describe(matrix), blocks, lanes=kernel.program.subgroup_size if kernel else 0)
+
+
+def tile_footprint(view: AccessView, touch: Touch, tile: Tile) -> Iterator[Block]:
+    """The elements and bytes of each row, what the stride skips, and the alignment."""
+    offset, stride = _placement(view, touch, view.cost.subgroup if view.cost else None)
+    matrix, element = tile.matrix, max(view.node.type.size, 1)
+    noun, lines, length = (
+        ("column", matrix.columns, matrix.rows) if tile.column_major else ("row", matrix.rows, matrix.columns)
+    )
+    size = -(-length * matrix.component.bits // 8)
+    if stride > size:
+        between = f"skips {counted((stride - size) // element, 'element')} ({stride - size:,} bytes) after each"
+    elif stride == size:
+        between = "skips nothing"
+    else:
+        between = f"makes {noun}s overlap by {size - stride} bytes" if stride else f"makes every {noun} the same"
+    first, last = offset // element, (offset + (lines - 1) * stride + size - 1) // element
+    total = f" of {touch.region.size // element:,}" if touch.region.size else ""
+    yield (
+        f"{noun.capitalize()}-major: {counted(lines, noun)} of {size} bytes. Stride {8 * stride // tile.unit} "
+        f"({stride:,} bytes) {between}. It spans elements {first:,} to {last:,}{total}."
+    )
+    needs = (("offset", offset, view.node.alignment), ("stride", stride, tile.stride_alignment))
+    verdicts = [
+        f"the {name}, {value:,} bytes, is {'not ' if value % need.bytes else ''}a multiple of {need.bytes}"
+        for name, value, need in needs
+        if need
+    ]
+    if verdicts:
+        aligned = not any(need and value % need.bytes for _, value, need in needs)
+        yield f"{'Aligned' if aligned else 'Misaligned'}: {'; '.join(verdicts)}."
+    rows = []
+    for line in range(min(lines, MAX_LISTED_LINES)):
+        start, end = offset + line * stride, offset + line * stride + size - 1
+        outside = touch.region.size is not None and not 0 <= start <= end < touch.region.size
+        rows.append(
+            [str(line), f"{start // element}-{end // element}", f"{start}-{end}", "outside the array" * outside]
+        )
+    yield Table("", [noun, "elements", "bytes", ""], rows, brief=5)
+
+
+def fragment(kernel: Kernel, matrix: Matrix) -> Iterator[Block]:
+    """Which lane holds each element."""
+    layout = _layout(kernel, matrix)
+    if layout is None:
+        yield "Which lane holds each element is up to the driver, and not known for this device and type."
+        return
+    basis = {
+        "measured": "observed, not promised",
+        "estimated": "an estimate",
+        "documented": "as PTX defines it" if matrix.family == "mma" else "in the instruction; the driver may differ",
+    }[layout.basis]
+    yield from _holders(f"The lane that holds each element ({basis})", layout)
+
+
+def matrix_rows(rows: Rows, loads: bool) -> Iterator[Block]:
+    """For `ldmatrix` and `stmatrix`."""
+    yield (
+        f"Lane r gives the address of row r, for r up to {8 * rows.matrices - 1}. Rows 8j to 8j + 7 are matrix j, "
+        f"which is served on its own and {'lands in' if loads else 'comes from'} register j of every lane."
+    )
+    verb = "receives" if loads else "supplies"
+    yield from _holders(f"The lane that {verb} each element", ldmatrix_layout(rows.matrices, rows.transposed), 10)
+
+
+def holders_by_offset(
+    view: AccessView, touch: Touch, tile: Tile, subgroup: int, width: int
+) -> Callable[[int, int], tuple[str, tuple[int, ...]]]:
+    """For a piece of a tile: its row (or column), and the lanes that hold its elements."""
+    start, stride = _placement(view, touch, subgroup)
+    layout = _layout(view.kernel, tile.matrix)
+    holders = layout.holders() if layout else {}
+    bits = tile.matrix.component.bits
+
+    def owner(_: int, offset: int) -> tuple[str, tuple[int, ...]]:
+        line, within = divmod(offset - start, stride) if stride else (0, offset - start)
+        cells = ((line, along) for along in range(8 * within // bits, 8 * (within + width) // bits))
+        lanes = {lane for a, b in cells for lane in holders.get((b, a) if tile.column_major else (a, b), ())}
+        return f"{'c' if tile.column_major else 'r'}{line}", tuple(lanes)
+
+    return owner
+
+
+def _layout(kernel: Kernel, matrix: Matrix) -> Layout | None:
+    layouts = (kernel.target or default_target()).layouts
+    return None if layouts is None else matrix_layout(layouts, matrix, kernel.program.subgroup_size)
+
+
+def _placement(view: AccessView, touch: Touch, subgroup: int | None) -> tuple[int, int]:
+    """The offset and the stride, in bytes, that one subgroup passes. None: the first that takes part."""
+    lanes = view.model.lanes
+    members = active(touch.mask, lanes)
+    lane = members[members >= (subgroup or 0) * view.model.subgroup_size][0]
+    return int(spread(touch.address, lanes)[lane]), int(spread(touch.stride, lanes)[lane])
+
+
+def _holders(caption: str, layout: Layout, brief: int = 16) -> Iterator[Block]:
+    holders = layout.holders()
+    height, width = (int(size) + 1 for size in layout.cells.max(axis=(0, 1)))
+    cells = [
+        Cell(row, column, str(lanes[0]), tuple(lanes), 1, "shaded" if lanes[0] & 1 else "plain", note)
+        for (row, column), lanes in holders.items()
+        for note in [f"row {row}, column {column}: lane {number_ranges(lanes)}"]
+    ]
+    yield Drawing(caption, [str(row) for row in range(height)], [str(column) for column in range(width)], cells)
+    # Neighbouring columns that the same lanes hold are shown as one.
+    runs = [
+        (list(columns), lanes)
+        for lanes, columns in groupby(range(width), lambda column: [holders[row, column][0] for row in range(height)])
+    ]
+    copies = max(map(len, holders.values()))
+    if copies > 1:
+        caption += f"; every {len(layout.cells) // copies}th lane after it has a copy"
+    rows = [[str(row), *(str(lanes[row]) for _, lanes in runs)] for row in range(height)]
+    yield Table(f"{caption}:", ["row\\col", *(number_ranges(columns) for columns, _ in runs)], rows, brief)

@@ -1,0 +1,121 @@
+import pickle
+
+import msgspec
+import pytest
+
+from lanewise.hardware.shapes import Support, supported_anywhere, type_support
+from lanewise.hardware.targets import TargetError, load_target, target_names
+from lanewise.ir.types import F16, F32, Matrix, Scope, Use
+
+VULKANINFO = """\
+Device Properties and Extensions:
+=================================
+GPU0:
+\tvendorID          = 0x10005
+\tdeviceName        = llvmpipe
+\tmaxComputeSharedMemorySize = 32768
+GPU1:
+VkPhysicalDeviceProperties:
+\tvendorID          = 0x1002
+\tdeviceName        = Some Radeon
+\tmaxComputeSharedMemorySize                      = 40960
+\tmaxComputeWorkGroupInvocations                  = 512
+\tmaxComputeWorkGroupSize: count = 3
+\t\t512
+\t\t512
+\t\t64
+\tsubgroupSize    = 64
+\tminSubgroupSize = 32
+\tmaxSubgroupSize = 64
+\tVK_KHR_cooperative_matrix : extension revision 2
+vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR:
+\tVkCooperativeMatrixPropertiesKHR:
+\t\tMSize                  = 16
+\t\tNSize                  = 4
+\t\tKSize                  = 8
+\t\tAType                  = COMPONENT_TYPE_FLOAT16_KHR
+\t\tBType                  = COMPONENT_TYPE_FLOAT16_KHR
+\t\tCType                  = COMPONENT_TYPE_FLOAT32_KHR
+\t\tResultType             = COMPONENT_TYPE_FLOAT32_KHR
+\t\tsaturatingAccumulation = false
+\t\tscope                  = SCOPE_SUBGROUP_KHR
+"""
+
+
+def matrix(rows, columns, use=Use.A, component=F16, scope=Scope.SUBGROUP, **more):
+    return Matrix(component, scope, rows, columns, use, **more)
+
+
+def load(tmp_path, name, text, encoding="utf-8"):
+    (tmp_path / name).write_bytes(text.encode(encoding))
+    return load_target(str(tmp_path / name))
+
+
+@pytest.mark.parametrize("name", target_names())
+def test_every_built_in_figure_has_a_source(name):
+    target = load_target(name)
+    tables = [table for table in msgspec.structs.astuple(target)[2:] if table]
+    figures = [each for table in tables for each in (table.values() if isinstance(table, dict) else [table])]
+    assert target.name == name and target.description
+    assert all(each.source for each in figures)
+    assert name == "nvidia-hopper" or all(each.basis != "measured" for each in figures)
+    assert pickle.loads(pickle.dumps(target)) == target
+
+
+def test_placeholder_shapes_are_on_no_device():
+    assert supported_anywhere(matrix(16, 8))
+    assert supported_anywhere(matrix(8, 16, Use.ACCUMULATOR, F32))
+    assert supported_anywhere(matrix(128, 64, scope=Scope.WORKGROUP))
+    assert not supported_anywhere(matrix(4, 1))
+    assert not supported_anywhere(matrix(0, 16))
+    assert not supported_anywhere(matrix(16, 16, family="wmma", product=(16, 8, 16)))
+
+
+def test_multiples_of_a_shape_need_flexible_dimensions():
+    hopper = load_target("nvidia-hopper").matrices["coopmat"]
+    assert type_support(hopper, matrix(32, 48)) is Support.FLEXIBLE
+    assert type_support(hopper, matrix(32, 48, flexible=True)) is Support.YES
+    assert type_support(hopper, matrix(2048, 16, flexible=True)) is Support.NO
+
+
+def test_a_device_file_replaces_only_the_tables_that_it_has(tmp_path):
+    text = 'version = 1\r\nextends = "nvidia-hopper"\r\n[shared-memory.vulkan]\r\nbytes = 16384\r\n'
+    target = load(tmp_path, "mine.toml", text, "utf-8-sig")
+    assert (target.name, target.shared_memory["vulkan"].bytes) == ("mine", 16384)
+    assert target.shared_memory["cuda"].bytes == 227 * 1024
+    assert target.banks.estimated
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_vulkaninfo_gives_the_device_that_has_matrices(tmp_path, encoding):
+    target = load(tmp_path, "gpu.txt", VULKANINFO.replace("\n", "\r\n"), encoding)
+    assert (target.description, target.subgroup_size, target.subgroup.other_sizes) == ("Some Radeon", 64, (32,))
+    assert (target.shared_memory["vulkan"].bytes, target.workgroup["vulkan"].axes) == (40960, (512, 512, 64))
+    assert type_support(target.matrices["coopmat"], matrix(8, 4, Use.B)) is Support.YES
+    assert type_support(target.matrices["coopmat"], matrix(16, 16)) is Support.NO
+    assert target.layouts.model == "rdna3"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.toml", "[subgroup]\nsize = 32", "has no version"),
+        ("a.toml", "version = 2", "has version 2"),
+        ("a.toml", "version = 1\n[subgroup]\nsize = 33", "subgroup.size"),
+        ("a.toml", "version = 1\n[subgroup]\nsize = 32\nsizes = 1", "unknown field `sizes`"),
+        ("a.toml", 'version = 1\nextends = "../a"', "`extends` must be one of"),
+        ("a.toml", 'version = 1\nextends = "arm-mali"\nmatrices = 3', "matrices"),
+        ("a.toml", "version = ", "a.toml"),
+        ("a.txt", "hello", "neither"),
+        ("a.txt", VULKANINFO[: VULKANINFO.index("\t\tBType")], "cut short"),
+        ("a.txt", VULKANINFO[VULKANINFO.index("GPU1") : VULKANINFO.index("vkGet")], "--show-all"),
+    ],
+)
+def test_a_bad_device_file_names_its_fault(tmp_path, name, text, cause):
+    with pytest.raises(TargetError, match=cause):
+        load(tmp_path, name, text)
+
+
+def test_an_unknown_name_lists_the_targets():
+    with pytest.raises(TargetError, match="amd-rdna3"):
+        load_target("rdna3")
