@@ -1,0 +1,247 @@
+"""Finds what a call calls, and picks among overloads."""
+
+from msgspec import Struct
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import (
+    classes,
+    conversions,
+    expressions,
+    inlining,
+    names,
+    places,
+    templates,
+    typenames,
+)
+from lanewise.frontends.cfamily.language import Call, Declared
+from lanewise.frontends.cfamily.layout import scalar_of
+from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Function, Pack, Scope, Template
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, declared_name, field
+from lanewise.frontends.cfamily.values import AUTO, BRACES, Local, Memory, Operand, Punned, Value, opaque
+from lanewise.ir.nodes import Unmodelled
+from lanewise.ir.types import VOID, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
+
+_CASTS = frozenset({"static_cast", "reinterpret_cast", "const_cast", "dynamic_cast"})
+_MISMATCH = 100
+
+
+class Match(Struct):
+    """A function with its template parameters bound and its parameters' types worked out."""
+
+    function: Function
+    scope: Scope
+    parameters: list[Declared]
+    cost: float
+
+
+def call(lo: Lowering, node: Node, *, is_statement: bool = False) -> Operand:
+    callee, listed = field(node, "function"), field(node, "arguments")
+    kind = callee.type
+    if node.child_count > 2 and (launch := lo.language.expressions.get(node.children[1].type)):
+        return launch(lo, node)
+    if kind == "template_function" and lo.word(callee) in _CASTS and listed.named_child_count == 1:
+        source, descriptor = listed.named_children[0], field(callee, "arguments").named_children[0]
+        return expressions.cast_to(lo, descriptor, expressions.operand(lo, source), node, source)
+    if kind == "field_expression":
+        return _method(lo, callee, listed, node, is_statement)
+    entity: Entity
+    if kind in typenames.NAME_NODES:
+        entity = names.lookup(lo, callee)
+    elif kind == "parenthesized_expression" and (type := typenames.in_parentheses(lo, callee)):
+        return conversions.cast(lo, expressions.operand(lo, listed.named_children[-1]), type, node, listed)
+    else:
+        entity = expressions.operand(lo, callee)
+    arguments, nodes = expressions.arguments(lo, listed)
+    return invoke(lo, entity, Call(lo.word(callee), node, arguments, nodes, is_statement=is_statement), callee)
+
+
+def misread_as_type(lo: Lowering, callee: Node, declarator: Node, node: Node) -> Operand:
+    """`f(a, b)` where the parser saw a function's type: its parameters are the arguments."""
+    nodes = [field(item, "type") for item in field(declarator, "parameters").named_children]
+    arguments = [names.operand(lo, item) for item in nodes]
+    return invoke(lo, names.lookup(lo, callee), Call(lo.word(callee), node, arguments, nodes), callee)
+
+
+def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
+    if isinstance(entity, Foreign):
+        made.name, made.path, made.template = entity.name, entity.path, entity.arguments
+        built_in = typenames.built_in_type(lo, entity, callee)
+        if built_in is None:
+            return lo.language.builtin_call(lo, made) or unknown(lo, made)
+        entity = built_in
+    if isinstance(entity, (Type, Template)):
+        type = typenames.with_lifted_lengths(lo, typenames.as_type(lo, entity, callee) or Unknown(made.name), callee)
+        return conversions.construct(lo, type, made.arguments, made.nodes, made.node)
+    target = names.as_operand(lo, entity, callee)
+    if isinstance(target.type, Class):
+        made.receiver = target
+        return overloaded(lo, classes.methods(target.type, "operator()"), made) or unknown(lo, made)
+    if not isinstance(target.type, Closure):
+        return unknown(lo, made)
+    made.name, made.template, made.receiver = target.type.name, target.type.arguments, lo.frame.this
+    result = overloaded(lo, target.type.functions, made)
+    made.receiver = None
+    return result or lo.language.builtin_call(lo, made) or unknown(lo, made)
+
+
+def _method(lo: Lowering, callee: Node, listed: Node, node: Node, is_statement: bool) -> Operand:
+    base_node, name_node = field(callee, "argument"), field(callee, "field")
+    receiver = expressions.receiver(lo, base_node)
+    name_node = name_node.named_children[0] if name_node.type == "dependent_name" else name_node
+    arguments, nodes = expressions.arguments(lo, listed)
+    made = Call(lo.word(name_node), node, arguments, nodes, receiver=receiver, is_statement=is_statement)
+    if name_node.type in TEMPLATE_IDS:
+        made.template = templates.arguments(lo, field(name_node, "arguments"))
+    if not isinstance(receiver.type, Class):
+        return lo.language.builtin_call(lo, made) or unknown(lo, made)
+    if places.has_field(receiver.type, made.name):
+        made.receiver = None
+        return invoke(lo, places.member(lo, receiver, made.name, base_node), made, callee)
+    return overloaded(lo, classes.methods(receiver.type, made.name), made) or unknown(lo, made)
+
+
+def unknown(lo: Lowering, made: Call, *, anything: bool = True) -> Value:
+    """A function whose body we do not have. `anything`: it may be a barrier, or write memory that it is not given."""
+    what = f"the call to `{made.path or made.name}`"
+    result = Unknown(made.name)
+    pointers = []
+    given = [(made.receiver, made.node)] if made.receiver is not None else []
+    for operand, node in (*given, *zip(made.arguments, made.nodes, strict=True)):
+        if isinstance(operand, Memory) and isinstance(operand.type, (Array, Record, Unknown)):
+            pointers.append(places.address_of(lo, operand).expr)
+            continue
+        value = places.reusable(lo, places.load(lo, operand, node))
+        places.escape(value)
+        if value.target is None and (value.region is not None or isinstance(value.type, Pointer)):
+            pointers.append(value.expr)
+        may_be_written = isinstance(operand, (Local, Punned)) and not isinstance(operand.type, (Scalar, Pointer, Array))
+        if may_be_written:
+            places.store(lo, operand, opaque(operand.type, what, varying=True), node)
+    if not lo.is_host and (anything or pointers):
+        is_said = anything and lo.document.is_in_unreadable_text(made.name)
+        if anything and not is_said:
+            lo.problems.unread.setdefault(lo.site(made.node).span, what)
+        site = lo.site(made.node)
+        lo.out.append(Unmodelled(site=site, what=what, pointers=tuple(pointers), anything=anything, reported=anything))
+    return opaque(result, f"the result of `{made.name}`", varying=not lo.is_host)
+
+
+def overloaded(lo: Lowering, functions: tuple[Function, ...], made: Call) -> Operand | None:
+    """Inlines the function that fits best. None: none fits, or the one that does has no body."""
+    best = choose(lo, functions, made)
+    return None if best is None or best.function.body is None else inlining.inline(lo, best, made)
+
+
+def choose(lo: Lowering, functions: tuple[Function, ...], made: Call) -> Match | None:
+    general = [function for function in functions if not _is_specialization(function)]
+    matches = [found for function in general if (found := _match(lo, function, made)) is not None]
+    best = min(matches, key=lambda found: found.cost, default=None)
+    if best is None or best.cost >= _MISMATCH * (1 + (len(general) == 1) * len(made.arguments)):
+        return None
+    if best.function.template is None:
+        return best
+    full = templates.bound_arguments(lo, best.function.template, best.scope)
+    for function in filter(_is_specialization, functions):
+        if (special := _specialized(lo, function, full, best, made)) is not None:
+            return special
+    return best
+
+
+def _is_specialization(function: Function) -> bool:
+    return function.template is not None and not function.template.named_child_count
+
+
+def _specialized(lo: Lowering, function: Function, full: templates.Arguments, best: Match, made: Call) -> Match | None:
+    name = declared_name(function.declarator)
+    assert function.template is not None and name is not None
+    is_written = name.type in TEMPLATE_IDS
+    if is_written and templates.specialization_scope(lo, function.template, name, function.scope, full) is None:
+        return None
+    found = _match(lo, function, Call(made.name, made.node, made.arguments, made.nodes))
+    if found is None or [part.type for part in found.parameters] != [part.type for part in best.parameters]:
+        return None
+    return found
+
+
+def _match(lo: Lowering, function: Function, made: Call) -> Match | None:
+    written = function.parameters
+    is_variadic = bool(written) and written[-1].type.startswith("variadic")
+    if len(made.arguments) > len(written) and not is_variadic:
+        return None
+    if any(
+        inlining.default_argument(function, at) is None for at in range(len(made.arguments), len(written) - is_variadic)
+    ):
+        return None
+    scope = Scope(function.scope)
+    if function.template is not None:
+        bound = templates.bind(lo, function.template, function.scope, made.template or (), _deduced(lo, function, made))
+        if bound is None:
+            return None
+        scope = bound
+    parameters = lo.within(scope, lambda: [_parameter(lo, node) for node in written])
+    pairs = zip(parameters[: len(written) - is_variadic], made.arguments, strict=False)
+    cost = sum(_distance(argument.type, parameter.type) for parameter, argument in pairs)
+    return Match(function, scope, parameters, cost + (function.template is not None) / 4 + (function.body is None) / 2)
+
+
+def signature(lo: Lowering, function: Function) -> tuple[Type, ...]:
+    """The result's type, then the parameters', of a function that is not a template."""
+    nodes = function.parameters
+    specifier = field(function.node, "type")
+    return lo.within(
+        function.scope, lambda: (typenames.specified(lo, specifier), *[_parameter(lo, node).type for node in nodes])
+    )
+
+
+def _parameter(lo: Lowering, node: Node) -> Declared:
+    if node.type.startswith("variadic"):
+        return typenames.apply(lo, AUTO, node.child_by_field_name("declarator"), {}, node)
+    return typenames.describe(lo, node)
+
+
+def _deduced(lo: Lowering, function: Function, made: Call) -> templates.Bindings:
+    assert function.template is not None
+    open_names = set(templates.parameter_names(lo, function.template))
+    deduced: templates.Bindings = {}
+    for number, (pattern, argument) in enumerate(zip(function.parameters, made.arguments, strict=False)):
+        type = argument.type
+        if pattern.type.startswith("variadic"):
+            deduced[lo.word(field(pattern, "type"))] = Pack(tuple([item.type for item in made.arguments[number:]]))
+        elif type is not BRACES:
+            if isinstance(type, Array) and lo.language.has_pointers and "&" not in lo.document.tokens(pattern):
+                type = Pointer(type.element)
+            templates.deduce(lo, pattern, type, open_names, deduced)
+    return deduced
+
+
+def _distance(given: Type, wanted: Type) -> float:
+    """How far an argument is from fitting a parameter."""
+    if given == wanted:
+        return 0
+    if isinstance(given, Unknown) or isinstance(wanted, Unknown):
+        return 0.5 if wanted is AUTO else 5
+    if isinstance(given, (Array, Pointer)) and isinstance(wanted, (Array, Pointer)):
+        inner = [side.element if isinstance(side, Array) else side.target for side in (given, wanted)]
+        return 0.1 if inner[0] == inner[1] else 2 if inner[1] is VOID else 20
+    one, other = scalar_of(given), scalar_of(wanted)
+    if one is not None and other is not None:
+        counts = [side.count if isinstance(side, Vector) else 1 for side in (given, wanted)]
+        change = (
+            (one.kind != other.kind) + (one.kind == "float") * (other.kind != "float") * 2 + (other.bits < one.bits) * 2
+        )
+        return (one != other) + change + 30 * (counts[0] != counts[1])
+    if isinstance(given, Record) and isinstance(wanted, Record):
+        return _record_distance(given, wanted)
+    if isinstance(given, Matrix) and isinstance(wanted, Matrix):
+        return 1 + sum(
+            getattr(given, part) != getattr(wanted, part) for part in ("component", "rows", "columns", "use")
+        )
+    return 50 if isinstance(given, Class) or isinstance(wanted, (Class, Pointer)) else _MISMATCH
+
+
+def _record_distance(given: Record, wanted: Record) -> float:
+    if isinstance(given, Class) and isinstance(wanted, Class) and given.scope is wanted.scope:
+        return 0
+    is_base = isinstance(given, Class) and isinstance(wanted, Class) and wanted.scope in given.scope.using
+    return 3 if is_base else _MISMATCH

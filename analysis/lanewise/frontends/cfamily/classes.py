@@ -1,0 +1,247 @@
+"""Structures, classes and enumerations: their definitions, constructors and operators."""
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import (
+    calls,
+    conversions,
+    expressions,
+    folding,
+    names,
+    namespaces,
+    places,
+    typenames,
+)
+from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.layout import lay_out
+from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Member, Scope, Template, TemplateArgument
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import child_of_type, field, function_declarator
+from lanewise.frontends.cfamily.values import Operand, Reference, Value, fixed, known
+from lanewise.ir.nodes import Const, Opaque
+from lanewise.ir.types import S32, Record, Scalar, Type, Unknown
+
+CONSTRUCTOR = "(constructor)"
+CONVERSION = "(conversion)"
+ALIGNERS = ("alignas", "__align__")
+
+
+def specified(lo: Lowering, node: Node) -> Type:
+    """`struct S`, with or without its body."""
+    name = node.child_by_field_name("name")
+    if node.child_by_field_name("body") is None:
+        return typenames.specified(lo, field(node, "name"))
+    if name is not None and lo.scope.names.get(lo.word(name)) is not None:
+        return typenames.specified(lo, name)
+    type = define(lo, node, lo.scope)
+    if name is not None:
+        lo.scope.names[lo.word(name)] = type
+    return type
+
+
+def define(
+    lo: Lowering,
+    node: Node,
+    outer: Scope,
+    template: Template | None = None,
+    arguments: tuple[TemplateArgument, ...] = (),
+) -> Class:
+    name_node = node.child_by_field_name("name")
+    name = "" if name_node is None else lo.word(name_node)
+    scope = Scope(outer)
+    scope.names[name] = Unknown(name)
+    members: list[tuple[str, Type, int]] = []
+    initializers: dict[str, Node] = {}
+
+    def gather() -> None:
+        _inherit(lo, node, scope, members, initializers)
+        body = field(node, "body").named_children
+        for item in body:
+            if not _is_field(lo, item):
+                namespaces.declare(lo.unit, item, scope, owner=name)
+        for item in body:
+            if _is_field(lo, item):
+                _add_fields(lo, item, members, initializers)
+        for function in lo.unit.outside_methods.get(name, ()):
+            closure = Closure(function.name, functions=(replace(function, scope=scope),))
+            names.add_overload(scope, function.name, closure)
+
+    lo.within(scope, gather)
+    is_union = node.type == "union_specifier"
+    fields, size, alignment = lay_out(members, alignment=least_alignment(lo, node), is_union=is_union)
+    type = Class(name, fields, size, alignment, scope, initializers, is_union, template, arguments)
+    scope.names[name] = type
+    _bind_members(scope, type)
+    return type
+
+
+def _inherit(
+    lo: Lowering, node: Node, scope: Scope, members: list[tuple[str, Type, int]], initializers: dict[str, Node]
+) -> None:
+    clause = child_of_type(node, "base_class_clause")
+    for item in clause.named_children if clause else ():
+        base = typenames.specified(lo, item) if item.type in typenames.NAME_NODES else None
+        if isinstance(base, Class):
+            scope.using += (base.scope,)
+            members += [(field.name, field.type, 1) for field in base.fields]
+            initializers |= base.initializers
+
+
+def _is_field(lo: Lowering, item: Node) -> bool:
+    if item.type != "field_declaration" or "static" in typenames.qualifiers(lo.document, item):
+        return False
+    declarator = item.child_by_field_name("declarator")
+    if declarator is None:
+        type = item.child_by_field_name("type")
+        return type is not None and type.type in typenames.CLASS_SPECIFIERS and not type.child_by_field_name("name")
+    return function_declarator(declarator) is None
+
+
+def _add_fields(lo: Lowering, item: Node, members: list[tuple[str, Type, int]], initializers: dict[str, Node]) -> None:
+    base = typenames.specified(lo, field(item, "type"))
+    written, least = typenames.qualifiers(lo.document, item), least_alignment(lo, item)
+    if item.child_by_field_name("declarator") is None:
+        members.append(("", base, least))
+    for number, child in enumerate(item.children):
+        role = item.field_name_for_child(number)
+        if role == "declarator":
+            declared = typenames.apply(lo, base, child, written, item)
+            members.append((declared.name, Reference(declared.type) if declared.is_reference else declared.type, least))
+        elif role == "default_value":
+            initializers[members[-1][0]] = child
+
+
+def _bind_members(scope: Scope, record: Record) -> None:
+    for part in record.fields:
+        if part.name:
+            scope.names[part.name] = Member(part.name)
+        elif isinstance(part.type, Record):
+            _bind_members(scope, part.type)
+
+
+def least_alignment(lo: Lowering, node: Node) -> int:
+    """What `alignas` asks for."""
+    least = 1
+    for child in node.children:
+        if lo.word(child) in ALIGNERS and (lists := lo.document.lifted(child, "(")) and lists[0]:
+            least = max(least, known(expressions.constant(lo, lists[0][0])) or 1)
+    return least
+
+
+def enumeration(lo: Lowering, node: Node) -> Type:
+    """Its underlying type. Inside a function, this also declares the enumerators."""
+    body, name = node.child_by_field_name("body"), node.child_by_field_name("name")
+    if body is not None and not (body.named_child_count and lo.word(body.named_children[0]) in lo.scope.names):
+        namespaces.declare_enumeration(lo.unit, node, lo.scope)
+    base = node.child_by_field_name("base")
+    if body is None and name is not None:
+        return typenames.specified(lo, name)
+    return S32 if base is None else typenames.specified(lo, base)
+
+
+def enumerator(lo: Lowering, enumerators: list[Node], number: int) -> Value:
+    """The last value that is written, plus the distance from it."""
+    for earlier in range(number, -1, -1):
+        if (written := enumerators[earlier].child_by_field_name("value")) is not None:
+            start = expressions.constant(lo, written)
+            type = conversions.promoted(start.type) if isinstance(start.type, Scalar) else S32
+            return fixed(folding.binary("+", type, start.expr, Const(number - earlier)), type)
+    return fixed(Const(number), S32)
+
+
+def methods(type: Class, name: str) -> tuple[Function, ...]:
+    found = type.scope.names.get(name) if name == CONSTRUCTOR else type.scope.own(name)
+    return found.type.functions if isinstance(found, Value) and isinstance(found.type, Closure) else ()
+
+
+def has_constructor(type: Class) -> bool:
+    return any(function.body for function in methods(type, CONSTRUCTOR))
+
+
+def construct(lo: Lowering, type: Class, arguments: list[Operand], nodes: list[Node], node: Node) -> Operand:
+    if len(arguments) == 1 and arguments[0].type is type:
+        return places.load(lo, arguments[0], nodes[0])
+    initial = folding.make([default_of(lo, type, part.name, part.type).expr for part in type.fields])
+    if not has_constructor(type):
+        return Value(initial, type)
+    this = places.temporary(lo, type, initial)
+    calls.overloaded(lo, methods(type, CONSTRUCTOR), Call(type.name, node, arguments, nodes, receiver=this))
+    return places.load(lo, this, node)
+
+
+def needs_construction(type: Type) -> bool:
+    if not isinstance(type, Class):
+        return False
+    return (
+        bool(type.initializers) or has_constructor(type) or any(needs_construction(part.type) for part in type.fields)
+    )
+
+
+def default_of(lo: Lowering, owner: Class, name: str, type: Type) -> Value:
+    if name not in owner.initializers:
+        return Value(conversions.zero(type), type)
+    outer, lo.frame.this = lo.frame.this, Value(Opaque((), "another field"), owner)
+    try:
+        return lo.within(owner.scope, lambda: conversions.initial_value(lo, type, owner.initializers[name]))
+    finally:
+        lo.frame.this = outer
+
+
+def initialize_members(lo: Lowering, this: Operand, initializers: Node) -> None:
+    """The list after a constructor's colon."""
+    assert isinstance(this.type, Class)
+    for item in initializers.named_children:
+        name, given = item.named_children[0], item.named_children[-1]
+        number = next((at for at, part in enumerate(this.type.fields) if part.name == lo.word(name)), None)
+        if number is None:
+            base = typenames.specified(lo, name)
+            if isinstance(base, Class) and has_constructor(base):
+                arguments, nodes = expressions.arguments(lo, given)
+                calls.overloaded(lo, methods(base, CONSTRUCTOR), Call(base.name, item, arguments, nodes, receiver=this))
+            continue
+        place = places.field_at(lo, this, this.type, number)
+        if isinstance(place.type, Reference) and given.named_child_count == 1:
+            value = places.address_of(lo, expressions.operand(lo, given.named_children[0]))
+        else:
+            value = conversions.initial_value(lo, place.type, given)
+        places.store(lo, place, value, name)
+
+
+def has_operator(lo: Lowering, type: Class, sign: str) -> bool:
+    own = any(function.body for function in methods(type, "operator" + sign))
+    return own or (sign != "=" and lo.scope.find("operator" + sign) is not None)
+
+
+def operator(lo: Lowering, sign: str, operands: list[Operand], nodes: list[Node], node: Node) -> Operand | None:
+    name, first = "operator" + sign, operands[0]
+    if isinstance(first.type, Class) and (own := methods(first.type, name)):
+        result = calls.overloaded(lo, own, Call(name, node, operands[1:], nodes[1:], receiver=first))
+        if result is not None:
+            return result
+    scopes = [operand.type.scope for operand in operands if isinstance(operand.type, Class)]
+    for scope in (lo.scope, *[scope.parent for scope in scopes if scope.parent]):
+        found = scope.find(name)
+        if isinstance(found, Value) and isinstance(found.type, Closure):
+            result = calls.overloaded(lo, found.type.functions, Call(name, node, operands, nodes))
+            if result is not None:
+                return result
+    return None
+
+
+def converted(lo: Lowering, operand: Operand, source: Class, to: Type | None, node: Node) -> Value | None:
+    """Through an `operator T()`."""
+    functions = methods(source, CONVERSION)
+    if not functions or isinstance(to, Record):
+        return None
+    result = calls.overloaded(lo, functions, Call(CONVERSION, node, [], [], receiver=operand))
+    if result is None:
+        return None
+    value = places.load(lo, result, node)
+    return value if to is None else conversions.convert(lo, value, to, node)
+
+
+def as_number(lo: Lowering, operand: Operand, node: Node) -> Value:
+    if isinstance(operand.type, Class) and (value := converted(lo, operand, operand.type, None, node)) is not None:
+        return value
+    return places.load(lo, operand, node)

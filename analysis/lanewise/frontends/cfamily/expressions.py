@@ -1,0 +1,442 @@
+"""Lowers expressions."""
+
+from collections.abc import Callable
+from functools import partial
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import (
+    calls,
+    classes,
+    conversions,
+    evaluation,
+    folding,
+    names,
+    operators,
+    places,
+    typenames,
+)
+from lanewise.frontends.cfamily.layout import is_complete, scalar_of
+from lanewise.frontends.cfamily.literals import literal
+from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Pack
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import Unreadable, child_of_type, field, unparenthesized
+from lanewise.frontends.cfamily.values import (
+    BRACES,
+    NOTHING,
+    ONE,
+    ZERO,
+    Local,
+    Memory,
+    Operand,
+    Special,
+    Value,
+    fixed,
+    integer,
+    opaque,
+)
+from lanewise.ir.nodes import Conditional, Const, Declare, Do, Expr, Opaque, Read, Stmt, Variable
+from lanewise.ir.operations import Probe
+from lanewise.ir.types import BOOL, S8, U32, U64, VOID, Pointer, Record, Scalar, Type, Unknown, Vector
+
+_SPELLED_OPERATORS = {"and": "&&", "or": "||", "not": "!", "xor": "^", "bitand": "&", "bitor": "|", "^^": "!="}
+
+
+def operand(lo: Lowering, node: Node) -> Operand:
+    kind = node.type
+    handler = lo.language.expressions.get(kind) or _HANDLERS.get(kind)
+    if handler is None:
+        raise Unreadable
+    result = handler(lo, node)
+    return probe(lo, result, node) if lo.unit.probed and node.id in lo.unit.probed else result
+
+
+def value(lo: Lowering, node: Node) -> Value:
+    result = operand(lo, node)
+    return result if isinstance(result, Value) else places.load(lo, result, node)
+
+
+def condition(lo: Lowering, node: Node) -> Expr:
+    return conversions.condition(lo, value(lo, node), node)
+
+
+def constant(lo: Lowering, node: Node) -> Value:
+    """An expression that the language wants constant. It emits nothing, and gives a `Const` if it can."""
+    effects, result = lo.apart(lambda: value(lo, node))
+    return evaluation.settle(effects, result)
+
+
+def effect(lo: Lowering, node: Node) -> None:
+    """An expression whose value is dropped."""
+    node = unparenthesized(node)
+    kind = node.type
+    if kind == "update_expression":
+        _update(lo, node, keeps_old=False)
+    elif kind == "comma_expression":
+        for side in node.named_children:
+            effect(lo, side)
+    else:
+        result = calls.call(lo, node, is_statement=True) if kind == "call_expression" else operand(lo, node)
+        if isinstance(result, Value) and kind != "assignment_expression":
+            places.discard(lo, result)
+
+
+def arguments(lo: Lowering, node: Node) -> tuple[list[Operand], list[Node]]:
+    operands: list[Operand] = []
+    nodes = []
+    for item in node.named_children:
+        if item.type == "parameter_pack_expansion":
+            pattern = field(item, "pattern")
+            expanded = _expand(lo, pattern)
+        else:
+            expanded = [operand(lo, item)]
+        operands += expanded
+        nodes += [item] * len(expanded)
+    return operands, nodes
+
+
+def _expand(lo: Lowering, pattern: Node) -> list[Operand]:
+    return [lo.within(scope, partial(operand, lo, pattern)) for scope in names.pack_scopes(lo, pattern)]
+
+
+def probe(lo: Lowering, result: Operand, node: Node) -> Operand:
+    """The innermost integer expression that the user points at shows its value."""
+    type = result.type
+    if lo.probe not in (None, node.id) or not isinstance(type, Scalar) or type.kind == "float":
+        return result
+    lo.probe = node.id
+    if isinstance(result, Memory):
+        lo.operation(node, Probe(), Opaque((), "loaded data", True))
+        return result
+    result = places.reusable(lo, result) if isinstance(result, Value) else places.pin(lo, result)
+    lo.operation(node, Probe(), places.load(lo, result, node).expr)
+    return result
+
+
+def _literal(lo: Lowering, node: Node) -> Value:
+    result = literal(lo.word(node), lo.language.plain_float, lo.language.promotes)
+    if result is None:
+        raise Unreadable(f"the number `{lo.word(node)}`")
+    return result
+
+
+def _character(lo: Lowering, node: Node) -> Value:
+    text = lo.word(node)
+    return integer(ord(text[1]), S8) if len(text) == 3 and text.isascii() else opaque(S8, "a character")
+
+
+def _parenthesized(lo: Lowering, node: Node) -> Operand:
+    if node.named_child_count != 1:
+        raise Unreadable
+    return operand(lo, node.named_children[0])
+
+
+def _binary(lo: Lowering, node: Node) -> Operand:
+    if node.child_count != 3:
+        raise Unreadable
+    left_node, sign, right_node = node.children
+    name = lo.word(sign)
+    name = _SPELLED_OPERATORS.get(name, name)
+    if name == "&&" or name == "||":
+        return _logical(lo, name, left_node, right_node)
+    if left_node.type == "parenthesized_expression" and (type := typenames.in_parentheses(lo, left_node)):
+        return conversions.cast(lo, _prefixed(lo, name, operand(lo, right_node), node), type, node, right_node)
+    first = operand(lo, left_node)
+    if isinstance(first.type, Class):
+        second = operand(lo, right_node)
+        overloaded = classes.operator(lo, name, [first, second], [left_node, right_node], node)
+        if overloaded is not None:
+            return overloaded
+        left, right = classes.as_number(lo, first, left_node), classes.as_number(lo, second, right_node)
+        return operators.binary(lo, name, left, right, node)
+    left = places.load(lo, first, left_node)
+    mark = len(lo.out)
+    second = operand(lo, right_node)
+    if len(lo.out) > mark and not folding.is_plain(left.expr):
+        earlier = Variable("", left.type)  # The right side has effects, which must come second.
+        lo.out.insert(mark, Declare(earlier, left.expr))
+        left = replace(left, expr=Read(earlier))
+    if isinstance(second.type, Class):
+        overloaded = classes.operator(lo, name, [left, second], [left_node, right_node], node)
+        return overloaded or operators.binary(lo, name, left, classes.as_number(lo, second, right_node), node)
+    return operators.binary(lo, name, left, places.load(lo, second, right_node), node)
+
+
+def _logical(lo: Lowering, name: str, left_node: Node, right_node: Node) -> Value:
+    left = condition(lo, left_node)
+    decided = int(name == "||")
+    if isinstance(left, Const) and left.value == decided:
+        return Value(left, BOOL)
+    effects, right = lo.apart(lambda: condition(lo, right_node))
+    if isinstance(left, Const):
+        lo.out += effects
+        return Value(Const(right.value, left.defaults | right.defaults) if isinstance(right, Const) else right, BOOL)
+    if isinstance(right, Const) and not effects:
+        if right.value != decided:
+            return Value(left, BOOL)
+        places.discard(lo, Value(left, BOOL))
+        return Value(right, BOOL)
+    right = after(effects, right)
+    return Value(Conditional(left, ONE, right) if decided else Conditional(left, right, ZERO), BOOL)
+
+
+def after(effects: list[Stmt], result: Expr) -> Expr:
+    return Do(effects, result) if effects else result
+
+
+def _conditional(lo: Lowering, node: Node) -> Operand:
+    test_node, sides = field(node, "condition"), (field(node, "consequence"), field(node, "alternative"))
+    test = value(lo, test_node)
+    if isinstance(test.type, Vector):
+        return select(lo, test, value(lo, sides[0]), value(lo, sides[1]), node)
+    chooser = conversions.condition(lo, test, test_node)
+    if isinstance(chooser, Const):
+        chosen = operand(lo, sides[not chooser.value])
+        if isinstance(chosen, Value) and isinstance(chosen.expr, Const) and chooser.defaults:
+            return Value(Const(chosen.expr.value, chosen.expr.defaults | chooser.defaults), chosen.type)
+        return chosen
+    (first_effects, first), (second_effects, second) = (lo.apart(partial(value, lo, side)) for side in sides)
+    type = _common_type(lo, first.type, second.type)
+    arms = []
+    for effects, side in ((first_effects, first), (second_effects, second)):
+        places.escape(side)
+        more, converted = lo.apart(partial(conversions.convert, lo, side, type, node))
+        arms.append(after(effects + more, converted.expr))
+    return Value(Conditional(chooser, *arms), type, first.region if first.region is second.region else None)
+
+
+def select(lo: Lowering, test: Value, then: Value, otherwise: Value, node: Node) -> Value:
+    """Component by component, with both sides evaluated."""
+    type = _common_type(lo, then.type, otherwise.type)
+    element = scalar_of(type)
+    if element is None or element.kind == "float":
+        return opaque(type, "a floating-point value", test, then, otherwise)
+    if isinstance(test.type, Vector):
+        type = lo.language.vector(element, test.type.count)
+    first, second = (places.reusable(lo, conversions.convert(lo, side, type, node)) for side in (then, otherwise))
+    if not isinstance(test.type, Vector):
+        return Value(Conditional(conversions.condition(lo, test, node), first.expr, second.expr), type)
+    columns = zip(*(conversions.components(lo, side, node) for side in (test, first, second)), strict=True)
+    parts = [Conditional(conversions.condition(lo, flag, node), one.expr, other.expr) for flag, one, other in columns]
+    return Value(folding.make(parts), type)
+
+
+def _common_type(lo: Lowering, one: Type, other: Type) -> Type:
+    if isinstance(one, Scalar) and isinstance(other, Scalar):
+        return one if one == other else conversions.common_scalar(lo, one, other)
+    return other if isinstance(one, Scalar) or one == Pointer(VOID) else one
+
+
+def _unary(lo: Lowering, node: Node) -> Operand:
+    name = lo.word(node)
+    return _prefixed(lo, _SPELLED_OPERATORS.get(name, name), operand(lo, field(node, "argument")), node)
+
+
+def _prefixed(lo: Lowering, name: str, argument: Operand, node: Node) -> Operand:
+    if name == "&":
+        return places.address_of(lo, argument)
+    inner = node.named_children[-1]
+    if isinstance(argument.type, Class) and (overloaded := classes.operator(lo, name, [argument], [inner], node)):
+        return overloaded
+    loaded = places.load(lo, argument, inner)
+    return places.dereference(lo, loaded) if name == "*" else operators.unary(lo, name, loaded, node)
+
+
+def _update(lo: Lowering, node: Node, *, keeps_old: bool = True) -> Operand:
+    target, name = field(node, "argument"), lo.word(field(node, "operator"))
+    place = places.pin(lo, operand(lo, target))
+    if isinstance(place.type, Class) and (overloaded := classes.operator(lo, name, [place], [target], node)):
+        return overloaded
+    old = places.load(lo, place, target)
+    is_postfix = keeps_old and target.start_byte == node.start_byte
+    if is_postfix:
+        old = replace(old, expr=places.snapshot(lo, old.expr, old.type), declaration=None)
+    changed = operators.binary(lo, name[0], old, integer(1), node)
+    places.store(lo, place, conversions.convert(lo, changed, place.type, node), target)
+    return old if is_postfix else place
+
+
+def _assignment(lo: Lowering, node: Node) -> Operand:
+    if node.child_count != 3:
+        raise Unreadable
+    target, sign, source = node.children
+    name = lo.word(sign)
+    place = operand(lo, target)
+    if isinstance(place.type, Class) and classes.has_operator(lo, place.type, name):
+        overloaded = classes.operator(lo, name, [place, operand(lo, source)], [target, source], node)
+        return overloaded or place
+    is_used = node.parent is None or node.parent.type != "expression_statement"
+    if name != "=" or is_used:
+        place = places.pin(lo, place)
+    if name == "=":
+        new = conversions.initial_value(lo, place.type, source)
+    else:
+        right = classes.as_number(lo, operand(lo, source), source)
+        changed = operators.binary(lo, name[:-1], places.load(lo, place, target), right, node)
+        new = conversions.convert(lo, changed, place.type, node)
+    if is_used and not isinstance(place, Local):
+        new = places.reusable(lo, new)
+    places.store(lo, place, new, target)
+    return place if isinstance(place, Local) else new
+
+
+def _comma(lo: Lowering, node: Node) -> Operand:
+    effect(lo, field(node, "left"))
+    return operand(lo, field(node, "right"))
+
+
+def _subscript(lo: Lowering, node: Node) -> Operand:
+    children = node.named_children
+    if len(children) != 2:
+        raise Unreadable
+    base_node, index_node = children
+    if index_node.type == "subscript_argument_list":
+        if index_node.named_child_count != 1:
+            raise Unreadable
+        index_node = index_node.named_children[0]
+    base = operand(lo, base_node)
+    if isinstance(base.type, Class):
+        overloaded = classes.operator(lo, "[]", [base, operand(lo, index_node)], [base_node, index_node], node)
+        if overloaded is None:
+            raise Unreadable
+        return overloaded
+    index = value(lo, index_node)
+    if isinstance(base.type, Special) and (special := lo.language.subscript(lo, base, index, node)) is not None:
+        return special
+    return places.element(lo, base, index, base_node, index_node)
+
+
+def _field(lo: Lowering, node: Node) -> Operand:
+    base_node, name_node = field(node, "argument"), field(node, "field")
+    base, name = receiver(lo, base_node), lo.word(name_node)
+    type = base.type
+    if isinstance(type, Class) and not places.has_field(type, name) and (static := type.scope.own(name)) is not None:
+        return names.as_operand(lo, names.resolved(lo, static), name_node)
+    if not isinstance(type, (Vector, Record)) and (special := lo.language.member(lo, base, name, node)) is not None:
+        return special
+    return places.member(lo, base, name, base_node)
+
+
+def receiver(lo: Lowering, node: Node) -> Operand:
+    """The left side of `.` or `->`."""
+    base = operand(lo, node)
+    if not isinstance(base.type, Pointer):
+        return base
+    pointer = places.load(lo, base, node)
+    assert isinstance(pointer.type, Pointer)
+    target = pointer.type.target
+    # A type that points to itself was not complete when the pointer was declared.
+    if isinstance(target, Unknown) and (complete := typenames.declared_type(lo, target.name)) is not None:
+        pointer = conversions.convert_pointer_type(
+            pointer, complete if isinstance(complete, Pointer) else Pointer(complete)
+        )
+    return places.dereference(lo, pointer)
+
+
+def _cast(lo: Lowering, node: Node) -> Operand:
+    descriptor, source = field(node, "type"), field(node, "value")
+    if (left := typenames.misread_as_type(lo, descriptor)) is not None:
+        # `(a) * b`, where the parser took `a` for a type.
+        if source.type not in ("pointer_expression", "unary_expression"):
+            raise Unreadable
+        right = value(lo, field(source, "argument"))
+        return operators.binary(lo, lo.word(source), places.load(lo, left, descriptor), right, node)
+    return cast_to(lo, descriptor, operand(lo, source), node, source)
+
+
+def cast_to(lo: Lowering, descriptor: Node, source: Operand, node: Node, source_node: Node) -> Operand:
+    declared = typenames.describe(lo, descriptor)
+    if not declared.is_reference:
+        return conversions.cast(lo, source, declared.type, node, source_node)
+    if declared.type == source.type:
+        return source
+    address = places.address_of(lo, source)
+    return places.dereference(lo, conversions.convert_pointer_type(address, Pointer(declared.type)))
+
+
+def _size_of(lo: Lowering, node: Node) -> Value:
+    inner = node.named_children[-1]
+    if child_of_type(node, "..."):
+        pack = lo.scope.find(lo.word(inner))
+        return integer(len(pack.items), U64) if isinstance(pack, Pack) else opaque(U64, "the size of a pack")
+    type = typenames.type_of(lo, inner)
+    size_type = U64 if lo.language.has_pointers else U32
+    if not is_complete(type):
+        return opaque(size_type, "a type whose size is not known")
+    return integer(type.size if node.type == "sizeof_expression" else type.alignment, size_type)
+
+
+def _braced(lo: Lowering, node: Node) -> Value:
+    return conversions.from_braces(lo, typenames.type_of(lo, field(node, "type")), field(node, "value"))
+
+
+def _bare_braces(lo: Lowering, node: Node) -> Value:
+    """Braces with no type to go by, as an argument. The callee lowers them again where it knows the type."""
+    return fixed(Opaque((), "a list in braces"), BRACES)
+
+
+def _lambda(lo: Lowering, node: Node) -> Value:
+    template = node.child_by_field_name("template_parameters")
+    declarator = node.child_by_field_name("declarator")
+    scope = names.captures(lo, field(node, "captures"))
+    function = Function("lambda", node, declarator, scope, template, lo.frame.this)
+    return fixed(ONE, Closure("lambda", functions=(function,)))
+
+
+def _this(lo: Lowering, node: Node) -> Operand:
+    if lo.frame.this is None:
+        raise Unreadable
+    return places.address_of(lo, lo.frame.this) if lo.language.has_pointers else lo.frame.this
+
+
+def _fold(lo: Lowering, node: Node) -> Operand:
+    """`(f(xs), ...)`, `(xs + ...)`."""
+    name = lo.word(field(node, "operator"))
+    items: list[Operand] = []
+    for side in node.named_children:
+        has_pack = any(isinstance(lo.scope.find(token), Pack) for token in lo.document.tokens(side))
+        items += _expand(lo, side) if has_pack else [operand(lo, side)]
+    values = [places.load(lo, item, node) for item in items]
+    if name == "," or not values:
+        for item in values:
+            places.discard(lo, item)
+        return integer(int(name == "&&"), BOOL) if name != "," else NOTHING
+    total, *others = values
+    for item in others:
+        total = operators.binary(lo, {"&&": "&", "||": "|"}.get(name, name), total, item, node)
+    return total
+
+
+_HANDLERS: dict[str, Callable[[Lowering, Node], Operand]] = {
+    **dict.fromkeys(
+        ("identifier", "qualified_identifier", "template_function", "type_identifier"),
+        lambda lo, node: names.operand(lo, node),
+    ),
+    **dict.fromkeys(("number_literal", "true", "false"), _literal),
+    **dict.fromkeys(
+        ("string_literal", "concatenated_string", "raw_string_literal"),
+        lambda lo, node: opaque(Pointer(S8), "a string"),
+    ),
+    "char_literal": _character,
+    "null": lambda lo, node: Value(ZERO, Pointer(VOID)),
+    "parenthesized_expression": _parenthesized,
+    "binary_expression": _binary,
+    "conditional_expression": _conditional,
+    "unary_expression": _unary,
+    "pointer_expression": _unary,
+    "update_expression": _update,
+    "assignment_expression": _assignment,
+    "comma_expression": _comma,
+    "subscript_expression": _subscript,
+    "field_expression": _field,
+    "call_expression": lambda lo, node: calls.call(lo, node),
+    "cast_expression": _cast,
+    "sizeof_expression": _size_of,
+    "alignof_expression": _size_of,
+    "compound_literal_expression": _braced,
+    "initializer_list": _bare_braces,
+    "lambda_expression": _lambda,
+    "this": _this,
+    "fold_expression": _fold,
+}

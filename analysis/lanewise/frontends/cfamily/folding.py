@@ -1,0 +1,109 @@
+"""Builds IR expressions, working out those whose operands are constants."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+
+from lanewise.frontends.cfamily.values import FLOAT, NO_DEFAULTS
+from lanewise.ir.arithmetic import COMPARISONS, fold_binary, fold_unary, wrap
+from lanewise.ir.nodes import Argument, Binary, Builtin, Const, Constant, Convert, Expr, Extract, Make, Opaque, Unary
+from lanewise.ir.sites import Site
+from lanewise.ir.types import Scalar
+
+_FLOAT_OPERATORS: dict[str, Callable[[float, float], float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": lambda left, right: left / right if right else math.nan,
+    "min": min,
+    "max": max,
+}
+
+
+def binary(name: str, type: Scalar, left: Expr, right: Expr, site: Site | None = None) -> Expr:
+    if isinstance(right, Const):
+        if isinstance(left, Const):
+            result = _fold(name, type, left.value, right.value)
+            if result is not None:
+                return Const(result, left.defaults | right.defaults)
+        elif right.value == (name == "*") and name in ("+", "-", "*") and not right.defaults:
+            return left
+    elif name == "+" and isinstance(left, Const) and left.value == 0 and not left.defaults:
+        return right
+    if type.kind == "float" and name not in COMPARISONS:
+        return Opaque(tuple([operand for operand in (left, right) if not isinstance(operand, Const)]), FLOAT)
+    return Binary(name, type, left, right, site)
+
+
+def _fold(name: str, type: Scalar, left: Constant, right: Constant) -> Constant | None:
+    if isinstance(left, int) and isinstance(right, int) and type.kind != "float":
+        return fold_binary(name, type, left, right)
+    if not isinstance(left, tuple) and not isinstance(right, tuple):
+        if name in COMPARISONS:
+            return int(COMPARISONS[name](left, right))
+        return _FLOAT_OPERATORS[name](left, right) if name in _FLOAT_OPERATORS else None
+    count = max(len(side) for side in (left, right) if isinstance(side, tuple))
+    lefts, rights = (side if isinstance(side, tuple) else (side,) * count for side in (left, right))
+    parts = [_fold(name, type, one, other) for one, other in zip(lefts, rights, strict=False)]
+    return None if None in parts else tuple(part for part in parts if part is not None)
+
+
+def unary(name: str, type: Scalar, operand: Expr) -> Expr:
+    if type.kind == "float":
+        if name == "-" and isinstance(operand, Const) and isinstance(operand.value, float):
+            return Const(-operand.value, operand.defaults)
+        return Opaque((operand,), FLOAT)
+    if isinstance(operand, Const) and isinstance(operand.value, int):
+        return Const(fold_unary(name, type, operand.value), operand.defaults)
+    return Unary(name, type, operand)
+
+
+def convert(operand: Expr, source: Scalar, target: Scalar) -> Expr:
+    if source is target or source == target:
+        return operand
+    if isinstance(operand, Const):
+        return Const(converted(operand.value, target), operand.defaults)
+    return Convert(operand, source, target)
+
+
+def converted(value: Constant, target: Scalar) -> Constant:
+    if isinstance(value, tuple):
+        return tuple([converted(part, target) for part in value])
+    if target.kind == "float":
+        return float(value)
+    if target.kind == "bool":
+        return int(value != 0)
+    return wrap(int(value), target) if math.isfinite(value) else 0
+
+
+def make(items: Sequence[Expr]) -> Expr:
+    constants = [item for item in items if isinstance(item, Const)]
+    if len(constants) < len(items):
+        return Make(tuple(items))
+    return Const(tuple([item.value for item in constants]), NO_DEFAULTS.union(*[item.defaults for item in constants]))
+
+
+def extract(whole: Expr, index: Expr, *, pure: bool = False) -> Expr:
+    """`pure`: the other parts have no effects, and can be dropped."""
+    if isinstance(index, Const) and isinstance(index.value, int):
+        if isinstance(whole, Const) and isinstance(whole.value, tuple) and 0 <= index.value < len(whole.value):
+            return Const(whole.value[index.value], whole.defaults | index.defaults)
+        if pure and isinstance(whole, Make) and 0 <= index.value < len(whole.items):
+            return whole.items[index.value]
+    if isinstance(whole, Opaque) or (isinstance(whole, Const) and not isinstance(whole.value, tuple)):
+        cause = whole.cause if isinstance(whole, Opaque) else "a value that is not modelled"
+        return whole if isinstance(index, Const) and isinstance(whole, Opaque) else Opaque((whole, index), cause)
+    return Extract(whole, index)
+
+
+def is_plain(expr: Expr) -> bool:
+    """It has no effects and never changes, so a name can stand for it."""
+    if isinstance(expr, (Const, Argument, Builtin)):
+        return True
+    if isinstance(expr, Make):
+        return all(map(is_plain, expr.items))
+    return isinstance(expr, Opaque) and not expr.operands and not expr.varying
+
+
+def defaults_of(*exprs: Expr) -> frozenset[str]:
+    return NO_DEFAULTS.union(*[expr.defaults for expr in exprs if isinstance(expr, Const)])

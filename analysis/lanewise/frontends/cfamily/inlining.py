@@ -1,0 +1,167 @@
+"""Puts a function's body in place of its call."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import classes, conversions, expressions, places, statements, typenames, variables
+from lanewise.frontends.cfamily.language import Call, Declared
+from lanewise.frontends.cfamily.scopes import Function, Pack, Scope
+from lanewise.frontends.cfamily.state import Exit, Frame, Lowering
+from lanewise.frontends.cfamily.syntax import Unreadable, child_of_type, declared_name, field, inner_declarator
+from lanewise.frontends.cfamily.values import AUTO, BRACES, NOTHING, Local, Memory, Operand, Value, opaque
+from lanewise.ir.nodes import Assign, Block, Declare, Leave, Read, Variable
+from lanewise.ir.types import VOID, Array, Pointer, Record
+
+if TYPE_CHECKING:
+    from lanewise.frontends.cfamily.calls import Match
+
+MAX_DEPTH = 40
+
+# A guess that saves lowering twice; `Unit.assigned` catches what it misses.
+_ASSIGNED = re.compile(
+    rb"(?:[;{}():]|else) +(\w+) +(?:\. \w+ )?(?:[-+*/%&|^]?= |<<=|>>=|\+\+|--)|(?:\+\+|--) (\w+)|, (\w+) (?:[-+]=|\+\+|--)"
+)
+
+
+def inline(lo: Lowering, match: "Match", made: Call) -> Operand:
+    if lo.frame.depth >= MAX_DEPTH:
+        raise Unreadable(f"calls nested more than {MAX_DEPTH} deep (a limit)")
+    function = match.function
+    this = function.this if function.node.type == "lambda_expression" else made.receiver
+    given = [_argument(lo, match, made, number) for number in range(len(match.parameters))]
+    this = this and places.pin(lo, this)
+    copies: list[tuple[Operand, Local, Node]] = []
+
+    def bind() -> None:
+        for number, (parameter, (operand, node)) in enumerate(zip(match.parameters, given, strict=True)):
+            if function.parameters[number].type.startswith("variadic"):
+                rest = tuple([places.pin(lo, argument) for argument in made.arguments[number:]])
+                lo.scope.names[parameter.name] = Pack(rest)
+            else:
+                lo.scope.names[parameter.name] = _pass(lo, parameter, operand, node, copies)
+
+    result = run(lo, function, match.scope, bind, this)
+    for place, copy, node in copies:
+        places.store(lo, place, conversions.convert(lo, places.load(lo, copy, node), place.type, node), node)
+    return result
+
+
+def default_argument(function: Function, number: int) -> Node | None:
+    found = function.parameters[number].child_by_field_name("default_value")
+    return found if found or function.prototype is None else default_argument(function.prototype, number)
+
+
+def _argument(lo: Lowering, match: "Match", made: Call, number: int) -> tuple[Operand, Node]:
+    type = match.parameters[number].type
+    if number < len(made.arguments):
+        operand, node = made.arguments[number], made.nodes[number]
+        return conversions.from_braces(lo, type, node) if operand.type is BRACES else operand, node
+    default = default_argument(match.function, number)
+    if default is None:
+        return NOTHING, made.node
+    return lo.within(match.scope, lambda: conversions.initial_value(lo, type, default)), default
+
+
+def _pass(
+    lo: Lowering, parameter: Declared, operand: Operand, node: Node, copies: list[tuple[Operand, Local, Node]]
+) -> Operand:
+    type, written = parameter.type, parameter.qualifiers
+    if parameter.is_reference:
+        return variables.refer(lo, parameter, operand, node)
+    if isinstance(type, Array) and lo.language.has_pointers:
+        type = Pointer(type.element)
+    elif isinstance(type, Array) and isinstance(operand, Memory):  # No compiler copies it.
+        return places.pin(lo, operand)
+    if "out" in written or "inout" in written:
+        place = places.pin(lo, operand)
+        if isinstance(place, Local) and (place.type == type or isinstance(type, (Array, Record))):
+            return place
+        is_read = "inout" in written or "in" in written
+        first = conversions.convert(lo, places.load(lo, place, node), type, node).expr if is_read else None
+        copies.append((place, places.temporary(lo, type, first), node))
+        return copies[-1][1]
+    return variables.bind(lo, parameter, conversions.convert(lo, places.load(lo, operand, node), type, node))
+
+
+def run(
+    lo: Lowering, function: Function, outer: Scope, bind: Callable[[], None], this: Operand | None = None
+) -> Operand:
+    """Lowers the body in a frame of its own, after `bind` has declared the parameters."""
+    body = field(function.node, "body")
+    saved = lo.out, lo.scope, lo.frame
+    caller, lo.out, lo.scope = lo.out, [], Scope(outer)
+    frame = lo.frame = Frame(Exit(lo.out), this=this, assigned=assigned_names(lo, body), depth=lo.frame.depth + 1)
+    is_entry = frame.depth == 1 and function is lo.entry
+    if is_entry:
+        frame.exit.label = lo.exit
+    try:
+        bind()
+        caller += lo.out
+        lo.out.clear()
+        _declare_result(lo, function, frame)
+        if this is not None and (initializers := child_of_type(function.node, "field_initializer_list")):
+            classes.initialize_members(lo, this, initializers)
+        statements.sequence(lo, body.named_children)
+    finally:
+        lo.out, lo.scope, lo.frame = saved
+    if frame.variable is not None:
+        caller.append(Declare(frame.variable))
+    caller += [Block(frame.exit.label, frame.exit.body)] if frame.exit.used and not is_entry else frame.exit.body
+    if frame.variable is not None:
+        value = Value(Read(frame.variable), frame.variable.type)
+        return places.dereference(lo, value) if frame.returns_reference else value
+    if frame.result is None and frame.returns is not VOID and frame.returns is not AUTO:
+        return opaque(frame.returns, f"the result of `{function.name}`", varying=True)
+    return frame.result or NOTHING
+
+
+def assigned_names(lo: Lowering, body: Node) -> frozenset[str]:
+    seen = lo.unit.seen_assigned
+    if body.start_byte not in seen:
+        found = _ASSIGNED.findall(lo.document.text, body.start_byte, body.end_byte)
+        seen[body.start_byte] = frozenset([b"".join(groups).decode() for groups in found])
+    return seen[body.start_byte]
+
+
+def _declare_result(lo: Lowering, function: Function, frame: Frame) -> None:
+    trailing = function.declarator and child_of_type(function.declarator, "trailing_return_type")
+    if trailing is not None:
+        declared = typenames.describe(lo, trailing.named_children[0])
+        frame.returns, frame.returns_reference = declared.type, declared.is_reference
+        return
+    specifier = function.node.child_by_field_name("type")
+    frame.returns = AUTO if specifier is None else typenames.specified(lo, specifier)
+    layer = function.node.child_by_field_name("declarator") if specifier is not None else None
+    while layer is not None and layer != function.declarator and layer != declared_name(layer):
+        if layer.type == "pointer_declarator":
+            frame.returns = Pointer(frame.returns)
+        frame.returns_reference |= layer.type == "reference_declarator"
+        layer = inner_declarator(layer)
+
+
+def leave(lo: Lowering, node: Node | None) -> Exit:
+    """`return`."""
+    frame = lo.frame
+    is_last = lo.out is frame.exit.body and not any(exit.used for exit in (frame.exit, *frame.breaks))
+    if node is not None and frame.returns is VOID:
+        expressions.effect(lo, node)
+    elif node is not None:
+        result = (
+            expressions.operand(lo, node)
+            if frame.returns_reference
+            else conversions.initial_value(lo, frame.returns, node)
+        )
+        if is_last:
+            frame.result = places.pin(lo, result)
+        else:
+            value = places.address_of(lo, result) if frame.returns_reference else places.load(lo, result, node)
+            places.escape(value)
+            frame.variable = frame.variable or Variable("", value.type)
+            lo.out.append(Assign(frame.variable, conversions.convert(lo, value, frame.variable.type, node).expr))
+    if not is_last:
+        frame.exit.used = True
+        lo.out.append(Leave(frame.exit.label))
+    return frame.exit

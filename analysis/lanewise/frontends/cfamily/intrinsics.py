@@ -1,0 +1,153 @@
+"""What built-in functions share across languages: reading arguments, integer arithmetic, atomics, barriers."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from lanewise.frontends.cfamily import conversions, folding, operators, places
+from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.layout import scalar_of
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.values import FLOAT, NOTHING, Memory, Operand, Value, known, opaque
+from lanewise.ir.nodes import Assume, Barrier, Builtin, Const, Expr, Opaque, SubgroupOp
+from lanewise.ir.types import BOOL, F32, U32, Scalar, Scope, Type, Vector
+
+Intrinsic: TypeAlias = Callable[[Lowering, Call], Operand]
+
+
+def values(lo: Lowering, call: Call, least: int = 0) -> list[Value]:
+    call.need(least)
+    return [places.load(lo, argument, node) for argument, node in zip(call.arguments, call.nodes, strict=True)]
+
+
+def value_at(lo: Lowering, call: Call, number: int, type: Type | None = None) -> Value:
+    call.need(number + 1)
+    value = places.load(lo, call.arguments[number], call.nodes[number])
+    return value if type is None else conversions.convert(lo, value, type, call.nodes[number])
+
+
+def constant_at(lo: Lowering, call: Call, number: int) -> int | None:
+    return known(value_at(lo, call, number))
+
+
+def shaped_like(lo: Lowering, type: Type, element: Scalar) -> Type:
+    return lo.language.vector(element, type.count) if isinstance(type, Vector) else element
+
+
+def uncomputed(result: Type | Callable[[Lowering, Type], Type] | None = None) -> Intrinsic:
+    """A function without effects that we do not compute. Its type is given, or follows from its widest argument's."""
+
+    def lower(lo: Lowering, call: Call) -> Value:
+        given = values(lo, call)
+        widest = max((value.type for value in given), key=lambda type: isinstance(type, Vector), default=F32)
+        type = widest if result is None else result(lo, widest) if callable(result) else result
+        element = scalar_of(type)
+        return opaque(
+            type, FLOAT if element is None or element.kind == "float" else f"the result of `{call.name}`", *given
+        )
+
+    return lower
+
+
+def binary(operator: str) -> Intrinsic:
+    def lower(lo: Lowering, call: Call) -> Value:
+        total, *others = values(lo, call, 2)
+        for value in others:
+            total = operators.binary(lo, operator, total, value, call.node)
+        return total
+
+    return lower
+
+
+def unary(operator: str, result: Scalar | None = None) -> Intrinsic:
+    def lower(lo: Lowering, call: Call) -> Value:
+        value = value_at(lo, call, 0)
+        element = scalar_of(value.type)
+        if element is None:
+            return opaque(result or value.type, f"the result of `{call.name}`", value)
+        computed = Value(folding.unary(operator, element, value.expr), value.type)
+        return conversions.convert(lo, computed, shaped_like(lo, value.type, result or element), call.node)
+
+    return lower
+
+
+def clamp(lo: Lowering, call: Call) -> Value:
+    value, low, high, *_ = values(lo, call, 3)
+    return operators.binary(lo, "min", operators.binary(lo, "max", value, low, call.node), high, call.node)
+
+
+def across_components(operator: str) -> Intrinsic:
+    """`any` with "|", `all` with "&"."""
+
+    def lower(lo: Lowering, call: Call) -> Value:
+        value = value_at(lo, call, 0)
+        flags = conversions.convert(lo, value, shaped_like(lo, value.type, BOOL), call.node)
+        return operators.reduce(lo, operator, flags, call.node)
+
+    return lower
+
+
+def reinterpreted(element: Scalar) -> Intrinsic:
+    """The same bits as another type. Between integers that is a conversion."""
+
+    def lower(lo: Lowering, call: Call) -> Value:
+        value = value_at(lo, call, 0)
+        source, type = scalar_of(value.type), shaped_like(lo, value.type, element)
+        if source is None or "float" in (source.kind, element.kind):
+            return opaque(type, FLOAT, value)
+        return conversions.convert(lo, value, type, call.node)
+
+    return lower
+
+
+def exchange(lo: Lowering, operator: str, value: Value, *others: Expr) -> Value:
+    """A `SubgroupOp` that gives a value of its first operand's type, component by component."""
+    type = scalar_of(value.type)
+    if type is None or type.kind == "float" or isinstance(value.type, Vector):
+        # The lanes' values are not computed, but whether they agree afterwards still is.
+        return Value(SubgroupOp(operator, type or U32, (opaque(value.type, FLOAT, value).expr, *others)), value.type)
+    return Value(SubgroupOp(operator, type, (value.expr, *others)), type, value.region)
+
+
+def atomic(lo: Lowering, call: Call, place: Operand, *operands: Value) -> Value:
+    """The old value. It is made now, whether or not anyone reads it."""
+    operand = opaque(place.type, "an atomic operation", *operands, varying=True)
+    if not isinstance(place, Memory):
+        places.store(lo, place, operand, call.node)
+        return opaque(place.type, "an atomic operation", varying=True)
+    access = places.access(lo, "atomic", place, call.nodes[0] if call.nodes else call.node, operand.expr)
+    return Value(places.snapshot(lo, access, place.type), place.type)
+
+
+def barrier(waits: Scope, orders: Scope) -> Intrinsic:
+    def lower(lo: Lowering, call: Call) -> Value:
+        lo.out.append(Barrier(site=lo.site(call.node), context=lo.context, waits=waits, orders=orders))
+        return NOTHING
+
+    return lower
+
+
+def assume(lo: Lowering, call: Call) -> Value:
+    lo.out.append(Assume(conversions.condition(lo, value_at(lo, call, 0), call.node)))
+    return NOTHING
+
+
+def ignore(lo: Lowering, call: Call) -> Value:
+    """Reads its arguments, and does nothing that we model."""
+    for value in values(lo, call):
+        places.discard(lo, value)
+    return NOTHING
+
+
+def global_index(axis: int, size: Expr) -> Expr:
+    start = folding.binary("*", U32, Builtin("group_id", axis), size)
+    return folding.binary("+", U32, start, Builtin("local_id", axis))
+
+
+def workgroup_lanes(lo: Lowering) -> Expr:
+    x, y, z = lo.workgroup_size or (Opaque((), "the workgroup's size"),) * 3
+    return folding.binary("*", U32, folding.binary("*", U32, x, y), z)
+
+
+def subgroup_count(lo: Lowering) -> Expr:
+    rounded = folding.binary("+", U32, workgroup_lanes(lo), Const(lo.subgroup_size - 1))
+    return folding.binary("/", U32, rounded, Const(lo.subgroup_size))

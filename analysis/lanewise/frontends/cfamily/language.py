@@ -1,0 +1,108 @@
+"""What a language tells the shared lowering. A hook that returns None leaves the matter to the common rules."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import ClassVar
+
+from msgspec import Struct
+from tree_sitter import Node, Parser
+
+from lanewise.frontends.cfamily.layout import Packing, vector_of
+from lanewise.frontends.cfamily.scopes import Entity, Foreign, Scope, TemplateArgument
+from lanewise.frontends.cfamily.state import Exit, Lowering, Unit
+from lanewise.frontends.cfamily.syntax import Unreadable
+from lanewise.frontends.cfamily.values import NO_DEFAULTS, Operand, Value
+from lanewise.frontends.parsing.respelling import Respelling
+from lanewise.ir.program import Program
+from lanewise.ir.sites import Site
+from lanewise.ir.types import F32, Scalar, Type, Vector
+
+
+class Call(Struct):
+    """A call whose arguments are lowered, but not yet read: a place is still a place."""
+
+    name: str  # Without namespaces.
+    node: Node
+    arguments: list[Operand]
+    nodes: list[Node]  # Where each argument is written.
+    path: str = ""  # The name with its namespaces.
+    template: tuple[TemplateArgument, ...] | None = None
+    receiver: Operand | None = None  # The object whose method is called.
+    is_statement: bool = False  # The result is dropped.
+
+    def need(self, count: int) -> None:
+        if len(self.arguments) < count:
+            raise Unreadable(f"the call to `{self.name}`, which lacks arguments")
+
+
+class Declared(Struct):
+    """One declarator, applied to its type."""
+
+    name: str
+    node: Node  # The name; for a parameter without one, the declaration.
+    type: Type
+    qualifiers: dict[str, list[Node]]  # Each as it was written, with its lifted arguments.
+    is_reference: bool = False
+    dimensions: tuple[Site, ...] = ()
+    defaults: frozenset[str] = NO_DEFAULTS
+    initializer: Node | None = None
+
+
+class Language:
+    name: ClassVar[str]
+    parser: ClassVar[Parser]
+    respellings: ClassVar[Mapping[str, Respelling]] = {}
+    macros: ClassVar[Mapping[str, str]] = {}  # Those that its compilers define.
+    built_in_headers: ClassVar[re.Pattern[str] | None] = None  # Those that we model, and so never read.
+
+    packing: ClassVar[Packing] = Packing.SCALAR  # Of variables, shared ones included.
+    plain_float: ClassVar[Scalar] = F32  # The type of `1.0`.
+    has_pointers: ClassVar[bool] = False  # Arrays decay to pointers, and pointers can be cast.
+    promotes: ClassVar[bool] = False  # Arithmetic is done in 32 bits at least, and literals widen, as in C.
+    compares_components: ClassVar[bool] = False  # `==` on vectors gives a vector.
+    has_host_code: ClassVar[bool] = False  # So syntax errors matter only where a kernel meets them.
+
+    # By node type, for syntax that only this language has. They take precedence over the common ones.
+    expressions: ClassVar[Mapping[str, Callable[[Lowering, Node], Operand]]] = {}
+    statements: ClassVar[Mapping[str, Callable[[Lowering, Node], Exit | None]]] = {}
+
+    def programs(self, unit: Unit) -> list[Program]:
+        """Finds the entry points, and lowers each with `entry.program`."""
+        raise NotImplementedError
+
+    def vector(self, element: Scalar, count: int) -> Vector:
+        return vector_of(element, count, self.packing)
+
+    def declare_global(self, unit: Unit, node: Node, scope: Scope) -> bool:
+        """Sees each declaration outside functions first. True: it has bound the names itself."""
+        return False
+
+    def builtin_type(self, lo: Lowering, name: Foreign, node: Node) -> Type | None:
+        return None
+
+    def template_arguments(self, type: Type) -> tuple[TemplateArgument, ...]:
+        """Those that a built-in type was written with, for deduction."""
+        return ()
+
+    def builtin_value(self, lo: Lowering, name: Foreign, node: Node) -> Operand | None:
+        return None
+
+    def builtin_call(self, lo: Lowering, call: Call) -> Operand | None:
+        """A function that the source does not declare, or a method of a built-in type."""
+        return None
+
+    def variable(self, lo: Lowering, declared: Declared) -> Entity | None:
+        """A variable, local or global, that is not an ordinary private one: shared, uniform, a resource."""
+        return None
+
+    def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
+        """`T(...)`, or a cast, where T is a built-in type with rules of its own."""
+        return None
+
+    def member(self, lo: Lowering, operand: Operand, name: str, node: Node) -> Operand | None:
+        """Asked about every type that is neither a vector nor a record."""
+        return None
+
+    def subscript(self, lo: Lowering, operand: Operand, index: Value, node: Node) -> Operand | None:
+        """Asked about `Special` types. `node` is the whole subscript expression."""
+        return None

@@ -1,0 +1,81 @@
+"""Sizes and offsets of vectors, arrays and records."""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+
+from msgspec.structs import replace
+
+from lanewise.ir.types import Array, Field, Record, Scalar, Type, Unknown, Vector
+
+
+class Packing(Enum):
+    SCALAR = auto()  # Everything is aligned to its components.
+    STD430 = auto()  # A vector is aligned to its size, and one of three components like one of four.
+    STD140 = auto()  # Arrays and records are also aligned to 16 bytes.
+
+
+def round_up(size: int, alignment: int) -> int:
+    return -(-size // alignment) * alignment
+
+
+def vector_of(element: Scalar, count: int, packing: Packing) -> Vector:
+    alignment = element.size * (1 if packing is Packing.SCALAR else count + (count == 3))
+    return Vector(element, count, element.size * count, alignment)
+
+
+def array_of(element: Type, count: int | None) -> Array:
+    return Array(element, count, round_up(element.size, element.alignment))
+
+
+def lay_out(
+    members: Iterable[tuple[str, Type, int]], *, alignment: int = 1, is_union: bool = False
+) -> tuple[tuple[Field, ...], int, int]:
+    """Fields, size and alignment, from each member's name, type and least alignment."""
+    fields, end = [], 0
+    for name, type, least in members:
+        own = max(type.alignment, least)
+        offset = 0 if is_union else round_up(end, own)
+        fields.append(Field(name, type, offset))
+        end, alignment = max(end, offset + type.size), max(alignment, own)
+    return tuple(fields), round_up(end, alignment), alignment
+
+
+def repack(type: Type, packing: Packing) -> Type:
+    """The type as a block with these rules holds it."""
+    least = 16 if packing is Packing.STD140 else 1
+    if isinstance(type, Vector):
+        return vector_of(type.element, type.count, packing)
+    if isinstance(type, Array):
+        element = repack(type.element, packing)
+        return replace(type, element=element, stride=round_up(element.size, max(element.alignment, least)))
+    if isinstance(type, Record):
+        members = [
+            (field.name, repack(field.type, packing), least if isinstance(field.type, Array) else 1)
+            for field in type.fields
+        ]
+        fields, size, alignment = lay_out(members, alignment=least)
+        return replace(type, fields=fields, size=size, alignment=alignment)
+    return type
+
+
+def is_complete(type: Type) -> bool:
+    """Its size is known."""
+    if isinstance(type, Array):
+        return type.count is not None and is_complete(type.element)
+    if isinstance(type, Record):
+        # The last field of a buffer may have no length.
+        return all(is_complete(innermost(part.type) if part is type.fields[-1] else part.type) for part in type.fields)
+    return not isinstance(type, Unknown) or type.size > 0
+
+
+def innermost(type: Type) -> Type:
+    while isinstance(type, Array):
+        type = type.element
+    return type
+
+
+def scalar_of(type: Type) -> Scalar | None:
+    """The type itself, or a vector's component type."""
+    if isinstance(type, Scalar):
+        return type
+    return type.element if isinstance(type, Vector) else None

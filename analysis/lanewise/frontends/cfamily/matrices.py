@@ -1,0 +1,70 @@
+"""Arithmetic on cooperative matrices, which looks the same in every language."""
+
+from typing import Literal
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import places
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.values import NO_DEFAULTS, Memory, Operand, Value, opaque
+from lanewise.ir.nodes import Alignment, Evaluate, Opaque, Rows, TensorTile, Tile
+from lanewise.ir.operations import MatrixOp
+from lanewise.ir.types import Matrix, Type
+
+_CONTENTS = "the contents of a matrix"
+
+
+def contents(type: Type) -> Value:
+    return Value(Opaque((), _CONTENTS), type)
+
+
+def perform(lo: Lowering, node: Node, operation: MatrixOp, *operands: Value) -> Value:
+    """Scalars among the operands must be equal in all lanes of the matrix's scope."""
+    scalars = [operand.expr for operand in operands if not isinstance(operand.type, Matrix)]
+    for operand in operands:
+        if isinstance(operand.type, Matrix):
+            places.discard(lo, operand)
+    lo.operation(node, operation, *scalars, scope=operation.result.scope)
+    return contents(operation.result)
+
+
+def componentwise(lo: Lowering, node: Node, *operands: Value) -> Value:
+    inputs = tuple([operand.type for operand in operands if isinstance(operand.type, Matrix)])
+    return perform(lo, node, MatrixOp("componentwise", inputs, inputs[0]), *operands)
+
+
+def multiply_add(lo: Lowering, node: Node, operands: list[Value], result: Type, *, saturating: bool = False) -> Value:
+    inputs = tuple([operand.type for operand in operands if isinstance(operand.type, Matrix)])
+    if len(inputs) < len(operands) or not isinstance(result, Matrix):
+        return opaque(result, _CONTENTS, *operands)
+    return perform(lo, node, MatrixOp("multiply-add", inputs, result, saturating=saturating), *operands)
+
+
+def assign(lo: Lowering, value: Value, to: Matrix, node: Node) -> Value:
+    """Matrices are never converted implicitly, so a difference is for the rules to judge."""
+    assert isinstance(value.type, Matrix)
+    if replace(value.type, defaults=NO_DEFAULTS) != replace(to, defaults=NO_DEFAULTS):
+        lo.operation(node, MatrixOp("assign", (value.type,), to))
+    return Value(value.expr, to)
+
+
+def move(
+    lo: Lowering,
+    kind: Literal["load", "store"],
+    start: Memory,
+    shape: Tile | TensorTile | Rows | None,
+    alignment: Alignment | None,
+    node: Node,
+) -> None:
+    """Loads or stores a matrix whose first element is at `start`. Without a shape, its bytes are not known."""
+    access = places.access(lo, kind, start, node, contents(start.type).expr if kind == "store" else None)
+    access.shape, access.alignment = shape, alignment
+    if shape is None:
+        access.address = Opaque((access.address,), "a matrix whose type or layout is not known")
+    lo.out.append(Evaluate(access))
+
+
+def overwrite(lo: Lowering, place: Operand, node: Node) -> None:
+    """For a matrix that a built-in writes: its subscripts are evaluated, and checked."""
+    places.store(lo, place, contents(place.type), node)

@@ -1,0 +1,157 @@
+"""Finds what a name stands for."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import expressions, places, templates, typenames
+from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Lazy, Member, Pack, Scope
+from lanewise.frontends.cfamily.state import Exit, Frame, Lowering
+from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, Unreadable, field
+from lanewise.frontends.cfamily.values import ONE, Local, Operand, Value, fixed, opaque
+from lanewise.ir.nodes import Opaque
+from lanewise.ir.types import Array, Type, Unknown
+
+
+def operand(lo: Lowering, node: Node) -> Operand:
+    return as_operand(lo, lookup(lo, node), node)
+
+
+def as_operand(lo: Lowering, entity: Entity, node: Node) -> Operand:
+    if isinstance(entity, Operand):
+        return entity
+    if isinstance(entity, Member) and lo.frame.this is not None:
+        return places.member(lo, lo.frame.this, entity.name, node)
+    if isinstance(entity, Foreign):
+        return lo.language.builtin_value(lo, entity, node) or undefined_value(lo, entity, node)
+    if isinstance(entity, Unknown):
+        return opaque(entity, f"`{entity.name}`, which is not defined")
+    raise Unreadable
+
+
+def undefined_value(lo: Lowering, name: Foreign, node: Node) -> Value:
+    note_undefined(lo, name, node)
+    return Value(Opaque((), f"`{name.path}`, which is not defined"), Unknown(name.path))
+
+
+def note_undefined(lo: Lowering, name: Foreign, node: Node) -> None:
+    if lo.is_host or lo.document.is_in_unreadable_text(name.name):
+        return
+    if "::" in name.path or name.arguments is not None:  # No macro looks like this: it is from a library.
+        lo.problems.foreign.setdefault(name.path, lo.site(node))
+    else:
+        lo.problems.undefined.setdefault(name.path, lo.site(node))
+
+
+def lookup(lo: Lowering, node: Node, inside: Entity | None = None) -> Entity:
+    """`inside` is the namespace or class that qualifies the name."""
+    kind = node.type
+    if kind == "qualified_identifier" or kind == "nested_namespace_specifier":
+        *scopes, name = node.named_children
+        for scope in scopes:
+            inside = _enumerators(lo, scope, inside) or lookup(lo, scope, inside)
+        return lookup(lo, name, inside if scopes else lo.unit.globals)
+    if kind in TEMPLATE_IDS:
+        arguments = templates.arguments(lo, field(node, "arguments"))
+        return templates.apply(lo, lookup(lo, field(node, "name"), inside), arguments, node)
+    if kind == "dependent_name" or kind == "dependent_type":
+        return lookup(lo, node.named_children[0], inside)
+    if kind == "decltype":
+        return typenames.specified(lo, node)
+    name_text = lo.word(node)
+    found = lo.scope.find(name_text) if inside is None else _within(lo, inside, name_text)
+    if found is None:
+        return Foreign(name_text)
+    return resolved(lo, found) if isinstance(found, Lazy) else found
+
+
+def _enumerators(lo: Lowering, node: Node, inside: Entity | None) -> Scope | None:
+    """An enumeration's name stands for its underlying type, so its scope is kept under another."""
+    key = lo.word(node) + "::"
+    found = lo.scope.find(key) if inside is None else _within(lo, inside, key)
+    return found if isinstance(found, Scope) else None
+
+
+def _within(lo: Lowering, outer: Entity, name: str) -> Entity | None:
+    if isinstance(outer, Class):
+        outer = outer.scope
+    if isinstance(outer, Scope):
+        return outer.own(name) or (Foreign(f"{outer.name}::{name}") if outer.name else None)
+    if isinstance(outer, Foreign):
+        return Foreign(f"{outer.path}::{name}", owner=outer)
+    if isinstance(outer, Type):
+        return Foreign(f"{getattr(outer, 'name', '')}::{name}", owner=outer)
+    return None
+
+
+def resolved(lo: Lowering, entity: Entity) -> Entity:
+    if not isinstance(entity, Lazy):
+        return entity
+    if (found := lo.variables.get(entity) or lo.unit.types.get(entity)) is not None:
+        return found
+    lo.variables[entity] = Unknown("")  # For a declaration that names itself.
+    saved = lo.out, lo.scope, lo.frame, lo.context
+    lo.out, lo.scope, lo.context = [], entity.scope, None
+    lo.frame = Frame(Exit(lo.out), depth=lo.frame.depth + 1)
+    try:
+        found = entity.resolve(lo)
+        lo.prologue += lo.out
+    finally:
+        lo.out, lo.scope, lo.frame, lo.context = saved
+    lo.variables[entity] = found
+    if isinstance(found, Class):
+        lo.unit.types[entity] = found
+    return found
+
+
+def add_overload(scope: Scope, name: str, closure: Closure) -> None:
+    earlier = scope.names.get(name)
+    if isinstance(earlier, Value) and isinstance(earlier.type, Closure):
+        closure = replace(closure, functions=earlier.type.functions + closure.functions)
+    scope.names[name] = function_value(closure)
+
+
+def function_value(closure: Closure) -> Value:
+    return fixed(ONE, closure)
+
+
+def captures(lo: Lowering, node: Node) -> Scope:
+    """The scope that a lambda's body sees. What it captures by value is copied now."""
+    scope = Scope(lo.scope)
+    is_by_reference = False
+    for child in node.children:
+        if child.type == "lambda_capture_initializer":
+            source = field(child, "right")
+            captured = expressions.operand(lo, source)
+            by_value = lo.word(child) != "&"
+            scope.names[lo.word(field(child, "left"))] = places.pin(
+                lo, places.load(lo, captured, source) if by_value else captured
+            )
+        elif child.type == "identifier" and not is_by_reference:
+            _copy(lo, scope, lo.word(child), child)
+        elif child.type == "lambda_default_capture" and "&" not in lo.document.tokens(node):
+            for name in dict.fromkeys(lo.document.tokens(node.parent or node)):
+                _copy(lo, scope, name, child)
+        is_by_reference = child.type == "&"
+    return scope
+
+
+def _copy(lo: Lowering, scope: Scope, name: str, node: Node) -> None:
+    found = lo.scope.find(name)
+    if isinstance(found, Local) and not found.path and name in lo.frame.assigned and not isinstance(found.type, Array):
+        scope.names[name] = replace(
+            places.temporary(lo, found.type, places.load(lo, found, node).expr), region=found.region
+        )
+
+
+def pack_scopes(lo: Lowering, pattern: Node) -> Iterator[Scope]:
+    """For each element of the packs that a pattern names, a scope in which they stand for that element."""
+    found = {token: lo.scope.find(token) for token in lo.document.tokens(pattern)}
+    packs = {name: pack.items for name, pack in found.items() if isinstance(pack, Pack)}
+    if not packs:
+        raise Unreadable("a parameter pack")
+    for items in zip(*packs.values(), strict=False):
+        scope = Scope(lo.scope)
+        scope.names.update(zip(packs, items, strict=True))
+        yield scope

@@ -1,0 +1,202 @@
+"""Binds the names that a file, a namespace or a class declares. Nothing is worked out until a name is used."""
+
+from functools import partial
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import classes, names, typenames, variables
+from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Lazy, Scope, Template
+from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.syntax import (
+    TEMPLATE_IDS,
+    Unreadable,
+    child_of_type,
+    declared_name,
+    field,
+    function_declarator,
+)
+from lanewise.frontends.cfamily.values import Value
+from lanewise.ir.types import S32, Type
+
+
+def declare(unit: Unit, node: Node, scope: Scope, *, owner: str | None = None, template: Node | None = None) -> None:
+    """`owner` is the class that `scope` belongs to."""
+    try:
+        if template is not None or not unit.language.declare_global(unit, node, scope):
+            _declare(unit, node, scope, owner, template)
+    except Unreadable:
+        unit.problems.unread[unit.document.site(node).span] = "this declaration"
+
+
+def _declare(unit: Unit, node: Node, scope: Scope, owner: str | None, template: Node | None) -> None:
+    kind, word = node.type, unit.document.word
+    if kind == "function_definition":
+        _declare_function(unit, node, field(node, "declarator"), scope, owner, template)
+    elif kind in ("declaration", "field_declaration", "type_definition"):
+        _declare_each(unit, node, scope, owner, template)
+    elif kind in typenames.CLASS_SPECIFIERS:
+        _declare_class(unit, node, scope, template)
+    elif kind == "enum_specifier":
+        declare_enumeration(unit, node, scope)
+    elif kind == "template_declaration":
+        declare(unit, node.named_children[-1], scope, owner=owner, template=field(node, "parameters"))
+    elif kind == "alias_declaration" and template is not None:
+        scope.names[word(field(node, "name"))] = Template(word(field(node, "name")), template, node, scope)
+    elif kind == "alias_declaration":
+        descriptor = field(node, "type")
+        scope.names[word(field(node, "name"))] = Lazy(lambda lo: typenames.describe(lo, descriptor).type, scope)
+    elif kind == "namespace_definition":
+        _declare_namespace(unit, node, scope)
+    elif kind == "namespace_alias_definition":
+        scope.names[word(field(node, "name"))] = Lazy(lambda lo: names.lookup(lo, node.named_children[-1]), scope)
+    elif kind == "using_declaration":
+        _declare_using(unit, node, scope)
+    elif kind in ("linkage_specification", "declaration_list", "friend_declaration", "ERROR"):
+        for child in node.named_children:
+            declare(unit, child, (scope.parent or scope) if kind == "friend_declaration" else scope)
+
+
+def _declare_namespace(unit: Unit, node: Node, scope: Scope) -> None:
+    name = node.child_by_field_name("name")
+    for word in [word for word in unit.document.tokens(name) if word != "::"] if name else [""]:
+        inner = scope.names.get(word)
+        if not isinstance(inner, Scope):
+            inner = scope.names[word] = Scope(scope, word)
+            if not word or unit.document.word(node) == "inline":
+                scope.using += (inner,)
+        scope = inner
+    declare(unit, field(node, "body"), scope)
+
+
+def _declare_using(unit: Unit, node: Node, scope: Scope) -> None:
+    target = node.named_children[-1]
+    path = [word for word in unit.document.tokens(target) if word != "::"]
+    found: Entity | None = scope.find(path[0])
+    for word in path[1:]:
+        found = found.own(word) if isinstance(found, Scope) else None
+    if child_of_type(node, "namespace") is not None:
+        scope.using += (found,) if isinstance(found, Scope) else ()
+    elif path[-2:-1] != path[-1:]:  # That would inherit constructors.
+        scope.names[path[-1]] = found or Lazy(lambda lo: names.lookup(lo, target), scope)
+
+
+def _declare_each(unit: Unit, node: Node, scope: Scope, owner: str | None, template: Node | None) -> None:
+    specifier = node.child_by_field_name("type")
+    if specifier is not None and specifier.child_by_field_name("body") is not None:
+        _declare(unit, specifier, scope, owner, None)
+        if specifier.child_by_field_name("name") is not None:
+            specifier = field(specifier, "name")
+    base: Lazy | None = None
+    for declarator in node.children_by_field_name("declarator"):
+        name = declared_name(declarator)
+        if name is None:
+            continue
+        if node.type != "type_definition" and function_declarator(declarator) is not None:
+            _declare_function(unit, node, declarator, scope, owner, template)
+        elif specifier is None or name.type == "qualified_identifier":
+            continue
+        elif template is not None:
+            _declare_template(unit, node, name, scope, template)
+        elif unit.document.word(name) != unit.document.word(specifier):  # As in `typedef struct S {...} S`.
+            base = base or Lazy(partial(_base_type, specifier), scope)
+            scope.names[unit.document.word(name)] = Lazy(partial(_resolve, node, base, declarator), scope)
+
+
+def _base_type(specifier: Node, lo: Lowering) -> Type:
+    return typenames.specified(lo, specifier)
+
+
+def _resolve(node: Node, base: Lazy, declarator: Node, lo: Lowering) -> Entity:
+    type = names.resolved(lo, base)
+    assert isinstance(type, Type)
+    declared = typenames.apply(lo, type, declarator, typenames.qualifiers(lo.document, node), node)
+    if node.type == "type_definition":
+        return declared.type
+    following = declarator.next_named_sibling
+    if following is not None and following in node.children_by_field_name("default_value"):
+        declared.initializer = following
+    return variables.define(lo, declared, is_global=True)
+
+
+def _declare_class(unit: Unit, node: Node, scope: Scope, template: Node | None) -> None:
+    name = node.child_by_field_name("name")
+    if name is None:
+        return
+    if template is not None:
+        _declare_template(unit, node, name, scope, template)
+    elif node.child_by_field_name("body") is not None:
+        scope.names[unit.document.word(name)] = Lazy(lambda lo: classes.define(lo, node, scope), scope)
+
+
+def _declare_template(unit: Unit, node: Node, name: Node, scope: Scope, parameters: Node) -> None:
+    word = unit.document.word(name)
+    earlier = scope.find(word) if name.type in TEMPLATE_IDS else scope.names.get(word)
+    if not isinstance(earlier, Template):
+        scope.names[word] = Template(word, parameters, node, scope)
+    elif name.type in TEMPLATE_IDS:
+        earlier.specializations.append((parameters, node))
+    elif node.child_by_field_name("body") is not None:
+        earlier.node = node
+        earlier.parameters = max(parameters, earlier.parameters, key=lambda list: "=" in unit.document.tokens(list))
+
+
+def declare_enumeration(unit: Unit, node: Node, scope: Scope) -> None:
+    body, name, base = (node.child_by_field_name(role) for role in ("body", "name", "base"))
+    own = Scope(scope)
+    enumerators = [] if body is None else body.named_children
+    for number, enumerator in enumerate(enumerators):
+        word = unit.document.word(enumerator)
+        own.names[word] = Lazy(partial(classes.enumerator, enumerators=enumerators, number=number), own)
+        if not (child_of_type(node, "class") or child_of_type(node, "struct")):
+            scope.names[word] = own.names[word]
+    if name is not None:
+        type = Lazy(lambda lo: S32 if base is None else typenames.specified(lo, base), scope)
+        scope.names[unit.document.word(name)] = type
+        scope.names[unit.document.word(name) + "::"] = own
+
+
+def _declare_function(
+    unit: Unit, node: Node, declarator: Node, scope: Scope, owner: str | None, template: Node | None
+) -> None:
+    name_node = declared_name(declarator)
+    if name_node is None:
+        return
+    qualifier = None
+    while name_node.type == "qualified_identifier":
+        qualifier = unit.document.word(name_node)
+        if isinstance(inner := scope.find(qualifier), Scope):
+            scope, qualifier = inner, None
+        name_node = field(name_node, "name")
+    name = _function_name(unit, name_node, owner or qualifier)
+    function = Function(name, node, function_declarator(declarator), scope, template)
+    if qualifier is not None:
+        unit.outside_methods.setdefault(qualifier, []).append(function)
+        return
+    if node.child_by_field_name("body") is not None:
+        function.prototype = _take_prototype(function, scope)
+        if owner is None:
+            unit.functions.append(function)
+    names.add_overload(scope, name, Closure(name, functions=(function,)))
+
+
+def _function_name(unit: Unit, node: Node, owner: str | None) -> str:
+    if node.type == "operator_cast":
+        return classes.CONVERSION
+    if node.type in ("operator_name", "destructor_name"):
+        return "".join(unit.document.tokens(node))
+    name = unit.document.word(node)
+    return classes.CONSTRUCTOR if name == owner else name
+
+
+def _take_prototype(function: Function, scope: Scope) -> Function | None:
+    """Removes the earlier declaration of a function that is now defined."""
+    earlier = scope.names.get(function.name)
+    if not isinstance(earlier, Value) or not isinstance(closure := earlier.type, Closure):
+        return None
+    for other in closure.functions:
+        if other.body is None and len(other.parameters) == len(function.parameters):
+            rest = tuple([kept for kept in closure.functions if kept is not other])
+            scope.names[function.name] = names.function_value(replace(closure, functions=rest))
+            return other
+    return None

@@ -1,0 +1,120 @@
+"""Unary and binary operators on values."""
+
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import conversions, folding, matrices, places
+from lanewise.frontends.cfamily.layout import is_complete, scalar_of
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import Unreadable
+from lanewise.frontends.cfamily.values import FLOAT, Columns, Value, opaque
+from lanewise.ir.arithmetic import BINARY, COMPARISONS, SHIFTS
+from lanewise.ir.nodes import Const, Expr
+from lanewise.ir.types import BOOL, S64, U64, Matrix, Pointer, Scalar, Type, Unknown, Vector
+
+_KEEP_ADDRESS = frozenset({"+", "-", "^", "|", "&"})
+_MAX_MASK_OF_OFFSET = 1 << 16
+
+
+def binary(lo: Lowering, name: str, left: Value, right: Value, node: Node, *, by_component: bool = False) -> Value:
+    if name not in BINARY:
+        raise Unreadable(f"the operator `{name}`")
+    one, other = scalar_of(left.type), scalar_of(right.type)
+    if one is None or other is None:
+        return _binary_on_others(lo, name, left, right, node)
+    if name in SHIFTS:
+        type, right_expr = conversions.promoted(one) if lo.language.promotes else one, right.expr
+    else:
+        type = conversions.common_scalar(lo, one, other)
+        right_expr = folding.convert(right.expr, other, type)
+    expr = folding.binary(name, type, folding.convert(left.expr, one, type), right_expr, lo.site(node))
+    result = BOOL if name in COMPARISONS else type
+    if left.type is one and right.type is other:
+        if (left.region is None) == (right.region is None) or not _keeps_address(name, left, right):
+            return Value(expr, result)
+        return Value(expr, result, left.region or right.region)
+    count = min(side.count for side in (left.type, right.type) if isinstance(side, Vector))
+    vector = Value(expr, lo.language.vector(result, count))
+    if name in ("==", "!=") and not (by_component or lo.language.compares_components):
+        return reduce(lo, "&" if name == "==" else "|", vector, node)
+    return vector
+
+
+def _keeps_address(name: str, left: Value, right: Value) -> bool:
+    """An integer that holds an address still holds one afterwards."""
+    if name == "&":
+        return (
+            isinstance(mask := right.expr, Const)
+            and isinstance(mask.value, int)
+            and not 0 <= mask.value < _MAX_MASK_OF_OFFSET
+        )
+    return name in _KEEP_ADDRESS and (name != "-" or left.region is not None)
+
+
+def reduce(lo: Lowering, name: str, vector: Value, node: Node) -> Value:
+    """Combines the components."""
+    total, *others = conversions.components(lo, vector, node)
+    for part in others:
+        assert isinstance(part.type, Scalar)
+        total = Value(folding.binary(name, part.type, total.expr, part.expr), part.type)
+    return total
+
+
+def _binary_on_others(lo: Lowering, name: str, left: Value, right: Value, node: Node) -> Value:
+    one, other = left.type, right.type
+    if isinstance(one, Matrix) or isinstance(other, Matrix):
+        return matrices.componentwise(lo, node, left, right)
+    if isinstance(one, Pointer) or isinstance(other, Pointer):
+        return _pointer_arithmetic(lo, name, left, right, node)
+    if name in COMPARISONS:
+        return opaque(BOOL, _cause(one, other), left, right)
+    if isinstance(one, Columns) or isinstance(other, Columns):
+        return opaque(_product_type(lo, one, other), FLOAT, left, right)
+    return opaque(
+        one if isinstance(one, Unknown) or not isinstance(other, Unknown) else other, _cause(one, other), left, right
+    )
+
+
+def _product_type(lo: Lowering, one: Type, other: Type) -> Type:
+    if isinstance(one, Columns) and isinstance(other, Vector):
+        return one.element
+    if isinstance(one, Vector) and isinstance(other, Columns):
+        return lo.language.vector(one.element, other.count or 1)
+    return one if isinstance(one, Columns) else other
+
+
+def _cause(*types: Type) -> str:
+    name = next((type.name for type in types if isinstance(type, Unknown) and type.name), None)
+    return f"a value of type `{name}`" if name else "a value that is not modelled"
+
+
+def _pointer_arithmetic(lo: Lowering, name: str, left: Value, right: Value, node: Node) -> Value:
+    if name in COMPARISONS:
+        one, other = (_address(lo, side, node) for side in (left, right))
+        return Value(folding.binary(name, U64, one, other, lo.site(node)), BOOL)
+    if isinstance(left.type, Pointer) and isinstance(right.type, Pointer):
+        if name != "-" or not is_complete(left.type.target):
+            return opaque(S64, "a difference of pointers", left, right)
+        distance = folding.convert(folding.binary("-", U64, left.expr, right.expr), U64, S64)
+        return Value(folding.binary("/", S64, distance, Const(left.type.target.size)), S64)
+    if name not in ("+", "-"):
+        raise Unreadable(f"`{name}` on a pointer")
+    pointer, count = (left, right) if isinstance(left.type, Pointer) else (right, left)
+    return places.advance(lo, pointer, count, backward=name == "-")
+
+
+def _address(lo: Lowering, value: Value, node: Node) -> Expr:
+    return value.expr if isinstance(value.type, Pointer) else conversions.convert(lo, value, U64, node).expr
+
+
+def unary(lo: Lowering, name: str, value: Value, node: Node) -> Value:
+    type = scalar_of(value.type)
+    if isinstance(value.type, Matrix):
+        return matrices.componentwise(lo, node, value)
+    if name == "!" and not isinstance(value.type, Vector):
+        return Value(folding.unary("!", BOOL, conversions.condition(lo, value, node)), BOOL)
+    if type is None:
+        return opaque(value.type, _cause(value.type), value)
+    if lo.language.promotes and value.type is type:
+        type = conversions.promoted(type)
+        value = conversions.convert(lo, value, type, node)
+    return value if name == "+" else Value(folding.unary(name, type, value.expr), value.type)

@@ -1,0 +1,69 @@
+"""Gathers what is missing or cannot be read, to say each once."""
+
+from lanewise.findings import Finding, Missing, Related, Severity
+from lanewise.ir.sites import Site
+from lanewise.source.spans import Span
+
+MAX_NAMED = 8
+
+
+class Problems:
+    def __init__(self) -> None:
+        self.undefined: dict[str, Site] = {}
+        self.foreign: dict[str, Site] = {}  # Undefined names that belong to a library.
+        self.needs: dict[Missing, tuple[Span, str]] = {}  # With a clause that says what is wrong and what to supply.
+        self.unread: dict[Span, str] = {}  # With what could not be read.
+
+    def absorb(self, other: "Problems") -> None:
+        self.undefined |= other.undefined
+        self.foreign |= other.foreign
+        self.needs |= other.needs
+        self.unread |= other.unread
+
+    def configuration_finding(self, includes: list[tuple[Span, str]], switches: list[str]) -> Finding | None:
+        """`includes` were not found, and `#if` tested `switches`: they matter only if names are left undefined."""
+        clauses = list(dict.fromkeys(self.needs.values()))
+        missing = list(self.needs)
+        if self.undefined:
+            names = list(self.undefined)
+            clause = f"{listed(names)} {'is' if len(names) == 1 else 'are'} not defined: "
+            if includes:
+                clause += f"{listed([name for _, name in includes])} was not found, so give its folder with -I"
+                missing += [Missing("include-dirs", name) for _, name in includes]
+            else:
+                clause += f"give {'it' if len(names) == 1 else 'them'} with -D or under `defines` in lanewise.toml"
+                missing += [Missing("defines", name) for name in names]
+                if switches:
+                    clause += f" (`#if` also tests {listed(switches)})"
+            clauses.insert(0, (includes[0][0] if includes else self.undefined[names[0]].span, clause))
+        if not clauses:
+            return None
+        related = [Related(site.span, f"`{name}` is used here") for name, site in self.undefined.items()]
+        related += [Related(span, clause) for span, clause in clauses[1:]]
+        message = "; ".join(list(dict.fromkeys(clause for _, clause in clauses))[:MAX_NAMED])
+        return Finding(
+            "needs-configuration",
+            Severity.HINT,
+            message,
+            clauses[0][0],
+            tuple(related[:MAX_NAMED]),
+            missing=tuple(missing),
+        )
+
+    def reading_finding(self) -> Finding | None:
+        if self.foreign:
+            self.unread[next(iter(self.foreign.values())).span] = f"the use of {listed(list(self.foreign))}"
+        if not self.unread:
+            return None
+        (span, what), *others = self.unread.items()
+        more = f" and {len(others)} more {'place' if len(others) == 1 else 'places'}" if others else ""
+        message = f"could not follow {what}{more}; what depends on that is not checked"
+        related = tuple(Related(span, f"could not follow {what}") for span, what in others[:MAX_NAMED])
+        return Finding("incomplete-analysis", Severity.HINT, message, span, related)
+
+
+def listed(names: list[str]) -> str:
+    quoted = [f"`{name}`" for name in names[:MAX_NAMED]]
+    if len(names) > MAX_NAMED:
+        quoted.append(f"{len(names) - MAX_NAMED} more")
+    return quoted[0] if len(quoted) == 1 else f"{', '.join(quoted[:-1])} and {quoted[-1]}"

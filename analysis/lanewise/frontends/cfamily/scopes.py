@@ -1,0 +1,122 @@
+"""What names can stand for, and the scopes that hold them."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeAlias
+
+from msgspec import Struct
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily.values import Operand, Value
+from lanewise.ir.types import Record, Type, Unknown
+
+if TYPE_CHECKING:
+    from lanewise.frontends.cfamily.state import Lowering
+
+
+class Scope:
+    """A block, a class or a namespace."""
+
+    __slots__ = ("name", "names", "parent", "using")
+
+    def __init__(self, parent: "Scope | None" = None, name: str = "") -> None:
+        self.name = name  # Of a namespace, which a header that we do not have may add to.
+        self.names: dict[str, Entity] = {}
+        self.parent = parent
+        self.using: tuple[Scope, ...] = ()  # Namespaces that are in use, or base classes.
+
+    def own(self, name: str, seen: tuple["Scope", ...] = ()) -> "Entity | None":
+        found = self.names.get(name)
+        for other in self.using:
+            if found is None and other not in seen:
+                found = other.own(name, (*seen, self))
+        return found
+
+    def find(self, name: str) -> "Entity | None":
+        scope: Scope | None = self
+        while scope is not None:
+            found = scope.own(name) if scope.using else scope.names.get(name)
+            if found is not None:
+                return found
+            scope = scope.parent
+        return None
+
+
+class Lazy(Struct, eq=False):
+    """A declaration outside any function. It costs nothing until its name is used."""
+
+    resolve: Callable[["Lowering"], "Entity"]
+    scope: Scope
+
+
+class Function(Struct, eq=False):
+    name: str
+    node: Node  # The definition, or a declaration without a body.
+    declarator: Node | None  # The part that holds the parameters.
+    scope: Scope
+    template: Node | None = None  # The template's parameter list.
+    this: Operand | None = None  # Of the method that a lambda was written in.
+    prototype: "Function | None" = None  # An earlier declaration, which may hold default arguments.
+
+    @property
+    def parameters(self) -> list[Node]:
+        listed = self.declarator and self.declarator.child_by_field_name("parameters")
+        items = listed.named_children if listed else []
+        return [] if len(items) == 1 and items[0].text == b"void" else items
+
+    @property
+    def body(self) -> Node | None:
+        return self.node.child_by_field_name("body")
+
+
+class Closure(Unknown, frozen=True):
+    """The type of a function's name or a lambda. What will be called is thus known wherever the value goes."""
+
+    functions: tuple[Function, ...] = ()
+    arguments: tuple["TemplateArgument", ...] | None = None
+
+
+class Template(Struct, eq=False):
+    """Of a class, an alias or a variable."""
+
+    name: str
+    parameters: Node
+    node: Node
+    scope: Scope
+    specializations: list[tuple[Node, Node]] = []  # The parameter list and the declaration.
+    instances: dict[object, "Entity"] = {}
+
+
+class Class(Record, frozen=True, eq=False):
+    scope: Scope
+    initializers: dict[str, Node]
+    is_union: bool = False
+    template: Template | None = None
+    arguments: tuple["TemplateArgument", ...] = ()
+
+
+class Member(Struct, frozen=True):
+    """A field, named inside a method."""
+
+    name: str
+
+
+class Foreign(Struct, frozen=True):
+    """A name that the source does not declare: a built-in, or something from a header that we do not have."""
+
+    path: str  # With its namespaces, as far as they were written.
+    arguments: tuple["TemplateArgument", ...] | None = None
+    owner: "Foreign | Type | None" = None  # What stands before the last `::`.
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("::")[2]
+
+
+class Pack(Struct, frozen=True):
+    """A parameter pack."""
+
+    items: tuple["Entity", ...]
+
+
+TemplateArgument: TypeAlias = Type | Value | Template
+Entity: TypeAlias = Operand | Type | Scope | Lazy | Template | Member | Foreign | Pack

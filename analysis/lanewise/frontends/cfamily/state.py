@@ -1,0 +1,127 @@
+"""What the lowering remembers: about a file, about the program that it is building, and about the call it is in."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import Struct, field
+from tree_sitter import Node
+
+from lanewise.config.settings import Settings
+from lanewise.frontends.cfamily.problems import Problems
+from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Lazy, Scope
+from lanewise.frontends.cfamily.syntax import Unreadable
+from lanewise.frontends.cfamily.values import Operand
+from lanewise.frontends.parsing.document import Document
+from lanewise.frontends.translation import Request
+from lanewise.ir import types
+from lanewise.ir.addresses import MAX_SHARED_REGIONS, AddressSpace
+from lanewise.ir.nodes import Expr, Label, Operation, Region, Space, Stmt, Variable
+from lanewise.ir.sites import Context, Site
+from lanewise.ir.types import VOID, Type
+
+if TYPE_CHECKING:
+    from lanewise.frontends.cfamily.language import Language
+
+T = TypeVar("T")
+
+
+class Unit:
+    """One file under one configuration."""
+
+    def __init__(self, request: Request, document: Document, language: "Language") -> None:
+        self.request = request
+        self.document = document
+        self.language = language
+        self.globals = Scope()
+        self.functions: list[Function] = []  # Those with a body, outside classes, in order.
+        self.outside_methods: dict[str, list[Function]] = {}  # Defined after their class, by its name.
+        self.problems = Problems()
+        self.types: dict[Lazy, Entity] = {}  # Shared by the programs, so that a type is one object in all of them.
+        self.probed: set[int] = set()  # The ids of the nodes around the place that the user asks about.
+        # A name is first taken to keep its value, and a pointer its region. These declarations proved otherwise.
+        self.assigned: set[int] = set()
+        self.roaming: set[int] = set()
+        self.seen_assigned: dict[int, frozenset[str]] = {}  # By function: names that are plainly assigned.
+
+
+class Exit(Struct, eq=False):
+    """Where `break`, `continue` or `return` goes."""
+
+    body: list[Stmt]  # Leaving from this very list takes no jump: the rest is just left out.
+    label: Label = field(default_factory=Label)
+    used: bool = False
+
+
+class Frame(Struct, eq=False):
+    """A call that is being inlined."""
+
+    exit: Exit
+    returns: Type = VOID
+    returns_reference: bool = False
+    this: Operand | None = None
+    assigned: frozenset[str] = frozenset()
+    depth: int = 0
+    result: Operand | None = None  # Where there is one `return`, at the end.
+    variable: Variable | None = None  # Where there are several.
+    breaks: list[Exit] = []
+    continues: list[Exit] = []
+
+
+class Lowering:
+    """One program. Lowering an expression appends its effects to `out`, and returns what is left to evaluate."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.document = unit.document
+        self.language = unit.language
+        self.settings: Settings = unit.request.settings
+        self.word = unit.document.word
+        self.site = unit.document.site
+        self.problems = Problems()
+        self.memory = AddressSpace()
+        self.regions: dict[object, Region] = {}
+        self.variables: dict[Lazy, Entity] = {}
+        self.defaults: dict[str, tuple[Site, int]] = {}
+        self.prologue: list[Stmt] = []  # Declares the global variables that are private to each lane.
+        self.callees: dict[Variable, list[Closure]] = {}  # What was assigned to each pointer to a function.
+        self.workgroup_size: tuple[Expr, ...] | None = None
+        self.subgroup_size = self.settings.default_subgroup_size
+        self.is_host = False  # It is walking code that runs on the CPU, where unknown names are normal.
+        self.statements = 0
+        self.nesting = 0
+        self.instantiating = 0
+        self.probe: int | None = None
+        self.entry: Function | None = None
+        self.exit = Label()
+        self.out: list[Stmt] = []
+        self.scope = unit.globals
+        self.frame = Frame(Exit(self.out))
+        self.context: Context | None = None
+
+    def apart(self, lower: Callable[[], T]) -> tuple[list[Stmt], T]:
+        """Gathers what `lower` emits in a list of its own."""
+        outer, self.out = self.out, []
+        try:
+            return self.out, lower()
+        finally:
+            self.out = outer
+
+    def within(self, scope: Scope, lower: Callable[[], T]) -> T:
+        outer, self.scope = self.scope, scope
+        try:
+            return lower()
+        finally:
+            self.scope = outer
+
+    def operation(self, node: Node, subject: object, *operands: Expr, scope: types.Scope = types.Scope.LANE) -> None:
+        site = self.site(node)
+        self.out.append(Operation(site=site, context=self.context, subject=subject, operands=operands, scope=scope))
+
+    def region(self, key: object, make: Callable[[], Region]) -> Region:
+        """One region for each key, however often its declaration is inlined."""
+        if key not in self.regions:
+            region = make()
+            if region.space is Space.SHARED and len(self.memory.shared) == MAX_SHARED_REGIONS:
+                raise Unreadable(f"more than {MAX_SHARED_REGIONS} shared variables (a limit)")
+            self.regions[key] = self.memory.add(region)
+        return self.regions[key]

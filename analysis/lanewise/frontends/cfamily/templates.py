@@ -1,0 +1,247 @@
+"""Template arguments: reading, deducing and binding them, and instantiating classes, aliases and variables."""
+
+from functools import partial
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import (
+    calls,
+    classes,
+    conversions,
+    evaluation,
+    expressions,
+    names,
+    places,
+    typenames,
+    variables,
+)
+from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Pack, Scope, Template, TemplateArgument
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, Unreadable, declared_name, field, inner_declarator
+from lanewise.frontends.cfamily.values import Value, fixed, integer, known
+from lanewise.ir.nodes import Const
+from lanewise.ir.types import Array, Pointer, Scalar, Type, Unknown
+
+MAX_DEPTH = 64
+Bindings = dict[str, Entity]
+Arguments = tuple[TemplateArgument, ...]
+
+
+def arguments(lo: Lowering, node: Node) -> Arguments:
+    found: list[TemplateArgument] = []
+    for item in node.named_children:
+        if item.type == "parameter_pack_expansion":
+            pattern = field(item, "pattern")
+            for scope in names.pack_scopes(lo, pattern):
+                found.append(lo.within(scope, partial(argument, lo, pattern)))
+        else:
+            found.append(argument(lo, item))
+    return tuple(found)
+
+
+def argument(lo: Lowering, node: Node) -> TemplateArgument:
+    """A type or a constant, whichever it turns out to be."""
+    lone = node.named_children[0] if node.type == "type_descriptor" and node.child_count == 1 else node
+    if lone.type in typenames.NAME_NODES:
+        entity = names.lookup(lo, lone)
+        if isinstance(entity, Foreign):
+            entity = (
+                typenames.built_in_type(lo, entity, lone)
+                or lo.language.builtin_value(lo, entity, lone)
+                or names.undefined_value(lo, entity, lone).type
+            )
+        if isinstance(entity, Type | Template):
+            return entity
+        effects, value = lo.apart(lambda: places.load(lo, names.as_operand(lo, entity, lone), lone))
+        return evaluation.settle(effects, value)
+    if node.type != "type_descriptor":
+        return expressions.constant(lo, node)
+    declarator = node.child_by_field_name("declarator")
+    if declarator is not None and declarator.type == "abstract_function_declarator":  # `f(N)`, taken for a type.
+        effects, result = lo.apart(lambda: calls.misread_as_type(lo, field(node, "type"), declarator, node))
+        return evaluation.settle(effects, places.load(lo, result, node))
+    return typenames.describe(lo, node).type
+
+
+def apply(lo: Lowering, entity: Entity, given: Arguments, node: Node) -> Entity:
+    """`name<given>`."""
+    if isinstance(entity, Class) and entity.template is not None:  # Its own name, inside it.
+        entity = entity.template
+    if isinstance(entity, Template):
+        return instantiate(lo, entity, given, node)
+    if isinstance(entity, Foreign):
+        return replace(entity, arguments=given)
+    if isinstance(entity, Value) and isinstance(entity.type, Closure):
+        return names.function_value(replace(entity.type, arguments=given))
+    if isinstance(entity, Unknown):
+        return entity
+    raise Unreadable
+
+
+def instantiate(lo: Lowering, template: Template, given: Arguments, node: Node) -> Entity:
+    scope = bind(lo, template.parameters, template.scope, given, {})
+    if scope is None:
+        raise Unreadable(f"the arguments of `{template.name}`")
+    full = bound_arguments(lo, template.parameters, scope)
+    key = tuple(map(identity, full))
+    if key not in template.instances:
+        if lo.instantiating >= MAX_DEPTH:
+            raise Unreadable(f"templates nested more than {MAX_DEPTH} deep (a limit)")
+        template.instances[key] = Unknown(template.name)
+        lo.instantiating += 1
+        try:
+            template.instances[key] = _instance(lo, template, scope, full)
+        finally:
+            lo.instantiating -= 1
+    return template.instances[key]
+
+
+def _instance(lo: Lowering, template: Template, scope: Scope, full: Arguments) -> Entity:
+    node = template.node
+    for parameters, candidate in sorted(template.specializations, key=lambda pair: pair[0].named_child_count):
+        name = candidate.child_by_field_name("name") or declared_name(candidate.child_by_field_name("declarator"))
+        matched = None if name is None else specialization_scope(lo, parameters, name, template.scope, full)
+        if matched is not None:
+            node, scope = candidate, matched
+            break
+    if node.type == "alias_declaration":
+        return lo.within(scope, lambda: typenames.describe(lo, field(node, "type")).type)
+    if node.type in typenames.CLASS_SPECIFIERS:
+        return (
+            classes.define(lo, node, scope, template, full)
+            if node.child_by_field_name("body")
+            else Unknown(template.name)
+        )
+    return lo.within(scope, lambda: variables.define(lo, typenames.describe(lo, node), is_global=True))
+
+
+def specialization_scope(lo: Lowering, parameters: Node, name: Node, outer: Scope, full: Arguments) -> Scope | None:
+    """Where `name<pattern>` fits the arguments: the scope that binds its own parameters."""
+    deduced: Bindings = {}
+    patterns = field(name, "arguments")
+    open_names = set(parameter_names(lo, parameters))
+    for pattern, actual in zip(patterns.named_children, full, strict=False):
+        deduce(lo, pattern, actual, open_names, deduced)
+    scope = bind(lo, parameters, outer, (), deduced)
+    if scope is None:
+        return None
+    try:
+        written = lo.within(scope, lambda: arguments(lo, patterns))
+    except Unreadable:
+        return None
+    return scope if list(map(identity, written)) == list(map(identity, full[: len(written)])) else None
+
+
+def identity(item: TemplateArgument) -> object:
+    if isinstance(item, Value):
+        return (
+            item.type if isinstance(item.type, Closure) else item.expr.value if isinstance(item.expr, Const) else item
+        )
+    return item
+
+
+def parameter_names(lo: Lowering, parameters: Node) -> list[str]:
+    return [_parameter_name(lo, parameter) for parameter in parameters.named_children]
+
+
+def _parameter_name(lo: Lowering, parameter: Node) -> str:
+    if parameter.type == "template_template_parameter_declaration":
+        return _parameter_name(lo, parameter.named_children[-1])
+    if is_type_parameter(parameter):
+        name = parameter.child_by_field_name("name")
+        if name is None and not parameter.type.startswith("optional") and parameter.named_child_count:
+            name = parameter.named_children[0]
+    else:
+        name = declared_name(parameter.child_by_field_name("declarator"))
+    return f"({parameter.start_byte})" if name is None else lo.word(name)
+
+
+def is_type_parameter(parameter: Node) -> bool:
+    return "type_parameter" in parameter.type or parameter.type.startswith("template")
+
+
+def default_of(parameter: Node) -> Node | None:
+    return parameter.child_by_field_name("default_value") or parameter.child_by_field_name("default_type")
+
+
+def bind(lo: Lowering, parameters: Node, outer: Scope, given: Arguments, deduced: Bindings) -> Scope | None:
+    """None where a parameter is left without a value, or gets the wrong kind."""
+    scope = Scope(outer)
+    items = parameters.named_children
+    for number, parameter in enumerate(items):
+        name = _parameter_name(lo, parameter)
+        if parameter.type.startswith("variadic"):
+            scope.names[name] = Pack(given[number:]) if given[number:] else deduced.get(name, Pack(()))
+            return scope
+        found = given[number] if number < len(given) else deduced.get(name)
+        if found is None:
+            default = default_of(parameter)
+            if default is None:
+                return None
+            found = lo.within(scope, partial(_default, lo, default))
+        if isinstance(found, Value):
+            if is_type_parameter(parameter):
+                return None
+            found = lo.within(scope, partial(_as_parameter, lo, parameter, found))
+        elif not is_type_parameter(parameter) and not isinstance(found, Unknown):
+            return None
+        scope.names[name] = found
+    return scope if len(given) <= len(items) else None
+
+
+def _default(lo: Lowering, node: Node) -> TemplateArgument:
+    return typenames.specified(lo, node) if node.type == "sized_type_specifier" else argument(lo, node)
+
+
+def _as_parameter(lo: Lowering, parameter: Node, value: Value) -> Value:
+    type = typenames.describe(lo, parameter).type
+    if isinstance(type, Scalar):
+        value = conversions.convert(lo, value, type, parameter)
+    return fixed(value.expr, value.type)
+
+
+def bound_arguments(lo: Lowering, parameters: Node, scope: Scope) -> Arguments:
+    found = [scope.names[name] for name in parameter_names(lo, parameters)]
+    flat = [item for entity in found for item in (entity.items if isinstance(entity, Pack) else (entity,))]
+    return tuple([item for item in flat if isinstance(item, Value | Type | Template)])
+
+
+def deduce(lo: Lowering, pattern: Node, actual: TemplateArgument, open_names: set[str], deduced: Bindings) -> None:
+    """Matches a parameter's declaration, or a template argument, against what is given for it."""
+    specifier = pattern.child_by_field_name("type") or pattern
+    layers = []
+    declarator = pattern.child_by_field_name("declarator")
+    while declarator is not None:
+        layers.append(declarator)
+        declarator = inner_declarator(declarator)
+    for layer in reversed(layers):
+        kind = layer.type.removeprefix("abstract_")
+        if kind not in ("pointer_declarator", "array_declarator"):
+            continue
+        if not isinstance(actual, (Array, Pointer)):
+            return
+        size = layer.child_by_field_name("size")
+        if size is not None and isinstance(actual, Array) and actual.count is not None:
+            deduce(lo, size, integer(actual.count), open_names, deduced)
+        actual = actual.element if isinstance(actual, Array) else actual.target
+    while specifier.type == "qualified_identifier":
+        specifier = field(specifier, "name")
+    if specifier.type in TEMPLATE_IDS:
+        given = lo.language.template_arguments(actual) if isinstance(actual, Type) else ()
+        given = actual.arguments if isinstance(actual, Class) else given
+        for inner, item in zip(field(specifier, "arguments").named_children, given, strict=False):
+            deduce(lo, inner, item, open_names, deduced)
+    elif not specifier.child_count and (name := lo.word(specifier)) in open_names:
+        deduced.setdefault(name, actual)
+
+
+def spelled(item: TemplateArgument) -> str:
+    if isinstance(item, Value):
+        number = known(item)
+        if number is None:
+            return item.type.name if isinstance(item.type, Closure) else "?"
+        return ("false", "true")[number] if isinstance(item.type, Scalar) and item.type.kind == "bool" else str(number)
+    if isinstance(item, Class) and item.arguments:
+        return f"{item.name}<{', '.join(map(spelled, item.arguments))}>"
+    return str(getattr(item, "name", type(item).__name__.lower()))

@@ -1,0 +1,109 @@
+"""What an expression stands for while it is lowered: a value, or a place that can be read and written."""
+
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from lanewise.ir.nodes import Const, Expr, Opaque, Region, Variable
+from lanewise.ir.sites import Site
+from lanewise.ir.types import S32, VOID, Array, Pointer, Type, Unknown
+
+UNASSIGNABLE = -1
+ZERO = Const(0)
+ONE = Const(1)
+NO_DEFAULTS: frozenset[str] = frozenset()
+FLOAT = "a floating-point value"
+
+
+class Value(Struct, eq=False):
+    expr: Expr
+    type: Type
+    region: Region | None = None  # What it points into, be it a pointer or an integer made from one.
+    target: "Local | Punned | None" = None  # The private place that it points to.
+    indices: tuple[Site, ...] = ()  # The subscripts of the element whose address it is.
+    # Set where a name is bound straight to the value, which then has no effects: where the name is declared.
+    declaration: int | None = None
+
+
+class Local(Struct, eq=False):
+    """A private variable, or a part of one."""
+
+    type: Type
+    variable: Variable
+    path: tuple[Expr, ...] = ()
+    region: Region | None = None  # What it always points into.
+    declaration: int = UNASSIGNABLE
+    defaults: frozenset[str] = NO_DEFAULTS  # Specialization constants, left at their defaults, that size it.
+
+
+class Punned(Struct, eq=False):
+    """Some bytes of a private variable, seen as another type."""
+
+    type: Type
+    variable: Variable
+
+
+class Memory(Struct, eq=False):
+    """Bytes of shared or global memory."""
+
+    type: Type
+    region: Region | None
+    offset: Expr  # An S64 from the region's start; a pointer if the region is not known.
+    checked: Expr  # The same, with its subscripts checked. Taking an address does not check them.
+    indices: tuple[Site, ...] = ()
+    volatile: bool = False
+    through_pointer: bool = False  # So nothing guarantees its alignment.
+
+
+class Swizzle(Struct, eq=False):
+    """Several components of a vector."""
+
+    type: Type
+    vector: "Operand"
+    components: tuple[int, ...]
+
+
+Operand: TypeAlias = Value | Local | Punned | Memory | Swizzle
+
+
+class Columns(Array, frozen=True):
+    """An ordinary matrix, such as `mat4`: an array of vectors on which arithmetic is defined."""
+
+
+class VolatilePointer(Pointer, frozen=True):
+    pass
+
+
+class Reference(Pointer, frozen=True):
+    """A field that is a reference. Other references are bound straight to their place."""
+
+
+class Special(Unknown, frozen=True):
+    """A built-in type that only its language's hooks understand: a tensor layout, a thread group, a resource."""
+
+    arguments: tuple[object, ...] = ()
+
+
+AUTO = Special("auto")
+BRACES = Special("braces")
+NOTHING = Value(ZERO, VOID, declaration=UNASSIGNABLE)
+
+
+def integer(number: int, type: Type = S32) -> Value:
+    return Value(Const(number), type)
+
+
+def fixed(expr: Expr, type: Type) -> Value:
+    """A built-in constant or input, whose parts can be taken without evaluating the rest."""
+    return Value(expr, type, declaration=UNASSIGNABLE)
+
+
+def opaque(type: Type, cause: str, *operands: Value, varying: bool = False) -> Value:
+    exprs = tuple([operand.expr for operand in operands if not isinstance(operand.expr, Const)])
+    return Value(Opaque(exprs, cause, varying), type)
+
+
+def known(value: Value) -> int | None:
+    """The value, if it is a constant integer."""
+    expr = value.expr
+    return expr.value if isinstance(expr, Const) and isinstance(expr.value, int) else None

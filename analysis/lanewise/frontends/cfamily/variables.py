@@ -1,0 +1,135 @@
+"""Declares variables and parameters, and the inputs that the host gives."""
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from lanewise.findings import Missing
+from lanewise.frontends.cfamily import classes, conversions, evaluation, expressions, folding, literals, places
+from lanewise.frontends.cfamily.language import Declared
+from lanewise.frontends.cfamily.layout import innermost, is_complete
+from lanewise.frontends.cfamily.scopes import Closure, Entity
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.values import FLOAT, Local, Memory, Operand, Swizzle, Value, fixed
+from lanewise.ir.nodes import Argument, Const, Declare, Expr, Make, Opaque, Region, Space, Variable
+from lanewise.ir.operations import MatrixDeclared
+from lanewise.ir.types import Array, Matrix, Pointer, Record, Scalar, Type, Vector
+
+MAX_ARGUMENTS_IN_ARRAY = 64
+
+
+def define(lo: Lowering, declared: Declared, *, is_global: bool = False, specifier: Node | None = None) -> Entity:
+    """What the name of a variable stands for."""
+    if (special := lo.language.variable(lo, declared)) is not None:
+        return special
+    initializer, type = declared.initializer, declared.type
+    if declared.is_reference and initializer is not None:
+        is_listed = initializer.type in ("argument_list", "initializer_list") and initializer.named_child_count
+        source = initializer.named_children[0] if is_listed else initializer
+        return refer(lo, declared, expressions.operand(lo, source), source)
+    is_constant = "constexpr" in declared.qualifiers or (is_global and "const" in declared.qualifiers)
+    value = None
+    if initializer is not None and is_constant:
+        effects, value = lo.apart(lambda: conversions.initial_value(lo, type, initializer))
+        value = evaluation.settle(effects, value)
+    elif initializer is not None:
+        value = conversions.initial_value(lo, type, initializer)
+    elif classes.needs_construction(type):
+        value = places.load(lo, conversions.construct(lo, type, [], [], declared.node), declared.node)
+    if isinstance(matrix := innermost(type), Matrix):
+        lo.operation(specifier or declared.node, MatrixDeclared(matrix))
+    return bind(lo, declared, value)
+
+
+def bind(lo: Lowering, declared: Declared, value: Value | None) -> Operand:
+    """Makes a variable, unless the name can stand for its first value."""
+    place = declared.node.start_byte
+    type = declared.type if value is None else value.type
+    if value is not None and (folding.is_plain(value.expr) or isinstance(type, Closure)):
+        is_constant = "const" in declared.qualifiers or "constexpr" in declared.qualifiers
+        is_kept = not isinstance(type, Array) and declared.name not in lo.frame.assigned
+        if (is_constant or is_kept) and place not in lo.unit.assigned:
+            target = value.target and places.pin(lo, value.target)
+            assert not isinstance(target, (Value, Memory, Swizzle))
+            return Value(value.expr, type, value.region, target, value.indices, place)
+    variable = Variable(declared.name, type)
+    lo.out.append(Declare(variable, None if value is None else value.expr))
+    region = None
+    if value is not None:
+        places.escape(value)
+        region = None if place in lo.unit.roaming else value.region
+        if isinstance(type, Closure):
+            lo.callees[variable], type = [type], Pointer(declared.type)
+    return Local(type, variable, (), region, place, declared.defaults)
+
+
+def refer(lo: Lowering, declared: Declared, operand: Operand, node: Node) -> Operand:
+    """Binds a reference."""
+    type = declared.type
+    is_number = isinstance(type, Scalar) and isinstance(operand.type, Scalar)
+    if (isinstance(operand, Value) and operand.declaration is None) or (is_number and type != operand.type):
+        return bind(lo, declared, conversions.convert(lo, places.load(lo, operand, node), type, node))
+    return places.pin(lo, operand, checked=not isinstance(operand.type, Array))
+
+
+def shared(lo: Lowering, declared: Declared, key: object = None, *, size: int | None = None) -> Memory:
+    """A variable in shared memory. Those with the same `key` are one region, which is as large as the largest."""
+    type = declared.type
+    size = type.size if size is None and is_complete(type) else size
+    region = lo.region(
+        key or (declared.node.start_byte, type),
+        lambda: Region(
+            name=declared.name,
+            space=Space.SHARED,
+            type=type,
+            size=size,
+            site=lo.site(declared.node),
+            dimensions=declared.dimensions,
+            defaults=declared.defaults,
+            initialized=declared.initializer is not None,
+        ),
+    )
+    if region.size is not None and (size is None or size > region.size):
+        region.size = size
+    return places.whole(region, type, volatile="volatile" in declared.qualifiers)
+
+
+def buffer(lo: Lowering, name: str, type: Type, node: Node, space: Space = Space.GLOBAL) -> Region:
+    """Memory that the host provides, of a size that we do not know."""
+    return lo.region(
+        (name, node.start_byte),
+        lambda: Region(name=name, space=space, type=type, size=None, site=lo.site(node), initialized=True),
+    )
+
+
+def host_input(lo: Lowering, name: str, type: Type, node: Node) -> Value:
+    """A kernel's argument or a block of push constants. Its integers are `Argument`s, and its pointers buffers."""
+    expr = _input(lo, name, type, node)
+    return replace(fixed(expr, type), region=buffer(lo, name, type, node) if isinstance(type, Pointer) else None)
+
+
+def _input(lo: Lowering, name: str, type: Type, node: Node) -> Expr:
+    if isinstance(type, Scalar):
+        given = setting(lo, type, node, name, name.rpartition(".")[2] if name.count(".") == 1 else name)
+        return given or (Opaque((), FLOAT) if type.kind == "float" else Argument(name, type))
+    if isinstance(type, Pointer):
+        return Const(buffer(lo, name, Array(type.target, None, type.target.size), node).base)
+    if isinstance(type, Record):
+        return Make(tuple([_input(lo, f"{name}.{part.name}".lstrip("."), part.type, node) for part in type.fields]))
+    if isinstance(type, Vector) and type.count <= 4:
+        return Make(tuple([_input(lo, f"{name}.{letter}", type.element, node) for letter in "xyzw"[: type.count]]))
+    if isinstance(type, Array) and type.count is not None and type.size <= 4 * MAX_ARGUMENTS_IN_ARRAY:
+        return Make(tuple([_input(lo, f"{name}[{at}]", type.element, node) for at in range(type.count)]))
+    return Opaque((), f"`{name}`, which the host passes")
+
+
+def setting(lo: Lowering, type: Scalar, node: Node, *keys: str) -> Const | None:
+    """The value that the user gave under the first of these names that has one."""
+    key = next((key for key in keys if key in lo.settings.values), None)
+    if key is None:
+        return None
+    number = literals.setting(lo.settings.values[key])
+    if number is None:
+        clause = f"`{key}` is set to `{lo.settings.values[key]}`, which is not a number: set it to one"
+        lo.problems.needs[Missing("set", key)] = lo.site(node).span, clause
+        return None
+    return Const(folding.converted(number, type))

@@ -1,0 +1,57 @@
+"""Tells a file's language, and hands it to that front end. Each is imported only when it is needed."""
+
+import re
+from collections.abc import Callable
+from importlib import import_module
+from os.path import splitext
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lanewise.frontends.translation import Request, Symbol, Translation
+
+_STAGES = ".comp .mesh .task .vert .frag .geom .tesc .tese .rgen .rchit .rahit .rmiss .rint .rcall"
+_ENTRY_FILES = {
+    **dict.fromkeys(_STAGES.split(), "glsl"),
+    ".glsl": "glsl",
+    ".hlsl": "hlsl",
+    ".slang": "slang",
+    ".cu": "cuda",
+    ".spv": "spirv",
+    ".spvasm": "spirv",
+}
+_HEADERS = {".glslh": "glsl", ".hlsli": "hlsl", ".slangh": "slang", ".cuh": "cuda"}
+
+SUFFIXES = _ENTRY_FILES | _HEADERS
+HEADER_SUFFIXES = frozenset(_HEADERS)
+
+# For endings that settle nothing: a `.comp` file may hold HLSL, and a `.h` file anything.
+_MARKS = {
+    "glsl": re.compile(r"^[ \t]*#[ \t]*(version|extension)\b|\blocal_size_x|\bgl_[A-Z]", re.MULTILINE),
+    "hlsl": re.compile(r"\[\s*numthreads\s*\(|\bgroupshared\b", re.IGNORECASE),
+    "cuda": re.compile(r"\b__(global|device|shared)__\b"),
+    "spirv": re.compile(r"^\s*OpCapability\b", re.MULTILINE),
+}
+
+
+def language_of(path: str, text: str | None = None) -> str | None:
+    language = SUFFIXES.get(splitext(path)[1].lower())
+    if text is None or language not in (None, "glsl"):
+        return language
+    candidates = ("glsl", "hlsl") if language else _MARKS
+    return next((name for name in candidates if _MARKS[name].search(text)), language)
+
+
+def translate(request: "Request") -> "Translation":
+    result: Translation = _function(request, "translate")(request)
+    return result
+
+
+def symbols(request: "Request") -> "list[Symbol]":
+    """The names that the file and its headers declare."""
+    result: list[Symbol] = _function(request, "symbols")(request)
+    return result
+
+
+def _function(request: "Request", name: str) -> Callable[["Request"], Any]:
+    language = request.settings.language or language_of(request.file.path, request.file.text) or "glsl"
+    return getattr(import_module(f"lanewise.frontends.{language}"), name, lambda request: [])

@@ -1,0 +1,340 @@
+"""GLSL's built-in variables and constants, and its functions other than those on cooperative types."""
+
+import re
+
+from lanewise.frontends.cfamily import conversions, expressions, folding, intrinsics, operators, places
+from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, uncomputed, value_at, values
+from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.layout import scalar_of
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import words
+from lanewise.frontends.cfamily.values import FLOAT, NOTHING, ONE, ZERO, Operand, Value, fixed, integer, known, opaque
+from lanewise.frontends.glsl.types import PLAIN_TYPES
+from lanewise.ir.nodes import Barrier, Builtin, Conditional, Const, Expr, Make, Opaque, SubgroupOp, Unmodelled
+from lanewise.ir.types import BOOL, F16, F32, S16, S32, U16, U32, Array, Matrix, Scalar, Scope, Type, Unknown, Vector
+
+_UVEC3, _UVEC4 = PLAIN_TYPES["uvec3"], PLAIN_TYPES["uvec4"]
+_SHARED, _ACQUIRE, _RELEASE, _ACQUIRE_RELEASE = 0x100, 2, 4, 8
+
+
+def _numbered(pattern: str, names: str, numbers: tuple[int, ...] | range = range(16)) -> dict[str, int]:
+    return {pattern.format(word): number for word, number in zip(names.split(), numbers, strict=False)}
+
+
+CONSTANTS = {
+    **_numbered("gl_MatrixUse{}", "A B Accumulator"),
+    "gl_MatrixOperandsSaturatingAccumulation": 0x10,
+    **_numbered("gl_CooperativeMatrixLayout{}", "RowMajor ColumnMajor"),
+    **_numbered("gl_CooperativeMatrixLayout{}BlockedInterleavedARM", "Row Column", (4202, 4203)),
+    **_numbered("gl_Scope{}", "Device Workgroup Subgroup Invocation QueueFamily", range(1, 6)),
+    **_numbered("gl_Semantics{}", "Relaxed Acquire Release AcquireRelease", (0, _ACQUIRE, _RELEASE, _ACQUIRE_RELEASE)),
+    **_numbered("gl_Semantics{}", "MakeAvailable MakeVisible Volatile", (0x2000, 0x4000, 0x8000)),
+    **_numbered("gl_StorageSemantics{}", "None Buffer Shared Image Output", (0, 0x40, _SHARED, 0x800, 0x1000)),
+    **_numbered("gl_CooperativeMatrixReduce{}NV", "Row Column RowAndColumn 2x2", range(1, 5)),
+    **_numbered("gl_CooperativeMatrixReduce{}EXT", "Row Column RowAndColumn 2x2", range(1, 5)),
+    **_numbered("gl_CooperativeMatrixClampMode{}NV", "Undefined Constant ClampToEdge Repeat MirrorRepeat"),
+}
+_VECTORS = {
+    "gl_LocalInvocationID": Make(tuple([Builtin("local_id", axis) for axis in range(3)])),
+    "gl_WorkGroupID": Make(tuple([Builtin("group_id", axis) for axis in range(3)])),
+    "gl_NumWorkGroups": Make(tuple([Builtin("group_count", axis) for axis in range(3)])),
+}
+_SCALARS = {
+    "gl_LocalInvocationIndex": Builtin("local_index"),
+    "gl_SubgroupInvocationID": Builtin("lane"),
+    "gl_SubGroupInvocationARB": Builtin("lane"),
+    "gl_SubgroupID": Builtin("subgroup"),
+}
+
+
+def variable(lo: Lowering, name: str) -> Value | None:
+    if not name.startswith("gl_"):
+        return None
+    if name in CONSTANTS:
+        return integer(CONSTANTS[name])
+    if name in _SCALARS:
+        return fixed(_SCALARS[name], U32)
+    if name in _VECTORS:
+        return fixed(_VECTORS[name], _UVEC3)
+    if name in ("gl_SubgroupSize", "gl_SubGroupSizeARB"):
+        return integer(lo.subgroup_size, U32)
+    sizes = lo.workgroup_size or (Opaque((), "the workgroup's size"),) * 3
+    if name == "gl_WorkGroupSize":
+        return fixed(Make(sizes), _UVEC3)
+    if name == "gl_GlobalInvocationID":
+        return fixed(Make(tuple([intrinsics.global_index(axis, size) for axis, size in enumerate(sizes)])), _UVEC3)
+    if name == "gl_NumSubgroups":
+        return Value(intrinsics.subgroup_count(lo), U32)
+    if match := re.fullmatch(r"gl_Subgroup(Lt|Le|Gt|Ge|Eq)Mask", name):
+        return fixed(Make(tuple([_mask_word(lo, match[1], word) for word in range(4)])), _UVEC4)
+    return opaque(Unknown(name), f"`{name}`", varying=True)
+
+
+def _mask_word(lo: Lowering, relation: str, word: int) -> Expr:
+    lane = Builtin("lane")
+    following, size = folding.binary("+", U32, lane, ONE), Const(lo.subgroup_size)
+    first, end = {"Lt": (ZERO, lane), "Le": (ZERO, following), "Gt": (following, size), "Ge": (lane, size), "Eq": (lane, following)}[relation]  # fmt: skip
+    return folding.binary("^", U32, _bits_below(first, word), _bits_below(end, word))
+
+
+def _bits_below(count: Expr, word: int) -> Expr:
+    within = folding.binary("-", U32, folding.binary("max", U32, count, Const(32 * word)), Const(32 * word))
+    some = folding.binary("-", U32, folding.binary("<<", U32, ONE, folding.binary("&", U32, within, Const(31))), ONE)
+    return Conditional(folding.binary("<", U32, within, Const(32)), some, Const(0xFFFFFFFF))
+
+
+def function(name: str) -> Intrinsic | None:
+    if name in _FUNCTIONS:
+        return _FUNCTIONS[name]
+    if match := _SCAN.fullmatch(name):
+        operator = f"{(match[1] or 'reduce').lower()}_{_SCAN_OPERATORS[match[2]]}"
+        return lambda lo, call: exchange(lo, operator, value_at(lo, call, 0))
+    if match := _PACKING.fullmatch(name):
+        return uncomputed(_packed_type(match))
+    if _ATOMIC.fullmatch(name):
+        return _atomic
+    if _ACROSS_LANES.fullmatch(name):
+        return lambda lo, call: opaque(
+            call.arguments[0].type if call.arguments else U32, f"`{name}`", *values(lo, call), varying=True
+        )
+    return _resource if _RESOURCE.fullmatch(name) else None
+
+
+def length(lo: Lowering, call: Call) -> Value:
+    assert call.receiver is not None
+    type = call.receiver.type
+    if isinstance(type, (Array, Vector)) and type.count is not None:
+        return integer(type.count)
+    return opaque(S32, "a lane's share of a matrix" if isinstance(type, Matrix) else "the length of a buffer")
+
+
+def _packed_type(match: re.Match[str]) -> Type:
+    direction, kind, count, bits = match[1], match[2], int(match[3]), int(match[4])
+    if direction == "pack":
+        return PLAIN_TYPES["double" if kind == "Double" else f"{'int' if kind == 'Int' else 'uint'}{count * bits}_t"]
+    prefix = {"Int": f"i{bits}", "Uint": f"u{bits}", "Float": f"f{bits}", "Double": "u"}.get(kind, "")
+    return PLAIN_TYPES[f"{prefix}vec{count}"]
+
+
+def _repacked(bits: int) -> Intrinsic:
+    """`pack32`, `unpack8` and their kin."""
+
+    def result(lo: Lowering, type: Type) -> Type:
+        element = scalar_of(type) or U32
+        part = PLAIN_TYPES[f"{'int' if element.kind == 'int' else 'uint'}{bits}_t"]
+        assert isinstance(part, Scalar)
+        return lo.language.vector(part, type.size * 8 // bits) if type.size * 8 > bits else part
+
+    return uncomputed(result)
+
+
+def _atomic(lo: Lowering, call: Call) -> Value:
+    call.need(1)
+    given = [value_at(lo, call, number) for number in range(1, len(call.arguments))]
+    ordering = known(given[-1]) if len(given) >= 3 else 0
+    result = intrinsics.atomic(lo, call, call.arguments[0], *given)
+    if ordering is None or ordering & (_ACQUIRE | _RELEASE | _ACQUIRE_RELEASE):
+        storage = known(given[-2])
+        if storage is None or storage & _SHARED:
+            lo.out.append(Unmodelled(site=lo.site(call.node), what="an atomic that orders memory", synchronizes=True))
+    return result
+
+
+def _scope(number: int | None) -> Scope:
+    return {3: Scope.SUBGROUP, 4: Scope.LANE}.get(number or 0, Scope.WORKGROUP)
+
+
+def _control_barrier(lo: Lowering, call: Call) -> Value:
+    """Also the halves of a split barrier, which without arguments are those of `barrier()`."""
+    half = "arrive" if "Arrive" in call.name else "wait" if "Wait" in call.name else None
+    waits = orders = Scope.WORKGROUP
+    if call.arguments or half is None:
+        execution, memory, storage, ordering = (intrinsics.constant_at(lo, call, number) for number in range(4))
+        needed = {"arrive": _RELEASE, "wait": _ACQUIRE, None: _ACQUIRE | _RELEASE}[half]
+        is_ordering = ordering is None or ordering & _ACQUIRE_RELEASE or ordering & needed == needed
+        waits = _scope(execution)
+        orders = _scope(memory) if is_ordering and (storage is None or storage & _SHARED) else Scope.LANE
+    lo.out.append(Barrier(site=lo.site(call.node), context=lo.context, waits=waits, orders=orders, half=half))  # type: ignore[arg-type]
+    return NOTHING
+
+
+def _memory_barrier(lo: Lowering, call: Call) -> Operand:
+    if not call.arguments:
+        return intrinsics.barrier(Scope.LANE, Scope.WORKGROUP)(lo, call)
+    memory, storage = intrinsics.constant_at(lo, call, 0), intrinsics.constant_at(lo, call, 1)
+    return intrinsics.barrier(Scope.LANE, _scope(memory) if storage is None or storage & _SHARED else Scope.LANE)(
+        lo, call
+    )
+
+
+def _shuffle(operator: str) -> Intrinsic:
+    return lambda lo, call: exchange(lo, operator, value_at(lo, call, 0), value_at(lo, call, 1, U32).expr)
+
+
+def _vote(operator: str, result: Type) -> Intrinsic:
+    return lambda lo, call: Value(SubgroupOp(operator, BOOL, (value_at(lo, call, 0, BOOL).expr,)), result)
+
+
+def _all_equal(lo: Lowering, call: Call) -> Value:
+    value = places.reusable(lo, value_at(lo, call, 0))
+    same = operators.binary(lo, "==", value, exchange(lo, "first", value), call.node)
+    return Value(SubgroupOp("all", BOOL, (same.expr,)), BOOL)
+
+
+def _ballot_count(relation: str | None) -> Intrinsic:
+    def lower(lo: Lowering, call: Call) -> Value:
+        total: Expr = ZERO
+        parts = conversions.components(lo, value_at(lo, call, 0, _UVEC4), call.node)
+        for number, word in enumerate(parts[: -(-lo.subgroup_size // 32)]):
+            bits = (
+                word.expr if relation is None else folding.binary("&", U32, word.expr, _mask_word(lo, relation, number))
+            )
+            total = folding.binary("+", U32, total, folding.unary("popcount", U32, bits))
+        return Value(total, U32)
+
+    return lower
+
+
+def _compare(operator: str) -> Intrinsic:
+    def lower(lo: Lowering, call: Call) -> Value:
+        left, right, *_ = values(lo, call, 2)
+        return operators.binary(lo, operator, left, right, call.node, by_component=True)
+
+    return lower
+
+
+def _mix(lo: Lowering, call: Call) -> Value:
+    first, second, chooser, *_ = values(lo, call, 3)
+    if scalar_of(chooser.type) == BOOL:
+        return expressions.select(lo, chooser, second, first, call.node)
+    return opaque(first.type, FLOAT, first, second, chooser)
+
+
+def _extract_bits(lo: Lowering, call: Call) -> Value:
+    value, offset, count, *_ = values(lo, call, 3)
+    bits, type = known(count), scalar_of(value.type)
+    if bits is None or type is None or type.kind != "uint" or not 0 <= bits <= type.bits:
+        return opaque(value.type, "the result of `bitfieldExtract`", value, offset, count)
+    shifted = operators.binary(lo, ">>", value, offset, call.node)
+    return operators.binary(lo, "&", shifted, integer((1 << bits) - 1, type), call.node)
+
+
+def _with_results(first: int) -> Intrinsic:
+    """A function whose arguments from this one on are written."""
+
+    def lower(lo: Lowering, call: Call) -> Value:
+        given = [places.reusable(lo, value_at(lo, call, number)) for number in range(first)]
+        cause = f"the result of `{call.name}`"
+        for place, node in zip(call.arguments[first:], call.nodes[first:], strict=True):
+            places.store(lo, place, opaque(place.type, cause, *given), node)
+        return opaque(given[0].type, cause, *given)
+
+    return lower
+
+
+def _resource(lo: Lowering, call: Call) -> Value:
+    """Images, textures, rays and the outputs of other stages. None of them touches shared memory."""
+    is_size = call.name.endswith("Size")
+    type = PLAIN_TYPES["ivec3" if is_size else "vec4"]
+    return opaque(type, "the size of an image" if is_size else "loaded data", *values(lo, call), varying=not is_size)
+
+
+def _with_element(element: Scalar) -> Intrinsic:
+    return uncomputed(lambda lo, type: intrinsics.shaped_like(lo, type, element))
+
+
+_SCAN = re.compile(r"subgroup(Inclusive|Exclusive)?(Add|Mul|Min|Max|And|Or|Xor)")
+_SCAN_OPERATORS = {"Add": "+", "Mul": "*", "Min": "min", "Max": "max", "And": "&", "Or": "|", "Xor": "^"}
+_PACKING = re.compile(r"(pack|unpack)(Half|Unorm|Snorm|Float|Double|Int|Uint)(2(?=x16|x32|x8)|4(?=x8|x16))x(8|16|32)")
+_ATOMIC = re.compile(r"atomic(Add|Min|Max|And|Or|Xor|Exchange|CompSwap|Load|Store)")
+_ACROSS_LANES = re.compile(
+    r"subgroup(Clustered|Quad|Rotate|Partition)\w*|\w+Invocations?(ARB|AMD)?|dFd[xy]\w*|fwidth\w*"
+)
+_RESOURCE = re.compile(
+    r"(image|texture|texel|sparse|subpass|rayQuery|traceRay|hitObject|atomicCounter|interpolateAt|clock)([A-Z0-9]\w*)?"
+    r"|SetMeshOutputsEXT|EmitMeshTasksEXT|EmitVertex|EndPrimitive|executeCallable\w+|reportIntersection\w+"
+)
+_SAME_TYPE = words("""radians degrees sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh pow exp log exp2 log2 sqrt
+    inversesqrt sign floor trunc round roundEven ceil fract mod step smoothstep fma ldexp cross normalize faceforward
+    reflect refract matrixCompMult transpose inverse outerProduct bitfieldInsert min3 max3 mid3""")
+_INTEGER_DOTS = words("dotEXT dotAccSatEXT dotPacked4x8EXT dotPacked4x8AccSatEXT")
+
+_FUNCTIONS: dict[str, Intrinsic] = {
+    **dict.fromkeys(_SAME_TYPE, uncomputed()),
+    **dict.fromkeys(("dot", "length", "distance", "determinant"), uncomputed(lambda lo, type: scalar_of(type) or F32)),
+    **dict.fromkeys(_INTEGER_DOTS, uncomputed(S32)),
+    **dict.fromkeys(("isnan", "isinf"), _with_element(BOOL)),
+    **{f"{kind}BitsToFloat": _with_element(F32) for kind in ("int", "uint")},
+    **{f"{kind}16BitsTo{name}": _with_element(F16) for kind in ("int", "uint") for name in ("Half", "Float16")},
+    **{f"{name}BitsToInt16": _with_element(S16) for name in ("half", "float16")},
+    **{f"{name}BitsToUint16": _with_element(U16) for name in ("half", "float16")},
+    **{
+        f"{kind}BitsTo{name}EXT": uncomputed(PLAIN_TYPES[f"{name.lower()}_t"])
+        for kind in ("int", "uint")
+        for name in ("BFloat16", "Floate4m3", "Floate5m2")
+    },
+    **{
+        f"{name}BitsTo{kind}EXT": _with_element(type)
+        for name in ("bfloat16", "floate4m3", "floate5m2")
+        for kind, type in (("Int", S16), ("Uint", U16))
+    },
+    **{f"{kind}64BitsToDouble": uncomputed(PLAIN_TYPES["double"]) for kind in ("int", "uint")},
+    **{f"doubleBitsTo{kind}64": uncomputed(PLAIN_TYPES[f"{kind.lower()}64_t"]) for kind in ("Int", "Uint")},
+    "floatBitsToInt": _with_element(S32),
+    "floatBitsToUint": _with_element(U32),
+    **{f"pack{bits}": _repacked(bits) for bits in (16, 32, 64)},
+    **{f"unpack{bits}": _repacked(bits) for bits in (8, 16, 32)},
+    "min": intrinsics.binary("min"),
+    "max": intrinsics.binary("max"),
+    "clamp": intrinsics.clamp,
+    "mix": _mix,
+    "abs": intrinsics.unary("abs"),
+    "not": intrinsics.unary("!"),
+    "any": intrinsics.across_components("|"),
+    "all": intrinsics.across_components("&"),
+    "bitCount": intrinsics.unary("popcount", S32),
+    "findLSB": intrinsics.unary("lowest_bit", S32),
+    "findMSB": intrinsics.unary("highest_bit", S32),
+    "bitfieldReverse": intrinsics.unary("reverse_bits"),
+    "bitfieldExtract": _extract_bits,
+    "lessThan": _compare("<"),
+    "lessThanEqual": _compare("<="),
+    "greaterThan": _compare(">"),
+    "greaterThanEqual": _compare(">="),
+    "equal": _compare("=="),
+    "notEqual": _compare("!="),
+    **dict.fromkeys(("modf", "frexp"), _with_results(1)),
+    **dict.fromkeys(("uaddCarry", "usubBorrow", "umulExtended", "imulExtended"), _with_results(2)),
+    **dict.fromkeys(("nonuniformEXT", "expectEXT"), lambda lo, call: value_at(lo, call, 0)),
+    "assumeEXT": intrinsics.assume,
+    "debugPrintfEXT": intrinsics.ignore,
+    "barrier": intrinsics.barrier(Scope.WORKGROUP, Scope.WORKGROUP),
+    "subgroupBarrier": intrinsics.barrier(Scope.SUBGROUP, Scope.SUBGROUP),
+    **dict.fromkeys(("controlBarrier", "controlBarrierArrive", "controlBarrierWait"), _control_barrier),
+    **dict.fromkeys(("controlBarrierArriveEXT", "controlBarrierWaitEXT"), _control_barrier),
+    **dict.fromkeys(("memoryBarrier", "memoryBarrierShared", "groupMemoryBarrier"), _memory_barrier),
+    **dict.fromkeys(
+        ("subgroupMemoryBarrier", "subgroupMemoryBarrierShared"), intrinsics.barrier(Scope.LANE, Scope.SUBGROUP)
+    ),
+    **{
+        f"{start}emoryBarrier{what}": intrinsics.barrier(Scope.LANE, Scope.LANE)
+        for start in ("m", "subgroupM")
+        for what in ("Buffer", "Image", "AtomicCounter")
+    },
+    "subgroupElect": lambda lo, call: Value(SubgroupOp("elect", BOOL, ()), BOOL),
+    "subgroupBroadcastFirst": lambda lo, call: exchange(lo, "first", value_at(lo, call, 0)),
+    **dict.fromkeys(("subgroupBroadcast", "subgroupShuffle"), _shuffle("shuffle")),
+    "subgroupShuffleXor": _shuffle("shuffle_xor"),
+    "subgroupShuffleUp": _shuffle("shuffle_up"),
+    "subgroupShuffleDown": _shuffle("shuffle_down"),
+    "subgroupAny": _vote("any", BOOL),
+    "subgroupAll": _vote("all", BOOL),
+    "subgroupAllEqual": _all_equal,
+    "subgroupBallot": _vote("ballot", _UVEC4),
+    "subgroupBallotBitCount": _ballot_count(None),
+    "subgroupBallotInclusiveBitCount": _ballot_count("Le"),
+    "subgroupBallotExclusiveBitCount": _ballot_count("Lt"),
+    **dict.fromkeys(("subgroupBallotFindLSB", "subgroupBallotFindMSB"), uncomputed(U32)),
+    "subgroupBallotBitExtract": uncomputed(BOOL),
+    "subgroupInverseBallot": lambda lo, call: opaque(BOOL, "`subgroupInverseBallot`", *values(lo, call), varying=True),
+}

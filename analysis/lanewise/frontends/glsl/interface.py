@@ -1,0 +1,145 @@
+"""What a shader gets from outside: blocks, specialization constants and its workgroup's size."""
+
+from functools import partial
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from lanewise.findings import Missing
+from lanewise.frontends.cfamily import classes, conversions, expressions, names, places, typenames, variables
+from lanewise.frontends.cfamily.language import Declared
+from lanewise.frontends.cfamily.layout import Packing, repack
+from lanewise.frontends.cfamily.scopes import Entity, Lazy, Scope
+from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.syntax import declared_name, field
+from lanewise.frontends.cfamily.values import ONE, Operand, Value, fixed, known, opaque
+from lanewise.ir.nodes import Const, Expr, Opaque
+from lanewise.ir.sites import Site
+from lanewise.ir.types import U32, Array, Pointer, Scalar
+
+AXES = "xyz"
+_BETWEEN_BUFFERS = 1 << 32  # In an array of blocks.
+
+
+def layout(lo: Lowering, items: list[Node]) -> dict[str, Node | None]:
+    """The names in `layout(...)`, with their values."""
+    return {lo.word(item): item.child_by_field_name("right") for item in items}
+
+
+class Interface:
+    def __init__(self) -> None:
+        self.sizes: list[Node] = []  # The items of each `layout(...) in;`.
+        self.constants: dict[str, list[Node]] = {}  # The layout of each name that may be a specialization constant.
+
+    def declare(self, unit: Unit, node: Node, scope: Scope) -> bool:
+        """True for a block, and for a layout that declares nothing."""
+        document = unit.document
+        if node.type != "declaration" or scope is not unit.globals or node.children[0].type != "type_qualifier":
+            return False
+        written, specifier = typenames.qualifiers(document, node), field(node, "type")
+        name = declared_name(node.child_by_field_name("declarator"))
+        if "const" in written and "layout" in written and name is not None:
+            self.constants[document.word(name)] = written["layout"]
+        if document.word(specifier):
+            return False
+        if specifier.type == "struct_specifier":
+            _declare_block(unit, node, written, scope)
+        elif "in" in written:
+            self.sizes += written.get("layout", ())
+        return True
+
+    def workgroup_size(self, lo: Lowering) -> tuple[tuple[Expr, ...], Site | None]:
+        """A size that the source fixes stands; the settings give one that it leaves to the host."""
+        items = layout(lo, self.sizes)
+        first = next((item for item in self.sizes if lo.word(item).startswith("local_size")), None)
+        sizes = tuple([self._size(lo, items, number, first is not None) for number in range(3)])
+        return sizes, first and lo.site(first.child_by_field_name("right") or first)
+
+    def _size(self, lo: Lowering, items: dict[str, Node | None], axis: int, is_declared: bool) -> Expr:
+        written, identifier = (items.get(f"local_size_{AXES[axis]}{suffix}") for suffix in ("", "_id"))
+        size = written and conversions.convert(lo, expressions.constant(lo, written), U32, written).expr
+        given = lo.settings.workgroup_size
+        if identifier is None:
+            return size or (ONE if is_declared else Const(given[axis]) if given else Opaque((), "the workgroup's size"))
+        number = known(expressions.constant(lo, identifier))
+        twin = next((name for name, other in self.constants.items() if _identifier(lo, other) == number), None)
+        if (chosen := variables.setting(lo, U32, identifier, str(number), twin or "")) is not None:
+            return chosen
+        if given is not None:
+            return Const(given[axis])
+        if twin is not None and isinstance(found := names.resolved(lo, lo.unit.globals.names[twin]), Value):
+            return found.expr
+        if isinstance(size, Const) and isinstance(size.value, int) and written is not None:
+            lo.defaults[str(number)] = lo.site(written), size.value
+            return Const(size.value, frozenset({str(number)}))
+        clause = f"the workgroup's size is specialization constant {number}: give it with `--set {number}=N`"
+        lo.problems.needs[Missing("set", str(number))] = lo.site(identifier).span, clause
+        return Opaque((), "the workgroup's size")
+
+    def specialization_constant(self, lo: Lowering, declared: Declared) -> Value | None:
+        number, type = _identifier(lo, declared.qualifiers["layout"]), declared.type
+        if number is None or not isinstance(type, Scalar) or declared.initializer is None:
+            return None
+        value = variables.setting(lo, type, declared.node, declared.name, str(number)) or self._as_size(lo, number)
+        if value is not None:
+            return fixed(value, type)
+        default = conversions.convert(lo, expressions.constant(lo, declared.initializer), type, declared.node).expr
+        if not isinstance(default, Const) or not isinstance(default.value, int):
+            return fixed(Opaque((), f"specialization constant `{declared.name}`"), type)
+        lo.defaults[declared.name] = lo.site(declared.node), default.value
+        return fixed(Const(default.value, frozenset({declared.name})), type)
+
+    def _as_size(self, lo: Lowering, number: int) -> Const | None:
+        """A constant that has the same id as a side of the workgroup follows the size in the settings."""
+        items = layout(lo, self.sizes)
+        for axis, size in zip(AXES, lo.settings.workgroup_size or (), strict=False):
+            written = items.get(f"local_size_{axis}_id")
+            if written is not None and known(expressions.constant(lo, written)) == number:
+                return Const(size)
+        return None
+
+
+def _identifier(lo: Lowering, items: list[Node]) -> int | None:
+    written = layout(lo, items).get("constant_id")
+    return None if written is None else known(expressions.constant(lo, written))
+
+
+def _declare_block(unit: Unit, node: Node, written: dict[str, list[Node]], scope: Scope) -> None:
+    word, specifier = unit.document.word, field(node, "type")
+    block = Lazy(partial(_block, node, written), scope)
+    instance = declared_name(field(node, "declarator"))
+    if any(word(item) == "buffer_reference" for item in written.get("layout", ())):
+        scope.names[word(field(specifier, "name"))] = block
+    elif instance is not None and word(instance):
+        scope.names[word(instance)] = block
+    else:
+        for member in field(specifier, "body").named_children:
+            for name in filter(None, map(declared_name, member.children_by_field_name("declarator"))):
+                scope.names[word(name)] = Lazy(partial(_member, block, name), scope)
+
+
+def _member(block: Lazy, name: Node, lo: Lowering) -> Entity:
+    whole = names.as_operand(lo, names.resolved(lo, block), name)
+    return places.member(lo, whole, lo.word(name), name)
+
+
+def _block(node: Node, written: dict[str, list[Node]], lo: Lowering) -> Operand | Pointer:
+    specifier, items = field(node, "type"), layout(lo, written.get("layout", []))
+    record = classes.define(lo, specifier, lo.scope)
+    packed = repack(
+        record, Packing.SCALAR if "scalar" in items else Packing.STD140 if "std140" in items else Packing.STD430
+    )
+    if "buffer_reference" in items:
+        return Pointer(packed)
+    declared = typenames.apply(lo, packed, field(node, "declarator"), written, node)
+    if not declared.name:
+        declared.node = field(specifier, "name")
+    if "uniform" in written:
+        return variables.host_input(lo, declared.name, declared.type, declared.node)
+    declared.name = declared.name or (record.fields[0].name if len(record.fields) == 1 else record.name)
+    if "shared" in written:
+        return variables.shared(lo, declared, "the shared blocks, which all begin at one address")
+    if "buffer" not in written:
+        return opaque(declared.type, "an input of the stage", varying=True)
+    type = replace(declared.type, stride=_BETWEEN_BUFFERS) if isinstance(declared.type, Array) else declared.type
+    return places.whole(variables.buffer(lo, declared.name, type, declared.node), type)

@@ -1,0 +1,93 @@
+"""GLSL as the shared lowering sees it."""
+
+import re
+from functools import partial
+
+import tree_sitter_glsl
+from tree_sitter import Node
+
+from lanewise.findings import Missing
+from lanewise.frontends.cfamily import entry, places, variables
+from lanewise.frontends.cfamily.language import Call, Declared, Language
+from lanewise.frontends.cfamily.layout import Packing
+from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope
+from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.values import ONE, Operand, Value
+from lanewise.frontends.glsl import builtins, matrices, types
+from lanewise.frontends.glsl.interface import Interface
+from lanewise.frontends.glsl.respellings import RESPELLINGS
+from lanewise.frontends.parsing.document import parser_for
+from lanewise.ir.nodes import Const
+from lanewise.ir.program import Dialect, Program
+from lanewise.ir.types import Matrix, Type
+
+_OTHER_STAGE = re.compile(r"\.(vert|frag|geom|tes[ce]|r(gen|chit|ahit|miss|int|call))(\.glsl)?$", re.IGNORECASE)
+_PER_LANE = frozenset(
+    {"in", "out", "attribute", "varying", "taskPayloadSharedEXT", "rayPayloadInEXT", "hitAttributeEXT"}
+)
+_CONTROL_BARRIER = (
+    "controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);"
+)
+
+
+class Glsl(Language):
+    name = "glsl"
+    parser = parser_for(tree_sitter_glsl.language())
+    respellings = RESPELLINGS
+    macros = {"VULKAN": "100", "GL_core_profile": "1"}  # noqa: RUF012
+    packing = Packing.STD430
+
+    def __init__(self) -> None:
+        self.interface = Interface()
+
+    def programs(self, unit: Unit) -> list[Program]:
+        main = next((function for function in unit.functions if function.name == "main"), None)
+        return [] if main is None else [entry.settled(unit, partial(self._program, main))]
+
+    def _program(self, main: Function, lo: Lowering) -> Program:
+        lo.workgroup_size, size_site = self.interface.workgroup_size(lo)
+        if size_site is None and lo.settings.workgroup_size is None:
+            if _OTHER_STAGE.search(lo.unit.request.file.path):
+                lo.workgroup_size = Const(lo.subgroup_size), ONE, ONE
+            else:
+                clause = "the shader has no `local_size_x`: give its workgroup's size with --workgroup-size"
+                lo.problems.needs[Missing("workgroup-size")] = lo.site(main.declarator or main.node).span, clause
+        return entry.program(lo, main, _dialect(types.extensions(lo)), size_site=size_site)
+
+    def declare_global(self, unit: Unit, node: Node, scope: Scope) -> bool:
+        return self.interface.declare(unit, node, scope)
+
+    def builtin_type(self, lo: Lowering, name: Foreign, node: Node) -> Type | None:
+        return types.built_in(lo, name.path, node)
+
+    def builtin_value(self, lo: Lowering, name: Foreign, node: Node) -> Operand | None:
+        return builtins.variable(lo, name.path)
+
+    def builtin_call(self, lo: Lowering, call: Call) -> Operand | None:
+        if call.receiver is not None:
+            return builtins.length(lo, call) if call.name == "length" else None
+        function = matrices.FUNCTIONS.get(call.name) or builtins.function(call.name)
+        return function and function(lo, call)
+
+    def variable(self, lo: Lowering, declared: Declared) -> Entity | None:
+        written = declared.qualifiers
+        if "shared" in written:
+            return variables.shared(lo, declared)
+        if "const" in written:
+            return self.interface.specialization_constant(lo, declared) if "layout" in written else None
+        if "uniform" in written:
+            return variables.host_input(lo, declared.name, declared.type, declared.node)
+        return places.untracked(declared.type) if written.keys() & _PER_LANE else None
+
+    def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
+        return matrices.construct(lo, type, arguments, node) if isinstance(type, Matrix) else None
+
+
+def _dialect(extensions: set[str]) -> Dialect:
+    """Every subgroup extension enables the basic one."""
+    subgroup_barrier = None
+    if any(name.startswith("GL_KHR_shader_subgroup_") for name in extensions):
+        subgroup_barrier = "subgroupBarrier();"
+    elif "GL_KHR_memory_scope_semantics" in extensions:
+        subgroup_barrier = _CONTROL_BARRIER
+    return Dialect(workgroup_barrier="barrier();", subgroup_barrier=subgroup_barrier)

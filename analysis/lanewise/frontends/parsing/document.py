@@ -1,0 +1,180 @@
+"""The syntax tree of a file's expansion, and the way back from its bytes to the tokens."""
+
+import warnings
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from os.path import commonpath
+
+from tree_sitter import Language, Node, Parser, Tree
+
+from lanewise.frontends.parsing.recovery import repair
+from lanewise.frontends.parsing.respelling import Respeller, Respelling, respell
+from lanewise.ir.sites import Site
+from lanewise.source.preprocessor import Expansion
+from lanewise.source.spans import Span
+
+
+class Document:
+    """An `ir.sites.Locator` over the bytes of the parsed text.
+
+    The text is one piece for each token, joined by spaces. Lifted lists follow it, each as `int _ = _(...);`.
+    """
+
+    def __init__(
+        self,
+        expansion: Expansion,
+        parser: Parser,
+        table: Mapping[str, Respelling],
+        memory: dict[str, object],
+        extras: Sequence[list[str]] = (),
+    ) -> None:
+        """`extras` are the tokens of expressions from outside the file, which are parsed along with it."""
+        self.expansion = expansion
+        self._extras = [(tokens, respell(tokens, table).spellings) for tokens in extras]
+        respeller = respell(expansion.tokens, table)
+        self._write(respeller)
+        self.tree = _reparse(parser, self.text, memory)
+        # Token ranges that did not parse and were taken out.
+        self.unreadable: list[tuple[int, int]] = []
+        if self.tree.root_node.has_error:
+            # Recovery depends on the old tree, and what we say must not depend on the order of edits.
+            faults = [
+                self._tokens(node.start_byte, node.end_byte) for node in errors(parser.parse(self.text).root_node)
+            ]
+            self.unreadable = repair(respeller, faults, parser)
+            self._write(respeller)
+            self.tree = parser.parse(self.text)
+        self.root = self.tree.root_node
+
+    def _write(self, respeller: Respeller) -> None:
+        tokens, pieces = respeller.tokens, respeller.spellings.copy()
+        self._origins = list(range(len(tokens)))
+        for before, text in respeller.insertions.items():
+            if before:
+                pieces[before - 1] += " " + text
+        self._lifts: dict[tuple[int, str], list[int]] = {}
+        # Inner lists first, so that they are gone from the lists around them.
+        for owner, opener, closer in sorted(respeller.lifts, key=lambda lift: -lift[1]):
+            self._lifts.setdefault((owner, tokens[opener]), []).insert(0, len(pieces))
+            inner_closer = "> " if tokens[closer] == ">>" else ""
+            pieces += ["int _ = _ (", *pieces[opener + 1 : closer], inner_closer + ") ;"]
+            self._origins += range(opener, closer + 1)
+            pieces[opener : closer + 1] = [""] * (closer - opener) + [respeller.insertions.get(closer + 1, "")]
+        words = tokens + [tokens[at] for at in self._origins[len(tokens) :]]
+        self._extra_pieces = []
+        for written, spellings in self._extras:
+            self._extra_pieces.append(len(pieces))
+            pieces += ["int _ = _ (", *spellings, ") ;"]
+            words += ["", *written, ""]
+            self._origins += [0] * (len(written) + 2)
+        self.text = " ".join(pieces).encode("ascii", "replace")
+        self._starts = list(accumulate([len(piece) + 1 for piece in pieces], initial=0))
+        self._end = self._starts[len(tokens)]
+        self.words = dict(zip(self._starts, words, strict=False))
+
+    def declarations(self) -> list[Node]:
+        return [node for node in self.root.named_children if node.start_byte < self._end]
+
+    def word(self, node: Node) -> str:
+        """The token that a node begins with, as it was written; empty for text that we inserted."""
+        return self.words.get(node.start_byte, "")
+
+    def tokens(self, node: Node) -> list[str]:
+        first, end = self._tokens(node.start_byte, node.end_byte)
+        return self.expansion.tokens[first:end]
+
+    def is_in_unreadable_text(self, name: str) -> bool:
+        """So it may have been declared there."""
+        return any(name in self.expansion.tokens[first:end] for first, end in self.unreadable)
+
+    def site(self, node: Node) -> Site:
+        return Site(self, node.start_byte, node.end_byte)
+
+    def lifted(self, owner: Node, bracket: str) -> list[list[Node]]:
+        """The items of each list in such brackets that was lifted from the token that `owner` begins with."""
+        if not self._lifts:
+            return []
+        token = self._origins[bisect_right(self._starts, owner.start_byte) - 1]
+        return [self._items(piece) for piece in self._lifts.get((token, bracket), ())]
+
+    def extras(self) -> list[Node | None]:
+        """None for one that is not an expression."""
+        return [items[0] if len(items := self._items(piece)) == 1 else None for piece in self._extra_pieces]
+
+    def _items(self, piece: int) -> list[Node]:
+        opener = self._starts[piece + 1] - 2
+        node = self.root.named_descendant_for_byte_range(opener, opener + 1)
+        return node.named_children if node is not None and node.type == "argument_list" and not node.has_error else []
+
+    def faults(self) -> list[Span]:
+        """What did not parse."""
+        left = [
+            self._tokens(node.start_byte, node.end_byte) for node in errors(self.root) if node.start_byte < self._end
+        ]
+        return [self.expansion.span(first, end) for first, end in sorted(self.unreadable + left)]
+
+    def nodes_at(self, path: str, offset: int) -> Iterator[Node]:
+        """The leaves that the text at a place in a file became: several, for an argument of a macro."""
+        wanted = set(self.expansion.indices_at(path, offset))
+        for piece, token in enumerate(self._origins):
+            if token in wanted:
+                start = self._starts[piece]
+                if (node := self.root.descendant_for_byte_range(start, start + 1)) is not None:
+                    yield node
+
+    def span(self, start: int, end: int) -> Span:
+        return self.expansion.span(*self._tokens(start, end))
+
+    def editable(self, start: int, end: int) -> Span | None:
+        return self.expansion.editable(*self._tokens(start, end))
+
+    def _tokens(self, start: int, end: int) -> tuple[int, int]:
+        last_piece = len(self._origins) - 1
+        if last_piece < 0:
+            return 0, 0
+        first = self._origins[min(bisect_right(self._starts, start) - 1, last_piece)]
+        last = max(first, self._origins[min(max(bisect_left(self._starts, end) - 1, 0), last_piece)])
+        return first, last + 1
+
+
+def parser_for(grammar: object) -> Parser:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # Some grammars' wheels give an integer, not a capsule.
+        return Parser(Language(grammar))
+
+
+def errors(root: Node) -> Iterator[Node]:
+    """The outermost nodes that are wrong or missing, in order."""
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        faulty = [child for child in node.children if child.has_error]
+        if node.is_error or (node.has_error and not faulty):
+            yield node
+        else:
+            pending += reversed(faulty)
+
+
+def _reparse(parser: Parser, text: bytes, memory: dict[str, object]) -> Tree:
+    """Parses only what lies between the first and the last byte that changed since the last time."""
+    match memory.get("tree"):
+        case (known, bytes(old), Tree() as kept) if known is parser:
+            start = _common_length(old, text)
+            tail = _common_length(old[start:][::-1], text[start:][::-1])
+            old_end, new_end = len(old) - tail, len(text) - tail
+            edited = kept.copy()
+            edited.edit(start, old_end, new_end, (0, start), (0, old_end), (0, new_end))
+            tree = parser.parse(text, edited)
+        case _:
+            tree = parser.parse(text)
+    memory["tree"] = parser, text, tree
+    return tree
+
+
+def _common_length(one: bytes, other: bytes) -> int:
+    # Whole blocks first: `commonprefix` compares byte by byte.
+    block, start = 256, 0
+    while start < len(one) and one[start : start + block] == other[start : start + block]:
+        start += block
+    return min(start + len(commonpath([one[start : start + block], other[start : start + block]])), len(one))

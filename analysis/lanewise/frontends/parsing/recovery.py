@@ -1,0 +1,114 @@
+"""Confines a syntax error to its statement.
+
+Left to itself, the parser may give up on a whole function for one open bracket. So each statement near an error is
+parsed alone, and those that fail are replaced by a placeholder that the lowering knows.
+"""
+
+from collections.abc import Iterator
+
+from tree_sitter import Parser
+
+from lanewise.frontends.parsing.respelling import Respeller
+
+UNREADABLE = "__unreadable"
+
+# What a statement, or the head of a block, may need around it to be a whole program.
+_SURROUNDINGS = {
+    ";": ("void _(){ %s }", "%s", "void _(){ if(_); %s }", "struct _{ %s };", "struct _{} %s", "void _(){ do{} %s }"),
+    "{": ("void _(){ %s } }", "%s }", "%s };", "void _(){ if(_); %s } }", "struct _{ %s } };", "void _(){ %s } while(_); }"),
+}  # fmt: skip
+_BEFORE_INITIALIZER = frozenset({"=", ",", "(", "return", "[", "{"})
+_BLOCK_HEADS = frozenset({"if", "else", "for", "while", "switch"})
+
+
+def repair(respeller: Respeller, faults: list[tuple[int, int]], parser: Parser) -> list[tuple[int, int]]:
+    """Changes the spellings. `faults` and the result, what was taken out, are ranges of tokens."""
+    pieces = respeller.spellings.copy()
+    for _, opener, closer in respeller.lifts:
+        pieces[opener : closer + 1] = [""] * (closer + 1 - opener)
+    written = pieces.copy()
+    for before, text in respeller.insertions.items():
+        written[before - 1] += " " + text
+    suspect = bytearray(len(pieces) + 2)
+    for first, end in faults:
+        suspect[max(first - 1, 0) : end + 1] = b"\1" * (end + 1 - max(first - 1, 0))
+
+    removed, depth = [], 0
+    for first, end in _statements(pieces):
+        last = pieces[end - 1]
+        depth += (last == "{") - (last == "}" and end - first == 1)
+        if last == "}" and end - first == 1:
+            if depth < 0:
+                depth = 0
+                removed.append((first, end))
+                respeller.blank(first, first)
+        elif any(suspect[first:end]) and not _parses(" ".join(written[first:end]), last, parser):
+            removed.append((first, end))
+            _replace(respeller, first, end, opens_block=last == "{", at_top=depth == (last == "{"))
+    if depth:
+        removed.append((len(pieces) - 1, len(pieces)))
+        respeller.insert(len(pieces), f"{UNREADABLE} ;" + " }" * depth)
+    return removed
+
+
+def _replace(respeller: Respeller, first: int, end: int, *, opens_block: bool, at_top: bool) -> None:
+    respeller.blank(first, end - 1)
+    respeller.lifts = [lift for lift in respeller.lifts if not first <= lift[1] < end]
+    for index in range(first + 1, end + 1):
+        respeller.insertions.pop(index, None)
+    if at_top:
+        opening, closing = f"void {UNREADABLE} (", ") {" if opens_block else ") ;"
+    elif opens_block:
+        opening, closing = f"if ( {UNREADABLE}", ") {"
+    else:
+        opening, closing = UNREADABLE, ";"
+    respeller.spellings[first] = opening
+    respeller.spellings[end - 1] += " " + closing
+
+
+def _parses(text: str, last: str, parser: Parser) -> bool:
+    candidates = (surrounding % text for surrounding in _SURROUNDINGS.get(last, ()))
+    return any(not parser.parse(candidate.encode("ascii", "replace")).root_node.has_error for candidate in candidates)
+
+
+def _statements(pieces: list[str]) -> Iterator[tuple[int, int]]:
+    """Cuts after each `;` and the `{` of a block, and around its `}`."""
+    first, previous, separators, skip_to = None, "", 0, 0
+    for index, piece in enumerate(pieces):
+        if not piece or index < skip_to:
+            continue
+        if first is None:
+            first, previous, separators = index, "", 0
+        if piece == "for":
+            separators = 2
+        elif piece == "{" and (closer := _end_of_inner_braces(pieces, first, index, previous)):
+            skip_to = closer + 1
+        elif piece == ";" and separators:
+            separators -= 1
+        elif piece in (";", "{", "}"):
+            if piece == "}" and first < index:
+                yield first, index
+                first = index
+            yield first, index + 1
+            first = None
+        previous = piece
+    if first is not None:
+        yield first, len(pieces)
+
+
+def _end_of_inner_braces(pieces: list[str], first: int, opener: int, previous: str) -> int | None:
+    """Where braces end that are part of a statement: an initializer, an enumeration, the body of a lambda."""
+    head = pieces[first:opener]
+    is_inner = previous in _BEFORE_INITIALIZER or "enum" in head
+    is_lambda = "[" in head and pieces[first] not in _BLOCK_HEADS and ("=" in head or head.count("(") > head.count(")"))
+    depth, has_statements = 0, False
+    for index in range(opener, len(pieces)):
+        piece = pieces[index]
+        depth += (piece == "{") - (piece == "}")
+        has_statements |= piece == ";"
+        if has_statements and not is_lambda:
+            return None
+        if not depth:
+            continues = pieces[index + 1 : index + 2] in ([";"], [","], [")"])
+            return index if is_inner or (continues and previous) else None
+    return None
