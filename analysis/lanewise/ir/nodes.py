@@ -27,7 +27,7 @@ class Space(StrEnum):
 
 
 class Region(Node, kw_only=True):
-    """A shared variable or a buffer. Shared variables that alias (`extern __shared__`, shared blocks) are one region."""
+    """A shared variable or a buffer. Variables that alias (`extern __shared__`, shared blocks) are one region."""
 
     name: str
     space: Space
@@ -144,9 +144,9 @@ class Opaque(Node):
 class SubgroupOp(Node):
     """Exchange between the active lanes of a subgroup.
 
-    elect(); first(x); shuffle(x, lane), shuffle_xor(x, mask), shuffle_up(x, delta), shuffle_down(x, delta), each with an
-    optional width, where a source lane out of range gives a lane its own value; any(x), all(x); ballot(x), a tuple of
-    four U32; and reduce_OP(x), inclusive_OP(x), exclusive_OP(x) for the OP of a `Binary`: `reduce_+`, `inclusive_max`.
+    elect(); first(x); shuffle(x, lane), shuffle_xor(x, mask), shuffle_up(x, delta), shuffle_down(x, delta), each with
+    an optional width, where a source lane out of range gives a lane its own value; any(x), all(x); ballot(x), a tuple
+    of four U32; and reduce_OP(x), inclusive_OP(x), exclusive_OP(x) for the OP of a `Binary`: `reduce_+`, say.
     """
 
     operator: str

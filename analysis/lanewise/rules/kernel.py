@@ -1,13 +1,59 @@
 """What every rule is given."""
 
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
 from lanewise.hardware.targets import Target
-from lanewise.simulate.trace import Simulation
+from lanewise.ir.nodes import Access, Operation, Unmodelled
+from lanewise.memory.ordering import Hazards, Ordering
+from lanewise.memory.uniformity import Divergence, divergence_of
+from lanewise.simulate.trace import Event, Run, Simulation, Touch
+from lanewise.source.spans import SourceFile
 
 
 class Kernel:
     """One simulated entry point, and the device that it is meant for."""
 
-    def __init__(self, simulation: Simulation, target: Target | None) -> None:
+    def __init__(self, simulation: Simulation, target: Target | None, sources: Sequence[SourceFile] = ()) -> None:
         self.simulation = simulation
         self.program = simulation.program
         self.target = target
+        self.sources = sources
+
+    def operations(self, kind: type) -> Iterator[Operation]:
+        """The live operations whose subject is of this kind."""
+        return (node for node in self.simulation.live if isinstance(node, Operation) and isinstance(node.subject, kind))
+
+    def sound_touches(self, access: Access) -> list[Touch]:
+        """Those whose lanes agree on the access: the addresses of the others mean nothing."""
+        return [touch for touch in self.simulation.touches.get(access, ()) if touch not in self.divergences]
+
+    @cached_property
+    def divergences(self) -> dict[Touch, Divergence]:
+        matrix_touches = (each for node, all in self.simulation.touches.items() if node.shape for each in all)
+        known: dict[object, Divergence | None] = {}
+        return {each: found for each in matrix_touches if (found := divergence_of(each, self.program, known))}
+
+    @cached_property
+    def ordering(self) -> Ordering:
+        return Ordering(self.program)
+
+    @cached_property
+    def hazards(self) -> list[Hazards]:
+        """For each run."""
+        found = [self.ordering.hazards(run, set(self.divergences)) for run in self.simulation.runs]
+        if any(isinstance(node, Unmodelled) and node.synchronizes for node in self.simulation.unmodelled):
+            return [Hazards(each.run, []) for each in found]
+        return found
+
+    @cached_property
+    def _contents(self) -> dict[Run, set[object]]:
+        contents: dict[Run, set[object]] = {}
+        for run in self.simulation.runs:
+            events: set[Event] = {*run.events, *run.samples}
+            contents[run] = {*events, *(getattr(event, "node", None) for event in events)}
+        return contents
+
+    def runs_with(self, *items: object) -> list[Run]:
+        """The runs that hold all these events, or executions of these nodes."""
+        return [run for run, contents in self._contents.items() if contents.issuperset(items)]

@@ -1,5 +1,6 @@
 """What a simulation saw. Events are interned: the same execution in two trips or runs is one object."""
 
+from collections.abc import Callable
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -21,7 +22,9 @@ class Touch(Struct, eq=False):
     cells: tuple[int, ...] | None = None  # For a `TensorTile`: each element's bytes from `address`, or -1 if skipped.
     maybe: object = None  # The data-dependent condition under which the lanes may have been idle.
     assumed: bool = False  # The address follows arguments whose values we chose.
-    same_value: bool = False  # A store in which lanes with one address provably store one value.
+    fits: bool = True  # It stays within its region, as far as the region's size is known.
+    collision: tuple[int, int] | None = None  # Two lanes of a plain store that write the same bytes.
+    same_value: bool = False  # Such lanes provably store one value.
 
 
 class Arrival(Struct, eq=False):
@@ -40,13 +43,14 @@ class Copies(Struct, eq=False):
 
 
 class Executed(Struct, eq=False):
-    """An operation, or the arguments of a matrix access that lanes disagree on."""
+    """One execution of an operation."""
 
-    node: Operation | Access
+    node: Operation
     mask: Known
     values: tuple[Known | None, ...]  # None: depends on data or on arguments.
     maybe: object = None
     origins: tuple[str | None, ...] = ()  # For each value that is None, what it depends on.
+    samples: tuple[Known | None, ...] = ()  # The values with the run's arguments put in. None: depends on data.
 
 
 class Overrun(Struct, eq=False):
@@ -65,13 +69,13 @@ class Gap(Struct, eq=False):
     barrier: bool = False  # There may have been a barrier, or a wait for copies.
 
 
-class End(Struct, eq=False):
-    """The lanes that reached the end of the entry point without leaving early."""
+class Presence(Struct, eq=False):
+    """Lanes access global memory, and so have not exited. Recorded only once some have missed a barrier."""
 
     mask: Known
 
 
-Event: TypeAlias = Touch | Arrival | Copies | Executed | Overrun | Gap | End
+Event: TypeAlias = Touch | Arrival | Copies | Executed | Overrun | Gap | Presence
 
 
 class Run(Struct, eq=False):
@@ -80,8 +84,9 @@ class Run(Struct, eq=False):
     events: list[Event]
     # The values that were chosen to steer it, by name. Other arguments are round, and the workgroup is number 0.
     chosen: dict[str, int]
-    round: bool = False  # Nothing was chosen but round sizes.
-    ragged: bool = False  # A condition on the arguments let only some lanes through.
+    samples: list[Touch] = []  # Of global accesses, which take no part in ordering.
+    ragged: bool = False  # A size cut through the lanes, or starved a loop of trips.
+    round: bool = False  # Its sizes are multiples of every tile, and its loops run more than once.
     # Overruns that only later trips of a loop make, with the arguments that set the number of trips.
     outgrown: dict[Event, str] = {}
 
@@ -102,4 +107,6 @@ class Simulation(Struct, eq=False, kw_only=True):
     executions: dict[Node, list[Executed]] = {}
     unresolved: dict[Access, Unresolved] = {}  # Shared and global.
     unmodelled: list[Node] = []  # `Unmodelled` statements that were reached and may matter to shared memory.
+    # Specialization constants, left at their defaults, that decide whether and where a node runs.
+    defaults_behind: Callable[[Node], frozenset[str]] = lambda node: frozenset()
     limits: list[tuple[Site, str]] = []  # Where a budget ran out, and which.

@@ -1,0 +1,61 @@
+"""What the engine knows of one file, and how the findings of its variants and instantiations become one list."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct, structs
+
+from lanewise.config.settings import Settings
+from lanewise.findings import Finding, Related
+from lanewise.frontends.translation import Translation
+from lanewise.rules.kernel import Kernel
+from lanewise.source.spans import SourceFile
+
+
+class Variant(Struct, eq=False):
+    settings: Settings
+    translation: Translation
+    kernels: list[Kernel]
+
+
+class Analysis(Struct, eq=False):
+    file: SourceFile
+    variants: list[Variant]
+    findings: list[Finding]
+    unused_suppressions: list[Finding]
+    accesses: int
+    resolved: int
+
+
+def merge(labelled: Iterable[tuple[str, Finding]]) -> list[Finding]:
+    """One finding for each cause: the most severe, naming the variants and instantiations that it holds for."""
+    groups: dict[object, list[tuple[str, Finding]]] = {}
+    for label, finding in labelled:
+        cause = finding.span.key if finding.cause is None else finding.cause
+        groups.setdefault((finding.rule, None if finding.rule == "needs-configuration" else cause), []).append(
+            (label, finding)
+        )
+    merged = []
+    for group in groups.values():
+        worst = max((finding for _, finding in group), key=lambda finding: finding.severity)
+        if worst.rule == "needs-configuration":
+            worst = _all_that_is_missing([finding for _, finding in group])
+        labels = tuple(dict.fromkeys(label for label, finding in group if label and finding.severity is worst.severity))
+        merged.append(structs.replace(worst, holds_for=labels))
+    return sorted(merged, key=lambda finding: (finding.span.key, finding.rule))
+
+
+def _all_that_is_missing(findings: Sequence[Finding]) -> Finding:
+    first, *others = {finding.message: finding for finding in findings}.values()
+    missing = {(each.key, each.name): each for finding in findings for each in finding.missing}
+    related = [*first.related, *(Related(other.span, other.message) for other in others)]
+    return structs.replace(first, related=tuple(related), missing=tuple(missing.values()))
+
+
+def count_accesses(kernels: Iterable[Kernel]) -> tuple[int, int]:
+    """Shared access sites, and those of them that were resolved wherever they are live."""
+    resolved: dict[object, bool] = {}
+    for kernel in kernels:
+        for access in kernel.simulation.shared_accesses:
+            key = (access.site.span.key, access.kind)
+            resolved[key] = resolved.get(key, True) and access not in kernel.simulation.unresolved
+    return len(resolved), sum(resolved.values())

@@ -1,0 +1,60 @@
+"""`// lanewise: ignore RULE`, `ignore-file RULE` and `set NAME=VALUE`."""
+
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from lanewise.findings import Finding, Severity
+from lanewise.rules.registry import RULE_NAMES
+from lanewise.source.spans import SourceFile, Span
+
+_COMMENT = re.compile(r"(?://|/\*|;)[ \t]*lanewise:[ \t]*(ignore-file|ignore|set)(?![\w-])((?:(?!\*/|//|--)[^\r\n])*)")
+_RULE_LIST = re.compile(r"\s*([\w-]+(?:\s*,\s*[\w-]+|\s+\w+-[\w-]+)*)")
+
+
+class Suppression(Struct, frozen=True):
+    span: Span
+    rule: str | None  # None: every rule.
+    lines: range | None  # None: the whole file.
+
+    def covers(self, finding: Finding) -> bool:
+        if self.rule not in (None, finding.rule) or finding.span.file.path != self.span.file.path:
+            return False
+        return self.lines is None or finding.span.line in self.lines or _begins_statement(self.lines, finding)
+
+    def as_unused(self) -> Finding:
+        if self.rule is None or self.rule in RULE_NAMES:
+            message = f"No {f'`{self.rule}` ' if self.rule else ''}finding is left for this comment to suppress."
+        else:
+            message = f"There is no rule `{self.rule}`, so this comment suppresses nothing."
+        return Finding("unused-suppression", Severity.HINT, message, self.span, cause=(self.span.key, self.rule))
+
+
+def values_set(file: SourceFile) -> dict[str, str]:
+    texts = (match[2] for match in _comments(file) if match[1] == "set")
+    return {name: value for text in texts for name, value in re.findall(r"([\w.\[\]]+)\s*=\s*([^\s,]+)", text)}
+
+
+def suppressions(files: Iterable[SourceFile]) -> list[Suppression]:
+    found = []
+    for file in files:
+        for match in _comments(file):
+            if match[1] != "set":
+                span = Span(file, match.start(), match.start() + len(match[0].rstrip()))
+                lines = range(span.line, span.line + 2) if match[1] == "ignore" else None
+                listed = _RULE_LIST.match(match[2])
+                rules: list[str | None] = re.findall(r"[\w-]+", listed[1]) if listed else [None]
+                found += [Suppression(span, rule, lines) for rule in rules]
+    return found
+
+
+def _comments(file: SourceFile) -> Iterable[re.Match[str]]:
+    return _COMMENT.finditer(file.text) if "lanewise:" in file.text else ()
+
+
+def _begins_statement(lines: range, finding: Finding) -> bool:
+    """The finding is further down in a statement that starts on the line after the comment."""
+    file, line = finding.span.file, finding.span.line
+    between = range(lines[-1], line)
+    return 0 < len(between) <= 8 and not any(re.search(r"[;{}]|^\s*$", file.line(number)) for number in between)

@@ -1,0 +1,107 @@
+"""Which different lanes meet in the bytes of two accesses."""
+
+import numpy as np
+from msgspec import Struct
+
+from lanewise.ir.nodes import Tile
+from lanewise.ir.program import Program
+from lanewise.memory.footprints import Footprints, as_bits, lane_at, lowest
+from lanewise.simulate.geometry import run_bytes
+from lanewise.simulate.lanes import spread
+from lanewise.simulate.trace import Touch
+
+
+class Conflict(Struct, frozen=True):
+    subgroups: tuple[int, int]  # Of the earlier access, and of the later.
+    byte: int
+
+    @property
+    def within_subgroup(self) -> bool:
+        return self.subgroups[0] == self.subgroups[1]
+
+
+class Conflicts:
+    def __init__(self, footprints: Footprints) -> None:
+        self.footprints = footprints
+        self.program = footprints.program
+        self._overlaps: dict[tuple[Touch, Touch], list[Conflict]] = {}
+        self._lanes: dict[tuple[Touch, Touch, int], tuple[int, int]] = {}
+
+    def overlaps(self, earlier: Touch, later: Touch) -> list[Conflict]:
+        """Pairs of subgroups with bytes in common, those of two different subgroups first."""
+        found = self._overlaps.get((earlier, later))
+        if found is None:
+            found = self._overlaps[earlier, later] = []
+            if not _keeps_to_its_lanes(earlier, later):
+                whole, theirs = self.footprints[later], self.footprints.by_subgroup(later).items()
+                for first, bits in self.footprints.by_subgroup(earlier).items():
+                    if bits & whole:
+                        found += [Conflict((first, n), lowest(bits & other)) for n, other in theirs if bits & other]
+                found.sort(key=lambda conflict: conflict.within_subgroup)
+        return found
+
+    def lanes_within(self, earlier: Touch, later: Touch, conflict: Conflict) -> tuple[int, int]:
+        """The lanes of one subgroup that a barrier has to order, as bits, and a byte at which two of them meet."""
+        key = (earlier, later, conflict.subgroups[0])
+        if key not in self._lanes:
+            self._lanes[key] = self._lanes_within(earlier, later, conflict)
+        return self._lanes[key]
+
+    def _lanes_within(self, earlier: Touch, later: Touch, conflict: Conflict) -> tuple[int, int]:
+        program, members = self.program, subgroup_lanes(conflict.subgroups[0], self.program)
+        first, second, first_on, second_on = (
+            spread(value, program.lanes)[members.start : members.stop]
+            for value in (earlier.address, later.address, earlier.mask, later.mask)
+        )
+        if earlier.node.shape is not None or later.node.shape is not None:
+            return 0 if _same_fragment(earlier, later) else as_bits(
+                first_on | second_on
+            ) << members.start, conflict.byte
+        distance = second[None, :] - first[:, None]
+        meet = (distance < run_bytes(earlier.node)) & (-distance < run_bytes(later.node))
+        meet &= (first_on[:, None] & second_on[None, :]) != 0
+        np.fill_diagonal(meet, False)
+        if not meet.any():
+            return 0, 0
+        one, other = divmod(int(meet.argmax()), len(members))
+        return as_bits(meet.any(axis=0) | meet.any(axis=1)) << members.start, int(max(first[one], second[other]))
+
+
+def subgroup_lanes(number: int, program: Program) -> range:
+    return range(number * program.subgroup_size, min((number + 1) * program.subgroup_size, program.lanes))
+
+
+def witnesses(earlier: Touch, later: Touch, conflict: Conflict, program: Program) -> tuple[int | None, int | None]:
+    """A lane of each access that covers the conflict's byte. None: the access is made by a whole scope."""
+
+    def lane(touch: Touch, subgroup: int, but: int | None = None) -> int | None:
+        if touch.node.shape is not None:
+            return None
+        return lane_at(touch, conflict.byte, program, subgroup_lanes(subgroup, program), -1 if but is None else but)
+
+    first = lane(earlier, conflict.subgroups[0])
+    second = lane(later, conflict.subgroups[1], but=first)
+    if second is None and later.node.shape is None:
+        return lane(earlier, conflict.subgroups[0], but=first), first
+    return first, second
+
+
+def _keeps_to_its_lanes(earlier: Touch, later: Touch) -> bool:
+    if earlier.node.shape is not None or later.node.shape is not None or earlier.address != later.address:
+        return False
+    if earlier is later:
+        return True  # Lanes that collide in one store are a fault of their own.
+    store, other = (earlier, later) if earlier.node.kind == "store" else (later, earlier)
+    if store.node.kind != "store" or store.mask != other.mask or other.node.type.size > store.node.type.size:
+        return False
+    # A lane that reads back the one value that all of them stored sees it, whoever was last.
+    return store.collision is None or (store is earlier and store.same_value and other.node.kind == "load")
+
+
+def _same_fragment(earlier: Touch, later: Touch) -> bool:
+    """A fragment type whose lanes keep their elements, stored where it was loaded from or the other way round."""
+    first, second = earlier.node.shape, later.node.shape
+    if not isinstance(first, Tile) or not isinstance(second, Tile) or first.matrix.product is None:
+        return False
+    same_type = (first.matrix, first.column_major) == (second.matrix, second.column_major)
+    return same_type and (earlier.address, earlier.stride) == (later.address, later.stride)

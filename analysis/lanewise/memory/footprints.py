@@ -1,0 +1,76 @@
+"""The bytes that an access touches, as the bits of an integer: testing two for overlap is then one `&`."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lanewise.ir.program import Program
+from lanewise.ir.types import Scope
+from lanewise.simulate.geometry import run_bytes, runs, scope_of
+from lanewise.simulate.lanes import Ints, Lanes
+from lanewise.simulate.trace import Touch
+
+
+class Footprints(dict[Touch, int]):
+    """Subscripting gives the footprint of a touch that fits its region."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._shapes: dict[tuple[object, ...], tuple[int, int]] = {}
+        self._split_shapes: dict[tuple[object, ...], dict[int, tuple[int, int]]] = {}
+
+    def __missing__(self, touch: Touch) -> int:
+        key, low = _shape_key(touch)
+        if key not in self._shapes:
+            self._shapes[key] = _bits(runs(touch, self.program)[1] - low, run_bytes(touch.node))
+        bits, first = self._shapes[key]
+        self[touch] = bits << first + low if bits else 0
+        return self[touch]
+
+    def by_subgroup(self, touch: Touch) -> dict[int, int]:
+        program = self.program
+        if scope_of(touch.node) is Scope.WORKGROUP:
+            return dict.fromkeys(range(-(-program.lanes // program.subgroup_size)), self[touch])
+        key, low = _shape_key(touch)
+        if key not in self._split_shapes:
+            lanes, starts = runs(touch, program)
+            owners, length = lanes // program.subgroup_size, run_bytes(touch.node)
+            self._split_shapes[key] = {
+                number: _bits(starts[owners == number] - low, length) for number in sorted(set(owners.tolist()))
+            }
+        return {number: bits << first + low for number, (bits, first) in self._split_shapes[key].items() if bits}
+
+
+def lane_at(touch: Touch, byte: int, program: Program, among: range | None = None, but: int = -1) -> int | None:
+    """An addressing lane whose access covers the byte."""
+    lanes, starts = runs(touch, program)
+    covering = lanes[((starts <= byte) & (byte < starts + run_bytes(touch.node))).any(axis=1)].tolist()
+    return next((lane for lane in covering if lane != but and (among is None or lane in among)), None)
+
+
+def lowest(bits: int) -> int:
+    return (bits & -bits).bit_length() - 1
+
+
+def as_bits(flags: ArrayLike) -> int:
+    return int.from_bytes(np.packbits(np.asarray(flags), axis=None, bitorder="little").tobytes(), "little")
+
+
+def _shape_key(touch: Touch) -> tuple[tuple[object, ...], int]:
+    address = touch.address
+    pattern, low = (address.pattern, address.low) if isinstance(address, Lanes) else (None, address)
+    return (pattern, touch.mask, touch.stride, touch.cells, touch.node.shape, touch.node.type.size), low
+
+
+def _bits(starts: Ints, length: int) -> tuple[int, int]:
+    """The bytes of runs of one length, counted from the first of them, and where that is."""
+    if not starts.size:
+        return 0, 0
+    first = int(starts.min())
+    flags = np.zeros(int(starts.max()) - first + 1, bool)
+    flags[starts - first] = True
+    bits, covered = as_bits(flags), 1
+    while covered < length:
+        step = min(covered, length - covered)
+        bits |= bits << step
+        covered += step
+    return bits, first

@@ -1,0 +1,242 @@
+"""Walks a run in order, and finds the accesses that nothing orders and the reads that nothing feeds."""
+
+from msgspec import Struct, structs
+
+from lanewise.ir.nodes import CommitCopies, Region
+from lanewise.ir.program import Program
+from lanewise.ir.types import Scope
+from lanewise.memory.conflicts import Conflict, Conflicts, subgroup_lanes
+from lanewise.memory.footprints import Footprints, as_bits, lowest
+from lanewise.memory.phases import in_phases
+from lanewise.simulate.lanes import Known, spread
+from lanewise.simulate.trace import Arrival, Copies, Gap, Overrun, Run, Touch
+
+
+class Race(Struct, frozen=True):
+    earlier: Touch
+    later: Touch
+    conflict: Conflict
+    weak: Arrival | None  # A fence or barrier between the two that does not order them.
+
+
+class Unawaited(Struct, frozen=True):
+    copy: Touch
+    access: Touch
+    byte: int
+    newer_groups: int | None  # Committed after the copy's own. None: its own was not committed.
+    wait: Copies | None  # The last wait that let it stay in flight.
+
+
+class Unwritten(Struct, frozen=True):
+    read: Touch
+    missing: int  # Its bytes that nothing wrote, as bits.
+
+
+class Hazards(Struct):
+    run: Run
+    divergent: list[Arrival]
+    races: list[Race] = []
+    unawaited: list[Unawaited] = []
+    unwritten: list[Unwritten] = []
+
+
+class _Flight(Struct):
+    touch: Touch
+    newer_groups: int | None = None
+    wait: Copies | None = None
+
+
+class _Memory:
+    """One region. `recent` has the accesses since the last barrier of the whole workgroup, with their times."""
+
+    __slots__ = ("in_flight", "read", "recent", "stored", "written")
+
+    def __init__(self, region: Region) -> None:
+        self.written = -1 if region.initialized else 0
+        self.in_flight = 0
+        self.forget()
+
+    def forget(self) -> None:
+        self.recent: dict[Touch, int] = {}
+        self.read = self.stored = 0
+
+
+class Ordering:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.footprints = Footprints(program)
+        self.conflicts = Conflicts(self.footprints)
+        self._lane_bits: dict[Known, int] = {}
+
+    def hazards(self, run: Run, spoiled: set[Touch]) -> Hazards:
+        """`spoiled`: touches that are at fault in themselves, so that what follows from them is not news."""
+        phased = in_phases(run.events, self.program)
+        self.found = found = Hazards(run, phased.divergent)
+        self.memories: dict[Region, _Memory] = {}
+        self.flights: list[_Flight] = []
+        self.barriers: dict[tuple[Scope, int], int] = {}  # Of part of the workgroup: their lanes' latest time.
+        self.weak: tuple[int, Arrival] | None = None
+        self.fenced = self.arrived = self.touched = -1
+        self.unclear = False
+        silenced: set[Region | None] = set()
+        for time, event in enumerate(phased.events):
+            if isinstance(event, Touch):
+                if event.fits and event not in spoiled:
+                    self._touch(event, time)
+                else:
+                    silenced.add(event.region)
+            elif isinstance(event, Arrival):
+                self._barrier(event, time)
+            elif isinstance(event, Copies):
+                self._copies(event, time)
+            elif isinstance(event, Gap):
+                self._gap(event)
+            elif isinstance(event, Overrun):
+                silenced.add(event.node.region)
+        found.unawaited = [each for each in found.unawaited if each.copy.region not in silenced]
+        silenced |= {each.copy.region for each in found.unawaited}
+        found.races = [] if self.unclear else [race for race in found.races if race.later.region not in silenced]
+        silenced |= {race.later.region for race in found.races}
+        clear = not (self.unclear or found.divergent)
+        found.unwritten = [each for each in found.unwritten if clear and each.read.region not in silenced]
+        return found
+
+    def _memory(self, region: Region) -> _Memory:
+        return self.memories.get(region) or self.memories.setdefault(region, _Memory(region))
+
+    def _touch(self, touch: Touch, time: int) -> None:
+        memory, bits, node = self._memory(touch.region), self.footprints[touch], touch.node
+        self.touched = time
+        if bits & memory.in_flight and not node.asynchronous:
+            self._unawaited(touch, memory)
+        loads = node.kind == "load"
+        if bits & memory.stored or (not loads and bits & memory.read):
+            self._race(touch, memory)
+        if node.kind != "store" and bits & memory.written != bits and not touch.assumed and touch.maybe is None:
+            self.found.unwritten.append(Unwritten(touch, bits & ~memory.written))
+            memory.written = -1
+        if loads:
+            memory.read |= bits
+        else:
+            memory.written |= -1 if touch.assumed else bits
+            if node.asynchronous:
+                memory.in_flight |= bits
+                self.flights.append(_Flight(touch))
+                return
+            memory.stored |= bits
+        memory.recent[touch] = time
+
+    def _race(self, later: Touch, memory: _Memory) -> None:
+        footprints, bits, kind = self.footprints, self.footprints[later], later.node.kind
+        rivals = [
+            (time, earlier)
+            for earlier, time in memory.recent.items()
+            if (kind == "store" or earlier.node.kind != kind) and footprints[earlier] & bits
+        ]
+        for time, earlier in sorted(rivals, key=lambda rival: -rival[0]):
+            if _may_be_exclusive(earlier, later):
+                continue
+            for conflict in self.conflicts.overlaps(earlier, later):
+                if unordered := self._unordered(earlier, later, conflict, time):
+                    weak = self.weak[1] if self.weak and self.weak[0] > time else None
+                    self.found.races.append(Race(earlier, later, unordered, weak))
+                    # Go on as if the barrier were there, so that one gap is one race.
+                    memory.forget()
+                    return
+
+    def _unordered(self, earlier: Touch, later: Touch, conflict: Conflict, time: int) -> Conflict | None:
+        ranges = [subgroup_lanes(number, self.program) for number in conflict.subgroups]
+        lanes = (1 << ranges[0].stop) - (1 << ranges[0].start) | (1 << ranges[1].stop) - (1 << ranges[1].start)
+        scope = Scope.SUBGROUP if conflict.within_subgroup else Scope.WORKGROUP
+        covers = [bits for (reach, bits), when in self.barriers.items() if when > time and reach >= scope]
+        if any(bits & lanes == lanes for bits in covers):
+            return None
+        if not conflict.within_subgroup:
+            return conflict
+        lanes, byte = self.conflicts.lanes_within(earlier, later, conflict)
+        return None if any(bits & lanes == lanes for bits in (0, *covers)) else structs.replace(conflict, byte=byte)
+
+    def _barrier(self, arrival: Arrival, time: int) -> None:
+        node = arrival.node
+        if node.waits is Scope.LANE and node.orders is not Scope.LANE:
+            self.fenced = time
+        # A fence just before it lends a barrier the ordering that it lacks.
+        reach = min(node.waits, Scope.WORKGROUP if self.fenced > self.touched else node.orders)
+        lanes, named = self._bits_of(arrival.mask), arrival.participants
+        some_of_workgroup = node.waits is Scope.WORKGROUP and node.participants is not None
+        if some_of_workgroup and (node.half or not isinstance(named, int) or named > lanes.bit_count()):
+            self.unclear = True  # It pairs with a barrier in another arm.
+        elif node.half == "arrive":
+            self.arrived = time if reach is not Scope.LANE else self.arrived
+        elif reach is Scope.WORKGROUP and node.half is None and (arrival.mask == 1 or not some_of_workgroup):
+            self._forget()
+        else:
+            self.weak = (time, arrival)
+            if node.counted and reach is Scope.SUBGROUP:
+                lanes = self._whole_subgroups(lanes)
+            if reach is not Scope.LANE:
+                self.barriers[reach, lanes] = self.arrived if node.half else time
+
+    def _forget(self) -> None:
+        self.barriers.clear()
+        for memory in self.memories.values():
+            memory.forget()
+
+    def _bits_of(self, mask: Known) -> int:
+        if mask not in self._lane_bits:
+            self._lane_bits[mask] = as_bits(spread(mask, self.program.lanes))
+        return self._lane_bits[mask]
+
+    def _whole_subgroups(self, lanes: int) -> int:
+        size = self.program.subgroup_size
+        full = (1 << size) - 1
+        return sum(full << start for start in range(0, self.program.lanes, size) if lanes >> start & full)
+
+    def _copies(self, event: Copies, time: int) -> None:
+        lanes = self._bits_of(event.mask)
+        own = [flight for flight in self.flights if self._bits_of(flight.touch.mask) & lanes]
+        if isinstance(event.node, CommitCopies):
+            for flight in own:
+                flight.newer_groups = 0 if flight.newer_groups is None else flight.newer_groups + 1
+            return
+        for flight in own:
+            flight.wait = event
+        self._land([each for each in own if each.newer_groups is not None and each.newer_groups >= event.pending], time)
+
+    def _land(self, landed: list[_Flight], time: int) -> None:
+        """From here on, a copy is a store that its own lane has just made."""
+        gone = set(map(id, landed))
+        self.flights = [flight for flight in self.flights if id(flight) not in gone]
+        for flight in landed:
+            memory = self.memories[flight.touch.region]
+            memory.stored |= self.footprints[flight.touch]
+            memory.recent[flight.touch] = time
+            memory.in_flight = 0
+        for flight in self.flights:
+            self.memories[flight.touch.region].in_flight |= self.footprints[flight.touch]
+
+    def _unawaited(self, access: Touch, memory: _Memory) -> None:
+        flights = [flight for flight in self.flights if flight.touch.region is access.region]
+        for flight in reversed(flights):
+            common = self.footprints[flight.touch] & self.footprints[access]
+            if common and not _may_be_exclusive(flight.touch, access):
+                hazard = Unawaited(flight.touch, access, lowest(common), flight.newer_groups, flight.wait)
+                self.found.unawaited.append(hazard)
+                self._land(flights, -1)
+                memory.forget()
+                return
+
+    def _gap(self, gap: Gap) -> None:
+        for region in gap.written:
+            self._memory(region).written = -1
+        if gap.barrier:
+            self._land(self.flights, -1)
+            self._forget()
+
+
+def _may_be_exclusive(earlier: Touch, later: Touch) -> bool:
+    """Data, or arguments that we could only guess, may keep the two apart."""
+    if earlier.maybe is not None and later.maybe is not None:
+        return True
+    uncertain = earlier.assumed or later.assumed or earlier.maybe is not None or later.maybe is not None
+    return uncertain and earlier.node.kind == later.node.kind

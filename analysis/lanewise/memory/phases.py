@@ -1,0 +1,53 @@
+"""Finds barriers that only some lanes reach, and lines up lanes that meet at different barriers."""
+
+import numpy as np
+from msgspec import Struct, structs
+
+from lanewise.ir.program import Program
+from lanewise.ir.types import Scope
+from lanewise.simulate.lanes import spread
+from lanewise.simulate.trace import Arrival, Event, Gap
+
+
+class Phased(Struct):
+    events: list[Event]  # In an order in which the workgroup could run them.
+    divergent: list[Arrival]
+
+
+def in_phases(events: list[Event], program: Program) -> Phased:
+    partial = [event for event in events if event.__class__ is Arrival and event.mask != 1 and _for_all(event)]
+    if not partial or not partial[0].node.counted:
+        return Phased(events, [event for event in partial if event.maybe is None])
+
+    # The trace ran one arm after the other, but lanes meet at their n-th barrier wherever it stands.
+    counts = np.zeros(program.lanes, np.int64)
+    subgroups = np.arange(program.lanes) // program.subgroup_size
+    phases: dict[int, list[Event]] = {}
+    barriers: dict[int, Arrival] = {}
+    divergent: list[Arrival] = []
+    latest = partial[0]
+    absent = np.zeros(program.lanes, bool)  # Their subgroup went through a barrier without them.
+    phase = 0
+    for event in events:
+        if not isinstance(event, Gap):
+            present = spread(event.mask, program.lanes) != 0
+            phase = int(counts[present].max())
+            if phase != counts[present].min() or absent[present].any():
+                divergent.append(latest)
+                counts[:] = phase = int(counts.max())
+                absent[:] = False
+            if isinstance(event, Arrival) and _for_all(event):
+                latest = latest if event.mask == 1 else event
+                barriers.setdefault(phase, structs.replace(event, mask=1))
+                absent |= np.isin(subgroups, subgroups[present]) & ~present
+                counts += present
+                continue
+        phases.setdefault(phase, []).append(event)
+    ordered: list[Event] = []
+    for phase in sorted({*phases, *barriers}):
+        ordered += [*phases.get(phase, ()), *([barriers[phase]] if phase in barriers else ())]
+    return Phased(ordered, [event for event in divergent if event.maybe is None])
+
+
+def _for_all(arrival: Arrival) -> bool:
+    return arrival.node.waits is Scope.WORKGROUP and arrival.node.participants is None

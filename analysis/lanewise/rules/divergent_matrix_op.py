@@ -1,0 +1,105 @@
+"""The lanes of a matrix's scope do not all make an operation, or pass it different arguments.
+
+## Why it matters
+A cooperative matrix belongs to its whole subgroup or workgroup. Every lane of that scope must execute each load, store,
+product and conversion, with the same offset and stride. `gl_SubgroupID` may pick a subgroup's tile, but not a
+workgroup's.
+
+## Example
+```glsl
+#version 450
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+layout(local_size_x = 32) in;
+shared float16_t tile[256];
+void main() {
+    for (uint i = gl_LocalInvocationIndex; i < 256; i += 32) tile[i] = float16_t(i);
+    barrier();
+    coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseA> m;
+    coopMatLoad(m, tile, gl_LocalInvocationIndex % 2 * 128, 8, gl_CooperativeMatrixLayoutRowMajor);
+}
+```
+Give all lanes one offset:
+```glsl
+#version 450
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+layout(local_size_x = 32) in;
+shared float16_t tile[256];
+void main() {
+    for (uint i = gl_LocalInvocationIndex; i < 256; i += 32) tile[i] = float16_t(i);
+    barrier();
+    coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseA> m;
+    coopMatLoad(m, tile, 128, 8, gl_CooperativeMatrixLayoutRowMajor);
+}
+```
+
+## Limits
+Arguments that depend on loaded data are taken to agree. Subgroups are taken to be consecutive runs of the local index,
+which Vulkan does not promise but drivers do.
+
+## Source
+GL_KHR_cooperative_matrix; the CUDA C++ Programming Guide, "Warp Matrix Functions"; the PTX ISA, `.aligned`.
+"""
+
+from collections.abc import Iterator
+
+from lanewise.findings import Finding
+from lanewise.ir.nodes import Access, Operation, Tile
+from lanewise.ir.types import Scope
+from lanewise.memory.uniformity import Divergence, divergence
+from lanewise.rules.claims import claim_for_events
+from lanewise.rules.kernel import Kernel
+from lanewise.rules.wording import scope_noun
+from lanewise.simulate.geometry import scope_of, scope_width
+from lanewise.simulate.lanes import spread
+from lanewise.simulate.trace import Event, Executed, Touch
+
+
+def check(kernel: Kernel) -> Iterator[Finding]:
+    program = kernel.program
+    faults: dict[Event, Divergence] = dict(kernel.divergences.items())
+    for node, executions in kernel.simulation.executions.items():
+        if isinstance(node, Operation) and node.scope is not Scope.LANE:
+            width = scope_width(node.scope, program)
+            found = {each: divergence(each.mask, each.samples, width, program.lanes) for each in executions}
+            faults |= {each: fault for each, fault in found.items() if fault}
+    if not faults:
+        return
+    by_node: dict[Access | Operation, list[Event]] = {}
+    # Lanes that are missing at one operation are missing at the next for the same reason.
+    explained = {arrival.mask for hazards in kernel.hazards for arrival in hazards.divergent}
+    for run in kernel.simulation.runs:
+        lost = False
+        for event in dict.fromkeys(each for each in (*run.events, *run.samples) if each in faults):
+            assert isinstance(event, Touch | Executed)
+            if faults[event].argument is None:
+                if event.node not in by_node and (event.mask in explained or (lost and not run.round)):
+                    continue
+                explained.add(event.mask)
+                lost = True
+            by_node.setdefault(event.node, []).append(event)
+    for site, events in by_node.items():
+        event, claim = claim_for_events(kernel, site, events)
+        assert isinstance(event, Touch | Executed)
+        message = _describe(kernel, event, faults[event]) + claim.proviso
+        yield Finding("divergent-matrix-op", claim.severity, message, site.site.span)
+
+
+def _describe(kernel: Kernel, event: Touch | Executed, fault: Divergence) -> str:
+    program, (first, second) = kernel.program, fault.lanes
+    scope = scope_noun(scope_of(event.node) if isinstance(event, Touch) else event.node.scope, program)
+    if fault.argument is None:
+        return f"Lane {first} makes this matrix operation and lane {second} does not; its whole {scope} must."
+    if isinstance(event, Touch):
+        name, value = (("offset", event.address), ("stride", event.stride))[fault.argument]
+        bits = event.node.shape.unit if isinstance(event.node.shape, Tile) else 8 * max(event.node.type.size, 1)
+        values = spread(value, program.lanes) * 8 // bits
+    else:
+        name, values = "the value", spread(event.samples[fault.argument] or 0, program.lanes)
+    return (
+        f"Lane {first} passes {name} {values[first]} and lane {second} passes {values[second]}; "
+        f"all lanes of the {scope} must pass the same."
+    )

@@ -1,0 +1,64 @@
+"""Part of the kernel could not be evaluated, so silence about it does not mean that it is clean.
+
+## Why it matters
+Not knowing is never a fault, and must not pass for a clean result either. This hint names the cause: an address that
+depends on loaded data, code that does not parse, an instruction that we do not model, or a limit that was reached.
+
+## Example
+```glsl
+#version 450
+layout(local_size_x = 64) in;
+layout(binding = 0) readonly buffer Order { uint order[]; };
+shared uint values[64];
+void main() {
+    values[order[gl_LocalInvocationIndex]] = 0;
+}
+```
+Often nothing needs to change. An address that follows from the lane is checked:
+```glsl
+#version 450
+layout(local_size_x = 64) in;
+layout(binding = 0) readonly buffer Order { uint order[]; };
+shared uint values[64];
+void main() {
+    values[gl_LocalInvocationIndex] = 0;
+}
+```
+
+## Limits
+Only shared accesses are counted. A buffer access with an unknown address just has no cost shown.
+
+## Source
+None: this is about lanewise itself.
+"""
+
+from collections.abc import Iterator
+
+from lanewise.findings import Finding, Related, Severity
+from lanewise.ir.nodes import Unmodelled
+from lanewise.rules.kernel import Kernel
+from lanewise.source.spans import Span
+
+RULE = "incomplete-analysis"
+MAX_RELATED = 8
+
+
+def check(kernel: Kernel) -> Iterator[Finding]:
+    simulation = kernel.simulation
+    places: dict[str, list[Span]] = {}
+    for site, limit in simulation.limits:
+        places.setdefault(f"The analysis stopped here, at its limit of {limit}.", []).append(site.span)
+    for node in simulation.unmodelled:
+        assert isinstance(node, Unmodelled)
+        if not node.reported:
+            effect = "races in this kernel are" if node.synchronizes else "what it does to shared memory is"
+            places.setdefault(f"We do not model {node.what}, so {effect} not checked.", []).append(node.site.span)
+    for access in simulation.shared_accesses:
+        why = simulation.unresolved.get(access)
+        if why is not None and not why.arguments and (why.reached or not simulation.limits):
+            reason = f"its address depends on {why.cause}" if why.reached else why.cause
+            places.setdefault(f"This shared access was not checked: {reason}.", []).append(access.site.span)
+    for message, spans in places.items():
+        first, *others = dict.fromkeys(spans)
+        related = tuple(Related(span, "the same holds here") for span in others[:MAX_RELATED])
+        yield Finding(RULE, Severity.HINT, message, first, related, cause=message)

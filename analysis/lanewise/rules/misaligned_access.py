@@ -1,0 +1,123 @@
+"""An address or a stride breaks the alignment that its API demands.
+
+## Why it matters
+The result is undefined: some devices fault, and others drop the low bits and move the wrong bytes. Padding rows by one
+element, the usual cure for bank conflicts, is the usual way to get here. The rule covers tiles' offsets and strides,
+vector accesses through cast pointers, `ldmatrix`, `cp.async`, and the offsets and strides of cooperative vectors.
+
+## Example
+```glsl
+#version 450
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+layout(local_size_x = 32) in;
+shared float16_t tile[16 * 17];
+void main() {
+    for (uint i = gl_LocalInvocationIndex; i < 16 * 17; i += 32) tile[i] = float16_t(i);
+    barrier();
+    coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA> m;
+    coopMatLoad(m, tile, 0, 17, gl_CooperativeMatrixLayoutRowMajor);
+}
+```
+The stride is 34 bytes, and Vulkan needs a multiple of 16. Pad to the next legal stride:
+```glsl
+#version 450
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+layout(local_size_x = 32) in;
+shared float16_t tile[16 * 24];
+void main() {
+    for (uint i = gl_LocalInvocationIndex; i < 16 * 24; i += 32) tile[i] = float16_t(i);
+    barrier();
+    coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA> m;
+    coopMatLoad(m, tile, 0, 24, gl_CooperativeMatrixLayoutRowMajor);
+}
+```
+
+## Limits
+Arrays and buffers are taken to start aligned, and unknown arguments to be multiples of every alignment. Where NVIDIA's
+Programming Guide (16 bytes) and PTX manual (32 bytes) differ on a `wmma` stride, we hold code to the guide.
+
+## Source
+Vulkan's VUID-RuntimeSpirv-OpCooperativeMatrixLoadKHR-08986; the CUDA C++ Programming Guide; the PTX ISA.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from lanewise.findings import Finding, Proposal
+from lanewise.ir.nodes import Access, Alignment, Tile
+from lanewise.rules.claims import claim_for_events
+from lanewise.rules.edits import restride
+from lanewise.rules.kernel import Kernel
+from lanewise.simulate.geometry import addressing_lanes
+from lanewise.simulate.lanes import Known, Lanes, spread
+from lanewise.simulate.trace import Touch
+
+RULE = "misaligned-access"
+
+
+def check(kernel: Kernel) -> Iterator[Finding]:
+    for node in kernel.simulation.touches:
+        if (isinstance(node.shape, Tile) and (finding := _of_stride(kernel, node, node.shape))) or (
+            finding := _of_address(kernel, node)
+        ):
+            yield finding
+
+
+def _of_stride(kernel: Kernel, node: Access, tile: Tile) -> Finding | None:
+    if tile.stride_alignment is None or not (faults := _faults(kernel, node, tile.stride_alignment, "stride")):
+        return None
+    touch, claim = claim_for_events(kernel, node, list(faults))
+    assert isinstance(touch, Touch)
+    size, needed = faults[touch][1], tile.stride_alignment.bytes
+    step = max(needed * 8 // tile.unit, 1)
+    stride = size * 8 // tile.unit
+    legal = -(-stride // step) * step
+    message = (
+        f"Stride {stride} is {size} bytes; {tile.stride_alignment.source} needs a multiple of {needed}. "
+        f"The next legal stride is {legal}.{claim.proviso}"
+    )
+    span = (tile.stride_site or node.site).span
+    return Finding(RULE, claim.severity, message, span, propose=partial(_proposals, kernel, touch, legal))
+
+
+def _of_address(kernel: Kernel, node: Access) -> Finding | None:
+    if node.alignment is None or not (faults := _faults(kernel, node, node.alignment, "address")):
+        return None
+    touch, claim = claim_for_events(kernel, node, list(faults))
+    assert isinstance(touch, Touch)
+    lane, byte = faults[touch]
+    who = "This tile starts" if isinstance(node.shape, Tile) else f"Lane {lane}'s access starts"
+    message = (
+        f"{who} at byte {byte} of `{touch.region.name}`; "
+        f"{node.alignment.source} needs a multiple of {node.alignment.bytes}.{claim.proviso}"
+    )
+    site = node.shape.offset_site if isinstance(node.shape, Tile) else None
+    return Finding(RULE, claim.severity, message, (site or node.site).span)
+
+
+def _faults(kernel: Kernel, node: Access, alignment: Alignment, part: str) -> dict[Touch, tuple[int, int]]:
+    """For each misaligned execution, a lane and its value in bytes."""
+    faults = {}
+    aligned: set[object] = set()
+    for touch in kernel.sound_touches(node):
+        value: Known = getattr(touch, part)
+        pattern, low = (value.pattern, value.low) if isinstance(value, Lanes) else (None, value)
+        key = (pattern, low % alignment.bytes, touch.mask)
+        if touch.assumed or key in aligned:
+            continue
+        lanes = addressing_lanes(node, touch.mask, kernel.program)
+        values = spread(value, kernel.program.lanes)[lanes]
+        off = (values % alignment.bytes).nonzero()[0]
+        if len(off):
+            faults[touch] = (int(lanes[off[0]]), int(values[off[0]]))
+        else:
+            aligned.add(key)
+    return faults
+
+
+def _proposals(kernel: Kernel, touch: Touch, legal: int) -> Iterator[Proposal]:
+    yield from restride(kernel, touch)

@@ -1,0 +1,151 @@
+"""Two lanes use the same shared bytes, one of them writing, with no barrier between.
+
+## Why it matters
+Lanes do not run in lock step, not even within a subgroup. A tile load or store is made by lanes of the driver's
+choosing, so it needs a barrier against every other use of its bytes. A memory fence makes no lane wait, and a subgroup
+barrier does nothing for other subgroups. The finding is on the later access, and points to the earlier one.
+
+## Example
+```glsl
+#version 450
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+layout(local_size_x = 32) in;
+shared float16_t tile[128];
+void main() {
+    for (uint i = gl_LocalInvocationIndex; i < 128; i += 32) tile[i] = float16_t(i);
+    coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseA> m;
+    coopMatLoad(m, tile, 0, 8, gl_CooperativeMatrixLayoutRowMajor);
+}
+```
+The fix inserts the narrowest barrier that mends the race, where all lanes reach it:
+```glsl
+#version 450
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+layout(local_size_x = 32) in;
+shared float16_t tile[128];
+void main() {
+    for (uint i = gl_LocalInvocationIndex; i < 128; i += 32) tile[i] = float16_t(i);
+    barrier();
+    coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseA> m;
+    coopMatLoad(m, tile, 0, 8, gl_CooperativeMatrixLayoutRowMajor);
+}
+```
+
+## Limits
+Races in buffers and between workgroups are not seen. Atomics do not race with atomics. A race on `volatile` memory
+within one subgroup is a warning. Two accesses that both depend on a test on loaded data are not compared.
+Synchronisation that we do not model switches this rule off for the kernel, and `incomplete-analysis` says so.
+
+## Source
+The Vulkan memory model; the CUDA C++ Programming Guide, "Synchronization Functions".
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from os.path import basename
+
+from lanewise.findings import Finding, Fix, Proposal, Related, Severity
+from lanewise.ir.nodes import Barrier
+from lanewise.ir.types import Scope
+from lanewise.memory.conflicts import witnesses
+from lanewise.memory.ordering import Race
+from lanewise.rules.claims import claim_for
+from lanewise.rules.edits import chain, insert_statement, parting
+from lanewise.rules.kernel import Kernel
+from lanewise.rules.wording import actor, place, sentence, verb
+from lanewise.simulate.geometry import scope_of
+from lanewise.simulate.trace import Run
+
+MAX_PLACES = 4
+
+
+def check(kernel: Kernel) -> Iterator[Finding]:
+    gaps: dict[object, list[tuple[Run, Race]]] = {}
+    for hazards in kernel.hazards:
+        for race in dict.fromkeys(hazards.races):
+            if not _is_one_store(race):
+                # Races that leave or enter the same statement lack the same barrier.
+                ends = _ends(race)
+                gap = next((gaps[end] for end in ends if end in gaps), [])
+                gap.append((hazards.run, race))
+                gaps.update(dict.fromkeys(ends, gap))
+    for gap in {id(gap): gap for gap in gaps.values()}.values():
+        yield _finding(kernel, gap)
+
+
+def _is_one_store(race: Race) -> bool:
+    """Subgroups that collide in a store are an `overlapping-store`, however often it runs."""
+    return (
+        race.earlier is race.later and not race.conflict.within_subgroup and scope_of(race.later.node) is Scope.SUBGROUP
+    )
+
+
+def _ends(race: Race) -> list[object]:
+    earlier, later = race.earlier.node, race.later.node
+    sides = zip(("leaves", "enters"), (earlier, later), parting(earlier, later), strict=True)
+    return [
+        (race.later.region, role, node.kind, around[0].site if around else node.site) for role, node, around in sides
+    ]
+
+
+def _finding(kernel: Kernel, gap: list[tuple[Run, Race]]) -> Finding:
+    program = kernel.program
+    _, race = max(gap, key=lambda item: (item[0].round, not item[1].conflict.within_subgroup, -len(item[0].chosen)))
+    earlier, later, conflict = race.earlier.node, race.later.node, race.conflict
+    claim = claim_for(kernel, [earlier, later], list({run: 0 for run, _ in gap}), [race.earlier, race.later])
+    lanes = witnesses(race.earlier, race.later, conflict, program)
+    first, second = (
+        actor(node, lane, subgroup, program)
+        for node, lane, subgroup in zip((earlier, later), lanes, conflict.subgroups, strict=True)
+    )
+    where, before = place(race.later.region, conflict.byte), earlier.site.span
+    line = (
+        f"line {before.line}" if before.file is later.site.span.file else f"{basename(before.file.path)}:{before.line}"
+    )
+    message = (
+        f"{sentence(second)} {verb(later)} {where}, which {first} {verb(earlier)} at {line}, with no barrier between."
+    )
+    related = [Related(before, f"{first} {verb(earlier)} {where} here")]
+    if race.weak is not None:
+        reason = _weakness(kernel, race.weak.node)
+        message += f" The one at line {race.weak.node.site.span.line} {reason}."
+        related.append(Related(race.weak.node.site.span, f"this {reason}"))
+    old_style = conflict.within_subgroup and earlier.volatile and later.volatile
+    if old_style:
+        message += f" `volatile` does not keep the lanes of a {program.dialect.subgroup_noun} in step."
+    return Finding(
+        "missing-barrier",
+        Severity.WARNING if old_style else claim.severity,
+        message + claim.proviso,
+        later.site.span,
+        tuple(related),
+        partial(_proposals, kernel, race, all(each.conflict.within_subgroup for _, each in gap)),
+        cause=(race.later.region.name, *(around[0].site.span.key for around in parting(earlier, later) if around)),
+    )
+
+
+def _weakness(kernel: Kernel, barrier: Barrier) -> str:
+    if barrier.waits is Scope.LANE:
+        return "is only a fence, which makes no lane wait"
+    if barrier.orders is Scope.LANE:
+        return "does not order shared memory"
+    if min(barrier.waits, barrier.orders) is Scope.SUBGROUP:
+        return f"orders only the lanes that reach it within each {kernel.program.dialect.subgroup_noun}"
+    return "does not order these two lanes"
+
+
+def _proposals(kernel: Kernel, race: Race, narrow: bool) -> Iterator[Proposal]:
+    dialect, later = kernel.program.dialect, race.later.node
+    inner = parting(race.earlier.node, later)[1]
+    # Outermost first, where a barrier runs least often and most lanes reach it; then the statements that hold both.
+    places = [*inner, *reversed(chain(later.context)[: -len(inner) or None])]
+    for statement in dict.fromkeys([dialect.subgroup_barrier if narrow else None, dialect.workgroup_barrier]):
+        edits = (insert_statement(context, statement) for context in places if statement and context.in_braces)
+        for edit in islice(dict.fromkeys(edits), MAX_PLACES):
+            title = f"Insert `{statement}` before line {edit.span.line}"
+            yield Proposal(Fix(title, (edit,)), family="barrier")

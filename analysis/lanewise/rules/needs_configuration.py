@@ -1,0 +1,105 @@
+"""A value that the build or the host supplies is needed to check this kernel.
+
+## Why it matters
+Real shaders get their types from `-D`, their tile sizes from specialization constants whose defaults are placeholders,
+and their workgroup size from the host. Faults found with made-up values would be noise, so we say once what to supply:
+on the command line (`-D`, `-I`, `--set`, `--workgroup-size`), in `lanewise.toml`, or in a comment.
+
+## Example
+```glsl
+#version 450
+layout(local_size_x_id = 0) in;
+shared uint values[64];
+void main() {
+    values[gl_LocalInvocationIndex] = 0;
+}
+```
+Give the value:
+```glsl
+#version 450
+// lanewise: set 0=64
+layout(local_size_x_id = 0) in;
+shared uint values[64];
+void main() {
+    values[gl_LocalInvocationIndex] = 0;
+}
+```
+
+## Limits
+A default counts as a placeholder if it gives a matrix that no known device has, an empty array, or a workgroup of one
+lane.
+
+## Source
+The Vulkan specification, "Specialization Constants".
+"""
+
+from collections.abc import Iterator
+
+from lanewise.findings import Finding, Missing, Related, Severity
+from lanewise.hardware.shapes import describe, supported_anywhere
+from lanewise.ir.nodes import Operation
+from lanewise.ir.operations import MatrixDeclared
+from lanewise.ir.sites import Site
+from lanewise.rules.kernel import Kernel
+from lanewise.rules.wording import plural
+from lanewise.simulate.trace import Simulation
+
+RULE = "needs-configuration"
+
+
+def check(kernel: Kernel) -> Iterator[Finding]:
+    simulation = kernel.simulation
+    loose = {
+        node: why.arguments
+        for node in simulation.shared_accesses
+        if (why := simulation.unresolved.get(node)) and why.arguments
+    }
+    if loose:
+        names = sorted({name for arguments in loose.values() for name in arguments})
+        first, *others = dict.fromkeys(node.site.span for node in loose)
+        message = f"This shared address depends on {_listed(names)}, so it was not checked. {_how(names)}"
+        related = tuple(Related(span, "so does this one") for span in others)
+        yield Finding(RULE, Severity.HINT, message, first, related, missing=tuple(Missing("set", n) for n in names))
+
+
+def placeholders(outline: Simulation) -> Finding | None:
+    """Asks for the constants whose defaults plainly stand in for real values. The kernel is then not simulated."""
+    program = outline.program
+    signs: dict[str, tuple[Site | None, frozenset[str]]] = {}
+    if program.lanes <= 1 and program.workgroup_size_defaults:
+        signs[f"a workgroup of {plural(program.lanes, 'lane')}"] = (None, program.workgroup_size_defaults)
+    for region in program.memory.shared:
+        if region.size == 0 and region.defaults and any(node.region is region for node in outline.shared_accesses):
+            signs[f"an empty `{region.name}`"] = (region.site, region.defaults)
+    for node in outline.live:
+        if isinstance(node, Operation) and isinstance(node.subject, MatrixDeclared):
+            matrix = node.subject.matrix
+            if matrix.defaults and not supported_anywhere(matrix):
+                signs[f"a {describe(matrix)}, which no known device has"] = (node.site, matrix.defaults)
+    if not signs:
+        return None
+    plain = {name for _, defaults in signs.values() for name in defaults}
+    names = [*sorted(plain), *sorted(name for name in program.defaults if name not in plain)]
+    site = next((program.defaults[name][0] for name in names if name in program.defaults), program.site)
+    message = (
+        f"The defaults of {_listed(sorted(plain))} look like placeholders: they give {next(iter(signs))}. "
+        f"Nothing was checked. {_how(sorted(plain))}"
+    )
+    return Finding(
+        RULE,
+        Severity.HINT,
+        message,
+        site.span,
+        tuple(Related(where.span, sign) for sign, (where, _) in signs.items() if where),
+        missing=tuple(Missing("set", name, str(program.defaults.get(name, (0, ""))[1])) for name in names),
+    )
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _how(names: list[str]) -> str:
+    return (
+        f"Give the host's value{'s' * (len(names) > 1)} with `--set {names[0]}=...`, or under `set` in lanewise.toml."
+    )

@@ -1,0 +1,171 @@
+"""An index or a tile's footprint leaves a shared or private array.
+
+## Why it matters
+The access lands in a neighbouring array or outside the workgroup's memory. Robust buffer access does not cover shared
+memory, and compilers accept even a constant overrun by a tile. A stride counts elements of the array, not components of
+the matrix, which makes one in the wrong unit a common cause.
+
+## Example
+```glsl
+#version 450
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+layout(local_size_x = 32) in;
+shared float16_t tile[128];
+void main() {
+    for (uint i = gl_LocalInvocationIndex; i < 128; i += 32) tile[i] = float16_t(i);
+    barrier();
+    coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseA> m;
+    coopMatLoad(m, tile, 0, 16, gl_CooperativeMatrixLayoutRowMajor);
+}
+```
+Row 15 ends at element 247 of 128. The fixes correct the stride or grow the array:
+```glsl
+#version 450
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+layout(local_size_x = 32) in;
+shared float16_t tile[128];
+void main() {
+    for (uint i = gl_LocalInvocationIndex; i < 128; i += 32) tile[i] = float16_t(i);
+    barrier();
+    coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseA> m;
+    coopMatLoad(m, tile, 0, 8, gl_CooperativeMatrixLayoutRowMajor);
+}
+```
+
+## Limits
+Buffers are not checked, since their sizes are not in the source. An index that depends on loaded data or on an unknown
+argument is reported as unresolved. An overrun in a loop that an argument bounds is a warning: rule the value out with
+`assume`.
+
+## Source
+The Vulkan specification, "Shader Memory Access"; SPV_KHR_cooperative_matrix, on addressing.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from msgspec import structs
+
+from lanewise.findings import Finding, Proposal, Related
+from lanewise.ir.nodes import Node, Region, Tile
+from lanewise.ir.types import Array
+from lanewise.rules.claims import Claim, claim_for_events, claim_with
+from lanewise.rules.edits import likely_strides, replace, restride
+from lanewise.rules.kernel import Kernel
+from lanewise.rules.wording import element_of, shape, verb
+from lanewise.simulate.geometry import run_bytes, runs, tile_lines
+from lanewise.simulate.lanes import active, spread
+from lanewise.simulate.trace import Event, Overrun, Touch
+
+RULE = "out-of-bounds"
+
+
+def check(kernel: Kernel) -> Iterator[Finding]:
+    faults: dict[Node, list[Event]] = {}
+    for run in kernel.simulation.runs:
+        for event in dict.fromkeys(run.events):
+            if isinstance(event, Overrun) or (
+                isinstance(event, Touch) and not event.fits and event not in kernel.divergences
+            ):
+                faults.setdefault(event.node, []).append(event)
+    reported: dict[object, Finding] = {}
+    for node, events in faults.items():
+        event, claim = _claim(kernel, node, events)
+        assert isinstance(event, Overrun | Touch)
+        region = event.region if isinstance(event, Touch) else event.node.region
+        array = region or getattr(event.node, "name", None)
+        finding = _of_touch(kernel, event, claim) if isinstance(event, Touch) else _of_index(kernel, event, claim)
+        # An array that is too small is one cause, however many accesses show it.
+        first = reported.setdefault(array, finding)
+        if finding.severity > first.severity:
+            reported[array] = _with_other(finding, first)
+        elif finding.span.line != first.span.line:
+            reported[array] = _with_other(first, finding)
+    yield from reported.values()
+
+
+def _with_other(finding: Finding, other: Finding) -> Finding:
+    return structs.replace(finding, related=(*finding.related, Related(other.span, other.message)))
+
+
+def _claim(kernel: Kernel, node: Node, events: list[Event]) -> tuple[Event, Claim]:
+    bounds = {event: bound for run in kernel.simulation.runs for event, bound in run.outgrown.items()}
+    certain = [event for event in events if event not in bounds]
+    event, claim = claim_for_events(kernel, node, certain or events)
+    provisos = [claim.proviso.strip()] if claim.proviso else []
+    if not certain:
+        provisos.append(f"This takes {bounds[event]} to be large enough; `assume` can rule that out.")
+    return event, claim_with(kernel, event.region.defaults if isinstance(event, Touch) else frozenset(), provisos)
+
+
+def _of_index(kernel: Kernel, event: Overrun, claim: Claim) -> Finding:
+    node, lanes = event.node, active(event.mask, kernel.program.lanes)
+    indices = spread(event.index, kernel.program.lanes)[lanes]
+    worst = int(indices.argmin() if indices.min() < 0 else indices.argmax())
+    who = "This" if isinstance(event.index, int) else f"In lane {lanes[worst]}, this"
+    holder = f"this dimension of `{node.name}`" if node.region else f"`{node.name}`"
+    message = f"{who} index is {indices[worst]}; {holder} has {node.count} elements.{claim.proviso}"
+    return Finding(RULE, claim.severity, message, node.site.span)
+
+
+def _of_touch(kernel: Kernel, touch: Touch, claim: Claim) -> Finding:
+    node, region = touch.node, touch.region
+    size, unit = region.size or 0, _element_bytes(region)
+    lanes, starts = runs(touch, kernel.program)
+    below = bool(starts.min() < 0)
+    owner, line = map(int, np.unravel_index(starts.argmin() if below else starts.argmax(), starts.shape))
+    element = (int(starts[owner, line]) + (0 if below else run_bytes(node) - 1)) // unit
+    holds = f"`{region.name}` has {size // unit}"
+    if isinstance(node.shape, Tile):
+        subgroup = f"{kernel.program.dialect.subgroup_noun} {lanes[owner] // kernel.program.subgroup_size}"
+        noun = "column" if node.shape.column_major else "row"
+        lead = f"In {subgroup}, {noun}" if len(lanes) > 1 else noun.title()
+        edge = "starts" if below else "ends"
+        message = f"{lead} {line} of this {shape(node.shape.matrix)} tile {edge} at element {element}; {holds}."
+        message += _stride_advice(kernel, touch, node.shape, int(starts[:, 0].max()))
+    else:
+        who = f"Lane {lanes[owner]}" if node.shape is None or len(starts[0]) == 1 else "This tile"
+        message = f"{who} {verb(node)} element {element}; {holds}."
+    declared = (Related(region.site.span, f"`{region.name}` has {size:,} bytes"),) if region.site else ()
+    propose = partial(_proposals, kernel, touch)
+    return Finding(RULE, claim.severity, message + claim.proviso, node.site.span, declared, propose)
+
+
+def _element_bytes(region: Region) -> int:
+    type = region.type
+    while isinstance(type, Array) and isinstance(type.element, Array):
+        type = type.element
+    return max(type.stride if isinstance(type, Array) else element_of(region).size, 1)
+
+
+def _stride_advice(kernel: Kernel, touch: Touch, tile: Tile, start: int) -> str:
+    count, length = tile_lines(tile)
+    for stride in likely_strides(kernel, touch):
+        if 0 <= start <= (touch.region.size or 0) - (count - 1) * stride * tile.unit // 8 - length:
+            unit = (
+                f" (a stride counts {tile.unit // 8}-byte elements)" if tile.unit != tile.matrix.component.bits else ""
+            )
+            return f" With stride {stride} it would fit{unit}."
+    return ""
+
+
+def _proposals(kernel: Kernel, touch: Touch) -> Iterator[Proposal]:
+    if isinstance(touch.node.shape, Tile):
+        yield from restride(kernel, touch)
+    region = touch.region
+    strays = [
+        (each, runs(each, kernel.program)[1])
+        for touches in kernel.simulation.touches.values()
+        for each in touches
+        if each.region is region and not each.fits
+    ]
+    if not region.dimensions or not isinstance(region.type, Array) or any(starts.min() < 0 for _, starts in strays):
+        return
+    end = max(int(starts.max()) + run_bytes(each.node) for each, starts in strays)
+    count, noun = (end, "bytes") if region.dynamic else (-(-end // max(region.type.stride, 1)), "elements")
+    yield from replace(region.dimensions[0], str(count), f"Grow `{region.name}` to {count} {noun}")

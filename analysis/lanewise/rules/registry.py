@@ -1,0 +1,49 @@
+"""The rules by name. A rule's module is loaded only when it is needed."""
+
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from lanewise.findings import Finding
+
+if TYPE_CHECKING:
+    from lanewise.rules.kernel import Kernel
+
+COST_RULES = ("bank-conflict", "uncoalesced-access")
+COVERAGE_RULES = ("needs-configuration", "incomplete-analysis")
+FRONT_END_RULES = ("invalid-spirv", "renamed-spirv-name")
+RULE_NAMES = (
+    "out-of-bounds",
+    "misaligned-access",
+    "overlapping-store",
+    "uninitialized-read",
+    "missing-barrier",
+    "missing-async-wait",
+    "divergent-barrier",
+    "divergent-matrix-op",
+    "matrix-type-mismatch",
+    "unsupported-shape",
+    "workgroup-size",
+    "shared-memory-limit",
+    "invalid-matrix-layout",
+    "discarded-result",
+    *FRONT_END_RULES,
+    *COST_RULES,
+    *COVERAGE_RULES,
+)
+
+
+def check(kernel: "Kernel", names: Iterable[str] = RULE_NAMES) -> Iterator[Finding]:
+    for name in names:
+        if name not in FRONT_END_RULES:
+            yield from _module(name).check(kernel)
+
+
+def page(name: str) -> str:
+    """Markdown whose first line is a summary."""
+    return _module(name).__doc__ or ""
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f"lanewise.rules.{name.replace('-', '_')}")

@@ -1,0 +1,52 @@
+"""Phrases that several rules' messages share."""
+
+from lanewise.ir.nodes import Access, Region, Rows
+from lanewise.ir.program import Program
+from lanewise.ir.types import Array, Matrix, Scope, Type
+from lanewise.simulate.geometry import scope_of
+
+
+def element_of(region: Region) -> Type:
+    type = region.type
+    while isinstance(type, Array):
+        type = type.element
+    return type
+
+
+def place(region: Region, byte: int) -> str:
+    """`tile[3][5]`, or a byte where the region is no array."""
+    type, subscripts = region.type, ""
+    while isinstance(type, Array) and type.stride:
+        index, byte = divmod(byte, type.stride)
+        type, subscripts = type.element, f"{subscripts}[{index}]"
+    return f"`{region.name}{subscripts}`" if subscripts or not byte else f"byte {byte} of `{region.name}`"
+
+
+def actor(access: Access, lane: int | None, subgroup: int, program: Program) -> str:
+    """Who makes an access: `lane 5`, `subgroup 1's tile load`."""
+    if lane is not None:
+        return f"lane {lane}"
+    owner = "the workgroup" if scope_of(access) is Scope.WORKGROUP else f"{program.dialect.subgroup_noun} {subgroup}"
+    return f"{owner}'s {'matrix' if isinstance(access.shape, Rows) else 'tile'} {access.kind}"
+
+
+def verb(access: Access) -> str:
+    return (
+        "copies to" if access.asynchronous else {"load": "reads", "store": "writes", "atomic": "updates"}[access.kind]
+    )
+
+
+def scope_noun(scope: Scope, program: Program) -> str:
+    return ("lane", program.dialect.subgroup_noun, "workgroup")[scope]
+
+
+def shape(matrix: Matrix) -> str:
+    return f"{matrix.rows}x{matrix.columns}"
+
+
+def sentence(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,191 @@
+"""Runs a program with round sizes, then with whatever arguments reach the rest of it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+
+from lanewise.ir import nodes as ir
+from lanewise.simulate.branches import SKIPPED, TAKEN, Branch
+from lanewise.simulate.machine import MAX_STEPS, Machine, OutOfSteps, RuledOut
+from lanewise.simulate.relevance import SHARED, Relevance
+from lanewise.simulate.solver import Goal
+from lanewise.simulate.statements import Statements
+from lanewise.simulate.terms import Input, Origin
+from lanewise.simulate.trace import Executed, Run, Simulation, Touch, Unresolved
+from lanewise.simulate.world import World
+
+MAX_RUNS = 24
+MAX_ATTEMPTS = 2  # To solve for one outcome.
+MAX_REPAIRS = 16  # Of the arguments, to satisfy assumptions.
+# Once every arm was seen, tests are flipped one at a time while all runs together stay within these.
+SPARE_STEPS, SPARE_RUNS = 4_000, 24
+ROUND_SIZE = 32
+
+
+def simulate(relevance: Relevance, cancelled: Callable[[], bool] = lambda: False) -> Simulation:
+    simulation = _Explorer(relevance, cancelled).explore()
+    # Following stored values costs time, so it waits until lanes are seen to collide.
+    colliding = [node for node, touches in simulation.touches.items() if any(touch.collision for touch in touches)]
+    return _Explorer(Relevance(relevance.program, colliding), cancelled).explore() if colliding else simulation
+
+
+def outline(relevance: Relevance) -> Simulation:
+    """What a program holds, for one that cannot be run as configured."""
+    simulation = _empty(relevance)
+    simulation.unresolved = dict.fromkeys(simulation.shared_accesses, Unresolved("settings are missing", reached=False))
+    return simulation
+
+
+def _empty(relevance: Relevance) -> Simulation:
+    kinds = (ir.Access, ir.Barrier, ir.Operation, ir.Unmodelled)
+    live = [unit for unit in relevance.order if unit.kept and isinstance(unit.node, kinds)]
+    return Simulation(
+        program=relevance.program,
+        live=[unit.node for unit in live],
+        shared_accesses=[u.node for u in live if isinstance(u.node, ir.Access) and relevance.shared_targets(u.node)],
+        defaults_behind=relevance.defaults_behind,
+    )
+
+
+class _Explorer:
+    def __init__(self, relevance: Relevance, cancelled: Callable[[], bool]) -> None:
+        self.relevance = relevance
+        self.machine = Machine(relevance, cancelled)
+        statements = Statements(self.machine)
+        self.body = statements.sequence(relevance.program.body)
+        self.branches: list[Branch] = statements.expressions.branches
+        self.runs: list[Run] = []
+        self.tried: list[dict[Input, int]] = []
+
+    def explore(self) -> Simulation:
+        machine = self.machine
+        try:
+            self._run(machine.large)
+            first_goals = self._single_flips() if machine.steps < SPARE_STEPS // 2 else []
+            while len(self.tried) < MAX_RUNS and (world := self._next_world()) is not None:
+                self._run(world)
+            for goal in first_goals:
+                if machine.steps > SPARE_STEPS or len(self.tried) >= SPARE_RUNS:
+                    break
+                if (world := machine.solver.solve(goal, goal.world, [])) is not None:
+                    self._run(world)
+        except OutOfSteps as stop:
+            machine.limits.append((stop.site or machine.program.site, f"{MAX_STEPS:,} simulation steps"))
+            machine.skipped.append((0, len(self.relevance.order)))
+            self._keep_run()
+        return self._simulation()
+
+    def _run(self, world: World) -> None:
+        machine = self.machine
+        for _ in range(MAX_REPAIRS):
+            if world.chosen in self.tried:
+                return
+            machine.begin(world, frozenset(world.chosen) - world.shortened if self.runs else frozenset())
+            self.tried.append(world.chosen)
+            machine.steps += self.relevance.root.weight
+            machine.poll(None)
+            try:
+                self.body()
+            except RuledOut as broken:
+                for memo in machine.memos:
+                    memo.clear()
+                repaired = machine.solver.solve(broken.goal, machine.world, []) if broken.goal else None
+                if repaired is None and self.runs:
+                    return
+                if repaired is None:
+                    machine.waived.add(broken.assumption)
+                    machine.solver.assumptions.clear()
+                    self.tried.pop()
+                    continue
+                world = repaired
+                if not self.runs:
+                    machine.large = World(
+                        world.size, {s: v for s, v in world.chosen.items() if s not in world.shortened}
+                    )
+            else:
+                self._keep_run()
+                return
+
+    def _keep_run(self) -> None:
+        machine, world = self.machine, self.machine.world
+        steered = {
+            source: value
+            for source, value in world.chosen.items()
+            if source not in world.shortened and machine.large.chosen.get(source) != value
+        }
+        sizes = all(s.origin is Origin.ARGUMENT and v > 0 and v % ROUND_SIZE == 0 for s, v in steered.items())
+        is_round = sizes and not machine.ragged
+        chosen = {source.name: value for source, value in steered.items()}
+        self.runs.append(Run(list(machine.events), chosen, machine.samples, machine.ragged, is_round, machine.outgrown))
+
+    def _single_flips(self) -> list[Goal]:
+        branches = [branch for branch in self.branches if branch.uniform or TAKEN in branch.hides]
+        branches.sort(key=lambda branch: not branch.uniform)
+        goals = (goal for branch in branches for outcome in (TAKEN, SKIPPED) for goal in branch.goals(outcome))
+        return list(goals) if self.relevance.root.holds & SHARED else []
+
+    def _next_world(self) -> World | None:
+        """Arguments that give as many of the wanted outcomes as go together."""
+        solver = self.machine.solver
+        world: World | None = None
+        met: list[Goal] = []
+        exclusive = False
+        for branch in self.branches:
+            for outcome in branch.wanted if branch.first else ():
+                if branch.attempts.get(outcome, 0) >= MAX_ATTEMPTS or (exclusive and branch.exclusive):
+                    continue
+                found = self._solve(branch.goals(outcome), world, met)
+                if found is not None or world is None:
+                    branch.attempts[outcome] = branch.attempts.get(outcome, 0) + (1 if found else MAX_ATTEMPTS)
+                if found is not None:
+                    exclusive |= branch.exclusive
+                    world = found[0]
+                    met.append(found[1])
+                    break
+        while world is None and self.machine.requests:
+            goal = self.machine.requests.pop(0)
+            world = solver.solve(goal, goal.world, [])
+        return world
+
+    def _solve(self, goals: Iterable[Goal], world: World | None, keep: list[Goal]) -> tuple[World, Goal] | None:
+        for goal in goals:
+            found = self.machine.solver.solve(goal, goal.world if world is None else world, keep)
+            if found is not None:
+                return found, goal
+        return None
+
+    def _simulation(self) -> Simulation:
+        machine, simulation = self.machine, _empty(self.relevance)
+        simulation.runs, simulation.limits = self.runs, list(dict.fromkeys(machine.limits))
+        for event in dict.fromkeys(chain.from_iterable(chain(run.events, run.samples) for run in self.runs)):
+            if isinstance(event, Touch):
+                simulation.touches.setdefault(event.node, []).append(event)
+            elif isinstance(event, Executed):
+                simulation.executions.setdefault(event.node, []).append(event)
+        simulation.unresolved = machine.unresolved
+        hidden = list(self._hidden())
+        live = []
+        for access in simulation.shared_accesses:
+            number = self.relevance.units[access].first
+            if access not in machine.reached and any(first <= number <= last for first, last in hidden):
+                simulation.unresolved[access] = Unresolved("we found no arguments that reach it", reached=False)
+            touches = simulation.touches.get(access, ())
+            if access in simulation.unresolved or any(touch.region.space is ir.Space.SHARED for touch in touches):
+                live.append(access)
+        simulation.shared_accesses = live
+        simulation.unmodelled = [
+            node
+            for node in simulation.live
+            if isinstance(node, ir.Unmodelled)
+            and node in machine.reached
+            and (
+                node.synchronizes or node in self.relevance.targets or (node.anything and machine.program.memory.shared)
+            )
+        ]
+        return simulation
+
+    def _hidden(self) -> Iterator[tuple[int, int]]:
+        """Ranges of units that arguments we did not find might reach. What else no run reached is dead."""
+        yield from self.machine.skipped
+        for branch in self.branches:
+            if branch.first is not None:
+                yield from (branch.hides[outcome] for outcome in branch.wanted if outcome in branch.hides)

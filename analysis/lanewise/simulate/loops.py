@@ -1,0 +1,268 @@
+"""Runs a loop for as many trips as can show something new."""
+
+from typing import Any
+
+from lanewise.ir import nodes as ir
+from lanewise.simulate.branches import SKIPPED, SPLIT, TAKEN, Branch, Steering, decide, possible
+from lanewise.simulate.lanes import Known, Lanes
+from lanewise.simulate.machine import Code, Machine
+from lanewise.simulate.relevance import BARRIER, BRANCH, SHARED
+from lanewise.simulate.solver import Guard, Outcome
+from lanewise.simulate.terms import Origin, Term, Value, names, varies
+from lanewise.simulate.trace import Overrun, Touch
+
+MAX_PERIOD = 8  # Trips after which a ring of buffers comes round.
+MAX_OPEN_TRIPS = 24  # For a loop that inputs bound and that cannot be shortened.
+MAX_TRIPS = 1 << 14
+DOUBTFUL_TRIPS = 2  # For a loop that each lane's own data bounds.
+LOOKAHEAD_TRIPS = 5  # How near its end a pipelined loop starts to behave differently.
+# Steps that make it worth looking for a repeat, skipping trips that repeat, and skipping trips that do not.
+WORTH_REVIEW, WORTH_SKIPPING, WORTH_LOSING = 300, 3_000, 150_000
+CUT_OFF = "a loop that we did not run to its end"
+
+
+class LoopRunner:
+    def __init__(
+        self, machine: Machine, node: ir.Loop, steering: Steering, start: Code, condition: Code, trip: Code
+    ) -> None:
+        self.machine = machine
+        self.algebra = machine.algebra
+        self.node = node
+        self.steering = steering
+        self.start, self.condition, self.trip = start, condition, trip
+        self.unit = unit = machine.relevance.units[node]
+        self.exit = machine.exit(node.label)
+        depths = machine.relevance.depths
+        changed = [variable for arm in unit.arms for variable in arm.writes if depths.get(variable, 0) <= arm.depth]
+        self.carried = sorted({machine.slot(variable) for variable in changed})
+        self.touches_shared = bool(unit.holds & SHARED)
+        self.branches = [self._branch(trips) for trips in range(3)]
+        self.history: list[tuple[int, list[Value]]] = []  # At the start of each trip: events so far, carried values.
+        self.repeated = False
+
+    def _branch(self, trips: int) -> Branch:
+        wanted: list[Outcome] = [TAKEN] if trips == 0 else []
+        if self.touches_shared and trips < 2:
+            wanted = [TAKEN, SKIPPED, SPLIT][: 3 if trips and self.unit.holds & BARRIER else 2]
+        hides = {TAKEN: (self.unit.first, self.unit.last)} if trips == 0 else {}
+        branch = Branch(wanted, hides, uniform=bool(self.unit.holds & BARRIER))
+        branch.exclusive, branch.steering = True, self.steering
+        return branch
+
+    def compile(self) -> Code:
+        """An execution that starts as an earlier one did, and asks nothing of the arguments, is replayed."""
+        machine, unit, relevance = self.machine, self.unit, self.machine.relevance
+        if unit.escapes:
+            return self._run
+        reads = (read for each in relevance.order[unit.first : unit.last + 1] for read in each.reads + each.value_reads)
+        outer = {
+            read
+            for read in reads
+            if read.__class__ is ir.Variable
+            and read in relevance.needed
+            and relevance.depths.get(read, 0) <= unit.depth
+        }
+        results = sorted({machine.slot(v) for v in unit.writes if relevance.depths.get(v, 0) <= unit.depth})
+        inputs = sorted({*results, *map(machine.slot, outer)})
+        slots, events = machine.slots, machine.events
+        done: dict[tuple[Any, ...], tuple[list[Any], list[Value]]] = {}
+        machine.memos.append(done)
+
+        def run() -> None:
+            key = (machine.mask, machine.fence, machine.maybe, machine.maybe_fence, *[slots[slot] for slot in inputs])
+            if (earlier := done.get(key)) is not None:
+                events.extend(earlier[0])
+                machine.steps += len(earlier[0])
+                for slot, value in zip(results, earlier[1], strict=True):
+                    slots[slot] = value
+                return
+            consulted, first = machine.consulted, len(events)
+            self._run()
+            if consulted == machine.consulted:
+                done[key] = (events[first:], [slots[slot] for slot in results])
+
+        return run
+
+    def _run(self) -> None:
+        machine, steering, condition, trip = self.machine, self.steering, self.condition, self.trip
+        slots, events, carried, weight = machine.slots, machine.events, self.carried, self.unit.arms[1].weight
+        fences, guard, began = machine.fences(), machine.guard, machine.steps
+        steering.ripe = steering.done = self.repeated = False
+        steering.test = None
+        history = self.history = []
+        trips = doubtful = 0
+        review = 2
+        self.start()
+        while machine.mask:
+            history.append((len(events), [slots[slot] for slot in carried]))
+            if trips >= review and (steering.test is not None or machine.steps - began > WORTH_REVIEW):
+                if not self._review(trips, machine.steps - began):
+                    break
+                history = self.history
+                review = trips + 1 if steering.test is not None else 2 * trips
+            if trips or self.node.test_first:
+                test = condition()
+                if test.__class__ is int:
+                    if not test:
+                        break
+                else:
+                    doubtful += self._test(test, trips, guard)
+                    if not machine.mask:
+                        break
+            if doubtful > DOUBTFUL_TRIPS or (trips > MAX_OPEN_TRIPS and self._only_data_ends_it()):
+                self._cut_off()
+                break
+            trip()
+            trips += 1
+            machine.steps += weight
+            if machine.steps > machine.checkpoint:
+                machine.poll(self.node.site)
+        if steering.test is not None:
+            self._note_bound(steering.test, trips)
+        if machine.parked & self.exit.bit or machine.doubts:
+            machine.join(self.exit, fences)
+        if not self.unit.escapes or steering.test is not None:
+            machine.guard = guard
+
+    def _only_data_ends_it(self) -> bool:
+        return bool(self.machine.doubts) and not isinstance(self.node.condition, ir.Binary)
+
+    def _test(self, test: Any, trips: int, outer: Guard | None) -> bool:
+        """Lets the lanes that fail leave. True: data decides, so those that stay only may have."""
+        machine, algebra = self.machine, self.algebra
+        doubtful = False
+        if test.__class__ is Lanes:
+            stay = algebra.both[machine.mask, test]
+        else:
+            test = algebra.as_test(test if isinstance(test, Term) else algebra.fresh(CUT_OFF))
+            machine.guard = outer
+            stay = decide(machine, test, self.branches[min(trips, 2)])
+            if stay is None:
+                doubtful = True
+                stay = algebra.both[machine.mask, possible(machine, test)[0]]
+                machine.doubts[self.exit.depth] = test
+            else:
+                machine.guard = Guard(test, True, outer)
+        if doubtful or stay != machine.mask:
+            self.exit.waiting = algebra.either[self.exit.waiting, algebra.both[machine.mask, algebra.negate[stay,]]]
+            machine.parked |= self.exit.bit
+            machine.mask = stay
+            machine.restore(machine.fences())
+        return doubtful
+
+    def _review(self, trips: int, steps: int) -> bool:
+        """Shortens the loop or skips trips where that is worth it. False: the loop was cut off."""
+        machine, steering = self.machine, self.steering
+        period = self._period()
+        self.repeated |= period is not None
+        if steering.test is None:
+            self._skip(period, steps // trips)
+            if trips < MAX_TRIPS:
+                return True
+            machine.limits.append((self.node.site or machine.program.site, f"{MAX_TRIPS:,} trips of one loop"))
+        else:
+            if period is None and trips < MAX_PERIOD:
+                return True
+            # Sizes stay large for loops that leave shared memory alone: a later loop may need them so.
+            if (steering.ripe or not self.touches_shared) and self._skip(period, None):
+                return True
+            steering.ripe = True
+            if trips < MAX_OPEN_TRIPS or len(self.history) <= 2 * MAX_PERIOD:
+                return True
+        self._cut_off()
+        return False
+
+    def _period(self) -> int | None:
+        events, starts = self.machine.events, [start for start, _ in self.history[-MAX_PERIOD - 2 :]]
+        if len(starts) < 3:
+            return None
+        last = events[starts[-2] :]
+        return next((n for n in range(1, len(starts) - 1) if events[starts[-2 - n] : starts[-1 - n]] == last), None)
+
+    def _skip(self, period: int | None, steps_a_trip: int | None) -> bool:
+        """Jumps to the last few trips by extending each variable's steady change. True: the end is now near."""
+        machine, slots, length = self.machine, self.machine.slots, period or 1
+        if len(self.history) < length + 2 or self.unit.arms[0].kept:
+            return False
+        columns = zip(*(self.history[back][1] for back in (-1, -1 - length, -2, -2 - length)), strict=True)
+        changes = [self._change(*values) for values in columns]
+        now = self.history[-1][1]
+
+        def stays(periods: int) -> bool:
+            for slot, value, change in zip(self.carried, now, changes, strict=True):
+                slots[slot] = self._extend(value, change, periods)
+            test = self.condition()
+            if isinstance(test, Term) and test.cause and test.cause.name == CUT_OFF:
+                return False
+            return bool(self.algebra.both[machine.mask, machine.world[self.algebra.as_test(test)]] == machine.mask)
+
+        low, high = 0, 4
+        while high < 1 << 32 and stays(high):
+            low, high = high, 4 * high
+        while high - low > 1:
+            low, high = (middle, high) if stays(middle := (low + high) // 2) else (low, middle)
+        margin = -(-LOOKAHEAD_TRIPS // length) if self.touches_shared and self.unit.holds & BRANCH else 0
+        periods = low - margin if high < 1 << 31 else 0
+        exact = period is not None and None not in changes and self._all_reached()
+        worth = WORTH_SKIPPING if exact else WORTH_LOSING
+        if periods <= 0 or (steps_a_trip is not None and periods * length * steps_a_trip < worth):
+            stays(0)
+            return 0 < low < MAX_OPEN_TRIPS and steps_a_trip is None
+        stays(periods)
+        self._leave_gap(barrier=period is None)
+        self.history = [(len(machine.events), [slots[slot] for slot in self.carried])]
+        return True
+
+    def _change(self, now: Value, period_ago: Value, last: Value, period_before_last: Value) -> Known | None:
+        if now == period_ago and last == period_before_last:
+            return 0
+        values = (now, period_ago, last, period_before_last)
+        if any(isinstance(value, tuple) or (isinstance(value, Term) and value.scattered) for value in values):
+            return None
+        first, second, third, fourth = map(self.machine.world.__getitem__, values)
+        self.machine.consulted += any(isinstance(value, Term) for value in values)
+        change: Known = self.algebra.subtract[first, second]
+        fresh_data = isinstance(now, Term) and isinstance(period_ago, Term) and now.inputs != period_ago.inputs
+        return change if change == self.algebra.subtract[third, fourth] and not fresh_data else None
+
+    def _extend(self, value: Value, change: Known | None, periods: int) -> Any:
+        if change == 0 or periods == 0:
+            return value
+        if change is None:
+            return self.algebra.data[CUT_OFF, value]
+        return self.algebra.add[value, self.algebra.multiply[change, periods]]
+
+    def _all_reached(self) -> bool:
+        units = self.machine.relevance.order[self.unit.first : self.unit.last + 1]
+        accesses = (unit.node for unit in units if unit.holds & SHARED and isinstance(unit.node, ir.Access))
+        return all(access in self.machine.reached for access in accesses)
+
+    def _cut_off(self) -> None:
+        machine = self.machine
+        for slot in self.carried:
+            machine.slots[slot] = self.algebra.fresh(CUT_OFF, varies(machine.slots[slot]) or bool(machine.doubts))
+        self._leave_gap(barrier=not self.repeated)
+
+    def _leave_gap(self, barrier: bool) -> None:
+        relevance, unit = self.machine.relevance, self.unit
+        self.machine.skipped.append((unit.first, unit.last))
+        nodes = (each.node for each in relevance.order[unit.first : unit.last + 1])
+        stores = [node for node in nodes if isinstance(node, ir.Access) and node.kind != "load"]
+        written = sorted(
+            {region for store in stores for region in relevance.shared_targets(store)}, key=lambda r: r.base
+        )
+        if self.touches_shared:
+            self.machine.flags.clear()
+            self.machine.events.append(self.machine.gaps[tuple(written), barrier and bool(unit.holds & BARRIER)])
+
+    def _note_bound(self, test: Term, trips: int) -> None:
+        """Marks what shows only because we chose this loop's bound."""
+        machine = self.machine
+        if trips < 2 and self.touches_shared and any(source in machine.world.chosen for source in test.inputs):
+            machine.ragged = True
+        if self.repeated or len(self.history) < 2:
+            return
+        bound = ", ".join(f"`{name}`" for name in names(test, Origin.ARGUMENT)) or "the data"
+        for event in machine.events[self.history[1][0] :]:
+            if event.__class__ is Overrun or (event.__class__ is Touch and not event.fits):
+                machine.outgrown.setdefault(event, bound)

@@ -1,0 +1,220 @@
+"""Finds values of the inputs that send a run where none has been.
+
+The search is incomplete, and that is safe: a world that it finds is simply run.
+"""
+
+from collections.abc import Callable, Iterator
+from enum import Enum
+from itertools import islice
+
+from msgspec import Struct
+
+from lanewise.ir.arithmetic import COMPARISONS
+from lanewise.simulate.algebra import Algebra
+from lanewise.simulate.lanes import Known, active
+from lanewise.simulate.terms import Input, Origin, Term, Value, subterms
+from lanewise.simulate.world import World
+
+MAX_WORLDS_PER_LANE = 12
+MAX_INPUTS = 8
+MAX_GUARDS = 48
+MAX_LOOKAHEAD_TRIPS = 8
+BIT_PATTERNS = (0x55555555, 0x2AAAAAAA, 0x7FFFFFFF, 0xAAAAAAAA, 0xFFFFFFFF, -1)
+
+
+class Outcome(Enum):
+    TAKEN = "some lane passes the test"
+    SKIPPED = "some lane fails it"
+    SPLIT = "both"
+    HOLDS = "every lane passes it"
+
+
+class Guard(Struct, eq=False):
+    """A test that lanes passed (or failed) on their way, after those of `outer`."""
+
+    condition: Term
+    passed: bool
+    outer: "Guard | None"
+
+
+class Goal(Struct, eq=False):
+    condition: Term
+    outcome: Outcome
+    guard: Guard | None
+    mask: Known
+    world: World  # One that gets as far as the test.
+
+
+class Solver:
+    def __init__(self, algebra: Algebra) -> None:
+        self.algebra = algebra
+        self.assumptions: list[Goal] = []
+
+    def solve(self, goal: Goal, start: World, keep: list[Goal]) -> World | None:
+        """A change to `start` that meets the goal and still meets those to keep."""
+        if self.meets(start, goal):
+            return start
+        mask = self.arriving(start, goal)
+        lanes = active(mask, self.algebra.lanes).tolist()
+        if not lanes:
+            return None
+        # Just past the middle, so that a bound placed there is odd and cuts through a subgroup.
+        tried = dict.fromkeys([lanes[min(len(lanes) * 5 // 8 + 1, len(lanes) - 1)], lanes[-1], lanes[0]])
+        for lane in list(tried)[: 3 if goal.condition.varies else 1]:
+            view = start.seen_by(lane)
+            want = {Outcome.SKIPPED: 0, Outcome.SPLIT: int(not view[goal.condition])}.get(goal.outcome, 1)
+            found = self._worlds(view, goal.condition, want, goal.outcome is not Outcome.SPLIT)
+            for candidate in islice(found, MAX_WORLDS_PER_LANE):
+                world = start
+                for source, value in candidate.chosen.items():
+                    if start.chosen.get(source) != value:
+                        world = world.given(source, value)
+                if all(self.meets(world, each) for each in (goal, *keep)) and self.allows(world, but=goal):
+                    return world
+        return None
+
+    def arriving(self, world: World, goal: Goal) -> Known:
+        mask, guard, algebra = goal.mask, goal.guard, self.algebra
+        for _ in range(MAX_GUARDS):
+            if guard is None or not mask:
+                break
+            truth = world[guard.condition]
+            mask = algebra.both[mask, truth if guard.passed else algebra.negate[truth,]]
+            guard = guard.outer
+        return mask
+
+    def meets(self, world: World, goal: Goal) -> bool:
+        mask = self.arriving(world, goal)
+        if not mask:
+            return False
+        taken = self.algebra.both[mask, world[goal.condition]]
+        some, every = taken != 0, taken == mask
+        met = {Outcome.TAKEN: some, Outcome.SKIPPED: not every, Outcome.SPLIT: some and not every}
+        return bool(met.get(goal.outcome, every)) and not world.undefined
+
+    def allows(self, world: World, but: Goal | None = None) -> bool:
+        return all(
+            each is but or not self.arriving(world, each) or self.meets(world, each) for each in self.assumptions
+        )
+
+    def shorten(
+        self,
+        world: World,
+        condition: Term,
+        previous: Term | None,
+        mask: Known,
+        log: dict[Term, Known],
+        pinned: frozenset[Input],
+    ) -> World | None:
+        """A world in which a loop's test flips now or soon, and all that was evaluated so far stays the same."""
+        both = self.algebra.both
+        now = both[mask, world[condition]]
+        flipped = 0 if now else mask
+
+        def same_so_far(other: World) -> bool:
+            return all(other[term] == value for term, value in reversed(log.items()) if other.changed in term.inputs)
+
+        def limit(source: Input, test: Term) -> int | None:
+            """The greatest value below today's at which the test flips."""
+
+            def flips(value: int) -> bool:
+                return bool(both[mask, world.given(source, value)[test]] == flipped)
+
+            low = max(source.low, 0)
+            return _boundary(flips, low, world.value_of(source)) if flips(low) else None
+
+        for source in _by_preference(condition):
+            if source in pinned or (last := limit(source, condition)) is None:
+                continue
+            before = limit(source, previous) if previous else None
+            step = max(last - (before or 0), 1)
+            for trips in range(MAX_LOOKAHEAD_TRIPS):
+                value = _roundest(last + (trips - 1) * step + 1, last + trips * step)
+                if value >= world.value_of(source):
+                    break
+                if same_so_far(other := world.given(source, value)):
+                    other.shortened = world.shortened | {source}
+                    return other
+        if condition.cause is not None:
+            lane = int(active(mask, self.algebra.lanes)[0])
+            for view in islice(self._worlds(world.seen_by(lane), condition, int(not now), True), MAX_WORLDS_PER_LANE):
+                if view.changed and same_so_far(other := world.given(view.changed, view.chosen[view.changed])):
+                    other.shortened = world.shortened | {view.changed}
+                    return other
+        return None
+
+    def _worlds(self, world: World, test: Value, want: int, prefer_round: bool) -> Iterator[World]:
+        """Worlds in which one lane's test comes out as wanted."""
+        if bool(world[test]) == want:
+            yield world
+            return
+        if not isinstance(test, Term):
+            return
+        operands = test.operands
+        if test.operator == "!":
+            yield from self._worlds(world, operands[0], 1 - want, prefer_round)
+        elif arms := self.algebra.as_choice(test):
+            for side, arm in ((1, arms[0]), (0, arms[1])):
+                if isinstance(arm, Term) or bool(world[arm]) == want:
+                    for chosen in islice(self._worlds(world, operands[0], side, prefer_round), 3):
+                        yield from self._worlds(chosen, arm, want, prefer_round)
+        else:
+            for source in _by_preference(test):
+                changed = (world.given(source, value) for value in _values(world, test, source, prefer_round))
+                yield from islice((other for other in changed if bool(other[test]) == want and not other.undefined), 4)
+
+
+def _by_preference(term: Term) -> list[Input]:
+    # The newest data first: older data has steered the run already.
+    order = sorted(term.inputs, key=lambda s: (s.origin, -s.number if s.origin is Origin.DATA else s.number))
+    return order[:MAX_INPUTS]
+
+
+def _values(world: World, test: Term, source: Input, prefer_round: bool) -> Iterator[int]:
+    seen = {world.value_of(source)}
+    for value in _guesses(world, test, source, prefer_round):
+        if value not in seen and source.low <= value <= source.high:
+            seen.add(value)
+            yield value
+
+
+def _guesses(world: World, test: Term, source: Input, prefer_round: bool) -> Iterator[int]:
+    current = world.value_of(source)
+    constants = sorted({item for term in subterms(test) for item in term.operands if isinstance(item, int)})[:8]
+    if test.operator in COMPARISONS:
+        left, right = test.operands
+
+        def sign(value: int) -> int:
+            other = world.given(source, value)
+            return int(other[left] > other[right]) - int(other[left] < other[right])
+
+        start = sign(current)
+        ends = [1, 0, 4 * current + 4, 64 * current + 4096, *(2 * item for item in constants if item > current)]
+        for end in ends:
+            if source.low <= end <= source.high and sign(end) != start:
+                edge = _boundary(lambda value: sign(value) != start, end, current)
+                away = 1 if end > current else -1
+                if prefer_round:
+                    yield from (v for unit in (256, 32) if (v := -away * (-away * edge // unit) * unit) > 0)
+                yield from (edge, edge + away, edge + 2 * away, end)
+                break
+    yield from (current + 1, 1, 2, 3, 0)
+    for constant in constants:
+        yield from (constant, constant + 1, constant - 1, current + constant, current + constant // 2)
+    yield from BIT_PATTERNS
+
+
+def _boundary(holds: Callable[[int], bool], inside: int, outside: int) -> int:
+    """The value nearest to `outside` that holds, given that `inside` does."""
+    while abs(outside - inside) > 1:
+        middle = (inside + outside) // 2
+        inside, outside = (middle, outside) if holds(middle) else (inside, middle)
+    return inside
+
+
+def _roundest(low: int, high: int) -> int:
+    """The value in a range with the most trailing zero bits."""
+    low = max(low, 1)
+    while high & high - 1 >= low:
+        high &= high - 1
+    return high

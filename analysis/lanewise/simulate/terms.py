@@ -1,0 +1,136 @@
+"""Values that follow from what only the host or the data knows."""
+
+from collections.abc import Callable, Iterator
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+from lanewise.simulate.lanes import Lanes
+
+
+class Table(dict[tuple[Any, ...], Any]):
+    """An operator. Subscripting applies it; values are interned, so a repeated application is one look-up."""
+
+    __slots__ = ("compute", "name")
+
+    def __init__(self, name: str, compute: Callable[..., Any]) -> None:
+        self.name = name
+        self.compute = compute
+
+    def __missing__(self, operands: tuple[Any, ...]) -> Any:
+        result = self[operands] = self.compute(*operands)
+        return result
+
+
+class Origin(IntEnum):
+    """Where an input comes from, in the order that we prefer to change them."""
+
+    ARGUMENT = 0
+    DATA = 1
+    GROUP_COUNT = 2
+    GROUP_ID = 3
+
+
+class Input:
+    """One unknown. Data is a function of its operands, as a load is of its address."""
+
+    __slots__ = ("high", "low", "name", "number", "operands", "origin")
+
+    def __init__(
+        self, name: str, origin: Origin, number: int, bounds: tuple[int, int], operands: tuple["Value", ...] = ()
+    ) -> None:
+        self.name = name
+        self.origin = origin
+        self.number = number
+        self.low, self.high = bounds
+        self.operands = operands
+
+    def __hash__(self) -> int:
+        # Not the address: sets of inputs must iterate in the same order in every process.
+        return self.number
+
+
+class Term:
+    """An input, or an operator applied to values of which at least one is a term."""
+
+    __slots__ = ("cause", "depth", "input", "inputs", "operands", "scattered", "table", "varies")
+
+    table: Table | None
+    operands: tuple[Any, ...]
+    input: Input | None
+    inputs: frozenset[Input]
+    cause: Input | None  # Some data that it depends on.
+    varies: bool  # It may differ between lanes.
+    scattered: bool  # It depends on data that may differ between lanes.
+    depth: int
+
+    @property
+    def operator(self) -> str:
+        return "" if self.table is None else self.table.name
+
+
+Value: TypeAlias = int | Lanes | Term | tuple["Value", ...]
+
+
+def leaf(source: Input, scattered: bool = False) -> Term:
+    term = Term()
+    term.table = None
+    term.operands = ()
+    term.input = source
+    term.inputs = frozenset((source,))
+    term.cause = source if source.origin is Origin.DATA else None
+    term.varies = term.scattered = scattered
+    term.depth = 0
+    return term
+
+
+def node(table: Table, operands: tuple[Any, ...]) -> Term:
+    inputs: frozenset[Input] = frozenset()
+    cause = None
+    varies = scattered = False
+    depth = 0
+    for operand in operands:
+        if type(operand) is Term:
+            inputs = inputs | operand.inputs if inputs else operand.inputs
+            if operand.scattered:
+                scattered, cause = True, operand.cause
+            elif cause is None:
+                cause = operand.cause
+            if operand.varies:
+                varies = True
+            if operand.depth > depth:
+                depth = operand.depth
+        elif type(operand) is Lanes:
+            varies = True
+    term = Term()
+    term.table = table
+    term.operands = operands
+    term.input = None
+    term.inputs = inputs
+    term.cause = cause
+    term.varies = varies
+    term.scattered = scattered
+    term.depth = depth + 1
+    return term
+
+
+def varies(value: Value) -> bool:
+    if isinstance(value, tuple):
+        return any(map(varies, value))
+    return value.varies if isinstance(value, Term) else isinstance(value, Lanes)
+
+
+def subterms(term: Term) -> Iterator[Term]:
+    """The term and all within it, each once."""
+    seen = {term}
+    stack = [term]
+    while stack:
+        current = stack.pop()
+        yield current
+        for operand in current.operands:
+            if type(operand) is Term and operand not in seen:
+                seen.add(operand)
+                stack.append(operand)
+
+
+def names(term: Term, *origins: Origin) -> tuple[str, ...]:
+    return tuple(sorted({source.name for source in term.inputs if source.origin in origins}))

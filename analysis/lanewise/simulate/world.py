@@ -1,0 +1,56 @@
+"""A value for every input, and so for every term."""
+
+from typing import Any
+
+from lanewise.simulate.algebra import UNDEFINED
+from lanewise.simulate.lanes import Lanes
+from lanewise.simulate.terms import Input, Origin, Term
+
+
+class World(dict[Any, Any]):
+    """Subscripting evaluates. An input that was not chosen is `size`, a multiple of every tile, or `group`."""
+
+    __slots__ = ("changed", "chosen", "group", "lane", "parent", "shortened", "size", "undefined")
+
+    def __init__(self, size: int, chosen: dict[Input, int], *, group: int = 0, lane: int | None = None) -> None:
+        self.size = size
+        self.chosen = chosen
+        self.group = group
+        self.lane = lane  # Evaluate for this lane alone.
+        self.parent: World | None = None
+        self.changed: Input | None = None
+        self.shortened: frozenset[Input] = frozenset()  # Chosen only to end a loop sooner.
+        self.undefined = False  # Some term divided by zero.
+
+    def given(self, source: Input, value: int) -> "World":
+        world = World(self.size, {**self.chosen, source: value}, group=self.group, lane=self.lane)
+        world.parent, world.changed = self, source
+        world.shortened = self.shortened - {source}
+        return world
+
+    def seen_by(self, lane: int | None) -> "World":
+        return World(self.size, self.chosen, group=self.group, lane=lane)
+
+    def value_of(self, source: Input) -> int:
+        value = self.chosen.get(source)
+        if value is not None:
+            return value
+        if source.origin is Origin.GROUP_ID:
+            return self.group
+        return self.size if self.size <= source.high else (source.high + 1) // 2
+
+    def __missing__(self, term: Any) -> Any:
+        if term.__class__ is not Term:
+            value = term.array.item(self.lane) if self.lane is not None and term.__class__ is Lanes else term
+        elif self.parent is not None and self.changed not in term.inputs:
+            value = self.parent[term]
+        elif term.input is not None:
+            value = self.value_of(term.input)
+        else:
+            assert term.table is not None
+            value = term.table[tuple(map(self.__getitem__, term.operands))]
+            if value.__class__ is Term:
+                self.undefined |= value.cause is not None and value.cause.name == UNDEFINED
+                value = 0
+        self[term] = value
+        return value
