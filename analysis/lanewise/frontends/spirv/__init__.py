@@ -1,0 +1,5 @@
+"""SPIR-V, as assembly or binary: validates its cooperative instructions and lowers its compute entry points."""
+
+from lanewise.frontends.spirv.translator import translate
+
+__all__ = ["translate"]

@@ -1,0 +1,49 @@
+"""Reads, validates and lowers one module."""
+
+from lanewise.findings import Finding, Related
+from lanewise.frontends.spirv.declarations import Declarations
+from lanewise.frontends.spirv.lines import Lines
+from lanewise.frontends.spirv.module import RESULT, Module
+from lanewise.frontends.spirv.reading import from_bytes, from_text
+from lanewise.frontends.spirv.spelling import check_spelling
+from lanewise.frontends.spirv.validate import validate
+from lanewise.frontends.spirv.validate.check import Fault
+from lanewise.frontends.translation import Request, Translation
+
+
+def translate(request: Request) -> Translation:
+    module = _read(request)
+    declarations = Declarations(module, request.settings.values)
+    lines = Lines(declarations, request.files)
+    faults = validate(declarations)
+    findings = [*module.problems, *(_finding(module, lines, fault) for fault in faults), *check_spelling(module)]
+    return Translation(language="spirv", findings=findings, sources=[module.file])
+
+
+def _read(request: Request) -> Module:
+    file = request.file
+    # The store gives a binary no text. A .spv file that does have some is assembly or corrupt, and its first word tells.
+    is_binary = not file.text or (file.path.endswith(".spv") and not file.text.lstrip().startswith((";", "Op", "%")))
+    if is_binary and file.path not in request.files.overlay:
+        data = request.files.read_bytes(file.path)
+        if data or file.path.endswith(".spv"):
+            return from_bytes(file.path, data)
+    return from_text(file)
+
+
+def _finding(module: Module, lines: Lines, fault: Fault) -> Finding:
+    """In assembly the operand is what the user edits. Of a binary, only the source is."""
+    span, original = module.span(fault.instruction, fault.place), lines.original(fault.instruction.start)
+    related = []
+    if original and module.binary:
+        related.append(Related(span, f"compiled to `{module.span(fault.instruction).text}`"))
+        span = original
+    elif original:
+        related.append(Related(original, "compiled from this line"))
+    if fault.other is not None:
+        declares = fault.other.result
+        place = module.span(fault.other, RESULT if declares else None)
+        related.append(Related(place, f"`{declares}` is defined here" if declares else "this instruction"))
+    return Finding(
+        "invalid-spirv", fault.severity, fault.message, span, tuple(related), cause=(span.key, fault.message)
+    )
