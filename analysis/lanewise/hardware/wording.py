@@ -20,7 +20,3 @@ def number_ranges(numbers: Iterable[int]) -> str:
 
 def is_progression(numbers: Sequence[int]) -> bool:
     return len({numbers[at + 1] - numbers[at] for at in range(len(numbers) - 1)}) == 1
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -71,8 +71,8 @@ def check(kernel: Kernel) -> Iterator[Finding]:
             continue
         figure = f"{'at least ' if node.asynchronous else ''}{cost.actual} wavefronts"
         message = (
-            f"this {'copy' if node.asynchronous else node.kind} takes {figure}, "
-            f"{cost.times} times the ideal {cost.ideal}{caveats(model, touch)}: {why}"
+            f"This {'copy' if node.asynchronous else node.kind} takes {figure}, "
+            f"{cost.times} times the ideal {cost.ideal}{caveats(model, touch)}: {why}."
         )
         yield Finding(
             "bank-conflict", severity(touch), message, node.site.span, propose=partial(_propose, kernel, touch)

@@ -17,11 +17,10 @@ def costly_sites(kernel: Kernel, model: CostModel, space: Space) -> Iterator[tup
     """For each place in the source, its worst execution, if that costs at least twice its ideal."""
     by_site: dict[Site, list[Touch]] = {}
     for node, touches in kernel.simulation.touches.items():
-        if node.region is None:
-            touches = [touch for touch in touches if touch.region.space is space]
-        elif node.region.space is not space:
-            continue
-        by_site.setdefault(node.site, []).extend(touches)
+        if node.region is None or node.region.space is space:
+            # An overrun, or a matrix access that lanes disagree on, is a fault and has no cost.
+            sound = kernel.sound_touches(node) if node.shape else touches
+            by_site.setdefault(node.site, []).extend(each for each in sound if each.fits and each.region.space is space)
     for touches in by_site.values():
         worst = model.worst(touches)
         if worst and reportable(worst[1]):
@@ -39,8 +38,10 @@ def severity(touch: Touch) -> Severity:
 
 def caveats(model: CostModel, touch: Touch) -> str:
     """What a cost rests on, to follow the figure."""
+    supposed = ", ".join(f"`{name}`" for name in touch.supposed)
     notes = [
         "an estimate" if model.estimated(touch) else "",
+        supposed and f"taking {supposed} as large and aligned",
         "" if touch.maybe is None else "if the data lets every lane through",
     ]
-    return f" ({', '.join(filter(None, notes))})" if any(notes) else ""
+    return f" ({'; '.join(filter(None, notes))})" if any(notes) else ""

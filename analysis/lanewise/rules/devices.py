@@ -8,7 +8,9 @@ from lanewise.ir.nodes import Access, Operation, TensorTile, Tile
 from lanewise.ir.operations import MatrixDeclared, MatrixOp
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Matrix
+from lanewise.rules.claims import claim_with
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.wording import sentence
 
 
 def candidates(kernel: Kernel) -> Iterable[Target]:
@@ -31,19 +33,14 @@ def limit_finding(
     message: str,
     *,
     certain: bool,
-    defaults: Iterable[str],
+    defaults: frozenset[str],
     related: Iterable[Related] = (),
     cause: Hashable = None,
 ) -> Finding:
     """An error, unless it rests on an estimate, on the host, or on specialization constants at their defaults."""
-    declared = kernel.program.defaults
-    names = sorted(defaults)
-    if names:
-        values = ", ".join(f"`{name}` = {declared[name][1]}" if name in declared else f"`{name}`" for name in names)
-        message += f". This rests on specialization constants left at their defaults: {values}"
-    places = [Related(declared[name][0].span, f"`{name}` is declared here") for name in names if name in declared]
-    severity = Severity.ERROR if certain and not names else Severity.WARNING
-    return Finding(rule, severity, message, site.span, (*related, *places), cause=cause)
+    claim = claim_with(kernel, defaults)
+    severity = claim.severity if certain else Severity.WARNING
+    return Finding(rule, severity, f"{sentence(message)}.{claim.proviso}", site.span, tuple(related), cause=cause)
 
 
 def _mentions(kernel: Kernel) -> Iterator[tuple[Matrix, Site]]:

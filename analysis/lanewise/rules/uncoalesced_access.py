@@ -53,7 +53,7 @@ from lanewise.hardware import coalescing
 from lanewise.hardware.requests import Requests
 from lanewise.hardware.targets import Coalescing
 from lanewise.ir.nodes import Space
-from lanewise.memory.costs import Cost, CostModel
+from lanewise.memory.costs import WIDEST, Cost, CostModel
 from lanewise.rules.costly import caveats, costly_sites, severity
 from lanewise.rules.kernel import Kernel
 from lanewise.simulate.trace import Touch
@@ -82,13 +82,15 @@ def _message(model: CostModel, rules: Coalescing, touch: Touch, cost: Cost, requ
         moved += f" in {len(coalescing.transactions(rules, request))} transactions"
     used = int(coalescing.used_bytes(request)[0])
     message = (
-        f"this {touch.node.kind} of `{touch.region.name}` moves {moved}, {cost.times} times the ideal {cost.ideal}"
+        f"This {touch.node.kind} of `{touch.region.name}` moves {moved}, {cost.times} times the ideal {cost.ideal}"
         f"{caveats(model, touch)}, and uses {used} of their {cost.actual * rules.sector_bytes:,} bytes: "
     )
     if rules.model == "half-warp-in-order":
-        return message + "on this device, thread k of a half-warp must take word k of an aligned segment"
+        return message + "on this device, thread k of a half-warp must take word k of an aligned segment."
     if not gap:
-        return message + "the run straddles a segment's edge"
+        return message + "the run straddles a segment's edge."
     # The distance is not the user's own figure where it follows from a pitch that we chose.
-    apart = "a row apart, taking rows as long" if touch.assumed and gap > rules.line_bytes else f"{gap:,} bytes apart"
-    return message + f"lanes are {apart}. Let neighbouring lanes take neighbouring elements"
+    apart = "a row apart" if touch.supposed and gap > rules.line_bytes else f"{gap:,} bytes apart"
+    if gap in (8, WIDEST) and not touch.supposed:
+        return message + f"lanes are {apart}. Move each lane's {gap} bytes as one vector, or interleave the lanes."
+    return message + f"lanes are {apart}. Let neighbouring lanes take neighbouring elements."

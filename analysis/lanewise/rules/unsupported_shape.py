@@ -51,7 +51,6 @@ from lanewise.findings import Finding
 from lanewise.hardware import shapes
 from lanewise.hardware.shapes import Support
 from lanewise.hardware.targets import Matrices
-from lanewise.ir.nodes import Operation
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Matrix, Scope, Use
@@ -69,8 +68,8 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         if support is not Support.YES:
             refused.add(matrix)
             yield _finding(kernel, site, (matrix,), support, shapes.describe(matrix), _other_shapes(kernel, matrix))
-    for node in kernel.simulation.live:
-        if isinstance(node, Operation) and isinstance(node.subject, MatrixOp) and node.subject.kind == "multiply-add":
+    for node in kernel.operations(MatrixOp):
+        if isinstance(node.subject, MatrixOp) and node.subject.kind == "multiply-add":
             yield from _check_product(kernel, node.site, node.subject, refused)
 
 
@@ -117,10 +116,10 @@ def _finding(
 ) -> Finding:
     target, first = kernel.target, matrices[0]
     if support is Support.FLEXIBLE:
-        where = f"on {target.name}" if target else "on every known device"
+        where = f"on `{target.name}`" if target else "on every known device"
         message = f"{where}, a {what} needs the host to enable flexible dimensions (VK_NV_cooperative_matrix2)"
     else:
-        message = f"{target.name} has no {what}{advice}" if target else f"no known device has a {what}{advice}"
+        message = f"`{target.name}` has no {what}{advice}" if target else f"no known device has a {what}{advice}"
     listed = target and shapes.listed(target, first.family)
     estimated = bool(listed and listed.estimated and all(map(shapes.supported_anywhere, matrices)))
     return limit_finding(

@@ -81,7 +81,9 @@ def _too_large(kernel: Kernel) -> Fault | None:
         excess = _excess(program, limit)
         if excess is None:
             return None
-        owner = "Direct3D" if api == "direct3d" else kernel.target.name if kernel.target else "every known device"
+        owner = (
+            "Direct3D" if api == "direct3d" else f"`{kernel.target.name}`" if kernel.target else "every known device"
+        )
         note = " (an estimate)" if limit.estimated else ""
         fault = fault or (f"{excess[0]}; {owner} allows at most {excess[1]:,}{note}", not limit.estimated)
     return fault

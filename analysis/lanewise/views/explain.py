@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from lanewise.hardware.targets import default_target
-from lanewise.hardware.wording import counted
 from lanewise.ir.nodes import Rows, Space, TensorTile, Tile
 from lanewise.rules.costly import reportable
+from lanewise.rules.wording import plural
 from lanewise.simulate.trace import Touch
 from lanewise.views import matrices, traffic
 from lanewise.views.accesses import AccessView
@@ -26,7 +26,7 @@ def explain_access(view: AccessView, with_remedy: bool = False) -> Document:
         place=f"{view.span.file.path}:{line}:{column}",
         source=view.span.text,
         badge=view.label or "",
-        alarming=bool(view.cost and reportable(view.cost)),
+        alarming=bool(view.cost and reportable(view.cost) and (view.space is Space.SHARED or not view.node.shape)),
         lanes=view.model.subgroup_size,
     )
 
@@ -53,7 +53,7 @@ def _blocks(view: AccessView, touch: Touch, with_remedy: bool) -> Iterator[Block
     yield _cost(view, touch)
     if view.cost and view.space is Space.SHARED:
         drawings = traffic.bank_drawings(view, touch, view.cost)
-        remedy = _remedy(view, touch) if with_remedy and reportable(view.cost) else None
+        remedy = _remedy(view, touch) if with_remedy and touch.fits and reportable(view.cost) else None
         yield remedy or drawings[0]
         yield from drawings[1:]
         if not isinstance(shape, Tile):
@@ -71,14 +71,14 @@ def _cost(view: AccessView, touch: Touch) -> str:
     device = code((view.kernel.target or default_target()).name)
     if cost is None:
         return f"Its cost on {device} is not known."
-    figure = counted(cost.actual, "wavefront" if view.space is Space.SHARED else "sector")
+    figure = plural(cost.actual, "wavefront" if view.space is Space.SHARED else "sector")
     verdict = "the ideal" if cost.actual == cost.ideal else f"{cost.times} times the ideal {cost.ideal}"
     bound = "At least" if view.node.asynchronous else "An estimated" if view.model.estimated(touch) else "Costs"
     sentences = [f"{bound} {figure} on {device}: {verdict}."]
     if program.lanes > program.subgroup_size:
         sentences.append(f"Shown for {program.dialect.subgroup_noun} {cost.subgroup}; none pays more.")
-    if touch.assumed:
-        sentences.append("Sizes and pitches from the host are taken as large and aligned.")
+    if touch.supposed:
+        sentences.append(f"This takes {', '.join(map(code, touch.supposed))} as large and aligned.")
     if touch.maybe is not None:
         sentences.append("Data may leave some of these lanes idle.")
     return " ".join(sentences)

@@ -7,10 +7,12 @@ from lanewise.hardware import shapes
 from lanewise.hardware.layouts import Layout, ldmatrix_layout, matrix_layout
 from lanewise.hardware.shapes import Support
 from lanewise.hardware.targets import default_target, known_targets
-from lanewise.hardware.wording import counted, number_ranges
+from lanewise.hardware.wording import number_ranges
 from lanewise.ir.nodes import Rows, Tile
 from lanewise.ir.types import Matrix
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.wording import plural
+from lanewise.simulate.geometry import tile_lines
 from lanewise.simulate.lanes import active, spread
 from lanewise.simulate.trace import Touch
 from lanewise.views.accesses import AccessView
@@ -41,21 +43,18 @@ def explain_matrix(matrix: Matrix, kernel: Kernel | None = None) -> Document:
 def tile_footprint(view: AccessView, touch: Touch, tile: Tile) -> Iterator[Block]:
     """The elements and bytes of each row, what the stride skips, and the alignment."""
     offset, stride = _placement(view, touch, view.cost.subgroup if view.cost else None)
-    matrix, element = tile.matrix, max(view.node.type.size, 1)
-    noun, lines, length = (
-        ("column", matrix.columns, matrix.rows) if tile.column_major else ("row", matrix.rows, matrix.columns)
-    )
-    size = -(-length * matrix.component.bits // 8)
+    element = max(view.node.type.size, 1)
+    noun, (lines, size) = "column" if tile.column_major else "row", tile_lines(tile)
     if stride > size:
-        between = f"skips {counted((stride - size) // element, 'element')} ({stride - size:,} bytes) after each"
+        between = f"skips {plural((stride - size) // element, 'element')} ({stride - size:,} bytes) after each"
     elif stride == size:
         between = "skips nothing"
     else:
         between = f"makes {noun}s overlap by {size - stride} bytes" if stride else f"makes every {noun} the same"
     first, last = offset // element, (offset + (lines - 1) * stride + size - 1) // element
-    total = f" of {touch.region.size // element:,}" if touch.region.size else ""
+    total = f"; the array has {touch.region.size // element:,}" if touch.region.size else ""
     yield (
-        f"{noun.capitalize()}-major: {counted(lines, noun)} of {size} bytes. Stride {8 * stride // tile.unit} "
+        f"{noun.capitalize()}-major: {plural(lines, noun)} of {size} bytes. Stride {8 * stride // tile.unit} "
         f"({stride:,} bytes) {between}. It spans elements {first:,} to {last:,}{total}."
     )
     needs = (("offset", offset, view.node.alignment), ("stride", stride, tile.stride_alignment))

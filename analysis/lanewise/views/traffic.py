@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 
 from lanewise.hardware import banks, coalescing
 from lanewise.hardware.banks import WORD_BYTES, Phase
-from lanewise.hardware.wording import counted, number_ranges
+from lanewise.hardware.wording import number_ranges
 from lanewise.ir.nodes import Rows, Tile
 from lanewise.memory.costs import Cost
+from lanewise.rules.wording import plural
 from lanewise.simulate.trace import Touch
 from lanewise.views.accesses import AccessView
 from lanewise.views.document import Block, Cell, Drawing, Table, Tone
@@ -42,7 +43,7 @@ def bank_tables(view: AccessView, touch: Touch, cost: Cost) -> Iterator[Block]:
     yield Table("What each lane asks for:", [unit, "lane", "bytes", "banks" if words > 1 else "bank"], rows, brief=10)
 
 
-def bank_drawings(view: AccessView, touch: Touch, cost: Cost, name: str = "Shared memory by bank") -> list[Drawing]:
+def bank_drawings(view: AccessView, touch: Touch, cost: Cost, name: str = "Shared memory") -> list[Drawing]:
     """One for each phase, the worst first. A column with two cells in it is a conflict."""
     rules, shape = view.model.banks, touch.node.shape
     assert rules
@@ -55,8 +56,8 @@ def bank_drawings(view: AccessView, touch: Touch, cost: Cost, name: str = "Share
     drawings = []
     for number in order:
         phase = phases[number]
-        place = f"phase {number} of {len(phases)}, " if len(phases) > 1 else ""
-        title = f"{name}: {place}{counted(phase.wavefronts, 'wavefront')}"
+        place = f"phase {number}, " if len(phases) > 1 else ""
+        title = f"{name}: {place}{plural(phase.wavefronts, 'wavefront')} (banks across, bytes down)"
         rows, cells = _bank_cells(phase, rules.count, requests.width, owner)
         drawings.append(Drawing(title, rows, [str(bank) for bank in range(rules.count)], cells, number != order[0]))
     return drawings
@@ -70,8 +71,10 @@ def sectors(view: AccessView, touch: Touch, cost: Cost) -> Iterator[Block]:
     used, total = int(coalescing.used_bytes(request)[0]), cost.actual * rules.sector_bytes
     lines = sorted({each.offset // rules.line_bytes for each in moved})
     by_sector = rules.model == "sectors"
-    extent = counted(len(lines), f"{rules.line_bytes}-byte line") if by_sector else counted(len(moved), "transaction")
-    yield f"In {extent}, it moves {total:,} bytes and uses {used:,} of them ({used / total:.0%})."
+    extent = (
+        f"{plural(len(lines), 'line')} of {rules.line_bytes} bytes" if by_sector else plural(len(moved), "transaction")
+    )
+    yield f"It uses {used:,} of the {total:,} bytes that it moves ({used / total:.0%}), in {extent}."
     if touch.node.shape is not None:
         return
     offsets = request.offsets[0].tolist()

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from lanewise.hardware.targets import default_target
-from lanewise.hardware.wording import counted, is_progression
+from lanewise.hardware.wording import is_progression
 from lanewise.ir.nodes import Region
 from lanewise.memory.budget import shared_bytes, shared_limit, used_regions
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.wording import plural
 from lanewise.views.document import Block, Document, Table, code
 
 LANES_IN_A_ROW = 8
@@ -20,7 +21,7 @@ def explain_region(kernel: Kernel, region: Region) -> Document:
         return Document(title, ["Its size is set at the launch, and is not known."])
     used = used_regions(kernel.simulation)
     limit = shared_limit(kernel.program, kernel.target or default_target())
-    sentence = counted(region.size, "byte")
+    sentence = plural(region.size, "byte")
     if limit and limit.bytes:
         estimate = "estimated " if limit.estimated else ""
         sentence += (

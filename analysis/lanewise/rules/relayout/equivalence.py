@@ -3,10 +3,10 @@
 import numpy as np
 
 from lanewise.hardware.requests import Ints
-from lanewise.hardware.tiles import MATRIX_ROWS, ROW_BYTES
-from lanewise.ir.nodes import Region, Rows, Space, Tile
+from lanewise.ir.nodes import Region, Space
+from lanewise.ir.program import Program
 from lanewise.rules.relayout.dataflow import Dataflow
-from lanewise.simulate.lanes import active, spread
+from lanewise.simulate.geometry import run_bytes, runs
 from lanewise.simulate.trace import Event, Run, Simulation, Touch
 
 MAX_REGION_BYTES = 1 << 20
@@ -32,7 +32,7 @@ def _same_reads(before: Run, after: Run, old: Simulation, new: Simulation) -> bo
     pairs = _shared(before.events), _shared(after.events)
     if len(pairs[0]) != len(pairs[1]):
         return False
-    memories = _Writers(old.program.lanes), _Writers(new.program.lanes)
+    memories = _Writers(old.program), _Writers(new.program)
     for touches in zip(*pairs, strict=True):
         first, second = (memory.access(touch) for memory, touch in zip(memories, touches, strict=True))
         if first is None or second is None or not np.array_equal(first, second):
@@ -47,14 +47,14 @@ def _shared(events: list[Event]) -> list[Touch]:
 class _Writers:
     """Shared memory in which every byte written gets the next number. Equal numbers are the same write."""
 
-    def __init__(self, lanes: int) -> None:
-        self._lanes = lanes
+    def __init__(self, program: Program) -> None:
+        self._program = program
         self._bytes: dict[Region, Ints] = {}
         self._written = 0
 
     def access(self, touch: Touch) -> Ints | None:
         """What a read sees, or what a store leaves. None if it strays outside the region."""
-        offsets = _bytes_of(touch, self._lanes)
+        offsets: Ints = (runs(touch, self._program)[1][..., None] + np.arange(run_bytes(touch.node))).ravel()
         size = min(touch.region.size or MAX_REGION_BYTES, MAX_REGION_BYTES)
         if offsets.size and not 0 <= offsets.min() <= offsets.max() < size:
             return None
@@ -67,22 +67,3 @@ class _Writers:
         memory[offsets] = self._written + 1 + np.arange(offsets.size)
         self._written += offsets.size
         return seen if touch.node.kind == "atomic" else memory[offsets]
-
-
-def _bytes_of(touch: Touch, lanes: int) -> Ints:
-    """In an order that follows from the lanes and the elements, and not from the addresses."""
-    shape, members = touch.node.shape, active(touch.mask, lanes)
-    width = touch.node.type.size
-    if isinstance(shape, Rows):
-        members, width = members[members % 32 < MATRIX_ROWS * shape.matrices], ROW_BYTES
-    starts = spread(touch.address, lanes)[members]
-    if isinstance(shape, Tile):
-        matrix = shape.matrix
-        lines, length = (matrix.columns, matrix.rows) if shape.column_major else (matrix.rows, matrix.columns)
-        firsts = np.sort(np.unique(starts, return_index=True)[1])
-        starts = (starts[firsts, None] + spread(touch.stride, lanes)[members][firsts, None] * np.arange(lines)).ravel()
-        width = -(-length * matrix.component.bits // 8)
-    elif touch.cells is not None and shape is not None and not isinstance(shape, Rows):
-        cells = np.array(touch.cells)
-        starts, width = (starts[:1] + cells[cells >= 0]), shape.matrix.component.size
-    return (starts[:, None] + np.arange(width)).ravel()

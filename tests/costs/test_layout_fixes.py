@@ -1,0 +1,107 @@
+import pytest
+
+from lanewise.source.spans import apply_edits
+from support import analyse, glsl
+
+TRANSPOSE = """
+    {declarations}
+    void main() {{
+        for (uint row = 0; row < 32; ++row) tile[{written}] = data[row * 32 + tid];
+        barrier();
+        for (uint row = 0; row < 32; ++row) data[row * 32 + tid] = tile[{read}]{more};
+    }}"""
+
+
+def transpose(declarations, written, read, more=""):
+    return glsl(32, TRANSPOSE.format(declarations=declarations, written=written, read=read, more=more))
+
+
+def fixes(source, suffix=".comp"):
+    """For the first conflict: each fix, and the text that it gives, in which nothing may be found."""
+    engine, analysis = analyse(source, suffix)
+    conflict = next(each for each in analysis.findings if each.rule == "bank-conflict")
+    found = [(fix, apply_edits(source, fix.edits)) for fix in engine.fixes(analysis, conflict)]
+    for _, text in found:
+        assert [each.message for each in analyse(text, suffix)[1].findings] == []
+    return found
+
+
+def changes(fix):
+    return sorted({(edit.span.text, edit.text) for edit in fix.edits})
+
+
+def test_two_dimensions_are_padded_or_swizzled():
+    (pad, _), (swizzle, _) = fixes(transpose("shared float tile[32][32];", "row][tid", "tid][row"))
+    assert (pad.title, pad.safe) == ("Pad rows of `tile` to 33: 32 to 1 wavefronts, +128 bytes", True)
+    assert changes(pad) == [("32", "33")]
+    assert swizzle.title == "Swizzle `tile` in 4-byte pieces: 32 to 1 wavefronts, +0 bytes"
+    assert changes(swizzle) == [("row", "row ^ (tid & 31)"), ("tid", "tid ^ (row & 31)")]
+
+
+@pytest.mark.parametrize(
+    ("definitions", "expected"),
+    [
+        ("const uint PITCH = 32u;", ("32u", "33u")),
+        ("#define PITCH 32 // floats\n", ("32", "33")),
+        ("const uint N = 32;\n#define PITCH N\n", ("N", "(N + 1)")),
+        ("const uint PAD = 0;\n#define PITCH (32 + PAD)\n", ("0", "1")),
+    ],
+)
+def test_the_constant_that_sets_the_pitch_is_edited(definitions, expected):
+    source = transpose(f"{definitions} shared float tile[32 * PITCH];", "row * PITCH + tid", "tid * PITCH + row")
+    (pad, _), _ = fixes(source)
+    assert (changes(pad), pad.safe) == ([expected], True)
+
+
+def test_a_constant_that_also_reaches_the_data_is_left_alone():
+    source = transpose("const uint N = 32; shared float tile[32 * N];", "row * N + tid", "tid * N + row", " / float(N)")
+    (_, text), _ = fixes(source)
+    assert "N = 32; shared float tile[32 * (N + 1)]" in text
+    assert "tile[tid * (N + 1) + row] / float(N)" in text
+
+
+def test_a_helper_is_edited_once():
+    helper = "shared float tile[1024]; uint at(uint r, uint c) { return r * 32 + c; }"
+    (pad, _), (swizzle, _) = fixes(transpose(helper, "at(row, tid)", "at(tid, row)"))
+    assert changes(pad) == [("1024", "1056"), ("32", "33")]
+    assert changes(swizzle) == [("c", "(c ^ (r & 31))")]
+
+
+def test_a_matrix_load_gets_its_new_stride_and_no_swizzle():
+    [(fix, text)] = fixes(glsl(32, """
+        shared float16_t tile[16 * 64];
+        void main() {
+            for (uint i = tid; i < 1024; i += 32) tile[i] = float16_t(data[i]);
+            barrier();
+            TILE(16, 16) a;
+            coopMatLoad(a, tile, 16, 64, ROWS);
+        }"""))  # fmt: skip
+    assert fix.title == "Pad rows of `tile` to 72: 32 to 4 wavefronts (estimated), +256 bytes"
+    assert "tile[i + i / 64 * 8] =" in text and "coopMatLoad(a, tile, 16, 72, ROWS)" in text
+
+
+def test_an_edit_that_changes_what_a_read_sees_is_not_offered():
+    # The last index spills into the next row, so the pitch is part of the meaning.
+    source = transpose(
+        "const uint PITCH = 32; shared float tile[32 * PITCH];",
+        "row * PITCH + tid",
+        "tid * PITCH + row",
+        " + tile[tid + 8]",
+    )
+    found = fixes(source)
+    assert found and all("tile[tid + 8]" not in text for _, text in found)
+
+
+def test_a_read_at_an_unknown_address_rules_out_every_fix():
+    assert fixes(transpose("shared float tile[32][32];", "row][tid", "tid][row", " + tile[0][ids[tid]]")) == []
+
+
+def test_padding_keeps_within_the_limit():
+    [(fix, _)] = fixes(transpose("shared float tile[384][32];", "row][tid", "tid][row"))
+    assert fix.title.startswith("Swizzle")
+
+
+def test_a_constant_that_unsimulated_code_uses_is_only_edited_unsafely_and_last():
+    declarations = "#define PITCH 32\nshared float tile[32][PITCH];\n#ifdef OTHER\nconst uint STEP = PITCH;\n#endif\n"
+    (pad, _), _ = fixes(transpose(declarations, "row][tid", "tid][row"))
+    assert (changes(pad), pad.safe) == ([("PITCH", "PITCH + 1")], True)
