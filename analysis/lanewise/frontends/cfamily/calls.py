@@ -1,6 +1,7 @@
 """Finds what a call calls, and picks among overloads."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import (
@@ -8,6 +9,7 @@ from lanewise.frontends.cfamily import (
     conversions,
     expressions,
     inlining,
+    intrinsics,
     names,
     places,
     templates,
@@ -23,6 +25,7 @@ from lanewise.ir.nodes import Unmodelled
 from lanewise.ir.types import VOID, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
 
 _CASTS = frozenset({"static_cast", "reinterpret_cast", "const_cast", "dynamic_cast"})
+_POOR_FIT = 20  # From here on, a built-in of the same name is more likely meant.
 _MISMATCH = 100
 
 
@@ -80,9 +83,14 @@ def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
     if not isinstance(target.type, Closure):
         return unknown(lo, made)
     made.name, made.template, made.receiver = target.type.name, target.type.arguments, lo.frame.this
-    result = overloaded(lo, target.type.functions, made)
-    made.receiver = None
-    return result or lo.language.builtin_call(lo, made) or unknown(lo, made)
+    best = choose(lo, target.type.functions, made)
+    if best is None or best.cost >= _POOR_FIT or best.function.body is None:
+        plain = replace(made, receiver=None)
+        if (result := lo.language.builtin_call(lo, plain)) is not None:
+            return result
+        if best is not None and "spirv_instruction" in typenames.qualifiers(lo.document, best.function.node):
+            return intrinsics.uncomputed(signature(lo, best.function)[0])(lo, plain)
+    return _inline(lo, best, made) or unknown(lo, replace(made, receiver=None))
 
 
 def _method(lo: Lowering, callee: Node, listed: Node, node: Node, is_statement: bool) -> Operand:
@@ -124,13 +132,18 @@ def unknown(lo: Lowering, made: Call, *, anything: bool = True) -> Value:
             lo.problems.unread.setdefault(lo.site(made.node).span, what)
         site = lo.site(made.node)
         lo.out.append(Unmodelled(site=site, what=what, pointers=tuple(pointers), anything=anything, reported=anything))
-    return opaque(result, f"the result of `{made.name}`", varying=not lo.is_host)
+    return opaque(result, f"the result of `{made.name}`", varying=True)
 
 
 def overloaded(lo: Lowering, functions: tuple[Function, ...], made: Call) -> Operand | None:
     """Inlines the function that fits best. None: none fits, or the one that does has no body."""
-    best = choose(lo, functions, made)
-    return None if best is None or best.function.body is None else inlining.inline(lo, best, made)
+    return _inline(lo, choose(lo, functions, made), made)
+
+
+def _inline(lo: Lowering, best: Match | None, made: Call) -> Operand | None:
+    if best is None or best.function.body is None or not lo.language.inlines(lo, best.function, made):
+        return None
+    return inlining.inline(lo, best, made)
 
 
 def choose(lo: Lowering, functions: tuple[Function, ...], made: Call) -> Match | None:
@@ -202,7 +215,7 @@ def _parameter(lo: Lowering, node: Node) -> Declared:
 
 def _deduced(lo: Lowering, function: Function, made: Call) -> templates.Bindings:
     assert function.template is not None
-    open_names = set(templates.parameter_names(lo, function.template))
+    open_names = set(templates.parameter_names(lo.document, function.template))
     deduced: templates.Bindings = {}
     for number, (pattern, argument) in enumerate(zip(function.parameters, made.arguments, strict=False)):
         type = argument.type

@@ -9,7 +9,7 @@ from lanewise.frontends.cfamily import classes, expressions, folding, matrices, 
 from lanewise.frontends.cfamily.layout import innermost, scalar_of
 from lanewise.frontends.cfamily.scopes import Class, Closure
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import AUTO, FLOAT, ZERO, Columns, Operand, Value, known, opaque
+from lanewise.frontends.cfamily.values import AUTO, FLOAT, ZERO, Columns, Operand, Special, Value, known, opaque
 from lanewise.ir.nodes import Const, Constant, Expr, Opaque
 from lanewise.ir.types import BOOL, S32, U64, VOID, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
 
@@ -32,6 +32,10 @@ def convert(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
         return _convert_pointer(lo, value, to)
     if isinstance(to, Class) and not isinstance(source, (Record, Unknown)) and classes.has_constructor(to):
         return places.load(lo, classes.construct(lo, to, [value], [node], node), node)
+    if isinstance(to, Special) and isinstance(source, Special) and to.name == source.name:
+        return value  # It knows more than a declared type does.
+    if type(to) is Record and (built := lo.language.construct(lo, to, [value], node)) is not None:
+        return built
     if isinstance(to, (Scalar, Vector)) and isinstance(source, (Scalar, Vector)):
         return _convert_vector(lo, value, to, node)
     if isinstance(to, (Array, Record)) and known(value) == 0:

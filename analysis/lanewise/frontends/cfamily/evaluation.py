@@ -5,16 +5,21 @@ Values are plain expressions over constants and `Argument`s. An integer that can
 """
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 from lanewise.frontends.cfamily import folding
 from lanewise.frontends.cfamily.values import Value
 from lanewise.ir import nodes
 from lanewise.ir.nodes import Argument, Const, Expr, Label, Opaque, Stmt, Variable
-from lanewise.ir.types import Array, Record, Scalar, Type, Vector
+from lanewise.ir.types import BOOL, Array, Record, Scalar, Type, Vector
 
 MAX_STEPS = 20_000
 MAX_PARTS = 1024
+MAX_TERMS = 64
 _UNKNOWN = Opaque((), "a value that is not constant")
+
+# Is given an operation, its operands, and the conditions under which it is reached.
+Observer = Callable[[nodes.Operation, list[Expr], list[Expr]], None]
 
 
 def settle(effects: list[Stmt], value: Value) -> Value:
@@ -31,17 +36,16 @@ def settle(effects: list[Stmt], value: Value) -> Value:
 
 
 def _parts(expr: Expr) -> Iterator[Expr]:
-    for operand in expr.operands if isinstance(expr, Opaque) else ():
+    for operand in _operands(expr):
         yield from _parts(operand)
-    if isinstance(expr, nodes.Binary):
-        yield from _parts(expr.left)
-        yield from _parts(expr.right)
-    yield from _parts(expr.operand) if isinstance(expr, nodes.Convert) else (expr,)
+    yield expr
 
 
 class Evaluator:
-    def __init__(self, on_operation: Callable[[nodes.Operation, list[Expr]], None] | None = None) -> None:
+    def __init__(self, on_operation: Observer | None = None, replacements: dict[object, Expr] | None = None) -> None:
         self.on_operation = on_operation
+        self.replacements = replacements or {}
+        self.facts: list[Expr] = []  # Conditions that hold here.
         self.values: dict[Variable, Expr] | None = {}  # None: control does not get here.
         self.arrivals: dict[Label, list[dict[Variable, Expr]]] = {}
         self.steps = 0
@@ -68,19 +72,22 @@ class Evaluator:
             case nodes.If():
                 self._branch(statement)
             case nodes.Block(label, body):
+                facts = self.facts
                 self.run(body)
-                self._join(label)
+                self._join(label, facts)
             case nodes.Loop():
                 self._loop(statement)
             case nodes.Leave(label):
                 self.arrivals.setdefault(label, []).append(values)
                 self.values = None
             case nodes.Operation() if self.on_operation is not None:
-                self.on_operation(statement, [self.value(operand) for operand in statement.operands])
+                self.on_operation(statement, [self.value(operand) for operand in statement.operands], self.facts)
+            case nodes.Assume(condition):
+                self.facts = [*self.facts, self.value(condition)]
 
     def _set(self, variable: Variable, value: Expr) -> None:
         if self.values is not None:
-            self.values[variable] = self._fresh(variable) if variable.escaped or isinstance(value, Opaque) else value
+            self.values[variable] = self._fresh(variable) if variable.escaped or _is_lost(value) else value
 
     def _fresh(self, variable: Variable) -> Expr:
         if not isinstance(variable.type, Scalar) or variable.type.kind == "float":
@@ -93,29 +100,39 @@ class Evaluator:
         if isinstance(test, Const) or self.values is None:
             self.run(branch.then if isinstance(test, Const) and test.value else branch.otherwise)
             return
-        before = self.values.copy()
+        before, facts = self.values.copy(), self.facts
+        self.facts = [*facts, test]
         self.run(branch.then)
-        after, self.values = self.values, before
+        after, after_facts = self.values, self.facts
+        self.values, self.facts = before, [*facts, folding.unary("!", BOOL, test)]
         self.run(branch.otherwise)
-        self._merge([] if after is None else [after])
+        if after is not None:
+            self.facts = after_facts if self.values is None else facts
+            self._merge(after, test)
 
-    def _join(self, label: Label) -> None:
-        self._merge(self.arrivals.pop(label, []))
+    def _join(self, label: Label, facts: list[Expr]) -> None:
+        for other in self.arrivals.pop(label, []):
+            self.facts = facts
+            self._merge(other, _UNKNOWN)
 
-    def _merge(self, others: list[dict[Variable, Expr]]) -> None:
-        for other in others:
-            if self.values is None:
-                self.values = other
+    def _merge(self, other: dict[Variable, Expr], test: Expr) -> None:
+        """`other` holds where `test` is true."""
+        if self.values is None:
+            self.values = other
+            return
+        for variable, ours in self.values.items():
+            theirs = other.get(variable, ours)
+            if theirs is ours:
                 continue
-            for variable, value in self.values.items():
-                theirs = other.get(variable, value)
-                if theirs is not value and not (
-                    isinstance(theirs, Const) and isinstance(value, Const) and theirs.value == value.value
-                ):
-                    self.values[variable] = self._fresh(variable)
+            if isinstance(theirs, Const) and isinstance(ours, Const) and isinstance(ours.value, int):
+                test = self._fresh(Variable("", BOOL)) if test is _UNKNOWN else test
+                self.values[variable] = ours if theirs.value == ours.value else nodes.Conditional(test, theirs, ours)
+            elif not (isinstance(theirs, Const) and isinstance(ours, Const) and theirs.value == ours.value):
+                self.values[variable] = self._fresh(variable)
 
     def _loop(self, loop: nodes.Loop) -> None:
         self.run(loop.start)
+        facts = self.facts
         if not loop.test_first:
             self.run(loop.body + loop.step)
         while self.values is not None:
@@ -127,7 +144,8 @@ class Evaluator:
                 break
             self.steps += 1
             self.run(loop.body + loop.step)
-        self._join(loop.label)
+        self._join(loop.label, facts)
+        self.facts = facts
 
     def _any_trip(self, loop: nodes.Loop) -> None:
         """One trip that stands for all."""
@@ -138,6 +156,8 @@ class Evaluator:
         self.values = before
 
     def value(self, expr: Expr) -> Expr:
+        if self.replacements and (found := self.replacements.get(expr.name if isinstance(expr, Argument) else expr)):
+            return found
         match expr:
             case Const() | Argument() | nodes.Builtin():
                 return expr
@@ -154,7 +174,10 @@ class Evaluator:
                 return inner if inner is _UNKNOWN else folding.convert(inner, source, target)
             case nodes.Conditional(condition, then, otherwise):
                 test = self.value(condition)
-                return self.value(then if test.value else otherwise) if isinstance(test, Const) else _UNKNOWN
+                if isinstance(test, Const):
+                    return self.value(then if test.value else otherwise)
+                sides = self.value(then), self.value(otherwise)
+                return _UNKNOWN if _UNKNOWN in (test, *sides) else nodes.Conditional(test, *sides)
             case nodes.Make(items):
                 return folding.make([self.value(item) for item in items])
             case nodes.Extract(whole, index):
@@ -166,6 +189,13 @@ class Evaluator:
                 self.run(body)
                 return self.value(result)
         return _UNKNOWN
+
+
+def _is_lost(value: Expr) -> bool:
+    """Unknown, or grown too large to be of use."""
+    return isinstance(value, Opaque) or (
+        not isinstance(value, nodes.Make) and any(islice(_parts(value), MAX_TERMS, None))
+    )
 
 
 def _known(expr: Expr) -> Expr:
@@ -197,3 +227,28 @@ def _assigned(body: list[Stmt]) -> Iterator[Variable]:
                 yield from _assigned(inner)
             case nodes.Loop():
                 yield from _assigned(statement.start + statement.body + statement.step)
+
+
+def arguments_in(expr: Expr) -> set[object]:
+    """Their names. None is among them if some part is not known at all."""
+    if isinstance(expr, (Argument, Opaque)):
+        return {expr.name if isinstance(expr, Argument) else None}
+    return set().union(*map(arguments_in, _operands(expr)))
+
+
+def _operands(expr: Expr) -> tuple[Expr, ...]:
+    match expr:
+        case nodes.Binary(_, _, left, right):
+            return left, right
+        case nodes.Unary(_, _, operand) | nodes.Convert(operand):
+            return (operand,)
+        case nodes.Conditional(condition, then, otherwise):
+            return condition, then, otherwise
+        case nodes.Make(items) | Opaque(items):
+            return items
+    return ()
+
+
+def substitute(expr: Expr, replacements: dict[object, Expr]) -> Expr:
+    """Replaces arguments, by name, and other parts, by identity, in what an `Evaluator` gave."""
+    return Evaluator(replacements=replacements).value(expr)

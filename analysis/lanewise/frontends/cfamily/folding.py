@@ -31,7 +31,7 @@ def binary(name: str, type: Scalar, left: Expr, right: Expr, site: Site | None =
     elif name == "+" and isinstance(left, Const) and left.value == 0 and not left.defaults:
         return right
     if type.kind == "float" and name not in COMPARISONS:
-        return Opaque(tuple([operand for operand in (left, right) if not isinstance(operand, Const)]), FLOAT)
+        return Opaque((left, right), FLOAT)
     return Binary(name, type, left, right, site)
 
 

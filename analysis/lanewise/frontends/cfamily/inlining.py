@@ -22,7 +22,8 @@ MAX_DEPTH = 40
 
 # A guess that saves lowering twice; `Unit.assigned` catches what it misses.
 _ASSIGNED = re.compile(
-    rb"(?:[;{}():]|else) +(\w+) +(?:\. \w+ )?(?:[-+*/%&|^]?= |<<=|>>=|\+\+|--)|(?:\+\+|--) (\w+)|, (\w+) (?:[-+]=|\+\+|--)"
+    rb"(?:[;{}():]|else) +(\w+) +(?:\. \w+ )?(?:[-+*/%&|^]?= |<<=|>>=|\+\+|--)"
+    rb"|(?:\+\+|--) (\w+)|, (\w+) (?:[-+]=|\+\+|--)"
 )
 
 

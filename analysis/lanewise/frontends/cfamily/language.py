@@ -8,7 +8,7 @@ from msgspec import Struct
 from tree_sitter import Node, Parser
 
 from lanewise.frontends.cfamily.layout import Packing, vector_of
-from lanewise.frontends.cfamily.scopes import Entity, Foreign, Scope, TemplateArgument
+from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope, TemplateArgument
 from lanewise.frontends.cfamily.state import Exit, Lowering, Unit
 from lanewise.frontends.cfamily.syntax import Unreadable
 from lanewise.frontends.cfamily.values import NO_DEFAULTS, Operand, Value
@@ -46,6 +46,7 @@ class Declared(Struct):
     dimensions: tuple[Site, ...] = ()
     defaults: frozenset[str] = NO_DEFAULTS
     initializer: Node | None = None
+    is_global: bool = False
 
 
 class Language:
@@ -90,6 +91,10 @@ class Language:
     def builtin_call(self, lo: Lowering, call: Call) -> Operand | None:
         """A function that the source does not declare, or a method of a built-in type."""
         return None
+
+    def inlines(self, lo: Lowering, function: Function, call: Call) -> bool:
+        """False: the call is treated like one to a function that we do not have."""
+        return True
 
     def variable(self, lo: Lowering, declared: Declared) -> Entity | None:
         """A variable, local or global, that is not an ordinary private one: shared, uniform, a resource."""

@@ -38,7 +38,10 @@ def undefined_value(lo: Lowering, name: Foreign, node: Node) -> Value:
 def note_undefined(lo: Lowering, name: Foreign, node: Node) -> None:
     if lo.is_host or lo.document.is_in_unreadable_text(name.name):
         return
-    if "::" in name.path or name.arguments is not None:  # No macro looks like this: it is from a library.
+    is_from_library = "::" in name.path or name.arguments is not None
+    if lo.language.has_host_code and not name.name.isupper():
+        is_from_library |= not any(problem.header.startswith('"') for problem in lo.document.expansion.problems)
+    if is_from_library:
         lo.problems.foreign.setdefault(name.path, lo.site(node))
     else:
         lo.problems.undefined.setdefault(name.path, lo.site(node))

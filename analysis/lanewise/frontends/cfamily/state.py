@@ -85,6 +85,7 @@ class Lowering:
         self.prologue: list[Stmt] = []  # Declares the global variables that are private to each lane.
         self.callees: dict[Variable, list[Closure]] = {}  # What was assigned to each pointer to a function.
         self.workgroup_size: tuple[Expr, ...] | None = None
+        self.grid_size: tuple[Expr, ...] | None = None
         self.subgroup_size = self.settings.default_subgroup_size
         self.is_host = False  # It is walking code that runs on the CPU, where unknown names are normal.
         self.statements = 0

@@ -20,6 +20,7 @@ from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, P
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, Unreadable, declared_name, field, inner_declarator
 from lanewise.frontends.cfamily.values import Value, fixed, integer, known
+from lanewise.frontends.parsing.document import Document
 from lanewise.ir.nodes import Const
 from lanewise.ir.types import Array, Pointer, Scalar, Type, Unknown
 
@@ -120,7 +121,7 @@ def specialization_scope(lo: Lowering, parameters: Node, name: Node, outer: Scop
     """Where `name<pattern>` fits the arguments: the scope that binds its own parameters."""
     deduced: Bindings = {}
     patterns = field(name, "arguments")
-    open_names = set(parameter_names(lo, parameters))
+    open_names = set(parameter_names(lo.document, parameters))
     for pattern, actual in zip(patterns.named_children, full, strict=False):
         deduce(lo, pattern, actual, open_names, deduced)
     scope = bind(lo, parameters, outer, (), deduced)
@@ -133,7 +134,7 @@ def specialization_scope(lo: Lowering, parameters: Node, name: Node, outer: Scop
     return scope if list(map(identity, written)) == list(map(identity, full[: len(written)])) else None
 
 
-def identity(item: TemplateArgument) -> object:
+def identity(item: Entity | None) -> object:
     if isinstance(item, Value):
         return (
             item.type if isinstance(item.type, Closure) else item.expr.value if isinstance(item.expr, Const) else item
@@ -141,20 +142,20 @@ def identity(item: TemplateArgument) -> object:
     return item
 
 
-def parameter_names(lo: Lowering, parameters: Node) -> list[str]:
-    return [_parameter_name(lo, parameter) for parameter in parameters.named_children]
+def parameter_names(document: Document, parameters: Node) -> list[str]:
+    return [_parameter_name(document, parameter) for parameter in parameters.named_children]
 
 
-def _parameter_name(lo: Lowering, parameter: Node) -> str:
+def _parameter_name(document: Document, parameter: Node) -> str:
     if parameter.type == "template_template_parameter_declaration":
-        return _parameter_name(lo, parameter.named_children[-1])
+        return _parameter_name(document, parameter.named_children[-1])
     if is_type_parameter(parameter):
         name = parameter.child_by_field_name("name")
         if name is None and not parameter.type.startswith("optional") and parameter.named_child_count:
             name = parameter.named_children[0]
     else:
         name = declared_name(parameter.child_by_field_name("declarator"))
-    return f"({parameter.start_byte})" if name is None else lo.word(name)
+    return f"({parameter.start_byte})" if name is None else document.word(name)
 
 
 def is_type_parameter(parameter: Node) -> bool:
@@ -165,12 +166,14 @@ def default_of(parameter: Node) -> Node | None:
     return parameter.child_by_field_name("default_value") or parameter.child_by_field_name("default_type")
 
 
-def bind(lo: Lowering, parameters: Node, outer: Scope, given: Arguments, deduced: Bindings) -> Scope | None:
-    """None where a parameter is left without a value, or gets the wrong kind."""
+def bind(
+    lo: Lowering, parameters: Node, outer: Scope, given: Arguments, deduced: Bindings, *, partly: bool = False
+) -> Scope | None:
+    """None where a parameter gets the wrong kind or, unless `partly`, is left without a value."""
     scope = Scope(outer)
     items = parameters.named_children
     for number, parameter in enumerate(items):
-        name = _parameter_name(lo, parameter)
+        name = _parameter_name(lo.document, parameter)
         if parameter.type.startswith("variadic"):
             scope.names[name] = Pack(given[number:]) if given[number:] else deduced.get(name, Pack(()))
             return scope
@@ -178,7 +181,7 @@ def bind(lo: Lowering, parameters: Node, outer: Scope, given: Arguments, deduced
         if found is None:
             default = default_of(parameter)
             if default is None:
-                return None
+                return scope if partly else None
             found = lo.within(scope, partial(_default, lo, default))
         if isinstance(found, Value):
             if is_type_parameter(parameter):
@@ -202,7 +205,7 @@ def _as_parameter(lo: Lowering, parameter: Node, value: Value) -> Value:
 
 
 def bound_arguments(lo: Lowering, parameters: Node, scope: Scope) -> Arguments:
-    found = [scope.names[name] for name in parameter_names(lo, parameters)]
+    found = [scope.names[name] for name in parameter_names(lo.document, parameters)]
     flat = [item for entity in found for item in (entity.items if isinstance(entity, Pack) else (entity,))]
     return tuple([item for item in flat if isinstance(item, Value | Type | Template)])
 

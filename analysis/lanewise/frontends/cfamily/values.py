@@ -99,7 +99,7 @@ def fixed(expr: Expr, type: Type) -> Value:
 
 
 def opaque(type: Type, cause: str, *operands: Value, varying: bool = False) -> Value:
-    exprs = tuple([operand.expr for operand in operands if not isinstance(operand.expr, Const)])
+    exprs = tuple([operand.expr for operand in operands])
     return Value(Opaque(exprs, cause, varying), type)
 
 

@@ -19,6 +19,7 @@ MAX_ARGUMENTS_IN_ARRAY = 64
 
 def define(lo: Lowering, declared: Declared, *, is_global: bool = False, specifier: Node | None = None) -> Entity:
     """What the name of a variable stands for."""
+    declared.is_global = is_global
     if (special := lo.language.variable(lo, declared)) is not None:
         return special
     initializer, type = declared.initializer, declared.type

@@ -1,6 +1,7 @@
 """GLSL's built-in variables and constants, and its functions other than those on cooperative types."""
 
 import re
+from typing import Literal
 
 from lanewise.frontends.cfamily import conversions, expressions, folding, intrinsics, operators, places
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, uncomputed, value_at, values
@@ -73,7 +74,8 @@ def variable(lo: Lowering, name: str) -> Value | None:
 def _mask_word(lo: Lowering, relation: str, word: int) -> Expr:
     lane = Builtin("lane")
     following, size = folding.binary("+", U32, lane, ONE), Const(lo.subgroup_size)
-    first, end = {"Lt": (ZERO, lane), "Le": (ZERO, following), "Gt": (following, size), "Ge": (lane, size), "Eq": (lane, following)}[relation]  # fmt: skip
+    first = {"Gt": following, "Ge": lane, "Eq": lane}.get(relation, ZERO)
+    end = {"Lt": lane, "Le": following, "Eq": following}.get(relation, size)
     return folding.binary("^", U32, _bits_below(first, word), _bits_below(end, word))
 
 
@@ -146,6 +148,7 @@ def _scope(number: int | None) -> Scope:
 
 def _control_barrier(lo: Lowering, call: Call) -> Value:
     """Also the halves of a split barrier, which without arguments are those of `barrier()`."""
+    half: Literal["arrive", "wait"] | None
     half = "arrive" if "Arrive" in call.name else "wait" if "Wait" in call.name else None
     waits = orders = Scope.WORKGROUP
     if call.arguments or half is None:
@@ -154,7 +157,7 @@ def _control_barrier(lo: Lowering, call: Call) -> Value:
         is_ordering = ordering is None or ordering & _ACQUIRE_RELEASE or ordering & needed == needed
         waits = _scope(execution)
         orders = _scope(memory) if is_ordering and (storage is None or storage & _SHARED) else Scope.LANE
-    lo.out.append(Barrier(site=lo.site(call.node), context=lo.context, waits=waits, orders=orders, half=half))  # type: ignore[arg-type]
+    lo.out.append(Barrier(site=lo.site(call.node), context=lo.context, waits=waits, orders=orders, half=half))
     return NOTHING
 
 

@@ -8,6 +8,7 @@ from lanewise.frontends.parsing.respelling import (
     Respelling,
     drop_attribute,
     drop_with_arguments,
+    qualifier_with_arguments,
     type_with_arguments,
 )
 
@@ -65,9 +66,8 @@ RESPELLINGS: dict[str, Respelling] = {
     **dict.fromkeys((*_QUALIFIERS, "layout"), _qualifier),
     **{name: name + "_" for name in _NAMES},
     **dict.fromkeys(_TYPES_WITH_ARGUMENTS, type_with_arguments),
-    **dict.fromkeys(
-        ("spirv_instruction", "spirv_decorate", "spirv_by_reference", "spirv_literal"), drop_with_arguments
-    ),
+    **dict.fromkeys(("spirv_decorate", "spirv_by_reference", "spirv_literal"), drop_with_arguments),
+    "spirv_instruction": qualifier_with_arguments,
     "precision": _precision,
     "^^": "||",
     "[": drop_attribute,

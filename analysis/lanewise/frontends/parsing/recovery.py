@@ -14,9 +14,9 @@ UNREADABLE = "__unreadable"
 
 # What a statement, or the head of a block, may need around it to be a whole program.
 _SURROUNDINGS = {
-    ";": ("void _(){ %s }", "%s", "void _(){ if(_); %s }", "struct _{ %s };", "struct _{} %s", "void _(){ do{} %s }"),
-    "{": ("void _(){ %s } }", "%s }", "%s };", "void _(){ if(_); %s } }", "struct _{ %s } };", "void _(){ %s } while(_); }"),
-}  # fmt: skip
+    ";": ("void _(){%s}", "%s", "void _(){if(_);%s}", "struct _{%s};", "struct _{}%s", "void _(){do{}%s}"),
+    "{": ("void _(){%s}}", "%s}", "%s};", "void _(){if(_);%s}}", "struct _{%s}};", "void _(){%s}while(_);}"),
+}
 _BEFORE_INITIALIZER = frozenset({"=", ",", "(", "return", "[", "{"})
 _BLOCK_HEADS = frozenset({"if", "else", "for", "while", "switch"})
 

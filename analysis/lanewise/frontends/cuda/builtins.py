@@ -1,0 +1,198 @@
+"""CUDA's built-in variables, and the functions of its runtime and of the standard library."""
+
+import math
+import re
+from collections.abc import Callable
+
+from lanewise.frontends.cfamily import calls, conversions, expressions, folding, intrinsics, places
+from lanewise.frontends.cfamily.intrinsics import Intrinsic, uncomputed, value_at, values
+from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.scopes import Foreign
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import words
+from lanewise.frontends.cfamily.values import FLOAT, NOTHING, Operand, Special, Value, integer, opaque
+from lanewise.frontends.cuda import copies, groups, types, wmma
+from lanewise.ir.arithmetic import bounds
+from lanewise.ir.nodes import Const, Leave
+from lanewise.ir.types import BOOL, F32, F64, S32, S64, U32, U64, VOID, Array, Pointer, Scalar, Type
+
+_INTEGERS = {
+    "warpSize": integer(groups.WARP),
+    **{name: integer(bounds(type)[1], type) for name, type in (("INT_MAX", S32), ("UINT_MAX", U32), ("SIZE_MAX", U64))},
+    **{f"{type.kind.upper()}{type.bits}_MAX": integer(bounds(type)[1], type) for type in (S32, U32, S64, U64)},
+    **dict.fromkeys(("INT_MIN", "INT32_MIN"), integer(bounds(S32)[0])),
+    **{name: integer(number) for name, number in (wmma.CONSTANTS | copies.SCOPES).items()},
+    "CHAR_BIT": integer(8),
+}
+_FLOATS = re.compile(r"(FLT|DBL|CUDART|M)_[A-Z0-9_]+|INFINITY|NAN|HUGE_VALF?")
+_OPTIONS = re.compile(r"(cuda|__NV_|memory_order_)[A-Za-z]\w*")
+_MATH = words(
+    """sqrt rsqrt cbrt rcbrt exp exp2 exp10 expm1 log log2 log10 log1p logb pow sin cos tan asin acos atan atan2 sinh
+    cosh tanh asinh acosh atanh sinpi cospi erf erfc erfinv erfcx normcdf normcdfinv lgamma tgamma hypot rhypot norm3d
+    fabs fmin fmax fmod fma fdim fdivide remainder copysign ldexp scalbn nextafter nan nearbyint rint round trunc ceil
+    floor saturate rcp sincos sincospi frexp modf"""
+)
+_PURE = re.compile(rf"__\w+|h?2?({'|'.join(_MATH)})f?|tex\w*[123]D\w*|surf[123]D\w+|curand\w*|cu(C|Conj)\w*|make_cu\w+")
+_CONVERSION = re.compile(r"__\w+?(?:2|_as_)((?:u?(?:int|short|ll|longlong)|float|double|half|bfloat16)2?)(?:_r[nzud])?")
+_ATOMIC = re.compile(r"atomic(Add|Sub|Exch|Min|Max|Inc|Dec|CAS|And|Or|Xor)(_block|_system)?")
+
+
+def variable(lo: Lowering, name: Foreign) -> Operand | None:
+    if (found := groups.launch_vector(lo, name.name) or _INTEGERS.get(name.name)) is not None:
+        return found
+    if (answer := types.trait_value(name)) is not None:
+        return integer(answer, S32 if answer > 1 else BOOL)
+    owner = wmma.built_in_type(name.owner) if isinstance(name.owner, Foreign) else name.owner
+    if isinstance(owner, wmma.Fragment):
+        return wmma.member(owner, name.name)
+    if _FLOATS.fullmatch(name.name):
+        return opaque(F32, FLOAT)
+    return opaque(S32, f"`{name.name}`") if _OPTIONS.fullmatch(name.name) else None
+
+
+def call(lo: Lowering, made: Call) -> Operand | None:
+    if made.receiver is not None:
+        return _method(lo, made, made.receiver)
+    name = made.name
+    if not made.arguments and "numeric_limits" in made.path:
+        return opaque(F32, "a limit of a type")
+    if made.arguments and groups.is_group(made.arguments[0].type) and name in groups.GROUP_FUNCTIONS:
+        return groups.GROUP_FUNCTIONS[name](lo, made)
+    if name in _FUNCTIONS:
+        return _FUNCTIONS[name](lo, made)
+    if (type := types.PLAIN.get(name.removeprefix("make_"))) is not None:
+        return conversions.construct(lo, type, made.arguments, made.nodes, made.node)
+    if _ATOMIC.fullmatch(name):
+        pointer, *operands = values(lo, made, 1)
+        return intrinsics.atomic(lo, made, places.dereference(lo, pointer), *operands)
+    if name.startswith(("__mbarrier", "mbarrier_", "cp_async_bulk")) or (name == "init" and len(made.arguments) == 2):
+        return copies.not_modelled(lo, made, "`mbarrier`", synchronizes=True)
+    if name in ("plus", "less", "greater", "bit_and", "bit_or", "bit_xor") and made.template:
+        return opaque(Special(name), f"`{name}`")
+    return _pure(lo, made) if _PURE.fullmatch(name) else None
+
+
+def _method(lo: Lowering, made: Call, receiver: Operand) -> Operand | None:
+    type = receiver.type
+    if type is copies.PIPELINE:
+        return copies.pipeline_method(lo, made, receiver)
+    if isinstance(type, Special) and groups.is_group(type):
+        return groups.method(lo, made, type)
+    if isinstance(type, Special) and type in copies.SYNCHRONIZERS.values():
+        return copies.not_modelled(lo, made, f"a block's `{type.name}`", synchronizes=True)
+    if isinstance(type, Array) and made.name in ("size", "data") and type.count is not None:
+        return integer(type.count, U64) if made.name == "size" else places.decay(lo, receiver, type)
+    # The pointer that a tensor library hands out lets a kernel's template arguments be deduced.
+    if lo.is_host and made.name.endswith("data_ptr") and made.template and isinstance(made.template[0], Type):
+        return opaque(Pointer(made.template[0]), "a pointer", varying=True)
+    return None
+
+
+def _pure(lo: Lowering, made: Call) -> Operand:
+    """Arithmetic that we do not compute, and textures."""
+    result: Type | None = None
+    if match := _CONVERSION.fullmatch(made.name):
+        name = match[1].replace("ll", "longlong").replace("bfloat", "nv_bfloat")
+        result = types.PLAIN[name]
+    elif made.template and isinstance(made.template[0], Type):
+        result = made.template[0]
+    if any(isinstance(argument.type, (Pointer, Array)) for argument in made.arguments):
+        return calls.unknown(lo, made, anything=False)
+    if made.name.startswith(("tex", "surf", "curand", "__match")):
+        return opaque(result or F32, "loaded data", *values(lo, made), varying=True)
+    return uncomputed(result)(lo, made)
+
+
+def _rounding(function: Callable[[float], int]) -> Intrinsic:
+    """Hosts work out the size of a grid with these."""
+
+    def lower(lo: Lowering, made: Call) -> Value:
+        value = value_at(lo, made, 0)
+        if isinstance(value.type, Scalar) and value.type.kind != "float":
+            return conversions.convert(lo, value, F64, made.node)
+        if isinstance(value.expr, Const) and isinstance(number := value.expr.value, float) and math.isfinite(number):
+            return Value(Const(float(function(number))), value.type)
+        return opaque(value.type, FLOAT, value)
+
+    return lower
+
+
+def _load(lo: Lowering, made: Call) -> Value:
+    return places.load(lo, places.dereference(lo, value_at(lo, made, 0)), made.node)
+
+
+def _store(lo: Lowering, made: Call) -> Value:
+    place = places.dereference(lo, value_at(lo, made, 0))
+    places.store(lo, place, value_at(lo, made, 1, place.type), made.node)
+    return NOTHING
+
+
+def _swap(lo: Lowering, made: Call) -> Value:
+    made.need(2)
+    ends = [places.pin(lo, argument) for argument in made.arguments[:2]]
+    old = [places.load(lo, end, node) for end, node in zip(ends, made.nodes, strict=False)]
+    old = [Value(places.snapshot(lo, value.expr, value.type), value.type, value.region, value.target) for value in old]
+    for end, value, node in zip(ends, reversed(old), made.nodes, strict=False):
+        places.store(lo, end, value, node)
+    return NOTHING
+
+
+def _first(lo: Lowering, made: Call) -> Operand:
+    made.need(1)
+    return made.arguments[0]
+
+
+def _bit_number(operator: str, sign: str, start: int, type: Scalar) -> Intrinsic:
+    """`start`, plus or minus the number of a bit."""
+
+    def lower(lo: Lowering, made: Call) -> Value:
+        bit = folding.convert(folding.unary(operator, type, value_at(lo, made, 0, type).expr), type, S32)
+        return Value(folding.binary(sign, S32, Const(start), bit), S32)
+
+    return lower
+
+
+def _exit(lo: Lowering, made: Call) -> Value:
+    lo.out.append(Leave(lo.exit))
+    return NOTHING
+
+
+def _extreme(operator: str) -> Intrinsic:
+    def lower(lo: Lowering, made: Call) -> Operand:
+        if len(made.nodes) == 1 and made.nodes[0].type == "initializer_list":
+            made.arguments, made.nodes = expressions.arguments(lo, made.nodes[0])
+        return intrinsics.binary(operator)(lo, made)
+
+    return lower
+
+
+_FUNCTIONS: dict[str, Intrinsic] = {
+    **wmma.FUNCTIONS,
+    **groups.FUNCTIONS,
+    **copies.FUNCTIONS,
+    **{f"{prefix}{name}": _extreme(name) for name in ("min", "max") for prefix in ("", "u", "ll", "ull")},
+    **dict.fromkeys(("abs", "labs", "llabs"), intrinsics.unary("abs")),
+    **dict.fromkeys(("__mul24", "__umul24"), intrinsics.binary("*")),
+    **dict.fromkeys(("__popc", "__popcll"), intrinsics.unary("popcount", S32)),
+    **dict.fromkeys(("__brev", "__brevll"), intrinsics.unary("reverse_bits")),
+    "__ffs": _bit_number("lowest_bit", "+", 1, U32),
+    "__ffsll": _bit_number("lowest_bit", "+", 1, U64),
+    **dict.fromkeys(("__clz", "__builtin_clz"), _bit_number("highest_bit", "-", 31, U32)),
+    "__clzll": _bit_number("highest_bit", "-", 63, U64),
+    "clamp": intrinsics.clamp,
+    **dict.fromkeys(("ceil", "ceilf"), _rounding(math.ceil)),
+    **dict.fromkeys(("floor", "floorf"), _rounding(math.floor)),
+    **dict.fromkeys(("isnan", "isinf", "isfinite", "signbit"), uncomputed(BOOL)),
+    **dict.fromkeys(("lrintf", "lrint", "llrint", "lroundf", "lround"), uncomputed(S64)),
+    **dict.fromkeys(("clock", "clock64"), lambda lo, made: opaque(S64, "the clock", varying=True)),
+    **{f"__ld{cache}": _load for cache in ("g", "ca", "cg", "cs", "lu", "cv")},
+    **{f"__st{cache}": _store for cache in ("wb", "cg", "cs", "wt")},
+    **{f"__cvta_generic_to_{space}": lambda lo, made: value_at(lo, made, 0, U64) for space in ("shared", "global")},
+    "__nvvm_get_smem_pointer": lambda lo, made: value_at(lo, made, 0, U32),
+    "__cvta_shared_to_generic": lambda lo, made: value_at(lo, made, 0, Pointer(VOID)),
+    **dict.fromkeys(("move", "forward", "__builtin_expect", "__builtin_assume_aligned"), _first),
+    "swap": _swap,
+    **dict.fromkeys(("assert", "__builtin_assume", "__assume"), intrinsics.assume),
+    **dict.fromkeys(("printf", "__nanosleep", "cudaGridDependencySynchronize"), intrinsics.ignore),
+    **dict.fromkeys(("exit", "abort", "__trap"), _exit),
+}

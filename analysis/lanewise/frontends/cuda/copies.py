@@ -1,0 +1,169 @@
+"""Copies of bytes, and the asynchronous ones with their pipelines."""
+
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import conversions, folding, intrinsics, places
+from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
+from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.scopes import Foreign
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.values import NOTHING, ONE, ZERO, Memory, Operand, Special, Value, integer, known
+from lanewise.frontends.cuda import groups, types
+from lanewise.ir.nodes import Access, Alignment, CommitCopies, Evaluate, Expr, Opaque, Unmodelled, WaitCopies
+from lanewise.ir.types import S32, U8, U16, U32, U64, Array, Pointer, Scalar, Type
+
+# A thread's own pipeline is lowered as the number of stages that it has committed and not yet waited for.
+PIPELINE = Scalar("cuda::pipeline", "int", 32)
+SHARED_PIPELINE = Special("cuda::pipeline", 8, 8)
+SYNCHRONIZERS = {
+    "barrier": Special("cuda::barrier", 8, 8),
+    "pipeline_shared_state": Special("cuda::pipeline", 8, 8),
+    "__mbarrier_t": Special("mbarrier", 8, 8),
+}
+SCOPES = {"thread_scope_system": 0, "thread_scope_device": 1, "thread_scope_block": 2, "thread_scope_thread": 10}
+
+
+def built_in_type(name: Foreign) -> Type | None:
+    if name.name == "pipeline" and name.arguments:
+        is_own = isinstance(scope := name.arguments[0], Value) and known(scope) == SCOPES["thread_scope_thread"]
+        return PIPELINE if is_own else SHARED_PIPELINE
+    if name.name == "aligned_size_t":
+        return U64
+    return SYNCHRONIZERS.get(name.name) if name.arguments or name.name.startswith("__") else None
+
+
+def bytes_type(size: int) -> Type:
+    """What moves as one access of this many bytes."""
+    if size in (8, 16, 32):
+        return types.vector(U32, size // 4)
+    return {1: U8, 2: U16, 4: U32}.get(size) or Array(U8, size, 1)
+
+
+def pointed(lo: Lowering, address: Value, type: Type, node: Node) -> Operand:
+    """What a pointer, or an integer that holds an address, points at."""
+    return places.dereference(lo, conversions.convert(lo, address, Pointer(type), node))
+
+
+def copy_async(lo: Lowering, target: Operand, source: Operand, node: Node, who: str, size: int) -> None:
+    """`who` demands that both ends are aligned to `size`."""
+    alignment = Alignment(size, who) if size in (4, 8, 16) else None
+    read = _read(lo, source, node)
+    if isinstance(read, Access):
+        read.alignment = alignment
+    if not isinstance(target, Memory):
+        places.store(lo, target, Value(read, target.type), node)
+        return
+    write = places.access(lo, "store", target, node, read)
+    write.alignment, write.asynchronous = alignment, True
+    lo.out.append(Evaluate(write))
+
+
+def _read(lo: Lowering, source: Operand, node: Node) -> Expr:
+    """Its bytes, even where it is an array."""
+    if isinstance(source, Memory):
+        return places.access(lo, "load", source, node)
+    return Opaque((), "copied bytes", varying=True)
+
+
+def commit(lo: Lowering, node: Node) -> Value:
+    lo.out.append(CommitCopies(lo.site(node)))
+    return NOTHING
+
+
+def wait(lo: Lowering, node: Node, pending: Expr) -> Value:
+    lo.out.append(WaitCopies(lo.site(node), pending))
+    return NOTHING
+
+
+def _ends(lo: Lowering, call: Call, size: int) -> list[Operand]:
+    return [pointed(lo, value_at(lo, call, number), bytes_type(size), call.node) for number in (0, 1)]
+
+
+def _copy_primitive(lo: Lowering, call: Call) -> Value:
+    size = intrinsics.constant_at(lo, call, 2)
+    if size is None:
+        return not_modelled(lo, call, "a copy whose size is not constant")
+    target, source = _ends(lo, call, size)
+    copy_async(lo, target, source, call.node, f"`{call.name}`", size)
+    return NOTHING
+
+
+def _copy_through_pipeline(lo: Lowering, call: Call) -> Value:
+    call.need(4)
+    size = (
+        intrinsics.constant_at(lo, call, 2)
+        if call.arguments[-1].type is PIPELINE and len(call.arguments) == 4
+        else None
+    )
+    if size is None:
+        is_collective = groups.is_group(call.arguments[0].type) and len(call.arguments) == 4
+        return not_modelled(lo, call, "a group's `memcpy_async`" if is_collective else "this form of `memcpy_async`")
+    target, source = _ends(lo, call, size)
+    copy_async(lo, target, source, call.node, "", 0)  # The library falls back on smaller copies.
+    return NOTHING
+
+
+def not_modelled(lo: Lowering, call: Call, what: str, *, synchronizes: bool = False) -> Value:
+    """It may write through the pointers that it is given."""
+    given = [
+        value_at(lo, call, at) for at, item in enumerate(call.arguments) if isinstance(item.type, (Pointer, Array))
+    ]
+    pointers = tuple([value.expr for value in given if value.target is None])
+    for value in given:
+        places.escape(value)
+    lo.out.append(Unmodelled(site=lo.site(call.node), what=what, pointers=pointers, synchronizes=synchronizes))
+    return places.load(lo, places.untracked(U64), call.node)
+
+
+def _make_pipeline(lo: Lowering, call: Call) -> Value:
+    if call.arguments:
+        return Value(ZERO, SHARED_PIPELINE)
+    return places.load(lo, places.temporary(lo, PIPELINE, ZERO), call.node)
+
+
+def pipeline_method(lo: Lowering, call: Call, pipeline: Operand) -> Value:
+    stages = places.load(lo, pipeline, call.node).expr
+    if call.name == "producer_commit":
+        commit(lo, call.node)
+        places.store(lo, pipeline, Value(folding.binary("+", S32, stages, ONE), PIPELINE), call.node)
+    elif call.name.startswith("consumer_wait"):
+        _wait_prior(lo, pipeline, folding.binary("max", S32, folding.binary("-", S32, stages, ONE), ZERO), call.node)
+    return NOTHING
+
+
+def _wait_prior(lo: Lowering, pipeline: Operand, pending: Expr, node: Node) -> None:
+    wait(lo, node, pending)
+    left = folding.binary("min", S32, places.load(lo, pipeline, node).expr, pending)
+    places.store(lo, pipeline, Value(left, PIPELINE), node)
+
+
+def _pipeline_wait_prior(lo: Lowering, call: Call) -> Value:
+    call.need(1)
+    pending = call.template[0] if call.template and isinstance(call.template[0], Value) else integer(0)
+    _wait_prior(lo, call.arguments[0], pending.expr, call.node)
+    return NOTHING
+
+
+def _copy(lo: Lowering, call: Call) -> Value:
+    """`memcpy` and `memset`, which need no alignment."""
+    size = intrinsics.constant_at(lo, call, 2)
+    if size is None or size <= 0:
+        return not_modelled(lo, call, f"a `{call.name}` whose size is not constant")
+    ends = [pointed(lo, value_at(lo, call, at), bytes_type(size), call.node) for at in range(1 + ("cpy" in call.name))]
+    for end in ends:
+        if isinstance(end, Memory):
+            end.through_pointer = False
+    source = ends[1] if len(ends) > 1 else places.untracked(ends[0].type)
+    places.store(lo, ends[0], Value(_read(lo, source, call.node), ends[0].type), call.node)
+    return NOTHING
+
+
+FUNCTIONS: dict[str, Intrinsic] = {
+    "__pipeline_memcpy_async": _copy_primitive,
+    "__pipeline_commit": lambda lo, call: commit(lo, call.node),
+    "__pipeline_wait_prior": lambda lo, call: wait(lo, call.node, value_at(lo, call, 0, S32).expr),
+    "memcpy_async": _copy_through_pipeline,
+    "make_pipeline": _make_pipeline,
+    "pipeline_consumer_wait_prior": _pipeline_wait_prior,
+    **dict.fromkeys(("memcpy", "__builtin_memcpy", "memset"), _copy),
+}

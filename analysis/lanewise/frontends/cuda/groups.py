@@ -1,0 +1,198 @@
+"""Barriers, shuffles and votes: as plain functions, and through cooperative groups."""
+
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import folding, intrinsics
+from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, value_at, values
+from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.scopes import Foreign
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.values import NOTHING, ZERO, Special, Value, fixed, known, opaque
+from lanewise.frontends.cuda.types import PLAIN
+from lanewise.ir.nodes import Barrier, Builtin, Const, Expr, Extract, Make, SubgroupOp, Unmodelled
+from lanewise.ir.types import BOOL, S32, U32, Scope, Type
+
+WARP = 32
+FULL_MASK = 0xFFFFFFFF
+_SHUFFLES = {"shfl": "shuffle", "shfl_xor": "shuffle_xor", "shfl_up": "shuffle_up", "shfl_down": "shuffle_down"}
+
+
+def group(kind: int | str) -> Special:
+    """A tile of so many threads, or "block", "grid", "coalesced" or "other"."""
+    return Special("thread group", 0, 1, (kind,))
+
+
+_TYPES = {
+    "thread_block": group("block"),
+    "grid_group": group("grid"),
+    "coalesced_group": group("coalesced"),
+    **dict.fromkeys(("thread_group", "cluster_group"), group("other")),
+}
+
+
+def is_group(type: Type) -> bool:
+    return isinstance(type, Special) and type.name == "thread group"
+
+
+def built_in_type(name: Foreign) -> Type | None:
+    if name.name == "thread_block_tile" and name.arguments and isinstance(size := name.arguments[0], Value):
+        return group(known(size) or "other")
+    return _TYPES.get(name.name)
+
+
+def barrier(
+    lo: Lowering, node: Node, scope: Scope, participants: Expr | None = None, *, only_arrives: bool = False
+) -> Value:
+    if scope is Scope.SUBGROUP and isinstance(participants, Const) and participants.value == FULL_MASK:
+        participants = None
+    lo.out.append(
+        Barrier(
+            site=lo.site(node),
+            context=lo.context,
+            waits=scope,
+            orders=scope,
+            half="arrive" if only_arrives else None,
+            participants=participants,
+            counted=True,
+        )
+    )
+    return NOTHING
+
+
+def launch_vector(lo: Lowering, name: str) -> Value | None:
+    """`threadIdx` and its kin."""
+    built_ins = {"threadIdx": "local_id", "blockIdx": "group_id", "gridDim": "group_count"}
+    sizes = {"blockDim": lo.workgroup_size, "gridDim": lo.grid_size}.get(name)
+    if sizes is None and name in built_ins:
+        sizes = tuple([Builtin(built_ins[name], axis) for axis in range(3)])  # type: ignore[arg-type]
+    return None if sizes is None else fixed(Make(sizes), PLAIN["uint3"])
+
+
+def method(lo: Lowering, call: Call, type: Special) -> Value:
+    """`call.arguments` do not include the group."""
+    kind, name = type.arguments[0], call.name
+    if name in ("sync", "wait", "wait_prior"):
+        return _synchronize(lo, call.node, kind)
+    found = _of_block(lo, name) if kind == "block" else _of_tile(lo, call, kind) if isinstance(kind, int) else None
+    result = call.arguments[0].type if call.arguments and "vote" not in name else U32
+    is_uniform = kind == "grid" and name in ("size", "num_threads", "num_blocks", "block_rank", "is_valid")
+    return found or opaque(result, f"`{name}` of a thread group", *values(lo, call), varying=not is_uniform)
+
+
+def _synchronize(lo: Lowering, node: Node, kind: object) -> Value:
+    if kind in ("block", "grid"):
+        return barrier(lo, node, Scope.WORKGROUP)
+    if isinstance(kind, int) and kind < WARP:
+        first = folding.binary("&", U32, Builtin("lane"), Const(WARP - kind))
+        return barrier(lo, node, Scope.SUBGROUP, folding.binary("<<", U32, Const((1 << kind) - 1), first))
+    if kind == WARP:
+        return barrier(lo, node, Scope.SUBGROUP)
+    lo.out.append(Unmodelled(site=lo.site(node), what="the barrier of this kind of thread group", synchronizes=True))
+    return NOTHING
+
+
+def _of_block(lo: Lowering, name: str) -> Value | None:
+    if name == "thread_rank":
+        return fixed(Builtin("local_index"), U32)
+    if name in ("size", "num_threads"):
+        return Value(intrinsics.workgroup_lanes(lo), U32)
+    vectors = {
+        "thread_index": "threadIdx",
+        "group_index": "blockIdx",
+        "group_dim": "blockDim",
+        "dim_threads": "blockDim",
+    }
+    return launch_vector(lo, vectors.get(name, ""))
+
+
+def _of_tile(lo: Lowering, call: Call, size: int) -> Value | None:
+    name, width = call.name, Const(size)
+    numbers = {
+        "size": width,
+        "num_threads": width,
+        "thread_rank": folding.binary("%", U32, Builtin("local_index"), width),
+        "meta_group_rank": folding.binary("/", U32, Builtin("local_index"), width),
+        "meta_group_size": folding.binary("/", U32, intrinsics.workgroup_lanes(lo), width),
+    }
+    if name in numbers:
+        return Value(numbers[name], U32)
+    if name in _SHUFFLES and size <= WARP:
+        return exchange(lo, _SHUFFLES[name], value_at(lo, call, 0), value_at(lo, call, 1, U32).expr, width)
+    return _vote(lo, call, name, 0) if name in ("any", "all", "ballot") and size == WARP else None
+
+
+def _partition(lo: Lowering, call: Call) -> Value:
+    size = call.template[0] if call.template else value_at(lo, call, 1)
+    return fixed(ZERO, group((known(size) if isinstance(size, Value) else None) or "other"))
+
+
+def _on_group(lo: Lowering, call: Call) -> Value:
+    """`sync(group)` is `group.sync()`."""
+    call.need(1)
+    type = call.arguments[0].type
+    rest = Call(call.name, call.node, call.arguments[1:2], call.nodes[1:2])
+    return method(lo, rest, type if isinstance(type, Special) and is_group(type) else group("other"))
+
+
+def _shuffle(operator: str, first: int) -> Intrinsic:
+    """`first` is 1 where a mask comes before the value."""
+
+    def lower(lo: Lowering, call: Call) -> Value:
+        value, source = value_at(lo, call, first), value_at(lo, call, first + 1, U32).expr
+        width = value_at(lo, call, first + 2, U32).expr if len(call.arguments) > first + 2 else Const(WARP)
+        return exchange(lo, operator, value, source, width)
+
+    return lower
+
+
+def _vote(lo: Lowering, call: Call, operator: str, at: int) -> Value:
+    vote = SubgroupOp(operator, BOOL, (value_at(lo, call, at, BOOL).expr,))
+    return Value(Extract(vote, ZERO), U32) if operator == "ballot" else Value(folding.convert(vote, BOOL, S32), S32)
+
+
+def _counting_barrier(lo: Lowering, call: Call) -> Value:
+    intrinsics.ignore(lo, call)
+    barrier(lo, call.node, Scope.WORKGROUP)
+    return opaque(S32, f"the result of `{call.name}`")
+
+
+def _warp_barrier(lo: Lowering, call: Call) -> Value:
+    return barrier(lo, call.node, Scope.SUBGROUP, value_at(lo, call, 0, U32).expr if call.arguments else None)
+
+
+def _maker(kind: int | str) -> Intrinsic:
+    return lambda lo, call: fixed(ZERO, group(kind))
+
+
+def _voter(operator: str, at: int) -> Intrinsic:
+    return lambda lo, call: _vote(lo, call, operator, at)
+
+
+def _reducer(operator: str) -> Intrinsic:
+    return lambda lo, call: exchange(lo, f"reduce_{operator}", value_at(lo, call, 1))
+
+
+_REDUCTIONS = {"add": "+", "min": "min", "max": "max", "and": "&", "or": "|", "xor": "^"}
+
+FUNCTIONS: dict[str, Intrinsic] = {
+    "__syncthreads": lambda lo, call: barrier(lo, call.node, Scope.WORKGROUP),
+    **{f"__syncthreads_{name}": _counting_barrier for name in ("count", "and", "or")},
+    "__syncwarp": _warp_barrier,
+    **{f"__threadfence{name}": intrinsics.barrier(Scope.LANE, Scope.WORKGROUP) for name in ("", "_block", "_system")},
+    **{f"__{name}_sync": _shuffle(operator, 1) for name, operator in _SHUFFLES.items()},
+    **{f"__{name}": _shuffle(operator, 0) for name, operator in _SHUFFLES.items()},
+    **{f"__{name}_sync": _voter(name, 1) for name in ("any", "all", "ballot")},
+    **{f"__{name}": _voter(name, 0) for name in ("any", "all", "ballot")},
+    **{f"__reduce_{name}_sync": _reducer(operator) for name, operator in _REDUCTIONS.items()},
+    "__activemask": lambda lo, call: Value(Extract(SubgroupOp("ballot", BOOL, (Const(1),)), ZERO), U32),
+    "this_thread_block": _maker("block"),
+    "this_grid": _maker("grid"),
+    "this_thread": _maker(1),
+    "this_cluster": _maker("other"),
+    **dict.fromkeys(("coalesced_threads", "labeled_partition", "binary_partition"), _maker("coalesced")),
+    "tiled_partition": _partition,
+}
+# These have common names, and are ours only where a group comes first.
+GROUP_FUNCTIONS: dict[str, Intrinsic] = dict.fromkeys(
+    ("sync", "wait", "wait_prior", "thread_rank", "reduce", "inclusive_scan", "exclusive_scan"), _on_group
+)

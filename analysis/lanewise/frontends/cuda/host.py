@@ -1,0 +1,181 @@
+"""Walks the host code to find how kernels are launched.
+
+Host functions are lowered like any others, with each launch as an `Operation`, and then evaluated as far as constants
+allow. What the host does not fix stays a symbol.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from msgspec import Struct
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import (
+    calls,
+    conversions,
+    entry,
+    expressions,
+    inlining,
+    places,
+    statements,
+    templates,
+    typenames,
+    variables,
+)
+from lanewise.frontends.cfamily.evaluation import Evaluator
+from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.scopes import Closure, Function, Scope
+from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.syntax import Unreadable, field
+from lanewise.frontends.cfamily.values import NOTHING, ZERO, Local, Operand, Value, opaque
+from lanewise.frontends.cuda.types import DIM3
+from lanewise.ir.nodes import Expr, Opaque, Operation
+from lanewise.ir.sites import Site
+from lanewise.ir.types import U64, Scalar
+
+LAUNCHERS = frozenset({"cudaLaunchKernel", "cudaLaunchCooperativeKernel"})
+MAX_HELPER_BYTES = 4000  # A longer function that launches nothing is not worth following.
+
+_LAUNCH = re.compile(rb"<<<|cudaLaunch")
+
+
+class LaunchSite(Struct, eq=False):
+    """The subject of an `Operation` whose operands are the grid, the block, the shared bytes and the arguments."""
+
+    kernel: Function
+    scope: Scope  # Binds its template parameters.
+    block: Site
+    shared: Site | None
+
+
+class Launch(Struct):
+    site: LaunchSite
+    grid: Expr
+    block: Expr
+    shared: Expr
+    arguments: list[Expr]
+    facts: list[Expr]  # Conditions that hold when it is reached.
+
+
+class Host:
+    def __init__(self, unit: Unit, kernels: list[Function]) -> None:
+        self.unit = unit
+        self.kernels = {kernel.node.id for kernel in kernels}
+        self.followed: set[int] = set()
+        self.launches: list[Launch] = []
+        self._words = {
+            function: set(unit.document.text[function.node.start_byte : function.node.end_byte].decode().split())
+            for function in unit.functions
+            if function.node.id not in self.kernels
+        }
+        self.launching = self._find_launching({kernel.name for kernel in kernels})
+
+    def _find_launching(self, kernels: set[str]) -> set[str]:
+        """The names of the functions that name a kernel, or name a function that does."""
+        found = set(kernels)
+        while more := {function.name for function, words in self._words.items() if words & found} - found:
+            found |= more
+        return found - kernels
+
+    def walk(self) -> list[Launch]:
+        """Callers first, so that a helper is seen with their constants; then whatever they did not reach."""
+        for function in reversed(self._words):
+            if function.name in self.launching and function.template is None and function.node.id not in self.followed:
+                evaluator = Evaluator(self._note)
+                lo = entry.settled(self.unit, partial(self._lower, function))
+                evaluator.run(lo.prologue + lo.out)
+        return self.launches
+
+    def _lower(self, function: Function, lo: Lowering) -> Lowering:
+        def bind() -> None:
+            for node in function.parameters:
+                if node.child_by_field_name("type") is not None:
+                    declared = typenames.describe(lo, node)
+                    lo.scope.names[declared.name] = variables.bind(
+                        lo, declared, opaque(declared.type, "", varying=True)
+                    )
+
+        lo.is_host, lo.entry = True, function
+        try:
+            inlining.run(lo, function, function.scope, bind)
+        except (statements.TooLarge, Unreadable):
+            lo.problems.unread[lo.site(function.declarator or function.node).span] = "this host function"
+        return lo
+
+    def _note(self, operation: Operation, operands: list[Expr], facts: list[Expr]) -> None:
+        if isinstance(operation.subject, LaunchSite):
+            grid, block, shared, *arguments = operands
+            self.launches.append(Launch(operation.subject, grid, block, shared, arguments, facts))
+
+    def follows(self, function: Function, made: Call) -> bool:
+        """Whether a call from the host may bear on a launch."""
+        node, text = function.node, self.unit.document.text
+        has_closure = any(isinstance(argument.type, Closure) for argument in made.arguments)
+        if function.name in self.launching or has_closure or _LAUNCH.search(text, node.start_byte, node.end_byte):
+            self.followed.add(node.id)
+            return True
+        has_reference = any(b"&" in (parameter.text or b"") for parameter in function.parameters)
+        is_small = node.end_byte - node.start_byte < MAX_HELPER_BYTES
+        return has_reference or (is_small and (not made.is_statement or made.receiver is not None))
+
+
+def launch(lo: Lowering, node: Node) -> Value:
+    """`kernel<<<grid, block, shared>>>(arguments)`."""
+    callee, configuration = field(node, "function"), node.children[1].named_children
+    if not lo.is_host:
+        return NOTHING  # Another grid has its own shared memory.
+    arguments, nodes = expressions.arguments(lo, field(node, "arguments"))
+    _emit(lo, expressions.operand(lo, callee), configuration, Call(lo.word(callee), node, arguments, nodes))
+    return NOTHING
+
+
+def launch_by_call(lo: Lowering, made: Call) -> Value:
+    """`cudaLaunchKernel(kernel, grid, block, arguments, shared)`, whose arguments we do not follow."""
+    made.need(3)
+    _emit(lo, made.arguments[0], [*made.nodes[1:3], *made.nodes[4:5]], Call(made.name, made.node, [], []))
+    return NOTHING
+
+
+def _emit(lo: Lowering, callee: Operand, configuration: list[Node], made: Call) -> None:
+    if len(configuration) < 2:
+        raise Unreadable
+    grid, block = (conversions.initial_value(lo, DIM3, node).expr for node in configuration[:2])
+    shared = conversions.initial_value(lo, U64, configuration[2]).expr if len(configuration) > 2 else ZERO
+    given = [places.load(lo, argument, node) for argument, node in zip(made.arguments, made.nodes, strict=True)]
+    for function, scope in _kernels(lo, callee, made):
+        shared_site = lo.site(configuration[2]) if len(configuration) > 2 else None
+        numbers = [value.expr if isinstance(value.type, Scalar) else Opaque((), "") for value in given]
+        lo.operation(
+            made.node,
+            LaunchSite(function, scope, lo.site(configuration[1]), shared_site),
+            grid,
+            block,
+            shared,
+            *numbers,
+        )
+
+
+def _kernels(lo: Lowering, callee: Operand, made: Call) -> Iterator[tuple[Function, Scope]]:
+    """Through a pointer to a function: every kernel that was assigned to it."""
+    closures = lo.callees.get(callee.variable, []) if isinstance(callee, Local) else [callee.type]
+    for closure in closures:
+        if not isinstance(closure, Closure):
+            continue
+        made.template = closure.arguments
+        if (match := calls.choose(lo, closure.functions, made)) is not None:
+            function, scope = match.function, match.scope
+        elif (only := closure.functions[-1]).template is None:
+            function, scope = only, only.scope
+        else:
+            bound = templates.bind(lo, only.template, only.scope, closure.arguments or (), {}, partly=True)
+            function, scope = only, bound or only.scope
+        if function.body is not None:
+            yield function, scope
+
+
+def run_lambdas(lo: Lowering, made: Call) -> None:
+    """A function that we do not have is taken to call the lambdas that it is given, as dispatch macros do."""
+    for argument in made.arguments:
+        if isinstance(argument.type, Closure) and argument.type.name == "lambda":
+            calls.overloaded(lo, argument.type.functions, Call("lambda", made.node, [], []))

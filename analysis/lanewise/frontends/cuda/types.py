@@ -1,0 +1,98 @@
+"""The types that CUDA's headers and the standard library declare."""
+
+from lanewise.frontends.cfamily import folding
+from lanewise.frontends.cfamily.layout import array_of
+from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
+from lanewise.frontends.cfamily.values import ONE, Special, Value, known
+from lanewise.ir import types
+from lanewise.ir.types import BF16, E4M3, E5M2, F16, S32, S64, U32, U64, VOID, Field, Record, Scalar, Type, Vector
+
+DIM3 = Record("dim3", tuple([Field(axis, U32, 4 * number) for number, axis in enumerate("xyz")]), 12, 4)
+
+_INTEGERS = (types.S8, types.S16, S32, S64, types.U8, types.U16, U32, U64)
+_COMPONENTS = {
+    **dict(zip(("char", "short", "int", "long", "uchar", "ushort", "uint", "ulong"), _INTEGERS, strict=True)),
+    "longlong": S64,
+    "ulonglong": U64,
+    "float": types.F32,
+    "double": types.F64,
+}
+_SMALL_FLOATS = {
+    **dict.fromkeys(("half", "__half", "nv_half"), F16),
+    **dict.fromkeys(("nv_bfloat16", "__nv_bfloat16"), BF16),
+}
+
+
+def vector(element: Scalar, count: int) -> Vector:
+    size = element.size * count
+    return Vector(element, count, size, element.size if count == 3 else min(size, 16))
+
+
+PLAIN: dict[str, Type] = {
+    **_COMPONENTS,
+    **_SMALL_FLOATS,
+    **{f"{name}{count}": vector(type, count) for name, type in _COMPONENTS.items() for count in (1, 2, 3, 4)},
+    **{f"{name}2": vector(type, 2) for name, type in _SMALL_FLOATS.items()},
+    **{f"{type.kind}{type.bits}_t": type for type in _INTEGERS},
+    **{f"__nv_fp8_{type.name}": type for type in (E4M3, E5M2)},
+    **{f"__nv_fp8x{count}_{type.name}": vector(type, count) for type in (E4M3, E5M2) for count in (2, 4)},
+    **dict.fromkeys(("size_t", "uintptr_t", "cudaTextureObject_t", "cudaSurfaceObject_t"), U64),
+    **dict.fromkeys(("ptrdiff_t", "intptr_t", "ssize_t", "clock_t"), S64),
+    **dict.fromkeys(("byte", "__nv_fp8_storage_t"), types.U8),
+    **dict.fromkeys(("cuComplex", "cuFloatComplex", "cufftComplex"), vector(types.F32, 2)),
+    "cuDoubleComplex": vector(types.F64, 2),
+    "bool": types.BOOL,
+    "dim3": DIM3,
+}
+
+
+def built_in(name: Foreign) -> Type | None:
+    if name.arguments is None and name.name in PLAIN:
+        return PLAIN[name.name]
+    if name.name == "type" and isinstance(name.owner, Foreign):
+        return _trait(name.owner.name, name.owner.arguments or ())
+    return _trait(name.name.removesuffix("_t"), name.arguments) if name.arguments else None
+
+
+def _trait(name: str, arguments: tuple[TemplateArgument, ...]) -> Type | None:
+    match name, arguments:
+        case "conditional", (Value() as test, first, second) if known(test) is not None:
+            chosen = first if known(test) else second
+        case "enable_if", (_, *rest):
+            chosen = rest[0] if rest else VOID
+        case "remove_cv" | "remove_const" | "remove_reference" | "remove_cvref" | "decay", (chosen,):
+            pass
+        case "array", (element, Value() as count) if isinstance(element, Type):
+            return array_of(element, known(count))
+        case "integral_constant" | "bool_constant", (*_, Value() as value):
+            return Special("integral_constant", 1, 1, (known(value),))
+        case _:
+            return None
+    return chosen if isinstance(chosen, Type) else None
+
+
+def trait_value(name: Foreign) -> int | None:
+    """`std::is_same_v<A, B>`, `std::is_integral<T>::value`."""
+    if name.name == "value" and isinstance(name.owner, Special) and name.owner.name == "integral_constant":
+        number = name.owner.arguments[0]
+        return number if isinstance(number, int) else None
+    trait = name.owner if name.name == "value" and isinstance(name.owner, Foreign) else name
+    arguments = trait.arguments or ()
+    if not arguments or any(type(argument) is types.Unknown and argument is not VOID for argument in arguments):
+        return None
+    kind = arguments[0].kind if isinstance(arguments[0], Scalar) else None
+    answers = {
+        "is_same": arguments[0] == arguments[-1],
+        "is_integral": kind in ("int", "uint", "bool"),
+        "is_floating_point": arguments[0] in (types.F32, types.F64),
+        "is_signed": kind in ("int", "float"),
+        "is_unsigned": kind == "uint",
+        "is_pointer": isinstance(arguments[0], types.Pointer),
+    }
+    answer = answers.get(trait.name.removesuffix("_v"))
+    return None if answer is None else int(answer)
+
+
+def dim3(sizes: list[Value]) -> Value:
+    """From up to three U32."""
+    return Value(folding.make([*[size.expr for size in sizes], ONE, ONE, ONE][:3]), DIM3)

@@ -1,0 +1,121 @@
+"""`nvcuda::wmma`."""
+
+from typing import Literal
+
+from lanewise.frontends.cfamily import matrices, places
+from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
+from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.layout import array_of
+from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.values import NOTHING, Memory, Operand, Special, Value, integer, known
+from lanewise.ir.nodes import Alignment, Tile
+from lanewise.ir.operations import MatrixOp
+from lanewise.ir.types import B1, F16, S4, TF32, U4, U32, Matrix, Scalar, Scope, Type, Unknown, Use
+
+_USES = {"matrix_a": Use.A, "matrix_b": Use.B, "accumulator": Use.ACCUMULATOR}
+_PRECISIONS = {"tf32": TF32, "s4": S4, "u4": U4, "b1": B1}
+_POINTER = Alignment(32, "`wmma`")
+_STRIDE = Alignment(16, "`wmma`")
+CONSTANTS = {"mem_row_major": 0, "mem_col_major": 1, "bmmaBitOpXOR": 1, "bmmaBitOpAND": 2, "bmmaAccumulateOpPOPC": 1}
+
+
+class Fragment(Matrix, frozen=True):
+    column_major: bool = False
+
+
+def built_in_type(name: Foreign) -> Type | None:
+    if name.name in _USES or name.name in ("row_major", "col_major"):
+        return Special(name.name)
+    if name.path.endswith(f"precision::{name.name}"):
+        return _PRECISIONS.get(name.name)
+    if name.name == "layout_t":
+        return U32
+    if name.name != "fragment" or name.arguments is None:
+        return None
+    match name.arguments:
+        case Special(role), Value() as m, Value() as n, Value() as k, Scalar() as component, *layout if role in _USES:
+            product = known(m) or 0, known(n) or 0, known(k) or 0
+            if all(product):
+                return operand(_USES[role], product, component, "wmma", layout == [Special("col_major")])
+    return Unknown("wmma::fragment")
+
+
+def operand(
+    use: Use, product: tuple[int, int, int], component: Scalar, family: str, column_major: bool = False
+) -> Fragment:
+    m, n, k = product
+    rows, columns = {Use.A: (m, k), Use.B: (k, n), Use.ACCUMULATOR: (m, n)}[use]
+    return Fragment(component, Scope.SUBGROUP, rows, columns, use, family, product, column_major=column_major)
+
+
+def template_arguments(fragment: Fragment) -> tuple[TemplateArgument, ...]:
+    role = next(Special(name) for name, use in _USES.items() if use is fragment.use)
+    layout = Special("col_major" if fragment.column_major else "row_major")
+    return role, *map(integer, fragment.product or ()), fragment.component, layout
+
+
+def member(fragment: Fragment, name: str) -> Operand | None:
+    is_replicated = fragment.component == F16 and fragment.use is not Use.ACCUMULATOR
+    count = 16 if is_replicated else fragment.rows * fragment.columns // 32
+    if name == "x":
+        return places.untracked(array_of(fragment.component, count))
+    stored = count * fragment.component.bits // 32 if fragment.component.bits < 8 else count
+    return {"num_elements": integer(count), "num_storage_elements": integer(stored)}.get(name)
+
+
+def _move(kind: Literal["load", "store"], matrix_at: int, pointer_at: int) -> Intrinsic:
+    def lower(lo: Lowering, call: Call) -> Value:
+        call.need(3)
+        fragment = call.arguments[matrix_at]
+        start = places.dereference(lo, value_at(lo, call, pointer_at))
+        tile = None
+        if isinstance(matrix := fragment.type, Fragment):
+            layout = known(value_at(lo, call, 3)) if len(call.arguments) > 3 else int(matrix.column_major)
+            if layout is not None:
+                tile = Tile(
+                    matrix=matrix,
+                    column_major=bool(layout),
+                    stride=value_at(lo, call, 2, U32).expr,
+                    unit=matrix.component.bits,
+                    stride_site=lo.site(call.nodes[2]),
+                    offset_site=lo.site(call.nodes[pointer_at]),
+                    stride_alignment=_STRIDE,
+                    stride_covers_row=True,
+                )
+            if isinstance(start, Memory) and not start.type.size:
+                start.type = matrix.component
+        if isinstance(start, Memory):
+            matrices.move(lo, kind, start, tile, _POINTER, call.node)
+        if kind == "load":
+            matrices.overwrite(lo, fragment, call.nodes[matrix_at])
+        else:
+            places.discard(lo, value_at(lo, call, matrix_at))
+        return NOTHING
+
+    return lower
+
+
+def _fill(lo: Lowering, call: Call) -> Value:
+    """Each lane fills its own share, so lanes need not agree."""
+    places.discard(lo, value_at(lo, call, 1))
+    if isinstance(type := call.arguments[0].type, Matrix):
+        lo.operation(call.node, MatrixOp("fill", (), type))
+    matrices.overwrite(lo, call.arguments[0], call.nodes[0])
+    return NOTHING
+
+
+def _multiply_add(lo: Lowering, call: Call) -> Value:
+    operands = [value_at(lo, call, number) for number in (1, 2, 3)]
+    places.discard(lo, matrices.multiply_add(lo, call.node, operands, call.arguments[0].type))
+    matrices.overwrite(lo, call.arguments[0], call.nodes[0])
+    return NOTHING
+
+
+FUNCTIONS: dict[str, Intrinsic] = {
+    "load_matrix_sync": _move("load", 0, 1),
+    "store_matrix_sync": _move("store", 1, 0),
+    "fill_fragment": _fill,
+    "mma_sync": _multiply_add,
+    "bmma_sync": _multiply_add,
+}
