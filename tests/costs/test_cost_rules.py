@@ -60,6 +60,7 @@ def test_sectors_that_are_filled_are_coalesced_however_they_are_split():
             float sum = data[tid / 8 * 4096 + tid % 8] + data[31 - tid] + data[tid + 1] + data[tid / 16 * 4096];
             sum += data[tid * 2]; // warning uncoalesced-access: 8 sectors, 2 times the ideal 4
             sum += data[tid * p.n]; // warning uncoalesced-access: taking `p.n` as large and aligned
+            sum += data[tid % 8 * p.n + tid / 8 * p.k]; // hint uncoalesced-access: `p.k`, `p.n`
             data[p.k * 32 + tid] = sum + data[ids[tid]];
         }""")  # fmt: skip
 

@@ -56,6 +56,7 @@ from lanewise.ir.nodes import Rows, Space, Tile
 from lanewise.memory.costs import WIDEST, Cost, CostModel
 from lanewise.rules.costly import caveats, costly_sites, severity
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.wording import element_of
 from lanewise.simulate.lanes import active, spread
 from lanewise.simulate.trace import Touch
 
@@ -92,7 +93,11 @@ def _lanes(model: CostModel, touch: Touch, cost: Cost) -> str:
     offsets = sorted(phase.offsets[lane] for lane in phase.colliding)
     apart = f", {offsets[1] - offsets[0]:,} bytes apart" if is_progression(offsets) else ""
     what = "give rows that start in" if isinstance(touch.node.shape, Rows) else "want different words of"
-    return f"lanes {lanes} {what} bank {phase.bank} of `{touch.region.name}`{apart}. Pad its rows, or swizzle them"
+    in_part = touch.node.shape is None and touch.node.type.size < element_of(touch.region).size
+    advice = (
+        "Move whole elements, or give each part an array of its own" if in_part else "Pad its rows, or swizzle them"
+    )
+    return f"lanes {lanes} {what} bank {phase.bank} of `{touch.region.name}`{apart}. {advice}"
 
 
 def _stride(model: CostModel, touch: Touch, tile: Tile, cost: Cost) -> str | None:

@@ -32,8 +32,8 @@ def reportable(cost: Cost) -> bool:
 
 
 def severity(touch: Touch) -> Severity:
-    """Data may idle most of the lanes, and the cost with them."""
-    return Severity.WARNING if touch.maybe is None else Severity.HINT
+    """Data may idle most of the lanes; and of several strides from the host, one is usually 1."""
+    return Severity.WARNING if touch.maybe is None and len(touch.supposed) <= 1 else Severity.HINT
 
 
 def caveats(model: CostModel, touch: Touch) -> str:

@@ -35,10 +35,11 @@ void main() {
 
 ## Limits
 The cost is of the access as written: the compiler may merge neighbouring loads, and the cache may serve a sector again.
-Buffers are taken to be aligned, and a pitch that comes from the host to be large and aligned. Not reported: matrix
-loads and stores, four lanes or fewer, one unbroken run of bytes, and a broadcast that costs no more than it would for
-each lane to have an element of its own. On `nvidia-cc1.1` and `nvidia-cc1.3`, each half-warp's transactions are counted
-by that generation's rules.
+Buffers are taken to be aligned, and a pitch that comes from the host to be large and aligned. It is only a hint where
+the spacing follows from several such values, or under a condition that depends on data. Not reported: matrix loads and
+stores, four lanes or fewer, one unbroken run of bytes, and a broadcast that costs no more than it would for each lane
+to have an element of its own. On `nvidia-cc1.1` and `nvidia-cc1.3`, each half-warp's transactions are counted by that
+generation's rules.
 
 ## Source
 Nsight Compute Profiling Guide, and measurements on an H200; CUDA C Programming Guide for compute capability 1.x, F.3.2.
