@@ -12,7 +12,9 @@ from lanewise.ir.types import BOOL, S8, S16, S32, S64, U8, U16, U32, U64, Array,
 
 # Taking a longer array apart costs more than knowing its elements is worth.
 MOST_PARTS = 4096
-_INTEGERS = {(each.kind, each.bits): each for each in (S8, S16, S32, S64, U8, U16, U32, U64)}
+_INTEGERS: dict[tuple[str, int], Scalar] = {
+    (each.kind, each.bits): each for each in (S8, S16, S32, S64, U8, U16, U32, U64)
+}
 
 # The IR's operator, and how the instruction reads its integers whatever their type says. "": either way.
 _BINARY = {
@@ -332,9 +334,7 @@ _OTHERS: dict[int, Callable[..., Expr]] = {
     Op.VectorExtractDynamic: lambda result, whole, index: folding.extract(whole.expr, index.expr, pure=True),
     Op.VectorInsertDynamic: _insert_dynamic,
     Op.VectorShuffle: _shuffle,
-    Op.CopyObject: lambda result, value: value.expr,
     Op.CopyLogical: lambda result, value: value.expr,
-    Op.ExpectKHR: lambda result, value, expected: value.expr,
     Op.Select: _select,
     Op.Any: _any,
     Op.All: _all,

@@ -1,6 +1,6 @@
 """A module's types and constants in the IR's terms, with specialization constants given their values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -11,10 +11,9 @@ from lanewise.frontends.cfamily.layout import Packing, array_of, lay_out, vector
 from lanewise.frontends.cfamily.literals import setting
 from lanewise.frontends.cfamily.values import FLOAT, NO_DEFAULTS, ZERO, Value
 from lanewise.frontends.spirv.computation import MOST_PARTS, Malformed, compute, count_of, part_type
-from lanewise.frontends.spirv.grammar import Capability, Decoration, Op, Scopes, enumerant_name, opcodes
+from lanewise.frontends.spirv.grammar import BuiltIn, Capability, Decoration, Mode, Op, Scopes, enumerant_name, opcodes
 from lanewise.frontends.spirv.module import Id, Instruction, Module
 from lanewise.ir import types
-from lanewise.ir.arithmetic import wrap
 from lanewise.ir.nodes import Const, Expr, Opaque
 from lanewise.ir.types import BOOL, VOID, Array, Matrix, Pointer, Record, Scalar, Scope, Type, Unknown, Use, Vector
 
@@ -40,19 +39,23 @@ class Number(Struct, frozen=True):
 
 
 class Declarations:
-    def __init__(self, module: Module, values: Mapping[str, str]) -> None:
+    def __init__(self, module: Module, values: Mapping[str, str], workgroup_size: Sequence[int] = ()) -> None:
         self.module = module
         self.types: dict[Id, Type] = {}
         self.constants: dict[Id, Value] = {}
         self.sized_by: dict[Id, frozenset[str]] = {}  # The defaults that a type's array lengths follow.
         self.defaults: dict[str, tuple[Instruction, int]] = {}  # Specialization constants that nobody set.
         self.refused: list[tuple[Instruction, str]] = []  # Settings that are not numbers.
-        self._settings = values
-        self._aliases: dict[int, list[str]] = {}
+        self._settings = dict(values)
+        # Constants with one id are set together: glslang makes a second, nameless one for `local_size_x_id`.
+        self._twins: dict[int, list[Instruction]] = {}
         for instruction in (each for opcode in sorted(SPECIALIZABLE) for each in module.all(opcode)):
-            name = module.name(instruction.result)
-            if (decoration := module.decoration(instruction.result, Decoration.SpecId)) and name[0] != "%":
-                self._aliases.setdefault(decoration[0], []).append(name)
+            if decoration := module.decoration(instruction.result, Decoration.SpecId):
+                self._twins.setdefault(decoration[0], []).append(instruction)
+        for entry in module.all(Op.EntryPoint):
+            for side, size in zip(workgroup_sides(module, entry), workgroup_size, strict=False):
+                if isinstance(side, str) and (decoration := module.decoration(side, Decoration.SpecId)):
+                    self._settings.setdefault(str(decoration[0]), str(size))
         for instruction in module.instructions:
             if instruction.opcode == Op.Function:
                 break
@@ -201,10 +204,13 @@ class Declarations:
     def _constant(self, instruction: Instruction, type: Type) -> Expr | None:
         opcode, operands = instruction.opcode, instruction.operands
         if opcode in _BOOLEANS or opcode in (Op.Constant, Op.SpecConstant):
-            written = operands[0] if operands else _BOOLEANS[opcode]
             if not isinstance(type, Scalar):
                 return None
-            return self._specialized(instruction, type, written) if opcode in SPECIALIZABLE else _scalar(written, type)
+            return (
+                self._specialized(instruction, type)
+                if opcode in SPECIALIZABLE
+                else _scalar(_written(instruction), type)
+            )
         if not isinstance(type, (Scalar, Vector, Array, Record, Pointer)):
             return Opaque((), FLOAT)
         if opcode in (Op.ConstantNull, Op.Undef):
@@ -216,23 +222,38 @@ class Declarations:
             return compute(Op.CompositeConstructReplicateEXT, type, values)
         return compute(values[0], type, values[1:]) if opcode == Op.SpecConstantOp else None
 
-    def _specialized(self, instruction: Instruction, type: Scalar, written: int | float) -> Expr:
-        decoration = self.module.decoration(instruction.result, Decoration.SpecId)
-        default = _scalar(written, type)
+    def _specialized(self, instruction: Instruction, type: Scalar) -> Expr:
+        module = self.module
+        decoration = module.decoration(instruction.result, Decoration.SpecId)
         if not decoration:
-            return default
-        # Constants with one id are set together: glslang makes a second, nameless one for `local_size_x_id`.
-        names = [*self._aliases.get(decoration[0], []), str(decoration[0])]
+            return _scalar(_written(instruction), type)
+        twins = self._twins[decoration[0]]
+        named = [each for each in twins if module.name(each.result) != each.result]
+        names = [*(module.name(each.result) for each in named), str(decoration[0])]
         for name in names:
             if name in self._settings:
                 if (given := setting(self._settings[name])) is not None:
                     return _scalar(given, type)
                 self.refused.append((instruction, name))
-        if isinstance(default.value, int) and (
-            names[0] not in self.defaults or instruction.result in self.module.names
-        ):
-            self.defaults[names[0]] = instruction, default.value
+        model = instruction if instruction in named else max(named or twins, key=_written)
+        default = _scalar(_written(model), type)
+        if isinstance(default.value, int):
+            self.defaults.setdefault(names[0], (model, default.value))
         return Const(default.value, frozenset(names[:1]))
+
+
+def workgroup_sides(module: Module, entry: Instruction) -> list[Id | int]:
+    """An entry point's workgroup size, as numbers or as constants. Empty if it has none."""
+    for composite in module.all(Op.ConstantComposite) + module.all(Op.SpecConstantComposite):
+        if module.decoration(composite.result, Decoration.BuiltIn) == [BuiltIn.WorkgroupSize]:
+            return composite.operands
+    mode = module.mode(entry.operands[1], Mode.LocalSize, Mode.LocalSizeId)
+    return mode.operands[2:] if mode else []
+
+
+def _written(constant: Instruction) -> int | float:
+    number: int | float = constant.operands[0] if constant.operands else _BOOLEANS[constant.opcode]
+    return number
 
 
 _RESERVED_TYPES = MATRIX_TYPES | opcodes("TypeTensorLayoutNV TypeTensorViewNV TypeVectorIdEXT")
@@ -240,7 +261,7 @@ _FLEXIBLE = ("SPV_NV_cooperative_matrix2", "SPV_EXT_cooperative_matrix_maintenan
 
 
 def _scalar(number: int | float, type: Scalar) -> Const:
-    return Const(float(number) if type.kind == "float" else wrap(int(number), type))
+    return Const(folding.converted(number, type))
 
 
 def _zero(type: Type, most: int) -> Expr:

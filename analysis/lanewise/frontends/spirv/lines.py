@@ -49,6 +49,11 @@ class Lines:
             else None
         )
 
+    def sources(self) -> list[SourceFile]:
+        """The files that lines are in. Their comments can suppress findings."""
+        files = map(self._open, dict.fromkeys(name for name, _ in self._lines.values()))
+        return [file for file in files if file is not None]
+
     @cached_property
     def _lines(self) -> dict[int, tuple[Id, int]]:
         """By each instruction's offset: the `OpString` that names its file, and its line."""

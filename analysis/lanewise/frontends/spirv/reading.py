@@ -23,7 +23,7 @@ def from_bytes(path: str, data: bytes) -> Module:
 def _with_ids_checked(module: Module) -> Module:
     """Whatever uses an undefined id, or is declared in terms of something broken, is broken too."""
     definitions = module.definitions
-    announced = {each.operands[0] for each in module.all(Op.TypeForwardPointer)}
+    announced = {each.operands[0] for each in module.all(Op.TypeForwardPointer)} | module.functions.keys()
     undefined = set()
     declaring = True
     for instruction in module.instructions:
@@ -42,9 +42,8 @@ def _with_ids_checked(module: Module) -> Module:
                 instruction.opcode = BROKEN
             elif ordered and definition.opcode == BROKEN:
                 instruction.opcode = BROKEN
-            elif ordered and definition.start >= instruction.start:
-                if id not in announced and definition.opcode != Op.Function:
-                    _report(module, instruction, place, "is used before it is defined", definition)
+            elif ordered and definition.start >= instruction.start and id not in announced:
+                _report(module, instruction, place, "is used before it is defined", definition)
     return module
 
 

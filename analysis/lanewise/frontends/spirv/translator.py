@@ -1,28 +1,44 @@
 """Reads, validates and lowers one module."""
 
 from lanewise.findings import Finding, Related
+from lanewise.frontends.spirv import navigation
 from lanewise.frontends.spirv.declarations import Declarations
 from lanewise.frontends.spirv.lines import Lines
+from lanewise.frontends.spirv.lower import lower
+from lanewise.frontends.spirv.lower.state import Unit
 from lanewise.frontends.spirv.module import RESULT, Module
 from lanewise.frontends.spirv.reading import from_bytes, from_text
 from lanewise.frontends.spirv.spelling import check_spelling
 from lanewise.frontends.spirv.validate import validate
 from lanewise.frontends.spirv.validate.check import Fault
-from lanewise.frontends.translation import Request, Translation
+from lanewise.frontends.translation import Request, Symbol, Translation
 
 
 def translate(request: Request) -> Translation:
     module = _read(request)
-    declarations = Declarations(module, request.settings.values)
+    declarations = Declarations(module, request.settings.values, request.settings.workgroup_size or ())
     lines = Lines(declarations, request.files)
     faults = validate(declarations)
     findings = [*module.problems, *(_finding(module, lines, fault) for fault in faults), *check_spelling(module)]
-    return Translation(language="spirv", findings=findings, sources=[module.file])
+    unit = Unit(declarations, lines, request.settings, {fault.instruction for fault in faults})
+    if (
+        request.probe
+        and request.probe[0] == module.file.path
+        and (found := navigation.word_at(module, request.probe[1]))
+    ):
+        unit.probed = module[found[1].text]
+    programs = lower(unit)
+    findings += filter(None, [unit.problems.configuration_finding([], []), unit.problems.reading_finding()])
+    return Translation(language="spirv", programs=programs, findings=findings, sources=[module.file, *lines.sources()])
+
+
+def symbols(request: Request) -> list[Symbol]:
+    return navigation.symbols(request.file, request.settings.values)
 
 
 def _read(request: Request) -> Module:
     file = request.file
-    # The store gives a binary no text. A .spv file that does have some is assembly or corrupt, and its first word tells.
+    # The store gives a binary no text. A .spv file that has some is assembly or corrupt: its first word tells.
     is_binary = not file.text or (file.path.endswith(".spv") and not file.text.lstrip().startswith((";", "Op", "%")))
     if is_binary and file.path not in request.files.overlay:
         data = request.files.read_bytes(file.path)

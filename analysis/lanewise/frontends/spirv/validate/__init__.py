@@ -47,7 +47,11 @@ def validate(declarations: Declarations) -> list[Fault]:
                 _CHECKS[opcode](check)
                 if opcode in CALLERS:
                     check_callbacks(check)
-        elif (opcode == Op.SpecConstantOp and instruction.operands[0] in _LENGTHS) or instruction.type in cooperative or not cooperative.isdisjoint(instruction.operands):
+        elif (
+            (opcode == Op.SpecConstantOp and instruction.operands[0] in _LENGTHS)
+            or instruction.type in cooperative
+            or not cooperative.isdisjoint(instruction.operands)
+        ):
             faults += _check_ordinary(declarations, instruction)
         elif relaxes_constants and instruction.category in ("Barrier", "Atomic") and _is_sound(module, instruction):
             memory.constant_semantics(Check(declarations, instruction, faults))

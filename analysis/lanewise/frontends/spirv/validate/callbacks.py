@@ -10,7 +10,8 @@ CALLERS = opcodes("CooperativeMatrixReduceEXT CooperativeMatrixPerElementOpEXT C
 # Besides the classes Group and Non-Uniform, these need other invocations to run them too.
 _TANGLED = CALLERS | opcodes(
     "ControlBarrier ControlBarrierArriveEXT ControlBarrierWaitEXT CooperativeMatrixLoadKHR CooperativeMatrixStoreKHR "
-    "CooperativeMatrixMulAddKHR CooperativeMatrixStoreTensorNV CooperativeMatrixConvertUseEXT CooperativeMatrixTransposeNV"
+    "CooperativeMatrixMulAddKHR CooperativeMatrixStoreTensorNV CooperativeMatrixConvertUseEXT "
+    "CooperativeMatrixTransposeNV"
 )
 
 

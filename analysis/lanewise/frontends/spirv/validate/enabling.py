@@ -40,9 +40,9 @@ def check_declaration(check: Check) -> None:
     if entry.extensions and check.module.extensions.isdisjoint(entry.extensions):
         wanted = " or ".join(f'`OpExtension "{name}"`' for name in entry.extensions)
         check.fail(0, f"{check.module.span(check.instruction, 0).text} needs {wanted}")
-    if number == Capability.CooperativeMatrixKHR and check.has(Capability.Shader):
-        if not check.has(Capability.VulkanMemoryModel):
-            check.fail(0, "CooperativeMatrixKHR in a shader needs `OpCapability VulkanMemoryModel`")
+    in_shader = number == Capability.CooperativeMatrixKHR and check.has(Capability.Shader)
+    if in_shader and not check.has(Capability.VulkanMemoryModel):
+        check.fail(0, "CooperativeMatrixKHR in a shader needs `OpCapability VulkanMemoryModel`")
 
 
 # They are checked for the cooperative types and decorations that they may hold, and are no business of ours otherwise.

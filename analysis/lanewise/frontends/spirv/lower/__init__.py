@@ -1,0 +1,72 @@
+"""Lowers a module's entry points to the IR."""
+
+from lanewise.findings import Missing
+from lanewise.frontends.cfamily.values import NO_DEFAULTS
+from lanewise.frontends.spirv.declarations import INVALID, Number, workgroup_sides
+from lanewise.frontends.spirv.grammar import Mode, Op, enumerant_name
+from lanewise.frontends.spirv.lower.flow import call
+from lanewise.frontends.spirv.lower.interface import refuse_setting
+from lanewise.frontends.spirv.lower.scoping import declare_variables
+from lanewise.frontends.spirv.lower.state import Lowering, Unfollowable, Unit
+from lanewise.frontends.spirv.module import Instruction
+from lanewise.ir.nodes import Const, Unmodelled
+from lanewise.ir.program import Dialect, Program
+
+_STAGES_WITH_WORKGROUPS = ("GLCompute", "Task", "Mesh")
+
+
+def lower(unit: Unit) -> list[Program]:
+    for instruction, key in unit.declarations.refused:
+        refuse_setting(unit, instruction, key)
+    programs = []
+    for entry in unit.module.all(Op.EntryPoint):
+        stage = enumerant_name("ExecutionModel", entry.operands[0])
+        if stage == "Kernel":
+            unit.problems.unread[unit.module.span(entry)] = "an OpenCL kernel"
+        else:
+            programs.append(_program(unit, entry, stage))
+    return programs
+
+
+def _program(unit: Unit, entry: Instruction, stage: str) -> Program:
+    module, lines, function = unit.module, unit.lines, entry.operands[1]
+    fixed = module.mode(function, Mode.SubgroupSize)
+    subgroup_size = fixed.operands[2] if fixed and 0 < fixed.operands[2] <= 128 else unit.settings.default_subgroup_size
+    sides = _workgroup_size(unit, entry) if stage.startswith(_STAGES_WITH_WORKGROUPS) else []
+    if sides is None and not module.problems:
+        clause = "the entry point has no LocalSize: give its workgroup's size with --workgroup-size"
+        unit.problems.needs[Missing("workgroup-size")] = module.span(entry), clause
+    x, y, z = sides or [Number(subgroup_size), Number(1), Number(1)]
+    lo = Lowering(unit, tuple([Const(side.value, side.defaults) for side in (x, y, z)]), subgroup_size)
+    lo.instruction = entry
+    try:
+        call(lo, function, [], None)
+        body = lo.prologue + lo.out
+        declare_variables(body, lo.temporaries)
+    except (Unfollowable, *INVALID) as problem:
+        what = str(problem) if isinstance(problem, Unfollowable) else "this instruction, which spirv-val may explain"
+        if not module.problems and lo.instruction not in unit.faulty:
+            unit.problems.unread[module.span(lo.instruction)] = what
+        body = [Unmodelled(site=lo.site, what=what, anything=True, reported=True)]
+    mode = module.mode(function, Mode.LocalSize, Mode.LocalSizeId)
+    return Program(
+        name=str(entry.operands[2]),
+        site=lines.site(module[function]),
+        body=body,
+        exit=lo.exit,
+        memory=lo.memory,
+        dialect=Dialect(),
+        workgroup_size=(x.value, y.value, z.value),
+        subgroup_size=subgroup_size,
+        workgroup_size_site=lines.site(mode) if mode and not lines.original(module[function].start) else None,
+        workgroup_size_defaults=NO_DEFAULTS.union(x.defaults, y.defaults, z.defaults),
+        workgroup_size_known=sides is not None,
+        defaults={name: (lines.site(at), value) for name, (at, value) in unit.declarations.defaults.items()},
+    )
+
+
+def _workgroup_size(unit: Unit, entry: Instruction) -> list[Number] | None:
+    sides = workgroup_sides(unit.module, entry) or unit.settings.workgroup_size or ()
+    numbers = [Number(side) if isinstance(side, int) else unit.declarations.number(side) for side in sides]
+    known = [number for number in numbers if number is not None and number.value >= 0]
+    return known if len(known) == len(numbers) == 3 else None

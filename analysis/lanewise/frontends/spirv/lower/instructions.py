@@ -1,0 +1,130 @@
+"""Instructions that do not move control."""
+
+from typing import Any
+
+from lanewise.frontends.cfamily.values import FLOAT, Value
+from lanewise.frontends.spirv.computation import REPEATS_OPERANDS, compute, compute_glsl, unknown
+from lanewise.frontends.spirv.grammar import GLSL_SET, GRAMMAR, Op, opcodes
+from lanewise.frontends.spirv.lower import matrices, places, subgroups, synchronization, vectors
+from lanewise.frontends.spirv.lower.state import Handler, Lowering, Place, varying
+from lanewise.frontends.spirv.module import BROKEN, Instruction
+from lanewise.ir.nodes import Assume, Expr, Opaque, Unmodelled, Variable
+from lanewise.ir.operations import Probe
+from lanewise.ir.types import Matrix, Pointer, Scalar, Unknown, Vector
+
+# What instructions of these classes give follows from their operands alone.
+_UNIFORM_CATEGORIES = frozenset({"Arithmetic", "Bit", "Composite", "Conversion", "Relational_and_Logical"})
+_UNIFORM = opcodes("Undef ImageQuerySize ImageQuerySizeLod ImageQueryLevels Image SampledImage")
+_SPLIT_VECTORS = opcodes("CompositeConstruct Select Bitcast")
+
+
+def lower_instruction(lo: Lowering, instruction: Instruction) -> None:
+    opcode, type = instruction.opcode, lo.type
+    if isinstance(type, Matrix):
+        matrices.declare(lo, instruction.type)
+    if opcode in _HANDLERS:
+        _HANDLERS[opcode](lo, instruction.operands)
+    elif isinstance(type, Matrix):
+        matrices.perform(lo, instruction.operands)
+    else:
+        _compute(lo, instruction)
+    if instruction is lo.unit.probed and isinstance(type, Scalar) and type.kind != "float":
+        probed = lo.frame.operands[instruction.result] = lo.pin(places.value(lo, instruction.result))
+        lo.operation(Probe(), probed.expr)
+
+
+def _compute(lo: Lowering, instruction: Instruction) -> None:
+    opcode, type = instruction.opcode, lo.type
+    if opcode not in _UNIFORM and instruction.category not in _UNIFORM_CATEGORIES:
+        _not_modelled(lo, instruction.operands)
+        return
+    operands = [places.value(lo, each) if each.__class__ is str else each for each in instruction.operands]
+    types = [type, *[each.type for each in operands if isinstance(each, Value)]]
+    expr: Expr | None = None
+    if any(isinstance(each, Matrix) for each in types):
+        expr = varying(FLOAT if isinstance(type, Scalar) and type.kind == "float" else places.LANE_SHARE)
+    elif not any(isinstance(each, Unknown) for each in types):
+        if opcode in REPEATS_OPERANDS or (opcode in _SPLIT_VECTORS and _splits(opcode, types)):
+            operands = [lo.pin(each) for each in operands]
+        expr = compute(opcode, type, operands)
+    lo.define(instruction.result, Value(expr or unknown(type, operands, f"the result of `{_name(lo)}`"), type))
+
+
+def _splits(opcode: int, types: list[Any]) -> bool:
+    """It takes a vector apart, or makes one from the pieces of a scalar."""
+    return any(isinstance(each, Vector) for each in (types if opcode == Op.Bitcast else types[1:]))
+
+
+def _name(lo: Lowering) -> str:
+    return GRAMMAR.instructions[lo.instruction.opcode].names[0]
+
+
+def _not_modelled(lo: Lowering, operands: list[Any], what: str = "", *, uniform: bool = False) -> None:
+    """It may write whatever it is given a pointer to."""
+    what = what or f"`{_name(lo)}`"
+    given = [places.operand(lo, id) for id in operands if id.__class__ is str and lo.module[id].type]
+    values = [lo.pin(each) for each in given if isinstance(each, Value)]
+    pointers = [each.expr for each in values if isinstance(each.type, Pointer)]
+    exprs = tuple([each.expr for each in values])
+    for target in (each for each in given if isinstance(each, Place)):
+        if isinstance(target.root, Variable):
+            places.store(lo, target, Value(Opaque(exprs, f"the result of {what}", not uniform), target.type))
+        elif not isinstance(target.root, Value):
+            pointers.append(places.address_of(lo, target))
+    if pointers:
+        lo.out.append(Unmodelled(site=lo.site, what=what, pointers=tuple(pointers)))
+    if lo.instruction.result:
+        cause = "loaded data" if lo.instruction.category == "Image" else f"the result of {what}"
+        expr = unknown(lo.type, values, cause) if uniform else varying(cause, *exprs)
+        lo.define(lo.instruction.result, Value(expr, lo.type))
+
+
+def _extended(lo: Lowering, operands: list[Any]) -> None:
+    _, number, *ids = operands
+    imported = lo.module.extended(lo.instruction)
+    if imported != GLSL_SET:
+        _not_modelled(lo, ids, f"an instruction of {imported}")
+        return
+    what = f"`{GRAMMAR.extended[GLSL_SET].get(number, number)}`"
+    if any(isinstance(lo.declarations.type(lo.module[id].type), Pointer) for id in ids):
+        _not_modelled(lo, ids, what, uniform=True)
+        return
+    given = [places.value(lo, id) for id in ids]
+    expr = compute_glsl(number, lo.type, given) if isinstance(lo.type, (Scalar, Vector)) else None
+    lo.define(lo.instruction.result, Value(expr or unknown(lo.type, given, f"the result of {what}"), lo.type))
+
+
+def _array_length(lo: Lowering, operands: list[Any]) -> None:
+    lo.define(lo.instruction.result, Value(Opaque((), "the length of a buffer"), lo.type))
+
+
+def _texel_pointer(lo: Lowering, operands: list[Any]) -> None:
+    """Images are not modelled, so an atomic on a texel touches nothing that we track."""
+    lo.define(lo.instruction.result, Place(Variable("a texel", lo.type, escaped=True), lo.type))
+
+
+def _assume(lo: Lowering, operands: list[Any]) -> None:
+    lo.out.append(Assume(places.value(lo, operands[0]).expr))
+
+
+def _expect(lo: Lowering, operands: list[Any]) -> None:
+    lo.define(lo.instruction.result, places.value(lo, operands[0]))
+
+
+def _broken(lo: Lowering, operands: list[Any]) -> None:
+    lo.out.append(Unmodelled(site=lo.site, what="an instruction that could not be read", anything=True, reported=True))
+
+
+_HANDLERS: dict[int, Handler] = {
+    **places.HANDLERS,
+    **synchronization.HANDLERS,
+    **subgroups.HANDLERS,
+    **matrices.HANDLERS,
+    **vectors.HANDLERS,
+    **dict.fromkeys(opcodes("ArrayLength UntypedArrayLengthKHR"), _array_length),
+    Op.ExtInst: _extended,
+    Op.ImageTexelPointer: _texel_pointer,
+    Op.AssumeTrueKHR: _assume,
+    Op.ExpectKHR: _expect,
+    BROKEN: _broken,
+}

@@ -1,0 +1,192 @@
+"""Variables outside functions: shared memory, buffers, what the host passes, and built-ins."""
+
+from msgspec.structs import replace
+
+from lanewise.findings import Missing
+from lanewise.frontends.cfamily import folding
+from lanewise.frontends.cfamily.layout import is_complete
+from lanewise.frontends.cfamily.literals import setting
+from lanewise.frontends.cfamily.values import FLOAT, NO_DEFAULTS, ONE, ZERO, Value
+from lanewise.frontends.spirv.grammar import BuiltIn, Decoration, Op, Storage
+from lanewise.frontends.spirv.lower.state import Lowering, Place, Unit
+from lanewise.frontends.spirv.module import Id, Instruction
+from lanewise.ir.nodes import Argument, Assign, Builtin, Const, Expr, Make, Opaque, Region, Space, Variable
+from lanewise.ir.types import S32, U32, U64, Array, Pointer, Record, Scalar, Type, Vector
+
+MOST_HOST_BYTES = 256  # Of an array whose elements each become an argument.
+_BETWEEN_BUFFERS = 1 << 32  # In an array of blocks.
+_WORD_BITS = 32
+
+
+def global_variable(lo: Lowering, instruction: Instruction) -> Place:
+    module, id = lo.module, instruction.result
+    storage, *rest = instruction.operands
+    held = rest.pop(0) if instruction.opcode == Op.UntypedVariableKHR and rest else pointee(lo, instruction.type)
+    type, defaults = lo.declarations.type(held), lo.declarations.sized_by.get(held, NO_DEFAULTS)
+    block = held
+    while module[block].opcode in (Op.TypeArray, Op.TypeRuntimeArray):
+        block = module[block].operands[0]
+    name = _name(lo, id, type)
+    if storage == Storage.Workgroup:
+        return Place(_shared(lo, instruction, held, name, bool(rest)), type, defaults=defaults)
+    if storage == Storage.StorageBuffer or module.decoration(block, Decoration.BufferBlock) is not None:
+        type = replace(type, stride=_BETWEEN_BUFFERS) if isinstance(type, Array) else type
+        return Place(_buffer(lo, instruction, name, type), type)
+    if storage in (Storage.Uniform, Storage.PushConstant):
+        prefix = module.name(id) if module.names.get(id) != "" else ""
+        return Place(Value(_host_input(lo, instruction, prefix, type), type), type)
+    if (decoration := module.decoration(id, Decoration.BuiltIn)) and (value := _built_in(lo, decoration[0], type)):
+        return Place(Value(value, type), type)
+    if storage == Storage.UniformConstant:
+        return Place(Value(Opaque((), f"the resource `{name}`"), type), type)
+    variable = Variable(name, type, escaped=storage != Storage.Private)
+    if rest and rest[0] in lo.declarations.constants:
+        lo.prologue.append(Assign(variable, initial := lo.declarations.constants[rest[0]].expr))
+        if id in lo.unit.written_once:
+            lo.settled[variable] = initial
+    elif id in lo.unit.written_once and lo.frame.caller is None:
+        lo.settled[variable] = None  # A function that is called twice could store two values.
+    return Place(variable, type, defaults=defaults)
+
+
+def pointee(lo: Lowering, pointer_type: Id) -> Id:
+    declaration = lo.module[pointer_type]
+    return str(declaration.operands[1]) if declaration.opcode == Op.TypePointer else ""
+
+
+def _name(lo: Lowering, id: Id, type: Type) -> str:
+    """A block with no instance name goes by its one member, or by its own name."""
+    if lo.module.names.get(id) == "" and isinstance(type, Record):
+        return type.fields[0].name if len(type.fields) == 1 else type.name
+    return lo.module.name(id)
+
+
+def _shared(lo: Lowering, instruction: Instruction, held: Id, name: str, initialized: bool) -> Region:
+    type = lo.declarations.type(held)
+    size = type.size if is_complete(type) else None
+    is_block = lo.module.decoration(held, Decoration.Block) is not None
+    if is_block and lo.aliased:
+        lo.aliased.size = None if size is None or lo.aliased.size is None else max(size, lo.aliased.size)
+        return lo.aliased
+    region = Region(
+        name=name,
+        space=Space.SHARED,
+        type=type,
+        size=size,
+        site=lo.unit.lines.site(instruction),
+        defaults=lo.declarations.sized_by.get(held, NO_DEFAULTS),
+        initialized=initialized,
+    )
+    if is_block:
+        lo.aliased = region
+    return lo.memory.add(region)
+
+
+def _buffer(lo: Lowering, instruction: Instruction, name: str, type: Type) -> Region:
+    site = lo.unit.lines.site(instruction)
+    return lo.memory.add(Region(name=name, space=Space.GLOBAL, type=type, size=None, site=site, initialized=True))
+
+
+def _host_input(lo: Lowering, instruction: Instruction, name: str, type: Type) -> Expr:
+    """Its integers are arguments, and its pointers buffers."""
+    parts: list[tuple[str, Type]]
+    if isinstance(type, Scalar):
+        given = _given(lo, instruction, name, type)
+        return given or (Opaque((), FLOAT) if type.kind == "float" else Argument(name, type))
+    if isinstance(type, Pointer):
+        return Const(_buffer(lo, instruction, name, type).base)
+    if isinstance(type, Record):
+        parts = [(f"{name}.{field.name}".lstrip("."), field.type) for field in type.fields]
+    elif isinstance(type, Vector) and type.count <= 4:
+        parts = [(f"{name}.{letter}", type.element) for letter in "xyzw"[: type.count]]
+    elif isinstance(type, Array) and type.count and 0 < type.element.size * type.count <= MOST_HOST_BYTES:
+        parts = [(f"{name}[{index}]", type.element) for index in range(type.count)]
+    else:
+        return Opaque((), f"`{name}`, which the host passes")
+    return Make(tuple([_host_input(lo, instruction, *part) for part in parts]))
+
+
+def _given(lo: Lowering, instruction: Instruction, name: str, type: Scalar) -> Const | None:
+    values = lo.unit.settings.values
+    key = next((key for key in (name, name.partition(".")[2]) if key in values), None)
+    if key is None:
+        return None
+    if (number := setting(values[key])) is None:
+        refuse_setting(lo.unit, instruction, key)
+        return None
+    return Const(folding.converted(number, type))
+
+
+def refuse_setting(unit: Unit, instruction: Instruction, key: str) -> None:
+    clause = f"`{key}` is set to `{unit.settings.values[key]}`, which is not a number: set it to one"
+    unit.problems.needs[Missing("set", key)] = unit.lines.site(instruction).span, clause
+
+
+def _built_in(lo: Lowering, number: int, type: Type) -> Expr | None:
+    value = _built_in_value(lo, number)
+    element = type.element if isinstance(type, Vector) else type
+    if value is None or not isinstance(element, Scalar) or isinstance(value, Make) != isinstance(type, Vector):
+        return None
+    if isinstance(value, Make):
+        return Make(tuple([folding.convert(item, U32, element) for item in value.items]))
+    return folding.convert(value, U32, element)
+
+
+def _built_in_value(lo: Lowering, number: int) -> Expr | None:
+    sizes = lo.workgroup_size
+    if number in _SCALARS:
+        return _SCALARS[number]
+    if number in _VECTORS:
+        return Make(tuple([replace(_VECTORS[number], axis=axis) for axis in range(3)]))
+    if number in LANE_MASKS:
+        return Make(tuple([lane_mask(lo, number, word) for word in range(4)]))
+    if number in (BuiltIn.SubgroupSize, BuiltIn.SubgroupMaxSize):
+        return Const(lo.subgroup_size)
+    if number == BuiltIn.WorkgroupSize:
+        return Make(sizes)
+    if number == BuiltIn.GlobalInvocationId:
+        starts = [folding.binary("*", U32, Builtin("group_id", axis), size) for axis, size in enumerate(sizes)]
+        return Make(tuple([folding.binary("+", U32, at, Builtin("local_id", axis)) for axis, at in enumerate(starts)]))
+    if number == BuiltIn.NumSubgroups:
+        lanes = folding.binary("*", U32, folding.binary("*", U32, sizes[0], sizes[1]), sizes[2])
+        rounded = folding.binary("+", U32, lanes, Const(lo.subgroup_size - 1))
+        return folding.binary("/", U32, rounded, Const(lo.subgroup_size))
+    return None
+
+
+def lane_mask(lo: Lowering, built_in: int, word: int) -> Expr:
+    """One word of SubgroupLtMask or its kin."""
+    if word * _WORD_BITS >= lo.subgroup_size:
+        return ZERO
+
+    def below(past_lane: int | str) -> Expr:
+        if isinstance(past_lane, str):
+            count: Expr = Const(lo.subgroup_size if past_lane == "all" else 0)
+        else:
+            count = folding.binary("+", S32, folding.convert(Builtin("lane"), U32, S32), Const(past_lane))
+        inside = folding.binary("max", S32, folding.binary("-", S32, count, Const(word * _WORD_BITS)), ZERO)
+        shifted = folding.binary("<<", U64, ONE, folding.binary("min", S32, inside, Const(_WORD_BITS)))
+        return folding.convert(folding.binary("-", U64, shifted, ONE), U64, U32)
+
+    first, end = LANE_MASKS[built_in]
+    return folding.binary("^", U32, below(first), below(end))
+
+
+# Where each mask's bits begin and end: at none or all of the lanes, or so far past the lane itself.
+LANE_MASKS: dict[int, tuple[int | str, int | str]] = {
+    BuiltIn.SubgroupLtMask: ("none", 0),
+    BuiltIn.SubgroupLeMask: ("none", 1),
+    BuiltIn.SubgroupEqMask: (0, 1),
+    BuiltIn.SubgroupGeMask: (0, "all"),
+    BuiltIn.SubgroupGtMask: (1, "all"),
+}
+_SCALARS = {
+    BuiltIn.LocalInvocationIndex: Builtin("local_index"),
+    BuiltIn.SubgroupLocalInvocationId: Builtin("lane"),
+    BuiltIn.SubgroupId: Builtin("subgroup"),
+}
+_VECTORS = {
+    BuiltIn.LocalInvocationId: Builtin("local_id"),
+    BuiltIn.WorkgroupId: Builtin("group_id"),
+    BuiltIn.NumWorkgroups: Builtin("group_count"),
+}
