@@ -8,6 +8,8 @@ from msgspec import Struct
 
 from lanewise.source.spans import Edit, Span
 
+MAX_NAMED_VARIANTS = 3
+
 
 class Severity(IntEnum):
     HINT = 0
@@ -58,3 +60,11 @@ class Finding(Struct, frozen=True, eq=False):
     cause: Hashable = None  # Findings of a rule with equal causes are one finding. None: the span is the cause.
     missing: tuple[Missing, ...] = ()
     holds_for: tuple[str, ...] = ()  # Variants and instantiations, where the file has several.
+
+    @property
+    def full_message(self) -> str:
+        if not self.holds_for:
+            return self.message
+        more = len(self.holds_for) - MAX_NAMED_VARIANTS
+        names = [*self.holds_for[:MAX_NAMED_VARIANTS], *([f"and {more} more"] if more > 0 else [])]
+        return f"{self.message} [in {'; '.join(names)}]"

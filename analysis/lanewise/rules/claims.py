@@ -9,7 +9,7 @@ from lanewise.ir.nodes import Access, Checked, Node, Tile
 from lanewise.rules.kernel import Kernel
 from lanewise.simulate.trace import Event, Run
 
-MAX_NAMED_VALUES = 4
+MAX_NAMED_VALUES = 3
 
 
 class Claim(Struct, frozen=True):
@@ -17,20 +17,28 @@ class Claim(Struct, frozen=True):
     proviso: str = ""  # Ends the message.
 
 
-def claim_for(kernel: Kernel, nodes: Sequence[Node], runs: Sequence[Run], events: Iterable[Event] = ()) -> Claim:
-    """`runs` show the fault, which involves `nodes`; `events` are its witnesses."""
+def claim_for(
+    kernel: Kernel,
+    nodes: Sequence[Node],
+    runs: Sequence[Run],
+    events: Iterable[Event] = (),
+    causes: Sequence[Node] = (),
+) -> Claim:
+    """`runs` show the fault, which involves `nodes`; `events` are its witnesses, and `causes` failed to prevent it."""
     reaching = kernel.runs_with(*nodes)
     events = list(events)
     provisos = []
+    behind = [name for node in (*causes, *nodes) for name in _settings_behind(kernel, node)]
     if not any(run.round for run in runs) and (any(run.round for run in reaching) or len(reaching) > len(runs)):
         chosen = min((run.chosen for run in runs), key=len)
+        # One run tries many things at once.
+        chosen = {name: chosen[name] for name in (*behind, *filter(_is_ours, chosen)) if name in chosen} or chosen
         provisos.append(f"This takes {_values(chosen)}." if chosen else "This takes sizes that are not round.")
     if any(getattr(event, "maybe", None) is not None for event in events):
         provisos.append("This takes data that lets the lanes in.")
     if any(getattr(event, "assumed", False) for event in events):
         provisos.append("This takes the values that we chose for the arguments in its address.")
-    defaults = frozenset().union(*(_defaults_of(kernel, node) for node in nodes))
-    return claim_with(kernel, defaults, provisos)
+    return claim_with(kernel, frozenset(behind), provisos)
 
 
 def claim_for_events(kernel: Kernel, node: Node, faulty: Sequence[Event]) -> tuple[Event, Claim]:
@@ -48,17 +56,22 @@ def claim_with(kernel: Kernel, defaults: frozenset[str], provisos: Sequence[str]
     return Claim(Severity.WARNING, " " + " ".join(provisos)) if provisos else Claim(Severity.ERROR)
 
 
-def _defaults_of(kernel: Kernel, node: Node) -> frozenset[str]:
-    defaults = kernel.simulation.defaults_behind(node)
+def _settings_behind(kernel: Kernel, node: Node) -> list[str]:
+    names = kernel.simulation.settings_behind(node)
     if isinstance(node, Checked):
-        return defaults | node.defaults
+        return [*names, *node.defaults]
     if isinstance(node, Access) and isinstance(node.shape, Tile):
-        return defaults | node.shape.matrix.defaults
-    return defaults
+        return [*names, *node.shape.matrix.defaults]
+    return names
+
+
+def _is_ours(name: str) -> bool:
+    """It describes data or the launch, where an argument's name is as the user wrote it."""
+    return " " in name
 
 
 def _values(values: dict[str, int]) -> str:
-    data = [name for name in values if " " in name and not name.startswith("workgroup")]
+    data = [name for name in values if _is_ours(name) and not name.startswith("workgroup")]
     parts = [f"{name} = {value}" for name, value in values.items() if name not in data]
     parts += ["particular data"] if data else []
-    return ", ".join(parts[:MAX_NAMED_VALUES]) + (" and others" if len(parts) > MAX_NAMED_VALUES else "")
+    return ", ".join(parts[:MAX_NAMED_VALUES]) + (", among other values" if len(parts) > MAX_NAMED_VALUES else "")

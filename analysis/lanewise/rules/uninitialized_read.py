@@ -72,10 +72,12 @@ def _finding(kernel: Kernel, by_run: dict[Run, Unwritten]) -> Finding:
     run = max(by_run, key=lambda run: (run.round, _by_flags(run), -len(run.chosen)))
     read, missing = by_run[run].read, by_run[run].missing
     node, region, whole = read.node, read.region, kernel.ordering.footprints[read]
-    claim = claim_for(kernel, [node], [each for each in by_run if by_run[each].read.node is node])
+    touches = kernel.simulation.touches
+    stores = [store for store, each in touches.items() if store.kind != "load" and each[0].region is region]
+    claim = claim_for(kernel, [node], [each for each in by_run if by_run[each].read.node is node], causes=stores)
     claim = claim_with(kernel, region.defaults, [claim.proviso.strip()] if claim.proviso else [])
     severity = claim.severity
-    if missing != whole or node.kind == "atomic" or (node.shape is not None and _ever_written(kernel, region)):
+    if missing != whole or node.kind == "atomic" or (node.shape is not None and stores):
         severity = Severity.WARNING
     if not (run.round or _by_flags(run)):
         severity = Severity.HINT
@@ -93,8 +95,3 @@ def _finding(kernel: Kernel, by_run: dict[Run, Unwritten]) -> Finding:
 def _by_flags(run: Run) -> bool:
     """Nothing but switches were set to steer it."""
     return not run.ragged and all(value in (0, 1) for value in run.chosen.values())
-
-
-def _ever_written(kernel: Kernel, region: Region) -> bool:
-    touches = kernel.simulation.touches
-    return any(node.kind != "load" and each[0].region is region for node, each in touches.items())

@@ -167,6 +167,7 @@ class Accesses:
                     arguments = sorted({name for term in loose for name in names(term, Origin.ARGUMENT)})
                     cause = " and ".join(f"`{name}`" for name in arguments) or "the size of the launch"
                     return self._unresolved(node, targets, Unresolved(cause, tuple(arguments)))
+                touch.terms = tuple(terms)
                 events.append(touch)
         if (events and (max((each.size or 0) for each in targets)) > MAX_SHARED_BYTES) and not all(
             lies_within(touch, MAX_SHARED_BYTES, self.program) for touch in events if isinstance(touch, Touch)
@@ -286,6 +287,7 @@ class Accesses:
             if region.space is ir.Space.GLOBAL:
                 cells = () if isinstance(node.shape, ir.TensorTile) else None
                 machine.samples.append(self._touch(node, region, mask, offset, stride, cells, None, assumed))
+                machine.samples[-1].terms = tuple(terms)
 
 
 def _terms_in(value: Any) -> list[Term]:

@@ -28,11 +28,6 @@ class Steering:
 class Branch:
     """A test whose outcome follows from inputs."""
 
-    __slots__ = (
-        "always_leaves", "attempts", "exclusive", "first", "hides", "last", "leaves_on", "steering", "uniform",
-        "wanted",
-    )  # fmt: skip
-
     def __init__(self, wanted: list[Outcome], hides: dict[Outcome, tuple[int, int]], *, uniform: bool) -> None:
         self.wanted = wanted  # Outcomes that no run has had.
         self.hides = hides  # The units that may be reached only through an outcome.
@@ -41,6 +36,8 @@ class Branch:
         self.always_leaves = (False, False)  # For the arm of a test that passes, and for the other.
         self.steering: Steering | None = None  # Of the loop that it can leave,
         self.leaves_on = False  # and on which outcome.
+        self.arms_run = 0  # On a test that was plainly true (1), or false (2).
+        self.usual: set[Outcome] = set()  # With round sizes.
         self.first: tuple[Any, ...] | None = None
         self.last: tuple[Any, ...] | None = None
         self.attempts: dict[Outcome, int] = {}
@@ -101,6 +98,8 @@ def decide(machine: Machine, test: Term, branch: Branch) -> Known | None:
             steering.done = True
             world = machine.solver.shorten(machine.world, test, steering.previous, mask, machine.log, machine.pinned)
             machine.world = machine.world if world is None else world
+    if test.cause is not None:
+        _pick_data(machine, test, branch)
     taken: Known = both[mask, machine.evaluate(test)]
     branch.last = (test, machine.guard, mask, machine.world)
     if branch.first is None:
@@ -108,9 +107,30 @@ def decide(machine: Machine, test: Term, branch: Branch) -> Known | None:
     if taken != 0 and taken != mask:
         branch.wanted = []
         machine.ragged = machine.ragged or _cuts_by_argument(machine, test)
-    elif (outcome := TAKEN if taken else SKIPPED) in branch.wanted:
+        return taken
+    outcome = TAKEN if taken else SKIPPED
+    if outcome in branch.wanted:
         branch.wanted.remove(outcome)
+    if not machine.pinned:
+        branch.usual.add(outcome)
+    elif test.varies and branch.usual and outcome not in branch.usual and steering is None:
+        machine.ragged = True
     return taken
+
+
+def _pick_data(machine: Machine, test: Term, branch: Branch) -> None:
+    """Data that has steered nothing yet is free: it goes as this run was directed, or else keeps the lanes going."""
+    want = machine.directions.get(branch) if machine.insistent else machine.directions.pop(branch, None)
+    directed = want is not None
+    if want is None:
+        if not any(branch.always_leaves) or (branch.steering is not None and branch.steering.ripe):
+            return
+        want = not branch.always_leaves[0]
+    if (machine.algebra.both[machine.mask, machine.world[test]] != 0) != want:
+        world = machine.solver.nudge(machine.world, test, want, machine.mask, machine.log, machine.pinned)
+        if world is not None:
+            world.shortened = machine.world.shortened if directed else world.shortened
+            machine.world = world
 
 
 def _cuts_by_argument(machine: Machine, test: Term) -> bool:

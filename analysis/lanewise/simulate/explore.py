@@ -6,7 +6,7 @@ from itertools import chain
 from lanewise.ir import nodes as ir
 from lanewise.simulate.branches import SKIPPED, TAKEN, Branch
 from lanewise.simulate.machine import MAX_STEPS, Machine, OutOfSteps, RuledOut
-from lanewise.simulate.relevance import SHARED, Relevance
+from lanewise.simulate.relevance import SHARED, Relevance, Unit
 from lanewise.simulate.solver import Goal
 from lanewise.simulate.statements import Statements
 from lanewise.simulate.terms import Input, Origin
@@ -18,7 +18,7 @@ MAX_ATTEMPTS = 2  # To solve for one outcome.
 MAX_REPAIRS = 16  # Of the arguments, to satisfy assumptions.
 # Once every arm was seen, tests are flipped one at a time while all runs together stay within these.
 SPARE_STEPS, SPARE_RUNS = 4_000, 24
-ROUND_SIZE = 32
+ROUND_SIZE = 256
 
 
 def simulate(relevance: Relevance, cancelled: Callable[[], bool] = lambda: False) -> Simulation:
@@ -42,7 +42,7 @@ def _empty(relevance: Relevance) -> Simulation:
         program=relevance.program,
         live=[unit.node for unit in live],
         shared_accesses=[u.node for u in live if isinstance(u.node, ir.Access) and relevance.shared_targets(u.node)],
-        defaults_behind=relevance.defaults_behind,
+        settings_behind=relevance.settings_behind,
     )
 
 
@@ -53,6 +53,7 @@ class _Explorer:
         statements = Statements(self.machine)
         self.body = statements.sequence(relevance.program.body)
         self.branches: list[Branch] = statements.expressions.branches
+        self.ifs = statements.ifs
         self.runs: list[Run] = []
         self.tried: list[dict[Input, int]] = []
 
@@ -63,6 +64,7 @@ class _Explorer:
             first_goals = self._single_flips() if machine.steps < SPARE_STEPS // 2 else []
             while len(self.tried) < MAX_RUNS and (world := self._next_world()) is not None:
                 self._run(world)
+            self._skip_barriers_on_every_trip()
             for goal in first_goals:
                 if machine.steps > SPARE_STEPS or len(self.tried) >= SPARE_RUNS:
                     break
@@ -77,7 +79,7 @@ class _Explorer:
     def _run(self, world: World) -> None:
         machine = self.machine
         for _ in range(MAX_REPAIRS):
-            if world.chosen in self.tried:
+            if world.chosen in self.tried and not machine.insistent:
                 return
             machine.begin(world, frozenset(world.chosen) - world.shortened if self.runs else frozenset())
             self.tried.append(world.chosen)
@@ -107,6 +109,7 @@ class _Explorer:
 
     def _keep_run(self) -> None:
         machine, world = self.machine, self.machine.world
+        machine.directions.clear()
         steered = {
             source: value
             for source, value in world.chosen.items()
@@ -115,7 +118,21 @@ class _Explorer:
         sizes = all(s.origin is Origin.ARGUMENT and v > 0 and v % ROUND_SIZE == 0 for s, v in steered.items())
         is_round = sizes and not machine.ragged
         chosen = {source.name: value for source, value in steered.items()}
-        self.runs.append(Run(list(machine.events), chosen, machine.samples, machine.ragged, is_round, machine.outgrown))
+        self.runs.append(
+            Run(list(machine.events), chosen, machine.samples, machine.ragged, is_round, machine.outgrown, world)
+        )
+
+    def _skip_barriers_on_every_trip(self) -> None:
+        """Data that skips the rest of one trip may skip the last trip's too, and then meet what follows the loop."""
+        machine = self.machine
+        machine.insistent = True
+        for branch in self.branches:
+            recurs = branch.first is not None and branch.first is not branch.last and branch.first[0].cause
+            if recurs and branch.exclusive and any(branch.always_leaves) and branch.steering is None:
+                assert branch.first is not None
+                machine.directions[branch] = branch.always_leaves[0]
+                self._run(branch.first[-1])
+        machine.insistent = False
 
     def _single_flips(self) -> list[Goal]:
         branches = [branch for branch in self.branches if branch.uniform or TAKEN in branch.hides]
@@ -138,6 +155,8 @@ class _Explorer:
                     branch.attempts[outcome] = branch.attempts.get(outcome, 0) + (1 if found else MAX_ATTEMPTS)
                 if found is not None:
                     exclusive |= branch.exclusive
+                    if found[1].condition.cause is not None and outcome in (TAKEN, SKIPPED):
+                        self.machine.directions[branch] = outcome is TAKEN
                     world = found[0]
                     met.append(found[1])
                     break
@@ -165,8 +184,7 @@ class _Explorer:
         hidden = list(self._hidden())
         live = []
         for access in simulation.shared_accesses:
-            number = self.relevance.units[access].first
-            if access not in machine.reached and any(first <= number <= last for first, last in hidden):
+            if access not in machine.reached and self._may_be_live(self.relevance.units[access], hidden):
                 simulation.unresolved[access] = Unresolved("we found no arguments that reach it", reached=False)
             touches = simulation.touches.get(access, ())
             if access in simulation.unresolved or any(touch.region.space is ir.Space.SHARED for touch in touches):
@@ -183,9 +201,24 @@ class _Explorer:
         ]
         return simulation
 
+    def _may_be_live(self, unit: Unit, hidden: list[tuple[int, int]]) -> bool:
+        if any(first <= unit.first <= last for first, last in self.machine.skipped):
+            return True
+        arm = unit
+        while arm.parent is not None:
+            branch = self.ifs.get(arm.parent)
+            if (
+                branch
+                and branch.first is None
+                and arm in arm.parent.arms
+                and branch.arms_run == 2 - arm.parent.arms.index(arm)
+            ):
+                return False
+            arm = arm.parent
+        return any(first <= unit.first <= last for first, last in hidden)
+
     def _hidden(self) -> Iterator[tuple[int, int]]:
         """Ranges of units that arguments we did not find might reach. What else no run reached is dead."""
-        yield from self.machine.skipped
         for branch in self.branches:
             if branch.first is not None:
                 yield from (branch.hides[outcome] for outcome in branch.wanted if outcome in branch.hides)

@@ -205,9 +205,10 @@ class LoopRunner:
         periods = low - margin if high < 1 << 31 else 0
         exact = period is not None and None not in changes and self._all_reached()
         worth = WORTH_SKIPPING if exact else WORTH_LOSING
-        if periods <= 0 or (steps_a_trip is not None and periods * length * steps_a_trip < worth):
+        least = MAX_PERIOD if steps_a_trip is None else worth // max(steps_a_trip, 1)
+        if periods * length <= least:
             stays(0)
-            return 0 < low < MAX_OPEN_TRIPS and steps_a_trip is None
+            return steps_a_trip is None and 0 < low < MAX_OPEN_TRIPS
         stays(periods)
         self._leave_gap(barrier=period is None)
         self.history = [(len(machine.events), [slots[slot] for slot in self.carried])]

@@ -71,6 +71,9 @@ class Machine:
         self.skipped: list[tuple[int, int]] = []  # Ranges of units in loops that did not run every trip.
         self.limits: list[tuple[Site, str]] = []
         self.decided: set[Input] = set()  # Data that guards a barrier, and so is taken as uniform.
+        # For the next run: how the first test of a branch is to go, whichever data it then rests on.
+        self.directions: dict[object, bool] = {}
+        self.insistent = False  # Every test of it, not just the first.
         self.waived: set[object] = set()  # Assumptions that no arguments could be found for.
         self.memos: list[dict[Any, Any]] = []  # To be emptied when a run is thrown away.
         self.gaps = Table("", Gap)

@@ -3,7 +3,7 @@
 Most of a kernel is arithmetic on data. Leaving it out is the largest saving that the simulator makes.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from math import lcm
 from typing import Any
@@ -66,25 +66,32 @@ class Relevance:
             return self.targets.get(access, frozenset())
         return frozenset([access.region] if access.region.space is ir.Space.SHARED else [])
 
-    def defaults_behind(self, node: ir.Node) -> frozenset[str]:
-        """Specialization constants, left at their defaults, that decide whether and where this runs."""
-        found: set[str] = set()
-        seen: set[Any] = set()
-        stack: list[Any] = [self.units[node]] if node in self.units else []
-        while stack:
-            item = stack.pop()
-            if item in seen or item is None:
-                continue
-            seen.add(item)
-            if isinstance(item, Unit):
-                stack += [*item.reads, item.parent]
-            elif isinstance(item, ir.Const):
-                found |= item.defaults
-            elif isinstance(item, ir.Builtin):
-                found |= self.program.workgroup_size_defaults
-            else:
-                stack += [each for writer in self._writers.get(item, ()) for each in (writer, *writer.value_reads)]
-        return frozenset(found)
+    def settings_behind(self, node: ir.Node) -> list[str]:
+        """Arguments and defaulted constants that decide whether and where this runs, the most direct first."""
+        if (unit := self.units.get(node)) is None:
+            return []
+        around = [
+            label for label, construct in self.constructs.items() if construct.first <= unit.first <= construct.last
+        ]
+        exits = [leave for label in around for leave in self._leaves.get(label, ()) if leave.first < unit.first]
+        found: list[str] = []
+        seen: set[Any] = {None}
+        for queue in (deque[Any]([unit]), deque[Any](exits)):
+            while queue:
+                if (item := queue.popleft()) in seen:
+                    continue
+                seen.add(item)
+                if isinstance(item, Unit):
+                    queue += [*item.reads, item.parent]
+                elif isinstance(item, ir.Const):
+                    found += sorted(item.defaults)
+                elif isinstance(item, ir.Argument):
+                    found.append(item.name)
+                elif isinstance(item, ir.Builtin):
+                    found += sorted(self.program.workgroup_size_defaults)
+                else:
+                    queue += [each for writer in self._writers.get(item, ()) for each in (*writer.value_reads, writer)]
+        return list(dict.fromkeys(found))
 
     def _unit(self, node: Any, parent: Unit | None, depth: int) -> Unit:
         unit = Unit(node, parent, len(self.order), depth)
@@ -169,7 +176,7 @@ class Relevance:
                 self._note_tile(node.right.value)
         elif kind is ir.Convert or kind is ir.Unary:
             self._expression(node.operand, unit, reads)
-        elif kind is ir.Builtin:
+        elif kind is ir.Builtin or kind is ir.Argument:
             reads.append(node)
         elif kind is ir.Access:
             self._access(node, self._unit(node, unit, unit.depth), reads)

@@ -18,8 +18,9 @@ from lanewise.simulate.world import World
 MAX_WORLDS_PER_LANE = 12
 MAX_INPUTS = 8
 MAX_GUARDS = 48
+MAX_REPAIRS = 3
 MAX_LOOKAHEAD_TRIPS = 8
-BIT_PATTERNS = (0x55555555, 0x2AAAAAAA, 0x7FFFFFFF, 0xAAAAAAAA, 0xFFFFFFFF, -1)
+BIT_PATTERNS = (0x55555555, 0x2AAAAAAA, 0x7FFFFFFF, 0xAAAAAAAA, 0xFFFFFFFF)
 
 
 class Outcome(Enum):
@@ -58,17 +59,17 @@ class Solver:
         lanes = active(mask, self.algebra.lanes).tolist()
         if not lanes:
             return None
+        # When goals are being merged, one that does not fit easily can wait for a run of its own.
+        repairs = 0 if keep else MAX_REPAIRS
         # Just past the middle, so that a bound placed there is odd and cuts through a subgroup.
         tried = dict.fromkeys([lanes[min(len(lanes) * 5 // 8 + 1, len(lanes) - 1)], lanes[-1], lanes[0]])
         for lane in list(tried)[: 3 if goal.condition.varies else 1]:
             view = start.seen_by(lane)
             want = {Outcome.SKIPPED: 0, Outcome.SPLIT: int(not view[goal.condition])}.get(goal.outcome, 1)
             found = self._worlds(view, goal.condition, want, goal.outcome is not Outcome.SPLIT)
-            for candidate in islice(found, MAX_WORLDS_PER_LANE):
-                world = start
-                for source, value in candidate.chosen.items():
-                    if start.chosen.get(source) != value:
-                        world = world.given(source, value)
+            tries = islice(found, MAX_WORLDS_PER_LANE)
+            for candidate in (each for world in tries for each in self._past_guards(world, goal, want, repairs)):
+                world = _adopt(start, candidate)
                 if all(self.meets(world, each) for each in (goal, *keep)) and self.allows(world, but=goal):
                     return world
         return None
@@ -111,9 +112,6 @@ class Solver:
         now = both[mask, world[condition]]
         flipped = 0 if now else mask
 
-        def same_so_far(other: World) -> bool:
-            return all(other[term] == value for term, value in reversed(log.items()) if other.changed in term.inputs)
-
         def limit(source: Input, test: Term) -> int | None:
             """The greatest value below today's at which the test flips."""
 
@@ -132,18 +130,43 @@ class Solver:
                 value = _roundest(last + (trips - 1) * step + 1, last + trips * step)
                 if value >= world.value_of(source):
                     break
-                if same_so_far(other := world.given(source, value)):
+                if _keeps(other := world.given(source, value), log, {source}):
                     other.shortened = world.shortened | {source}
                     return other
-        if condition.cause is not None:
-            lane = int(active(mask, self.algebra.lanes)[0])
-            for view in islice(self._worlds(world.seen_by(lane), condition, int(not now), True), MAX_WORLDS_PER_LANE):
-                if view.changed and same_so_far(other := world.given(view.changed, view.chosen[view.changed])):
-                    other.shortened = world.shortened | {view.changed}
-                    return other
+        return self.nudge(world, condition, not now, mask, log, pinned)
+
+    def nudge(
+        self, world: World, test: Term, want: bool, mask: Known, log: dict[Term, Known], pinned: frozenset[Input]
+    ) -> World | None:
+        """A world with other data, in which the test comes out as wanted and all that was evaluated stays the same."""
+        if test.cause is None:
+            return None
+        view = world.seen_by(int(active(mask, self.algebra.lanes)[0]))
+        for candidate in islice(self._worlds(view, test, want, True, Origin.DATA), MAX_WORLDS_PER_LANE):
+            changed = {source for source, value in candidate.chosen.items() if world.chosen.get(source) != value}
+            if changed.isdisjoint(pinned) and _keeps(other := _adopt(world, candidate), log, changed):
+                other.shortened |= changed
+                return other
         return None
 
-    def _worlds(self, world: World, test: Value, want: int, prefer_round: bool) -> Iterator[World]:
+    def _past_guards(self, view: World, goal: Goal, want: int, repairs: int) -> Iterator[World]:
+        """Changes under which one lane also still gets to the goal's test."""
+        guard = goal.guard
+        for _ in range(MAX_GUARDS):
+            if guard is None or view[guard.condition] != guard.passed:
+                break
+            guard = guard.outer
+        if guard is None or view[guard.condition] == guard.passed:
+            yield view
+        elif repairs:
+            for other in islice(self._worlds(view, guard.condition, guard.passed, True), MAX_WORLDS_PER_LANE):
+                if other[goal.condition] == want:
+                    yield from self._past_guards(other, goal, want, repairs - 1)
+                    return
+
+    def _worlds(
+        self, world: World, test: Value, want: int, prefer_round: bool, only: Origin | None = None
+    ) -> Iterator[World]:
         """Worlds in which one lane's test comes out as wanted."""
         if bool(world[test]) == want:
             yield world
@@ -152,30 +175,43 @@ class Solver:
             return
         operands = test.operands
         if test.operator == "!":
-            yield from self._worlds(world, operands[0], 1 - want, prefer_round)
+            yield from self._worlds(world, operands[0], 1 - want, prefer_round, only)
         elif arms := self.algebra.as_choice(test):
             for side, arm in ((1, arms[0]), (0, arms[1])):
                 if isinstance(arm, Term) or bool(world[arm]) == want:
-                    for chosen in islice(self._worlds(world, operands[0], side, prefer_round), 3):
-                        yield from self._worlds(chosen, arm, want, prefer_round)
+                    for chosen in islice(self._worlds(world, operands[0], side, prefer_round, only), 3):
+                        yield from self._worlds(chosen, arm, want, prefer_round, only)
         else:
-            for source in _by_preference(test):
+            for source in _by_preference(test, only):
                 changed = (world.given(source, value) for value in _values(world, test, source, prefer_round))
                 yield from islice((other for other in changed if bool(other[test]) == want and not other.undefined), 4)
 
 
-def _by_preference(term: Term) -> list[Input]:
+def _adopt(world: World, choices: World) -> World:
+    for source, value in choices.chosen.items():
+        if world.chosen.get(source) != value:
+            world = world.given(source, value)
+    return world
+
+
+def _keeps(world: World, log: dict[Term, Known], changed: set[Input]) -> bool:
+    return all(world[term] == value for term, value in reversed(log.items()) if not changed.isdisjoint(term.inputs))
+
+
+def _by_preference(term: Term, only: Origin | None = None) -> list[Input]:
     # The newest data first: older data has steered the run already.
     order = sorted(term.inputs, key=lambda s: (s.origin, -s.number if s.origin is Origin.DATA else s.number))
-    return order[:MAX_INPUTS]
+    return [source for source in order if only in (None, source.origin)][:MAX_INPUTS]
 
 
 def _values(world: World, test: Term, source: Input, prefer_round: bool) -> Iterator[int]:
-    seen = {world.value_of(source)}
+    seen = {world.value_of(source), 0}
     for value in _guesses(world, test, source, prefer_round):
-        if value not in seen and source.low <= value <= source.high:
+        if value not in seen and max(source.low, 0) <= value <= source.high:
             seen.add(value)
             yield value
+    # Last, since a size of zero or less seldom gets far.
+    yield from (value for value in (0, -1) if source.low <= value != world.value_of(source))
 
 
 def _guesses(world: World, test: Term, source: Input, prefer_round: bool) -> Iterator[int]:
@@ -194,11 +230,11 @@ def _guesses(world: World, test: Term, source: Input, prefer_round: bool) -> Ite
             if source.low <= end <= source.high and sign(end) != start:
                 edge = _boundary(lambda value: sign(value) != start, end, current)
                 away = 1 if end > current else -1
-                if prefer_round:
+                if prefer_round and source.origin is Origin.ARGUMENT:
                     yield from (v for unit in (256, 32) if (v := -away * (-away * edge // unit) * unit) > 0)
                 yield from (edge, edge + away, edge + 2 * away, end)
                 break
-    yield from (current + 1, 1, 2, 3, 0)
+    yield from (current + 1, 1, 2, 3)
     for constant in constants:
         yield from (constant, constant + 1, constant - 1, current + constant, current + constant // 2)
     yield from BIT_PATTERNS

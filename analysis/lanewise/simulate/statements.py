@@ -5,11 +5,12 @@ from typing import Any
 
 from lanewise.ir import nodes as ir
 from lanewise.ir.types import S64, Array, Record, Scope, Type, Vector
-from lanewise.simulate.branches import Steering, branch_of, fork
+from lanewise.simulate.branches import Branch, Steering, branch_of, fork
 from lanewise.simulate.expressions import Expressions, in_order
 from lanewise.simulate.lanes import Lanes, spread
 from lanewise.simulate.loops import LoopRunner
 from lanewise.simulate.machine import Code, Machine, RuledOut
+from lanewise.simulate.relevance import Unit
 from lanewise.simulate.solver import Goal, Outcome
 from lanewise.simulate.terms import Origin, Table, Term, Value, names
 from lanewise.simulate.trace import Arrival, Copies, Executed, Gap
@@ -24,6 +25,7 @@ class Statements:
         self.algebra = machine.algebra
         self.relevance = machine.relevance
         self.expressions = Expressions(machine, self.each)
+        self.ifs: dict[Unit, Branch] = {}
         self._loops: list[tuple[ir.Label, Steering]] = []
         self._compilers: dict[type, Callable[[Any], Code]] = {
             ir.Declare: self._write,
@@ -98,6 +100,7 @@ class Statements:
         machine, unit = self.machine, self.relevance.units[node]
         condition, branch = self.expressions.value(node.condition), branch_of(machine, unit)
         self.expressions.branches.append(branch)
+        self.ifs[unit] = branch
         if self._loops and self._loops[-1][0] in unit.escapes:
             label, branch.steering = self._loops[-1]
             branch.leaves_on = label in unit.arms[0].escapes
@@ -108,8 +111,10 @@ class Statements:
             if test.__class__ is not int:
                 fork(machine, test, branch, depth, then, otherwise)
             elif test:
+                branch.arms_run |= 1
                 then()
             else:
+                branch.arms_run |= 2
                 otherwise()
 
         return run

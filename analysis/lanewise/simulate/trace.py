@@ -9,6 +9,8 @@ from lanewise.ir.nodes import Access, Barrier, Checked, CommitCopies, Node, Oper
 from lanewise.ir.program import Program
 from lanewise.ir.sites import Site
 from lanewise.simulate.lanes import Known
+from lanewise.simulate.terms import Origin, Term, names, subterms
+from lanewise.simulate.world import World
 
 
 class Touch(Struct, eq=False):
@@ -25,6 +27,21 @@ class Touch(Struct, eq=False):
     fits: bool = True  # It stays within its region, as far as the region's size is known.
     collision: tuple[int, int] | None = None  # Two lanes of a plain store that write the same bytes.
     same_value: bool = False  # Such lanes provably store one value.
+    terms: tuple[Term, ...] = ()  # How its address and stride follow from arguments.
+
+    @property
+    def supposed(self) -> tuple[str, ...]:
+        """The arguments that set the distance between its lanes or rows, and whose values we chose."""
+        pitches = [
+            factor
+            for term in self.terms
+            for product in subterms(term)
+            if product.operator == "*" and product.varies
+            for factor in product.operands
+            if isinstance(factor, Term) and not factor.varies
+        ]
+        pitches += self.terms[-1:] if len(self.terms) > 1 else ()
+        return tuple(sorted({name for pitch in pitches for name in names(pitch, Origin.ARGUMENT)}))
 
 
 class Arrival(Struct, eq=False):
@@ -89,6 +106,12 @@ class Run(Struct, eq=False):
     round: bool = False  # Its sizes are multiples of every tile, and its loops run more than once.
     # Overruns that only later trips of a loop make, with the arguments that set the number of trips.
     outgrown: dict[Event, str] = {}
+    world: World | None = None
+
+    def value_of(self, name: str) -> int:
+        """What an argument was in this run."""
+        assert self.world is not None
+        return next((value for source, value in self.world.chosen.items() if source.name == name), self.world.size)
 
 
 class Unresolved(Struct, frozen=True):
@@ -107,6 +130,6 @@ class Simulation(Struct, eq=False, kw_only=True):
     executions: dict[Node, list[Executed]] = {}
     unresolved: dict[Access, Unresolved] = {}  # Shared and global.
     unmodelled: list[Node] = []  # `Unmodelled` statements that were reached and may matter to shared memory.
-    # Specialization constants, left at their defaults, that decide whether and where a node runs.
-    defaults_behind: Callable[[Node], frozenset[str]] = lambda node: frozenset()
+    # Arguments, and specialization constants left at their defaults, that decide whether and where a node runs.
+    settings_behind: Callable[[Node], list[str]] = lambda node: []
     limits: list[tuple[Site, str]] = []  # Where a budget ran out, and which.

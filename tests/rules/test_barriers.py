@@ -1,0 +1,204 @@
+import pytest
+
+from support import analyse, check, faults, fix, glsl
+
+
+def test_a_read_of_another_lanes_write_needs_a_barrier():
+    check(glsl(64, """
+        shared float a[64], b[64], own[64];
+        void main() {
+            a[tid] = 1; b[tid] = 1; own[tid] = 1;
+            data[tid] = own[tid] + a[63 - tid]; // error missing-barrier: Lane 63 reads `a[0]`, which lane 0 writes
+            barrier();
+            data[tid] = b[63 - tid];
+        }"""))  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("between", "within_subgroup", "across"),
+    [
+        ("barrier();", True, True),
+        ("subgroupBarrier();", True, False),
+        ("memoryBarrierShared();", False, False),
+        ("groupMemoryBarrier();", False, False),
+        ("memoryBarrierShared(); barrier();", True, True),
+        ("if (tid % 32 == 5) subgroupBarrier();", False, False),
+        ("controlBarrier(2, 2, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);", True, True),
+        ("controlBarrier(3, 3, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);", True, False),
+        ("controlBarrier(2, 3, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);", True, False),
+        ("controlBarrier(2, 2, gl_StorageSemanticsBuffer, gl_SemanticsAcquireRelease);", False, False),
+        ("controlBarrier(2, 2, gl_StorageSemanticsShared, gl_SemanticsRelaxed);", False, False),
+    ],
+)
+def test_each_barrier_orders_what_its_scopes_say(between, within_subgroup, across):
+    for partner, ordered in ((1, within_subgroup), (32, across)):
+        source = f"shared float s[64]; void main() {{ s[tid] = 1; {between} data[tid] = s[tid ^ {partner}]; }}"
+        found = [finding.rule for finding in faults(analyse(glsl(64, source))[1])]
+        assert found == ([] if ordered else ["missing-barrier"])
+
+
+def test_a_tile_needs_a_barrier_even_against_its_own_subgroup():
+    check(glsl(32, """
+        shared float s[256];
+        void main() {
+            SUMS m = SUMS(0.0);
+            coopMatStore(m, s, 0, 16, ROWS);
+            coopMatLoad(m, s, 0, 16, ROWS); // error missing-barrier: tile store
+        }"""))  # fmt: skip
+
+
+def test_a_reduction_without_its_barrier_is_one_finding():
+    check(glsl(128, """
+        shared float s[128];
+        void main() {
+            s[tid] = data[tid];
+            barrier();
+            for (uint step = 64; step > 0; step /= 2) {
+                if (tid < step) s[tid] += s[tid + step]; // error missing-barrier
+            }
+            if (tid == 0) data[0] = s[0];
+        }"""))  # fmt: skip
+
+
+@pytest.mark.parametrize(("slots", "racy"), [(1, True), (2, False), (3, False)])
+def test_a_ring_needs_one_barrier_a_trip(slots, racy):
+    source = f"""
+        shared float s[{slots}][64];
+        void main() {{
+            for (uint k = 0; k < p.k; k += 64) {{
+                s[k / 64 % {slots}][tid] = data[k + tid]; {"// error missing-barrier" * racy}
+                barrier();
+                data[k + tid] = s[k / 64 % {slots}][63 - tid];
+            }}
+        }}"""
+    check(glsl(64, source))
+
+
+def test_tests_that_mean_the_same_go_the_same_way():
+    check(glsl(64, """
+        shared float s[64], t[64], u[64];
+        void main() {
+            if (p.n / 32 >= 3) s[tid] = 1;
+            if (p.n >= 96) barrier();
+            if (p.n > 95) data[tid] = s[63 - tid];
+            if (p.scale > 0.5) t[tid] = 1;
+            if (p.scale > 0.25) barrier();
+            if (!(p.scale <= 0.5)) data[tid] = t[63 - tid];
+            const uint mode = ids[gl_WorkGroupID.x];
+            if (mode == 2) u[tid] = 1;
+            if (mode != 0) barrier();
+            if (mode > 1 && mode < 3) data[tid] = u[63 - tid];
+        }"""))  # fmt: skip
+
+
+def test_a_race_that_takes_a_particular_argument_names_it():
+    check(glsl(64, """
+        shared float s[64];
+        void main() {
+            s[tid] = 1;
+            if (p.flag != 7) barrier();
+            data[tid] = s[63 - tid]; // warning missing-barrier: p.flag = 7
+        }"""))  # fmt: skip
+
+
+def test_a_loop_of_no_trips_holds_no_barrier():
+    check(glsl(64, """
+        shared float s[64];
+        void main() {
+            s[tid] = 1;
+            for (uint k = 0; k < p.k; k += 16) barrier();
+            data[tid] = s[63 - tid]; // warning missing-barrier: p.k = 0
+        }"""))  # fmt: skip
+
+
+def test_data_may_skip_the_barrier_of_the_last_trip():
+    check(glsl(64, """
+        shared float s[64];
+        void main() {
+            for (uint k = 0; k < p.k; ++k) {
+                barrier();
+                s[tid] = data[k * 64 + tid];
+                barrier();
+                if (s[0] + s[63 - tid] < 0.0) continue;
+                barrier();
+            }
+            s[tid] = 0; // warning missing-barrier: particular data
+        }"""))  # fmt: skip
+
+
+def test_atomics_race_only_with_plain_accesses():
+    check(glsl(64, """
+        shared uint count;
+        void main() {
+            if (tid == 0) count = 0;
+            barrier();
+            atomicAdd(count, 1u);
+            atomicMax(count, tid);
+            ids[tid] = count; // error missing-barrier
+        }"""))  # fmt: skip
+
+
+def test_lanes_that_data_picks_are_not_taken_to_collide():
+    check(glsl(64, """
+        shared uint winner;
+        void main() {
+            if (data[tid] == 1.0) winner = tid;
+            barrier();
+            ids[tid] = winner;
+        }"""))  # fmt: skip
+
+
+def test_a_barrier_that_lanes_miss():
+    check(glsl(64, """
+        shared float s[64];
+        void main() {
+            s[tid] = 1;
+            if (tid >= 40) return;
+            barrier(); // error divergent-barrier: Only 40 of the workgroup's 64 lanes
+            data[tid] = s[39 - tid];
+            barrier();
+        }"""))  # fmt: skip
+
+
+RAGGED_EXIT = """
+    shared float s[64];
+    void main() {
+        if (gl_GlobalInvocationID.x >= p.n) return;
+        s[tid] = 1;
+        barrier(); // warning divergent-barrier: p.n =
+        data[tid] = s[63 - tid];
+    }"""
+
+
+def test_an_early_exit_diverges_only_at_ragged_sizes():
+    check(glsl(64, RAGGED_EXIT))
+
+
+def test_an_assumption_rules_ragged_sizes_out():
+    assert analyse(glsl(64, RAGGED_EXIT), assume=("p.n % 64 == 0",))[1].findings == []
+
+
+def test_data_that_only_looks_varying_may_guard_a_barrier():
+    check(glsl(64, """
+        shared float s[64];
+        void main() {
+            const bool on = subgroupMax(data[tid]) > 0.0;
+            if (on) s[tid] = 1;
+            if (on) barrier();
+            if (on) data[tid] = s[63 - tid];
+        }"""))  # fmt: skip
+
+
+@pytest.mark.parametrize(("partner", "barrier"), [(1, "subgroupBarrier();"), (32, "barrier();")])
+def test_the_fix_is_the_narrowest_barrier_at_a_uniform_place(partner, barrier):
+    source = f"""
+        shared float s[64];
+        void main() {{
+            s[tid] = 1;
+            if (tid < 5) {{
+                data[tid] = s[tid ^ {partner}];
+            }}
+        }}"""
+    _, fixed = fix(glsl(64, source))
+    assert f"s[tid] = 1;\n    {barrier}\n    if (tid < 5)" in fixed
+    check(fixed)

@@ -1,0 +1,77 @@
+from support import check, fix, glsl
+
+
+def test_rows_of_a_stored_tile_may_not_overlap():
+    source = glsl(32, """
+        shared float s[256];
+        void main() {
+            coopMatStore(SUMS(0.0), s, 0, 8, ROWS); // error overlapping-store: The least stride is 16
+        }""")  # fmt: skip
+    check(source)
+    assert fix(source)[0] == ["Change the stride to 16"]
+
+
+def test_subgroups_may_not_store_to_one_tile():
+    check(glsl(64, """
+        shared float s[512];
+        void main() {
+            coopMatStore(SUMS(0.0), s, gl_SubgroupID * 128, 16, ROWS); // error overlapping-store: Subgroups 0 and 1
+        }"""))  # fmt: skip
+
+
+def test_colliding_lanes_are_a_hint_when_they_agree():
+    check(glsl(64, """
+        shared float a, b, c[32], d[2], e;
+        void main() {
+            a = data[tid]; // error overlapping-store: Lanes 0 and 1
+            b = data[gl_WorkGroupID.x] * 2.0; // hint overlapping-store
+            c[tid / 2] = data[tid / 2]; // hint overlapping-store
+            d[gl_SubgroupID] = subgroupAdd(data[tid]); // hint overlapping-store
+            if (subgroupElect()) e = subgroupAdd(data[tid]); // error overlapping-store: Lanes 0 and 32
+        }"""))  # fmt: skip
+
+
+def test_a_read_of_what_nothing_wrote():
+    check(glsl(32, """
+        shared float never[32], half_[64], arms[32];
+        void main() {
+            half_[tid] = 1;
+            if (tid < 7) arms[tid] = 1; else arms[tid] = 2;
+            barrier();
+            data[tid] = arms[31 - tid];
+            data[tid] = never[tid]; // error uninitialized-read: `never[0]`
+            data[tid] = half_[2 * tid]; // warning uninitialized-read: `half_[32]`
+        }"""))  # fmt: skip
+
+
+def test_leftovers_at_ragged_sizes_are_a_hint():
+    check(glsl(32, """
+        shared float s[256];
+        void main() {
+            for (uint i = tid; i < 256; i += 32) if (i < p.n) s[i] = data[i];
+            barrier();
+            SUMS m;
+            coopMatLoad(m, s, 0, 16, ROWS); // hint uninitialized-read: p.n =
+        }"""))  # fmt: skip
+
+
+def test_a_switch_that_skips_the_fill_is_a_warning():
+    check(glsl(32, """
+        shared float s[32];
+        void main() {
+            if (p.flag != 0) s[tid] = 1;
+            barrier();
+            data[tid] = s[31 - tid]; // warning uninitialized-read: p.flag = 0
+        }"""))  # fmt: skip
+
+
+def test_a_flag_in_shared_memory_keeps_its_value():
+    check(glsl(32, """
+        shared uint ready; shared float s[32];
+        void main() {
+            if (tid == 0) ready = 1;
+            barrier();
+            if (ready == 1) s[tid] = 1;
+            barrier();
+            data[tid] = s[31 - tid];
+        }"""))  # fmt: skip
