@@ -31,6 +31,7 @@ class Symbol(Struct, frozen=True):
     type: Type | None = None
     value: str | None = None  # Of a constant.
     origin: str | None = None  # Where the value came from: "default of specialization constant 3", "set in settings".
+    definition: Span | None = None  # The whole declaration.
 
 
 class Translation(Struct, kw_only=True):
