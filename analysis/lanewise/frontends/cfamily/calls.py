@@ -68,7 +68,7 @@ def misread_as_type(lo: Lowering, callee: Node, declarator: Node, node: Node) ->
 
 def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
     if isinstance(entity, Foreign):
-        made.name, made.path, made.template = entity.name, entity.path, entity.arguments
+        made.name, made.path, made.template, made.owner = entity.name, entity.path, entity.arguments, entity.owner
         built_in = typenames.built_in_type(lo, entity, callee)
         if built_in is None:
             return lo.language.builtin_call(lo, made) or unknown(lo, made)
@@ -111,7 +111,7 @@ def _method(lo: Lowering, callee: Node, listed: Node, node: Node, is_statement: 
 
 def unknown(lo: Lowering, made: Call, *, anything: bool = True) -> Value:
     """A function whose body we do not have. `anything`: it may be a barrier, or write memory that it is not given."""
-    what = f"the call to `{made.path or made.name}`"
+    what = f"the call to `{made.path or made.name}`" if made.name.isidentifier() else "a call through a pointer"
     result = Unknown(made.name)
     pointers = []
     given = [(made.receiver, made.node)] if made.receiver is not None else []

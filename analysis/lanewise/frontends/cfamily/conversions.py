@@ -195,6 +195,9 @@ def _take(lo: Lowering, type: Type, pending: list[Node | Value], node: Node, *, 
         if isinstance(item, Node) and item.type == "initializer_list":
             return from_braces(lo, type, item)
         value = expressions.value(lo, item) if isinstance(item, Node) else item
+        if isinstance(type, Scalar) and isinstance(value.type, Vector):  # HLSL flattens it.
+            value, *rest = components(lo, value, node)
+            pending += reversed(rest)
         has_parts = isinstance(type, (Array, Vector, Record))
         if not has_parts or not isinstance(value.type, (Scalar, Pointer)):
             return convert(lo, value, type, node)

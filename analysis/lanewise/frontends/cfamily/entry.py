@@ -1,6 +1,7 @@
 """From a request to programs: reads the file, declares its names, and lowers entry points."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from tree_sitter import Node
@@ -40,17 +41,19 @@ def translate(request: Request, language: Language) -> Translation:
 def read(request: Request, language: Language) -> Unit:
     settings = request.settings
     headers = language.built_in_headers
-    expansion = preprocess(
-        request.file,
-        request.files,
+    expand = partial(
+        preprocess,
+        files=request.files,
         defines=settings.defines,
         include_dirs=settings.include_dirs,
         prelude=settings.prelude,
         predefined=language.macros,
         is_built_in=lambda name: headers is not None and headers.fullmatch(name) is not None,
     )
+    expansion = expand(request.file)
+    source = language.rewrite(request, expansion, expand)
     conditions = [_expanded(text, expansion, request) for text in settings.assume]
-    document = Document(expansion, language.parser, language.respellings, request.memory, conditions)
+    document = Document(expansion, source, language.parser, language.respellings, request.memory, conditions)
     unit = Unit(request, document, language)
     for node in document.declarations():
         namespaces.declare(unit, node, unit.globals)

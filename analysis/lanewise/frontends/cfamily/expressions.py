@@ -164,7 +164,12 @@ def _binary(lo: Lowering, node: Node) -> Operand:
 
 
 def _logical(lo: Lowering, name: str, left_node: Node, right_node: Node) -> Value:
-    left = condition(lo, left_node)
+    first = value(lo, left_node)
+    if isinstance(first.type, Vector):  # Component by component, and both sides are evaluated.
+        flags = lo.language.vector(BOOL, first.type.count)
+        one, other = (conversions.convert(lo, side, flags, left_node) for side in (first, value(lo, right_node)))
+        return Value(folding.binary(name[0], BOOL, one.expr, other.expr), flags)
+    left = conversions.condition(lo, first, left_node)
     decided = int(name == "||")
     if isinstance(left, Const) and left.value == decided:
         return Value(left, BOOL)

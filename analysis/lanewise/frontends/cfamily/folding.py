@@ -62,7 +62,9 @@ def convert(operand: Expr, source: Scalar, target: Scalar) -> Expr:
     if source is target or source == target:
         return operand
     if isinstance(operand, Const):
-        return Const(converted(operand.value, target), operand.defaults)
+        value = converted(operand.value, target)
+        is_same = isinstance(value, int) and isinstance(operand.value, int) and value == operand.value
+        return operand if is_same else Const(value, operand.defaults)  # The same node keeps its `Unit.origins`.
     return Convert(operand, source, target)
 
 

@@ -12,10 +12,14 @@ from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope, 
 from lanewise.frontends.cfamily.state import Exit, Lowering, Unit
 from lanewise.frontends.cfamily.syntax import Unreadable
 from lanewise.frontends.cfamily.values import NO_DEFAULTS, Operand, Value
+from lanewise.frontends.parsing.document import Tokens
 from lanewise.frontends.parsing.respelling import Respelling
+from lanewise.frontends.translation import Request
 from lanewise.ir.program import Program
 from lanewise.ir.sites import Site
 from lanewise.ir.types import F32, Scalar, Type, Vector
+from lanewise.source.preprocessor import Expansion
+from lanewise.source.spans import SourceFile
 
 
 class Call(Struct):
@@ -29,6 +33,7 @@ class Call(Struct):
     template: tuple[TemplateArgument, ...] | None = None
     receiver: Operand | None = None  # The object whose method is called.
     is_statement: bool = False  # The result is dropped.
+    owner: Foreign | Type | None = None  # What stands before the last `::` of a built-in's name.
 
     def need(self, count: int) -> None:
         if len(self.arguments) < count:
@@ -66,6 +71,10 @@ class Language:
     # By node type, for syntax that only this language has. They take precedence over the common ones.
     expressions: ClassVar[Mapping[str, Callable[[Lowering, Node], Operand]]] = {}
     statements: ClassVar[Mapping[str, Callable[[Lowering, Node], Exit | None]]] = {}
+
+    def rewrite(self, request: Request, expansion: Expansion, expand: Callable[[SourceFile], Expansion]) -> Tokens:
+        """For what a respelling cannot do: moving tokens, and adding those of other files."""
+        return expansion
 
     def programs(self, unit: Unit) -> list[Program]:
         """Finds the entry points, and lowers each with `entry.program`."""

@@ -102,6 +102,7 @@ def resolved(lo: Lowering, entity: Entity) -> Entity:
         lo.prologue += lo.out
     finally:
         lo.out, lo.scope, lo.frame, lo.context = saved
+        del lo.variables[entity]
     lo.variables[entity] = found
     if isinstance(found, Class):
         lo.unit.types[entity] = found

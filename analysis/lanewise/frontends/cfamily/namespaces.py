@@ -41,6 +41,8 @@ def _declare(unit: Unit, node: Node, scope: Scope, owner: str | None, template: 
         declare_enumeration(unit, node, scope)
     elif kind == "template_declaration":
         declare(unit, node.named_children[-1], scope, owner=owner, template=field(node, "parameters"))
+    elif kind == "template_instantiation":
+        unit.instantiations.append((declared_name(node.child_by_field_name("declarator")) or node, scope))
     elif kind == "alias_declaration" and template is not None:
         scope.names[word(field(node, "name"))] = Template(word(field(node, "name")), template, node, scope)
     elif kind == "alias_declaration":
@@ -165,6 +167,10 @@ def _declare_function(
     qualifier = None
     while name_node.type == "qualified_identifier":
         qualifier = unit.document.word(name_node)
+        is_of_template = name_node.children[0].type == "template_type"
+        outer = node.parent and node.parent.parent
+        if is_of_template and (outer is None or outer.type != "template_declaration"):
+            template = None  # The parameters are the class's.
         if isinstance(inner := scope.find(qualifier), Scope):
             scope, qualifier = inner, None
         name_node = field(name_node, "name")

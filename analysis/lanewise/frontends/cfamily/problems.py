@@ -5,6 +5,7 @@ from lanewise.ir.sites import Site
 from lanewise.source.spans import Span
 
 MAX_NAMED = 8
+MAX_CLAUSES = 3
 
 
 class Problems:
@@ -38,9 +39,9 @@ class Problems:
             clauses.insert(0, (includes[0][0] if includes else self.undefined[names[0]].span, clause))
         if not clauses:
             return None
-        related = [Related(site.span, f"`{name}` is used here") for name, site in self.undefined.items()]
-        related += [Related(span, clause) for span, clause in clauses[1:]]
-        message = "; ".join(list(dict.fromkeys(clause for _, clause in clauses))[:MAX_NAMED])
+        related = [Related(site.span, f"`{name}` is used here.") for name, site in self.undefined.items()]
+        related += [Related(span, _sentence(clause)) for span, clause in clauses[1:]]
+        message = " ".join(map(_sentence, list(dict.fromkeys(clause for _, clause in clauses))[:MAX_CLAUSES]))
         return Finding(
             "needs-configuration",
             Severity.HINT,
@@ -57,9 +58,13 @@ class Problems:
             return None
         (span, what), *others = self.unread.items()
         more = f" and {len(others)} more {'place' if len(others) == 1 else 'places'}" if others else ""
-        message = f"could not follow {what}{more}; what depends on that is not checked"
-        related = tuple(Related(span, f"could not follow {what}") for span, what in others[:MAX_NAMED])
+        message = f"Could not follow {what}{more}, so what depends on that is not checked."
+        related = tuple(Related(span, f"Could not follow {what}.") for span, what in others[:MAX_NAMED])
         return Finding("incomplete-analysis", Severity.HINT, message, span, related)
+
+
+def _sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
 
 
 def listed(names: list[str]) -> str:

@@ -34,9 +34,12 @@ class Unit:
         self.language = language
         self.globals = Scope()
         self.functions: list[Function] = []  # Those with a body, outside classes, in order.
+        self.instantiations: list[tuple[Node, Scope]] = []  # The name in each `template void f<1>();`.
         self.outside_methods: dict[str, list[Function]] = {}  # Defined after their class, by its name.
         self.problems = Problems()
         self.types: dict[Lazy, Entity] = {}  # Shared by the programs, so that a type is one object in all of them.
+        self.origins: dict[Expr, Site] = {}  # Where a constant that names a layout was written.
+        self.meanings: dict[int, Entity] | None = None  # Of local names, by place, if someone asks.
         self.probed: set[int] = set()  # The ids of the nodes around the place that the user asks about.
         # A name is first taken to keep its value, and a pointer its region. These declarations proved otherwise.
         self.assigned: set[int] = set()

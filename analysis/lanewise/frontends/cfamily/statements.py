@@ -29,7 +29,7 @@ from lanewise.ir.nodes import Assign, Binary, Block, Const, Declare, Expr, If, L
 from lanewise.ir.sites import Context
 from lanewise.ir.types import BOOL, S32, Array, Record, Unknown, Vector
 
-MAX_STATEMENTS = 100_000
+MAX_STATEMENTS = 40_000
 MAX_NESTING = 120
 
 _KINDS: dict[str, Literal["block", "branch", "loop"]] = {
@@ -136,12 +136,17 @@ def _declaration(lo: Lowering, node: Node) -> None:
             _unpack(lo, declared.node, field(declarator, "value"), declared.is_reference)
         elif (call := function_declarator(declarator)) is not None:
             # `dim3 block(X, Y);` reads like the declaration of a function.
-            nodes = [field(item, "type") for item in field(call, "parameters").named_children]
+            items = field(call, "parameters").named_children
+            if not items or any(item.child_count > 1 for item in items):
+                continue
+            nodes = [field(item, "type") for item in items]
             made = conversions.construct(lo, base, [names.operand(lo, item) for item in nodes], nodes, node)
             declared.type = base
             lo.scope.names[declared.name] = variables.bind(lo, declared, places.load(lo, made, node))
         else:
             entity = lo.scope.names[declared.name] = variables.define(lo, declared, specifier=specifier)
+            if lo.unit.meanings is not None:
+                lo.unit.meanings.setdefault(declared.node.start_byte, entity)
             if declared.node.id in lo.unit.probed and declared.initializer and isinstance(entity, Operand):
                 expressions.probe(lo, entity, declared.node)
 

@@ -92,9 +92,11 @@ def instantiate(lo: Lowering, template: Template, given: Arguments, node: Node) 
         template.instances[key] = Unknown(template.name)
         lo.instantiating += 1
         try:
-            template.instances[key] = _instance(lo, template, scope, full)
+            found = _instance(lo, template, scope, full)
         finally:
+            del template.instances[key]
             lo.instantiating -= 1
+        template.instances[key] = found
     return template.instances[key]
 
 

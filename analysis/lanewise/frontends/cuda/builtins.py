@@ -32,7 +32,9 @@ _MATH = words(
     fabs fmin fmax fmod fma fdim fdivide remainder copysign ldexp scalbn nextafter nan nearbyint rint round trunc ceil
     floor saturate rcp sincos sincospi frexp modf"""
 )
-_PURE = re.compile(rf"__\w+|h?2?({'|'.join(_MATH)})f?|tex\w*[123]D\w*|surf[123]D\w+|curand\w*|cu(C|Conj)\w*|make_cu\w+")
+_PURE = re.compile(
+    rf"__\w+|h?2?({'|'.join(_MATH)})f?|tex\w*([123]D|Cubemap)\w*|cuda[A-Z]\w+|surf[123]D\w+|curand\w*|cu(C|Conj)\w*|make_cu\w+"
+)
 _CONVERSION = re.compile(r"__\w+?(?:2|_as_)((?:u?(?:int|short|ll|longlong)|float|double|half|bfloat16)2?)(?:_r[nzud])?")
 _ATOMIC = re.compile(r"atomic(Add|Sub|Exch|Min|Max|Inc|Dec|CAS|And|Or|Xor)(_block|_system)?")
 
@@ -47,7 +49,7 @@ def variable(lo: Lowering, name: Foreign) -> Operand | None:
         return wmma.member(owner, name.name)
     if _FLOATS.fullmatch(name.name):
         return opaque(F32, FLOAT)
-    return opaque(S32, f"`{name.name}`") if _OPTIONS.fullmatch(name.name) else None
+    return opaque(S32, f"`{name.name}`") if _OPTIONS.fullmatch(name.name) or "pipeline_role" in name.path else None
 
 
 def call(lo: Lowering, made: Call) -> Operand | None:
@@ -171,6 +173,7 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     **groups.FUNCTIONS,
     **copies.FUNCTIONS,
     **{f"{prefix}{name}": _extreme(name) for name in ("min", "max") for prefix in ("", "u", "ll", "ull")},
+    **{name.upper(): _extreme(name) for name in ("min", "max")},  # As <sys/param.h> defines them.
     **dict.fromkeys(("abs", "labs", "llabs"), intrinsics.unary("abs")),
     **dict.fromkeys(("__mul24", "__umul24"), intrinsics.binary("*")),
     **dict.fromkeys(("__popc", "__popcll"), intrinsics.unary("popcount", S32)),

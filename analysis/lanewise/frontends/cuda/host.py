@@ -6,6 +6,7 @@ allow. What the host does not fix stays a symbol.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct
@@ -17,6 +18,7 @@ from lanewise.frontends.cfamily import (
     entry,
     expressions,
     inlining,
+    literals,
     places,
     statements,
     templates,
@@ -25,17 +27,18 @@ from lanewise.frontends.cfamily import (
 )
 from lanewise.frontends.cfamily.evaluation import Evaluator
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.scopes import Closure, Function, Scope
+from lanewise.frontends.cfamily.scopes import Closure, Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import Unreadable, field
-from lanewise.frontends.cfamily.values import NOTHING, ZERO, Local, Operand, Value, opaque
-from lanewise.frontends.cuda.types import DIM3
+from lanewise.frontends.cfamily.values import NOTHING, ZERO, Local, Operand, Value, integer, opaque
+from lanewise.frontends.cuda import types
 from lanewise.ir.nodes import Expr, Opaque, Operation
 from lanewise.ir.sites import Site
-from lanewise.ir.types import U64, Scalar
+from lanewise.ir.types import U64, Scalar, Unknown
 
 LAUNCHERS = frozenset({"cudaLaunchKernel", "cudaLaunchCooperativeKernel"})
 MAX_HELPER_BYTES = 4000  # A longer function that launches nothing is not worth following.
+MAX_HELPER_STATEMENTS = 5000
 
 _LAUNCH = re.compile(rb"<<<|cudaLaunch")
 
@@ -64,6 +67,8 @@ class Host:
         self.kernels = {kernel.node.id for kernel in kernels}
         self.followed: set[int] = set()
         self.launches: list[Launch] = []
+        self._handed_over: list[tuple[Function, templates.Arguments]] = []
+        self._seen: set[object] = set()
         self._words = {
             function: set(unit.document.text[function.node.start_byte : function.node.end_byte].decode().split())
             for function in unit.functions
@@ -80,14 +85,37 @@ class Host:
 
     def walk(self) -> list[Launch]:
         """Callers first, so that a helper is seen with their constants; then whatever they did not reach."""
+        for name, scope in self.unit.instantiations:
+            lo = Lowering(self.unit)
+            lo.is_host = True
+            with suppress(Unreadable):
+                self.hand_over(lo.within(scope, partial(expressions.operand, lo, name)))
         for function in reversed(self._words):
-            if function.name in self.launching and function.template is None and function.node.id not in self.followed:
-                evaluator = Evaluator(self._note)
-                lo = entry.settled(self.unit, partial(self._lower, function))
-                evaluator.run(lo.prologue + lo.out)
+            self._walk_handed_over()
+            if function.name in self.launching and function.node.id not in self.followed:
+                self._walk_from(function, ())
+        self._walk_handed_over()
         return self.launches
 
-    def _lower(self, function: Function, lo: Lowering) -> Lowering:
+    def hand_over(self, operand: Operand) -> None:
+        """A function is named where we cannot see it called."""
+        if isinstance(closure := operand.type, Closure) and closure.name in self.launching and closure.arguments:
+            for function in closure.functions:
+                key = function, tuple(map(templates.identity, closure.arguments))
+                if function.body is not None and key not in self._seen:
+                    self._seen.add(key)
+                    self._handed_over.append((function, closure.arguments))
+
+    def _walk_handed_over(self) -> None:
+        while self._handed_over:
+            self._walk_from(*self._handed_over.pop(0))
+
+    def _walk_from(self, function: Function, given: templates.Arguments) -> None:
+        self.followed.add(function.node.id)
+        lo = entry.settled(self.unit, partial(self._lower, function, given))
+        Evaluator(self._note).run(lo.prologue + lo.out)
+
+    def _lower(self, function: Function, given: templates.Arguments, lo: Lowering) -> Lowering:
         def bind() -> None:
             for node in function.parameters:
                 if node.child_by_field_name("type") is not None:
@@ -98,7 +126,7 @@ class Host:
 
         lo.is_host, lo.entry = True, function
         try:
-            inlining.run(lo, function, function.scope, bind)
+            inlining.run(lo, function, _template_scope(lo, function, given), bind)
         except (statements.TooLarge, Unreadable):
             lo.problems.unread[lo.site(function.declarator or function.node).span] = "this host function"
         return lo
@@ -108,16 +136,44 @@ class Host:
             grid, block, shared, *arguments = operands
             self.launches.append(Launch(operation.subject, grid, block, shared, arguments, facts))
 
-    def follows(self, function: Function, made: Call) -> bool:
+    def follows(self, lo: Lowering, function: Function, made: Call) -> bool:
         """Whether a call from the host may bear on a launch."""
         node, text = function.node, self.unit.document.text
         has_closure = any(isinstance(argument.type, Closure) for argument in made.arguments)
         if function.name in self.launching or has_closure or _LAUNCH.search(text, node.start_byte, node.end_byte):
             self.followed.add(node.id)
             return True
+        if lo.statements > MAX_HELPER_STATEMENTS:
+            return False
         has_reference = any(b"&" in (parameter.text or b"") for parameter in function.parameters)
         is_small = node.end_byte - node.start_byte < MAX_HELPER_BYTES
-        return has_reference or (is_small and (not made.is_statement or made.receiver is not None))
+        return is_small and (has_reference or not made.is_statement or made.receiver is not None)
+
+
+def _template_scope(lo: Lowering, function: Function, given: templates.Arguments) -> Scope:
+    """A parameter that nothing fixes is left unknown, so that the launch's other arguments are still found."""
+    if function.template is None:
+        return function.scope
+    bound: templates.Bindings = {}
+    for name, node in zip(
+        templates.parameter_names(lo.document, function.template), function.template.named_children, strict=True
+    ):
+        if (chosen := template_setting(lo, name)) is not None:
+            bound[name] = chosen
+        elif templates.default_of(node) is None and not node.type.startswith("variadic"):
+            bound[name] = Unknown(name)
+    return templates.bind(lo, function.template, function.scope, given, bound) or function.scope
+
+
+def template_setting(lo: Lowering, name: str) -> Entity | None:
+    """The number or the type that the settings give a template parameter."""
+    text = lo.settings.values.get(name)
+    if text is None:
+        return None
+    number = literals.setting(text)
+    if isinstance(number, int):
+        return integer(number)
+    return types.built_in(Foreign(text)) or typenames.declared_type(lo, text)
 
 
 def launch(lo: Lowering, node: Node) -> Value:
@@ -140,7 +196,7 @@ def launch_by_call(lo: Lowering, made: Call) -> Value:
 def _emit(lo: Lowering, callee: Operand, configuration: list[Node], made: Call) -> None:
     if len(configuration) < 2:
         raise Unreadable
-    grid, block = (conversions.initial_value(lo, DIM3, node).expr for node in configuration[:2])
+    grid, block = (conversions.initial_value(lo, types.DIM3, node).expr for node in configuration[:2])
     shared = conversions.initial_value(lo, U64, configuration[2]).expr if len(configuration) > 2 else ZERO
     given = [places.load(lo, argument, node) for argument, node in zip(made.arguments, made.nodes, strict=True)]
     for function, scope in _kernels(lo, callee, made):
@@ -174,8 +230,9 @@ def _kernels(lo: Lowering, callee: Operand, made: Call) -> Iterator[tuple[Functi
             yield function, scope
 
 
-def run_lambdas(lo: Lowering, made: Call) -> None:
-    """A function that we do not have is taken to call the lambdas that it is given, as dispatch macros do."""
+def call_arguments(lo: Lowering, host: Host, made: Call) -> None:
+    """A function that we do not have is taken to call the functions that it is given, as dispatch macros do."""
     for argument in made.arguments:
+        host.hand_over(argument)
         if isinstance(argument.type, Closure) and argument.type.name == "lambda":
             calls.overloaded(lo, argument.type.functions, Call("lambda", made.node, [], []))

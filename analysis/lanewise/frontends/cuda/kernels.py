@@ -1,5 +1,6 @@
 """Turns launches, and kernels that nothing launches, into programs."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import TypeAlias
@@ -11,23 +12,23 @@ from lanewise.frontends.cfamily import entry, expressions, folding, literals, te
 from lanewise.frontends.cfamily.evaluation import arguments_in, substitute
 from lanewise.frontends.cfamily.language import Declared
 from lanewise.frontends.cfamily.problems import listed
-from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope
+from lanewise.frontends.cfamily.scopes import Entity, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name
-from lanewise.frontends.cfamily.values import ONE, ZERO, Memory, Value, fixed, integer, known
-from lanewise.frontends.cuda import types
-from lanewise.frontends.cuda.host import Host, Launch
+from lanewise.frontends.cfamily.values import ONE, ZERO, Memory, Value, fixed, known
+from lanewise.frontends.cuda.host import Host, Launch, template_setting
 from lanewise.ir.nodes import Argument, Assume, Binary, Builtin, Conditional, Const, Convert, Expr, Make, Opaque
 from lanewise.ir.program import Dialect, Program
 from lanewise.ir.types import BOOL, U32, Array, Pointer, Scalar, Unknown
 
-MAX_PROGRAMS = 64
+MAX_PROGRAMS = 128
 MAX_ARGUMENT_SETS = 3  # With more, as from a loop over sizes, the arguments that differ are left open.
 MAX_FORKS = 4
 
 DIALECT = Dialect(
     workgroup_barrier="__syncthreads();", subgroup_barrier="__syncwarp();", subgroup_noun="warp", api="cuda"
 )
+_TEMPLATE_LIBRARY = re.compile(r".(cute|cutlass)/")
 _Key: TypeAlias = tuple[object, ...]
 
 
@@ -44,7 +45,10 @@ def find_kernels(unit: Unit) -> list[Function]:
 
 
 def instances(unit: Unit, kernels: list[Function], host: Host) -> list[Instance]:
-    launches = [fork for launch in host.walk() for fork in _forks(_with_equalities(launch))]
+    launches = [fork for launch in host.walk() for fork in _forks(_with_known_values(unit, launch))]
+    # A launch whose block is not known adds nothing to one of the same kernel whose block is.
+    sized = {launch.site.kernel for launch in launches if isinstance(launch.block, Const)}
+    launches = [launch for launch in launches if isinstance(launch.block, Const) or launch.site.kernel not in sized]
     alike: dict[_Key, dict[_Key, Launch]] = {}
     for launch in launches:
         site = launch.site
@@ -93,13 +97,19 @@ def _replaced(launch: Launch, replacements: dict[object, Expr]) -> Launch:
     return Launch(launch.site, change(launch.grid), change(launch.block), change(launch.shared), arguments, facts)
 
 
-def _with_equalities(launch: Launch) -> Launch:
-    """Under `case 64:`, what was switched on is 64."""
+def _with_known_values(unit: Unit, launch: Launch) -> Launch:
+    """Under `case 64:`, what was switched on is 64; and what the settings give the kernel, the host had too."""
     equal: dict[object, Expr] = {}
+    for parameter, given in zip(launch.site.kernel.parameters, launch.arguments, strict=False):
+        name = declared_name(parameter.child_by_field_name("declarator"))
+        number = literals.setting(unit.request.settings.values.get(unit.document.word(name or parameter), ""))
+        source = given.operand if isinstance(given, Convert) else given
+        if isinstance(source, Argument) and isinstance(number, int):
+            equal[source.name] = Const(number)
     for fact in launch.facts:
         match fact:
-            case Binary("==", _, Argument(name) | Convert(Argument(name)), Const() as value):
-                equal[name] = value
+            case Binary("==", _, Argument(symbol) | Convert(Argument(symbol)), Const() as value):
+                equal[symbol] = value
     return _replaced(launch, equal) if equal else launch
 
 
@@ -160,12 +170,14 @@ class Builder:
             found = launched.names.get(name) if self.launch else None
             if (isinstance(found, Value) and isinstance(found.expr, Opaque)) or type(found) is Unknown:
                 found = None
-            given = self._setting(lo.settings.values.get(name))
-            self.is_changed |= given is not None and found is not None
+            given = template_setting(lo, name)
+            self.is_changed |= bool(given and found) and templates.identity(given) != templates.identity(found)
             if (chosen := given or found) is not None:
                 bound[name] = chosen
         scope = templates.bind(lo, parameters, self.kernel.scope, (), bound)
-        if scope is None:
+        if scope is None and any(_TEMPLATE_LIBRARY.match(include.header) for include in lo.document.expansion.includes):
+            lo.problems.unread[self.name_span] = f"`{self.kernel.name}`, which is built on CuTe or CUTLASS"
+        elif scope is None:
             items = zip(templates.parameter_names(lo.document, parameters), parameters.named_children, strict=True)
             lacking = [name for name, node in items if name not in bound and templates.default_of(node) is None]
             clause = f"no launch gives `{self.kernel.name}` its template arguments: "
@@ -173,16 +185,6 @@ class Builder:
             for name in lacking or bound:
                 lo.problems.needs[Missing("set", name)] = self.name_span, clause
         return scope
-
-    def _setting(self, text: str | None) -> Entity | None:
-        if text is None:
-            return None
-        number = literals.setting(text)
-        if isinstance(number, int):
-            return integer(number)
-        return types.built_in(Foreign(text)) or self.lo.within(
-            self.kernel.scope, partial(typenames.declared_type, self.lo, text)
-        )
 
     def _block(self) -> tuple[Expr, ...]:
         lo = self.lo
@@ -231,7 +233,7 @@ class Builder:
         for at, given in pairs:
             value, type = restated(given), values[at].type
             if isinstance(values[at].expr, Const):
-                is_overridden |= isinstance(given, Const)
+                is_overridden |= isinstance(given, Const) and given.value != known(values[at])
             elif isinstance(value, Const) and isinstance(type, Scalar):
                 values[at] = fixed(Const(folding.converted(value.value, type)), type)
             elif isinstance(value, Binary) and isinstance(type, Scalar) and type.kind != "float":

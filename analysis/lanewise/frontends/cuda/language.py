@@ -27,6 +27,8 @@ class Cuda(Language):
     macros: ClassVar = {
         "__CUDACC__": "1",
         "__NVCC__": "1",
+        "__linux__": "1",
+        "__x86_64__": "1",
         "__CUDA_ARCH__": "900",
         "__CUDACC_VER_MAJOR__": "13",
         "__CUDACC_VER_MINOR__": "0",
@@ -37,7 +39,7 @@ class Cuda(Language):
     built_in_headers = re.compile(
         r"(cuda|cuda_(runtime|fp\d+|bf16|pipeline|awbarrier|profiler|device|texture)\w*|mma|cooperative_groups(/\w+)?"
         r"|cu(blas|rand|fft|sparse|dnn|Complex)\w*|(device|vector|math|driver)_(types|functions|constants|launch\w+))\.h"
-        r"|cuda/[\w/]+"
+        r"|(cuda|cute|cutlass|torch|ATen|c10|thrust|cub)/[\w/.]+"
     )
     plain_float = F64
     has_pointers = promotes = has_host_code = True
@@ -76,16 +78,17 @@ class Cuda(Language):
         if lo.is_host and call.name in host.LAUNCHERS:
             return host.launch_by_call(lo, call)
         if lo.is_host:
-            host.run_lambdas(lo, call)
+            host.call_arguments(lo, self.host, call)
         return builtins.call(lo, call)
 
     def inlines(self, lo: Lowering, function: Function, call: Call) -> bool:
-        return not lo.is_host or self.host.follows(function, call)
+        return not lo.is_host or self.host.follows(lo, function, call)
 
     def variable(self, lo: Lowering, declared: Declared) -> Entity | None:
         written = declared.qualifiers
-        if "__shared__" in written and not lo.is_host:
-            return self.builder.dynamic_shared(declared) if "extern" in written else variables.shared(lo, declared)
+        if "__shared__" in written:
+            is_dynamic = "extern" in written and not lo.is_host
+            return self.builder.dynamic_shared(declared) if is_dynamic else variables.shared(lo, declared)
         if declared.type is types.DIM3 and declared.initializer is None and not declared.is_global:
             return variables.bind(lo, declared, types.dim3([]))
         is_constant = declared.initializer is not None and ("const" in written or "constexpr" in written)

@@ -1,12 +1,16 @@
 """What `tree-sitter-cuda` cannot parse, or parses the wrong way, as it is written."""
 
 from lanewise.frontends.cfamily.syntax import words
+from lanewise.frontends.cuda.types import PLAIN
 from lanewise.frontends.parsing.respelling import (
     QUALIFIER,
     Respeller,
     Respelling,
+    cast_or_operand,
     drop_attribute,
     drop_with_arguments,
+    less_than_or_template,
+    operator_name,
     qualifier_with_arguments,
 )
 
@@ -39,6 +43,30 @@ def _spaced_launch(respeller: Respeller, index: int) -> None:
             return
 
 
+def _is_built_in_type(name: str) -> bool:
+    return name in PLAIN or name in ("unsigned", "signed", "void", "const") or name.endswith("_t")
+
+
+def _constructed(respeller: Respeller, index: int) -> None:
+    """`dim3 grid(a * b);` also parses as the declaration of a function, which parentheses around `a * b` rule out."""
+    type, first = respeller.at(index - 2), respeller.at(index + 1)
+    if type not in ("dim3", ">") and type not in respeller.type_names:
+        return
+    closer = respeller.closer(index)
+    if closer is None or respeller.at(closer + 1) not in (";", ",") or not respeller.is_name(index - 1):
+        return
+    end, depth = index + 1, 0
+    while end < closer and (depth or respeller.at(end) not in (",", "<")):
+        depth += (respeller.at(end) in ("(", "[")) - (respeller.at(end) in (")", "]"))
+        if respeller.is_name(end) and respeller.is_name(end + 1):
+            return
+        end += 1
+    is_typed = _is_built_in_type(first) or first in respeller.type_names or respeller.at(end - 1) in ("*", "&")
+    if first.isidentifier() and end > index + 2 and not is_typed and respeller.at(end) != "<":
+        respeller.insert(index + 1, "(")
+        respeller.insert(end, ")")
+
+
 RESPELLINGS: dict[str, Respelling] = {
     **dict.fromkeys(_DROPPED, ""),
     **dict.fromkeys(_DROPPED_WITH_ARGUMENTS, drop_with_arguments),
@@ -48,5 +76,9 @@ RESPELLINGS: dict[str, Respelling] = {
     "__volatile": "volatile",
     "__typeof__": "decltype",
     "[": drop_attribute,
+    "<": less_than_or_template,
+    ")": cast_or_operand(_is_built_in_type),
+    "operator": operator_name,
+    "(": _constructed,
     "<<": _spaced_launch,
 }

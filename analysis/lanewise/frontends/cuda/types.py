@@ -1,5 +1,7 @@
 """The types that CUDA's headers and the standard library declare."""
 
+import re
+
 from lanewise.frontends.cfamily import folding
 from lanewise.frontends.cfamily.layout import array_of
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
@@ -21,6 +23,7 @@ _SMALL_FLOATS = {
     **dict.fromkeys(("half", "__half", "nv_half"), F16),
     **dict.fromkeys(("nv_bfloat16", "__nv_bfloat16"), BF16),
 }
+_HANDLE = re.compile(r"curand(State|Direction)\w*|cuda\w+_t|cuda(Extent|PitchedPtr)|CU(tex|surf|tensor)\w+")
 
 
 def vector(element: Scalar, count: int) -> Vector:
@@ -49,6 +52,8 @@ PLAIN: dict[str, Type] = {
 def built_in(name: Foreign) -> Type | None:
     if name.arguments is None and name.name in PLAIN:
         return PLAIN[name.name]
+    if _HANDLE.fullmatch(name.name):
+        return Special(name.name)
     if name.name == "type" and isinstance(name.owner, Foreign):
         return _trait(name.owner.name, name.owner.arguments or ())
     return _trait(name.name.removesuffix("_t"), name.arguments) if name.arguments else None

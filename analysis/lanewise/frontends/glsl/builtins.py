@@ -257,9 +257,11 @@ _RESOURCE = re.compile(
     r"(image|texture|texel|sparse|subpass|rayQuery|traceRay|hitObject|atomicCounter|interpolateAt|clock)([A-Z0-9]\w*)?"
     r"|SetMeshOutputsEXT|EmitMeshTasksEXT|EmitVertex|EndPrimitive|executeCallable\w+|reportIntersection\w+"
 )
-_SAME_TYPE = words("""radians degrees sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh pow exp log exp2 log2 sqrt
-    inversesqrt sign floor trunc round roundEven ceil fract mod step smoothstep fma ldexp cross normalize faceforward
-    reflect refract matrixCompMult transpose inverse outerProduct bitfieldInsert min3 max3 mid3""")
+_SAME_TYPE = words(
+    """radians degrees sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh pow exp log exp2 log2 sqrt
+    inversesqrt sign floor trunc round roundEven ceil fract mod step smoothstep fma ldexp cross normalize
+    faceforward reflect refract matrixCompMult transpose inverse outerProduct bitfieldInsert min3 max3 mid3"""
+)
 _INTEGER_DOTS = words("dotEXT dotAccSatEXT dotPacked4x8EXT dotPacked4x8AccSatEXT")
 
 _FUNCTIONS: dict[str, Intrinsic] = {

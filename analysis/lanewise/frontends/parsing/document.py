@@ -2,17 +2,26 @@
 
 import warnings
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from os.path import commonpath
+from typing import Protocol
 
 from tree_sitter import Language, Node, Parser, Tree
 
 from lanewise.frontends.parsing.recovery import repair
 from lanewise.frontends.parsing.respelling import Respeller, Respelling, respell
-from lanewise.ir.sites import Site
+from lanewise.ir.sites import Locator, Site
 from lanewise.source.preprocessor import Expansion
 from lanewise.source.spans import Span
+
+
+class Tokens(Locator, Protocol):
+    """What is parsed: an `Expansion`, or what a language makes of one."""
+
+    tokens: list[str]
+
+    def indices_at(self, path: str, offset: int) -> Iterable[int]: ...
 
 
 class Document:
@@ -24,6 +33,7 @@ class Document:
     def __init__(
         self,
         expansion: Expansion,
+        source: Tokens,
         parser: Parser,
         table: Mapping[str, Respelling],
         memory: dict[str, object],
@@ -31,8 +41,9 @@ class Document:
     ) -> None:
         """`extras` are the tokens of expressions from outside the file, which are parsed along with it."""
         self.expansion = expansion
+        self.source = source
         self._extras = [(tokens, respell(tokens, table).spellings) for tokens in extras]
-        respeller = respell(expansion.tokens, table)
+        respeller = respell(source.tokens, table)
         self._write(respeller)
         self.tree = _reparse(parser, self.text, memory)
         # Token ranges that did not parse and were taken out.
@@ -82,11 +93,11 @@ class Document:
 
     def tokens(self, node: Node) -> list[str]:
         first, end = self._tokens(node.start_byte, node.end_byte)
-        return self.expansion.tokens[first:end]
+        return self.source.tokens[first:end]
 
     def is_in_unreadable_text(self, name: str) -> bool:
         """So it may have been declared there."""
-        return any(name in self.expansion.tokens[first:end] for first, end in self.unreadable)
+        return any(name in self.source.tokens[first:end] for first, end in self.unreadable)
 
     def site(self, node: Node) -> Site:
         return Site(self, node.start_byte, node.end_byte)
@@ -112,11 +123,11 @@ class Document:
         left = [
             self._tokens(node.start_byte, node.end_byte) for node in errors(self.root) if node.start_byte < self._end
         ]
-        return [self.expansion.span(first, end) for first, end in sorted(self.unreadable + left)]
+        return [self.source.span(first, end) for first, end in sorted(self.unreadable + left)]
 
     def nodes_at(self, path: str, offset: int) -> Iterator[Node]:
         """The leaves that the text at a place in a file became: several, for an argument of a macro."""
-        wanted = set(self.expansion.indices_at(path, offset))
+        wanted = set(self.source.indices_at(path, offset))
         for piece, token in enumerate(self._origins):
             if token in wanted:
                 start = self._starts[piece]
@@ -124,16 +135,16 @@ class Document:
                     yield node
 
     def span(self, start: int, end: int) -> Span:
-        return self.expansion.span(*self._tokens(start, end))
+        return self.source.span(*self._tokens(start, end))
 
     def editable(self, start: int, end: int) -> Span | None:
-        return self.expansion.editable(*self._tokens(start, end))
+        return self.source.editable(*self._tokens(start, end))
 
     def _tokens(self, start: int, end: int) -> tuple[int, int]:
         last_piece = len(self._origins) - 1
         if last_piece < 0:
             return 0, 0
-        first = self._origins[min(bisect_right(self._starts, start) - 1, last_piece)]
+        first = self._origins[min(bisect_left(self._starts, start), last_piece)]
         last = max(first, self._origins[min(max(bisect_left(self._starts, end) - 1, 0), last_piece)])
         return first, last + 1
 

@@ -6,12 +6,15 @@ grammatical role: any qualifier can be spelled `volatile`, and any number `0`.
 
 import re
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import TypeAlias
 
 QUALIFIER = "volatile"
 NAME = "_"
 CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
+_DECLARE_TYPES = frozenset({"typedef", "using", "struct", "class", "union", "enum", "typename"})
+_LIBRARY_TEMPLATE = re.compile(r"\w+_[tv]|conditional|enable_if|\w*constant")
 _PLAIN_NUMBER = re.compile(r"(0x[0-9a-fA-F]+|\d+)[uU]?|\d+\.\d+f?")
 
 
@@ -29,6 +32,31 @@ class Respeller:
 
     def is_name(self, index: int) -> bool:
         return self.at(index).isidentifier()
+
+    @cached_property
+    def type_names(self) -> set[str]:
+        """Names that the text declares as types, somewhere."""
+        found = set()
+        for index in [index for index, token in enumerate(self.tokens) if token in _DECLARE_TYPES]:
+            if self.tokens[index] != "typedef":
+                found.add(self.at(index + 1) if self.at(index + 2) != "::" else "")
+                continue
+            while self.at(index + 1) not in (";", "[", ""):
+                index = (self.closer(index + 1) or index + 1) if self.at(index + 1) == "{" else index + 1
+            found.add(self.at(index))
+        return found
+
+    @cached_property
+    def template_names(self) -> set[str]:
+        """The names in the heads of templates, which include the templates' own."""
+        found = set()
+        for index in [index for index, token in enumerate(self.tokens) if token == "template"]:
+            index = (self.closer(index + 1) or index) + 1
+            while self.at(index) not in ("{", ";", "=", ""):
+                if self.at(index + 1) in ("(", "{", "=", ":", ";"):
+                    found.add(self.at(index))
+                index += 1
+        return found
 
     def blank(self, first: int, last: int) -> None:
         self.spellings[first : last + 1] = [""] * len(self.spellings[first : last + 1])
@@ -132,3 +160,54 @@ def drop_attribute(respeller: Respeller, index: int) -> None:
     """`[[unroll]]`."""
     if respeller.at(index + 1) == "[" and (closer := respeller.closer(index)) is not None:
         respeller.blank(index, closer)
+
+
+def cast_or_operand(is_built_in_type: Callable[[str], bool]) -> Respelling:
+    """For `)`. In `(a) * b` the parser has to guess whether `a` is a type, and a wrong guess changes precedence."""
+
+    def rule(respeller: Respeller, index: int) -> None:
+        if respeller.at(index + 1) not in ("*", "&", "-", "+"):
+            return
+        first = name = index - 1
+        while respeller.at(first - 1) == "::":
+            first -= 2
+        is_call = respeller.is_name(first - 2) and respeller.at(first - 2) not in ("return", "else", "case")
+        if (
+            respeller.at(first - 1) != "("
+            or is_call
+            or not respeller.is_name(name)
+            or not respeller.spellings[first - 1]
+        ):
+            return
+        if is_built_in_type(respeller.tokens[name]) or respeller.tokens[name] in respeller.type_names:
+            respeller.insert(index, QUALIFIER)
+        else:
+            respeller.insert(first, "(")
+            respeller.insert(index, ")")
+
+    return rule
+
+
+def less_than_or_template(respeller: Respeller, index: int) -> None:
+    """For `<`. Both `i < n && j > (k)` and `tile<32> t = u;` can be read as a template, and as two comparisons."""
+    name = respeller.at(index - 1)
+    closer = respeller.closer(index) if name.isidentifier() and name not in ("template", "operator") else None
+    if closer is None:
+        return
+    if not {"&&", "||", "?"}.isdisjoint(respeller.tokens[index : closer - 1]):
+        if not _LIBRARY_TEMPLATE.fullmatch(name) and name not in respeller.template_names:
+            respeller.spellings[index] = "<="
+        return
+    first = index - 1
+    while respeller.at(first - 1) == "::":
+        first -= 2
+    is_declaration = respeller.is_name(closer + 1) and respeller.at(closer + 2) in ("=", ";", "(", "[", ",")
+    if is_declaration and respeller.at(first - 1) in (";", "{", "}"):
+        respeller.insert(first, QUALIFIER)
+
+
+def operator_name(respeller: Respeller, index: int) -> None:
+    """For `operator`. The grammar wants no space inside `()` and `[]`."""
+    brackets = respeller.at(index + 1) + respeller.at(index + 2)
+    if brackets in ("()", "[]"):
+        respeller.spellings[index + 1 : index + 3] = ["", brackets]

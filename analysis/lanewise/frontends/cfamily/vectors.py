@@ -1,0 +1,191 @@
+"""Operations on cooperative vectors. Every API takes the same parts, in an order and with numbers of its own."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import conversions, folding, places
+from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.layout import scalar_of
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import unparenthesized
+from lanewise.frontends.cfamily.values import NOTHING, ZERO, Local, Memory, Operand, Value, known, opaque
+from lanewise.ir.nodes import Alignment, Const, Evaluate, Expr, Region, Space, Unmodelled
+from lanewise.ir.sites import Site
+from lanewise.ir.types import S32, U32, Array, Type, Vector
+from lanewise.ir.vectors import (
+    VULKAN_VECTOR_ALIGNMENT,
+    CooperativeVector,
+    Interpretation,
+    OuterProduct,
+    Placed,
+    Product,
+    VectorApi,
+    VectorSum,
+    Weights,
+)
+
+CONTENTS = "the contents of a cooperative vector"
+_CONSTANT_ROLES = ("rows", "columns", "transpose", "layout", "input_type", "matrix_type", "bias_type")
+
+
+class Vocabulary(Struct, frozen=True):
+    api: VectorApi
+    components: Mapping[int, Interpretation]  # By the API's number.
+
+
+class Part(Struct):
+    operand: Operand
+    site: Site | None = None  # The argument, if it is written as one.
+    origin: Site | None = None  # Of a layout that is part of a type.
+    mentions: Sequence[Site] = ()
+
+
+# By role: input, input_type, left, right; matrix, offset, matrix_type, rows, columns, layout, transpose, stride; bias,
+# bias_offset, bias_type, bias_length. An offset that is left out is 0, and any other part is then not known.
+Parts: TypeAlias = dict[str, Part]
+
+
+def layout_constant(lo: Lowering, number: int, node: Node) -> Value:
+    """A layout's name. Wherever its value goes, it is known to have been written here."""
+    while (name := node.child_by_field_name("name")) is not None:
+        node = name
+    constant = Const(number)
+    lo.unit.origins[constant] = lo.site(node)
+    return Value(constant, S32)
+
+
+def parts_of(lo: Lowering, call: Call, roles: Iterable[str]) -> Parts:
+    """Reads the arguments, which have these roles in turn, but for memory and results."""
+    roles = list(roles)
+    call.need(len(roles))
+    parts = {}
+    for role, operand, node in zip(roles, call.arguments, call.nodes, strict=False):
+        if role not in ("result", "matrix", "bias"):
+            operand = places.reusable(lo, places.load(lo, operand, node))
+        part = parts[role] = Part(operand, lo.site(node))
+        if role == "layout" and unparenthesized(node).type == "number_literal":
+            part.origin = part.site
+    return parts
+
+
+def product(lo: Lowering, node: Node, vocabulary: Vocabulary, parts: Parts, result: Type) -> Value:
+    has_bias = "bias" in parts
+    subject = Product(
+        api=vocabulary.api,
+        weights=_weights(lo, vocabulary, parts),
+        input=_vector(parts.get("input")),
+        interpretation=_interpretation(vocabulary, parts, "input_type"),
+        result=described(result),
+        bias=_placed(vocabulary, parts, "bias", "bias_offset", "bias_type") if has_bias else None,
+        bias_length=_number(parts, "bias_length"),
+        defaults=_defaults(parts),
+    )
+    _emit(lo, node, subject, parts, ("offset", "stride", "layout", "bias_offset")[: 3 + has_bias])
+    return opaque(result, CONTENTS, varying=True)
+
+
+def product_into(lo: Lowering, node: Node, vocabulary: Vocabulary, parts: Parts) -> Value:
+    """For the APIs whose result is an argument."""
+    result = parts["result"].operand
+    places.store(lo, result, product(lo, node, vocabulary, parts, result.type), node)
+    return NOTHING
+
+
+def outer_product(lo: Lowering, node: Node, vocabulary: Vocabulary, parts: Parts) -> Value:
+    subject = OuterProduct(
+        api=vocabulary.api,
+        weights=_weights(lo, vocabulary, parts),
+        left=_vector(parts.get("left")),
+        right=_vector(parts.get("right")),
+        defaults=_defaults(parts),
+    )
+    _emit(lo, node, subject, parts, ("offset", "stride", "layout"))
+    return NOTHING
+
+
+def vector_sum(lo: Lowering, node: Node, vocabulary: Vocabulary, parts: Parts) -> Value:
+    target = _placed(vocabulary, parts, "matrix", "offset", "matrix_type")
+    _emit(lo, node, VectorSum(api=vocabulary.api, target=target, vector=_vector(parts["input"])), parts, ("offset",))
+    return NOTHING
+
+
+def move(lo: Lowering, kind: Literal["load", "store"], start: Memory, offset: Value, type: Type, node: Node) -> Value:
+    """Loads or stores a vector, `offset` bytes after `start`."""
+    place = places.stepped(start, conversions.convert(lo, offset, U32, node), 1, type)
+    contents = opaque(type, CONTENTS, varying=True)
+    access = places.access(lo, kind, place, node, contents.expr if kind == "store" else None)
+    access.alignment = Alignment(VULKAN_VECTOR_ALIGNMENT, "Vulkan")
+    lo.out.append(Evaluate(access))
+    return contents if kind == "load" else NOTHING
+
+
+def described(type: Type) -> CooperativeVector:
+    if isinstance(type, Vector | Array):
+        return CooperativeVector(scalar_of(type.element), type.count)
+    return CooperativeVector(None, None)
+
+
+def _emit(lo: Lowering, node: Node, subject: object, parts: Parts, roles: tuple[str, ...]) -> None:
+    lo.operation(node, subject, *[_operand(lo, parts, role, node) for role in roles])
+    places_used = [parts[role].operand for role in ("matrix", "bias") if role in parts]
+    shared = [each for each in places_used if (region := _region(each)) and region.space is Space.SHARED]
+    if pointers := tuple([places.address_of(lo, each).expr for each in shared if isinstance(each, Memory)]):
+        lo.out.append(Unmodelled(site=lo.site(node), what="a vector operation on shared memory", pointers=pointers))
+
+
+def _operand(lo: Lowering, parts: Parts, role: str, node: Node) -> Expr:
+    if role not in parts:
+        return ZERO if role.endswith("offset") else opaque(U32, f"a {role} that is not given").expr
+    return conversions.convert(lo, places.load(lo, parts[role].operand, node), U32, node).expr
+
+
+def _weights(lo: Lowering, vocabulary: Vocabulary, parts: Parts) -> Weights:
+    layout = parts.get("layout") or Part(NOTHING)
+    origin = lo.unit.origins.get(layout.operand.expr) if isinstance(layout.operand, Value) else None
+    placed = _placed(vocabulary, parts, "matrix", "offset", "matrix_type")
+    return Weights(
+        region=placed.region,
+        interpretation=placed.interpretation,
+        offset_site=placed.offset_site,
+        rows=_number(parts, "rows"),
+        columns=_number(parts, "columns"),
+        transposed=bool(_number(parts, "transpose")),
+        stride_site=parts["stride"].site if "stride" in parts else None,
+        layout_site=layout.site,
+        layout_origin=layout.origin or origin,
+        layout_mentions=layout.mentions,
+    )
+
+
+def _placed(vocabulary: Vocabulary, parts: Parts, memory: str, offset: str, type: str) -> Placed:
+    return Placed(
+        region=_region(parts[memory].operand) if memory in parts else None,
+        interpretation=_interpretation(vocabulary, parts, type),
+        offset_site=parts[offset].site if offset in parts else None,
+    )
+
+
+def _region(operand: Operand) -> Region | None:
+    return operand.region if isinstance(operand, Value | Local | Memory) else None
+
+
+def _vector(part: Part | None) -> CooperativeVector:
+    return CooperativeVector(None, None) if part is None else described(part.operand.type)
+
+
+def _number(parts: Parts, role: str) -> int | None:
+    operand = parts[role].operand if role in parts else None
+    return known(operand) if isinstance(operand, Value) else None
+
+
+def _interpretation(vocabulary: Vocabulary, parts: Parts, role: str) -> Interpretation | None:
+    number = _number(parts, role)
+    return None if number is None else vocabulary.components.get(number)
+
+
+def _defaults(parts: Parts) -> frozenset[str]:
+    operands = [parts[role].operand for role in _CONSTANT_ROLES if role in parts]
+    return folding.defaults_of(*[operand.expr for operand in operands if isinstance(operand, Value)])
