@@ -1,5 +1,7 @@
 import pytest
+from msgspec.structs import replace
 
+from lanewise.rules.relayout.proposals import realign
 from lanewise.source.spans import apply_edits
 from support import analyse, glsl
 
@@ -105,3 +107,54 @@ def test_a_constant_that_unsimulated_code_uses_is_only_edited_unsafely_and_last(
     declarations = "#define PITCH 32\nshared float tile[32][PITCH];\n#ifdef OTHER\nconst uint STEP = PITCH;\n#endif\n"
     (pad, _), _ = fixes(transpose(declarations, "row][tid", "tid][row"))
     assert (changes(pad), pad.safe) == ([("PITCH", "PITCH + 1")], True)
+
+
+LDMATRIX = """
+    __device__ half* at(half* tile, int row, int chunk, int pitch) { return tile + row * pitch + chunk * 8; }
+    template <int PITCH> __global__ void fragments(const uint4* source, uint4* out) {
+        __shared__ __align__(16) half tile[16 * PITCH + 64];
+        *reinterpret_cast<uint4*>(at(tile, threadIdx.x % 16, threadIdx.x / 16, PITCH)) = source[threadIdx.x];
+        __syncthreads();
+        uint4 r;
+        const unsigned address = __cvta_generic_to_shared(at(tile, threadIdx.x % 16, threadIdx.x / 16, PITCH));
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(r.x), "=r"(r.y), "=r"(r.z), "=r"(r.w) : "r"(address));
+        out[threadIdx.x] = r;
+    }
+    void launch(const uint4* source, uint4* out) { fragments<64><<<1, 32>>>(source, out); }"""
+
+
+def test_ldmatrix_keeps_its_rows_whole_through_a_pointer_helper():
+    *_, (swizzle, text) = fixes(LDMATRIX, ".cu")
+    assert swizzle.title == "Swizzle `tile` in 16-byte pieces: 32 to 4 wavefronts, +0 bytes"
+    assert "tile + row * pitch + ((chunk * 8) ^ ((row & 7) << 3))" in text
+
+
+def test_a_fix_must_keep_the_meaning_of_every_instantiation():
+    source = """
+        template <int SHIFT> __global__ void transpose(float* data) {
+            __shared__ float tile[33][32];
+            for (int row = 0; row < 33; ++row) tile[row][threadIdx.x] = data[row * 32 + threadIdx.x];
+            __syncthreads();
+            const float* line = &tile[0][0];
+            data[threadIdx.x] = tile[threadIdx.x][0] + line[threadIdx.x + SHIFT];
+        }
+        void launch(float* data) { transpose<0><<<1, 32>>>(data); }"""
+    assert fixes(source, ".cu")
+    assert not fixes(source.replace("(data); }", "(data); transpose<33><<<1, 32>>>(data); }"), ".cu")
+
+
+def test_rows_can_be_padded_to_an_alignment():
+    engine, analysis = analyse(glsl(32, """
+        shared float16_t tile[16][17];
+        void main() {
+            for (uint i = tid; i < 256; i += 32) tile[i / 16][i % 16] = float16_t(data[i]);
+            barrier();
+            TILE(16, 16) a;
+            coopMatLoad(a, tile[0], 0, 17, ROWS);
+        }"""))  # fmt: skip
+    [kernel] = analysis.kernels
+    [touch] = kernel.simulation.touches[kernel.simulation.shared_accesses[-1]]
+    analysis.findings[0] = replace(analysis.findings[0], propose=lambda: realign(kernel, touch, 16))
+    [fix] = engine.fixes(analysis, analysis.findings[0])
+    assert (fix.title, changes(fix)) == ("Pad rows of `tile` to 24: +224 bytes", [("17", "24")])

@@ -1,4 +1,4 @@
-"""Reads a program's text-independent structure: how addresses are built, and what else its constants reach."""
+"""How a program builds its addresses, and what else its constants reach."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -12,9 +12,9 @@ from lanewise.ir.sites import Site
 
 
 class Product(Struct, frozen=True):
-    """A written multiplication by a constant, `row * 64`, that is a term of an address."""
+    """A multiplication by a constant, `row * 64`, that is a term of an address."""
 
-    site: Site
+    site: Site | None  # None: a subscript or a shift stands for it.
     factor: int
     factor_first: bool
     unit: int  # Bytes that 1 in its result stands for.
@@ -49,8 +49,8 @@ class Dataflow:
                 continue
             operand, factor, factor_first = scaled
             whole_rows = pitch is not None and factor * unit % pitch == 0
-            if isinstance(node, ir.Binary) and node.operator == "*" and node.site and (whole_rows or pitch is None):
-                found.append(Product(node.site, factor, factor_first, unit))
+            if isinstance(node, ir.Binary) and (whole_rows or pitch is None):
+                found.append(Product(node.site if node.operator == "*" else None, factor, factor_first, unit))
             if not whole_rows:
                 stack.append((operand, unit * factor))
         return found

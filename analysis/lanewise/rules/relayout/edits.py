@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from lanewise.ir.nodes import Access, Tile
+from lanewise.ir.nodes import Access, Assign, Declare, Tile
 from lanewise.ir.sites import Site
 from lanewise.rules.relayout import text
 from lanewise.rules.relayout.dataflow import Product
@@ -39,7 +39,7 @@ class Rewriter:
 
     def _paddings(self, padding: Padding) -> Iterator[Rewrite]:
         yield from self._constant_edits(padding)
-        if not self._dimensions or (self._rank == 1 and self._search.region.dynamic):
+        if not self._dimensions or not self._as_declared(padding) or (self._rank == 1 and self._search.region.dynamic):
             return
         strides = [_added(span, padding.pad * rows * 8 // unit) for span, unit, rows in self._tile_strides(padding)]
         if self._rank > 1:
@@ -50,27 +50,32 @@ class Rewriter:
         if factors:
             # What steps by no whole rows, such as a loop that fills the array, walks it as one line.
             linear = [self._spread_index(span, padding) for span in self._linear_indices(padding)]
-            yield _rewrite([self._longer(padding, factors), *strides, *factors, *linear], self._all_seen())
+            yield _rewrite([self._longer(padding, factors + strides), *strides, *factors, *linear], self._all_seen())
         indices = [spans[-1] for spans in self._subscripts()] + self._tile_offsets(self._search.touches)
         spread_out = [self._spread_index(span, padding) for span in indices]
-        yield _rewrite([self._longer(padding, []), *strides, *spread_out], self._all_seen(but_subscripts=True))
+        yield _rewrite([self._longer(padding, strides), *strides, *spread_out], self._all_seen(but_subscripts=True))
 
     def _swizzles(self, swizzle: Swizzle) -> Iterator[Rewrite]:
         element = self._search.element_bytes
-        if self._rank == 1:
+        if self._rank == 1 or not self._as_declared(swizzle):
             edits = [edit for product in self._products(swizzle) if (edit := _swizzled_sum(product, swizzle))]
-            linear = [_swizzled([span], swizzle, element) for span in self._linear_indices(swizzle)]
+            linear = [_swizzled([span], swizzle, element) for span in self._linear_indices(swizzle) if self._rank == 1]
             yield _rewrite([*edits, *linear] if edits else [], self._all_seen())
-        edits = [_swizzled(spans, swizzle, element) for spans in self._subscripts()]
-        yield _rewrite(edits, self._all_seen(but_subscripts=True))
+        if self._as_declared(swizzle):
+            edits = [_swizzled(spans, swizzle, element) for spans in self._subscripts() if spans[-2:][0].text != "0"]
+            yield _rewrite(edits, self._all_seen(but_subscripts=True))
+
+    def _as_declared(self, layout: Padding | Swizzle) -> bool:
+        """Whether its rows are the array's own, if the array has any."""
+        return self._rank == 1 or layout.pitch == self._search.strides[-2]
 
     # A constant or macro that sets the pitch
 
     def _constant_edits(self, padding: Padding) -> Iterator[Rewrite]:
         element = self._search.element_bytes
-        pitches = [(span, element) for span in self._dimensions[-1:] if self._rank > 1]
+        pitches = [(span, element) for span in self._dimensions[-1:] if self._rank > 1 and self._as_declared(padding)]
         pitches += [(span, unit // 8) for span, unit, rows in self._tile_strides(padding) if rows == 1 and unit >= 8]
-        for product in self._products(padding) if self._rank == 1 else ():
+        for product in self._products(padding):
             if product.step == padding.pitch and (factor := _factor(product)):
                 pitches.append((factor, product.unit))
         found: dict[Span, tuple[list[str], int]] = {}
@@ -117,12 +122,12 @@ class Rewriter:
             return Edit(factor, _scaled(factor.text, padding.pitch // product.unit, padding.pad // product.unit))
         return Edit(factor, text.grouped(text.plus(factor.text, padding.pad // product.unit)))
 
-    def _longer(self, padding: Padding, factors: list[Edit]) -> Edit:
-        """The length of a flat array."""
+    def _longer(self, padding: Padding, pitches: list[Edit]) -> Edit:
+        """The length of a flat array: by the edit of its pitch, if the length names that too."""
         length, element = self._dimensions[-1], self._search.element_bytes
         for side in reversed(text.operands(length) or ()):
-            if same := next((edit for edit in factors if edit.span.text == side.text), None):
-                return Edit(side, same.text)
+            if same := next((edit for edit in pitches if edit.span.text == side.text), None):
+                return Edit(side, text.grouped(same.text))
         rows, rest = divmod(self._search.region.size or 0, padding.pitch)
         if rest:
             return _added(length, (rows + 1) * padding.pad // element)
@@ -152,9 +157,9 @@ class Rewriter:
     def _tile_strides(self, padding: Padding) -> Iterator[tuple[Span, int, int]]:
         """Each written stride that is whole rows, with its unit in bits and the number of rows."""
         for node, (touch, *_) in self._search.touches.items():
-            if isinstance(node.shape, Tile) and isinstance(touch.stride, int) and touch.stride >= padding.pitch:
-                for span in _editable([node.shape.stride_site]):
-                    yield span, node.shape.unit, touch.stride // padding.pitch
+            rows, rest = divmod(touch.stride, padding.pitch) if isinstance(touch.stride, int) else (0, 0)
+            if isinstance(node.shape, Tile) and rows > 0 and not rest:
+                yield from ((span, node.shape.unit, rows) for span in _editable([node.shape.stride_site]))
 
     def _subscripts(self) -> list[list[Span]]:
         """Every full set of subscripts on the array: under its own name, simulated or not, and under other names."""
@@ -167,9 +172,15 @@ class Rewriter:
     def _all_seen(self, but_subscripts: bool = False) -> bool:
         """Whether every use of the array was simulated, or else is a plain element that the edit keeps right."""
 
+        variables = {node.variable.name for node in self._search.dataflow.nodes if isinstance(node, Declare | Assign)}
+
         def plain(use: Span) -> bool:
-            addressed = text.code_of(use.file)[: use.start].rstrip("( \t").endswith("&")
-            return len(text.subscripts(use)) >= self._rank and not addressed
+            # An element's address may be used to reach others, so it has to go to a variable that was followed.
+            statement = text.statement_before(use)
+            addressed = statement.rstrip("( \t").endswith("&")
+            assigned = re.search(r"(\w+)\s*=", statement)
+            followed = bool(assigned and assigned[1] in variables)
+            return len(text.subscripts(use)) >= self._rank and (followed or not addressed)
 
         unseen = [use for use in self._uses if (use.file.path, use.line) not in self._seen_lines]
         return all(but_subscripts and plain(use) for use in unseen)
@@ -221,7 +232,7 @@ def _editable(sites: Iterable[Site | None]) -> list[Span]:
 
 
 def _factor(product: Product) -> Span | None:
-    span = product.site.editable
+    span = product.site.editable if product.site else None
     sides = span and text.operands(span)
     return sides[0 if product.factor_first else 1] if sides else None
 
@@ -249,7 +260,7 @@ def _swizzled(subscripts: list[Span], swizzle: Swizzle, element: int) -> Edit:
 
 def _swizzled_sum(product: Product, swizzle: Swizzle) -> Edit | None:
     """In `row * PITCH + column`."""
-    span = product.site.editable
+    span = product.site.editable if product.site else None
     if span is None or product.step != swizzle.pitch or swizzle.unit % product.unit:
         return None
     sides, column = text.operands(span), text.addend(span)

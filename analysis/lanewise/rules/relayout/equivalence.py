@@ -16,6 +16,8 @@ def equivalent(old: Simulation, new: Simulation) -> bool:
     """Every read of shared memory sees the same write, and no constant has changed that reaches anything else."""
     if old.program.workgroup_size != new.program.workgroup_size or len(old.runs) != len(new.runs):
         return False
+    if len(old.shared_accesses) != len(new.shared_accesses):
+        return False
     behaviours = [Dataflow(each.program).behaviour(each.shared_accesses) for each in (old, new)]
     if behaviours[0] != behaviours[1]:
         return False
@@ -35,7 +37,7 @@ def _same_reads(before: Run, after: Run, old: Simulation, new: Simulation) -> bo
     memories = _Writers(old.program), _Writers(new.program)
     for touches in zip(*pairs, strict=True):
         first, second = (memory.access(touch) for memory, touch in zip(memories, touches, strict=True))
-        if first is None or second is None or not np.array_equal(first, second):
+        if not np.array_equal(first, second):
             return False
     return True
 
@@ -52,12 +54,12 @@ class _Writers:
         self._bytes: dict[Region, Ints] = {}
         self._written = 0
 
-    def access(self, touch: Touch) -> Ints | None:
-        """What a read sees, or what a store leaves. None if it strays outside the region."""
+    def access(self, touch: Touch) -> Ints:
+        """What a read sees, or what a store leaves. For one that strays outside the region, where it goes."""
         offsets: Ints = (runs(touch, self._program)[1][..., None] + np.arange(run_bytes(touch.node))).ravel()
         size = min(touch.region.size or MAX_REGION_BYTES, MAX_REGION_BYTES)
         if offsets.size and not 0 <= offsets.min() <= offsets.max() < size:
-            return None
+            return ~abs(offsets)
         if touch.region not in self._bytes:
             self._bytes[touch.region] = np.zeros(size, np.int64)
         memory = self._bytes[touch.region]

@@ -1,8 +1,8 @@
 """Tries paddings and swizzles on the addresses that were simulated, without touching the source."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from math import lcm
+from math import inf, lcm
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -79,13 +79,28 @@ class Search:
 
     def options(self) -> list[Option]:
         """The best padding and swizzle for each pitch that the array may have. Cheapest first; padding wins a tie."""
-        total = sum(worst[1].actual * len(self.touches[node]) for node, worst in self._before.items() if worst)
         best = []
         for pitch in self._pitches():
-            for layouts in (self._paddings(pitch), self._swizzles(pitch)):
-                tried = [option for layout in layouts if (option := self._try(layout)) and option.total < total]
-                best += sorted(tried, key=lambda option: option.total)[:1]
+            # A buffer may be used again for something else, with a pitch of its own.
+            stepping = {node for node in self.touches if pitch in self.steps[node]}
+            for layouts in (list(self._paddings(pitch)), list(self._swizzles(pitch))):
+                best += self._cheapest(layouts, set(self.touches)) or self._cheapest(layouts, stepping)
         return sorted(best, key=lambda option: (option.total, isinstance(option.layout, Swizzle)))
+
+    @cached_property
+    def steps(self) -> dict[Access, list[int]]:
+        """The distances, in bytes, that each access may take for that between rows."""
+        return {
+            node: [touches[0].stride]
+            if isinstance(node.shape, Tile) and isinstance(touches[0].stride, int)
+            else [product.step for product in self.dataflow.products(node)]
+            for node, touches in self.touches.items()
+        }
+
+    def _cheapest(self, layouts: Sequence[Padding | Swizzle], moved: set[Access]) -> list[Option]:
+        total = sum(worst[1].actual * len(self.touches[node]) for node, worst in self._before.items() if worst)
+        tried = [option for layout in layouts if (option := self._try(layout, moved)) and option.total < total]
+        return sorted(tried, key=lambda option: option.total)[:1]
 
     def _sample(self, touches: list[Touch]) -> list[Touch]:
         """Enough to rank layouts by. The fix is checked against every execution later."""
@@ -94,17 +109,16 @@ class Search:
 
     def _pitches(self) -> list[int]:
         """In bytes, likeliest first."""
-        if len(self.strides) > 1:
-            return [self.strides[-2]]
         assert self.model.banks
-        nodes = [self.touch.node, *self.touches]
-        strides = [touch.stride for node in nodes for touch in self._samples[node] if isinstance(touch.stride, int)]
-        steps = [product.step for node in nodes for product in self.dataflow.products(node)]
-        size = self.region.size or 0
-        # Failing all else, the array is a line and the banks make its rows.
-        found = dict.fromkeys([*strides, *steps])
-        written = [pitch for pitch in found if self._grain() < pitch < size and pitch % self._grain() == 0]
-        return list(dict.fromkeys([*written[:MAX_PITCHES], self.model.banks.count * WORD_BYTES]))
+        steps = self.steps[self.touch.node]
+        if len(self.strides) > 1 and self.strides[-2] in steps:
+            return [self.strides[-2]]
+        grain, size = self._grain(), self.region.size or inf
+        found = dict.fromkeys([*steps, *(step for each in self.steps.values() for step in each)])
+        written = [pitch for pitch in found if grain < pitch < size and pitch % grain == 0]
+        # Failing all else, a flat array is one line and the banks make its rows.
+        fallback = self.strides[-2] if len(self.strides) > 1 else self.model.banks.count * WORD_BYTES
+        return list(dict.fromkeys([*written[:MAX_PITCHES], fallback]))
 
     def _grain(self) -> int:
         """The bytes that must stay together, and aligned."""
@@ -127,20 +141,22 @@ class Search:
             yield from (Swizzle(pitch, unit, shift, span // unit - 1) for shift in range(MAX_ROW_SHIFT + 1))
             unit *= 2
 
-    def _try(self, layout: Padding | Swizzle) -> Option | None:
+    def _try(self, layout: Padding | Swizzle, moved: set[Access]) -> Option | None:
         """None if it leaves the conflict, or makes another."""
         total = 0
         for node in sorted(self._samples, key=lambda node: node is not self.touch.node):
             before = self._before[node]
-            after = self.model.worst(self._moved(touch, layout) for touch in self._samples[node])
+            after = (
+                self.model.worst(self._moved(each, layout) for each in self._samples[node]) if node in moved else before
+            )
             if before is None:
                 continue
             if after is None or (reportable(after[1]) and (node is self.touch.node or not reportable(before[1]))):
                 return None
             total += after[1].actual * len(self.touches[node])
-        moved = self._moved(self.touch, layout)
-        cost = self.model.cost(moved)
-        return None if cost is None else Option(layout, moved, cost, total, self._added_bytes(layout))
+        touch = self._moved(self.touch, layout)
+        cost = self.model.cost(touch)
+        return None if cost is None else Option(layout, touch, cost, total, self._added_bytes(layout))
 
     def _moved(self, touch: Touch, layout: Padding | Swizzle) -> Touch:
         lanes = self.model.lanes

@@ -33,6 +33,11 @@ def scope_of(declaration: Span, sources: Iterable[SourceFile]) -> list[Span]:
     return [Span(file, declaration.end, end), *others]
 
 
+def statement_before(span: Span) -> str:
+    code = code_of(span.file)
+    return code[max(code.rfind(end, 0, span.start) for end in ";{}") + 1 : span.start]
+
+
 def subscripts(after: Span) -> list[Span]:
     """What is inside each of the `[...]` that follow."""
     code, at, found = code_of(after.file), after.end, []
@@ -46,7 +51,8 @@ def addend(after: Span) -> Span | None:
     """In `x + rest`, the rest of the sum that follows."""
     code = code_of(after.file)
     plus = re.compile(r"\s*\+(?![+=])").match(code, after.end)
-    return plus and _trimmed(after.file, plus.end(), _scan(code, plus.end(), ",;:?|^&<>=\r\n"))
+    in_macro = after.file.line(after.line).lstrip().startswith("#")
+    return plus and _trimmed(after.file, plus.end(), _scan(code, plus.end(), ",;:?|^&<>=" + "\r\n" * in_macro))
 
 
 def operands(product: Span) -> tuple[Span, Span] | None:
