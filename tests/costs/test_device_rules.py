@@ -91,3 +91,32 @@ def test_the_arrays_in_use_must_fit_together(target, floats, mark):
         shared float small[32], unused[100000];
         shared float large[{floats}]; {mark}
         void main() {{ small[tid] = 0.0; large[tid] = 0.0; }}"""))  # fmt: skip
+
+
+@pytest.mark.parametrize(("warps", "mark"), [(1, ""), (2, "// error workgroup-size: 48 lanes")])
+def test_cuda_minds_a_partial_warp_only_if_it_takes_part(warps, mark):
+    check(f"""
+        using namespace nvcuda::wmma;
+        __global__ void fill(float* out) {{
+            fragment<accumulator, 16, 16, 16, float> sums;
+            if (threadIdx.x / 32 < {warps}) fill_fragment(sums, 0.0f);
+        }}
+        void launch(float* out) {{ fill<<<1, 48>>>(out); }} {mark}""", ".cu")  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("target", "declaration", "dynamic", "mark"),
+    [
+        ("nvidia-ampere", "__shared__ float s[13000]", 0, "// error shared-memory-limit: more has to be dynamic"),
+        (None, "__shared__ float s[13000]", 0, "// warning shared-memory-limit: sm_90a"),
+        ("nvidia-ampere", "extern __shared__ float s[]", 120_000, ""),
+        ("nvidia-ada", "extern __shared__ float s[]", 120_000, "// error shared-memory-limit: allows 101,376"),
+    ],
+)
+def test_cuda_limits_static_and_dynamic_shared_memory_apart(target, declaration, dynamic, mark):
+    on(target, f"""
+        __global__ void fill() {{
+            {declaration}; {mark}
+            s[threadIdx.x] = 0;
+        }}
+        void launch() {{ fill<<<1, 32, {dynamic}>>>(); }}""", suffix=".cu")  # fmt: skip

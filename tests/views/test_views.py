@@ -6,12 +6,13 @@ from html.parser import HTMLParser
 import pytest
 
 from lanewise.hardware.targets import load_target, target_names
+from lanewise.ir.operations import MatrixOp
 from lanewise.ir.types import F16, Matrix, Scope, Use
 from lanewise.views.accesses import access_views
 from lanewise.views.document import Document, code
 from lanewise.views.explain import explain_access
 from lanewise.views.html import as_html
-from lanewise.views.matrices import explain_matrix
+from lanewise.views.matrices import explain_matrix, explain_product
 from lanewise.views.text import as_markdown, as_text
 from lanewise.views.values import explain_region, summarise_values
 from support import analyse, glsl
@@ -124,3 +125,20 @@ def test_the_page_runs_only_its_own_code_and_keeps_source_as_text():
         digest = b64encode(sha256(re.search(f"<{tag}>(.*?)</{tag}>", page, re.DOTALL)[1].encode()).digest()).decode()
         assert f"{tag}-src 'sha256-{digest}'" in page
     assert "Pad rows of <code>tile</code> to 72: 32 to 4 wavefronts, +256 bytes" in page
+
+
+def test_ptx_shows_who_receives_each_element_and_the_fragments_of_a_product():
+    source = """
+        __global__ void multiply() {
+            __shared__ __align__(16) half tile[16 * 8];
+            unsigned a[2], b[2], at = __cvta_generic_to_shared(tile + threadIdx.x % 16 * 8);
+            asm("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];" : "=r"(a[0]), "=r"(a[1]) : "r"(at));
+            asm("mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %3}, {%2}, {%0, %1};"
+                : "+r"(b[0]), "+r"(b[1]) : "r"(a[0]), "r"(a[1]));
+        }
+        void launch() { multiply<<<1, 32>>>(); }"""
+    [simulated] = analyse(source, ".cu")[1].kernels
+    rows = as_text(explain_access(access_views([simulated])[0]))
+    assert "Lanes 0-15 each give" in rows and re.search(r"^ +2 +1 +5 +9 +13 +17 +21 +25 +29$", rows, re.MULTILINE)
+    product = as_markdown(explain_product(simulated, next(simulated.operations(MatrixOp)).subject))
+    assert "16x8x8 multiply-add" in product and "of the 8x8 f16 B matrix (as PTX defines it)" in product

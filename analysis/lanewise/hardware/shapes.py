@@ -91,7 +91,8 @@ def describe(matrix: Matrix) -> str:
     """As in "16x8 f16 A matrix"."""
     scope = "workgroup-scope " if matrix.scope is Scope.WORKGROUP else ""
     role = "accumulator" if matrix.use is Use.ACCUMULATOR else f"{matrix.use} matrix" if matrix.use else "matrix"
-    return f"{scope}{matrix.rows}x{matrix.columns} {matrix.component.name} {role}"
+    product = f" for {'x'.join(map(str, matrix.product))}" if matrix.product else ""
+    return f"{scope}{matrix.rows}x{matrix.columns} {matrix.component.name} {role}{product}"
 
 
 def _has_component(products: Products, use: Use, matrix: Matrix) -> bool:

@@ -46,10 +46,12 @@ from typing import cast
 from lanewise.findings import Finding
 from lanewise.hardware import shapes
 from lanewise.hardware.targets import Api, Target, Workgroup
+from lanewise.ir.operations import MatrixOp
 from lanewise.ir.program import Program
 from lanewise.ir.types import Matrix, Scope
 from lanewise.rules.devices import candidates, limit_finding, matrix_types
 from lanewise.rules.kernel import Kernel
+from lanewise.simulate.lanes import spread
 
 DIRECT3D = Workgroup(lanes=1024, axes=(1024, 1024, 64), source="Direct3D 11.3 functional specification")
 
@@ -102,7 +104,7 @@ def _partial_subgroup(kernel: Kernel, matrices: list[Matrix]) -> Fault | None:
     program, size = kernel.program, kernel.program.subgroup_size
     vulkan = program.dialect.api == "vulkan"
     length = program.workgroup_size[0] if vulkan else program.lanes
-    if not matrices or length % size == 0:
+    if not matrices or length % size == 0 or not (vulkan or _last_lane_takes_part(kernel)):
         return None
     others = {
         other
@@ -116,6 +118,14 @@ def _partial_subgroup(kernel: Kernel, matrices: list[Matrix]) -> Fault | None:
     what = f"the workgroup's size in x is {length}" if vulkan else f"a {_size(program)} workgroup has {length} lanes"
     message = f"{what}, but matrix operations need a multiple of the {noun} size, {size}"
     return (f"{message}, unless the pipeline asks for {noun}s of {max(others)}" if others else message), not others
+
+
+def _last_lane_takes_part(kernel: Kernel) -> bool:
+    """Outside Vulkan, a partial subgroup does no harm while it keeps out of matrix operations."""
+    simulation, lanes = kernel.simulation, kernel.program.lanes
+    masks = [touch.mask for node, touches in simulation.touches.items() if node.shape for touch in touches]
+    masks += [each.mask for node in kernel.operations(MatrixOp) for each in simulation.executions.get(node, ())]
+    return any(spread(mask, lanes)[-1] for mask in masks)
 
 
 def _unlisted_size(kernel: Kernel, matrices: list[Matrix]) -> Fault | None:

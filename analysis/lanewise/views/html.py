@@ -11,8 +11,9 @@ from itertools import groupby
 from lanewise.views.document import Block, Cell, Comparison, Document, Drawing, Table
 
 # In the units of a drawing's view box.
-CELL_WIDTH, CELL_HEIGHT, MARGIN_TOP, DIGIT_WIDTH = 18, 17, 15, 7
-MAX_SOURCE = 300
+CELL_WIDTH, CELL_HEIGHT, MARGIN_TOP, DIGIT_WIDTH = 18, 18, 15, 8
+MAX_SOURCE = 120
+WIDE_COLUMNS = 24  # More are scaled down in a narrow panel, so they get larger text and fewer labels.
 MAX_OPEN_SECTIONS = 4
 
 
@@ -39,7 +40,7 @@ def _digest(text: str) -> str:
 
 
 def _section(document: Document, opened: bool) -> str:
-    source = " ".join(document.source.split())
+    source = document.source.partition("\n")[0].strip()
     source = source if len(source) <= MAX_SOURCE else source[:MAX_SOURCE] + "..."
     badge = f'<span class="badge{" conflict" * document.alarming}">{escape(document.badge)}</span>' * bool(
         document.badge
@@ -94,19 +95,20 @@ def _drawing(drawing: Drawing) -> str:
     grid = [f"M{left + CELL_WIDTH * at} {MARGIN_TOP}V{height}" for at in range(len(drawing.columns) + 1)]
     grid += [f"M{left} {MARGIN_TOP + CELL_HEIGHT * at}H{width}" for at in range(len(drawing.rows) + 1)]
     parts = [f'<path d="{"".join(grid)}"/>']
-    for at, label in enumerate(drawing.columns):
+    wide = len(drawing.columns) > WIDE_COLUMNS
+    for at, label in list(enumerate(drawing.columns))[:: 4 if wide else 1]:
         parts.append(f'<text class="axis" x="{left + CELL_WIDTH * (at + 0.5):g}" y="11">{escape(label)}</text>')
     for at, label in enumerate(drawing.rows):
-        y = MARGIN_TOP + CELL_HEIGHT * at + 12
+        y = MARGIN_TOP + CELL_HEIGHT * at + 13
         parts.append(f'<text class="axis row" x="{left - 4}" y="{y}">{escape(label)}</text>')
     for cell in drawing.cells:
         x, y, span = left + CELL_WIDTH * cell.column, MARGIN_TOP + CELL_HEIGHT * cell.row, CELL_WIDTH * cell.width
         parts.append(
             f'<g class="{cell.tone}" data-lanes="{" ".join(map(str, cell.lanes))}"><title>{escape(cell.note)}</title>'
             f'<rect x="{x + 1}" y="{y + 1}" width="{span - 2}" height="{CELL_HEIGHT - 2}" rx="2"/>'
-            f'<text x="{x + span / 2:g}" y="{y + 12}">{escape(cell.label)}</text></g>'
+            f'<text x="{x + span / 2:g}" y="{y + 13}">{escape(cell.label)}</text></g>'
         )
-    size = f'viewBox="0 0 {width + 1} {height + 1}" width="{(width + 1) * 1.2:.0f}"'
+    size = f'class="{"wide" * wide}" viewBox="0 0 {width + 1} {height + 1}" width="{(width + 1) * 1.1:.0f}"'
     title = escape(drawing.title)
     return f'<figure><h3>{title}</h3><svg role="img" aria-label="{title}" {size}>{"".join(parts)}</svg></figure>'
 

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
+from msgspec.structs import replace
+
 from lanewise.hardware import shapes
 from lanewise.hardware.layouts import Layout, ldmatrix_layout, matrix_layout
 from lanewise.hardware.shapes import Support
 from lanewise.hardware.targets import default_target, known_targets
 from lanewise.hardware.wording import number_ranges
 from lanewise.ir.nodes import Rows, Tile
+from lanewise.ir.operations import MatrixOp
 from lanewise.ir.types import Matrix
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.wording import plural
@@ -38,6 +41,15 @@ def explain_matrix(matrix: Matrix, kernel: Kernel | None = None) -> Document:
     if kernel:
         blocks += fragment(kernel, matrix)
     return Document(shapes.describe(matrix), blocks, lanes=kernel.program.subgroup_size if kernel else 0)
+
+
+def explain_product(kernel: Kernel, product: MatrixOp) -> Document:
+    """The fragments of a multiply-add: which lane holds each element of A, of B, and of C and the result."""
+    a, b, *_ = product.inputs
+    blocks: list[Block] = []
+    for matrix in (a, b, product.result):
+        blocks += fragment(kernel, matrix, f"the {shapes.describe(replace(matrix, product=None))}", brief=10)
+    return Document(f"{a.rows}x{b.columns}x{a.columns} multiply-add", blocks, lanes=kernel.program.subgroup_size)
 
 
 def tile_footprint(view: AccessView, touch: Touch, tile: Tile) -> Iterator[Block]:
@@ -76,7 +88,7 @@ def tile_footprint(view: AccessView, touch: Touch, tile: Tile) -> Iterator[Block
     yield Table("", [noun, "elements", "bytes", ""], rows, brief=5)
 
 
-def fragment(kernel: Kernel, matrix: Matrix) -> Iterator[Block]:
+def fragment(kernel: Kernel, matrix: Matrix, name: str = "", brief: int = 16) -> Iterator[Block]:
     """Which lane holds each element."""
     layout = _layout(kernel, matrix)
     if layout is None:
@@ -87,14 +99,15 @@ def fragment(kernel: Kernel, matrix: Matrix) -> Iterator[Block]:
         "estimated": "an estimate",
         "documented": "as PTX defines it" if matrix.family == "mma" else "in the instruction; the driver may differ",
     }[layout.basis]
-    yield from _holders(f"The lane that holds each element ({basis})", layout)
+    yield from _holders(f"The lane that holds each element{name and f' of {name}'} ({basis})", layout, brief)
 
 
 def matrix_rows(rows: Rows, loads: bool) -> Iterator[Block]:
     """For `ldmatrix` and `stmatrix`."""
     yield (
-        f"Lane r gives the address of row r, for r up to {8 * rows.matrices - 1}. Rows 8j to 8j + 7 are matrix j, "
-        f"which is served on its own and {'lands in' if loads else 'comes from'} register j of every lane."
+        f"Lanes 0-{8 * rows.matrices - 1} each give the address of the row with their number. "
+        f"Rows 8j to 8j+7 are matrix j, which is served on its own and "
+        f"{'lands in' if loads else 'comes from'} register j of every lane."
     )
     verb = "receives" if loads else "supplies"
     yield from _holders(f"The lane that {verb} each element", ldmatrix_layout(rows.matrices, rows.transposed), 10)
@@ -131,7 +144,7 @@ def _placement(view: AccessView, touch: Touch, subgroup: int | None) -> tuple[in
     return int(spread(touch.address, lanes)[lane]), int(spread(touch.stride, lanes)[lane])
 
 
-def _holders(caption: str, layout: Layout, brief: int = 16) -> Iterator[Block]:
+def _holders(caption: str, layout: Layout, brief: int) -> Iterator[Block]:
     holders = layout.holders()
     height, width = (int(size) + 1 for size in layout.cells.max(axis=(0, 1)))
     cells = [

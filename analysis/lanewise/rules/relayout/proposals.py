@@ -45,7 +45,8 @@ def _proposals(search: Search, layouts: Sequence[Padding | Swizzle], for_cost: b
     if not writable or region.site is None or not fully_known(kernel.simulation, region):
         return
     rewriter = Rewriter(search, region.site.span)
-    for layout, rewrite in [(layout, each) for layout in layouts for each in rewriter.rewrites(layout)][:MAX_PROPOSALS]:
+    rewrites = [(layout, each) for layout in layouts for each in rewriter.rewrites(layout)]
+    for layout, rewrite in rewrites[:MAX_PROPOSALS]:
         # Where the launch's size is not known, nothing shows that it covers the padding.
         needs_host = region.size is None and isinstance(layout, Padding)
         fix = Fix(action(search, layout), rewrite.edits, rewrite.safe and not needs_host)
