@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from itertools import product
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
 from lanewise.config.document import Matrix, Options, Value
+from lanewise.config.errors import unknown_name
 from lanewise.config.settings import Settings
-from lanewise.hardware.targets import SubgroupSize, Target, target_names
+from lanewise.hardware.targets import Target, target_names
 
 _T = TypeVar("_T")
 _O = TypeVar("_O", bound=Options)
@@ -45,6 +46,14 @@ def anchor(options: _O, folder: str) -> _O:
     )
 
 
+def target_complaint(name: str, folder: str) -> str | None:
+    if name in target_names() or os.path.isfile(absolute(folder, name)):
+        return None
+    if name.endswith((".toml", ".txt", ".json")):
+        return f"cannot find the device file `{name}`"
+    return unknown_name("target", name, target_names())
+
+
 def absolute(folder: str, path: str) -> str:
     return os.path.abspath(os.path.join(folder, os.path.expanduser(path.replace("\\", "/"))))
 
@@ -66,7 +75,7 @@ def combinations(matrices: Iterable[Matrix], fixed: Options) -> Iterator[tuple[l
 def spread(labels: list[str], options: Options, load_target: Callable[[str], Target]) -> Iterator[Settings]:
     """The settings for each target and subgroup size."""
     targets = [load_target(name) for name in dict.fromkeys(as_list(options.target))]
-    sizes: list[SubgroupSize] = list(dict.fromkeys(as_list(options.subgroup_size)))
+    sizes = list(dict.fromkeys(as_list(cast("int | list[int] | None", options.subgroup_size))))
     x, y, z, *_ = *as_list(options.workgroup_size), 1, 1, 1
     shared = Settings(
         language=options.language,

@@ -11,9 +11,8 @@ from msgspec.structs import fields, replace
 
 from lanewise.config.document import FORMAT_VERSION, Document, Files, Matrix, Section, Variant
 from lanewise.config.errors import ConfigError, unknown_name
-from lanewise.config.options import absolute, anchor, as_list
+from lanewise.config.options import absolute, anchor, as_list, target_complaint
 from lanewise.config.patterns import Patterns
-from lanewise.hardware.targets import target_names
 from lanewise.source.spans import SourceFile
 
 _S = TypeVar("_S", bound=Section)
@@ -86,11 +85,3 @@ class Project:
         """An error on the first line that has this word outside a comment."""
         match = re.search(rf"(?m)^[^#\n]*?(?<![\w-]){re.escape(word)}(?![\w-])", self.file.text)
         return ConfigError(message, self.file.path, self.file.position(match.start())[0] if match else None)
-
-
-def target_complaint(name: str, folder: str) -> str | None:
-    if name in target_names() or os.path.isfile(absolute(folder, name)):
-        return None
-    if name.endswith((".toml", ".txt", ".json")):
-        return f"cannot find the device file `{name}`"
-    return unknown_name("target", name, target_names())

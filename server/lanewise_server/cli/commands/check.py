@@ -1,0 +1,181 @@
+"""`lanewise check`: finds the files, fixes them if asked, checks them, and prints a report."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from importlib import import_module
+from typing import TextIO
+
+from msgspec.structs import replace
+
+from lanewise.findings import Severity
+from lanewise.source.files import FileStore, UnreadableFile, decode
+from lanewise_server.cli.baseline import DEFAULT_NAME, Baseline
+from lanewise_server.cli.checking import Job, check_files, crash_report
+from lanewise_server.cli.formats import text
+from lanewise_server.cli.overrides import overrides_from
+from lanewise_server.cli.report import FileReport, Report, drop_repeats
+from lanewise_server.cli.rewriting import Rewriter, unified_diff
+from lanewise_server.cli.selection import Selection
+from lanewise_server.cli.terminal import (
+    CLEAN,
+    FAILURE,
+    FINDINGS,
+    UsageError,
+    complain,
+    counted,
+    display_base,
+    printable,
+    read_standard_input,
+    shown_path,
+    wants_colour,
+)
+
+_FORMATS_WITH_FIXES = ("full", "json", "sarif")
+
+
+def run(arguments: Namespace) -> int:
+    if arguments.update_baseline and (arguments.fix or arguments.diff or arguments.select or arguments.variant):
+        raise UsageError(
+            "--update-baseline records a whole run, so it goes without --fix, --diff, --select or --variant"
+        )
+    return _Check(arguments).run()
+
+
+class _Check:
+    def __init__(self, arguments: Namespace) -> None:
+        self._arguments = arguments
+        self._base = display_base(arguments.paths)
+        self._baselines: dict[str, Baseline] = {}
+        self._fixed = 0
+        self._failures: list[FileReport] = []  # Of fixing.
+        files = FileStore()
+        self._input = _standard_input(arguments, files)
+        paths = list(files.overlay) or arguments.paths or ["."]
+        self._selection = Selection(paths, files, overrides_from(arguments), arguments.exclude)
+        if not self._selection.jobs and not arguments.allow_empty:
+            raise UsageError(
+                f"nothing to check in {', '.join(paths)}: no GPU source is there, or all of it is excluded"
+            )
+
+    def run(self) -> int:
+        arguments = self._arguments
+        rewriting = arguments.fix or arguments.diff
+        files = self._selection.check(lambda jobs: self._check(jobs, final=not rewriting))
+        if rewriting:
+            files = self._rewrite(files)
+        drop_repeats(files)
+        report = Report(files=files + self._failures, base=self._base, fixed=self._fixed)
+        self._apply_baselines(report)
+        self._print(report)
+        if report.failed:
+            return FAILURE
+        return FINDINGS if any(map(self._fails, files)) else CLEAN
+
+    def _check(self, jobs: list[Job], final: bool) -> list[FileReport]:
+        arguments = self._arguments
+        with_fixes = final and arguments.output_format in _FORMATS_WITH_FIXES and not arguments.update_baseline
+        baselines = [self._baseline(job) for job in jobs]
+        jobs = [
+            replace(job, with_fixes=with_fixes, known=baseline.fingerprints if baseline else frozenset())
+            for job, baseline in zip(jobs, baselines, strict=True)
+        ]
+        return check_files(jobs, arguments.jobs)
+
+    def _rewrite(self, files: list[FileReport]) -> list[FileReport]:
+        """Makes or shows the fixes, and returns the reports of the files as they then are."""
+        selection = self._selection
+        rewriter = Rewriter(selection.files, self._arguments.unsafe_fixes, selection.may_edit)
+        fixable = [file.path for file in files if any(each.may_have_fix for each in file.diagnostics)]
+        for path in fixable:
+            try:
+                rewriter.fix(selection.job(path))
+            except Exception as error:
+                self._failures.append(crash_report(path, error))
+        if self._arguments.diff:
+            self._print_diff(rewriter)
+            return files
+        self._write(rewriter)
+        stale = {*fixable, *(file.path for file in files if rewriter.changed.intersection(file.sources))}
+        again = self._check([selection.job(path) for path in sorted(stale)], final=True)
+        return sorted([*(file for file in files if file.path not in stale), *again], key=lambda file: file.path)
+
+    def _write(self, rewriter: Rewriter) -> None:
+        if self._input is not None:
+            (path,) = self._selection.files.overlay
+            fixed = rewriter.edited(path, self._input)
+            sys.stdout.buffer.write(fixed)
+            self._selection.files.overlay[path] = decode(path, fixed)
+            self._fixed = rewriter.count
+            return
+        try:
+            rewriter.write()
+            self._fixed = rewriter.count
+        except UsageError as error:
+            self._failures.append(FileReport(path=min(rewriter.changed), failure=str(error)))
+
+    def _print_diff(self, rewriter: Rewriter) -> None:
+        for path in sorted(rewriter.changed):
+            old = rewriter.saved_bytes(path) if self._input is None else self._input
+            for line in unified_diff(shown_path(path, os.getcwd()), old, rewriter.edited(path, old)):
+                if sys.stdout.isatty():
+                    print(printable(line.decode(errors="replace").rstrip("\r\n")))
+                else:
+                    sys.stdout.buffer.write(line)
+        print(f"Would apply {counted(rewriter.count, 'fix', 'fixes')}.", file=sys.stderr)
+
+    def _baseline(self, job: Job) -> Baseline | None:
+        arguments, project = self._arguments, job.resolution.project
+        path = os.path.abspath(arguments.baseline) if arguments.baseline else project and project.baseline
+        if not path and arguments.update_baseline:
+            raise UsageError(f'name the baseline: --baseline FILE, or `baseline = "{DEFAULT_NAME}"` in lanewise.toml')
+        if path and path not in self._baselines:
+            self._baselines[path] = Baseline(path, may_be_absent=arguments.update_baseline)
+        return self._baselines[path] if path else None
+
+    def _apply_baselines(self, report: Report) -> None:
+        for baseline in self._baselines.values():
+            files = [file for file in report.files if self._baseline(self._selection.job(file.path)) is baseline]
+            if self._arguments.update_baseline:
+                recorded = counted(baseline.update(files, self._selection.folders), "finding")
+                print(f"Recorded {recorded} in {printable(shown_path(baseline.path, self._base))}.", file=sys.stderr)
+            report.baselined += baseline.remove_known(files)
+
+    def _fails(self, file: FileReport) -> bool:
+        if not file.diagnostics:
+            return False
+        project = self._selection.job(file.path).resolution.project
+        level = self._arguments.fail_on or (project.document.fail_on if project else "error")
+        return any(each.severity >= Severity[level.upper()] for each in file.diagnostics)
+
+    def _print(self, report: Report) -> None:
+        arguments = self._arguments
+        for file in report.failed:
+            complain(f"{shown_path(file.path, self._base)}: {file.failure}", file.traceback)
+        # A diff, or source that was piped through, has standard output to itself.
+        stream = sys.stderr if arguments.diff or (arguments.fix and self._input is not None) else sys.stdout
+        for line in text.summary(report) if arguments.diff else _render(report, arguments.output_format, stream):
+            print(line, file=stream)
+
+
+def _render(report: Report, name: str, stream: TextIO) -> Iterable[str]:
+    if name in ("full", "concise"):
+        return (text.full if name == "full" else text.concise)(report, wants_colour(stream))
+    lines: Iterable[str] = import_module(f"lanewise_server.cli.formats.{name}").render(report)
+    return lines
+
+
+def _standard_input(arguments: Namespace, files: FileStore) -> bytes | None:
+    """Reads it, if it is asked for, and lays its text over the file that it stands for."""
+    if "-" not in arguments.paths and not arguments.stdin_filename:
+        return None
+    if set(arguments.paths) - {"-"}:
+        raise UsageError("standard input cannot be checked together with files")
+    path = os.path.abspath(arguments.stdin_filename or "stdin")
+    data = read_standard_input()
+    try:
+        files.overlay[path] = decode(path, data)
+    except UnreadableFile as error:
+        raise UsageError(str(error)) from error
+    return data

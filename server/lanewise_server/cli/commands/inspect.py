@@ -1,0 +1,67 @@
+"""`lanewise inspect`: what hover shows, for each memory access."""
+
+import json
+import os
+import re
+import sys
+from argparse import Namespace
+
+from msgspec.structs import replace
+
+from lanewise.config.resolver import ALWAYS_SHOWN
+from lanewise.engine import Engine
+from lanewise.source.files import FileStore, UnreadableFile
+from lanewise.views.accesses import AccessView, access_views
+from lanewise_server.cli.overrides import overrides_from
+from lanewise_server.cli.selection import Selection
+from lanewise_server.cli.terminal import CLEAN, UsageError, display_base, printable, shown_path
+
+
+def run(arguments: Namespace) -> int:
+    name, line = _split_place(arguments.place)
+    path, base, files = os.path.abspath(name), display_base([name]), FileStore()
+    try:
+        files.read(path)
+    except UnreadableFile as error:
+        raise UsageError(str(error)) from error
+    selection = Selection([path], files, overrides_from(arguments))
+    entry = selection.entry_for(path)
+    analysis = Engine(files).analyse(entry, selection.job(entry).resolution.settings)
+    for notice in analysis.findings:
+        if notice.rule in ALWAYS_SHOWN:
+            print(f"hint[{notice.rule}]: {printable(notice.full_message)}", file=sys.stderr)
+    views = access_views(kernel for variant in analysis.variants for kernel in variant.kernels)
+    if line is not None or entry != path:
+        views = [view for view in views if view.span.file.path == path and (line is None or _is_on(view, line))]
+    if arguments.output_format == "json":
+        records = [view.record() | {"path": shown_path(view.span.file.path, base)} for view in views]
+        print(json.dumps({"accesses": records}, indent=2))
+    else:
+        _print_documents(views, arguments, base, fold=line is None)
+    return CLEAN
+
+
+def _print_documents(views: list[AccessView], arguments: Namespace, base: str | None, fold: bool) -> None:
+    from lanewise.views.explain import explain_access
+    from lanewise.views.html import as_html
+    from lanewise.views.text import as_text
+
+    html = arguments.output_format == "html"
+    documents = [explain_access(view, with_remedy=html) for view in views]
+    documents = [replace(document, place=shown_path(document.place, base)) for document in documents]
+    if html:
+        sys.stdout.buffer.write(as_html(documents, arguments.place).encode(errors="replace"))
+        return
+    text = "\n\n".join(as_text(document, fold=fold).rstrip() for document in documents)
+    for line in (text or f"No memory access was analysed in {arguments.place}.").split("\n"):
+        print(printable(line))
+
+
+def _split_place(place: str) -> tuple[str, int | None]:
+    """A column may follow the line, as it does in a finding."""
+    match = re.fullmatch(r"(.+?):(\d{1,9})(?::\d+)?:?", place)
+    return (match[1], int(match[2])) if match and not os.path.exists(place) else (place, None)
+
+
+def _is_on(view: AccessView, line: int) -> bool:
+    return view.span.line <= line <= view.span.file.position(view.span.end)[0]

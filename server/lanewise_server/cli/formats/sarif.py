@@ -1,0 +1,100 @@
+"""Findings as SARIF 2.1.0, for code scanning services."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+import lanewise_server
+from lanewise.findings import Severity
+from lanewise.rules.registry import page
+from lanewise_server.cli.report import Diagnostic, Place, Remedy, Report
+
+SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.HINT: "note"}
+_ROOT = "SRCROOT"
+
+
+def render(report: Report) -> Iterator[str]:
+    diagnostics = report.diagnostics
+    rules = sorted({diagnostic.rule for diagnostic in diagnostics})
+    failures = [
+        {
+            "level": "error",
+            "message": _message(file.failure or ""),
+            "locations": [{"physicalLocation": {"artifactLocation": _artifact(file.path)}}],
+        }
+        for file in report.failed
+    ]
+    run = {
+        "tool": {"driver": {"name": "lanewise", "version": lanewise_server.__version__, "rules": [*map(_rule, rules)]}},
+        "invocations": [{"executionSuccessful": not failures, "toolExecutionNotifications": failures}],
+        "originalUriBaseIds": {_ROOT: {"uri": Path.cwd().as_uri().removesuffix("/") + "/"}},
+        "columnKind": "unicodeCodePoints",
+        "artifacts": [
+            {"location": _artifact(file.path), "properties": {"accesses": file.accesses, "resolved": file.resolved}}
+            for file in report.checked
+        ],
+        "results": [_result(diagnostic, rules.index(diagnostic.rule)) for diagnostic in diagnostics],
+    }
+    yield json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
+
+
+def _rule(name: str) -> dict[str, object]:
+    text = page(name)
+    summary = {"text": text.partition("\n")[0]}
+    return {
+        "id": name,
+        "shortDescription": summary,
+        "fullDescription": summary,
+        "help": {"text": text, "markdown": text},
+    }
+
+
+def _result(diagnostic: Diagnostic, rule_index: int) -> dict[str, object]:
+    return {
+        "ruleId": diagnostic.rule,
+        "ruleIndex": rule_index,
+        "level": _LEVELS[diagnostic.severity],
+        "message": _message(diagnostic.full_message),
+        "locations": [_location(diagnostic.place)],
+        "relatedLocations": [
+            {"id": number, **_location(place), "message": _message(message)}
+            for number, (place, message) in enumerate(diagnostic.related, 1)
+        ],
+        "fixes": [_fix(fix) for fix in diagnostic.fixes],
+    }
+
+
+def _fix(fix: Remedy) -> dict[str, object]:
+    replacements: dict[str, list[object]] = {}
+    for place, text in fix.edits:
+        replacement = {"deletedRegion": _region(place), "insertedContent": {"text": text}}
+        replacements.setdefault(place.path, []).append(replacement)
+    changes = [{"artifactLocation": _artifact(path), "replacements": listed} for path, listed in replacements.items()]
+    return {"description": _message(fix.title), "artifactChanges": changes, "properties": {"safe": fix.safe}}
+
+
+def _location(place: Place) -> dict[str, object]:
+    return {"physicalLocation": {"artifactLocation": _artifact(place.path), "region": _region(place)}}
+
+
+def _region(place: Place) -> dict[str, int]:
+    return {
+        "startLine": place.line,
+        "startColumn": place.column,
+        "endLine": place.end_line,
+        "endColumn": place.end_column,
+    }
+
+
+def _artifact(path: str) -> dict[str, str]:
+    if not Path(path).is_relative_to(Path.cwd()):
+        return {"uri": Path(path).as_uri()}
+    return {"uri": quote(os.fsencode(Path(path).relative_to(Path.cwd()).as_posix())), "uriBaseId": _ROOT}
+
+
+def _message(text: str) -> dict[str, str]:
+    """In SARIF's plain text, `{0}` is a placeholder and `[text](target)` a link."""
+    return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "] (")}

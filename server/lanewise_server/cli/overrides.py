@@ -1,0 +1,40 @@
+"""Turns the settings on the command line into the resolver's."""
+
+import os
+from argparse import Namespace
+
+from lanewise.config.document import Options
+from lanewise.config.errors import unknown_name
+from lanewise.config.options import anchor, target_complaint
+from lanewise.config.resolver import Overrides
+from lanewise.rules.registry import RULE_NAMES
+from lanewise_server.cli.terminal import UsageError
+
+
+def overrides_from(arguments: Namespace) -> Overrides:
+    select, ignore = getattr(arguments, "select", None), getattr(arguments, "ignore", None) or []
+    for rule in (*(select or ()), *ignore):
+        if rule not in RULE_NAMES:
+            raise UsageError(unknown_name("rule", rule, RULE_NAMES))
+    for target in arguments.target:
+        if complaint := target_complaint(target, os.getcwd()):
+            raise UsageError(complaint)
+    options = Options(
+        language=arguments.language,
+        defines=dict(arguments.defines),
+        include_dirs=arguments.include_dirs,
+        prelude=arguments.prelude,
+        set=dict(arguments.set),
+        assume=arguments.assume,
+        target=arguments.target or None,
+        workgroup_size=arguments.workgroup_size,
+        subgroup_size=arguments.subgroup_size or None,
+        dynamic_shared_bytes=arguments.dynamic_shared_bytes,
+    )
+    return Overrides(
+        options=anchor(options, os.getcwd()),
+        variant=arguments.variant,
+        select=select,
+        ignore=ignore,
+        config=arguments.config and os.path.abspath(arguments.config),
+    )

@@ -1,0 +1,76 @@
+"""Runs a function over many items on all cores, and survives the death of a worker."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+def run_all(
+    function: Callable[[_Item], _Result],
+    items: Sequence[_Item],
+    on_death: Callable[[_Item], _Result],
+    workers: int | None = None,
+) -> list[_Result]:
+    """The results in the items' order, with a progress bar on a terminal."""
+    if len(items) <= 1:
+        return [function(item) for item in items]
+    results: Iterator[tuple[int, _Result]]
+    if workers == 1:
+        results = enumerate(map(function, items))
+    else:
+        results = _in_processes(function, dict(enumerate(items)), on_death, workers or _cores())
+    if sys.stderr.isatty():
+        from tqdm import tqdm
+
+        tqdm.monitor_interval = 0  # Its thread would be running when the workers are forked.
+        results = iter(tqdm(results, total=len(items), unit=" files", leave=False))
+    return [result for _, result in sorted(results, key=lambda pair: pair[0])]
+
+
+def _in_processes(
+    function: Callable[[_Item], _Result],
+    pending: dict[int, _Item],
+    on_death: Callable[[_Item], _Result],
+    workers: int,
+) -> Iterator[tuple[int, _Result]]:
+    while pending:
+        yield from _until_a_death(function, pending, workers)
+        if pending:  # Any of those that were running may be to blame, so the first is tried alone.
+            index = next(iter(pending))
+            alone = {index: pending.pop(index)}
+            yield from _until_a_death(function, alone, 1)
+            yield from ((index, on_death(item)) for item in alone.values())
+
+
+def _until_a_death(
+    function: Callable[[_Item], _Result], pending: dict[int, _Item], workers: int
+) -> Iterator[tuple[int, _Result]]:
+    """Takes each item out of `pending` once it is done."""
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+
+    pool = ProcessPoolExecutor(min(workers, len(pending)), initializer=_die_on_interrupt)
+    try:
+        futures = {pool.submit(function, item): index for index, item in pending.items()}
+        for future in as_completed(futures):
+            result = future.result()
+            del pending[futures[future]]
+            yield futures[future], result
+    except BrokenExecutor:
+        return
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _die_on_interrupt() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def _cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return min(os.cpu_count() or 1, 61)  # Windows waits on no more processes than that.

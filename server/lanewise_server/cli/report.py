@@ -1,0 +1,112 @@
+"""What `check` found, as plain values that cross between processes and outlive the analysis."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from lanewise.findings import Finding, Fix, Missing, Severity
+from lanewise.source.spans import Span
+
+_EXCERPT_CHARACTERS = 2000
+
+
+class Place(Struct, frozen=True):
+    """Lines and columns count from 1, and the end is exclusive. Columns count characters."""
+
+    path: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    code: str  # The text of its first line.
+
+    @classmethod
+    def of(cls, span: Span) -> "Place":
+        file = span.file
+        line, column = file.position(span.start)
+        return cls(file.path, line, column, *file.position(span.end), file.line(line)[:_EXCERPT_CHARACTERS])
+
+
+class Remedy(Struct, frozen=True):
+    title: str
+    safe: bool
+    edits: list[tuple[Place, str]]
+
+    @classmethod
+    def of(cls, fix: Fix) -> "Remedy":
+        return cls(fix.title, fix.safe, [(Place.of(edit.span), edit.text) for edit in fix.edits])
+
+
+class Diagnostic(Struct, frozen=True):
+    rule: str
+    severity: Severity
+    message: str
+    full_message: str  # With the variants that it holds for.
+    place: Place
+    related: list[tuple[Place, str]] = []
+    holds_for: tuple[str, ...] = ()
+    missing: tuple[Missing, ...] = ()
+    may_have_fix: bool = False
+    fixes: list[Remedy] = []  # Filled in only for output that shows them.
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Diagnostic":
+        related = [(Place.of(other.span), other.message) for other in finding.related]
+        return cls(
+            finding.rule,
+            finding.severity,
+            finding.message,
+            finding.full_message,
+            Place.of(finding.span),
+            related,
+            finding.holds_for,
+            finding.missing,
+            finding.propose is not None,
+        )
+
+    @property
+    def order(self) -> tuple[str, int, int, str, str]:
+        return self.place.path, self.place.line, self.place.column, self.rule, self.message
+
+
+class FileReport(Struct, kw_only=True):
+    path: str
+    diagnostics: list[Diagnostic] = []
+    accesses: int = 0
+    resolved: int = 0
+    kernels: int = 0
+    sources: list[str] = []  # Every file that was read for it.
+    failure: str | None = None  # Why it could not be checked.
+    traceback: str = ""  # If that is a fault of ours.
+
+
+class Report(Struct, kw_only=True):
+    files: list[FileReport]
+    base: str | None  # Paths under this folder are shown relative to it.
+    baselined: int = 0
+    fixed: int = 0
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return sorted((each for file in self.files for each in file.diagnostics), key=lambda each: each.order)
+
+    @property
+    def checked(self) -> list[FileReport]:
+        return [file for file in self.files if file.failure is None]
+
+    @property
+    def failed(self) -> list[FileReport]:
+        return [file for file in self.files if file.failure is not None]
+
+
+def drop_repeats(files: Iterable[FileReport]) -> None:
+    """Leaves a header's finding with one of the files that include it: the first where it is gravest."""
+    files = list(files)
+    owners: dict[tuple[str, Place], tuple[Severity, str]] = {}
+    for file in files:
+        for each in file.diagnostics:
+            owner = owners.get((each.rule, each.place))
+            if owner is None or each.severity > owner[0]:
+                owners[each.rule, each.place] = each.severity, file.path
+    for file in files:
+        file.diagnostics = [each for each in file.diagnostics if owners[each.rule, each.place][1] == file.path]

@@ -1,0 +1,67 @@
+"""Which files a run checks, and with what settings."""
+
+import os
+from collections.abc import Callable, Sequence
+
+from lanewise.config.errors import unknown_name
+from lanewise.config.resolver import Overrides, Resolver
+from lanewise.queries.includers import find_includer, is_header
+from lanewise.rules.registry import RULE_NAMES
+from lanewise.source.files import FileStore, UnreadableFile
+from lanewise_server.cli.checking import Job
+from lanewise_server.cli.discovery import Discovery
+from lanewise_server.cli.report import FileReport
+from lanewise_server.cli.terminal import UsageError
+
+
+class Selection:
+    def __init__(
+        self, paths: Sequence[str], files: FileStore, overrides: Overrides, exclude: Sequence[str] = ()
+    ) -> None:
+        self.files = files
+        self.resolver = Resolver(files, RULE_NAMES)
+        self._overrides = overrides
+        self._discovery = Discovery(self.resolver, overrides.config, exclude)
+        given = dict.fromkeys(map(os.path.abspath, paths))
+        self.folders = [path for path in given if os.path.isdir(path)]
+        self._named = set(given).difference(self.folders)
+        self._real_named = set(map(os.path.realpath, self._named))
+        found = {path for folder in self.folders for path in self._discovery.walk(folder)}
+        found |= {path for path in self._named if not (files.exists(path) and self._discovery.excludes(path))}
+        jobs = [self.job(path) for path in sorted(found)]
+        self.jobs = [job for job in jobs if job.resolution.settings]
+        if jobs and not self.jobs:
+            names = dict.fromkeys(name for job in jobs for name in job.resolution.variant_names)
+            raise UsageError(unknown_name("variant", overrides.variant or "", names))
+
+    def job(self, path: str) -> Job:
+        return Job(path, self.resolver.resolve(path, self._overrides), dict(self.files.overlay))
+
+    def check(self, run: Callable[[list[Job]], list[FileReport]]) -> list[FileReport]:
+        """Headers wait for the entry files: one that those include has been checked, and with their defines."""
+        headers = {job.path: job for job in self.jobs if self._is_header(job.path)}
+        reports = run([job for job in self.jobs if job.path not in headers])
+        covered = {path for report in reports for path in report.sources}
+        left = {self.entry_for(path) if path in self._named else path for path in headers.keys() - covered}
+        reports += run([headers.get(path) or self.job(path) for path in sorted(left - covered)])
+        return sorted(reports, key=lambda report: report.path)
+
+    def entry_for(self, path: str) -> str:
+        """A file that includes this one, if this one is a header. Otherwise, or failing that, the file itself."""
+        if not self._is_header(path):
+            return path
+        project = self.job(path).resolution.project
+        root = project.folder if project else os.getcwd()
+        return find_includer(path, self.files, lambda other: self.job(other).resolution.settings, root) or path
+
+    def may_edit(self, path: str) -> bool:
+        """Whether a file lies within the paths given, once links are followed, and is not excluded."""
+        real = os.path.realpath(path)
+        inside = any(real.startswith(os.path.join(os.path.realpath(folder), "")) for folder in self.folders)
+        return (inside or real in self._real_named) and not self._discovery.excludes(path)
+
+    def _is_header(self, path: str) -> bool:
+        try:
+            return is_header(self.files.read(path))
+        except UnreadableFile:
+            return False  # Checking it says why.
