@@ -127,10 +127,13 @@ def unknown(lo: Lowering, made: Call, *, anything: bool = True) -> Value:
         if may_be_written:
             places.store(lo, operand, opaque(operand.type, what, varying=True), node)
     if not lo.is_host and (anything or pointers):
-        is_said = anything and lo.document.is_in_unreadable_text(made.name)
-        if anything and not is_said:
-            lo.problems.unread.setdefault(lo.site(made.node).span, what)
         site = lo.site(made.node)
+        if anything and made.path.isupper():
+            names.note_undefined(lo, Foreign(made.path), made.node)
+        elif anything and made.path.isidentifier() and not lo.document.is_in_unreadable_text(made.name):
+            lo.problems.calls.setdefault(made.path, site)
+        elif anything and not lo.document.is_in_unreadable_text(made.name):
+            lo.problems.unread.setdefault(site.span, what)
         lo.out.append(Unmodelled(site=site, what=what, pointers=tuple(pointers), anything=anything, reported=anything))
     return opaque(result, f"the result of `{made.name}`", varying=True)
 

@@ -18,7 +18,7 @@ MAX_TRACKED_ELEMENTS = 1 << 16
 
 def convert(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
     source = value.type
-    if source is to or to is AUTO or isinstance(source, Closure):
+    if source is to or to is AUTO or (isinstance(source, Closure) and not isinstance(to, Scalar)):
         return value
     if isinstance(to, Scalar) and isinstance(source, Scalar):
         return Value(folding.convert(value.expr, source, to), to, value.region, None, value.indices)

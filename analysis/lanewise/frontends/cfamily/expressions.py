@@ -45,7 +45,7 @@ _SPELLED_OPERATORS = {"and": "&&", "or": "||", "not": "!", "xor": "^", "bitand":
 
 def operand(lo: Lowering, node: Node) -> Operand:
     kind = node.type
-    handler = lo.language.expressions.get(kind) or _HANDLERS.get(kind)
+    handler = _HANDLERS.get(kind) if kind not in lo.own_expressions else lo.own_expressions[kind]
     if handler is None:
         raise Unreadable
     result = handler(lo, node)
@@ -114,6 +114,11 @@ def probe(lo: Lowering, result: Operand, node: Node) -> Operand:
     return result
 
 
+def _identifier(lo: Lowering, node: Node) -> Operand:
+    found = lo.scope.find(lo.word(node))
+    return found if isinstance(found, (Local, Value)) else names.operand(lo, node)
+
+
 def _literal(lo: Lowering, node: Node) -> Value:
     result = literal(lo.word(node), lo.language.plain_float, lo.language.promotes)
     if result is None:
@@ -137,11 +142,10 @@ def _binary(lo: Lowering, node: Node) -> Operand:
         raise Unreadable
     left_node, sign, right_node = node.children
     name = lo.word(sign)
-    name = _SPELLED_OPERATORS.get(name, name)
+    if name in _SPELLED_OPERATORS:
+        name = _SPELLED_OPERATORS[name]
     if name == "&&" or name == "||":
         return _logical(lo, name, left_node, right_node)
-    if left_node.type == "parenthesized_expression" and (type := typenames.in_parentheses(lo, left_node)):
-        return conversions.cast(lo, _prefixed(lo, name, operand(lo, right_node), node), type, node, right_node)
     first = operand(lo, left_node)
     if isinstance(first.type, Class):
         second = operand(lo, right_node)
@@ -341,12 +345,6 @@ def receiver(lo: Lowering, node: Node) -> Operand:
 
 def _cast(lo: Lowering, node: Node) -> Operand:
     descriptor, source = field(node, "type"), field(node, "value")
-    if (left := typenames.misread_as_type(lo, descriptor)) is not None:
-        # `(a) * b`, where the parser took `a` for a type.
-        if source.type not in ("pointer_expression", "unary_expression"):
-            raise Unreadable
-        right = value(lo, field(source, "argument"))
-        return operators.binary(lo, lo.word(source), places.load(lo, left, descriptor), right, node)
     return cast_to(lo, descriptor, operand(lo, source), node, source)
 
 
@@ -415,7 +413,7 @@ def _fold(lo: Lowering, node: Node) -> Operand:
 
 _HANDLERS: dict[str, Callable[[Lowering, Node], Operand]] = {
     **dict.fromkeys(
-        ("identifier", "qualified_identifier", "template_function", "type_identifier"),
+        ("qualified_identifier", "template_function", "type_identifier"),
         lambda lo, node: names.operand(lo, node),
     ),
     **dict.fromkeys(("number_literal", "true", "false"), _literal),
@@ -423,6 +421,7 @@ _HANDLERS: dict[str, Callable[[Lowering, Node], Operand]] = {
         ("string_literal", "concatenated_string", "raw_string_literal"),
         lambda lo, node: opaque(Pointer(S8), "a string"),
     ),
+    "identifier": _identifier,
     "char_literal": _character,
     "null": lambda lo, node: Value(ZERO, Pointer(VOID)),
     "parenthesized_expression": _parenthesized,

@@ -101,6 +101,10 @@ class Language:
         """A function that the source does not declare, or a method of a built-in type."""
         return None
 
+    def skips(self, lo: Lowering, statement: Node) -> bool:
+        """True: an expression statement cannot matter."""
+        return False
+
     def inlines(self, lo: Lowering, function: Function, call: Call) -> bool:
         """False: the call is treated like one to a function that we do not have."""
         return True

@@ -51,14 +51,14 @@ def assign(lo: Lowering, value: Value, to: Matrix, node: Node) -> Value:
 
 def move(
     lo: Lowering,
-    kind: Literal["load", "store"],
+    kind: Literal["load", "store", "atomic"],
     start: Memory,
     shape: Tile | TensorTile | Rows | None,
     alignment: Alignment | None,
     node: Node,
 ) -> None:
     """Loads or stores a matrix whose first element is at `start`. Without a shape, its bytes are not known."""
-    access = places.access(lo, kind, start, node, contents(start.type).expr if kind == "store" else None)
+    access = places.access(lo, kind, start, node, contents(start.type).expr if kind != "load" else None)
     access.shape, access.alignment = shape, alignment
     if shape is None:
         access.address = Opaque((access.address,), "a matrix whose type or layout is not known")

@@ -11,12 +11,14 @@ MAX_CLAUSES = 3
 class Problems:
     def __init__(self) -> None:
         self.undefined: dict[str, Site] = {}
+        self.calls: dict[str, Site] = {}  # Of functions that are not declared.
         self.foreign: dict[str, Site] = {}  # Undefined names that belong to a library.
         self.needs: dict[Missing, tuple[Span, str]] = {}  # With a clause that says what is wrong and what to supply.
         self.unread: dict[Span, str] = {}  # With what could not be read.
 
     def absorb(self, other: "Problems") -> None:
         self.undefined |= other.undefined
+        self.calls |= other.calls
         self.foreign |= other.foreign
         self.needs |= other.needs
         self.unread |= other.unread
@@ -26,10 +28,11 @@ class Problems:
         clauses = list(dict.fromkeys(self.needs.values()))
         missing = list(self.needs)
         if self.undefined:
+            self.undefined |= self.calls  # Where macros are missing, these are likely to be more of them.
             names = list(self.undefined)
             clause = f"{listed(names)} {'is' if len(names) == 1 else 'are'} not defined: "
             if includes:
-                clause += f"{listed([name for _, name in includes])} was not found, so give its folder with -I"
+                clause += f"give the folder of {listed([name for _, name in includes])} with -I"
                 missing += [Missing("include-dirs", name) for _, name in includes]
             else:
                 clause += f"give {'it' if len(names) == 1 else 'them'} with -D or under `defines` in lanewise.toml"
@@ -52,6 +55,9 @@ class Problems:
         )
 
     def reading_finding(self) -> Finding | None:
+        for name, site in self.calls.items():
+            if name not in self.undefined:
+                self.unread[site.span] = f"the call to `{name}`"
         if self.foreign:
             self.unread[next(iter(self.foreign.values())).span] = f"the use of {listed(list(self.foreign))}"
         if not self.unread:

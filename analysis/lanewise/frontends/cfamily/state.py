@@ -40,6 +40,7 @@ class Unit:
         self.types: dict[Lazy, Entity] = {}  # Shared by the programs, so that a type is one object in all of them.
         self.origins: dict[Expr, Site] = {}  # Where a constant that names a layout was written.
         self.meanings: dict[int, Entity] | None = None  # Of local names, by place, if someone asks.
+        self.layout_mentions: dict[Type, list[Site]] = {}  # Those origins, for each type that a layout is part of.
         self.probed: set[int] = set()  # The ids of the nodes around the place that the user asks about.
         # A name is first taken to keep its value, and a pointer its region. These declarations proved otherwise.
         self.assigned: set[int] = set()
@@ -78,6 +79,7 @@ class Lowering:
         self.document = unit.document
         self.language = unit.language
         self.settings: Settings = unit.request.settings
+        self.own_expressions = unit.language.expressions
         self.word = unit.document.word
         self.site = unit.document.site
         self.problems = Problems()

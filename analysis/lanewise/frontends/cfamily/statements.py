@@ -119,7 +119,7 @@ def _body(lo: Lowering, node: Node) -> Exit | None:
 
 
 def _expression(lo: Lowering, node: Node) -> None:
-    for child in node.named_children:
+    for child in () if lo.language.skips(lo, node) else node.named_children:
         expressions.effect(lo, child)
 
 

@@ -155,7 +155,7 @@ def misread_as_type(lo: Lowering, descriptor: Node) -> Operand | None:
 
 
 def in_parentheses(lo: Lowering, node: Node) -> Type | None:
-    """The type of a cast that the parser took for an expression: `(T) -x`, `(T)(x)`."""
+    """The type of a cast that the parser took for an expression: `(T)(x)`."""
     inner = node.named_children[0]
     if inner.type not in NAME_NODES:
         return None

@@ -29,7 +29,7 @@ from lanewise.frontends.cfamily.evaluation import Evaluator
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Closure, Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import Unreadable, field
+from lanewise.frontends.cfamily.syntax import Unreadable, field, words
 from lanewise.frontends.cfamily.values import NOTHING, ZERO, Local, Operand, Value, integer, opaque
 from lanewise.frontends.cuda import types
 from lanewise.ir.nodes import Expr, Opaque, Operation
@@ -40,6 +40,7 @@ LAUNCHERS = frozenset({"cudaLaunchKernel", "cudaLaunchCooperativeKernel"})
 MAX_HELPER_BYTES = 4000  # A longer function that launches nothing is not worth following.
 MAX_HELPER_STATEMENTS = 5000
 
+_EFFECTS = LAUNCHERS | set(words("<<< = += -= *= /= %= |= &= <<= >>= ++ -- & >> swap assert exit abort {"))
 _LAUNCH = re.compile(rb"<<<|cudaLaunch")
 
 
@@ -79,7 +80,7 @@ class Host:
     def _find_launching(self, kernels: set[str]) -> set[str]:
         """The names of the functions that name a kernel, or name a function that does."""
         found = set(kernels)
-        while more := {function.name for function, words in self._words.items() if words & found} - found:
+        while more := {function.name for function, used in self._words.items() if used & found} - found:
             found |= more
         return found - kernels
 
@@ -135,6 +136,11 @@ class Host:
         if isinstance(operation.subject, LaunchSite):
             grid, block, shared, *arguments = operands
             self.launches.append(Launch(operation.subject, grid, block, shared, arguments, facts))
+
+    def is_idle(self, lo: Lowering, statement: Node) -> bool:
+        """Most statements only log or call the runtime, and their arguments are not worth lowering."""
+        tokens = lo.document.tokens(statement)
+        return lo.scope.find(tokens[0]) is None and _EFFECTS.isdisjoint(tokens) and self.launching.isdisjoint(tokens)
 
     def follows(self, lo: Lowering, function: Function, made: Call) -> bool:
         """Whether a call from the host may bear on a launch."""

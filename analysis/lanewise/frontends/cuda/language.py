@@ -81,6 +81,9 @@ class Cuda(Language):
             host.call_arguments(lo, self.host, call)
         return builtins.call(lo, call)
 
+    def skips(self, lo: Lowering, statement: Node) -> bool:
+        return lo.is_host and self.host.is_idle(lo, statement)
+
     def inlines(self, lo: Lowering, function: Function, call: Call) -> bool:
         return not lo.is_host or self.host.follows(lo, function, call)
 

@@ -13,7 +13,7 @@ from lanewise.frontends.cfamily.layout import Packing
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values import ONE, Operand, Value
-from lanewise.frontends.glsl import builtins, matrices, types
+from lanewise.frontends.glsl import builtins, matrices, types, vectors
 from lanewise.frontends.glsl.interface import Interface
 from lanewise.frontends.glsl.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import parser_for
@@ -58,15 +58,17 @@ class Glsl(Language):
         return self.interface.declare(unit, node, scope)
 
     def builtin_type(self, lo: Lowering, name: Foreign, node: Node) -> Type | None:
+        if name.path == "coopvecNV":
+            return vectors.vector_type(lo, node)
         return types.built_in(lo, name.path, node)
 
     def builtin_value(self, lo: Lowering, name: Foreign, node: Node) -> Operand | None:
-        return builtins.variable(lo, name.path)
+        return vectors.constant(lo, name.path, node) or builtins.variable(lo, name.path)
 
     def builtin_call(self, lo: Lowering, call: Call) -> Operand | None:
         if call.receiver is not None:
             return builtins.length(lo, call) if call.name == "length" else None
-        function = matrices.FUNCTIONS.get(call.name) or builtins.function(call.name)
+        function = matrices.FUNCTIONS.get(call.name) or vectors.FUNCTIONS.get(call.name) or builtins.function(call.name)
         return function and function(lo, call)
 
     def variable(self, lo: Lowering, declared: Declared) -> Entity | None:
