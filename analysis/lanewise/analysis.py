@@ -25,6 +25,10 @@ class Analysis(Struct, eq=False):
     accesses: int
     resolved: int
 
+    @property
+    def kernels(self) -> list[Kernel]:
+        return [kernel for variant in self.variants for kernel in variant.kernels]
+
 
 def merge(labelled: Iterable[tuple[str, Finding]]) -> list[Finding]:
     """One finding for each cause: the most severe, naming the variants and instantiations that it holds for."""

@@ -69,8 +69,7 @@ class Engine:
             after = self._analyse(self.files.with_text(texts), analysis.file.path, configurations, cancelled)
             if not mends(analysis, after, finding, edits):
                 continue
-            kernels = [kernel for variant in after.variants for kernel in variant.kernels]
-            if fix := proposal.confirm(kernels) if proposal.confirm else proposal.fix:
+            if fix := proposal.confirm(analysis.kernels, after.kernels) if proposal.confirm else proposal.fix:
                 fixes.append(fix)
                 families |= {proposal.family} - {""}
         return fixes

@@ -36,8 +36,8 @@ class Proposal(Struct, frozen=True):
     """An edit that may mend a finding. The engine offers it only after analysing the edited text."""
 
     fix: Fix
-    # A further test on the kernels (`rules.kernel.Kernel`) of the edited text. It may retitle the fix, or refuse it.
-    confirm: Callable[[Sequence[Any]], Fix | None] | None = None
+    # A further test on the kernels (`rules.kernel.Kernel`) before and after. It may retitle the fix, or refuse it.
+    confirm: Callable[[Sequence[Any], Sequence[Any]], Fix | None] | None = None
     # Of the proposals of one family, only the first that holds is offered.
     family: str = ""
 

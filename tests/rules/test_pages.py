@@ -1,4 +1,6 @@
 import re
+import runpy
+from pathlib import Path
 
 import pytest
 
@@ -18,3 +20,9 @@ def test_the_first_example_breaks_the_rule_and_the_second_is_mended(rule):
     assert rule in [finding.rule for finding in faulty]
     serious = [each for each in mended if each.severity > Severity.HINT and each.rule not in COST_RULES]
     assert serious + [each for each in mended if each.rule == rule] == []
+
+
+def test_the_docs_hold_the_present_pages():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "write_rule_pages.py"))
+    written = {path.name: path.read_text(encoding="utf-8") for path in script["FOLDER"].iterdir()}
+    assert written == script["pages"](), "run scripts/write_rule_pages.py"

@@ -10,6 +10,7 @@ from lanewise.simulate.trace import Touch
 from support import analyse, glsl
 
 LANES, SIZE = 48, 509
+GROUP = "gl_WorkGroupID.x"
 VARIABLES = ("a", "b", "c")
 
 
@@ -54,7 +55,7 @@ class Generator:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.counters = []
-        self.arguments = ["p.n"]
+        self.arguments = []
 
     def expression(self, depth):
         if depth == 0 or self.random.random() < 0.2:
@@ -79,9 +80,10 @@ class Generator:
 
     def statement(self, depth):
         kind = self.random.choice(["assign", "assign", "read", "read", *(["if", "loop", "jump"] if depth else [])])
-        # Fed back through loops, an argument would make chains of arithmetic past the simulator's limit.
-        self.arguments = [] if kind == "assign" else ["p.n"]
+        # An address that follows from an argument would be left unresolved, by design.
+        self.arguments = [GROUP] if kind == "read" else []
         text, value = self.expression(3)
+        self.arguments = [GROUP, "p.n"]
         if kind == "assign":
             name = self.random.choice(VARIABLES)
             return f"{name} = {text};", lambda lane: lane.update({name: value(lane)})
@@ -108,7 +110,8 @@ class Generator:
         self.counters.pop()
 
         def run(lane):
-            for lane[name] in range(lane["tid"] % modulus, 4):
+            for value in range(lane["tid"] % modulus, 4):
+                lane[name] = value
                 try:
                     action(lane)
                 except Jump as jump:
@@ -130,8 +133,10 @@ def test_every_lane_reads_what_it_would_read_alone(seed):
     for run in simulation.runs:
         touches = [event for event in run.events if isinstance(event, Touch)]
         columns = [(spread(touch.mask, LANES), spread(touch.address, LANES)) for touch in touches]
+        chosen = {source.name: value for source, value in run.world.chosen.items()}
+        arguments = {"p.n": chosen.get("p.n", run.world.size), GROUP: chosen.get("workgroup x", 0)}
         for tid in range(LANES):
-            lane = {"tid": tid, "p.n": run.value_of("p.n"), "a": tid, "b": 5, "c": 3 * tid, "read": []}
+            lane = {"tid": tid, **arguments, "a": tid, "b": 5, "c": 3 * tid, "read": []}
             with contextlib.suppress(Jump):
                 for action in actions:
                     action(lane)

@@ -3,6 +3,7 @@
 Loading or storing a vector needs no subject: it is an `Access` with an `alignment`. What is None here is not known.
 """
 
+from collections.abc import Sequence
 from enum import IntEnum, StrEnum
 from typing import TypeAlias
 
@@ -45,13 +46,13 @@ class Interpretation(Struct, frozen=True):
 
 
 class Combination(Struct, frozen=True):
-    """The types of a product."""
+    """The types of a product. None matches any type."""
 
-    input: Scalar
-    interpretation: Interpretation
-    matrix: Scalar
-    bias: Scalar
-    result: Scalar
+    input: Scalar | None
+    interpretation: Interpretation | None
+    matrix: Scalar | None
+    bias: Scalar | None
+    result: Scalar | None
 
 
 class Demands(Struct, frozen=True, kw_only=True):
@@ -68,6 +69,7 @@ class Demands(Struct, frozen=True, kw_only=True):
     results: tuple[Scalar, ...] = ()  # Of a product. Empty: any.
     zero_optimal_stride: bool = False  # Otherwise an optimal layout ignores the stride.
     fp8_needs_optimal: bool = True
+    columns: range | None = None  # K.
     max_length: int | None = None  # Of a vector, as its type counts it.
 
 
@@ -75,6 +77,11 @@ class VectorApi(Struct, frozen=True, eq=False):
     layouts: dict[int, tuple[Layout, str]]  # By number, with the name that the language gives it.
     conversion: str  # The host's call that converts a matrix, as a message names it.
     demands: Demands | None  # None: only the choice of layout is checked.
+    qualifier: str = ""  # What is written before a layout's name.
+    transposing: frozenset[int] = frozenset()  # Layouts that also transpose.
+
+    def spelling(self, layout: Layout) -> str:
+        return next(name for each, name in self.layouts.values() if each is layout)
 
 
 class CooperativeVector(Struct, frozen=True):
@@ -90,13 +97,15 @@ class Placed(Struct, frozen=True, kw_only=True):
     offset_site: Site | None = None
 
 
-class Weights(Placed, frozen=True, kw_only=True):
+class Weights(Placed, frozen=True, kw_only=True, eq=False):
     rows: int | None = None  # M: the length of the result.
     columns: int | None = None  # K: the length of the input.
     transposed: bool = False
     stride_site: Site | None = None
     layout_site: Site | None = None  # The argument that gives the layout.
     layout_origin: Site | None = None  # Where its value was first written: a constant's initializer, say.
+    # Where the layout is part of a type: every mention of that type. They can only change together.
+    layout_mentions: Sequence[Site] = ()
 
 
 class Product(Struct, frozen=True, kw_only=True):

@@ -47,7 +47,7 @@ class _Flight(Struct):
 
 
 class _Memory:
-    """One region. `recent` has the accesses since the last barrier of the whole workgroup, with their times."""
+    """One region. `recent` has the accesses since the last barrier of the whole workgroup, oldest first."""
 
     __slots__ = ("in_flight", "read", "recent", "stored", "written")
 
@@ -67,6 +67,8 @@ class Ordering:
         self.footprints = Footprints(program)
         self.conflicts = Conflicts(self.footprints)
         self._lane_bits: dict[Known, int] = {}
+        members = (subgroup_lanes(number, program) for number in range(-(-program.lanes // program.subgroup_size)))
+        self._subgroups = [(1 << lanes.stop) - (1 << lanes.start) for lanes in members]
 
     def hazards(self, run: Run, spoiled: set[Touch]) -> Hazards:
         """`spoiled`: touches that are at fault in themselves, so that what follows from them is not news."""
@@ -124,37 +126,40 @@ class Ordering:
                 self.flights.append(_Flight(touch))
                 return
             memory.stored |= bits
+        memory.recent.pop(touch, None)
         memory.recent[touch] = time
 
     def _race(self, later: Touch, memory: _Memory) -> None:
         footprints, bits, kind = self.footprints, self.footprints[later], later.node.kind
-        rivals = [
-            (time, earlier)
-            for earlier, time in memory.recent.items()
-            if (kind == "store" or earlier.node.kind != kind) and footprints[earlier] & bits
-        ]
-        for time, earlier in sorted(rivals, key=lambda rival: -rival[0]):
-            if _may_be_exclusive(earlier, later):
+        for earlier, time in reversed(memory.recent.items()):
+            if (kind != "store" and earlier.node.kind == kind) or not footprints[earlier] & bits:
                 continue
-            for conflict in self.conflicts.overlaps(earlier, later):
-                if unordered := self._unordered(earlier, later, conflict, time):
-                    weak = self.weak[1] if self.weak and self.weak[0] > time else None
-                    self.found.races.append(Race(earlier, later, unordered, weak))
-                    # Go on as if the barrier were there, so that one gap is one race.
-                    memory.forget()
-                    return
+            conflicts = self.conflicts.overlaps(earlier, later)
+            if not conflicts or _may_be_exclusive(earlier, later):
+                continue
+            if unordered := self._unordered(earlier, later, conflicts, time):
+                weak = self.weak[1] if self.weak and self.weak[0] > time else None
+                self.found.races.append(Race(earlier, later, unordered, weak))
+                # Go on as if the barrier were there, so that one gap is one race.
+                memory.forget()
+                return
 
-    def _unordered(self, earlier: Touch, later: Touch, conflict: Conflict, time: int) -> Conflict | None:
-        ranges = [subgroup_lanes(number, self.program) for number in conflict.subgroups]
-        lanes = (1 << ranges[0].stop) - (1 << ranges[0].start) | (1 << ranges[1].stop) - (1 << ranges[1].start)
-        scope = Scope.SUBGROUP if conflict.within_subgroup else Scope.WORKGROUP
-        covers = [bits for (reach, bits), when in self.barriers.items() if when > time and reach >= scope]
-        if any(bits & lanes == lanes for bits in covers):
+    def _unordered(self, earlier: Touch, later: Touch, conflicts: list[Conflict], time: int) -> Conflict | None:
+        if conflicts[0].within_subgroup and self.barriers.get((Scope.SUBGROUP, self._bits_of(1)), -1) > time:
             return None
-        if not conflict.within_subgroup:
-            return conflict
-        lanes, byte = self.conflicts.lanes_within(earlier, later, conflict)
-        return None if any(bits & lanes == lanes for bits in (0, *covers)) else structs.replace(conflict, byte=byte)
+        since = [barrier for barrier, when in self.barriers.items() if when > time]
+        for conflict in conflicts:
+            first, second = conflict.subgroups
+            lanes = self._subgroups[first] | self._subgroups[second]
+            covers = [bits for reach, bits in since if first == second or reach is Scope.WORKGROUP]
+            if any(bits & lanes == lanes for bits in covers):
+                continue
+            if first != second:
+                return conflict
+            lanes, byte = self.conflicts.lanes_within(earlier, later, conflict)
+            if not any(bits & lanes == lanes for bits in (0, *covers)):
+                return structs.replace(conflict, byte=byte)
+        return None
 
     def _barrier(self, arrival: Arrival, time: int) -> None:
         node = arrival.node
@@ -173,7 +178,7 @@ class Ordering:
         else:
             self.weak = (time, arrival)
             if node.counted and reach is Scope.SUBGROUP:
-                lanes = self._whole_subgroups(lanes)
+                lanes = sum(subgroup for subgroup in self._subgroups if subgroup & lanes)
             if reach is not Scope.LANE:
                 self.barriers[reach, lanes] = self.arrived if node.half else time
 
@@ -186,11 +191,6 @@ class Ordering:
         if mask not in self._lane_bits:
             self._lane_bits[mask] = as_bits(spread(mask, self.program.lanes))
         return self._lane_bits[mask]
-
-    def _whole_subgroups(self, lanes: int) -> int:
-        size = self.program.subgroup_size
-        full = (1 << size) - 1
-        return sum(full << start for start in range(0, self.program.lanes, size) if lanes >> start & full)
 
     def _copies(self, event: Copies, time: int) -> None:
         lanes = self._bits_of(event.mask)
@@ -210,6 +210,7 @@ class Ordering:
         for flight in landed:
             memory = self.memories[flight.touch.region]
             memory.stored |= self.footprints[flight.touch]
+            memory.recent.pop(flight.touch, None)
             memory.recent[flight.touch] = time
             memory.in_flight = 0
         for flight in self.flights:

@@ -29,7 +29,9 @@ def claim_for(
     events = list(events)
     provisos = []
     behind = [name for node in (*causes, *nodes) for name in _settings_behind(kernel, node)]
-    if not any(run.round for run in runs) and (any(run.round for run in reaching) or len(reaching) > len(runs)):
+    # Two accesses that race do so at any size that reaches both. Other faults may be of the ragged edge's making.
+    inherent = len(reaching) <= len(runs) and (len(nodes) > 1 or not all(run.ragged for run in runs))
+    if not any(run.round for run in runs) and (any(run.round for run in reaching) or not inherent):
         chosen = min((run.chosen for run in runs), key=len)
         # One run tries many things at once.
         chosen = {name: chosen[name] for name in (*behind, *filter(_is_ours, chosen)) if name in chosen} or chosen

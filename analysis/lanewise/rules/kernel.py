@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from types import UnionType
 
 from lanewise.hardware.targets import Target
 from lanewise.ir.nodes import Access, Operation, Unmodelled
@@ -20,7 +21,7 @@ class Kernel:
         self.target = target
         self.sources = sources
 
-    def operations(self, kind: type) -> Iterator[Operation]:
+    def operations(self, kind: type | UnionType) -> Iterator[Operation]:
         """The live operations whose subject is of this kind."""
         return (node for node in self.simulation.live if isinstance(node, Operation) and isinstance(node.subject, kind))
 

@@ -48,12 +48,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from lanewise.findings import Finding, Proposal
-from lanewise.ir.nodes import Access, Alignment, Tile
+from lanewise.ir.nodes import Access, Alignment, Space, Tile
 from lanewise.rules.claims import claim_for_events
 from lanewise.rules.edits import restride
 from lanewise.rules.kernel import Kernel
 from lanewise.simulate.geometry import addressing_lanes
 from lanewise.simulate.lanes import Known, Lanes, spread
+from lanewise.simulate.terms import Origin, names
 from lanewise.simulate.trace import Touch
 
 RULE = "misaligned-access"
@@ -61,14 +62,15 @@ RULE = "misaligned-access"
 
 def check(kernel: Kernel) -> Iterator[Finding]:
     for node in kernel.simulation.touches:
-        if (isinstance(node.shape, Tile) and (finding := _of_stride(kernel, node, node.shape))) or (
-            finding := _of_address(kernel, node)
-        ):
+        if finding := _of_stride(kernel, node) or _of_address(kernel, node):
             yield finding
 
 
-def _of_stride(kernel: Kernel, node: Access, tile: Tile) -> Finding | None:
-    if tile.stride_alignment is None or not (faults := _faults(kernel, node, tile.stride_alignment, "stride")):
+def _of_stride(kernel: Kernel, node: Access) -> Finding | None:
+    tile = node.shape
+    if not isinstance(tile, Tile) or tile.stride_alignment is None:
+        return None
+    if not (faults := _faults(kernel, node, tile.stride_alignment, "stride")):
         return None
     touch, claim = claim_for_events(kernel, node, list(faults))
     assert isinstance(touch, Touch)
@@ -78,10 +80,10 @@ def _of_stride(kernel: Kernel, node: Access, tile: Tile) -> Finding | None:
     legal = -(-stride // step) * step
     message = (
         f"Stride {stride} is {size} bytes; {tile.stride_alignment.source} needs a multiple of {needed}. "
-        f"The next legal stride is {legal}.{claim.proviso}"
+        f"The next legal stride is {legal}.{_with_round(touch)}{claim.proviso}"
     )
     span = (tile.stride_site or node.site).span
-    return Finding(RULE, claim.severity, message, span, propose=partial(_proposals, kernel, touch, legal))
+    return Finding(RULE, claim.severity, message, span, propose=partial(_proposals, kernel, touch, needed))
 
 
 def _of_address(kernel: Kernel, node: Access) -> Finding | None:
@@ -93,10 +95,16 @@ def _of_address(kernel: Kernel, node: Access) -> Finding | None:
     who = "This tile starts" if isinstance(node.shape, Tile) else f"Lane {lane}'s access starts"
     message = (
         f"{who} at byte {byte} of `{touch.region.name}`; "
-        f"{node.alignment.source} needs a multiple of {node.alignment.bytes}.{claim.proviso}"
+        f"{node.alignment.source} needs a multiple of {node.alignment.bytes}.{_with_round(touch)}{claim.proviso}"
     )
     site = node.shape.offset_site if isinstance(node.shape, Tile) else None
-    return Finding(RULE, claim.severity, message, (site or node.site).span)
+    propose = None if isinstance(node.shape, Tile) else partial(_proposals, kernel, touch, node.alignment.bytes)
+    return Finding(RULE, claim.severity, message, (site or node.site).span, propose=propose)
+
+
+def _with_round(touch: Touch) -> str:
+    arguments = sorted({name for term in touch.terms for name in names(term, Origin.ARGUMENT)})
+    return f" That is with round values for {', '.join(f'`{name}`' for name in arguments)}." if arguments else ""
 
 
 def _faults(kernel: Kernel, node: Access, alignment: Alignment, part: str) -> dict[Touch, tuple[int, int]]:
@@ -119,5 +127,11 @@ def _faults(kernel: Kernel, node: Access, alignment: Alignment, part: str) -> di
     return faults
 
 
-def _proposals(kernel: Kernel, touch: Touch, legal: int) -> Iterator[Proposal]:
-    yield from restride(kernel, touch)
+def _proposals(kernel: Kernel, touch: Touch, alignment: int) -> Iterator[Proposal]:
+    from lanewise.rules.relayout.proposals import realign
+
+    # Padding first: it keeps what each read sees, where a new stride alone changes it.
+    if touch.region.space is Space.SHARED:
+        yield from realign(kernel, touch, alignment)
+    if isinstance(touch.node.shape, Tile):
+        yield from restride(kernel, touch)

@@ -38,8 +38,8 @@ void main() {
 
 ## Limits
 Buffers are not checked, since their sizes are not in the source. An index that depends on loaded data or on an unknown
-argument is reported as unresolved. An overrun in a loop that an argument bounds is a warning: rule the value out with
-`assume`.
+argument is reported as unresolved. An overrun in a loop that an argument bounds is a warning (for a private array, a
+hint): rule the value out with `assume`.
 
 ## Source
 The Vulkan specification, "Shader Memory Access"; SPV_KHR_cooperative_matrix, on addressing.
@@ -51,7 +51,7 @@ from functools import partial
 import numpy as np
 from msgspec import structs
 
-from lanewise.findings import Finding, Proposal, Related
+from lanewise.findings import Finding, Proposal, Related, Severity
 from lanewise.ir.nodes import Node, Region, Tile
 from lanewise.ir.types import Array
 from lanewise.rules.claims import Claim, claim_for_events, claim_with
@@ -99,7 +99,11 @@ def _claim(kernel: Kernel, node: Node, events: list[Event]) -> tuple[Event, Clai
     event, claim = claim_for_events(kernel, node, certain or events)
     provisos = [claim.proviso.strip()] if claim.proviso else []
     if not certain:
-        provisos.append(f"This takes {bounds[event]} to be large enough; `assume` can rule that out.")
+        values = " and ".join(f"`{name}`" for name in bounds[event]) or "the data"
+        provisos = [f"This takes {values} to be large enough; `assume` can rule that out."]
+        # Data is unknown, and registers sized for the most that the host allows are the rule, not a slip.
+        if not bounds[event] or (isinstance(event, Overrun) and event.node.region is None):
+            return event, Claim(Severity.HINT, f" {provisos[-1]}")
     return event, claim_with(kernel, event.region.defaults if isinstance(event, Touch) else frozenset(), provisos)
 
 

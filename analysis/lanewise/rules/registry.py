@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from lanewise.findings import Finding
+from lanewise.ir.vectors import VectorOp
 
 if TYPE_CHECKING:
     from lanewise.rules.kernel import Kernel
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 COST_RULES = ("bank-conflict", "uncoalesced-access")
 COVERAGE_RULES = ("needs-configuration", "incomplete-analysis")
 FRONT_END_RULES = ("invalid-spirv", "renamed-spirv-name")
+VECTOR_LAYOUT_RULE = "coopvec-non-optimal-matrix-layout"
 RULE_NAMES = (
     "out-of-bounds",
     "misaligned-access",
@@ -30,14 +32,19 @@ RULE_NAMES = (
     "discarded-result",
     *FRONT_END_RULES,
     *COST_RULES,
+    VECTOR_LAYOUT_RULE,
     *COVERAGE_RULES,
 )
 
 
 def check(kernel: "Kernel", names: Iterable[str] = RULE_NAMES) -> Iterator[Finding]:
+    has_vectors = any(kernel.operations(VectorOp))
+    vector_checks = import_module("lanewise.rules.vectors").CHECKS if has_vectors else {}
     for name in names:
-        if name not in FRONT_END_RULES:
+        if name not in FRONT_END_RULES and (has_vectors or name != VECTOR_LAYOUT_RULE):
             yield from _module(name).check(kernel)
+        if name in vector_checks:
+            yield from vector_checks[name](kernel)
 
 
 def page(name: str) -> str:

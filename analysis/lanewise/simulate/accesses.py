@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from lanewise.ir import nodes as ir
+from lanewise.ir.arithmetic import COMPARISONS
 from lanewise.ir.types import S64, Unknown
 from lanewise.simulate import tensors
 from lanewise.simulate.geometry import addressing_lanes, agrees, colliding_lanes, lies_within, run_bytes, scope_width
 from lanewise.simulate.lanes import Known, Lanes, active, spread
 from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.relevance import is_flag, shape_operands
-from lanewise.simulate.terms import Origin, Table, Term, Value, names, varies
+from lanewise.simulate.terms import Origin, Table, Term, Value, names, subterms, varies
 from lanewise.simulate.trace import Event, Overrun, Presence, Touch, Unresolved
 from lanewise.simulate.trust import Judge, Trust
 from lanewise.simulate.world import World
@@ -37,6 +38,7 @@ class Accesses:
         self._touches: dict[tuple[Any, ...], Touch] = {}
         self._collisions = Table("", partial(colliding_lanes, lanes=self.program.lanes))
         self._presences = Table("", Presence)
+        self._assumed: set[ir.Access] = set()  # Resolved with round arguments.
         self._executions: dict[ir.Access, int] = {}
         machine.memos.append(self._executions)
 
@@ -103,13 +105,23 @@ class Accesses:
                 return value
             known = value
             if isinstance(value, Term):
-                exact = value.cause is None and self.judge.trust(value, node) is Trust.EXACT
-                known = machine.evaluate(value) if exact else None
+                believed = self.judge.trust(value, node) in (Trust.EXACT, Trust.GUARDED)
+                known = machine.evaluate(value) if believed else None
             if isinstance(known, int | Lanes) and (event := overruns[known, machine.mask, machine.maybe]):
                 machine.events.append(event)
+                self._note_limit(event)
             return value
 
         return run
+
+    def _note_limit(self, stray: Event) -> None:
+        """In `if (lane < n) s[lane] = 0`, the host may well keep `n` within the array."""
+        for guard in self.machine.guards():
+            for test in subterms(guard.condition):
+                # With the workgroup's number in it, a bound guards the edge of the grid instead.
+                limits = test.cause is not None or not names(test, Origin.GROUP_ID)
+                if test.operator in COMPARISONS and test.varies and limits:
+                    self.machine.outgrown.setdefault(stray, () if test.cause else names(test, Origin.ARGUMENT))
 
     def _overrun(self, node: ir.Checked, index: Known, mask: Known, maybe: object) -> Overrun | None:
         if isinstance(index, Lanes) and index.low >= 0 and index.high < node.count:
@@ -147,12 +159,17 @@ class Accesses:
         self, node: ir.Access, targets: frozenset[ir.Region], address: Any, shape: tuple[Any, ...], value: Value | None
     ) -> list[Event]:
         machine = self.machine
-        terms = _terms_in((address, shape))
-        if data := next((term.cause for term in terms if term.cause), None):
-            return self._unresolved(node, targets, Unresolved(data.name))
         if isinstance(node.type, Unknown) or isinstance(address, tuple):
             return self._unresolved(node, targets, Unresolved("a type that is not defined"))
-        loose = [term for term in terms if self.judge.trust(term, node) is Trust.ASSUMED]
+        terms = _terms_in((address, shape))
+        trusts = {term: self.judge.trust(term, node) for term in terms}
+        if data := next((term.cause for term in terms if trusts[term] is Trust.DATA), None):
+            return self._unresolved(node, targets, Unresolved(data.name))
+        loose = [term for term in terms if trusts[term] is not Trust.EXACT]
+        if Trust.ARBITRARY in trusts.values():
+            machine.consulted += 1
+            seen_before = node in self._assumed
+            return self._gap(node, targets) if seen_before else self._unresolved(node, targets, _for_want_of(loose))
         if terms:
             address, shape = _with_values((address, shape), machine.evaluate)
         events: list[Event] = []
@@ -163,20 +180,25 @@ class Accesses:
             for touch in self._touches_of(node, region, mask, offset, shape, value, bool(loose)):
                 if touch is None:
                     return self._unresolved(node, targets, Unresolved("a tensor layout that we could not follow"))
-                if not touch.fits and (loose or region.size is None):
-                    arguments = sorted({name for term in loose for name in names(term, Origin.ARGUMENT)})
-                    cause = " and ".join(f"`{name}`" for name in arguments) or "the size of the launch"
-                    return self._unresolved(node, targets, Unresolved(cause, tuple(arguments)))
+                if not touch.fits and (Trust.ASSUMED in trusts.values() or region.size is None):
+                    return self._unresolved(node, targets, _for_want_of(loose))
+                if not touch.fits:
+                    self._note_limit(touch)
                 touch.terms = tuple(terms)
                 events.append(touch)
         if (events and (max((each.size or 0) for each in targets)) > MAX_SHARED_BYTES) and not all(
             lies_within(touch, MAX_SHARED_BYTES, self.program) for touch in events if isinstance(touch, Touch)
         ):
             return self._unresolved(node, targets, Unresolved(f"an array past the limit of {MAX_SHARED_BYTES:,} bytes"))
+        if loose:
+            self._assumed.add(node)
         return events
 
     def _unresolved(self, node: ir.Access, targets: frozenset[ir.Region], why: Unresolved) -> list[Event]:
         self.machine.unresolved.setdefault(node, why)
+        return self._gap(node, targets)
+
+    def _gap(self, node: ir.Access, targets: frozenset[ir.Region]) -> list[Event]:
         return (
             []
             if node.kind == "load"
@@ -281,13 +303,18 @@ class Accesses:
             moves = (self.algebra.subtract[far, where], self.algebra.subtract[self._stride(node, far_operands), stride])
             low_bits = self.algebra.binary("%", S64)
             assumed = any(low_bits[move, unit] != 0 for move in moves) or any(
-                term.cause or term.inputs & machine.pinned for term in terms
+                term.cause or not term.inputs.isdisjoint(machine.pinned) for term in terms
             )
         for region, mask, offset in self._by_region(node, frozenset(), where):
             if region.space is ir.Space.GLOBAL:
                 cells = () if isinstance(node.shape, ir.TensorTile) else None
                 machine.samples.append(self._touch(node, region, mask, offset, stride, cells, None, assumed))
                 machine.samples[-1].terms = tuple(terms)
+
+
+def _for_want_of(loose: list[Term]) -> Unresolved:
+    arguments = sorted({name for term in loose for name in names(term, Origin.ARGUMENT)})
+    return Unresolved(" and ".join(f"`{name}`" for name in arguments) or "the size of the launch", tuple(arguments))
 
 
 def _terms_in(value: Any) -> list[Term]:

@@ -32,6 +32,7 @@ class Branch:
         self.wanted = wanted  # Outcomes that no run has had.
         self.hides = hides  # The units that may be reached only through an outcome.
         self.uniform = uniform  # It guards a barrier, so data that only may vary is taken not to.
+        self.orders = False  # Shared accesses or barriers hang on it.
         self.exclusive = False  # Flipping it changes which barriers lie between other accesses.
         self.always_leaves = (False, False)  # For the arm of a test that passes, and for the other.
         self.steering: Steering | None = None  # Of the loop that it can leave,
@@ -54,7 +55,8 @@ def branch_of(machine: Machine, unit: Unit) -> Branch:
     targets = [relevance.constructs[label] for label in unit.escapes]
     skips_barrier = any(_barrier_follows(machine, unit, target) for target in targets)
     end = max([unit.last, *(target.last for target in targets)])
-    steers = unit.holds & SHARED or unit.writes or any(target.holds & SHARED for target in targets)
+    orders = any(each.holds & SHARED for each in (unit, *targets))
+    steers = orders or unit.writes
     wanted, hides = [], {}
     for outcome, arm, other in zip((TAKEN, SKIPPED), unit.arms, unit.arms[::-1], strict=True):
         if steers or other.escapes or arm.holds & (GLOBAL | OPERATION) or not arm.holds | other.holds:
@@ -63,7 +65,7 @@ def branch_of(machine: Machine, unit: Unit) -> Branch:
     if unit.holds & (SHARED | OPERATION) or any(target.holds & (SHARED | OPERATION) for target in targets):
         wanted.insert(0, SPLIT)
     branch = Branch(wanted, hides, uniform=skips_barrier or bool(unit.holds & BARRIER))
-    branch.exclusive = skips_barrier
+    branch.orders, branch.exclusive = orders, skips_barrier
     if isinstance(unit.node, If):
         then, otherwise = (bool(arm) and isinstance(arm[-1], Leave) for arm in (unit.node.then, unit.node.otherwise))
         branch.always_leaves = (then, otherwise)

@@ -1,12 +1,12 @@
 """Runs a program with round sizes, then with whatever arguments reach the rest of it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, product
 
 from lanewise.ir import nodes as ir
 from lanewise.simulate.branches import SKIPPED, TAKEN, Branch
 from lanewise.simulate.machine import MAX_STEPS, Machine, OutOfSteps, RuledOut
-from lanewise.simulate.relevance import SHARED, Relevance, Unit
+from lanewise.simulate.relevance import Relevance, Unit
 from lanewise.simulate.solver import Goal
 from lanewise.simulate.statements import Statements
 from lanewise.simulate.terms import Input, Origin
@@ -18,6 +18,7 @@ MAX_ATTEMPTS = 2  # To solve for one outcome.
 MAX_REPAIRS = 16  # Of the arguments, to satisfy assumptions.
 # Once every arm was seen, tests are flipped one at a time while all runs together stay within these.
 SPARE_STEPS, SPARE_RUNS = 4_000, 24
+SOLVING_STEPS = 40  # What one search is charged.
 ROUND_SIZE = 256
 
 
@@ -54,6 +55,7 @@ class _Explorer:
         self.body = statements.sequence(relevance.program.body)
         self.branches: list[Branch] = statements.expressions.branches
         self.ifs = statements.ifs
+        self.skippers: set[Branch] = set()
         self.runs: list[Run] = []
         self.tried: list[dict[Input, int]] = []
 
@@ -61,25 +63,22 @@ class _Explorer:
         machine = self.machine
         try:
             self._run(machine.large)
-            first_goals = self._single_flips() if machine.steps < SPARE_STEPS // 2 else []
-            while len(self.tried) < MAX_RUNS and (world := self._next_world()) is not None:
-                self._run(world)
-            self._skip_barriers_on_every_trip()
-            for goal in first_goals:
-                if machine.steps > SPARE_STEPS or len(self.tried) >= SPARE_RUNS:
+            while len(self.tried) < MAX_RUNS:
+                self._skip_barriers()
+                if (world := self._next_world()) is None:
                     break
-                if (world := machine.solver.solve(goal, goal.world, [])) is not None:
-                    self._run(world)
+                self._run(world)
+            self._try_combinations()
         except OutOfSteps as stop:
             machine.limits.append((stop.site or machine.program.site, f"{MAX_STEPS:,} simulation steps"))
             machine.skipped.append((0, len(self.relevance.order)))
             self._keep_run()
         return self._simulation()
 
-    def _run(self, world: World) -> None:
+    def _run(self, world: World, again: bool = False) -> None:
         machine = self.machine
         for _ in range(MAX_REPAIRS):
-            if world.chosen in self.tried and not machine.insistent:
+            if world.chosen in self.tried and not again:
                 return
             machine.begin(world, frozenset(world.chosen) - world.shortened if self.runs else frozenset())
             self.tried.append(world.chosen)
@@ -115,30 +114,39 @@ class _Explorer:
             for source, value in world.chosen.items()
             if source not in world.shortened and machine.large.chosen.get(source) != value
         }
-        sizes = all(s.origin is Origin.ARGUMENT and v > 0 and v % ROUND_SIZE == 0 for s, v in steered.items())
+        sizes = all(s.origin is not Origin.GROUP_ID and v > 0 and v % ROUND_SIZE == 0 for s, v in steered.items())
         is_round = sizes and not machine.ragged
         chosen = {source.name: value for source, value in steered.items()}
         self.runs.append(
             Run(list(machine.events), chosen, machine.samples, machine.ragged, is_round, machine.outgrown, world)
         )
 
-    def _skip_barriers_on_every_trip(self) -> None:
-        """Data that skips the rest of one trip may skip the last trip's too, and then meet what follows the loop."""
+    def _skip_barriers(self) -> None:
+        """Where data can skip the rest of a trip and its barriers, it does: on the first trip, then on all."""
         machine = self.machine
-        machine.insistent = True
         for branch in self.branches:
-            recurs = branch.first is not None and branch.first is not branch.last and branch.first[0].cause
-            if recurs and branch.exclusive and any(branch.always_leaves) and branch.steering is None:
-                assert branch.first is not None
-                machine.directions[branch] = branch.always_leaves[0]
-                self._run(branch.first[-1])
-        machine.insistent = False
+            first = branch.first
+            if first is None or first is branch.last or first[0].cause is None or branch in self.skippers:
+                continue
+            if branch.exclusive and any(branch.always_leaves) and branch.steering is None:
+                self.skippers.add(branch)
+                for insistent in (False, True):
+                    machine.insistent = insistent
+                    machine.directions[branch] = branch.always_leaves[0]
+                    self._run(first[-1], again=True)
+                machine.insistent = False
 
-    def _single_flips(self) -> list[Goal]:
-        branches = [branch for branch in self.branches if branch.uniform or TAKEN in branch.hides]
-        branches.sort(key=lambda branch: not branch.uniform)
-        goals = (goal for branch in branches for outcome in (TAKEN, SKIPPED) for goal in branch.goals(outcome))
-        return list(goals) if self.relevance.root.holds & SHARED else []
+    def _try_combinations(self) -> None:
+        """Flips one test at a time in each run so far, since a race may need one switch on and another off."""
+        machine = self.machine
+        branches = sorted((each for each in self.branches if each.orders), key=lambda each: not each.uniform)
+        goals = [goal for branch in branches for outcome in (TAKEN, SKIPPED) for goal in branch.goals(outcome)]
+        for world, goal in product([run.world for run in self.runs], goals):
+            if machine.steps > SPARE_STEPS or len(self.tried) >= SPARE_RUNS:
+                return
+            machine.steps += SOLVING_STEPS
+            if world is not None and (flipped := machine.solver.solve(goal, world, [])) is not None:
+                self._run(flipped)
 
     def _next_world(self) -> World | None:
         """Arguments that give as many of the wanted outcomes as go together."""
@@ -183,8 +191,10 @@ class _Explorer:
         simulation.unresolved = machine.unresolved
         hidden = list(self._hidden())
         live = []
+        # Another call of the same function has shown what the access does.
+        shown = {node.site for node in machine.reached if isinstance(node, ir.Access)}
         for access in simulation.shared_accesses:
-            if access not in machine.reached and self._may_be_live(self.relevance.units[access], hidden):
+            if access.site not in shown and self._may_be_live(self.relevance.units[access], hidden):
                 simulation.unresolved[access] = Unresolved("we found no arguments that reach it", reached=False)
             touches = simulation.touches.get(access, ())
             if access in simulation.unresolved or any(touch.region.space is ir.Space.SHARED for touch in touches):

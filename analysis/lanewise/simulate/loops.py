@@ -1,6 +1,8 @@
 """Runs a loop for as many trips as can show something new."""
 
-from typing import Any
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, TypeGuard
 
 from lanewise.ir import nodes as ir
 from lanewise.simulate.branches import SKIPPED, SPLIT, TAKEN, Branch, Steering, decide, possible
@@ -9,10 +11,11 @@ from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.relevance import BARRIER, BRANCH, SHARED
 from lanewise.simulate.solver import Guard, Outcome
 from lanewise.simulate.terms import Origin, Term, Value, names, varies
-from lanewise.simulate.trace import Overrun, Touch
+from lanewise.simulate.trace import Event, Overrun, Touch
 
 MAX_PERIOD = 8  # Trips after which a ring of buffers comes round.
-MAX_OPEN_TRIPS = 24  # For a loop that inputs bound and that cannot be shortened.
+CHEAP_STEPS, CHEAP_TRIPS = 400, 24
+MAX_OPEN_TRIPS = 40  # For a loop that inputs bound and that cannot be shortened.
 MAX_TRIPS = 1 << 14
 DOUBTFUL_TRIPS = 2  # For a loop that each lane's own data bounds.
 LOOKAHEAD_TRIPS = 5  # How near its end a pipelined loop starts to behave differently.
@@ -46,7 +49,7 @@ class LoopRunner:
             wanted = [TAKEN, SKIPPED, SPLIT][: 3 if trips and self.unit.holds & BARRIER else 2]
         hides = {TAKEN: (self.unit.first, self.unit.last)} if trips == 0 else {}
         branch = Branch(wanted, hides, uniform=bool(self.unit.holds & BARRIER))
-        branch.exclusive, branch.steering = True, self.steering
+        branch.orders, branch.exclusive, branch.steering = self.touches_shared, True, self.steering
         return branch
 
     def compile(self) -> Code:
@@ -89,7 +92,7 @@ class LoopRunner:
         fences, guard, began = machine.fences(), machine.guard, machine.steps
         steering.ripe = steering.done = self.repeated = False
         steering.test = None
-        history = self.history = []
+        history = first_trips = self.history = []
         trips = doubtful = 0
         review = 2
         self.start()
@@ -118,7 +121,7 @@ class LoopRunner:
             if machine.steps > machine.checkpoint:
                 machine.poll(self.node.site)
         if steering.test is not None:
-            self._note_bound(steering.test, trips)
+            self._note_bound(steering.test, trips, [start for start, _ in first_trips])
         if machine.parked & self.exit.bit or machine.doubts:
             machine.join(self.exit, fences)
         if not self.unit.escapes or steering.test is not None:
@@ -161,7 +164,9 @@ class LoopRunner:
                 return True
             machine.limits.append((self.node.site or machine.program.site, f"{MAX_TRIPS:,} trips of one loop"))
         else:
-            if period is None and trips < MAX_PERIOD:
+            # Addresses may rest for some trips and then move on, so the first run goes on while that is cheap.
+            cheap = self.touches_shared and not machine.pinned and steps < CHEAP_STEPS and trips < CHEAP_TRIPS
+            if cheap or (period is None and trips < MAX_PERIOD):
                 return True
             # Sizes stay large for loops that leave shared memory alone: a later loop may need them so.
             if (steering.ripe or not self.touches_shared) and self._skip(period, None):
@@ -203,7 +208,7 @@ class LoopRunner:
             low, high = (middle, high) if stays(middle := (low + high) // 2) else (low, middle)
         margin = -(-LOOKAHEAD_TRIPS // length) if self.touches_shared and self.unit.holds & BRANCH else 0
         periods = low - margin if high < 1 << 31 else 0
-        exact = period is not None and None not in changes and self._all_reached()
+        exact = period is not None and None not in changes and machine.reached.issuperset(self._accesses)
         worth = WORTH_SKIPPING if exact else WORTH_LOSING
         least = MAX_PERIOD if steps_a_trip is None else worth // max(steps_a_trip, 1)
         if periods * length <= least:
@@ -233,10 +238,13 @@ class LoopRunner:
             return self.algebra.data[CUT_OFF, value]
         return self.algebra.add[value, self.algebra.multiply[change, periods]]
 
-    def _all_reached(self) -> bool:
-        units = self.machine.relevance.order[self.unit.first : self.unit.last + 1]
-        accesses = (unit.node for unit in units if unit.holds & SHARED and isinstance(unit.node, ir.Access))
-        return all(access in self.machine.reached for access in accesses)
+    @cached_property
+    def _accesses(self) -> dict[ir.Access, frozenset[ir.Region]]:
+        """The shared accesses within, and the regions that each may reach."""
+        relevance = self.machine.relevance
+        units = relevance.order[self.unit.first : self.unit.last + 1]
+        nodes = (unit.node for unit in units if unit.holds & SHARED and isinstance(unit.node, ir.Access))
+        return {node: relevance.shared_targets(node) for node in nodes}
 
     def _cut_off(self) -> None:
         machine = self.machine
@@ -245,25 +253,31 @@ class LoopRunner:
         self._leave_gap(barrier=not self.repeated)
 
     def _leave_gap(self, barrier: bool) -> None:
-        relevance, unit = self.machine.relevance, self.unit
-        self.machine.skipped.append((unit.first, unit.last))
-        nodes = (each.node for each in relevance.order[unit.first : unit.last + 1])
-        stores = [node for node in nodes if isinstance(node, ir.Access) and node.kind != "load"]
-        written = sorted(
-            {region for store in stores for region in relevance.shared_targets(store)}, key=lambda r: r.base
-        )
-        if self.touches_shared:
-            self.machine.flags.clear()
-            self.machine.events.append(self.machine.gaps[tuple(written), barrier and bool(unit.holds & BARRIER)])
+        self.machine.skipped.append((self.unit.first, self.unit.last))
+        self._count_as_written(barrier and bool(self.unit.holds & BARRIER))
 
-    def _note_bound(self, test: Term, trips: int) -> None:
-        """Marks what shows only because we chose this loop's bound."""
+    def _count_as_written(self, barrier: bool = False) -> None:
+        written = {region for store in self._accesses if store.kind != "load" for region in self._accesses[store]}
+        if written or barrier:
+            self.machine.flags.clear()
+            self.machine.events.append(self.machine.gaps[tuple(sorted(written, key=lambda each: each.base)), barrier])
+
+    def _note_bound(self, test: Term, trips: int, starts: list[int]) -> None:
+        """Marks what shows only because we chose this loop's bound. `starts`: where its first trips' events begin."""
         machine = self.machine
         if trips < 2 and self.touches_shared and any(source in machine.world.chosen for source in test.inputs):
             machine.ragged = True
-        if self.repeated or len(self.history) < 2:
-            return
-        bound = ", ".join(f"`{name}`" for name in names(test, Origin.ARGUMENT)) or "the data"
-        for event in machine.events[self.history[1][0] :]:
-            if event.__class__ is Overrun or (event.__class__ is Touch and not event.fits):
-                machine.outgrown.setdefault(event, bound)
+        bounds = sorted({*starts, *(start for start, _ in self.history), len(machine.events)})
+        strays = [[event for event in machine.events[low:high] if _strays(event)] for low, high in pairwise(bounds)]
+        if any(strays):
+            nodes = [{event.node for event in trip} for trip in strays]
+            # A ring that is a slot short strays and comes back; an array that the loop outgrows is left for good.
+            at_fault = nodes[0].union(*(earlier - later for earlier, later in pairwise(nodes)))
+            for event in (event for trip in strays for event in trip if event.node not in at_fault):
+                machine.outgrown.setdefault(event, names(test, Origin.ARGUMENT))
+        if not self.repeated and trips > 1:
+            self._count_as_written()
+
+
+def _strays(event: Event) -> TypeGuard[Overrun | Touch]:
+    return isinstance(event, Overrun) or (isinstance(event, Touch) and not event.fits)

@@ -1,6 +1,6 @@
 """The state of one run: which lanes are active, what they hold, and what they have done."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 from lanewise.ir.nodes import Access, Label, Region, Variable
@@ -88,7 +88,7 @@ class Machine:
         self.log: dict[Term, Known] = {}
         self.events.clear()
         self.samples: list[Touch] = []
-        self.outgrown: dict[Event, str] = {}
+        self.outgrown: dict[Event, tuple[str, ...]] = {}
         self.flags: dict[Region, dict[int, Value]] = {}
         self.versions: dict[Region, int] = {}
         self.ragged = False
@@ -124,6 +124,16 @@ class Machine:
         value: Known = self.world[term]
         self.log[term] = value
         return value
+
+    def guards(self) -> Iterator[Guard]:
+        guard = self.guard
+        while guard is not None:
+            yield guard
+            guard = guard.outer
+
+    def steers(self, term: Term) -> bool:
+        """Some input of the term was given a value that suits us rather than a round one."""
+        return any(self.world.value_of(source) != self.large.value_of(source) for source in term.inputs)
 
     def known(self, value: Value) -> Known | None:
         if isinstance(value, Term):

@@ -5,7 +5,7 @@ The search is incomplete, and that is safe: a world that it finds is simply run.
 
 from collections.abc import Callable, Iterator
 from enum import Enum
-from itertools import islice
+from itertools import count, islice
 
 from msgspec import Struct
 
@@ -128,7 +128,7 @@ class Solver:
             step = max(last - (before or 0), 1)
             for trips in range(MAX_LOOKAHEAD_TRIPS):
                 value = _roundest(last + (trips - 1) * step + 1, last + trips * step)
-                if value >= world.value_of(source):
+                if not 0 < value < world.value_of(source):
                     break
                 if _keeps(other := world.given(source, value), log, {source}):
                     other.shortened = world.shortened | {source}
@@ -210,34 +210,59 @@ def _values(world: World, test: Term, source: Input, prefer_round: bool) -> Iter
         if value not in seen and max(source.low, 0) <= value <= source.high:
             seen.add(value)
             yield value
-    # Last, since a size of zero or less seldom gets far.
-    yield from (value for value in (0, -1) if source.low <= value != world.value_of(source))
+    # Last, since a size of zero seldom gets far. Only what the kernel itself tests for its sign may be negative.
+    signed = source.origin is Origin.DATA or (
+        test.operands[1:] in ((0,), (-1,)) and getattr(test.operands[0], "input", None) is source
+    )
+    yield from (value for value in ((0, -1) if signed else (0,)) if source.low <= value != world.value_of(source))
 
 
 def _guesses(world: World, test: Term, source: Input, prefer_round: bool) -> Iterator[int]:
     current = world.value_of(source)
-    constants = sorted({item for term in subterms(test) for item in term.operands if isinstance(item, int)})[:8]
+    terms = list(subterms(test))
+    constants = sorted({item for term in terms for item in term.operands if isinstance(item, int)})[:8]
     if test.operator in COMPARISONS:
         left, right = test.operands
 
-        def sign(value: int) -> int:
+        def lead(value: int) -> int:
             other = world.given(source, value)
-            return int(other[left] > other[right]) - int(other[left] < other[right])
+            return int(other[left] - other[right])
 
-        start = sign(current)
+        here = world[left] - world[right]
         ends = [1, 0, 4 * current + 4, 64 * current + 4096, *(2 * item for item in constants if item > current)]
         for end in ends:
-            if source.low <= end <= source.high and sign(end) != start:
-                edge = _boundary(lambda value: sign(value) != start, end, current)
+            if source.low <= end <= source.high and _sign(there := lead(end)) != _sign(here):
+                edge = _crossing(lead, end, there, current, here)
                 away = 1 if end > current else -1
-                if prefer_round and source.origin is Origin.ARGUMENT:
+                if prefer_round and source.origin is not Origin.GROUP_ID:
                     yield from (v for unit in (256, 32) if (v := -away * (-away * edge // unit) * unit) > 0)
                 yield from (edge, edge + away, edge + 2 * away, end)
-                break
+                if here != 0 or away > 0:
+                    break
     yield from (current + 1, 1, 2, 3)
     for constant in constants:
         yield from (constant, constant + 1, constant - 1, current + constant, current + constant // 2)
-    yield from BIT_PATTERNS
+    if any(term.operator == "&" for term in terms):
+        yield from BIT_PATTERNS
+
+
+def _sign(value: int) -> int:
+    return (value > 0) - (value < 0)
+
+
+def _crossing(lead: Callable[[int], int], far: int, far_lead: int, near: int, near_lead: int) -> int:
+    """The value nearest to `near` whose lead has another sign. Most leads are linear, so we interpolate first."""
+    for attempt in count():
+        low, high = sorted((far, near))
+        if high - low <= 1:
+            break
+        guess = far + (near - far) * far_lead // (far_lead - near_lead) if attempt % 3 < 2 else (low + high) // 2
+        guess = min(max(guess, low + 1), high - 1)
+        if _sign(found := lead(guess)) == _sign(near_lead):
+            near, near_lead = guess, found
+        else:
+            far, far_lead = guess, found
+    return far
 
 
 def _boundary(holds: Callable[[int], bool], inside: int, outside: int) -> int:

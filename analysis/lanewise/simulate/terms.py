@@ -44,10 +44,6 @@ class Input:
         self.low, self.high = bounds
         self.operands = operands
 
-    def __hash__(self) -> int:
-        # Not the address: sets of inputs must iterate in the same order in every process.
-        return self.number
-
 
 class Term:
     """An input, or an operator applied to values of which at least one is a term."""

@@ -104,14 +104,9 @@ class Run(Struct, eq=False):
     samples: list[Touch] = []  # Of global accesses, which take no part in ordering.
     ragged: bool = False  # A size cut through the lanes, or starved a loop of trips.
     round: bool = False  # Its sizes are multiples of every tile, and its loops run more than once.
-    # Overruns that only later trips of a loop make, with the arguments that set the number of trips.
-    outgrown: dict[Event, str] = {}
-    world: World | None = None
-
-    def value_of(self, name: str) -> int:
-        """What an argument was in this run."""
-        assert self.world is not None
-        return next((value for source, value in self.world.chosen.items() if source.name == name), self.world.size)
+    # Overruns that smaller values of these arguments would avoid, by ending a loop sooner or keeping lanes out.
+    outgrown: dict[Event, tuple[str, ...]] = {}
+    world: World | None = None  # Every input's value, for whoever wants to repeat it.
 
 
 class Unresolved(Struct, frozen=True):

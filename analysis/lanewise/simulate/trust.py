@@ -13,35 +13,52 @@ from lanewise.simulate.world import World
 
 class Trust(Enum):
     EXACT = "any arguments give this pattern, or one of a few that the kernel picks from"
-    ASSUMED = "other arguments would give any other pattern, and the host may never pass ours"
+    GUARDED = "the kernel's own tests limit its arguments, and ours are within the limits"
+    ASSUMED = "it follows round arguments, which the host may never pass"
+    ARBITRARY = "it follows values that were picked to steer the run, such as a pitch of zero"
+    DATA = "it follows data"
 
 
 class Judge:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         # Arbitrary values that share no factor with a tile.
-        self._probes = [World(size, {}, group=group) for size, group in ((1021, 3), (2551, 2))]
+        self._probes = [World(size, {}, group=group) for size, group in ((1021, 3), (5, 2))]
         self._asked: set[object] = set()
 
     def trust(self, term: Term, asker: object) -> Trust:
         """Also asks for runs in which the term picks its other values."""
+        if term.scattered:
+            return Trust.DATA
         machine = self.machine
         value = machine.world[term]
         others = [probe[term] for probe in self._probes]
-        if all(other == value for other in others):
-            return Trust.EXACT
+        steady = all(other == value for other in others)
+        if term.cause is not None:
+            return Trust.EXACT if steady and not _tests_in(term) else Trust.DATA
         by_group = all(source.origin is Origin.GROUP_ID for source in term.inputs)
-        slides = all(_pattern(other) is _pattern(value) for other in others)
-        if not (by_group or _bounded(term, wrapping=slides)):
-            return Trust.ASSUMED
-        if asker not in self._asked:
-            self._asked.add(asker)
-            tests = [each.operands[0] for each in subterms(term) if each.table is machine.algebra.select]
-            for test in (*tests, machine.algebra.binary("==", S64)[term, value]):
-                if isinstance(test, Term):
+        if steady or by_group or _bounded(term, wrapping=all(_pattern(other) is _pattern(value) for other in others)):
+            if asker not in self._asked:
+                self._asked.add(asker)
+                for test in _tests_in(term) or ([] if steady else [machine.algebra.binary("==", S64)[term, value]]):
                     outcome = Outcome.SKIPPED if machine.world[test] else Outcome.TAKEN
                     machine.requests.append(Goal(test, outcome, machine.guard, machine.mask, machine.world))
-        return Trust.EXACT
+            return Trust.EXACT
+        if not machine.steers(term):
+            return Trust.ASSUMED
+        limited = {
+            source
+            for guard in machine.guards()
+            if machine.large[guard.condition] == (not guard.passed)
+            for source in guard.condition.inputs
+        }
+        return (
+            Trust.GUARDED if all(s in limited for s in term.inputs if s.origin is Origin.ARGUMENT) else Trust.ARBITRARY
+        )
+
+
+def _tests_in(term: Term) -> list[Term]:
+    return [each for each in subterms(term) if each.operator in COMPARISONS]
 
 
 def _pattern(value: Known) -> object:
@@ -58,8 +75,9 @@ def _bounded(term: Term, wrapping: bool) -> bool:
         if current.input is not None and current.input.high > 1:
             return False
         operands = current.operands[1:] if current.operator == "select" else current.operands
-        modulus = operands[1] if current.operator in ("%", "mod", "&") else None
-        if wrapping and isinstance(modulus, int) and 0 < modulus <= 1 << 16:
-            continue
-        stack += [operand for operand in operands if isinstance(operand, Term)]
+        limit = (
+            operands[1] if current.operator == "min" or (wrapping and current.operator in ("%", "mod", "&")) else None
+        )
+        if not (isinstance(limit, int) and 0 < limit <= 1 << 16):
+            stack += [operand for operand in operands if isinstance(operand, Term)]
     return True

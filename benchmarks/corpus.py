@@ -1,0 +1,123 @@
+"""Measures reach and precision on folders of real code, each configured by its own lanewise.toml.
+
+python benchmarks/corpus.py FOLDER... [--findings] [--mutate N]
+"""
+
+import argparse
+import os
+import random
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+from msgspec import Struct
+
+from lanewise.config.resolver import Resolver
+from lanewise.engine import Analysis, Engine
+from lanewise.findings import Finding, Severity
+from lanewise.rules.registry import COST_RULES, COVERAGE_RULES, RULE_NAMES, VECTOR_LAYOUT_RULE
+from lanewise.source.files import FileStore
+from lanewise.source.spans import apply_edits
+from lanewise_server.cli.discovery import Discovery
+from mutants import mutants
+
+ADVICE = {*COST_RULES, *COVERAGE_RULES, VECTOR_LAYOUT_RULE}
+
+
+class Result(Struct):
+    path: str
+    seconds: float
+    accesses: int
+    resolved: int
+    faults: list[tuple[Severity, str]]
+    causes: list[str]  # One for each unresolved access.
+    mutants: list[tuple[str, str, bool]]  # Kind, place, and whether it was reported.
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folders", nargs="+")
+    parser.add_argument(
+        "--findings", action="store_true", help="list each fault, each surviving mutant, and slow files"
+    )
+    parser.add_argument("--mutate", type=int, default=0, metavar="N", help="try up to N mutants of each clean file")
+    arguments = parser.parse_args()
+    everything: list[Result] = []
+    print("| Folder | Files | Shared accesses | Resolved | Errors | Warnings | CPU seconds |\n|---|" + "---:|" * 6)
+    for folder in arguments.folders:
+        paths = sorted(Discovery(Resolver(FileStore(), RULE_NAMES)).walk(os.path.abspath(folder)))
+        with ProcessPoolExecutor() as pool:
+            results = list(pool.map(partial(measure, most_mutants=arguments.mutate), paths))
+        print(row(os.path.basename(os.path.abspath(folder)), results), flush=True)
+        everything += results
+    print(row("All", everything))
+    print("\n| Unresolved because of | Accesses |\n|---|---:|")
+    for cause, count in Counter(cause for result in everything for cause in result.causes).most_common(12):
+        print(f"| {cause} | {count} |")
+    tried = [mutant for result in everything for mutant in result.mutants]
+    if tried:
+        print("\n| Mutation | Tried | Reported |\n|---|---:|---:|")
+        for kind, count in Counter(kind for kind, _, _ in tried).most_common():
+            print(f"| {kind} | {count} | {sum(caught for each, _, caught in tried if each == kind)} |")
+    if arguments.findings:
+        print("", *details(everything), sep="\n")
+
+
+def measure(path: str, most_mutants: int) -> Result:
+    files = FileStore()
+    settings = Resolver(files, RULE_NAMES).resolve(path).settings
+    began = time.process_time()
+    analysis = Engine(files).analyse(path, settings)
+    seconds = time.process_time() - began
+    faults = [(each.severity, describe(each)) for each in faults_of(analysis)]
+    result = Result(path, seconds, analysis.accesses, analysis.resolved, faults, causes(analysis), [])
+    candidates = list(mutants(analysis)) if most_mutants and not faults else []
+    for kind, edit in random.Random(os.path.basename(path)).sample(candidates, min(most_mutants, len(candidates))):
+        file = edit.span.file
+        mutated = Engine(files.with_text({file.path: apply_edits(file.text, [edit])})).analyse(path, settings)
+        result.mutants.append((kind, f"{os.path.relpath(file.path)}:{edit.span.line}", bool(faults_of(mutated))))
+    return result
+
+
+def faults_of(analysis: Analysis) -> list[Finding]:
+    return [each for each in analysis.findings if each.severity > Severity.HINT and each.rule not in ADVICE]
+
+
+def describe(finding: Finding) -> str:
+    place = f"{os.path.relpath(finding.span.file.path)}:{finding.span.line}"
+    return f"{place}: {finding.severity.label} {finding.rule}: {finding.full_message}"
+
+
+def causes(analysis: Analysis) -> list[str]:
+    by_site = {
+        (access.site.span.key, access.kind): "an argument" if why.arguments else re.sub("`.*`", "...", why.cause)
+        for kernel in analysis.kernels
+        for access in kernel.simulation.shared_accesses
+        if (why := kernel.simulation.unresolved.get(access))
+    }
+    return list(by_site.values())
+
+
+def row(name: str, results: list[Result]) -> str:
+    accesses, resolved = sum(each.accesses for each in results), sum(each.resolved for each in results)
+    severities = Counter(severity for severity, _ in {fault for each in results for fault in each.faults})
+    share = f"{resolved / accesses:.1%}" if accesses else "-"
+    cells = (name, len(results), accesses, share, severities[Severity.ERROR], severities[Severity.WARNING])
+    return f"| {' | '.join(map(str, cells))} | {sum(each.seconds for each in results):.1f} |"
+
+
+def details(results: list[Result]) -> Iterator[str]:
+    yield from dict.fromkeys(text for result in results for _, text in result.faults)
+    for result in results:
+        if result.causes:
+            yield f"unresolved in {os.path.relpath(result.path)}: {dict(Counter(result.causes))}"
+        yield from (f"survived: {kind} at {place}" for kind, place, caught in result.mutants if not caught)
+    for result in sorted(results, key=lambda result: -result.seconds)[:8]:
+        yield f"slow: {result.seconds:.2f} s {os.path.relpath(result.path)}"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import pytest
+
+from lanewise.source.spans import apply_edits
+from support import analyse
+
+EXAMPLES = {"overrun.comp": "out-of-bounds", "transpose.cu": "bank-conflict", "smooth.hlsl": "missing-barrier"}
+
+
+@pytest.mark.parametrize("path", sorted((Path(__file__).parent.parent / "examples").iterdir()), ids=lambda p: p.name)
+def test_each_example_has_one_fault_and_a_fix_that_leaves_it_clean(path):
+    source = path.read_text()
+    engine, analysis = analyse(source, path.suffix)
+    [finding] = [each for each in analysis.findings if each.rule == EXAMPLES[path.name]]
+    fixed = apply_edits(source, engine.fixes(analysis, finding)[0].edits)
+    assert analyse(fixed, path.suffix)[1].findings == []
