@@ -1,0 +1,1 @@
+"""What an editor asks about a file, answered in plain values."""

@@ -1,0 +1,71 @@
+"""The edits to offer for a finding."""
+
+import re
+from difflib import SequenceMatcher
+from itertools import pairwise
+
+from lanewise.config.supply import supplying_edit
+from lanewise.findings import Finding, Fix
+from lanewise.fixing import fix_all, with_own_line_ends
+from lanewise.queries.workspace import Checked, View, Workspace
+from lanewise.source.spans import Edit, SourceFile, Span
+
+
+def fixes(workspace: Workspace, checked: Checked, finding: Finding) -> list[Fix]:
+    """Verified, and best first. Editors ask on every move of the cursor, so they are kept."""
+    if checked.analysis and finding.propose and finding not in checked.fixes:
+        workspace.before_analysis()
+        verified = workspace.engine.fixes(checked.analysis, finding, workspace.cancelled)
+        checked.fixes[finding] = [with_own_line_ends(fix) for fix in verified]
+    return checked.fixes.get(finding, [])
+
+
+def fix_everything(workspace: Workspace, view: View) -> list[Edit]:
+    """What `lanewise check --fix` would do to this file. It may run on saving, so it touches no other."""
+    path, text = view.file.path, view.file.text
+    workspace.before_analysis()
+    for checked in view.checked:
+        if checked.resolution and checked.findings:
+            files = workspace.files.with_text({path: text})
+            fixed = fix_all(
+                files, checked.file.path, checked.resolution, may_edit=path.__eq__, cancelled=workspace.cancelled
+            )
+            text = fixed.texts.get(path, text)
+    return _difference(view.file, text)
+
+
+def supply(checked: Checked, finding: Finding, root: str) -> Fix | None:
+    """Writes the entry of lanewise.toml that the finding asks for."""
+    if not (finding.missing and checked.resolution):
+        return None
+    edit = supplying_edit(checked.file.path, finding.missing, checked.resolution, root)
+    return Fix("Write the missing settings to lanewise.toml", (edit,))
+
+
+def suppress(finding: Finding, language: str | None) -> Fix:
+    """A comment on a line of its own above the finding, or at the top of the file if that would split a macro."""
+    file, line = finding.span.file, finding.span.line
+    opener = ";" if language == "spirv" else "//"
+    if line > 1 and file.line(line - 1).rstrip().endswith("\\"):
+        comment = _line_before(file, 1, f"{opener} lanewise: ignore-file {finding.rule}")
+        return Fix(f"Ignore {finding.rule} in this file", (comment,))
+    comment = _line_before(file, line, f"{opener} lanewise: ignore {finding.rule}")
+    return Fix(f"Ignore {finding.rule} on this line", (comment,))
+
+
+def _difference(file: SourceFile, text: str) -> list[Edit]:
+    """Edits of whole lines, so that the others keep the editor's marks."""
+    old, new = ([*each.line_starts, len(each.text)] for each in (file, SourceFile(file.path, text)))
+    old_lines = [file.text[start:end] for start, end in pairwise(old)]
+    new_lines = [text[start:end] for start, end in pairwise(new)]
+    return [
+        Edit(Span(file, old[first], old[end]), "".join(new_lines[new_first:new_end]))
+        for kind, first, end, new_first, new_end in SequenceMatcher(None, old_lines, new_lines).get_opcodes()
+        if kind != "equal"
+    ]
+
+
+def _line_before(file: SourceFile, line: int, text: str) -> Edit:
+    start = file.line_starts[line - 1]
+    indentation = re.split(r"[^ \t]", file.line(line), maxsplit=1)[0]
+    return Edit(Span(file, start, start), file.with_own_line_ends(f"{indentation}{text}\n"))

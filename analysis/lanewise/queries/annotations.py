@@ -1,0 +1,80 @@
+"""What is shown in the text without being asked for: costs, entry points' summaries, inactive code."""
+
+import os
+from collections import Counter
+
+from lanewise.analysis import count_accesses
+from lanewise.memory.budget import shared_bytes, used_regions
+from lanewise.queries.workspace import Checked, View
+from lanewise.rules.kernel import Kernel
+from lanewise.rules.wording import plural
+from lanewise.source.source_map import Expansion
+from lanewise.source.spans import SourceFile, Span
+
+MAX_SUMMARIES = 3  # Of one entry point's variants and instantiations.
+
+
+def costs(view: View) -> list[tuple[int, str]]:
+    """The end of each access, and its cost. A load and a store in one place share a label."""
+    labels: dict[int, list[str]] = {}
+    for access in view.accesses():
+        if access.label:
+            labels.setdefault(access.span.end, []).append(access.label)
+    return [(offset, ", ".join(dict.fromkeys(labels[offset]))) for offset in sorted(labels)]
+
+
+def summaries(view: View) -> list[tuple[Span, str]]:
+    """For each entry point: its variant, workgroup and shared bytes, and how many accesses are resolved."""
+    texts: dict[Span, list[str]] = {}
+    for checked in view.checked:
+        for variant in checked.variants:
+            for kernel in variant.kernels:
+                if (span := kernel.program.site.span).file is view.file:
+                    texts.setdefault(span, []).append(_summary(kernel, variant.settings.variant, span))
+    found = []
+    for span, repeated in texts.items():
+        listed = list(dict.fromkeys(repeated))
+        found += [(span, text) for text in listed[:MAX_SUMMARIES]]
+        if len(listed) > MAX_SUMMARIES:
+            found.append((span, f"and {len(listed) - MAX_SUMMARIES} more"))
+    return [*found, *((Span(view.file, 0, 0), note) for each in view.checked[:1] for note in _notes(view, each))]
+
+
+def inactive_lines(view: View) -> list[int]:
+    """The lines, counted from 1, that `#if` leaves out of every variant."""
+    left_out = [_left_out(view.file, expansion) for checked in view.checked for expansion in checked.expansions]
+    return sorted(set.intersection(*left_out)) if left_out else []
+
+
+def _left_out(file: SourceFile, expansion: Expansion) -> set[int]:
+    """A header may be read twice, and its guard leaves it out only the second time."""
+    times = Counter(
+        line
+        for span in expansion.inactive
+        if span.file is file
+        for line in range(span.line + 1, file.position(span.end)[0] + (span.end == len(file.text)))
+    )
+    readings = sum(include.path == file.path for include in expansion.includes)
+    once = any(each.text == "once" and each.span.file is file for each in expansion.directives)
+    return {line for line, count in times.items() if once or count >= readings}
+
+
+def _summary(kernel: Kernel, variant: str | None, name: Span) -> str:
+    program, simulation = kernel.program, kernel.simulation
+    size = "x".join(map(str, program.workgroup_size)).removesuffix("x1").removesuffix("x1")
+    accesses, resolved = count_accesses([kernel])
+    parts = [
+        variant,
+        program.name if program.name != name.text else None,
+        f"workgroup {size}" if program.workgroup_size_known else "workgroup size not known",
+        f"{shared_bytes(used_regions(simulation)):,} shared bytes",
+        f"{resolved} of {accesses} accesses resolved" if accesses else None,
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def _notes(view: View, checked: Checked) -> list[str]:
+    if checked.file is not view.file:
+        return [f"analysed through {', '.join(os.path.basename(each.file.path) for each in view.checked)}"]
+    elsewhere = sum(finding.span.file is not view.file for finding in checked.findings)
+    return [f"{plural(elsewhere, 'finding')} in included files"] if elsewhere else []

@@ -1,0 +1,178 @@
+"""What to say about a place: first the name or the value there, then the memory access that it is part of."""
+
+import os
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lanewise.engine import Probed
+from lanewise.frontends.translation import Symbol
+from lanewise.ir.types import Array, Matrix, Scalar, Type, Vector
+from lanewise.queries.builtins import builtins
+from lanewise.queries.navigation import Meaning, Name, meanings, name_at
+from lanewise.queries.subjects import innermost, subjects
+from lanewise.queries.workspace import Checked, View, Workspace
+from lanewise.rules.wording import plural
+from lanewise.simulate.lanes import Known, spread
+from lanewise.simulate.trace import Executed
+from lanewise.source.macros import Macro
+from lanewise.source.spans import Span
+from lanewise.views.document import Document, code
+from lanewise.views.matrices import explain_matrix
+from lanewise.views.values import explain_region, explain_values, summarise_values
+
+MAX_QUOTED = 200  # Characters of source.
+MAX_MEANINGS = 3
+LATER_EXECUTIONS = 2
+MACRO_ORIGINS = {"settings": "From lanewise.toml or the compile command.", "predefined": "Defined by the compiler."}
+
+
+class Hover(Struct, frozen=True):
+    span: Span
+    parts: list[Document | str]  # A string is Markdown.
+
+
+def hover_at(workspace: Workspace, view: View, offset: int) -> Hover | None:
+    around = innermost(subjects(view.accesses(), view.kernels), view.file.path, offset)
+    tables: list[Document | str] = [replace(subject.explain(), place="") for subject in around]
+    if view.language == "spirv":
+        own = _spirv(view, offset)
+    else:
+        name = name_at(view, offset)
+        own = (name and _named(view, name, offset, bool(around))) or _value(workspace, view, name, offset)
+    if own:
+        return Hover(own.span, own.parts + tables)
+    return Hover(around[0].span, tables) if around else None
+
+
+def _spirv(view: View, offset: int) -> Hover | None:
+    from lanewise.frontends.spirv.hover import hover
+
+    values = next((variant.settings.values for each in view.checked for variant in each.variants), {})
+    found = hover(view.file, offset, values)
+    return found and Hover(found[0], [found[1]])
+
+
+def _named(view: View, name: Name, offset: int, has_table: bool) -> Hover | None:
+    """None for a name whose value in each lane says more."""
+    parts: list[Document | str] = []
+    for checked in view.checked[:1]:
+        for meaning in meanings(checked, name)[:MAX_MEANINGS]:
+            parts += _describe(checked, meaning, has_table)
+    builtin = builtins(view.language, view.file).get(name.span.text)
+    if builtin and not parts:
+        if builtin.kind == "type":
+            parts += _matrix_declared_after(view, offset)
+        if builtin.kind == "constant" or not has_table:
+            parts.append(builtin.page)
+        elif not parts:
+            return Hover(name.span, [])
+    return Hover(name.span, parts) if parts else None
+
+
+def _describe(checked: Checked, meaning: Meaning, has_table: bool) -> Iterator[Document]:
+    if isinstance(meaning, Macro):
+        yield _macro(meaning)
+    elif meaning.value is not None:
+        origin = meaning.origin or f"declared at {_place(meaning.span)}"
+        yield Document(f"{code(meaning.name)} = {code(meaning.value)}", [f"{origin[0].upper()}{origin[1:]}."])
+    elif meaning.kind == "shared":
+        yield from _shared(checked, meaning)
+    elif matrix := _matrix(meaning.type):
+        yield explain_matrix(matrix, None if has_table else next(iter(checked.kernels), None))
+
+
+def _macro(macro: Macro) -> Document:
+    parameters = "" if macro.parameters is None else f"({', '.join(macro.parameters)})"
+    title = code(macro.name + parameters) + (f" = {_quoted(macro.body)}" if macro.body else " is defined")
+    return Document(title, [MACRO_ORIGINS.get(macro.origin) or f"Defined at {_place(macro.span)}."])
+
+
+def _shared(checked: Checked, symbol: Symbol) -> Iterator[Document]:
+    for kernel in checked.kernels:
+        for region in kernel.program.memory.shared:
+            declarator = region.site and region.site.span
+            if (
+                declarator
+                and declarator.file is symbol.span.file
+                and declarator.start <= symbol.span.start < declarator.end
+            ):
+                yield explain_region(kernel, region)
+                return
+
+
+def _matrix_declared_after(view: View, offset: int) -> Iterator[Document]:
+    """The type that is written at `offset`, by way of the name that its declaration goes on to."""
+    end = view.file.text.find(";", offset)
+    for checked in view.checked[:1]:
+        following = (s for s in checked.symbols if s.span.file is view.file and offset < s.span.start < end)
+        symbol = min(following, key=lambda symbol: symbol.span.start, default=None)
+        if symbol and (matrix := _matrix(symbol.type)):
+            yield explain_matrix(matrix, next(iter(checked.kernels), None))
+
+
+def _matrix(type: Type | None) -> Matrix | None:
+    while isinstance(type, Array):
+        type = type.element
+    return type if isinstance(type, Matrix) else None
+
+
+def _value(workspace: Workspace, view: View, name: Name | None, offset: int) -> Hover | None:
+    """This takes an analysis of its own, so it is not tried where there can be no integer."""
+    if not name and view.file.text[offset : offset + 1] in " \t\r\n,;{}0123456789":
+        return None
+    for checked in view.checked:
+        declared = meanings(checked, name) if name else []
+        if not checked.analysis or (declared and not any(map(_may_be_integer, declared))):
+            continue
+        workspace.before_analysis()
+        if probed := workspace.engine.probe(checked.analysis, view.file.path, offset, workspace.cancelled):
+            return Hover(probed.span, [_explain_probe(probed)])
+    return None
+
+
+def _may_be_integer(meaning: Meaning) -> bool:
+    if isinstance(meaning, Macro):
+        return True
+    type = meaning.type.element if isinstance(meaning.type, Vector) else meaning.type
+    return not isinstance(type, Array | Matrix) and not (isinstance(type, Scalar) and type.kind == "float")
+
+
+def _explain_probe(probed: Probed) -> Document:
+    first = probed.executions[0]
+    title, lanes = _quoted(probed.span.text), probed.program.lanes
+    if first.values[0] is None:
+        return Document(title, [_dependent(first, lanes)])
+    document = explain_values(title, _by_lane(first.values[0], first.mask, lanes))
+    known = ((each.values[0], each.mask) for each in probed.executions if each.values[0] is not None)
+    summaries = dict.fromkeys(summarise_values(_by_lane(value, mask, lanes)) for value, mask in known)
+    if later := list(summaries)[1:]:
+        rest = len(later) - LATER_EXECUTIONS
+        listed = "; then ".join(later[:LATER_EXECUTIONS])
+        document.blocks.append(f"Later: {listed}" + (f"; and {plural(rest, 'other')}." if rest > 0 else "."))
+    return document
+
+
+def _dependent(execution: Executed, lanes: int) -> str:
+    origin, sample = execution.origins[0] or "data", execution.samples[0]
+    if sample is None:
+        return f"Not known: it depends on {origin}."
+    if isinstance(sample, int):
+        return f"uniform, from {code(origin)}"
+    example = summarise_values(_by_lane(sample, execution.mask, lanes))
+    return f"differs by lane, and follows from {code(origin)}. For example: {example}"
+
+
+def _by_lane(value: Known, mask: Known, lanes: int) -> list[int | None]:
+    pairs = zip(spread(value, lanes).tolist(), spread(mask, lanes).tolist(), strict=True)
+    return [number if active else None for number, active in pairs]
+
+
+def _quoted(text: str) -> str:
+    text = " ".join(text.split())
+    return code(text if len(text) <= MAX_QUOTED else text[:MAX_QUOTED] + "...")
+
+
+def _place(span: Span) -> str:
+    return code(f"{os.path.basename(span.file.path)}:{span.line}")

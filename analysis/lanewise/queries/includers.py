@@ -1,0 +1,91 @@
+"""Finds a file that includes a header, since a header can rarely be analysed by itself."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from lanewise.config.errors import ConfigError
+from lanewise.config.resolver import folders_upwards
+from lanewise.config.settings import Settings
+from lanewise.frontends.dispatch import HEADER_SUFFIXES, SUFFIXES
+from lanewise.source.files import FileStore, UnreadableFile
+from lanewise.source.preprocessor import preprocess
+from lanewise.source.spans import SourceFile
+
+MAX_ENTRIES = 20_000  # Of folders, in one search.
+MAX_CANDIDATES = 8
+INCLUDED_NAME = re.compile(r'#[ \t]*include[ \t]*["<](?:[^">\n]*[/\\])?([^">\n/\\]+)[">]')
+PLAIN_HEADERS = frozenset({".h", ".hpp", ".inc", ".inl"})
+# Shader projects give headers the same endings as the files that include them.
+SHADER_LANGUAGES = ("glsl", "hlsl", "slang")
+ENTRY_MARK = re.compile(r"#[ \t]*version\b|main\s*\(|\[\s*(?i:numthreads|shader)\s*\(")
+
+
+def is_header(file: SourceFile) -> bool:
+    suffix = os.path.splitext(file.path)[1].lower()
+    if suffix in HEADER_SUFFIXES or suffix in PLAIN_HEADERS:
+        return True
+    return SUFFIXES.get(suffix) in SHADER_LANGUAGES and not ENTRY_MARK.search(file.text)
+
+
+def find_includer(header: str, files: FileStore, settings_of: Callable[[str], list[Settings]], root: str) -> str | None:
+    """The nearest entry file, no higher than `root`, whose preprocessing really reads the header."""
+    candidates = islice(_candidates(header, files, root), MAX_CANDIDATES)
+    return next((path for path in candidates if _reads(path, header, files, settings_of)), None)
+
+
+def _candidates(header: str, files: FileStore, root: str) -> Iterator[str]:
+    """Entry files that mention the header's name, or that of a file which does."""
+    wanted = {os.path.basename(header)}
+    waiting: dict[str, list[str]] = {}  # The files seen so far, by each name that they include.
+    found = {header}
+    scratch = FileStore()  # What is only searched is not worth keeping.
+    scratch.overlay = files.overlay
+    for path in islice(_nearest_first(os.path.dirname(header), root), MAX_ENTRIES):
+        names = _included_names(path, scratch)
+        for name in names:
+            waiting.setdefault(name, []).append(path)
+        includers = [path] if names & wanted else []
+        while includers:
+            includer = includers.pop(0)
+            if includer in found:
+                continue
+            found.add(includer)
+            wanted.add(os.path.basename(includer))
+            includers += waiting.get(os.path.basename(includer), ())
+            if not is_header(scratch.read(includer)):
+                yield includer
+
+
+def _nearest_first(start: str, root: str) -> Iterator[str]:
+    searched = None
+    for top in folders_upwards(start):
+        for folder, folders, names in os.walk(top):
+            folders[:] = sorted(name for name in folders if name[0] != "." and os.path.join(folder, name) != searched)
+            yield folder
+            yield from (os.path.join(folder, name) for name in sorted(names))
+        if not top.startswith(os.path.join(root, "")):
+            return
+        searched = top
+
+
+def _included_names(path: str, files: FileStore) -> set[str]:
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix not in SUFFIXES and suffix not in PLAIN_HEADERS:
+        return set()
+    try:
+        return set(INCLUDED_NAME.findall(files.read(path).text))
+    except UnreadableFile:
+        return set()
+
+
+def _reads(path: str, header: str, files: FileStore, settings_of: Callable[[str], list[Settings]]) -> bool:
+    try:
+        expansions = (
+            preprocess(files.read(path), files, defines=s.defines, include_dirs=s.include_dirs, prelude=s.prelude)
+            for s in settings_of(path)
+        )
+        return any(source.path == header for expansion in expansions for source in expansion.sources)
+    except (ConfigError, UnreadableFile):
+        return False

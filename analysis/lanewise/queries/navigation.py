@@ -1,0 +1,144 @@
+"""What a name stands for, and where else it is used: through macros and includes."""
+
+import re
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from lanewise.frontends.translation import Symbol
+from lanewise.queries.workspace import Checked, View
+from lanewise.source.macros import Macro
+from lanewise.source.spans import SourceFile, Span
+from lanewise.source.tokenizer import BLOCK_COMMENT
+
+Meaning: TypeAlias = Macro | Symbol
+
+# Comments and strings are matched only so that the names in them are passed over.
+NAMES = re.compile(rf'//[^\r\n]*|{BLOCK_COMMENT}|"(?:[^"\\\r\n]|\\.)*"|\d\w*|(?P<member>(?:\.|->)\s*)?(?P<name>\w+)')
+LOCAL_KINDS = ("parameter", "field")
+
+
+class Name(Struct, frozen=True):
+    span: Span
+    is_member: bool
+
+
+def name_at(view: View, offset: int) -> Name | None:
+    """The name at an offset, or else the one that ends there."""
+    for name in _names(view.file):
+        if name.span.end >= offset:
+            return name if name.span.start <= offset else None
+    return None
+
+
+def definitions(view: View, offset: int) -> list[Span]:
+    if view.language == "spirv":
+        from lanewise.frontends.spirv import navigation
+
+        return list(filter(None, [navigation.definition(view.file, offset)]))
+    for checked in view.checked:
+        for include in (include for expansion in checked.expansions for include in expansion.includes):
+            if _holds(include.span, view.file, offset) and include.path in checked.sources:
+                return [Span(checked.sources[include.path], 0, 0)]
+    name = name_at(view, offset)
+    found = (meaning for checked in view.checked for meaning in meanings(checked, name)) if name else ()
+    return list({meaning.span.key: meaning.span for meaning in found if _is_written(meaning)}.values())
+
+
+def references(view: View, offset: int, with_declaration: bool) -> list[Span]:
+    if view.language == "spirv":
+        from lanewise.frontends.spirv import navigation
+
+        left_out = [] if with_declaration else definitions(view, offset)
+        return [span for span in navigation.references(view.file, offset) if span not in left_out]
+    name = name_at(view, offset)
+    if not name:
+        return []
+    text, found = name.span.text, {}
+    for checked in view.checked:
+        wanted = {meaning.span.key for meaning in meanings(checked, name)}
+        sources = (source for source in checked.sources.values() if wanted and text in source.text)
+        for use in (use for source in sources for use in _names(source) if use.span.text == text):
+            refers = any(meaning.span.key in wanted for meaning in meanings(checked, use))
+            if refers and (with_declaration or use.span.key not in wanted):
+                found[use.span.key] = use.span
+    return [found[key] for key in sorted(found)]
+
+
+def outline(view: View) -> list[Meaning]:
+    """What the file declares outside functions, in reading order."""
+    declared: list[Meaning] = []
+    for checked in view.checked[:1]:
+        declared += (macro for expansion in checked.expansions for macro in expansion.definitions)
+        declared += (s for s in checked.symbols if s.kind == "shared" or not (s.scope or s.kind in LOCAL_KINDS))
+    own = {(each.span.start, each.name): each for each in declared if each.span.file is view.file}
+    return [own[key] for key in sorted(own)]
+
+
+def extent(meaning: Meaning) -> Span:
+    """The whole of a definition, where that is known."""
+    return meaning.segment.span if isinstance(meaning, Macro) else meaning.definition or meaning.span
+
+
+def meanings(checked: Checked, name: Name) -> list[Meaning]:
+    """Several where a function is overloaded, or where variants or the uses of a macro differ."""
+    if macros := _macros(checked, name.span):
+        return [*macros]
+    text = name.span.text
+    named = [symbol for symbol in checked.symbols if symbol.name == text]
+    if declared := [symbol for symbol in named if symbol.span.key == name.span.key]:
+        return [declared[0]]
+    if name.is_member:
+        return [symbol for symbol in named if symbol.kind in ("field", "function")] or [*named]
+    found = (symbol for place in _places(checked, name.span) for symbol in _visible(named, place))
+    return list({symbol.span.key: symbol for symbol in found}.values())
+
+
+def _names(file: SourceFile) -> Iterator[Name]:
+    for match in NAMES.finditer(file.text):
+        if match["name"]:
+            yield Name(Span(file, *match.span("name")), bool(match["member"]))
+
+
+def _macros(checked: Checked, use: Span) -> list[Macro]:
+    """For each variant, the definition in force: the last one above the use, or else the last one read."""
+    found = []
+    text = use.text
+    for expansion in checked.expansions:
+        defined = [macro for macro in expansion.definitions if macro.name == text]
+        above = [macro for macro in defined if macro.span.file is use.file and macro.span.start <= use.start]
+        elsewhere = [macro for macro in defined if macro.span.file is not use.file]
+        given = [expansion.macros[text]] if text in expansion.macros else []
+        found += (above or elsewhere or given)[-1:]
+    return list({(macro.span.key, macro.body): macro for macro in found}.values())
+
+
+def _places(checked: Checked, use: Span) -> list[Span]:
+    """Where a name is looked up. For one in a macro's body, that is wherever the macro is used."""
+    for expansion in checked.expansions[:1]:
+        if any(_holds(macro.segment.span, use.file, use.start) for macro in expansion.definitions):
+            indices = expansion.indices_at(use.file.path, use.start)
+            return [expansion.span(index, index + 1) for index in indices] or [use]
+    return [use]
+
+
+def _visible(named: list[Symbol], place: Span) -> list[Symbol]:
+    """The innermost declaration that has come into scope, or else those that are global."""
+    local = [
+        symbol
+        for symbol in named
+        if symbol.scope and _holds(symbol.scope, place.file, place.start) and symbol.span.start <= place.start
+    ]
+    if local:
+        return [max(local, key=lambda symbol: symbol.span.start)]
+    everywhere = [symbol for symbol in named if not symbol.scope]
+    return [symbol for symbol in everywhere if symbol.kind != "field"] or everywhere
+
+
+def _is_written(meaning: Meaning) -> bool:
+    return not isinstance(meaning, Macro) or meaning.origin == "source"
+
+
+def _holds(span: Span, file: SourceFile, offset: int) -> bool:
+    return span.file is file and span.start <= offset <= span.end

@@ -1,0 +1,132 @@
+"""Answers each kind of request from the kept analyses, in the protocol's JSON."""
+
+import os
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+from lanewise.hardware.targets import known_targets
+from lanewise.queries import annotations, navigation
+from lanewise.queries.hover import hover_at
+from lanewise.queries.subjects import on_line, subjects
+from lanewise.source.macros import Macro
+from lanewise.source.spans import Span
+from lanewise.views.html import as_html
+from lanewise.views.text import as_markdown, as_text
+from lanewise_server.lsp.code_actions import code_actions, fix_all_edit
+from lanewise_server.lsp.positions import Json
+from lanewise_server.lsp.question import Question
+
+# The protocol's SymbolKind, for each of ours.
+SYMBOL_KINDS = {"field": 8, "function": 12, "kernel": 12, "constant": 14, "macro": 14, "shared": 18, "type": 23}
+VARIABLE = 13
+
+
+def hover(question: Question) -> Json | None:
+    found = hover_at(question.workspace, question.view, question.offset)
+    if not found:
+        return None
+    kind, render = ("markdown", as_markdown) if question.wire.client.markdown else ("plaintext", as_text)
+    contents = {
+        "kind": kind,
+        "value": "\n\n".join(part if isinstance(part, str) else render(part) for part in found.parts),
+    }
+    return {"contents": contents, "range": question.wire.positions.range(found.span)}
+
+
+def definition(question: Question) -> list[Json]:
+    return [question.wire.location(span) for span in navigation.definitions(question.view, question.offset)]
+
+
+def references(question: Question) -> list[Json]:
+    spans = navigation.references(question.view, question.offset, question.params["context"]["includeDeclaration"])
+    return [question.wire.location(span) for span in spans]
+
+
+def document_symbols(question: Question) -> list[Json]:
+    wire, symbols = question.wire, []
+    for declared in navigation.outline(question.view):
+        kind = "macro" if isinstance(declared, Macro) else declared.kind
+        symbol: Json = {"name": declared.name, "kind": SYMBOL_KINDS.get(kind, VARIABLE)}
+        whole = navigation.extent(declared)
+        if wire.client.nested_symbols:
+            symbol |= {"range": wire.positions.range(whole), "selectionRange": wire.positions.range(declared.span)}
+        else:
+            symbol["location"] = wire.location(whole)
+        symbols.append(symbol)
+    return symbols
+
+
+def inlay_hints(question: Question) -> list[Json]:
+    file, shown = question.view.file, question.span
+    return [
+        {"position": question.wire.positions.position(file, offset), "label": label, "paddingLeft": True}
+        for offset, label in annotations.costs(question.view)
+        if shown.start <= offset <= shown.end
+    ]
+
+
+def code_lenses(question: Question) -> list[Json]:
+    command = "lanewise.pickVariant" if question.wire.client.companion else ""
+    return [
+        {"range": question.wire.positions.range(span), "command": {"title": text, "command": command}}
+        for span, text in annotations.summaries(question.view)
+    ]
+
+
+def semantic_tokens(question: Question) -> Json:
+    """Inactive lines as comments, which every colour scheme dims."""
+    ranges = _inactive_ranges(question)
+    lines = pairwise([0, *(each["start"]["line"] for each in ranges)])
+    data = []
+    for (previous, line), each in zip(lines, ranges, strict=True):
+        data += [line - previous, 0, each["end"]["character"], 0, 0]
+    return {"data": data}
+
+
+def status(question: Question) -> Json | None:
+    if not question.view.checked:
+        return None
+    checked = question.view.checked[0]
+    names = checked.resolution.variant_names if checked.resolution else []
+    targets = dict.fromkeys(variant.settings.target.name for variant in checked.variants if variant.settings.target)
+    return {
+        "variants": names,
+        "variant": next((name for name in question.workspace.variants if name in names), None),
+        "targets": [{"name": target.name, "description": target.description} for target in known_targets()],
+        "target": ", ".join(targets) or None,
+        "accesses": checked.analysis.accesses if checked.analysis else 0,
+        "resolved": checked.analysis.resolved if checked.analysis else 0,
+        "inactive": _inactive_ranges(question),
+    }
+
+
+def layout(question: Question) -> str | None:
+    """The page that `lanewise inspect FILE:LINE --output-format html` writes."""
+    file = question.view.file
+    found = subjects(question.view.accesses(), question.view.kernels, with_remedy=True)
+    documents = [subject.explain() for subject in on_line(found, file.path, file.position(question.offset)[0])]
+    return as_html(documents, os.path.basename(file.path)) if documents else None
+
+
+def _inactive_ranges(question: Question) -> list[Json]:
+    """One for each line that is not empty."""
+    file = question.view.file
+    lines = ((file.line_starts[number - 1], file.line(number)) for number in annotations.inactive_lines(question.view))
+    return [question.wire.positions.range(Span(file, start, start + len(text))) for start, text in lines if text]
+
+
+ANSWERS: dict[str, Callable[[Question], Any]] = {
+    "textDocument/hover": hover,
+    "textDocument/definition": definition,
+    "textDocument/references": references,
+    "textDocument/documentSymbol": document_symbols,
+    "textDocument/inlayHint": inlay_hints,
+    "textDocument/codeLens": code_lenses,
+    "textDocument/codeAction": code_actions,
+    "codeAction/resolve": fix_all_edit,
+    "textDocument/semanticTokens/full": semantic_tokens,
+    "textDocument/diagnostic": lambda question: None,  # Asked only so that the document is reported on first.
+    "lanewise/status": status,
+    "lanewise/layout": layout,
+}

@@ -1,0 +1,164 @@
+"""The event loop's state: the editor on one side, and the analysis process on the other."""
+
+import asyncio
+import os
+import sys
+import threading
+from asyncio.subprocess import Process
+from collections.abc import Generator
+from typing import Any
+
+import msgspec
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcInternalError
+from pygls.io_ import StdinAsyncReader, StdoutWriter, run_async
+from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol, lsp_method
+from pygls.uris import to_fs_path
+
+from lanewise_server import __version__
+from lanewise_server.lsp.documents import Document
+from lanewise_server.lsp.messages import Analysed, Busy, Client, Closed
+from lanewise_server.lsp.positions import Json, Positions
+from lanewise_server.lsp.progress import SlowWork
+from lanewise_server.lsp.publisher import Publisher
+from lanewise_server.lsp.supervisor import Supervisor
+
+# What an editor can be told to ask for again, by the name of its capability.
+REFRESHES = {
+    "diagnostics": types.WORKSPACE_DIAGNOSTIC_REFRESH,
+    "inlay_hint": types.WORKSPACE_INLAY_HINT_REFRESH,
+    "code_lens": types.WORKSPACE_CODE_LENS_REFRESH,
+    "semantic_tokens": types.WORKSPACE_SEMANTIC_TOKENS_REFRESH,
+}
+REFRESH_DELAY_SECONDS = 0.05  # Gathers the documents that one change affects.
+
+
+class Options(msgspec.Struct):
+    """The initialization options, or the `lanewise` section of the editor's settings."""
+
+    variants: tuple[str, ...] = ()
+    target: str | None = None
+    companion: bool = False
+
+
+class Protocol(LanguageServerProtocol):
+    """Leaves document text and the exit to us."""
+
+    @lsp_method(types.EXIT)
+    def lsp_exit(self, *args: object) -> Generator[Any, Any, None]:
+        yield self.fm.features[types.EXIT], args, None
+
+    @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
+    def lsp_text_document__did_change(self, params: types.DidChangeTextDocumentParams) -> Generator[Any, Any, None]:
+        yield self.fm.features[types.TEXT_DOCUMENT_DID_CHANGE], (params,), None
+
+    def get_message_type(self, method: str) -> type[Any] | None:
+        if method == types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS:
+            return None  # They are JSON already, and would be turned into objects only to be turned back.
+        return super().get_message_type(method)
+
+
+class Connection(LanguageServer):
+    def __init__(self, process: Process) -> None:
+        super().__init__("lanewise", __version__, protocol_cls=Protocol)
+        self.documents: dict[str, Document] = {}
+        self.client = Client()
+        self.positions = Positions(self.client.encoding)
+        self.supervisor = Supervisor(process, self._on_report, self.warn)
+        self.publisher = Publisher(self._push, self.documents)
+        self._slow_work = SlowWork(self)
+        self._refresh_timer: asyncio.TimerHandle | None = None
+        self.exit_status = 1
+        self.stopped = threading.Event()
+
+    async def run(self) -> int:
+        self.protocol.set_writer(StdoutWriter(sys.stdout.buffer))
+        supervising = asyncio.create_task(self.supervisor.run())
+        try:
+            await run_async(self.stopped, StdinAsyncReader(sys.stdin.buffer), self.protocol)
+        finally:
+            supervising.cancel()
+            await asyncio.wait([supervising])
+        return self.exit_status
+
+    def supports(self, capability: str) -> Any:
+        """The value of a dotted capability of the editor's, or False."""
+        part: Any = self.client_capabilities
+        for name in capability.split("."):
+            part = getattr(part, name, None)
+        return part or False
+
+    def configure(self, options: object = None) -> None:
+        """Tells the analysis process about the editor. Without options, the user's choices stay as they are."""
+        chosen = Options(self.client.variants, self.client.target)
+        if options is not None:
+            try:
+                chosen = msgspec.convert(options or {}, Options)  # Lua sends an empty table as a list.
+            except msgspec.ValidationError as error:
+                self.warn(f"The editor's lanewise settings are ignored: {error}")
+        edits = "workspace.workspace_edit"
+        diagnostics = "text_document.publish_diagnostics"
+        uris = [folder.uri for folder in self.workspace.folders.values()] or [self.workspace.root_uri or ""]
+        self.client = Client(
+            encoding=types.PositionEncodingKind(self.workspace.position_encoding).value,
+            markdown="markdown" in (self.supports("text_document.hover.content_format") or ()),
+            code_descriptions=self.supports(f"{diagnostics}.code_description_support"),
+            versioned_edits=self.supports(f"{edits}.document_changes"),
+            creates_files="create" in (self.supports(f"{edits}.resource_operations") or ()),
+            resolves_edits="edit" in (self.supports("text_document.code_action.resolve_support.properties") or ()),
+            nested_symbols=self.supports("text_document.document_symbol.hierarchical_document_symbol_support"),
+            companion=self.client.companion or chosen.companion,
+            folders=tuple(os.path.abspath(path) for uri in uris if (path := to_fs_path(uri))),
+            variants=chosen.variants,
+            target=chosen.target,
+        )
+        self.positions = Positions(self.client.encoding)
+        self.supervisor.tell(self.client)
+
+    def open(self, item: types.TextDocumentItem) -> None:
+        document = self.documents[item.uri] = Document(item, next(iter(self.client.folders), os.getcwd()))
+        self.supervisor.tell(document.snapshot())
+
+    def close(self, uri: str) -> None:
+        if self.documents.pop(uri, None):
+            self.supervisor.tell(Closed(uri))
+            self.publisher.close(uri)
+
+    async def ask(self, method: str, uri: str, params: Json | None = None) -> Any:
+        """Parameters refer to the text as it is now, so their answer is void after an edit."""
+        if uri not in self.documents:
+            return None
+        answer = await self.supervisor.ask(method, uri, self.documents[uri].version if params else None, params or {})
+        if answer.outdated:
+            raise JsonRpcException("the document has changed", types.LSPErrorCodes.ContentModified)
+        if answer.failure:
+            raise JsonRpcInternalError(answer.failure)
+        return answer.result
+
+    def warn(self, message: str) -> None:
+        self.window_show_message(types.ShowMessageParams(type=types.MessageType.Warning, message=message))
+
+    def _on_report(self, report: Busy | Analysed) -> None:
+        if isinstance(report, Busy):
+            document = self.documents.get(report.uri or "") if self.supports("window.work_done_progress") else None
+            self._slow_work.update(os.path.basename(document.file.path) if document else None)
+            return
+        document = self.documents.get(report.uri)
+        if not document or document.version != report.version:
+            return
+        document.language = report.language or document.language
+        self.publisher.update(report)
+        if self.client.companion:
+            self.protocol.notify("lanewise/analysed", {"uri": report.uri})
+        if report.unprompted and not self._refresh_timer:
+            self._refresh_timer = asyncio.get_running_loop().call_later(REFRESH_DELAY_SECONDS, self._refresh)
+
+    def _refresh(self) -> None:
+        self._refresh_timer = None
+        for capability, method in REFRESHES.items():
+            if self.supports(f"workspace.{capability}.refresh_support"):
+                self.protocol.send_request(method)
+
+    def _push(self, params: Json) -> None:
+        self.protocol.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)

@@ -1,0 +1,164 @@
+"""The handlers. Each passes its request to the analysis process, unless the text alone answers it."""
+
+import hashlib
+from asyncio.subprocess import Process
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from lsprotocol import converters, types
+from msgspec import json
+
+from lanewise_server.lsp import assistance
+from lanewise_server.lsp.connection import Connection
+from lanewise_server.lsp.messages import FIX_ALL, DiskChanged
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+_handlers: list[tuple[str, object, Callable[..., Any]]] = []
+
+WATCHED = "**/{lanewise.toml,compile_commands.json,*.glsl,*.hlsl,*.hlsli,*.slang,*.cuh,*.h,*.hpp}"
+INACTIVE_LEGEND = types.SemanticTokensLegend(token_types=["comment"], token_modifiers=[])
+ACTIONS = types.CodeActionOptions(code_action_kinds=[types.CodeActionKind.QuickFix, FIX_ALL], resolve_provider=True)
+
+# Requests that the analysis process answers as they are: each one's options, and the parameters that it needs.
+FORWARDED: dict[str, tuple[object, tuple[str, ...]]] = {
+    types.TEXT_DOCUMENT_HOVER: (None, ("position",)),
+    types.TEXT_DOCUMENT_DEFINITION: (None, ("position",)),
+    types.TEXT_DOCUMENT_REFERENCES: (None, ("position", "context")),
+    types.TEXT_DOCUMENT_DOCUMENT_SYMBOL: (types.DocumentSymbolOptions(label="lanewise"), ()),
+    types.TEXT_DOCUMENT_INLAY_HINT: (None, ("range",)),
+    types.TEXT_DOCUMENT_CODE_LENS: (None, ()),
+    types.TEXT_DOCUMENT_CODE_ACTION: (ACTIONS, ("range", "context")),
+}
+_converter = converters.get_converter()
+
+
+def create_server(process: Process) -> Connection:
+    server = Connection(process)
+    for method, options, handler in _handlers:
+        server.feature(method, options)(handler)
+    for method, (options, fields) in FORWARDED.items():
+        server.feature(method, options)(_forward(method, fields))
+    return server
+
+
+def feature(method: str, options: object = None) -> Callable[[Handler], Handler]:
+    def note(handler: Handler) -> Handler:
+        _handlers.append((method, options, handler))
+        return handler
+
+    return note
+
+
+def _forward(method: str, fields: tuple[str, ...] = ()) -> Callable[[Connection, Any], Awaitable[Any]]:
+    async def handler(ls: Connection, params: Any) -> Any:
+        needed = {field: _converter.unstructure(getattr(params, field)) for field in fields}
+        return await ls.ask(method, params.text_document.uri, needed)
+
+    return handler
+
+
+@feature(types.INITIALIZE)
+def initialize(ls: Connection, params: types.InitializeParams) -> None:
+    ls.configure(params.initialization_options)
+    if not ls.client.companion:  # Our extension dims inactive code itself.
+        tokens = types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL
+        ls.feature(tokens, INACTIVE_LEGEND)(_forward(tokens))
+
+
+@feature(types.INITIALIZED)
+def initialized(ls: Connection, params: types.InitializedParams) -> None:
+    if ls.supports("workspace.did_change_watched_files.dynamic_registration"):
+        watchers = {"watchers": [{"globPattern": WATCHED}]}
+        registration = types.Registration("watch", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, watchers)
+        ls.client_register_capability(types.RegistrationParams([registration]))
+
+
+@feature(types.SHUTDOWN)
+def shutdown(ls: Connection, params: None) -> None:
+    ls.exit_status = 0
+
+
+@feature(types.EXIT)
+def leave(ls: Connection, params: None) -> None:
+    ls.stopped.set()
+
+
+@feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
+def did_change_configuration(ls: Connection, params: types.DidChangeConfigurationParams) -> None:
+    ls.configure(params.settings.get("lanewise") if isinstance(params.settings, dict) else None)
+
+
+@feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
+def did_change_folders(ls: Connection, params: types.DidChangeWorkspaceFoldersParams) -> None:
+    ls.configure()
+
+
+@feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
+@feature(types.TEXT_DOCUMENT_DID_SAVE)
+def disk_changed(ls: Connection, params: object) -> None:
+    ls.supervisor.tell(DiskChanged())
+
+
+@feature(types.TEXT_DOCUMENT_DID_OPEN)
+def did_open(ls: Connection, params: types.DidOpenTextDocumentParams) -> None:
+    ls.open(params.text_document)
+
+
+@feature(types.TEXT_DOCUMENT_DID_CHANGE)
+def did_change(ls: Connection, params: types.DidChangeTextDocumentParams) -> None:
+    if document := ls.documents.get(params.text_document.uri):
+        document.edit(params, ls.positions)
+        ls.supervisor.tell(document.snapshot())
+
+
+@feature(types.TEXT_DOCUMENT_DID_CLOSE)
+def did_close(ls: Connection, params: types.DidCloseTextDocumentParams) -> None:
+    ls.close(params.text_document.uri)
+
+
+@feature(
+    types.TEXT_DOCUMENT_DIAGNOSTIC,
+    types.DiagnosticOptions(identifier="lanewise", inter_file_dependencies=True, workspace_diagnostics=False),
+)
+async def diagnostic(ls: Connection, params: types.DocumentDiagnosticParams) -> Any:
+    uri = params.text_document.uri
+    if uri in ls.documents and ls.supports("text_document.diagnostic"):
+        ls.publisher.stop_pushing(uri)
+    await ls.ask(types.TEXT_DOCUMENT_DIAGNOSTIC, uri)
+    items = ls.publisher.of(uri)
+    result_id = hashlib.sha256(json.encode(items)).hexdigest()
+    if result_id == params.previous_result_id:
+        return {"kind": "unchanged", "resultId": result_id}
+    return {"kind": "full", "resultId": result_id, "items": items}
+
+
+@feature(types.CODE_ACTION_RESOLVE)
+async def resolve_action(ls: Connection, action: types.CodeAction) -> Any:
+    if action.edit or not isinstance(action.data, dict):
+        return action
+    return _converter.unstructure(action) | {"edit": await ls.ask(types.CODE_ACTION_RESOLVE, action.data["uri"])}
+
+
+@feature(types.TEXT_DOCUMENT_COMPLETION)
+def completion(ls: Connection, params: types.CompletionParams) -> list[types.CompletionItem] | None:
+    document = ls.documents.get(params.text_document.uri)
+    return assistance.completions(document, ls.client.markdown) if document else None
+
+
+@feature(types.TEXT_DOCUMENT_SIGNATURE_HELP, types.SignatureHelpOptions(trigger_characters=["(", ",", "<"]))
+def signature_help(ls: Connection, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
+    document = ls.documents.get(params.text_document.uri)
+    if not document:
+        return None
+    offset = ls.positions.offset(document.file, params.position.line, params.position.character)
+    return assistance.signature_help(document, offset, ls.client.markdown)
+
+
+@feature("lanewise/status")
+async def status(ls: Connection, params: Any) -> Any:
+    return await ls.ask("lanewise/status", params.textDocument.uri)
+
+
+@feature("lanewise/layout")
+async def layout(ls: Connection, params: Any) -> Any:
+    return await ls.ask("lanewise/layout", params.textDocument.uri, {"position": params.position._asdict()})

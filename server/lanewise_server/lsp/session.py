@@ -1,0 +1,102 @@
+"""The analysis process's state: the open documents, and what was last reported on each."""
+
+import logging
+from collections.abc import Callable
+
+from lanewise.engine import Cancelled
+from lanewise.queries.workspace import Checked, View, Workspace, failure
+from lanewise_server.lsp.answers import ANSWERS
+from lanewise_server.lsp.messages import Analysed, Answer, Busy, Client, Query, Report, Snapshot
+from lanewise_server.lsp.positions import Json
+from lanewise_server.lsp.question import Question
+from lanewise_server.lsp.wire import Wire
+
+logger = logging.getLogger(__name__)
+
+
+class Session:
+    def __init__(self, send: Callable[[Report], None], cancelled: Callable[[], bool]) -> None:
+        self.documents: dict[str, Snapshot] = {}  # By URI, the one edited last at the end.
+        self._send = send
+        self._workspace = Workspace(cancelled)
+        self._uris: dict[str, str] = {}  # By path. An editor knows its documents only by its own spelling.
+        self._wire = Wire(Client(), self.documents, self._uris)
+        self._reported: dict[str, tuple[Snapshot, list[Checked]]] = {}
+        self._busy = False
+
+    def configure(self, client: Client) -> None:
+        self._wire = Wire(client, self.documents, self._uris)
+        self._workspace.folders = client.folders
+        self._workspace.variants = client.variants
+        self._workspace.target = client.target
+        self.disk_changed()
+
+    def edit(self, snapshot: Snapshot) -> None:
+        self.documents.pop(snapshot.uri, None)
+        self.documents[snapshot.uri] = snapshot
+        self._uris[snapshot.path] = snapshot.uri
+        self._workspace.edit(snapshot.path, snapshot.text, snapshot.language)
+
+    def close(self, uri: str) -> None:
+        path = self.documents.pop(uri).path
+        self._reported.pop(uri, None)
+        self._uris.pop(path, None)
+        self._workspace.close(path)
+        for other in [other for other in self.documents.values() if other.path == path]:
+            self.edit(other)
+
+    def disk_changed(self) -> None:
+        self._workspace.disk_changed()
+
+    def refresh(self, uri: str) -> View | None:
+        """Reports on a document if anything has changed for it. Raises `Cancelled`."""
+        snapshot = self.documents.get(uri)
+        if not snapshot:
+            return None
+        self._workspace.before_analysis = lambda: self._set_busy(uri)
+        try:
+            view = self._view(snapshot)
+            earlier, checked = self._reported.get(uri, (None, None))
+            if earlier is not snapshot or (checked != view.checked and not snapshot.fatal):
+                self._reported[uri] = snapshot, view.checked
+                self._send(Analysed(uri, snapshot.version, view.language, self._diagnostics(view), earlier is snapshot))
+            return view
+        finally:
+            self._set_busy(None)
+
+    def answer(self, query: Query) -> Answer:
+        """Raises `Cancelled`."""
+        snapshot = self.documents.get(query.uri)
+        if snapshot and query.version not in (None, snapshot.version):
+            return Answer(query.id, outdated=True)
+        view = self.refresh(query.uri)
+        if not view:
+            return Answer(query.id)
+        try:
+            question = Question(self._workspace, view, self._wire, query.params)
+            return Answer(query.id, ANSWERS[query.method](question))
+        except Cancelled:
+            raise
+        except Exception as error:
+            logger.exception("%s failed on %s", query.method, query.uri)
+            return Answer(query.id, failure=f"{type(error).__name__}: {error}")
+        finally:
+            self._set_busy(None)
+
+    def _view(self, snapshot: Snapshot) -> View:
+        if not snapshot.fatal:
+            return self._workspace.view(snapshot.path)
+        files = self._workspace.files
+        file = files.read(snapshot.path)
+        return View(file, snapshot.language, [Checked(files, file, [failure(file, "its process ended twice")])])
+
+    def _diagnostics(self, view: View) -> dict[str, list[Json]]:
+        by_uri: dict[str, list[Json]] = {}
+        for _, finding in view.findings():
+            by_uri.setdefault(self._wire.uri(finding.span.file.path), []).append(self._wire.diagnostic(finding))
+        return by_uri
+
+    def _set_busy(self, uri: str | None) -> None:
+        if self._busy != bool(uri):
+            self._busy = bool(uri)
+            self._send(Busy(uri))
