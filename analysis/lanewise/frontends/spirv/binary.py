@@ -132,7 +132,7 @@ class _Reader(OperandReader):
         span = self.write(f"OpUnknown({opcode})")
         self.module.add(Instruction(BROKEN, start=span.start, end=span.end))
         self.module.complete = False
-        message = f"opcode {opcode} at byte {offset} is corrupt, or newer than our grammar ({GRAMMAR.source})"
+        message = f"Opcode {opcode} at byte {offset} is corrupt, or newer than our grammar ({GRAMMAR.source})."
         self.module.problems.append(Finding("incomplete-analysis", Severity.HINT, message, span, cause=opcode))
 
     def _instruction(self, opcode: int, words: Words) -> None:

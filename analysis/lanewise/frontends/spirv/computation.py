@@ -91,7 +91,7 @@ _GLSL_CHAINS = {
 # These use an operand's expression more than once.
 REPEATS_OPERANDS = opcodes(
     "VectorShuffle CompositeInsert VectorInsertDynamic CompositeConstructReplicateEXT Any All "
-    "BitFieldInsert BitFieldUExtract BitFieldSExtract IAddCarry ISubBorrow UMulExtended"
+    "BitFieldInsert BitFieldUExtract BitFieldSExtract"
 )
 
 
@@ -313,19 +313,6 @@ def _insert_field(result: Type, base: Value, inserted: Value, offset: Value, cou
     return folding.binary("|", own, kept, folding.binary("&", own, moved, mask))
 
 
-def _with_high_half(name: str) -> Callable[[Type, Value, Value], Expr]:
-    """Unsigned arithmetic that also gives the carry, the borrow or the upper bits."""
-
-    def lower(result: Type, left: Value, right: Value) -> Expr:
-        if scalar(left.type) != U32:
-            return unknown(result, [left, right], "extended arithmetic")
-        wide = folding.binary(name, U64, cast(left, U64), cast(right, U64))
-        high = folding.binary(">>", U64, wide, Const(63 if name == "-" else 32))
-        return folding.make([folding.convert(wide, U64, U32), folding.convert(high, U64, U32)])
-
-    return lower
-
-
 _OTHERS: dict[int, Callable[..., Expr]] = {
     Op.CompositeExtract: _extract,
     Op.CompositeInsert: _insert,
@@ -342,7 +329,4 @@ _OTHERS: dict[int, Callable[..., Expr]] = {
     Op.BitFieldUExtract: _unsigned_field,
     Op.BitFieldSExtract: _signed_field,
     Op.BitFieldInsert: _insert_field,
-    Op.IAddCarry: _with_high_half("+"),
-    Op.ISubBorrow: _with_high_half("-"),
-    Op.UMulExtended: _with_high_half("*"),
 }

@@ -5,7 +5,7 @@ Everything else is keyed on numbers. `Op.X` is the number behind any spelling of
 
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
+from os.path import dirname, join
 
 import msgspec
 from msgspec import Struct
@@ -62,7 +62,8 @@ class Names:
         raise AttributeError(f"the SPIR-V grammar has no {name}")
 
 
-GRAMMAR = msgspec.json.decode(Path(__file__).with_name("grammar.json").read_bytes(), type=Grammar)
+with open(join(dirname(__file__), "grammar.json"), "rb") as _table:
+    GRAMMAR = msgspec.json.decode(_table.read(), type=Grammar)
 OPCODES = {name: opcode for opcode, entry in GRAMMAR.instructions.items() for name in entry.names}
 GLSL_SET, DEBUG_SET = "GLSL.std.450", "NonSemantic.Shader.DebugInfo"
 

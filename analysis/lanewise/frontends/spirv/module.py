@@ -24,6 +24,10 @@ TYPE, NAME, RESULT = -1, -2, -3
 BROKEN = -1
 
 
+def sentence(message: str) -> str:
+    return message[0].upper() + message[1:] + "." * (message[-1] != "?")
+
+
 class Text(str):
     """A literal string, as opposed to an id."""
 
@@ -91,7 +95,7 @@ class Module:
             self.definitions.setdefault(instruction.result, instruction)
 
     def report(self, span: Span, message: str, *related: Related) -> None:
-        self.problems.append(Finding("invalid-spirv", Severity.ERROR, message, span, related))
+        self.problems.append(Finding("invalid-spirv", Severity.ERROR, sentence(message), span, related))
 
     def __getitem__(self, id: Id) -> Instruction:
         return self.definitions.get(id, MISSING)

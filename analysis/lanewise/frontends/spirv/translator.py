@@ -6,7 +6,7 @@ from lanewise.frontends.spirv.declarations import Declarations
 from lanewise.frontends.spirv.lines import Lines
 from lanewise.frontends.spirv.lower import lower
 from lanewise.frontends.spirv.lower.state import Unit
-from lanewise.frontends.spirv.module import RESULT, Module
+from lanewise.frontends.spirv.module import RESULT, Module, sentence
 from lanewise.frontends.spirv.reading import from_bytes, from_text
 from lanewise.frontends.spirv.spelling import check_spelling
 from lanewise.frontends.spirv.validate import validate
@@ -61,5 +61,5 @@ def _finding(module: Module, lines: Lines, fault: Fault) -> Finding:
         place = module.span(fault.other, RESULT if declares else None)
         related.append(Related(place, f"`{declares}` is defined here" if declares else "this instruction"))
     return Finding(
-        "invalid-spirv", fault.severity, fault.message, span, tuple(related), cause=(span.key, fault.message)
+        "invalid-spirv", fault.severity, sentence(fault.message), span, tuple(related), cause=(span.key, fault.message)
     )
