@@ -9,7 +9,18 @@ from lanewise.frontends.cfamily import classes, expressions, folding, matrices, 
 from lanewise.frontends.cfamily.layout import innermost, scalar_of
 from lanewise.frontends.cfamily.scopes import Class, Closure
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import AUTO, FLOAT, ZERO, Columns, Operand, Special, Value, known, opaque
+from lanewise.frontends.cfamily.values import (
+    AUTO,
+    FLOAT,
+    ZERO,
+    Columns,
+    Operand,
+    Special,
+    Value,
+    known,
+    opaque,
+    unmodelled,
+)
 from lanewise.ir.nodes import Const, Constant, Expr, Opaque
 from lanewise.ir.types import BOOL, S32, U64, VOID, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
 
@@ -42,13 +53,7 @@ def convert(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
         return Value(zero(to), to)
     if isinstance(to, Record if isinstance(source, Record) else Array) and isinstance(source, (Array, Record)):
         return replace(value, type=to)
-    return opaque(to, _cause(source if isinstance(source, Unknown) else to), value)
-
-
-def _cause(type: Type) -> str:
-    return (
-        f"a value of type `{type.name}`" if isinstance(type, Unknown) and type.name else "a value that is not modelled"
-    )
+    return unmodelled(to, value)
 
 
 def _convert_pointer(lo: Lowering, value: Value, to: Type) -> Value:
@@ -63,7 +68,7 @@ def _convert_pointer(lo: Lowering, value: Value, to: Type) -> Value:
     if isinstance(source, Scalar) and isinstance(target, Scalar):
         region = None if to == BOOL else value.region
         return Value(folding.convert(value.expr, source, target), to, region, None, value.indices)
-    return opaque(to, _cause(value.type), value)
+    return unmodelled(to, value)
 
 
 def convert_pointer_type(pointer: Value, to: Pointer) -> Value:
@@ -131,7 +136,7 @@ def construct(lo: Lowering, type: Type, arguments: list[Operand], nodes: list[No
             type = replace(type, count=len(values))
         parts = [convert(lo, value, part, node) for value, part in zip(values, _part_types(type), strict=False)]
         return _aggregate(type, parts)
-    return opaque(type, _cause(type), *values)
+    return unmodelled(type, *values)
 
 
 def _fill(lo: Lowering, type: Scalar | Vector | Columns, values: list[Value], node: Node) -> Value:

@@ -9,6 +9,7 @@ from tree_sitter import Node
 from lanewise.findings import Finding, Missing
 from lanewise.frontends.cfamily import expressions, inlining, namespaces, statements
 from lanewise.frontends.cfamily.language import Language
+from lanewise.frontends.cfamily.problems import SYNTAX_ERROR
 from lanewise.frontends.cfamily.scopes import Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import Unreadable, declared_name
@@ -160,7 +161,7 @@ def _findings(unit: Unit) -> list[Finding]:
             problems.needs[Missing("defines")] = problem.span, clause
         else:
             problems.unread[problem.span] = f"the preprocessor here ({problem.message})"
-    if not unit.language.has_host_code:
-        problems.unread = dict.fromkeys(unit.document.faults(), "this code, which does not parse") | problems.unread
+    faults = unit.document.faults(unit.language.device_marks)
+    problems.unread = dict.fromkeys(faults, SYNTAX_ERROR) | problems.unread
     found = problems.configuration_finding(includes, list(expansion.undefined_conditions)), problems.reading_finding()
     return [finding for finding in found if finding is not None]

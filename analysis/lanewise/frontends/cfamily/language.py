@@ -66,7 +66,8 @@ class Language:
     has_pointers: ClassVar[bool] = False  # Arrays decay to pointers, and pointers can be cast.
     promotes: ClassVar[bool] = False  # Arithmetic is done in 32 bits at least, and literals widen, as in C.
     compares_components: ClassVar[bool] = False  # `==` on vectors gives a vector.
-    has_host_code: ClassVar[bool] = False  # So syntax errors matter only where a kernel meets them.
+    has_host_code: ClassVar[bool] = False  # So syntax errors matter only where a kernel meets them...
+    device_marks: ClassVar[frozenset[str] | None] = None  # ...or where they swallow one of these tokens.
 
     # By node type, for syntax that only this language has. They take precedence over the common ones.
     expressions: ClassVar[Mapping[str, Callable[[Lowering, Node], Operand]]] = {}

@@ -6,7 +6,7 @@ from lanewise.frontends.cfamily import conversions, folding, matrices, places
 from lanewise.frontends.cfamily.layout import is_complete, scalar_of
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable
-from lanewise.frontends.cfamily.values import FLOAT, Columns, Value, opaque
+from lanewise.frontends.cfamily.values import FLOAT, Columns, Value, opaque, unmodelled
 from lanewise.ir.arithmetic import BINARY, COMPARISONS, SHIFTS
 from lanewise.ir.nodes import Const, Expr
 from lanewise.ir.types import BOOL, S64, U64, Matrix, Pointer, Scalar, Type, Unknown, Vector
@@ -66,12 +66,10 @@ def _binary_on_others(lo: Lowering, name: str, left: Value, right: Value, node: 
     if isinstance(one, Pointer) or isinstance(other, Pointer):
         return _pointer_arithmetic(lo, name, left, right, node)
     if name in COMPARISONS:
-        return opaque(BOOL, _cause(one, other), left, right)
+        return unmodelled(BOOL, left, right)
     if isinstance(one, Columns) or isinstance(other, Columns):
         return opaque(_product_type(lo, one, other), FLOAT, left, right)
-    return opaque(
-        one if isinstance(one, Unknown) or not isinstance(other, Unknown) else other, _cause(one, other), left, right
-    )
+    return unmodelled(one if isinstance(one, Unknown) or not isinstance(other, Unknown) else other, left, right)
 
 
 def _product_type(lo: Lowering, one: Type, other: Type) -> Type:
@@ -80,11 +78,6 @@ def _product_type(lo: Lowering, one: Type, other: Type) -> Type:
     if isinstance(one, Vector) and isinstance(other, Columns):
         return lo.language.vector(one.element, other.count or 1)
     return one if isinstance(one, Columns) else other
-
-
-def _cause(*types: Type) -> str:
-    name = next((type.name for type in types if isinstance(type, Unknown) and type.name), None)
-    return f"a value of type `{name}`" if name else "a value that is not modelled"
 
 
 def _pointer_arithmetic(lo: Lowering, name: str, left: Value, right: Value, node: Node) -> Value:
@@ -113,7 +106,7 @@ def unary(lo: Lowering, name: str, value: Value, node: Node) -> Value:
     if name == "!" and not isinstance(value.type, Vector):
         return Value(folding.unary("!", BOOL, conversions.condition(lo, value, node)), BOOL)
     if type is None:
-        return opaque(value.type, _cause(value.type), value)
+        return unmodelled(value.type, value)
     if lo.language.promotes and value.type is type:
         type = conversions.promoted(type)
         value = conversions.convert(lo, value, type, node)

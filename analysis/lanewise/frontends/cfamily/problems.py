@@ -6,6 +6,7 @@ from lanewise.source.spans import Span
 
 MAX_NAMED = 8
 MAX_CLAUSES = 3
+SYNTAX_ERROR = "code that does not parse"
 
 
 class Problems:

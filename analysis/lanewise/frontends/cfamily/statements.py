@@ -20,6 +20,7 @@ from lanewise.frontends.cfamily import (
     typenames,
     variables,
 )
+from lanewise.frontends.cfamily.problems import SYNTAX_ERROR
 from lanewise.frontends.cfamily.scopes import Scope
 from lanewise.frontends.cfamily.state import Exit, Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable, declared_name, field, function_declarator
@@ -31,6 +32,7 @@ from lanewise.ir.types import BOOL, S32, Array, Record, Unknown, Vector
 
 MAX_STATEMENTS = 40_000
 MAX_NESTING = 120
+MAX_EXPRESSION_DEPTH = 400
 
 _KINDS: dict[str, Literal["block", "branch", "loop"]] = {
     "compound_statement": "block",
@@ -66,14 +68,26 @@ def statement(lo: Lowering, node: Node, *, in_braces: bool = True) -> Exit | Non
             raise Unreadable(f"statements nested more than {MAX_NESTING} deep (a limit)")
         if handler is None or (kind not in _KINDS and (node.has_error or _is_placeholder(lo, node))):
             raise Unreadable
+        if kind not in _KINDS:
+            _limit_depth(node)
         return handler(lo, node)
     except (Unreadable, RecursionError) as error:
         lo.out, lo.scope = out, scope
-        _give_up(lo, node, error.what if isinstance(error, Unreadable) else "an expression nested this deep (a limit)")
+        _give_up(lo, node, error.what if isinstance(error, Unreadable) else "code nested this deep (a limit)")
         return None
     finally:
         lo.context = outer
         lo.nesting -= 1
+
+
+def _limit_depth(node: Node) -> None:
+    if node.descendant_count <= MAX_EXPRESSION_DEPTH:
+        return
+    level = [node]
+    for _ in range(MAX_EXPRESSION_DEPTH):
+        level = [child for parent in level for child in parent.named_children]
+    if level:
+        raise Unreadable(f"an expression nested more than {MAX_EXPRESSION_DEPTH} deep (a limit)")
 
 
 def _is_placeholder(lo: Lowering, node: Node) -> bool:
@@ -95,7 +109,7 @@ def _give_up(lo: Lowering, node: Node, what: str) -> None:
         return
     is_syntax_error = node.has_error or UNREADABLE.encode() in (node.text or b"")
     if lo.language.has_host_code or not is_syntax_error:  # Those are all reported anyway.
-        lo.problems.unread.setdefault(site.span, what)
+        lo.problems.unread.setdefault(site.span, SYNTAX_ERROR if is_syntax_error else what)
     lo.out.append(Unmodelled(site=site, what=what, anything=True, reported=True))
 
 
@@ -167,6 +181,7 @@ def _tested(lo: Lowering, clause: Node) -> tuple[Value, Node]:
     """What stands in the parentheses of `if`, `while` or `switch`."""
     if clause.has_error or clause.text is None or (lo.document.unreadable and UNREADABLE.encode() in clause.text):
         raise Unreadable
+    _limit_depth(clause)
     if clause.type != "condition_clause":
         node = clause.named_children[0] if clause.type == "parenthesized_expression" else clause
         return expressions.value(lo, node), node

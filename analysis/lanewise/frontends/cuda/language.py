@@ -43,6 +43,7 @@ class Cuda(Language):
     )
     plain_float = F64
     has_pointers = promotes = has_host_code = True
+    device_marks = frozenset({"__global__", "__shared__", "<<<"})
     expressions: ClassVar = {"gnu_asm_expression": ptx.lower, "kernel_call_syntax": host.launch}
 
     host: host.Host

@@ -86,7 +86,7 @@ def _move(kind: Literal["load", "store"], matrix_at: int, pointer_at: int) -> In
             if isinstance(start, Memory) and not start.type.size:
                 start.type = matrix.component
         if isinstance(start, Memory):
-            matrices.move(lo, kind, start, tile, _POINTER, call.node)
+            matrices.move(lo, kind, start, tile, _pointer_alignment(tile), call.node)
         if kind == "load":
             matrices.overwrite(lo, fragment, call.nodes[matrix_at])
         else:
@@ -94,6 +94,15 @@ def _move(kind: Literal["load", "store"], matrix_at: int, pointer_at: int) -> In
         return NOTHING
 
     return lower
+
+
+def _pointer_alignment(tile: Tile | None) -> Alignment:
+    """The guide asks for 32 bytes, which neighbouring tiles with rows of 16 bytes cannot both have."""
+    if tile is None:
+        return _POINTER
+    matrix = tile.matrix
+    row_bits = (matrix.rows if tile.column_major else matrix.columns) * matrix.component.bits
+    return _POINTER if row_bits >= 8 * _POINTER.bytes else _STRIDE
 
 
 def _fill(lo: Lowering, call: Call) -> Value:

@@ -2,7 +2,7 @@
 
 import warnings
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import accumulate
 from os.path import commonpath
 from typing import Protocol
@@ -50,13 +50,27 @@ class Document:
         self.unreadable: list[tuple[int, int]] = []
         if self.tree.root_node.has_error:
             # Recovery depends on the old tree, and what we say must not depend on the order of edits.
-            faults = [
-                self._tokens(node.start_byte, node.end_byte) for node in errors(parser.parse(self.text).root_node)
-            ]
-            self.unreadable = repair(respeller, faults, parser)
-            self._write(respeller)
-            self.tree = parser.parse(self.text)
+            root = parser.parse(self.text).root_node
+            # The parser may put the blame far from the fault, so failing that, whole declarations are suspect.
+            for suspects in (errors(root), [node for node in root.children if node.has_error or root.is_error]):
+                if not self._repair(respeller, suspects, parser).root_node.has_error:
+                    break
         self.root = self.tree.root_node
+
+    def _repair(self, respeller: Respeller, suspects: Iterable[Node], parser: Parser) -> Tree:
+        self._write(respeller)
+        faults = [self._tokens(node.start_byte, node.end_byte) for node in suspects]
+        repaired = respeller.copy()
+        self.unreadable = repair(repaired, faults, parser, self._indentation)
+        self._write(repaired)
+        self.tree = parser.parse(self.text)
+        return self.tree
+
+    def _indentation(self, token: int) -> int | None:
+        span = self.source.span(token, token + 1)
+        line, column = span.file.position(span.start)
+        before = span.file.line(line)[: column - 1]
+        return None if before.strip("} \t") else len(before) - len(before.lstrip())
 
     def _write(self, respeller: Respeller) -> None:
         tokens, pieces = respeller.tokens, respeller.spellings.copy()
@@ -118,12 +132,15 @@ class Document:
         node = self.root.named_descendant_for_byte_range(opener, opener + 1)
         return node.named_children if node is not None and node.type == "argument_list" and not node.has_error else []
 
-    def faults(self) -> list[Span]:
-        """What did not parse."""
+    def faults(self, holding: Set[str] | None = None) -> list[Span]:
+        """What did not parse; with `holding`, only where one of these tokens is involved."""
         left = [
             self._tokens(node.start_byte, node.end_byte) for node in errors(self.root) if node.start_byte < self._end
         ]
-        return [self.source.span(first, end) for first, end in sorted(self.unreadable + left)]
+        ranges = sorted(self.unreadable + left)
+        if holding is not None:
+            ranges = [(first, end) for first, end in ranges if not holding.isdisjoint(self.source.tokens[first:end])]
+        return [self.source.span(first, end) for first, end in ranges]
 
     def nodes_at(self, path: str, offset: int) -> Iterator[Node]:
         """The leaves that the text at a place in a file became: several, for an argument of a macro."""
@@ -144,6 +161,8 @@ class Document:
         last_piece = len(self._origins) - 1
         if last_piece < 0:
             return 0, 0
+        if start < self._end:
+            end = min(end, self._end)  # An error may run on into the lifted lists.
         first = self._origins[min(bisect_left(self._starts, start), last_piece)]
         last = max(first, self._origins[min(max(bisect_left(self._starts, end) - 1, 0), last_piece)])
         return first, last + 1

@@ -4,13 +4,15 @@ Left to itself, the parser may give up on a whole function for one open bracket.
 parsed alone, and those that fail are replaced by a placeholder that the lowering knows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tree_sitter import Parser
 
 from lanewise.frontends.parsing.respelling import Respeller
 
 UNREADABLE = "__unreadable"
+Range = tuple[int, int]  # Of tokens.
+_MAX_INNER_DEPTH = 16
 
 # What a statement, or the head of a block, may need around it to be a whole program.
 _SURROUNDINGS = {
@@ -21,8 +23,10 @@ _BEFORE_INITIALIZER = frozenset({"=", ",", "(", "return", "[", "{"})
 _BLOCK_HEADS = frozenset({"if", "else", "for", "while", "switch"})
 
 
-def repair(respeller: Respeller, faults: list[tuple[int, int]], parser: Parser) -> list[tuple[int, int]]:
-    """Changes the spellings. `faults` and the result, what was taken out, are ranges of tokens."""
+def repair(
+    respeller: Respeller, faults: list[Range], parser: Parser, indentation: Callable[[int], int | None]
+) -> list[Range]:
+    """Changes the spellings, and returns where. `indentation` is that of a token's line, if the token begins it."""
     pieces = respeller.spellings.copy()
     for _, opener, closer in respeller.lifts:
         pieces[opener : closer + 1] = [""] * (closer + 1 - opener)
@@ -33,33 +37,51 @@ def repair(respeller: Respeller, faults: list[tuple[int, int]], parser: Parser) 
     for first, end in faults:
         suspect[max(first - 1, 0) : end + 1] = b"\1" * (end + 1 - max(first - 1, 0))
 
-    removed, depth = [], 0
-    for first, end in _statements(pieces):
-        last = pieces[end - 1]
-        depth += (last == "{") - (last == "}" and end - first == 1)
-        if last == "}" and end - first == 1:
-            if depth < 0:
-                depth = 0
-                removed.append((first, end))
-                respeller.blank(first, first)
-        elif any(suspect[first:end]) and not _parses(" ".join(written[first:end]), last, parser):
-            removed.append((first, end))
-            _replace(respeller, first, end, opens_block=last == "{", at_top=depth == (last == "{"))
-    if depth:
-        removed.append((len(pieces) - 1, len(pieces)))
-        respeller.insert(len(pieces), f"{UNREADABLE} ;" + " }" * depth)
-    return removed
+    statements = list(_statements(pieces))
+    unclosed = sum((pieces[end - 1] == "{") - (pieces[first] == "}") for first, end in statements)
+    changed: list[Range] = []
+    blocks: list[Range] = []  # The heads of those that are open.
+    for first, end in statements:
+        while unclosed > 0 and blocks and _ends_before(pieces, blocks[-1][0], first, indentation):
+            unclosed -= 1
+            changed.append(blocks.pop())
+            respeller.insert(first, f"{respeller.insertions.get(first, '')} }}")
+        opens_block = pieces[end - 1] == "{"
+        if pieces[first] == "}" and blocks:
+            blocks.pop()
+        elif pieces[first] == "}":
+            changed.append((first, end))
+            respeller.blank(first, first)
+        elif any(suspect[first:end]) and not _parses(" ".join(written[first:end]), pieces[end - 1], parser):
+            changed.append((first, end))
+            _replace(respeller, first, end, opens_block=opens_block, at_top=not blocks)
+        blocks += [(first, end)] * opens_block
+    if blocks:
+        changed.append(blocks[-1])
+        respeller.insert(len(pieces), f"{UNREADABLE} ;" + " }" * len(blocks))
+    return changed
+
+
+def _ends_before(pieces: list[str], head: int, statement: int, indentation: Callable[[int], int | None]) -> bool:
+    """Where a brace is missing, a block is taken to end where its indentation does."""
+    if pieces[head] in ("namespace", "extern") or pieces[statement] in ("case", "default", "public", "private"):
+        return False
+    outer, inner = indentation(head), indentation(statement)
+    if outer is None or inner is None:
+        return False
+    return inner < outer if pieces[statement] == "}" else inner <= outer
 
 
 def _replace(respeller: Respeller, first: int, end: int, *, opens_block: bool, at_top: bool) -> None:
+    is_branch = respeller.at(first) == "if" and respeller.at(end) == "else"
     respeller.blank(first, end - 1)
     respeller.lifts = [lift for lift in respeller.lifts if not first <= lift[1] < end]
     for index in range(first + 1, end + 1):
         respeller.insertions.pop(index, None)
     if at_top:
         opening, closing = f"void {UNREADABLE} (", ") {" if opens_block else ") ;"
-    elif opens_block:
-        opening, closing = f"if ( {UNREADABLE}", ") {"
+    elif opens_block or is_branch:
+        opening, closing = f"if ( {UNREADABLE}", ") {" if opens_block else ") ;"
     else:
         opening, closing = UNREADABLE, ";"
     respeller.spellings[first] = opening
@@ -71,7 +93,7 @@ def _parses(text: str, last: str, parser: Parser) -> bool:
     return any(not parser.parse(candidate.encode("ascii", "replace")).root_node.has_error for candidate in candidates)
 
 
-def _statements(pieces: list[str]) -> Iterator[tuple[int, int]]:
+def _statements(pieces: list[str]) -> Iterator[Range]:
     """Cuts after each `;` and the `{` of a block, and around its `}`."""
     first, previous, separators, skip_to = None, "", 0, 0
     for index, piece in enumerate(pieces):
@@ -106,7 +128,7 @@ def _end_of_inner_braces(pieces: list[str], first: int, opener: int, previous: s
         piece = pieces[index]
         depth += (piece == "{") - (piece == "}")
         has_statements |= piece == ";"
-        if has_statements and not is_lambda:
+        if (has_statements and not is_lambda) or depth > _MAX_INNER_DEPTH:
             return None
         if not depth:
             continues = pieces[index + 1 : index + 2] in ([";"], [","], [")"])

@@ -13,6 +13,8 @@ QUALIFIER = "volatile"
 NAME = "_"
 CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
+_MAX_TEMPLATE_TOKENS = 600
+_MAX_ANGLES = 16
 _DECLARE_TYPES = frozenset({"typedef", "using", "struct", "class", "union", "enum", "typename"})
 _LIBRARY_TEMPLATE = re.compile(r"\w+_[tv]|conditional|enable_if|\w*constant")
 _PLAIN_NUMBER = re.compile(r"(0x[0-9a-fA-F]+|\d+)[uU]?|\d+\.\d+f?")
@@ -26,6 +28,15 @@ class Respeller:
         self.spellings = tokens.copy()
         self.insertions: dict[int, str] = {}
         self.lifts: list[tuple[int, int, int]] = []
+
+    def copy(self) -> "Respeller":
+        other = Respeller(self.tokens)
+        other.spellings, other.insertions, other.lifts = (
+            self.spellings.copy(),
+            self.insertions.copy(),
+            self.lifts.copy(),
+        )
+        return other
 
     def at(self, index: int) -> str:
         return self.tokens[index] if 0 <= index < len(self.tokens) else ""
@@ -92,10 +103,10 @@ class Respeller:
 
     def _closing_angle(self, opener: int) -> int | None:
         angles = brackets = 0
-        for index in range(opener, len(self.tokens)):
+        for index in range(opener, min(opener + _MAX_TEMPLATE_TOKENS, len(self.tokens))):
             token = self.tokens[index]
             brackets += (token in ("(", "[")) - (token in (")", "]"))
-            if brackets < 0 or token in (";", "{", "}"):
+            if brackets < 0 or angles > _MAX_ANGLES or token in (";", "{", "}"):
                 break
             if not brackets:
                 angles += {"<": 1, ">": -1, ">>": -2}.get(token, 0)
@@ -147,8 +158,8 @@ def qualifier_with_arguments(respeller: Respeller, index: int) -> None:
 
 def type_with_arguments(respeller: Respeller, index: int) -> None:
     """`coopmat<...>`, in a grammar without templates."""
-    if respeller.at(index + 1) == "<":
-        respeller.lift(index, index + 1)
+    if respeller.at(index + 1) == "<" and respeller.lift(index, index + 1) is None:
+        respeller.spellings[index + 1] = "@"  # An error, where it might have passed for a comparison.
 
 
 def drop_with_arguments(respeller: Respeller, index: int) -> None:
