@@ -96,6 +96,10 @@ class Placed(Struct, frozen=True, kw_only=True):
     interpretation: Interpretation | None = None
     offset_site: Site | None = None
 
+    @property
+    def component(self) -> Scalar | None:
+        return self.interpretation.component if self.interpretation else None
+
 
 class Weights(Placed, frozen=True, kw_only=True, eq=False):
     rows: int | None = None  # M: the length of the result.

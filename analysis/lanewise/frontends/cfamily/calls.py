@@ -25,7 +25,7 @@ from lanewise.ir.nodes import Unmodelled
 from lanewise.ir.types import VOID, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
 
 _CASTS = frozenset({"static_cast", "reinterpret_cast", "const_cast", "dynamic_cast"})
-_POOR_FIT = 20  # From here on, a built-in of the same name is more likely meant.
+POOR_FIT = 20  # From here on, a built-in of the same name is more likely meant.
 _MISMATCH = 100
 
 
@@ -84,7 +84,7 @@ def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
         return unknown(lo, made)
     made.name, made.template, made.receiver = target.type.name, target.type.arguments, lo.frame.this
     best = choose(lo, target.type.functions, made)
-    if best is None or best.cost >= _POOR_FIT or best.function.body is None:
+    if best is None or best.cost >= POOR_FIT or best.function.body is None:
         plain = replace(made, receiver=None)
         if (result := lo.language.builtin_call(lo, plain)) is not None:
             return result
@@ -106,7 +106,8 @@ def _method(lo: Lowering, callee: Node, listed: Node, node: Node, is_statement: 
     if places.has_field(receiver.type, made.name):
         made.receiver = None
         return invoke(lo, places.member(lo, receiver, made.name, base_node), made, callee)
-    return overloaded(lo, classes.methods(receiver.type, made.name), made) or unknown(lo, made)
+    methods = classes.methods(receiver.type, made.name)
+    return (overloaded(lo, methods, made) if methods else lo.language.builtin_call(lo, made)) or unknown(lo, made)
 
 
 def unknown(lo: Lowering, made: Call, *, anything: bool = True) -> Value:

@@ -45,7 +45,7 @@ _SPELLED_OPERATORS = {"and": "&&", "or": "||", "not": "!", "xor": "^", "bitand":
 
 def operand(lo: Lowering, node: Node) -> Operand:
     kind = node.type
-    handler = _HANDLERS.get(kind) if kind not in lo.own_expressions else lo.own_expressions[kind]
+    handler = HANDLERS.get(kind) if kind not in lo.own_expressions else lo.own_expressions[kind]
     if handler is None:
         raise Unreadable
     result = handler(lo, node)
@@ -71,7 +71,7 @@ def effect(lo: Lowering, node: Node) -> None:
     """An expression whose value is dropped."""
     node = unparenthesized(node)
     kind = node.type
-    if kind == "update_expression":
+    if kind == "update_expression" and kind not in lo.language.expressions:
         _update(lo, node, keeps_old=False)
     elif kind == "comma_expression":
         for side in node.named_children:
@@ -322,7 +322,8 @@ def _field(lo: Lowering, node: Node) -> Operand:
     type = base.type
     if isinstance(type, Class) and not places.has_field(type, name) and (static := type.scope.own(name)) is not None:
         return names.as_operand(lo, names.resolved(lo, static), name_node)
-    if not isinstance(type, (Vector, Record)) and (special := lo.language.member(lo, base, name, node)) is not None:
+    is_plain = places.has_field(type, name) if isinstance(type, Record) else isinstance(type, Vector)
+    if not is_plain and (special := lo.language.member(lo, base, name, node)) is not None:
         return special
     return places.member(lo, base, name, base_node)
 
@@ -411,7 +412,7 @@ def _fold(lo: Lowering, node: Node) -> Operand:
     return total
 
 
-_HANDLERS: dict[str, Callable[[Lowering, Node], Operand]] = {
+HANDLERS: dict[str, Callable[[Lowering, Node], Operand]] = {
     **dict.fromkeys(
         ("qualified_identifier", "template_function", "type_identifier"),
         lambda lo, node: names.operand(lo, node),

@@ -8,7 +8,7 @@ from lanewise.frontends.cfamily.values import FLOAT, NO_DEFAULTS
 from lanewise.ir.arithmetic import COMPARISONS, fold_binary, fold_unary, wrap
 from lanewise.ir.nodes import Argument, Binary, Builtin, Const, Constant, Convert, Expr, Extract, Make, Opaque, Unary
 from lanewise.ir.sites import Site
-from lanewise.ir.types import Scalar
+from lanewise.ir.types import F32, S64, Scalar
 
 _FLOAT_OPERATORS: dict[str, Callable[[float, float], float]] = {
     "+": operator.add,
@@ -32,7 +32,16 @@ def binary(name: str, type: Scalar, left: Expr, right: Expr, site: Site | None =
         return right
     if type.kind == "float" and name not in COMPARISONS:
         return Opaque((left, right), FLOAT)
+    if type == F32 and isinstance(left, Convert) and left.source.kind != "float" and _is_small_integer(right):
+        return Binary(name, S64, convert(left.operand, left.source, S64), convert(right, type, S64), site)
     return Binary(name, type, left, right, site)
+
+
+def _is_small_integer(expr: Expr) -> bool:
+    """So an integer compares with it as a float just as it does as an integer."""
+    return (
+        isinstance(expr, Const) and isinstance(expr.value, float) and abs(expr.value) < 1 << 24 and expr.value % 1 == 0
+    )
 
 
 def _fold(name: str, type: Scalar, left: Constant, right: Constant) -> Constant | None:

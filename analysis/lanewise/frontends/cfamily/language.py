@@ -119,7 +119,7 @@ class Language:
         return None
 
     def member(self, lo: Lowering, operand: Operand, name: str, node: Node) -> Operand | None:
-        """Asked about every type that is neither a vector nor a record."""
+        """Asked about every type that is neither a vector nor a record with that field."""
         return None
 
     def subscript(self, lo: Lowering, operand: Operand, index: Value, node: Node) -> Operand | None:

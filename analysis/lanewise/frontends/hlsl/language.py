@@ -1,0 +1,129 @@
+"""HLSL as the shared lowering sees it."""
+
+import re
+
+import tree_sitter_hlsl
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import conversions, expressions, places, variables
+from lanewise.frontends.cfamily.language import Call, Declared, Language
+from lanewise.frontends.cfamily.layout import innermost, scalar_of
+from lanewise.frontends.cfamily.scopes import Entity, Foreign, TemplateArgument
+from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.values import FLOAT, Columns, Operand, Value, fixed, integer, known, opaque
+from lanewise.frontends.hlsl import builtins, entries, handles, matrices, resources, types, vectors
+from lanewise.frontends.hlsl.resources import Resource
+from lanewise.frontends.hlsl.respellings import RESPELLINGS
+from lanewise.frontends.parsing.document import parser_for
+from lanewise.ir.nodes import Const
+from lanewise.ir.program import Dialect, Program
+from lanewise.ir.types import Matrix, Scalar, Type, Vector
+
+GROUP_BARRIER = "GroupMemoryBarrierWithGroupSync();"
+_ENTRY_OF_MATRIX = re.compile(r"_m([0-3])([0-3])|_([1-4])([1-4])")
+_HEAPS = ("ResourceDescriptorHeap", "SamplerDescriptorHeap")
+
+
+class Hlsl(Language):
+    name = "hlsl"
+    parser = parser_for(tree_sitter_hlsl.language())
+    respellings = RESPELLINGS
+    macros = {  # noqa: RUF012
+        "__HLSL_VERSION": "2021",
+        "__hlsl_dx_compiler": "1",
+        "__SHADER_TARGET_MAJOR": "6",
+        "__SHADER_TARGET_MINOR": "10",
+        types.SIXTEEN_BIT: "1",
+    }
+    built_in_headers = re.compile(r"dx/(linalg|coopvec)\.h|linalg\.h|vk/(spirv|khr/cooperative_matrix)\.h")
+    promotes = True
+    compares_components = True
+
+    def programs(self, unit: Unit) -> list[Program]:
+        words = set(unit.document.source.tokens)
+        api = "vulkan" if "khr" in words and "vk" in words else "direct3d"
+        dialect = Dialect(workgroup_barrier=GROUP_BARRIER, subgroup_noun="wave", api=api)
+        return entries.programs(unit, unit.functions, dialect, has_vectors=not words.isdisjoint(vectors.PRODUCTS))
+
+    def builtin_type(self, lo: Lowering, name: Foreign, node: Node) -> Type | None:
+        return types.numeric(lo, name) or resources.resource_type(lo, name) or self.library_type(lo, name, node)
+
+    def library_type(self, lo: Lowering, name: Foreign, node: Node) -> Type | None:
+        """The `library_` hooks give what HLSL has from its headers. Slang has others."""
+        return matrices.matrix_type(lo, name) or handles.handle_type(lo, name)
+
+    def template_arguments(self, type: Type) -> tuple[TemplateArgument, ...]:
+        if isinstance(type, Vector):
+            return type.element, integer(type.count)
+        if isinstance(type, Columns) and isinstance(type.element, Vector):
+            return type.element.element, integer(type.count or 0), integer(type.element.count)
+        if isinstance(type, Matrix):
+            return matrices.template_arguments(type)
+        if isinstance(type, handles.Handle):
+            return type.template_arguments()
+        return (type.element,) if isinstance(type, Resource) else ()
+
+    def builtin_value(self, lo: Lowering, name: Foreign, node: Node) -> Operand | None:
+        if name.path in _HEAPS:
+            return resources.host_input(lo, name.path, resources.DATA, node)
+        return builtins.constant(name.path) or self.library_value(lo, name, node)
+
+    def library_value(self, lo: Lowering, name: Foreign, node: Node) -> Operand | None:
+        return handles.enumerator(lo, name, node) or matrices.enumerator(name)
+
+    def builtin_call(self, lo: Lowering, call: Call) -> Operand | None:
+        receiver = call.receiver
+        if receiver is not None and isinstance(receiver.type, Resource):
+            return resources.method(lo, call, receiver, receiver.type)
+        if receiver is None and call.owner is None and (function := builtins.function(call.name)):
+            return function(lo, call)
+        return self.library_call(lo, call)
+
+    def library_call(self, lo: Lowering, call: Call) -> Operand | None:
+        return matrices.call(lo, call) or vectors.call(lo, call)
+
+    def variable(self, lo: Lowering, declared: Declared) -> Entity | None:
+        written, type = declared.qualifiers, declared.type
+        if "groupshared" in written:
+            return variables.shared(lo, declared)
+        if not declared.is_global:
+            return None
+        if written.keys() & {"constant_id", "SpecializationConstant"} or {"extern", "const"} <= written.keys():
+            return _specialization_constant(lo, declared)
+        is_constant = declared.initializer is not None and ("const" in written or "constexpr" in written)
+        if "static" in written or is_constant:
+            return None
+        return resources.host_input(lo, declared.name, type, declared.node)
+
+    def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
+        return handles.construct(lo, type, arguments, node) if isinstance(type, handles.Handle) else None
+
+    def member(self, lo: Lowering, operand: Operand, name: str, node: Node) -> Operand | None:
+        type = operand.type
+        if isinstance(type, Resource):  # `texture.mips[0][xy]`, the fields of a ray.
+            return places.untracked(resources.DATA)
+        entries = _ENTRY_OF_MATRIX.findall(name) if isinstance(type, Columns) else []
+        if len(entries) == 1:
+            row, column = (int(digit) - (not name.startswith("_m")) for digit in "".join(entries[0]))
+            return places.component(lo, places.element(lo, operand, integer(row), node, node), column, node)
+        element = scalar_of(innermost(type))
+        return places.untracked(self.vector(element, len(entries))) if entries and element else None
+
+    def subscript(self, lo: Lowering, operand: Operand, index: Value, node: Node) -> Operand | None:
+        return resources.subscript(lo, operand, index, node)
+
+
+def _specialization_constant(lo: Lowering, declared: Declared) -> Value | None:
+    type, name, initializer = declared.type, declared.name, declared.initializer
+    if not isinstance(type, Scalar):
+        return None
+    ids = [str(known(expressions.constant(lo, item))) for item in declared.qualifiers.get("constant_id", ())]
+    if (value := variables.setting(lo, type, declared.node, name, *ids)) is not None:
+        return fixed(value, type)
+    if initializer is None:
+        return variables.host_input(lo, name, type, declared.node)
+    default = known(conversions.convert(lo, expressions.constant(lo, initializer), type, initializer))
+    if default is None:
+        return opaque(type, FLOAT)
+    lo.defaults[name] = lo.site(declared.node), default
+    return fixed(Const(default, frozenset({name})), type)

@@ -1,0 +1,135 @@
+"""The types, constants and functions of Slang's core module that HLSL lacks, other than the cooperative ones."""
+
+import re
+
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import conversions, folding, intrinsics, places, typenames, vectors
+from lanewise.frontends.cfamily.intrinsics import Intrinsic, barrier, exchange, uncomputed, value_at
+from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.layout import array_of, scalar_of
+from lanewise.frontends.cfamily.scopes import Foreign
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import words
+from lanewise.frontends.cfamily.values import AUTO, FLOAT, Operand, Value, fixed, integer, opaque
+from lanewise.frontends.hlsl import types
+from lanewise.frontends.slang import derivatives
+from lanewise.frontends.slang.members import Atomic
+from lanewise.frontends.slang.vectors import COMPONENTS, LAYOUTS
+from lanewise.ir.arithmetic import bounds
+from lanewise.ir.nodes import Builtin, Opaque
+from lanewise.ir.types import F32, S32, U32, Array, Pointer, Scalar, Scope, Type, Unknown, Vector
+
+_ENUMERATIONS = {
+    "CoopVecMatrixLayout": LAYOUTS,
+    "CoopVecComponentType": list(COMPONENTS),
+    "CoopMatMatrixUse": words("MatrixA MatrixB MatrixAccumulator"),
+    "CoopMatMatrixLayout": words("RowMajor ColumnMajor"),
+    "CoopMatClampMode": words("Undefined Constant ClampToEdge Repeat RepeatMirrored"),
+    "MemoryScope": words("CrossDevice Device Workgroup Subgroup Invocation QueueFamily ShaderCall"),
+}
+# Their values make no difference to us.
+_OTHER_ENUMERATIONS = frozenset({"Access", "AddressSpace", "MemoryOrder"})
+_CONVERSIONS = {"toFloat": F32, "toInt": S32, "toUInt": U32}
+_INTERFACE = re.compile(
+    r"__Builtin\w+Type|I(Differentiable(PtrType)?|Arithmetic(Atomicable)?|Float|Integer|Comparable|Logical|(RW)?Array"
+    r"|DefaultInitializable|(Mutating)?Func|CoopElement|Atomicable|RangedValue|BufferDataLayout)|\w+DataLayout"
+)
+
+
+def built_in_type(lo: Lowering, name: Foreign, node: Node) -> Type | None:
+    word = name.name
+    first, second = types.padded(name.arguments, 2)
+    element = first if isinstance(first, Type) else Unknown("")
+    if word in _ENUMERATIONS or word in _OTHER_ENUMERATIONS:
+        return Scalar(word, "int", 32)
+    if word == "Differential" and name.owner is not None:
+        return typenames.built_in_type(lo, name.owner, node) if isinstance(name.owner, Foreign) else name.owner
+    if word in ("DifferentialPair", "DifferentialPtrPair"):
+        return derivatives.pair_type(element)
+    if word == "CoopVec":
+        return types.shaped(word, element, types.number(second))
+    if word == "Array":
+        return array_of(element, types.number(second))
+    if word in ("Ptr", "ImmutablePtr"):
+        return Pointer(element)
+    if word == "Atomic":
+        return Atomic(word, element.size, element.alignment, element=element)
+    return AUTO if _INTERFACE.fullmatch(word) else None
+
+
+def constant(lo: Lowering, name: Foreign, node: Node) -> Value | None:
+    *outer, word = name.path.split("::")
+    enumeration = outer[-1] if outer else ""
+    if word in _ENUMERATIONS.get(enumeration, ()):
+        number = _ENUMERATIONS[enumeration].index(word)
+        return vectors.layout_constant(lo, number, node) if enumeration == "CoopVecMatrixLayout" else integer(number)
+    if enumeration in _OTHER_ENUMERATIONS:
+        return opaque(S32, f"`{name.path}`")
+    type = name.owner if isinstance(name.owner, Scalar) else types.SCALARS.get(enumeration)
+    if type is None or word not in ("minValue", "maxValue"):
+        return None
+    return opaque(type, FLOAT) if type.kind == "float" else integer(bounds(type)[word == "maxValue"], type)
+
+
+def function(lo: Lowering, call: Call) -> Operand | None:
+    if call.receiver is not None and call.name in _CONVERSIONS:
+        return conversions.cast(lo, call.receiver, _CONVERSIONS[call.name], call.node, call.node)
+    if call.receiver is not None:
+        return _count(call.receiver) if call.name == "getCount" else None
+    return _FUNCTIONS[call.name](lo, call) if call.name in _FUNCTIONS else None
+
+
+def _count(operand: Operand) -> Value | None:
+    type = operand.type
+    if not isinstance(type, Array | Vector):
+        return None
+    return opaque(S32, "the length of an array") if type.count is None else integer(type.count)
+
+
+def _count_of(lo: Lowering, call: Call) -> Value:
+    call.need(1)
+    return _count(call.arguments[0]) or opaque(S32, "the length of an array")
+
+
+def _address(lo: Lowering, call: Call) -> Value:
+    call.need(1)
+    return places.address_of(lo, call.arguments[0])
+
+
+def _reinterpret(lo: Lowering, call: Call) -> Operand:
+    call.need(1)
+    given = types.padded(call.template, 1)[0]
+    type = given if isinstance(given, Type) else Unknown("")
+    element = scalar_of(type)
+    if element is not None and type == intrinsics.shaped_like(lo, call.arguments[0].type, element):
+        return intrinsics.reinterpreted(element)(lo, call)
+    return uncomputed(type)(lo, call)
+
+
+def _workgroup_size(lo: Lowering, call: Call) -> Value:
+    sizes = lo.workgroup_size or (Opaque((), "the workgroup's size"),) * 3
+    return fixed(folding.make(sizes), lo.language.vector(S32, 3))
+
+
+def _shuffle(lo: Lowering, call: Call) -> Value:
+    return exchange(lo, "shuffle", value_at(lo, call, 0), value_at(lo, call, 1, U32).expr)
+
+
+_FUNCTIONS: dict[str, Intrinsic] = {
+    **dict.fromkeys(
+        words("asinh acosh atanh exp10 fract copysign fmax fmin rint powr cospi sinpi tanpi"), uncomputed()
+    ),
+    **dict.fromkeys(("bit_cast", "reinterpret"), _reinterpret),
+    **dict.fromkeys(("WaveShuffle", "WaveBroadcastLaneAt"), _shuffle),
+    **dict.fromkeys(
+        ("GroupMemoryBarrierWithWaveSync", "AllMemoryBarrierWithWaveSync"), barrier(Scope.SUBGROUP, Scope.SUBGROUP)
+    ),
+    "WaveGetWaveIndex": lambda lo, call: Value(Builtin("subgroup"), U32),
+    "WaveGetNumWaves": lambda lo, call: Value(intrinsics.subgroup_count(lo), U32),
+    "WorkgroupSize": _workgroup_size,
+    "countof": _count_of,
+    "__getAddress": _address,
+    "diffPair": derivatives.pair,
+    "detach": lambda lo, call: value_at(lo, call, 0),
+}

@@ -1,0 +1,103 @@
+"""Slang as the shared lowering sees it. It is rewritten into HLSL with templates, and parsed as that."""
+
+from collections.abc import Callable
+from functools import partial
+
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import expressions, variables
+from lanewise.frontends.cfamily.language import Call, Declared
+from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope
+from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.values import Operand, Value
+from lanewise.frontends.hlsl import entries
+from lanewise.frontends.hlsl.language import GROUP_BARRIER, Hlsl
+from lanewise.frontends.hlsl.respellings import RESPELLINGS
+from lanewise.frontends.parsing.document import Tokens
+from lanewise.frontends.parsing.respelling import QUALIFIER
+from lanewise.frontends.slang import builtins, declarations, derivatives, matrices, members, shorthand, vectors
+from lanewise.frontends.slang.modules import Linker
+from lanewise.frontends.slang.words import Rewritten
+from lanewise.frontends.translation import Request
+from lanewise.ir.program import Dialect, Program
+from lanewise.ir.types import Matrix, Type
+from lanewise.source.preprocessor import Expansion
+from lanewise.source.spans import SourceFile
+
+_DIALECT = Dialect(workgroup_barrier=GROUP_BARRIER, subgroup_noun="wave")
+
+
+def _change(lo: Lowering, node: Node) -> Operand:
+    assert isinstance(lo.language, Slang)
+    special = members.change(lo, node) if lo.language.has_special_stores else None
+    return special or expressions.HANDLERS[node.type](lo, node)
+
+
+class Slang(Hlsl):
+    name = "slang"
+    respellings = {**RESPELLINGS, "extension": "struct", "__var": QUALIFIER}  # noqa: RUF012
+    macros = {"__SLANG__": "1", "__SLANG_COMPILER__": "1", "__HLSL_VERSION": "2018"}  # noqa: RUF012
+    expressions = dict.fromkeys(("assignment_expression", "update_expression"), _change)
+
+    def __init__(self) -> None:
+        self.extensions: list[members.Extension] = []
+        self.own_files: set[SourceFile] = set()  # Those whose entry points are analysed.
+        self.has_special_stores = False
+        self.is_differentiating = False
+
+    def rewrite(self, request: Request, expansion: Expansion, expand: Callable[[SourceFile], Expansion]) -> Tokens:
+        self.own_files = set(expansion.sources)
+        words = Linker(request, expansion, expand).words(expansion)
+        self.has_special_stores = "set" in words or "Atomic" in words
+        return Rewritten(expansion, shorthand.expanded(declarations.declarations(shorthand.plain(words))))
+
+    def programs(self, unit: Unit) -> list[Program]:
+        own = [each for each in unit.functions if unit.document.site(each.node).span.file in self.own_files]
+        return entries.programs(unit, own, _DIALECT, has_vectors="CoopVecMatrixLayout" in unit.document.source.tokens)
+
+    def declare_global(self, unit: Unit, node: Node, scope: Scope) -> bool:
+        extension = members.extension(unit, node, scope)
+        self.extensions += [extension] if extension else []
+        return extension is not None
+
+    def library_type(self, lo: Lowering, name: Foreign, node: Node) -> Type | None:
+        return builtins.built_in_type(lo, name, node) or matrices.matrix_type(name)
+
+    def library_value(self, lo: Lowering, name: Foreign, node: Node) -> Operand | None:
+        return builtins.constant(lo, name, node) or members.read_property(lo, lo.frame.this, name.path, node)
+
+    def builtin_call(self, lo: Lowering, call: Call) -> Operand | None:
+        if call.receiver is None and call.owner is None and (result := members.outer_overload(lo, call)):
+            return result
+        return members.extension_method(lo, call, self.extensions) or super().builtin_call(lo, call)
+
+    def library_call(self, lo: Lowering, call: Call) -> Operand | None:
+        if call.receiver is not None and isinstance(call.receiver.type, members.Atomic):
+            return members.atomic(lo, call)
+        if call.name in ("bwd_diff", "fwd_diff"):
+            return self._differentiating(call.name == "bwd_diff", partial(derivatives.run_primal, lo, call))
+        return builtins.function(lo, call) or matrices.call(lo, call) or vectors.call(lo, call)
+
+    def inlines(self, lo: Lowering, function: Function, call: Call) -> bool:
+        if self.is_differentiating:
+            self._differentiating(False, partial(derivatives.run_backward, lo, function, call))
+        return True
+
+    def _differentiating(self, backward: bool, lower: Callable[[], Operand | None]) -> Operand | None:
+        outer, self.is_differentiating = self.is_differentiating, backward
+        try:
+            return lower()
+        finally:
+            self.is_differentiating = outer
+
+    def variable(self, lo: Lowering, declared: Declared) -> Entity | None:
+        tensor = matrices.new_tensor(declared.type) if declared.initializer is None else None
+        return variables.bind(lo, declared, tensor) if tensor else super().variable(lo, declared)
+
+    def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
+        if isinstance(type, Matrix):
+            return matrices.construct(lo, type, arguments, node)
+        return (None if arguments else matrices.new_tensor(type)) or super().construct(lo, type, arguments, node)
+
+    def member(self, lo: Lowering, operand: Operand, name: str, node: Node) -> Operand | None:
+        return members.read_property(lo, operand, name, node) or super().member(lo, operand, name, node)

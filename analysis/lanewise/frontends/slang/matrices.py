@@ -1,0 +1,155 @@
+"""`linalg.CoopMat`, with its tensor layouts and views."""
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import calls, matrices, places
+from lanewise.frontends.cfamily.intrinsics import value_at, values
+from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.scopes import Closure, Foreign, TemplateArgument
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.values import NOTHING, Local, Memory, Operand, Special, Value, integer, opaque
+from lanewise.frontends.hlsl import tiles, types
+from lanewise.frontends.hlsl.matrices import ANY_USE_CHANGE, UNKNOWN_MATRIX, USES, vulkan_matrix
+from lanewise.frontends.hlsl.resources import BYTE_BUFFER
+from lanewise.frontends.hlsl.tiles import Kind
+from lanewise.ir.nodes import Alignment, TensorOp, TensorTile
+from lanewise.ir.operations import REDUCE_2X2, REDUCE_COLUMN, REDUCE_ROW, DiscardedResult, MatrixOp
+from lanewise.ir.types import BOOL, S32, U32, Matrix, Pointer, Scalar, Type, Unknown, Use
+
+_TENSOR_SETTERS = {
+    "TensorLayout": {"BlockSize": "block_size", "Dimension": "dimension", "Stride": "stride", "Slice": "slice"},
+    "TensorView": {"Dimension": "view_dimension", "Stride": "view_stride", "Clip": "view_clip"},
+}
+_REDUCTIONS = {
+    "ReduceRow": REDUCE_ROW,
+    "ReduceColumn": REDUCE_COLUMN,
+    "ReduceRowAndColumn": REDUCE_ROW | REDUCE_COLUMN,
+    "Reduce2x2": REDUCE_2X2,
+}
+
+
+def matrix_type(name: Foreign) -> Type | None:
+    if name.name in _TENSOR_SETTERS:
+        return Special(name.name, arguments=name.arguments or ())
+    return vulkan_matrix(types.padded(name.arguments, 5)) if name.name == "CoopMat" else None
+
+
+def new_tensor(type: Type) -> Value | None:
+    """A layout or a view, as its declaration makes it."""
+    if not isinstance(type, Special) or type.name not in _TENSOR_SETTERS:
+        return None
+    given = [argument.expr for argument in type.arguments if isinstance(argument, Value)]
+    if type.name == "TensorLayout":
+        return Value(TensorOp("create_layout", (*given, integer(0).expr)[:2]), type)
+    permutation = [integer(number).expr for number in range(5)]
+    return Value(TensorOp("create_view", (*given, *permutation[max(len(given) - 2, 0) :])), type)
+
+
+def construct(lo: Lowering, type: Matrix, arguments: list[Value], node: Node) -> Value:
+    source = arguments[0].type if arguments else None
+    if isinstance(source, Matrix):
+        operation = MatrixOp("convert", (source,), type, use_changes=ANY_USE_CHANGE)
+        return matrices.perform(lo, node, operation, *arguments)
+    return matrices.perform(lo, node, MatrixOp("fill", (), type), *arguments)
+
+
+def call(lo: Lowering, call: Call) -> Operand | None:
+    owner = tiles.owner_type(lo, call)
+    if isinstance(owner, Matrix) or owner == UNKNOWN_MATRIX:
+        if isinstance(call.receiver, Value):
+            places.discard(lo, call.receiver)
+        return _method(lo, call, owner)
+    if call.receiver is not None and isinstance(owner, Special) and owner.name in _TENSOR_SETTERS:
+        return _set(lo, call, call.receiver, _TENSOR_SETTERS[owner.name].get(call.name))
+    if call.name in ("coopMatLoad", "coopMatLoadCoherent"):
+        given = types.padded(call.template, 6)
+        return _move(lo, call, "load", vulkan_matrix(given[:5]), given[5])
+    if call.name != "coopMatMulAdd":
+        return None
+    operands, (component, saturates) = values(lo, call, 3)[:3], types.padded(call.template, 2)
+    result = operands[2].type
+    if isinstance(result, Matrix) and isinstance(component, Scalar):
+        result = replace(result, component=component)
+    return matrices.multiply_add(lo, call.node, operands, result, saturating=bool(types.number(saturates)))
+
+
+def _method(lo: Lowering, call: Call, matrix: Type) -> Operand | None:
+    name = call.name.removesuffix("Coherent")
+    if name in ("Load", "Store"):
+        return _move(lo, call, "load" if name == "Load" else "store", matrix, types.padded(call.template, 1)[0])
+    if name in ("GetLength", "getCount"):
+        return opaque(U32, tiles.SHARE)
+    if name in ("equals", "lessThan", "lessThanOrEquals"):
+        return tiles.share(lo, call, BOOL)
+    if not isinstance(matrix, Matrix):
+        return tiles.share(lo, call, matrix)
+    if name in ("GetRowCount", "GetColumnCount"):
+        return integer(matrix.rows if name == "GetRowCount" else matrix.columns, S32)
+    if name in ("fill", "clear", "copyFrom"):
+        return construct(lo, matrix, values(lo, call), call.node)
+    if name in ("add", "sub", "mul", "div", "mod", "neg"):
+        return matrices.componentwise(lo, call.node, matrices.contents(matrix), *values(lo, call))
+    operation = _transformation(lo, call, matrix)
+    return None if operation is None else matrices.perform(lo, call.node, operation)
+
+
+def _transformation(lo: Lowering, call: Call, matrix: Matrix) -> MatrixOp | None:
+    first, second = map(types.number, types.padded(call.template, 2))
+    rows, columns = matrix.rows, matrix.columns
+    if call.name == "Transpose":
+        return MatrixOp("transpose", (matrix,), replace(matrix, rows=columns, columns=rows, use=Use.B))
+    if call.name == "convertUse" and first in USES:
+        return MatrixOp("convert", (matrix,), replace(matrix, use=USES[first]), use_changes=ANY_USE_CHANGE)
+    if call.name == "MapElement":
+        _for_some_element(lo, call, matrix)
+        return MatrixOp("per-element", (matrix,), matrix)
+    if call.name not in _REDUCTIONS:
+        return None
+    shapes = {"ReduceRow": (rows, first), "ReduceColumn": (first, columns), "Reduce2x2": (rows // 2, columns // 2)}
+    new_rows, new_columns = shapes.get(call.name, (first, second))
+    if new_rows is None or new_columns is None:
+        return None
+    return MatrixOp("reduce", (matrix,), replace(matrix, rows=new_rows, columns=new_columns), _REDUCTIONS[call.name])
+
+
+def _for_some_element(lo: Lowering, call: Call, matrix: Matrix) -> None:
+    """Runs the function once, for its effects."""
+    call.need(1)
+    if isinstance(function := call.arguments[0].type, Closure):
+        parts: list[Operand] = [opaque(type, tiles.SHARE, varying=True) for type in (U32, U32, matrix.component)]
+        calls.overloaded(lo, function.functions, Call(function.name, call.node, parts, call.nodes[:1] * 3))
+
+
+def _move(lo: Lowering, call: Call, kind: Kind, matrix: Type, layout: TemplateArgument | None) -> Value | None:
+    """The offset and the stride count the memory's elements, or in a byte-address buffer the matrix's components."""
+    call.need(2)
+    start = tiles.first_element(lo, call.arguments[0], call.nodes[0])
+    if start is None:
+        return None
+    if call.arguments[0].type == BYTE_BUFFER:
+        start.type = matrix.component if isinstance(matrix, Matrix) else Unknown("")
+    if len(call.arguments) > 2 and getattr(call.arguments[2].type, "name", "") == "TensorLayout":
+        return _move_tensor(lo, call, kind, matrix, start)
+    number = types.number(layout)
+    return tiles.move(lo, call, kind, matrix, start, number, tiles.vulkan(matrix, number, start.type.size * 8))
+
+
+def _move_tensor(lo: Lowering, call: Call, kind: Kind, matrix: Type, start: Memory) -> Value:
+    if not isinstance(call.arguments[0].type, Pointer):
+        start = places.stepped(start, value_at(lo, call, 1, U32), start.type.size, start.type)
+    layout, *rest = (value_at(lo, call, number) for number in range(2, len(call.arguments)))
+    view = next((value.expr for value in rest if getattr(value.type, "name", "") == "TensorView"), None)
+    if not any(isinstance(value.type, Closure) for value in rest):  # Such a function reads the buffer itself.
+        tile = TensorTile(matrix, layout.expr, view) if isinstance(matrix, Matrix) else None
+        matrices.move(lo, kind, start, tile, Alignment(16, "Vulkan"), call.node)
+    return matrices.contents(matrix) if kind == "load" else NOTHING
+
+
+def _set(lo: Lowering, call: Call, tensor: Operand, operator: str | None) -> Value:
+    old = places.load(lo, tensor, call.node)
+    if call.is_statement:
+        written = call.node.named_children[0].named_children[0]
+        lo.operation(call.node, DiscardedResult(call.name, lo.site(written) if isinstance(tensor, Local) else None))
+    numbers = [value_at(lo, call, number, U32).expr for number in range(len(call.arguments))]
+    return old if operator is None else Value(TensorOp(operator, (old.expr, *numbers)), old.type)

@@ -1,0 +1,190 @@
+"""Rewrites as C++ what Slang allows anywhere: `let` and `var`, `T[N] name`, `Type.member`, lambdas."""
+
+import re
+from collections.abc import Callable
+
+from lanewise.frontends.cfamily.syntax import words as listed
+from lanewise.frontends.hlsl.types import is_numeric
+from lanewise.frontends.slang.words import at, closer, find, respelled
+
+TARGET = "spirv"  # The arm of a `__target_switch` that is analysed.
+
+_MODIFIERS = frozenset(listed("public private internal override no_diff __exported dyn some highp mediump"))
+_DECLARES_TYPE = frozenset(listed("struct class enum namespace typename using"))
+_BUILT_IN_OWNER = re.compile(r"Coop(Vec|Mat)[A-Z]\w+|MemoryScope|linalg|Access|AddressSpace")
+_NOT_TYPES = frozenset(listed("return else do case"))
+
+# Is given the words, an index and the output so far. Returns where to go on, or None to leave the word as it is.
+Rule = Callable[[list[str], int, list[str]], int | None]
+
+
+def plain(words: list[str]) -> list[str]:
+    """Without the words that change nothing for us, and with each closing angle bracket a word of its own."""
+    return _apply(words, {**dict.fromkeys(_MODIFIERS, _modifier), ">>": _angles, ">>>": _angles, ",": _last_comma})
+
+
+def expanded(words: list[str]) -> list[str]:
+    words = _apply(words, _RULES)
+    words = _apply(words, {"[": _array_type})
+    owners, variables = set(), set()
+    for before, name, after in zip(words, words[1:], words[2:], strict=False):
+        if before in _DECLARES_TYPE:
+            owners.add(name)
+        elif after in ";=,)[:" and (before == ">" or (before.isidentifier() and before not in _NOT_TYPES)):
+            variables.add(name)
+    for index in [index for index, word in enumerate(words) if word == "."]:
+        owner, member = at(words, index - 1), at(words, index + 1)
+        is_type = owner in owners or is_numeric(owner) or _BUILT_IN_OWNER.fullmatch(owner)
+        # A variable may have the name of a type or a namespace.
+        if owner == ">" or (is_type and (owner not in variables or member[:1].isupper())):
+            words[index] = respelled(words[index], "::")
+    return words
+
+
+def _apply(words: list[str], rules: dict[str, Rule]) -> list[str]:
+    output: list[str] = []
+    start = 0
+    for index in [index for index, word in enumerate(words) if word in rules]:
+        if index >= start:
+            output += words[start:index]
+            start = rules[words[index]](words, index, output) or index
+    return output + words[start:]
+
+
+def _modifier(words: list[str], index: int, output: list[str]) -> int | None:
+    following = at(words, index + 1)
+    return index + 1 if following.isidentifier() or following == "[" or words[index] == "no_diff" else None
+
+
+def _last_comma(words: list[str], index: int, output: list[str]) -> int | None:
+    return index + 1 if at(words, index + 1) == ")" else None
+
+
+def _angles(words: list[str], index: int, output: list[str]) -> int | None:
+    """They close generics if enough are open, and no operand follows."""
+    parts = [respelled(words[index], ">")] * len(words[index])
+    first = len(output)
+    while first and output[first - 1] not in (";", "{", "}") and len(output) - first < 200:
+        first -= 1
+    text = output[first:] + parts
+    if at(words, index + 1)[:1].isdigit() or not any(
+        word == "<" and closer(text, at) == len(text) - 1 for at, word in enumerate(text)
+    ):
+        return None
+    output += parts
+    return index + 1
+
+
+def _binding(words: list[str], index: int, output: list[str]) -> int | None:
+    """`let a = b`, `var a : T`. The keyword stays as a qualifier, since the statement begins there."""
+    if not at(words, index + 1).isidentifier() or at(words, index + 2) not in ("=", ":"):
+        return None
+    end = find(words, index + 2, ("=", ";", ","))
+    output += [respelled(words[index], "const" if words[index] == "let" else "__var")]
+    output += [*(words[index + 3 : end] or ["auto"]), words[index + 1]]
+    return end
+
+
+def _lambda(words: list[str], index: int, output: list[str]) -> int | None:
+    """`(int a) => a + 1`. The tokenizer knows no `=>`."""
+    if at(words, index + 1) != ">" or at(output, len(output) - 1) != ")":
+        return None
+    output.insert(_opener(output, "(", ")"), "[&]")
+    if at(words, index + 2) == "{":
+        return index + 2
+    end = find(words, index + 2, (",", ";"))
+    output += ["{", "return", *words[index + 2 : end], ";", "}"]
+    return end
+
+
+def _function_type(words: list[str], index: int, output: list[str]) -> int | None:
+    """`functype(int) -> int f`."""
+    end = closer(words, index + 1) if at(words, index + 1) == "(" else None
+    if end is None or at(words, end + 1) != "->":
+        return None
+    output.append("auto")
+    return max(find(words, end + 2, (",", "=")) - 1, end + 2)
+
+
+def _target_switch(words: list[str], index: int, output: list[str]) -> int | None:
+    end = closer(words, index + 1)
+    if end is None:
+        return None
+    label = find(words, index + 2, ("case",))
+    while label < end:
+        words[label + 1] = respelled(words[label + 1], str(int(words[label + 1] == TARGET)))
+        label = find(words, label + 1, ("case",))
+    output += [respelled(words[index], "switch"), "(", "1", ")"]
+    return index + 1
+
+
+def _derivative(words: list[str], index: int, output: list[str]) -> int | None:
+    """`bwd_diff(f)(a)` becomes `bwd_diff(f, a)`."""
+    end = closer(words, index + 1) if at(words, index + 1) == "(" else None
+    if end is None or at(words, end + 1) != "(":
+        return None
+    output += [*words[index:end], *[","] * (at(words, end + 2) != ")")]
+    return end + 2
+
+
+def _becomes(text: str) -> Rule:
+    def rule(words: list[str], index: int, output: list[str]) -> int:
+        output.append(respelled(words[index], text))
+        return index + 1
+
+    return rule
+
+
+def _array_type(words: list[str], index: int, output: list[str]) -> int | None:
+    """`T[2][3] a` is `T a[3][2]`. Where no variable is declared, it is `Array<Array<T, 2>, 3>`."""
+    before = at(output, len(output) - 1)
+    if before in _NOT_TYPES or not (before == ">" or before.isidentifier()):
+        return None
+    lengths, end = [], index
+    while at(words, end) == "[" and (last := closer(words, end)) is not None:
+        lengths.append(words[end : last + 1])
+        end = last + 1
+    first, following = _type_start(output), at(words, end)
+    if at(output, first) in ("template", "static", "inline", "export") or not lengths:
+        return None
+    if following.isidentifier() and at(words, end + 1) != "(":
+        name = end
+        end = find(words, name, ("=", ";", ",", ":"))
+        output += [*words[name:end], *[word for length in reversed(lengths) for word in length]]
+        return end
+    is_aliased = at(output, first - 1) == "=" and at(output, first - 3) == "using"
+    is_argument = following in (">", ",") and at(output, first - 1) == "<" and is_numeric(before)
+    if not (following.isidentifier() or is_aliased or is_argument):
+        return None
+    for length in lengths:
+        output[first:] = ["Array", "<", *output[first:], *[","] * (len(length) > 2), *length[1:-1], ">"]
+    return end
+
+
+def _type_start(output: list[str]) -> int:
+    first = _opener(output, "<", ">") - 1 if output[-1] == ">" else len(output) - 1
+    while at(output, first - 1) in ("::", "."):
+        first -= 2
+    return max(first, 0)
+
+
+def _opener(output: list[str], opening: str, closing: str) -> int:
+    """Of the bracket that the output ends with."""
+    depth = 0
+    for index in range(len(output) - 1, -1, -1):
+        depth += (output[index] == closing) - (output[index] == opening)
+        if not depth or output[index] == ";":
+            return index
+    return 0
+
+
+_RULES: dict[str, Rule] = {
+    **dict.fromkeys(("let", "var"), _binding),
+    **dict.fromkeys(("bwd_diff", "fwd_diff"), _derivative),
+    "typealias": _becomes("using"),
+    "__ref": _becomes("inout"),
+    "__constref": _becomes("in"),
+    "=": _lambda,
+    "functype": _function_type,
+    "__target_switch": _target_switch,
+}
