@@ -202,3 +202,28 @@ def test_the_fix_is_the_narrowest_barrier_at_a_uniform_place(partner, barrier):
     _, fixed = fix(glsl(64, source))
     assert f"s[tid] = 1;\n    {barrier}\n    if (tid < 5)" in fixed
     check(fixed)
+
+
+def test_a_race_that_takes_one_switch_on_and_another_off():
+    check(glsl(64, """
+        shared float s[64];
+        void main() {
+            s[tid] = 0;
+            barrier();
+            if (p.flag != 0) s[tid] = 1;
+            if (p.n != 0) barrier();
+            if (p.k == 1) data[tid] = s[63 - tid]; // warning missing-barrier: p.k = 1
+        }"""))  # fmt: skip
+
+
+def test_a_barrier_that_only_a_late_trip_skips():
+    check(glsl(64, """
+        shared float s[64];
+        void main() {
+            for (uint k = 0; k < p.k; k += 16) {
+                s[tid] = 1; // error missing-barrier
+                barrier();
+                data[k] = s[63 - tid];
+                if (k % 128 != 112) barrier();
+            }
+        }"""))  # fmt: skip

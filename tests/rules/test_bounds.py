@@ -165,3 +165,27 @@ def test_a_tensor_layout_is_followed_to_its_last_element():
             coopMatStoreTensorNV(SUMS(0.0), s, 0, sliceTensorLayoutNV(t, 1, 16, 8, 16)); // error out-of-bounds: 407
         }"""
     check(glsl(32, source))
+
+
+def test_bounds_that_data_sets_give_no_fault():
+    check(glsl(32, """
+        shared float s[40], stack[6];
+        void main() {
+            if (tid + 32 < uint(p.scale) * 16) s[tid + 32] = 1; // hint out-of-bounds: the data
+            uint used = 0;
+            for (uint depth = 1; tid == 0 && depth > 0; --depth) {
+                if (ids[used] > 1) { stack[used++] = 1; ++depth; } // hint out-of-bounds: the data
+            }
+        }"""))  # fmt: skip
+
+
+def test_a_guard_on_the_index_itself_is_taken_to_its_edge():
+    source = """
+        shared float s[32];
+        void main() {
+            s[tid] = 1;
+            barrier();
+            if (p.n < 32) data[tid] = s[p.n];
+            if (p.k <= 32) data[tid] = s[p.k]; // warning out-of-bounds: element 32
+        }"""
+    assert check(glsl(32, source)).resolved == 3

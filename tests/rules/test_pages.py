@@ -11,10 +11,15 @@ from support import analyse
 SUFFIXES = {"glsl": ".comp", "cuda": ".cu", "hlsl": ".hlsl", "slang": ".slang", "spirv": ".spvasm", "spvasm": ".spvasm"}
 
 
+def findings(source, suffix):
+    analysis = analyse(source, suffix)[1]
+    return analysis.findings + analysis.unused_suppressions
+
+
 @pytest.mark.parametrize("rule", RULE_NAMES)
 def test_the_first_example_breaks_the_rule_and_the_second_is_mended(rule):
     faulty, mended = (
-        analyse(source, SUFFIXES[language])[1].findings
+        findings(source, SUFFIXES[language])
         for language, source in re.findall(r"```(\w+)\n(.*?)```", page(rule), re.DOTALL)
     )
     assert rule in [finding.rule for finding in faulty]

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 COST_RULES = ("bank-conflict", "uncoalesced-access")
 COVERAGE_RULES = ("needs-configuration", "incomplete-analysis")
-FRONT_END_RULES = ("invalid-spirv", "renamed-spirv-name")
+# Their findings come from a front end or from the engine, not from a kernel.
+PAGE_ONLY_RULES = ("invalid-spirv", "renamed-spirv-name", "unused-suppression")
 VECTOR_LAYOUT_RULE = "coopvec-non-optimal-matrix-layout"
 RULE_NAMES = (
     "out-of-bounds",
@@ -30,10 +31,10 @@ RULE_NAMES = (
     "shared-memory-limit",
     "invalid-matrix-layout",
     "discarded-result",
-    *FRONT_END_RULES,
     *COST_RULES,
     VECTOR_LAYOUT_RULE,
     *COVERAGE_RULES,
+    *PAGE_ONLY_RULES,
 )
 
 
@@ -41,7 +42,7 @@ def check(kernel: "Kernel", names: Iterable[str] = RULE_NAMES) -> Iterator[Findi
     has_vectors = any(kernel.operations(VectorOp))
     vector_checks = import_module("lanewise.rules.vectors").CHECKS if has_vectors else {}
     for name in names:
-        if name not in FRONT_END_RULES and (has_vectors or name != VECTOR_LAYOUT_RULE):
+        if name not in PAGE_ONLY_RULES and (has_vectors or name != VECTOR_LAYOUT_RULE):
             yield from _module(name).check(kernel)
         if name in vector_checks:
             yield from vector_checks[name](kernel)

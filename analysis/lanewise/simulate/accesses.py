@@ -117,6 +117,9 @@ class Accesses:
     def _note_limit(self, stray: Event) -> None:
         """In `if (lane < n) s[lane] = 0`, the host may well keep `n` within the array."""
         for guard in self.machine.guards():
+            # A count that earlier tests on data have run up says nothing of real data.
+            if guard.condition.cause is not None and not guard.of_loop and self.machine.data_tests > 1:
+                self.machine.outgrown.setdefault(stray, ())
             for test in subterms(guard.condition):
                 # With the workgroup's number in it, a bound guards the edge of the grid instead.
                 limits = test.cause is not None or not names(test, Origin.GROUP_ID)

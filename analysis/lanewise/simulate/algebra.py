@@ -71,6 +71,10 @@ class Algebra:
         """Data that equals no other."""
         return self._data(cause, self.index if varying else 0)
 
+    def apply(self, table: Table, *operands: Any) -> Value:
+        """For an operator that computes on known values only."""
+        return self._term(table, *operands) if Term in map(type, operands) else table[operands]
+
     def as_test(self, value: Any) -> Any:
         """Data has no type, so where it stands for a bool it has to be made 0 or 1."""
         return self.binary("!=", S64)[value, 0] if value.__class__ is Term and value.table is None else value

@@ -101,6 +101,7 @@ def decide(machine: Machine, test: Term, branch: Branch) -> Known | None:
             world = machine.solver.shorten(machine.world, test, steering.previous, mask, machine.log, machine.pinned)
             machine.world = machine.world if world is None else world
     if test.cause is not None:
+        machine.data_tests += steering is None
         _pick_data(machine, test, branch)
     taken: Known = both[mask, machine.evaluate(test)]
     branch.last = (test, machine.guard, mask, machine.world)

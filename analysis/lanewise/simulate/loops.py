@@ -16,6 +16,7 @@ from lanewise.simulate.trace import Event, Overrun, Touch
 MAX_PERIOD = 8  # Trips after which a ring of buffers comes round.
 CHEAP_STEPS, CHEAP_TRIPS = 400, 24
 MAX_OPEN_TRIPS = 40  # For a loop that inputs bound and that cannot be shortened.
+MAX_DATA_TRIPS = 256  # For a loop that tests on data may keep going for ever.
 MAX_TRIPS = 1 << 14
 DOUBTFUL_TRIPS = 2  # For a loop that each lane's own data bounds.
 LOOKAHEAD_TRIPS = 5  # How near its end a pipelined loop starts to behave differently.
@@ -42,6 +43,7 @@ class LoopRunner:
         self.branches = [self._branch(trips) for trips in range(3)]
         self.history: list[tuple[int, list[Value]]] = []  # At the start of each trip: events so far, carried values.
         self.repeated = False
+        self.data_tests = 0  # The machine's count when the loop began.
 
     def _branch(self, trips: int) -> Branch:
         wanted: list[Outcome] = [TAKEN] if trips == 0 else []
@@ -91,7 +93,7 @@ class LoopRunner:
         slots, events, carried, weight = machine.slots, machine.events, self.carried, self.unit.arms[1].weight
         fences, guard, began = machine.fences(), machine.guard, machine.steps
         steering.ripe = steering.done = self.repeated = False
-        steering.test = None
+        steering.test, self.data_tests = None, machine.data_tests
         history = first_trips = self.history = []
         trips = doubtful = 0
         review = 2
@@ -145,7 +147,7 @@ class LoopRunner:
                 stay = algebra.both[machine.mask, possible(machine, test)[0]]
                 machine.doubts[self.exit.depth] = test
             else:
-                machine.guard = Guard(test, True, outer)
+                machine.guard = Guard(test, True, outer, of_loop=True)
         if doubtful or stay != machine.mask:
             self.exit.waiting = algebra.either[self.exit.waiting, algebra.both[machine.mask, algebra.negate[stay,]]]
             machine.parked |= self.exit.bit
@@ -160,9 +162,11 @@ class LoopRunner:
         self.repeated |= period is not None
         if steering.test is None:
             self._skip(period, steps // trips)
-            if trips < MAX_TRIPS:
+            steered_by_data = machine.data_tests - self.data_tests >= trips
+            if trips < (MAX_DATA_TRIPS if steered_by_data else MAX_TRIPS):
                 return True
-            machine.limits.append((self.node.site or machine.program.site, f"{MAX_TRIPS:,} trips of one loop"))
+            if not steered_by_data:
+                machine.limits.append((self.node.site or machine.program.site, f"{MAX_TRIPS:,} trips of one loop"))
         else:
             # Addresses may rest for some trips and then move on, so the first run goes on while that is cheap.
             cheap = self.touches_shared and not machine.pinned and steps < CHEAP_STEPS and trips < CHEAP_TRIPS

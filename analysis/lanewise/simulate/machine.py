@@ -92,6 +92,7 @@ class Machine:
         self.flags: dict[Region, dict[int, Value]] = {}
         self.versions: dict[Region, int] = {}
         self.ragged = False
+        self.data_tests = 0
         self.stragglers = False  # Some lanes missed a barrier that excuses those that do nothing more.
         self.mask: Known = 1
         self.guard: Guard | None = None

@@ -36,6 +36,7 @@ class Guard(Struct, eq=False):
     condition: Term
     passed: bool
     outer: "Guard | None"
+    of_loop: bool = False
 
 
 class Goal(Struct, eq=False):

@@ -10,7 +10,7 @@ from lanewise.ir.nodes import SubgroupOp
 from lanewise.simulate.algebra import held_type
 from lanewise.simulate.lanes import Known, spread
 from lanewise.simulate.machine import Machine
-from lanewise.simulate.terms import Table, Value, varies
+from lanewise.simulate.terms import Table, Term, Value, varies
 
 # Data from these is the same across a subgroup, or for a butterfly is usually meant to end up so.
 POOLED = "a value pooled across the subgroup"
@@ -26,7 +26,7 @@ class Subgroups:
         index = np.arange(self.algebra.lanes)
         self.lane = self.algebra.pack(index % self.size)
         self.number = self.algebra.pack(index // self.size)
-        self._known = Table("", self._exchange_known)
+        self._known = Table("exchange", self._exchange_known)
 
     def exchange(self, node: SubgroupOp, operands: tuple[Value, ...]) -> Value:
         machine, name = self.machine, node.operator
@@ -38,13 +38,17 @@ class Subgroups:
         computable = copies or node.type.kind != "float"
         # Under a test on data we do not know which lanes take part, which a shuffle and an election can bear.
         if computable and (machine.maybe is None or name.startswith(("shuffle", "elect"))):
-            values = [machine.known(operand) for operand in operands]
-            if None not in values:
-                return self._known[(node, machine.mask, *values)]  # type: ignore[no-any-return]
+            if not any(isinstance(each, tuple) or (isinstance(each, Term) and each.cause) for each in operands):
+                words = range(4) if name == "ballot" else [0]
+                results = [
+                    self.algebra.apply(self._known, node, word, machine.mask, self.lane, *operands) for word in words
+                ]
+                return tuple(results) if name == "ballot" else results[0]
         pooled = name.startswith(_POOLING) or (name == "shuffle" and not varies(operands[1]))
         return self.algebra.data[POOLED if pooled else EXCHANGED, node, operands, self.lane]  # type: ignore[no-any-return]
 
-    def _exchange_known(self, node: SubgroupOp, mask: Known, *operands: Known) -> Value:
+    def _exchange_known(self, node: SubgroupOp, word: int, mask: Known, _lane: Known, *operands: Known) -> Known:
+        """`word`: which 32 bits of a ballot."""
         lanes, size = self.algebra.lanes, self.size
         columns = [spread(value, lanes).tolist() for value in (mask, *operands)]
         results: list[Any] = []
@@ -52,8 +56,7 @@ class Subgroups:
             present, *values = (column[start : start + size] for column in columns)
             results += self._one_subgroup(node, [lane for lane, on in enumerate(present) if on], len(present), values)
         if node.operator == "ballot":
-            words = ([bits >> shift & 0xFFFFFFFF for bits in results] for shift in range(0, 128, 32))
-            return tuple([self.algebra.pack(np.array(word)) for word in words])
+            results = [bits >> 32 * word & 0xFFFFFFFF for bits in results]
         return self.algebra.pack(np.array(results))
 
     def _one_subgroup(self, node: SubgroupOp, present: list[int], size: int, values: list[list[int]]) -> list[int]:

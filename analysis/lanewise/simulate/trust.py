@@ -37,7 +37,10 @@ class Judge:
         if term.cause is not None:
             return Trust.EXACT if steady and not _tests_in(term) else Trust.DATA
         by_group = all(source.origin is Origin.GROUP_ID for source in term.inputs)
-        if steady or by_group or _bounded(term, wrapping=all(_pattern(other) is _pattern(value) for other in others)):
+        slides = all(_pattern(other) is _pattern(value) for other in others)
+        # A count of the lanes that pass a test on arguments rests on how the arguments relate to each other.
+        pooled = any(each.operator == "exchange" and _tests_in(each) for each in subterms(term))
+        if by_group or (not pooled and (steady or _bounded(term, wrapping=slides))):
             if asker not in self._asked:
                 self._asked.add(asker)
                 for test in _tests_in(term) or ([] if steady else [machine.algebra.binary("==", S64)[term, value]]):

@@ -1,0 +1,38 @@
+"""The command that each language's usual tool needs to take the same file with the same settings."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from lanewise.config.settings import Settings
+from lanewise.frontends.dispatch import language_of
+
+
+def compiler(path: Path, settings: Settings) -> list[str]:
+    options = flags(settings)
+    language = settings.language or language_of(str(path), None)
+    if language == "glsl":
+        includes = "-P#extension GL_GOOGLE_include_directive : enable"
+        target = ["-V", "--target-env", "vulkan1.3", "-S", "comp", "-o", os.devnull]
+        return [program("glslangValidator"), *target, includes, *options, str(path)]
+    if language == "cuda":
+        return [program("nvcc"), "-arch=sm_90", "-c", "-o", os.devnull, *options, str(path)]
+    if language == "spirv":
+        tool = [program("spirv-val")] if path.suffix == ".spv" else [program("spirv-as"), "-o", os.devnull]
+        return [*tool, "--target-env", "vulkan1.3", str(path)]
+    return [program("slangc"), "-target", "spirv", "-stage", "compute", "-o", os.devnull, *options, str(path)]
+
+
+def clangd_flags(settings: Settings) -> list[str]:
+    toolkit = Path(program("nvcc")).resolve().parents[1]
+    return ["-xcuda", f"--cuda-path={toolkit}", "--cuda-gpu-arch=sm_90", *flags(settings)]
+
+
+def flags(settings: Settings) -> list[str]:
+    defines = (f"-D{name}={value}" for name, value in settings.defines.items())
+    return [*defines, *(f"-I{folder}" for folder in settings.include_dirs)]
+
+
+def program(name: str) -> str:
+    return shutil.which(name) or sys.exit(f"this benchmark needs {name} on PATH")

@@ -1,0 +1,200 @@
+"""Times lanewise beside its peers, taking turns in one run.
+
+python benchmarks/speed.py edit FILE [--edit OLD NEW...] [--rounds N] [settings as for check]
+python benchmarks/speed.py check PATH... [--rounds N] [settings]
+python benchmarks/speed.py memory FILE... [--rounds N]
+python benchmarks/speed.py scale
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import count, cycle
+from pathlib import Path
+
+import psutil
+import tomli_w
+
+import peers
+import scaling
+from lanewise.config.resolver import Resolver
+from lanewise.config.settings import Settings
+from lanewise.rules.registry import RULE_NAMES
+from lanewise.source.files import FileStore
+from lanewise_server.cli.arguments import parse
+from lanewise_server.cli.discovery import Discovery
+from lanewise_server.cli.overrides import overrides_from
+from lsp_client import SERVER, Client
+
+# About the time between keystrokes. Servers do their housekeeping in it.
+PAUSE_SECONDS = 0.15
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument("work", choices=("edit", "check", "memory", "scale"))
+    parser.add_argument("--edit", nargs="+", default=[], metavar="TEXT", help="replace the first text by each in turn")
+    parser.add_argument("--rounds", type=int)
+    own, rest = parser.parse_known_args()
+    arguments = parse(["check", *rest])
+    resolver, overrides = Resolver(FileStore(), RULE_NAMES), overrides_from(arguments)
+    named = [Path(path).resolve() for path in arguments.paths]
+    paths = [
+        Path(each) for path in named for each in (Discovery(resolver).walk(str(path)) if path.is_dir() else [path])
+    ]
+    builds = {path: resolver.resolve(str(path), overrides).settings for path in sorted(paths)}
+    if own.work == "edit":
+        edit(paths[0], builds[paths[0]][0], own.edit, own.rounds or 40)
+    elif own.work == "check":
+        check(builds, rest, arguments.jobs or os.cpu_count() or 1, own.rounds or 7)
+    elif own.work == "memory":
+        memory(builds, own.rounds or 2000)
+    else:
+        scaling.main()
+
+
+def edit(original: Path, settings: Settings, texts: list[str], rounds: int) -> None:
+    with ExitStack() as stack:
+        path = project_for(original, settings, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        client = stack.enter_context(Client([path.parent], {"textDocument": {"codeAction": {}}}))
+        work = {"Edit to diagnostics": typist(client, path, texts)}
+        if path.suffix == ".cu":
+            work["clangd"] = typist(stack.enter_context(clangd(path, settings)), path, texts)
+        else:
+            command = peers.compiler(original, settings)
+            work[Path(command[0]).name] = lambda: subprocess.run(command, check=True, capture_output=True)
+        times = take_turns(work, rounds)
+        peer = times.pop(list(work)[1])
+        requests = queries(client, path)
+        for _ in range(min(rounds, 9)):
+            # An edit before each, so that no answer is a kept one.
+            for name, request in requests.items():
+                work["Edit to diagnostics"]()
+                times.setdefault(name, []).extend(take_turns({name: request}, 1)[name])
+    report(times, list(work)[1], peer)
+
+
+def project_for(original: Path, settings: Settings, folder: Path) -> Path:
+    """A copy of the file, beside a lanewise.toml that holds its settings."""
+    document = {
+        "language": settings.language,
+        "defines": settings.defines,
+        "include-dirs": [str(original.parent), *settings.include_dirs],
+        "prelude": settings.prelude,
+        "set": settings.values,
+        "assume": settings.assume,
+        "target": settings.target and settings.target.name,
+        "workgroup-size": settings.workgroup_size,
+        "subgroup-size": settings.subgroup_size,
+        "dynamic-shared-bytes": settings.dynamic_shared_bytes,
+    }
+    (folder / "lanewise.toml").write_text(tomli_w.dumps({key: value for key, value in document.items() if value}))
+    (folder / original.name).write_bytes(original.read_bytes())
+    return folder / original.name
+
+
+def clangd(path: Path, settings: Settings) -> Client:
+    options = {"fallbackFlags": peers.clangd_flags(settings)}
+    return Client([path.parent], options=options, command=(peers.program("clangd"), "--log=error"))
+
+
+def typist(client: Client, path: Path, texts: list[str]) -> Callable[[], object]:
+    """Opens the file. Each call makes an edit that gives a text never seen before, and waits for its diagnostics."""
+    source = path.read_bytes().decode()
+    if texts and texts[0] not in source:
+        raise SystemExit(f"{path.name} does not contain {texts[0]!r}")
+    variants = cycle([source.replace(texts[0], text, 1) for text in (*texts[1:], texts[0])] if texts else [source])
+    numbers, comment = count(), ";" if path.suffix == ".spvasm" else "//"
+    client.open(path)
+    client.diagnostics(path)
+
+    def type_once() -> object:
+        client.change(path, f"{next(variants)}\n{comment} {next(numbers)}\n")
+        return client.diagnostics(path)
+
+    return type_once
+
+
+def queries(client: Client, path: Path) -> dict[str, Callable[[], object]]:
+    whole = {"start": {"line": 0, "character": 0}, "end": {"line": path.read_bytes().count(b"\n"), "character": 0}}
+    work: dict[str, Callable[[], object]] = {
+        "Inlay hints": lambda: client.ask("textDocument/inlayHint", path, range=whole),
+        "Code lenses": lambda: client.ask("textDocument/codeLens", path),
+        "Document symbols": lambda: client.ask("textDocument/documentSymbol", path),
+    }
+    if hints := work["Inlay hints"]():
+        after = hints[0]["position"]
+        place = {"line": after["line"], "character": after["character"] - 1}
+        work["Hover on an access"] = lambda: client.ask("textDocument/hover", path, position=place)
+    for found in sorted(client.diagnostics(path), key=lambda each: each["severity"])[:1]:
+        context = {"diagnostics": [found], "only": ["quickfix"]}
+        work[f"Fixes for {found['code']}"] = lambda found=found, context=context: client.ask(
+            "textDocument/codeAction", path, range=found["range"], context=context
+        )
+    return work
+
+
+def check(builds: dict[Path, list[Settings]], words: list[str], jobs: int, rounds: int) -> None:
+    commands = [peers.compiler(path, settings) for path, variants in builds.items() for settings in variants]
+
+    def compile_all() -> int:
+        with ThreadPoolExecutor(jobs) as pool:
+            return sum(
+                pool.map(lambda command: bool(subprocess.run(command, capture_output=True).returncode), commands)
+            )
+
+    ours = [SERVER[0], "check", "--output-format", "concise", *words]
+    print(f"{len(commands)} builds on {jobs} cores; the peer rejects {compile_all()}\n")
+    times = take_turns({"`check`": lambda: subprocess.run(ours, capture_output=True), "peer": compile_all}, rounds)
+    report(times, Path(commands[0][0]).name, times.pop("peer"))
+
+
+def memory(builds: dict[Path, list[Settings]], edits: int) -> None:
+    print("| Server | Edits | Resident MB |\n|---|---:|---:|")
+    with Client(sorted({path.parent for path in builds})) as client:
+        typists = cycle([typist(client, path, []) for path in builds])
+        for number in range(1, edits + 1):
+            next(typists)()
+            if number in (edits // 10, edits // 2, edits):
+                time.sleep(1)
+                print(f"| lanewise, {len(builds)} files | {number} | {resident_megabytes(client):.0f} |", flush=True)
+    for path in [path for path in builds if path.suffix == ".cu"][:1]:
+        with clangd(path, builds[path][0]) as peer:
+            take_turns({"": typist(peer, path, [])}, 20)
+            print(f"| clangd, {path.name} | 20 | {resident_megabytes(peer):.0f} |")
+
+
+def resident_megabytes(client: Client) -> float:
+    server = psutil.Process(client.process.pid)
+    return float(sum(process.memory_info().rss for process in (server, *server.children(recursive=True))) / 1e6)
+
+
+def take_turns(work: dict[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
+    times: dict[str, list[float]] = {name: [] for name in work}
+    for _ in range(rounds):
+        for name, do in work.items():
+            time.sleep(PAUSE_SECONDS)
+            began = time.perf_counter()
+            do()
+            times[name].append(1000 * (time.perf_counter() - began))
+    return times
+
+
+def report(times: dict[str, list[float]], peer_name: str, peer: list[float]) -> None:
+    print("| Work | Median ms | 95th percentile | Median / peer's | 95th / peer's median |\n|---|" + "---:|" * 4)
+    for name, samples in (*times.items(), (peer_name, peer)):
+        middle, high = statistics.median(samples), sorted(samples)[round(0.95 * (len(samples) - 1))]
+        ratios = " | ".join(f"{each / statistics.median(peer):.2f}" for each in (middle, high))
+        print(f"| {name} | {middle:.1f} | {high:.1f} | {ratios} |")
+
+
+if __name__ == "__main__":
+    main()
