@@ -173,7 +173,8 @@ def test_bounds_that_data_sets_give_no_fault():
         void main() {
             if (tid + 32 < uint(p.scale) * 16) s[tid + 32] = 1; // hint out-of-bounds: the data
             uint used = 0;
-            for (uint depth = 1; tid == 0 && depth > 0; --depth) {
+            if (tid != 0) return;
+            for (uint depth = 1; depth > 0; --depth) {
                 if (ids[used] > 1) { stack[used++] = 1; ++depth; } // hint out-of-bounds: the data
             }
         }"""))  # fmt: skip

@@ -269,7 +269,7 @@ class LoopRunner:
     def _note_bound(self, test: Term, trips: int, starts: list[int]) -> None:
         """Marks what shows only because we chose this loop's bound. `starts`: where its first trips' events begin."""
         machine = self.machine
-        if trips < 2 and self.touches_shared and any(source in machine.world.chosen for source in test.inputs):
+        if trips < 2 and self.touches_shared and machine.large[test] != machine.world[test]:
             machine.ragged = True
         bounds = sorted({*starts, *(start for start, _ in self.history), len(machine.events)})
         strays = [[event for event in machine.events[low:high] if _strays(event)] for low, high in pairwise(bounds)]

@@ -37,13 +37,15 @@ class Subgroups:
             return operands[0]
         computable = copies or node.type.kind != "float"
         # Under a test on data we do not know which lanes take part, which a shuffle and an election can bear.
-        if computable and (machine.maybe is None or name.startswith(("shuffle", "elect"))):
-            if not any(isinstance(each, tuple) or (isinstance(each, Term) and each.cause) for each in operands):
-                words = range(4) if name == "ballot" else [0]
-                results = [
-                    self.algebra.apply(self._known, node, word, machine.mask, self.lane, *operands) for word in words
-                ]
-                return tuple(results) if name == "ballot" else results[0]
+        computable &= machine.maybe is None or name.startswith(("shuffle", "elect"))
+        if computable and not any(
+            isinstance(each, tuple) or (isinstance(each, Term) and each.cause) for each in operands
+        ):
+            words = range(4) if name == "ballot" else [0]
+            results = [
+                self.algebra.apply(self._known, node, word, machine.mask, self.lane, *operands) for word in words
+            ]
+            return tuple(results) if name == "ballot" else results[0]
         pooled = name.startswith(_POOLING) or (name == "shuffle" and not varies(operands[1]))
         return self.algebra.data[POOLED if pooled else EXCHANGED, node, operands, self.lane]  # type: ignore[no-any-return]
 
