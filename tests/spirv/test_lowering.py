@@ -321,3 +321,8 @@ def test_embedded_text_comes_before_a_file_that_has_changed(tmp_path):
     )
     (tmp_path / "k.comp").write_text("// A new first line.\n" + ORIGINAL)
     assert place(tmp_path, source) == (str(tmp_path / "k.comp"), "tile[256] = 1.0hf;")
+
+
+def test_a_long_chain_of_values_does_not_become_one_expression():
+    chain = "".join(f"%s{number + 1} = OpIAdd %uint %s{number} %n1\n" for number in range(12_000))
+    assert values(f"%s0 = OpCopyObject %uint %lane\n{chain}%v = OpCopyObject %uint %s12000")[0] == 12_000

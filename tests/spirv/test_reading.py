@@ -138,3 +138,24 @@ def test_a_rename_is_a_data_update(tmp_path):
     table = json.loads((tmp_path / "out").read_text())
     assert table["instructions"] == {"7": [["OpNew", "OpOld"], [["IdRef"]], "Memory"]}
     assert "abc, SPIR-V 1.6 revision 9" in table["source"]
+
+
+@pytest.mark.parametrize(
+    ("body", "word"),
+    [
+        ("%r = OpFAdd %half %C %one", "%C"),
+        ("%t = OpCreateTensorLayoutNV %unfinished\n%unfinished = OpTypeTensorLayoutNV", "OpTypeTensorLayoutNV"),
+        # The Aligned bit, with one that no grammar has.
+        ("%p = OpAccessChain %shared_half %tile %n0\nOpCooperativeMatrixStoreKHR %p %c %n0 %n16 !0x8002", "StoreKHR"),
+    ],
+)
+def test_nonsense_in_one_operand_is_reported(body, word):
+    [finding] = findings(module(body))
+    assert finding.rule == "invalid-spirv"
+    assert finding.span.text.endswith(word)
+
+
+def test_text_that_is_mostly_errors_is_given_up_on():
+    found = findings("OpCapability Shader\n" + "OpNonsense\n" * 5000)
+    assert len(found) == 101
+    assert "Reading stops here" in found[-1].message

@@ -7,8 +7,10 @@ from typing import Any
 from lanewise.frontends.spirv.grammar import GRAMMAR, OPCODES, Op, Role, enumerants, extended_numbers, layout
 from lanewise.frontends.spirv.module import BROKEN, TOKEN, Instruction, Module, Text
 from lanewise.frontends.spirv.operands import OperandReader, Unreadable
-from lanewise.source.spans import SourceFile
+from lanewise.source.spans import SourceFile, Span
 
+MOST_PROBLEMS = 100
+RESULT_TYPE = Role("IdResultType", "Result Type")
 STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"', re.DOTALL)
 ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 INTEGER = re.compile(r"!?([-+]?(?:0[xX][0-9a-fA-F]{1,16}|[0-9]{1,20}))")
@@ -19,6 +21,10 @@ OPCODE = re.compile(r"Op(?:[A-Z]|$)")
 def read_assembly(file: SourceFile) -> Module:
     reader = _Reader(Module(file))
     for words, start, end in _statements(file.text):
+        if len(reader.module.problems) >= MOST_PROBLEMS:
+            reader.module.complete = False
+            reader.module.report(Span(file, start, end), f"reading stops here, after {MOST_PROBLEMS} syntax errors")
+            break
         reader.read(words, start, end)
     return reader.module
 
@@ -159,9 +165,6 @@ class _Reader(OperandReader):
         if word not in numbers:
             raise Unreadable(f"finds no `{word}` in {name}{_suggestion(word, numbers)}")
         return numbers[word]
-
-
-RESULT_TYPE = Role("IdResultType", "Result Type")
 
 
 def _enumerant(word: str, kind: str) -> int:

@@ -75,7 +75,7 @@ def _quoted(text: str) -> str:
 
 
 class _Ids(dict[int, Id]):
-    """Spells each id: by its `OpName` if it has one."""
+    """Spells each id: by its `OpName`, or if it is an integer by its value."""
 
     def __missing__(self, number: int) -> Id:
         id = self[number] = f"%{number}"
@@ -83,15 +83,24 @@ class _Ids(dict[int, Id]):
 
     def name(self, instructions: list[tuple[int, int, Words]]) -> None:
         taken = set()
-        for _, opcode, words in instructions:
-            if opcode != Op.Name or len(words) < 2 or words[-1] >> 24:
-                continue
-            name = re.sub(r"\W", "_", _string(words[1:])[0].partition("(")[0], flags=re.ASCII)
-            if name and not name.isdigit():
+        for number, name in _names(instructions):
+            if name and not name.isdigit() and number not in self:
                 while name in taken:
-                    name += f"_{words[0]}"
+                    name += f"_{number}"
                 taken.add(name)
-                self[words[0]] = "%" + name
+                self[number] = "%" + name
+
+
+def _names(instructions: list[tuple[int, int, Words]]) -> Iterator[tuple[int, str]]:
+    integers = {}
+    for _, opcode, words in instructions:
+        if opcode == Op.Name and len(words) > 1 and not words[-1] >> 24:
+            yield words[0], re.sub(r"\W", "_", _string(words[1:])[0].partition("(")[0], flags=re.ASCII)
+        elif opcode == Op.TypeInt and len(words) == 3:
+            integers[words[0]] = f"{'s' if words[2] else 'u'}{words[1]}"
+            yield words[0], integers[words[0]]
+        elif opcode == Op.Constant and len(words) == 3 and words[0] in integers and not words[2] >> 31:
+            yield words[1], f"{integers[words[0]]}_{words[2]}"
 
 
 class _Reader(OperandReader):

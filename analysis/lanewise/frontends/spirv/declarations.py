@@ -31,6 +31,9 @@ _COMPOSITES = opcodes("ConstantComposite SpecConstantComposite")
 _REPLICATES = opcodes("ConstantCompositeReplicateEXT SpecConstantCompositeReplicateEXT")
 _BOOLEANS = {Op.ConstantTrue: 1, Op.SpecConstantTrue: 1, Op.ConstantFalse: 0, Op.SpecConstantFalse: 0}
 _UNKNOWN = Unknown("")
+# Types that the grammar may file under another class.
+_RESERVED_TYPES = MATRIX_TYPES | opcodes("TypeTensorLayoutNV TypeTensorViewNV TypeVectorIdEXT")
+_FLEXIBLE = ("SPV_NV_cooperative_matrix2", "SPV_EXT_cooperative_matrix_maintenance1")
 
 
 class Number(Struct, frozen=True):
@@ -254,10 +257,6 @@ def workgroup_sides(module: Module, entry: Instruction) -> list[Id | int]:
 def _written(constant: Instruction) -> int | float:
     number: int | float = constant.operands[0] if constant.operands else _BOOLEANS[constant.opcode]
     return number
-
-
-_RESERVED_TYPES = MATRIX_TYPES | opcodes("TypeTensorLayoutNV TypeTensorViewNV TypeVectorIdEXT")
-_FLEXIBLE = ("SPV_NV_cooperative_matrix2", "SPV_EXT_cooperative_matrix_maintenance1")
 
 
 def _scalar(number: int | float, type: Scalar) -> Const:

@@ -48,9 +48,10 @@ class OperandReader(ABC):
 
 
 def _parameters(kind: str, value: int) -> list[Role]:
-    roles = []
-    for entry in enumerant_entries(kind, value):
-        if entry is None:
-            return [ANYTHING] if value else []
-        roles += [Role(role.kind, role.name or entry.names[0], role.quantifier) for role in entry.operands]
-    return roles
+    entries = enumerant_entries(kind, value)
+    roles = [
+        Role(role.kind, role.name or entry.names[0], role.quantifier)
+        for entry in filter(None, entries)
+        for role in entry.operands
+    ]
+    return [*roles, ANYTHING] if value and None in entries else roles

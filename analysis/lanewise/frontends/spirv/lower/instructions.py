@@ -3,7 +3,7 @@
 from typing import Any
 
 from lanewise.frontends.cfamily.values import FLOAT, Value
-from lanewise.frontends.spirv.computation import REPEATS_OPERANDS, compute, compute_glsl, unknown
+from lanewise.frontends.spirv.computation import REPEATS_OPERANDS, Malformed, compute, compute_glsl, unknown
 from lanewise.frontends.spirv.grammar import GLSL_SET, GRAMMAR, Op, opcodes
 from lanewise.frontends.spirv.lower import matrices, places, subgroups, synchronization, vectors
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Place, varying
@@ -112,6 +112,8 @@ def _expect(lo: Lowering, operands: list[Any]) -> None:
 
 
 def _broken(lo: Lowering, operands: list[Any]) -> None:
+    if not lo.instruction.result and not lo.module.binary:
+        raise Malformed  # It may be meant to step a counter or to merge a branch, so nothing after it can be believed.
     lo.out.append(Unmodelled(site=lo.site, what="an instruction that could not be read", anything=True, reported=True))
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from lanewise.frontends.cfamily.values import Value
-from lanewise.frontends.spirv.computation import cast, unknown
+from lanewise.frontends.spirv.computation import Malformed, cast, unknown
 from lanewise.frontends.spirv.grammar import MatrixLayout, MatrixOperands, Op, TensorOperands, opcodes
 from lanewise.frontends.spirv.lower import places
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Place, varying
@@ -116,7 +116,10 @@ def _move(lo: Lowering, start: Place, shape: Tile | TensorTile | None, alignment
 
 def _create(lo: Lowering, operands: list[Any]) -> None:
     operator = "create_layout" if lo.instruction.opcode == Op.CreateTensorLayoutNV else "create_view"
-    _define_tensor(lo, operator, [places.value(lo, id) for id in lo.module[lo.instruction.type].operands])
+    declaration = lo.module[lo.instruction.type]
+    if declaration.opcode not in (Op.TypeTensorLayoutNV, Op.TypeTensorViewNV):
+        raise Malformed
+    _define_tensor(lo, operator, [places.value(lo, id) for id in declaration.operands])
 
 
 def _set(lo: Lowering, operands: list[Any]) -> None:

@@ -20,6 +20,8 @@ from lanewise.ir.sites import Context, Site
 from lanewise.ir.types import VOID, Scope, Type
 
 T = TypeVar("T")
+# Later passes recurse over expressions, and unrolled code chains thousands of values.
+DEEPEST_EXPRESSION = 50
 
 
 class Step(Struct, frozen=True):
@@ -105,7 +107,8 @@ class Lowering:
         self.choice: Assign | None = None  # The latest branch that turned out to be an expression.
         self.temporaries: set[Variable] = set()  # They hold SSA values, so nothing changes them while they matter.
         self.settled: dict[Variable, Expr | None] = {}  # Written once, and the value if it never changes.
-        self._pending: set[Id] = set()  # Defined, and not yet evaluated.
+        self._pending: dict[Id, int] = {}  # Defined and not yet evaluated, with the depth of the expression.
+        self._depth = 0  # Of the deepest expression taken since the last was defined.
 
     @property
     def site(self) -> Site:
@@ -134,14 +137,14 @@ class Lowering:
 
     def take(self, id: Id) -> Operand | None:
         """What an id stands for, if it has been met. An expression that was waiting now belongs to the caller."""
-        self._pending.discard(id)
+        self._depth = max(self._depth, self._pending.pop(id, 0))
         return self.frame.operands.get(id) or self.globals.get(id)
 
     def define(self, id: Id, operand: Operand) -> None:
         """`operand` has no effects. It waits for its one use, or is evaluated now for several."""
-        function = self.frame.function
-        if id in function.foldable:
-            self._pending.add(id)
+        function, depth, self._depth = self.frame.function, self._depth + 1, 0
+        if id in function.foldable and depth <= DEEPEST_EXPRESSION:
+            self._pending[id] = depth
         elif function.uses[id]:
             operand = self.pin(operand, id)
         self.frame.operands[id] = operand
@@ -154,7 +157,7 @@ class Lowering:
     def flush(self) -> None:
         """Evaluates what waits, before a variable changes or control moves."""
         operands = self.frame.operands
-        for id in sorted(self._pending):
+        for id in self._pending:
             operands[id] = self.pin(operands[id], id)
         self._pending.clear()
 

@@ -70,8 +70,8 @@ def _arithmetic(check: Check) -> None:
     elif family(check, TYPE):
         undefined(check)
     else:
-        place = next(place for place, _ in check.instruction.ids() if family(check, place))
-        check.expect_same(place, check.type_id(place), check.instruction.type, "Result Type")
+        for place in range(len(check.operands)):
+            check.expect_same(place, check.type_id(place), check.instruction.type, "Result Type")
 
 
 def _is_storage_only(check: Check) -> bool:
