@@ -26,6 +26,7 @@ from lanewise.ir.vectors import (
     VectorSum,
     Weights,
 )
+from lanewise.source.spans import Span
 
 CONTENTS = "the contents of a cooperative vector"
 _CONSTANT_ROLES = ("rows", "columns", "transpose", "layout", "input_type", "matrix_type", "bias_type")
@@ -34,6 +35,17 @@ _CONSTANT_ROLES = ("rows", "columns", "transpose", "layout", "input_type", "matr
 class Vocabulary(Struct, frozen=True):
     api: VectorApi
     components: Mapping[int, Interpretation]  # By the API's number.
+
+
+class _Spelling(Struct, frozen=True):
+    """The `Locator` of one token."""
+
+    place: Span
+
+    def span(self, start: int, end: int) -> Span:
+        return self.place
+
+    editable = span
 
 
 class Part(Struct):
@@ -53,8 +65,14 @@ def layout_constant(lo: Lowering, number: int, node: Node) -> Value:
     while (name := node.child_by_field_name("name")) is not None:
         node = name
     constant = Const(number)
-    lo.unit.origins[constant] = lo.site(node)
+    lo.unit.origins[constant] = _origin(lo, node)
     return Value(constant, S32)
+
+
+def _origin(lo: Lowering, token: Node) -> Site:
+    """In a macro's body, if that is where the token is written."""
+    span = lo.document.spelling(token)
+    return lo.site(token) if span is None else Site(_Spelling(span), 0, 0)
 
 
 def parts_of(lo: Lowering, call: Call, roles: Iterable[str]) -> Parts:
@@ -67,7 +85,7 @@ def parts_of(lo: Lowering, call: Call, roles: Iterable[str]) -> Parts:
             operand = places.reusable(lo, places.load(lo, operand, node))
         part = parts[role] = Part(operand, lo.site(node))
         if role == "layout" and unparenthesized(node).type == "number_literal":
-            part.origin = part.site
+            part.origin = _origin(lo, unparenthesized(node))
     return parts
 
 

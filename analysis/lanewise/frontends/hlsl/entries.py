@@ -28,6 +28,7 @@ from lanewise.ir.program import Dialect, Program
 from lanewise.ir.types import S32, U32, Record, Type
 
 MESH_SHARED_BYTES = 28672
+MESH_LANES = 128  # Of amplification shaders too.
 _STAGE_INPUT = "an input of the stage"
 
 Attributes = dict[str, list[Node]]
@@ -79,7 +80,10 @@ def _program(function: Function, dialect: Dialect, lo: Lowering, *, is_kernel: b
     size_site = replace(lo.site(sizes[0]), end=sizes[-1].end_byte) if sizes else None
     bind = partial(_bind_parameters, lo, function, is_kernel)
     program = entry.program(lo, function, dialect, scope=scope, bind=bind, size_site=size_site)
-    program.shared_limit = limit
+    is_mesh = "outputtopology" in attributes
+    if dialect.api == "direct3d" and (is_mesh or "DispatchMesh" in lo.document.tokens(function.node)):
+        program.lanes_limit = MESH_LANES
+    program.shared_limit = limit or (MESH_SHARED_BYTES if is_mesh and dialect.api == "direct3d" else None)
     return program
 
 
@@ -99,7 +103,7 @@ def _generic_scope(lo: Lowering, function: Function) -> Scope:
 
 
 def _launch(lo: Lowering, function: Function, attributes: Attributes, is_kernel: bool) -> int | None:
-    """Sets the sizes of the workgroup and the wave. Returns the limit on shared memory, where it is not the usual."""
+    """Sets the sizes of the workgroup and the wave. Returns the limit on shared memory that the source asks for."""
     numbers = {
         name: [conversions.convert(lo, expressions.constant(lo, item), U32, item) for item in attributes.get(name, ())]
         for name in ("numthreads", "wavesize", "groupsharedlimit")
@@ -116,9 +120,7 @@ def _launch(lo: Lowering, function: Function, attributes: Attributes, is_kernel:
     if not all(isinstance(size, Const) for size in lo.workgroup_size or (None,)) and not lo.problems.undefined:
         clause = f"`{function.name}` has no constant `numthreads`: give its workgroup's size with --workgroup-size"
         lo.problems.needs[Missing("workgroup-size")] = lo.site(function.declarator or function.node).span, clause
-    if numbers["groupsharedlimit"]:
-        return known(numbers["groupsharedlimit"][0])
-    return MESH_SHARED_BYTES if "outputtopology" in attributes and lo.language.name == "hlsl" else None
+    return next(map(known, numbers["groupsharedlimit"]), None)
 
 
 def _wave_size(lo: Lowering, sizes: list[int]) -> int:

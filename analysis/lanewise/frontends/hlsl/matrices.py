@@ -7,12 +7,13 @@ from lanewise.frontends.cfamily.intrinsics import constant_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import Unreadable
 from lanewise.frontends.cfamily.values import Operand, Value, integer, opaque
 from lanewise.frontends.hlsl import handles, tiles, types
 from lanewise.frontends.hlsl.tiles import Addressing, Kind
 from lanewise.ir.nodes import Alignment, Space
 from lanewise.ir.operations import ForbiddenLayout, MatrixOp
-from lanewise.ir.types import S32, U32, Matrix, Scalar, Scope, Type, Unknown, Use
+from lanewise.ir.types import S32, U32, Matrix, Pointer, Scalar, Scope, Type, Unknown, Use
 
 COMPONENTS: dict[object, Scalar] = dict(handles.COMPONENTS.values())
 COMPONENT_NUMBERS: dict[object, int] = {type: number for number, type in handles.COMPONENTS.values()}
@@ -36,9 +37,13 @@ _KINDS: dict[str, Kind] = {"Load": "load", "Store": "store", "InterlockedAccumul
 
 
 def matrix_type(lo: Lowering, name: Foreign) -> Type | None:
+    if name.name == "__builtin_LinAlgMatrix":
+        return UNKNOWN_MATRIX
     if name.arguments is None:
         return S32 if name.name in _VULKAN_ENUMERATIONS else None
     given = types.padded(name.arguments, 5)
+    if name.name == "WorkgroupSpirvPointer" and isinstance(given[0], Type):
+        return Pointer(given[0])
     if name.name == "CooperativeMatrix" or name.name in _VULKAN_USES:
         return vulkan_matrix([*given[:4], given[4] or integer(_VULKAN_USES.get(name.name, -1))])
     component, rows, columns, use, scope = map(types.number, given)
@@ -78,6 +83,8 @@ def call(lo: Lowering, call: Call) -> Operand | None:
     owner = tiles.owner_type(lo, call)
     if isinstance(owner, Matrix) or owner == UNKNOWN_MATRIX:
         return _method(lo, call, owner)
+    if call.name.startswith("__builtin_LinAlg_"):
+        raise Unreadable(f"`{call.name}`, which is private to the compiler's header")
     if call.name == "GetGroupSharedAddress" and call.arguments:
         return places.address_of(lo, call.arguments[0])
     if call.name == "AccumulatorLayout":

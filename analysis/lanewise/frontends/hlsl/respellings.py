@@ -23,12 +23,11 @@ _NAMES = words("""bool int float double int8_t int16_t int32_t int64_t uint8_t u
     alignas noexcept noreturn restrict""")
 # These become qualifiers, with their arguments lifted. Other attributes are dropped.
 _KEPT_ATTRIBUTES = frozenset(
-    words(
-        "numthreads wavesize groupsharedlimit shader outputtopology constant_id specializationconstant backwardderivativeof"
-    )
+    words("""numthreads wavesize groupsharedlimit shader outputtopology constant_id specializationconstant
+    backwardderivativeof""")
 )
 _STATEMENT_ATTRIBUTES = frozenset(words("unroll loop fastopt allow_uav_condition branch flatten forcecase call"))
-_BEFORE_ATTRIBUTE = frozenset({"", ";", "{", "}", "(", ",", ":", "else", "do", "static", "inline", "export"})
+_BEFORE_ATTRIBUTE = frozenset({"", ";", "{", "}", "(", ",", ":", "else", "do", "static", "inline", "export", "struct"})
 _BEFORE_OTHER_COLON = frozenset({"?", "case", "default", "struct", "class", "enum", "interface", "extension"})
 
 
@@ -111,6 +110,12 @@ def _state_block(respeller: Respeller, index: int) -> None:
         respeller.blank(index + 2, closer)
 
 
+def _infinity(respeller: Respeller, index: int) -> None:
+    """`1.#INF`."""
+    if respeller.at(index + 1).startswith("INF"):
+        respeller.blank(index, index + 1)
+
+
 RESPELLINGS: dict[str, Respelling] = {
     **dict.fromkeys(_QUALIFIERS, QUALIFIER),
     **dict.fromkeys(_CONTEXTUAL, _contextual),
@@ -120,6 +125,7 @@ RESPELLINGS: dict[str, Respelling] = {
     "discard": "return",
     "[": _attribute,
     ":": _semantic,
+    "#": _infinity,
     "<": less_than_or_template,
     ")": cast_or_operand(is_numeric),
     "operator": operator_name,

@@ -23,6 +23,8 @@ class Tokens(Locator, Protocol):
 
     def indices_at(self, path: str, offset: int) -> Iterable[int]: ...
 
+    def spelling(self, index: int) -> Span | None: ...
+
 
 class Document:
     """An `ir.sites.Locator` over the bytes of the parsed text.
@@ -115,6 +117,10 @@ class Document:
 
     def site(self, node: Node) -> Site:
         return Site(self, node.start_byte, node.end_byte)
+
+    def spelling(self, node: Node) -> Span | None:
+        """Where a node's first token is written, which may be the body of a macro."""
+        return self.source.spelling(self._tokens(node.start_byte, node.end_byte)[0])
 
     def lifted(self, owner: Node, bracket: str) -> list[list[Node]]:
         """The items of each list in such brackets that was lifted from the token that `owner` begins with."""

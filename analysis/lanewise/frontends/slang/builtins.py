@@ -5,20 +5,36 @@ import re
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import conversions, folding, intrinsics, places, typenames, vectors
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, barrier, exchange, uncomputed, value_at
+from lanewise.frontends.cfamily.intrinsics import Intrinsic, barrier, exchange, uncomputed, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.layout import array_of, scalar_of
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import AUTO, FLOAT, Operand, Value, fixed, integer, opaque
-from lanewise.frontends.hlsl import types
+from lanewise.frontends.hlsl import handles, types
 from lanewise.frontends.slang import derivatives
 from lanewise.frontends.slang.members import Atomic
 from lanewise.frontends.slang.vectors import COMPONENTS, LAYOUTS
 from lanewise.ir.arithmetic import bounds
 from lanewise.ir.nodes import Builtin, Opaque
-from lanewise.ir.types import F32, S32, U32, Array, Pointer, Scalar, Scope, Type, Unknown, Vector
+from lanewise.ir.types import (
+    BF16,
+    E4M3,
+    E5M2,
+    F32,
+    S32,
+    S64,
+    U32,
+    U64,
+    Array,
+    Pointer,
+    Scalar,
+    Scope,
+    Type,
+    Unknown,
+    Vector,
+)
 
 _ENUMERATIONS = {
     "CoopVecMatrixLayout": LAYOUTS,
@@ -26,10 +42,12 @@ _ENUMERATIONS = {
     "CoopMatMatrixUse": words("MatrixA MatrixB MatrixAccumulator"),
     "CoopMatMatrixLayout": words("RowMajor ColumnMajor"),
     "CoopMatClampMode": words("Undefined Constant ClampToEdge Repeat RepeatMirrored"),
+    "MemoryOrder": words("Relaxed Acquire Release AcquireRelease SeqCst"),
     "MemoryScope": words("CrossDevice Device Workgroup Subgroup Invocation QueueFamily ShaderCall"),
 }
 # Their values make no difference to us.
-_OTHER_ENUMERATIONS = frozenset({"Access", "AddressSpace", "MemoryOrder"})
+_OTHER_ENUMERATIONS = frozenset({"Access", "AddressSpace"})
+_SCALARS = {"BFloat16": BF16, "FloatE4M3": E4M3, "FloatE5M2": E5M2, "intptr_t": S64, "uintptr_t": U64, "size_t": U64}
 _CONVERSIONS = {"toFloat": F32, "toInt": S32, "toUInt": U32}
 _INTERFACE = re.compile(
     r"__Builtin\w+Type|I(Differentiable(PtrType)?|Arithmetic(Atomicable)?|Float|Integer|Comparable|Logical|(RW)?Array"
@@ -43,19 +61,34 @@ def built_in_type(lo: Lowering, name: Foreign, node: Node) -> Type | None:
     element = first if isinstance(first, Type) else Unknown("")
     if word in _ENUMERATIONS or word in _OTHER_ENUMERATIONS:
         return Scalar(word, "int", 32)
-    if word == "Differential" and name.owner is not None:
+    if word in ("Differential", "Handle") and name.owner is not None:
         return typenames.built_in_type(lo, name.owner, node) if isinstance(name.owner, Foreign) else name.owner
     if word in ("DifferentialPair", "DifferentialPtrPair"):
         return derivatives.pair_type(element)
+    if word in _SCALARS:
+        return _SCALARS[word]
+    if word == "Tuple":
+        return _tuple([each for each in name.arguments or () if isinstance(each, Type)])
     if word == "CoopVec":
         return types.shaped(word, element, types.number(second))
     if word == "Array":
         return array_of(element, types.number(second))
     if word in ("Ptr", "ImmutablePtr"):
         return Pointer(element)
+    if word == "DescriptorHandle":
+        return element
     if word == "Atomic":
         return Atomic(word, element.size, element.alignment, element=element)
     return AUTO if _INTERFACE.fullmatch(word) else None
+
+
+def _tuple(parts: list[Type]) -> Type:
+    return handles.handle("Tuple", tuple([(f"_{number}", part) for number, part in enumerate(parts)]), *parts)
+
+
+def _make_tuple(lo: Lowering, call: Call) -> Value:
+    parts = values(lo, call)
+    return Value(folding.make([part.expr for part in parts]), _tuple([part.type for part in parts]))
 
 
 def constant(lo: Lowering, name: Foreign, node: Node) -> Value | None:
@@ -63,7 +96,9 @@ def constant(lo: Lowering, name: Foreign, node: Node) -> Value | None:
     enumeration = outer[-1] if outer else ""
     if word in _ENUMERATIONS.get(enumeration, ()):
         number = _ENUMERATIONS[enumeration].index(word)
-        return vectors.layout_constant(lo, number, node) if enumeration == "CoopVecMatrixLayout" else integer(number)
+        if enumeration == "CoopVecMatrixLayout":
+            return vectors.layout_constant(lo, number, node)
+        return integer(number, Scalar(enumeration, "int", 32))
     if enumeration in _OTHER_ENUMERATIONS:
         return opaque(S32, f"`{name.path}`")
     type = name.owner if isinstance(name.owner, Scalar) else types.SCALARS.get(enumeration)
@@ -128,6 +163,7 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     "WaveGetWaveIndex": lambda lo, call: Value(Builtin("subgroup"), U32),
     "WaveGetNumWaves": lambda lo, call: Value(intrinsics.subgroup_count(lo), U32),
     "WorkgroupSize": _workgroup_size,
+    "makeTuple": _make_tuple,
     "countof": _count_of,
     "__getAddress": _address,
     "diffPair": derivatives.pair,

@@ -61,7 +61,7 @@ class Slang(Hlsl):
         return extension is not None
 
     def library_type(self, lo: Lowering, name: Foreign, node: Node) -> Type | None:
-        return builtins.built_in_type(lo, name, node) or matrices.matrix_type(name)
+        return builtins.built_in_type(lo, name, node) or matrices.matrix_type(lo, name)
 
     def library_value(self, lo: Lowering, name: Foreign, node: Node) -> Operand | None:
         return builtins.constant(lo, name, node) or members.read_property(lo, lo.frame.this, name.path, node)

@@ -15,7 +15,7 @@ from lanewise.frontends.hlsl.resources import BYTE_BUFFER
 from lanewise.frontends.hlsl.tiles import Kind
 from lanewise.ir.nodes import Alignment, TensorOp, TensorTile
 from lanewise.ir.operations import REDUCE_2X2, REDUCE_COLUMN, REDUCE_ROW, DiscardedResult, MatrixOp
-from lanewise.ir.types import BOOL, S32, U32, Matrix, Pointer, Scalar, Type, Unknown, Use
+from lanewise.ir.types import BOOL, F16, F32, S32, U32, Matrix, Pointer, Record, Scalar, Type, Unknown, Use
 
 _TENSOR_SETTERS = {
     "TensorLayout": {"BlockSize": "block_size", "Dimension": "dimension", "Stride": "stride", "Slice": "slice"},
@@ -29,10 +29,19 @@ _REDUCTIONS = {
 }
 
 
-def matrix_type(name: Foreign) -> Type | None:
+def matrix_type(lo: Lowering, name: Foreign) -> Type | None:
     if name.name in _TENSOR_SETTERS:
         return Special(name.name, arguments=name.arguments or ())
-    return vulkan_matrix(types.padded(name.arguments, 5)) if name.name == "CoopMat" else None
+    return _matrix(lo, types.padded(name.arguments, 5)) if name.name == "CoopMat" else None
+
+
+def _matrix(lo: Lowering, given: list[TemplateArgument | None]) -> Type:
+    """Slang also compiles for Metal, whose one shape is in no list of ours."""
+    matrix = vulkan_matrix(given)
+    if isinstance(matrix, Matrix) and lo.settings.target is None:
+        is_metal = (matrix.rows, matrix.columns) == (8, 8) and matrix.component in (F16, F32)
+        return replace(matrix, family="simdgroup") if is_metal else matrix
+    return matrix
 
 
 def new_tensor(type: Type) -> Value | None:
@@ -62,9 +71,12 @@ def call(lo: Lowering, call: Call) -> Operand | None:
         return _method(lo, call, owner)
     if call.receiver is not None and isinstance(owner, Special) and owner.name in _TENSOR_SETTERS:
         return _set(lo, call, call.receiver, _TENSOR_SETTERS[owner.name].get(call.name))
+    if call.name == "MapElement" and isinstance(owner, Record) and owner.fields:  # Of a tuple of matrices.
+        inputs = tuple([field.type for field in owner.fields if isinstance(field.type, Matrix)])
+        return matrices.perform(lo, call.node, _per_element(lo, call, inputs)) if inputs else None
     if call.name in ("coopMatLoad", "coopMatLoadCoherent"):
         given = types.padded(call.template, 6)
-        return _move(lo, call, "load", vulkan_matrix(given[:5]), given[5])
+        return _move(lo, call, "load", _matrix(lo, given[:5]), given[5])
     if call.name != "coopMatMulAdd":
         return None
     operands, (component, saturates) = values(lo, call, 3)[:3], types.padded(call.template, 2)
@@ -102,8 +114,7 @@ def _transformation(lo: Lowering, call: Call, matrix: Matrix) -> MatrixOp | None
     if call.name == "convertUse" and first in USES:
         return MatrixOp("convert", (matrix,), replace(matrix, use=USES[first]), use_changes=ANY_USE_CHANGE)
     if call.name == "MapElement":
-        _for_some_element(lo, call, matrix)
-        return MatrixOp("per-element", (matrix,), matrix)
+        return _per_element(lo, call, (matrix,))
     if call.name not in _REDUCTIONS:
         return None
     shapes = {"ReduceRow": (rows, first), "ReduceColumn": (first, columns), "Reduce2x2": (rows // 2, columns // 2)}
@@ -113,12 +124,14 @@ def _transformation(lo: Lowering, call: Call, matrix: Matrix) -> MatrixOp | None
     return MatrixOp("reduce", (matrix,), replace(matrix, rows=new_rows, columns=new_columns), _REDUCTIONS[call.name])
 
 
-def _for_some_element(lo: Lowering, call: Call, matrix: Matrix) -> None:
+def _per_element(lo: Lowering, call: Call, inputs: tuple[Matrix, ...]) -> MatrixOp:
     """Runs the function once, for its effects."""
     call.need(1)
     if isinstance(function := call.arguments[0].type, Closure):
-        parts: list[Operand] = [opaque(type, tiles.SHARE, varying=True) for type in (U32, U32, matrix.component)]
-        calls.overloaded(lo, function.functions, Call(function.name, call.node, parts, call.nodes[:1] * 3))
+        parameters = [U32, U32, *[matrix.component for matrix in inputs]]
+        parts: list[Operand] = [opaque(type, tiles.SHARE, varying=True) for type in parameters]
+        calls.overloaded(lo, function.functions, Call(function.name, call.node, parts, call.nodes[:1] * len(parts)))
+    return MatrixOp("per-element", inputs[:1], inputs[0])
 
 
 def _move(lo: Lowering, call: Call, kind: Kind, matrix: Type, layout: TemplateArgument | None) -> Value | None:

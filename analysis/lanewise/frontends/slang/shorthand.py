@@ -9,9 +9,11 @@ from lanewise.frontends.slang.words import at, closer, find, respelled
 
 TARGET = "spirv"  # The arm of a `__target_switch` that is analysed.
 
-_MODIFIERS = frozenset(listed("public private internal override no_diff __exported dyn some highp mediump"))
+_MODIFIERS = frozenset(
+    listed("public private internal override export no_diff __exported __extern_cpp dyn some highp mediump")
+)
 _DECLARES_TYPE = frozenset(listed("struct class enum namespace typename using"))
-_BUILT_IN_OWNER = re.compile(r"Coop(Vec|Mat)[A-Z]\w+|MemoryScope|linalg|Access|AddressSpace")
+_BUILT_IN_OWNER = re.compile(r"Coop(Vec|Mat)[A-Z]\w+|Memory(Scope|Order)|linalg|Access|AddressSpace")
 _NOT_TYPES = frozenset(listed("return else do case"))
 
 # Is given the words, an index and the output so far. Returns where to go on, or None to leave the word as it is.
@@ -28,7 +30,7 @@ def expanded(words: list[str]) -> list[str]:
     words = _apply(words, {"[": _array_type})
     owners, variables = set(), set()
     for before, name, after in zip(words, words[1:], words[2:], strict=False):
-        if before in _DECLARES_TYPE:
+        if before in _DECLARES_TYPE or (before == "::" and after in ("{", "::")):
             owners.add(name)
         elif after in ";=,)[:" and (before == ">" or (before.isidentifier() and before not in _NOT_TYPES)):
             variables.add(name)
@@ -36,7 +38,8 @@ def expanded(words: list[str]) -> list[str]:
         owner, member = at(words, index - 1), at(words, index + 1)
         is_type = owner in owners or is_numeric(owner) or _BUILT_IN_OWNER.fullmatch(owner)
         # A variable may have the name of a type or a namespace.
-        if owner == ">" or (is_type and (owner not in variables or member[:1].isupper())):
+        is_variable = owner in variables and not member[:1].isupper() and member not in owners
+        if owner == ">" or (is_type and not is_variable):
             words[index] = respelled(words[index], "::")
     return words
 
@@ -127,6 +130,15 @@ def _derivative(words: list[str], index: int, output: list[str]) -> int | None:
     return end + 2
 
 
+def _reference(words: list[str], index: int, output: list[str]) -> int | None:
+    """`Ref<T> f()`."""
+    end = closer(words, index + 1) if at(words, index + 1) == "<" else None
+    if end is None or at(words, end + 2) != "(":
+        return None
+    output += [*words[index + 2 : find(words[:end], index + 2, (",",))], "&"]
+    return end + 1
+
+
 def _becomes(text: str) -> Rule:
     def rule(words: list[str], index: int, output: list[str]) -> int:
         output.append(respelled(words[index], text))
@@ -185,6 +197,7 @@ _RULES: dict[str, Rule] = {
     "__ref": _becomes("inout"),
     "__constref": _becomes("in"),
     "=": _lambda,
+    "Ref": _reference,
     "functype": _function_type,
     "__target_switch": _target_switch,
 }

@@ -47,6 +47,10 @@ class Rewritten:
         written = self._written(start, end)
         return written and written[0].editable(written[1], written[2] + 1)
 
+    def spelling(self, index: int) -> Span | None:
+        word = at(self.tokens, index)
+        return word.expansion.spelling(word.position) if isinstance(word, Word) else None
+
     def indices_at(self, path: str, offset: int) -> Iterator[int]:
         expansions = {word.expansion for word in self.tokens if isinstance(word, Word)}
         wanted = {(each, position) for each in expansions for position in each.indices_at(path, offset)}
@@ -67,10 +71,12 @@ def at(words: list[str], index: int) -> str:
 def closer(words: list[str], opener: int) -> int | None:
     """Of a bracket. A `<` that is a comparison has none."""
     is_angle = at(words, opener) == "<"
+    # Half-typed parentheses must not hide the end of a body.
+    openers, closers = (("{",), ("}",)) if at(words, opener) == "{" else (OPENERS, CLOSERS)
     brackets = angles = 0
     for index in range(opener, len(words)):
         word = words[index]
-        brackets += (word in OPENERS) - (word in CLOSERS)
+        brackets += (word in openers) - (word in closers)
         if is_angle and (brackets < 0 or word in _NOT_IN_ANGLES):
             return None
         if is_angle and not brackets:

@@ -61,7 +61,7 @@ def best_layout(use: Use) -> Layout:
 def layout_finding(use: Use, rule: str, severity: Severity, message: str) -> Finding:
     """On the call. A helper that is given its layout from two places has two things to mend."""
     span, origin = use.node.site.span, use.weights.layout_origin
-    place = origin and (origin.editable or origin.span)
+    place = origin.span if origin else None
     related = (Related(place, "the layout is set here"),) if place else ()
     return Finding(rule, severity, message, span, related, partial(_relayout, use), (span.key, place and place.key))
 
@@ -114,4 +114,4 @@ def _relayout(use: Use) -> Iterator[Proposal]:
 
 
 def _is_number(site: Site | None) -> bool:
-    return site is not None and (site.editable or site.span).text.lstrip("( ")[:1].isdigit()
+    return site is not None and site.span.text[:1].isdigit()

@@ -90,7 +90,10 @@ def uses(kernel: Kernel) -> Iterator[Use]:
 
 
 def _values(kernel: Kernel, execution: Executed, slot: Slot) -> list[int]:
-    value = execution.values[slot]
+    value, origin = execution.values[slot], execution.origins[slot]
+    # Unlike an argument that we chose, a workgroup's number is one that a dispatch really has.
+    if origin and all(name.startswith("workgroup ") for name in origin.split(", ")):
+        value = execution.samples[slot]
     if isinstance(value, Lanes):
         return [int(each) for each in np.unique(value.array[active(execution.mask, kernel.program.lanes)])]
     return [] if value is None else [value]
