@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Self
@@ -23,9 +23,14 @@ class RequestFailed(Exception):
 
 class Client:
     def __init__(
-        self, folders: list[Path], capabilities: Json | None = None, options: Json | None = None, timeout: float = 30
+        self,
+        folders: list[Path],
+        capabilities: Json | None = None,
+        options: Json | None = None,
+        timeout: float = 60,
+        command: Sequence[str] = SERVER,
     ) -> None:
-        self.process = subprocess.Popen(SERVER, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.timeout = timeout
         self.versions: dict[str, int] = {}
         self.published: dict[str, Json] = {}  # The latest for each URI.

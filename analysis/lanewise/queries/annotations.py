@@ -15,11 +15,12 @@ MAX_SUMMARIES = 3  # Of one entry point's variants and instantiations.
 
 
 def costs(view: View) -> list[tuple[int, str]]:
-    """The end of each access, and its cost. A load and a store in one place share a label."""
+    """The end of each access (or of the statement that it ends), and its cost. A load and a store in one place share a label."""
     labels: dict[int, list[str]] = {}
     for access in view.accesses():
         if access.label:
-            labels.setdefault(access.span.end, []).append(access.label)
+            end = access.span.end + view.file.text.startswith(";", access.span.end)
+            labels.setdefault(end, []).append(access.label)
     return [(offset, ", ".join(dict.fromkeys(labels[offset]))) for offset in sorted(labels)]
 
 

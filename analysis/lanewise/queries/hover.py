@@ -79,8 +79,8 @@ def _describe(checked: Checked, meaning: Meaning, has_table: bool) -> Iterator[D
         yield Document(f"{code(meaning.name)} = {code(meaning.value)}", [f"{origin[0].upper()}{origin[1:]}."])
     elif meaning.kind == "shared":
         yield from _shared(checked, meaning)
-    elif matrix := _matrix(meaning.type):
-        yield explain_matrix(matrix, None if has_table else next(iter(checked.kernels), None))
+    elif not has_table and (matrix := _matrix(meaning.type)):
+        yield explain_matrix(matrix, next(iter(checked.kernels), None))
 
 
 def _macro(macro: Macro) -> Document:

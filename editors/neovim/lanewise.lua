@@ -1,0 +1,19 @@
+vim.filetype.add({ extension = { hlsl = 'hlsl', hlsli = 'hlsl', spvasm = 'spvasm' } })
+
+vim.lsp.config('lanewise', {
+  cmd = { 'lanewise', 'server' },
+  filetypes = { 'glsl', 'hlsl', 'shaderslang', 'cuda', 'spvasm' },
+  root_markers = { 'lanewise.toml', '.git' },
+  flags = { debounce_text_changes = 20 },
+  on_init = function(client)
+    -- Take pushed diagnostics: when a header or lanewise.toml changes, Neovim 0.11 would not pull again.
+    client.server_capabilities.diagnosticProvider = nil
+  end,
+  on_attach = function(_, buffer)
+    vim.lsp.inlay_hint.enable(true, { bufnr = buffer })
+    if vim.lsp.codelens.enable then -- Neovim 0.12 and later.
+      vim.lsp.codelens.enable(true, { bufnr = buffer })
+    end
+  end,
+})
+vim.lsp.enable('lanewise')

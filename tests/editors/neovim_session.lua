@@ -1,0 +1,39 @@
+-- What a user does with a faulty shader. Prints what was seen, as JSON.
+local seen = {}
+
+local function wait(what, condition)
+  assert(vim.wait(30000, condition, 20), 'timed out waiting for ' .. what)
+end
+
+local function errors()
+  return vim.diagnostic.get(0, { severity = vim.diagnostic.severity.ERROR })
+end
+
+local function float()
+  return vim.iter(vim.api.nvim_list_wins()):find(function(window)
+    return vim.api.nvim_win_get_config(window).relative ~= ''
+  end)
+end
+
+seen.filetypes = vim.tbl_map(function(name)
+  return vim.filetype.match({ filename = name })
+end, { 'a.comp', 'a.hlsl', 'a.slang', 'a.cu', 'a.spvasm' })
+seen.served = vim.lsp.config.lanewise.filetypes
+
+vim.cmd.edit(arg[1])
+wait('a diagnostic', function() return #errors() > 0 end)
+seen.codes = vim.tbl_map(function(diagnostic) return diagnostic.code end, errors())
+
+wait('inlay hints', function() return #vim.lsp.inlay_hint.get({ bufnr = 0 }) > 0 end)
+
+vim.api.nvim_win_set_cursor(0, { errors()[1].lnum + 1, errors()[1].col })
+vim.lsp.buf.hover()
+wait('the hover', float)
+seen.hover = vim.api.nvim_buf_get_lines(vim.api.nvim_win_get_buf(float()), 0, -1, false)
+vim.api.nvim_win_close(float(), true)
+
+vim.lsp.buf.code_action({ apply = true, filter = function(action) return action.isPreferred end })
+wait('the diagnostic to clear', function() return #errors() == 0 end)
+seen.text = table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, false), '\n') .. '\n'
+
+io.stdout:write(vim.json.encode(seen))

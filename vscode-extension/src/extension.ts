@@ -1,0 +1,32 @@
+import * as vscode from "vscode";
+
+import { dimInactiveCode } from "./inactive";
+import { LayoutPanel } from "./panel";
+import { Picker } from "./picker";
+import { Server } from "./server";
+
+let server: Server | undefined;
+
+export function activate(context: vscode.ExtensionContext): void {
+  const running = (server = new Server(context));
+  const picker = new Picker(running);
+  const panel = new LayoutPanel(running);
+  context.subscriptions.push(
+    picker,
+    panel,
+    dimInactiveCode(running),
+    vscode.commands.registerCommand("lanewise.showLayout", () => panel.show()),
+    vscode.commands.registerCommand("lanewise.pickVariant", () => picker.pickVariant()),
+    vscode.commands.registerCommand("lanewise.pickTarget", () => picker.pickTarget()),
+    vscode.commands.registerCommand("lanewise.restart", () => running.restart()),
+    vscode.workspace.onDidGrantWorkspaceTrust(() => running.restart()),
+    vscode.workspace.onDidChangeConfiguration(async (event) => {
+      if (event.affectsConfiguration("lanewise.path")) await running.restart();
+    }),
+  );
+  void running.restart();
+}
+
+export async function deactivate(): Promise<void> {
+  await server?.stop();
+}

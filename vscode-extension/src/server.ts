@@ -1,0 +1,122 @@
+/** The connection to `lanewise server`, and what it speaks beyond LSP. */
+
+import { homedir } from "node:os";
+
+import * as vscode from "vscode";
+import { DidChangeConfigurationNotification, LanguageClient, type Range, ResponseError } from "vscode-languageclient/node";
+
+import { offerInstall } from "./install";
+import { findProgram } from "./locate";
+
+export interface Status {
+  variants: string[];
+  variant: string | null;
+  targets: { name: string; description: string }[];
+  target: string | null;
+  accesses: number;
+  resolved: number;
+  inactive: Range[];
+}
+
+export interface Choices {
+  /** A file is analysed as the first of these variants that it has, or else as all of its variants. */
+  variants: string[];
+  target?: string;
+}
+
+const LANGUAGES = ["glsl", "hlsl", "slang", "spirv", "cuda-cpp"];
+const DOCUMENTS = [
+  ...LANGUAGES.flatMap((language) => ["file", "untitled"].map((scheme) => ({ scheme, language }))),
+  // Kernels include these, so their unsaved text matters.
+  { scheme: "file", pattern: "**/*.{h,hpp,inc,inl}" },
+];
+
+export class Server {
+  private client: LanguageClient | undefined;
+  private restarts = Promise.resolve();
+  private readonly log = vscode.window.createOutputChannel("lanewise", { log: true });
+  private readonly analysed = new vscode.EventEmitter<vscode.Uri>();
+  readonly onDidAnalyse = this.analysed.event;
+
+  constructor(private readonly context: vscode.ExtensionContext) {
+    context.subscriptions.push(this.log, this.analysed);
+  }
+
+  /** Restarts take turns, so that two in a row cannot leave two servers. */
+  restart(): Promise<void> {
+    this.restarts = this.restarts
+      .then(() => this.stop())
+      .then(() => this.start())
+      .catch((error: unknown) => {
+        this.log.error(String(error));
+        void vscode.window.showErrorMessage(error instanceof Error ? error.message : String(error));
+      });
+    return this.restarts;
+  }
+
+  async stop(): Promise<void> {
+    const client = this.client;
+    this.client = undefined;
+    if (client?.isRunning()) await client.dispose();
+  }
+
+  get choices(): Choices {
+    return this.context.workspaceState.get("choices", { variants: [] });
+  }
+
+  async choose(change: Partial<Choices>): Promise<void> {
+    await this.context.workspaceState.update("choices", { ...this.choices, ...change });
+    await this.client?.sendNotification(DidChangeConfigurationNotification.type, { settings: { lanewise: this.choices } });
+  }
+
+  serves(document: vscode.TextDocument): boolean {
+    return vscode.languages.match(DOCUMENTS, document) > 0;
+  }
+
+  status(document: vscode.TextDocument): Promise<Status | null | undefined> {
+    return this.ask("lanewise/status", document);
+  }
+
+  /** The page for the memory accesses on the cursor's line. */
+  layout(document: vscode.TextDocument, { line, character }: vscode.Position): Promise<string | null | undefined> {
+    return this.ask("lanewise/layout", document, { position: { line, character } });
+  }
+
+  /** Undefined where the server did not answer: it is not running, or the text has changed since. */
+  private async ask<T>(method: string, document: vscode.TextDocument, more = {}): Promise<T | undefined> {
+    if (!this.client?.isRunning() || !this.serves(document)) return undefined;
+    const textDocument = this.client.code2ProtocolConverter.asTextDocumentIdentifier(document);
+    try {
+      return await this.client.sendRequest<T>(method, { textDocument, ...more });
+    } catch (error) {
+      if (!(error instanceof ResponseError)) throw error;
+      this.log.debug(`${method}: ${error.message}`);
+      return undefined;
+    }
+  }
+
+  private async start(): Promise<void> {
+    const program = await findProgram(this.context);
+    if (!program) {
+      // Not awaited: the user may leave the offer open and set `lanewise.path` instead.
+      void offerInstall(this.context, this.log).then((installed) => (installed ? this.restart() : undefined));
+      return;
+    }
+    this.log.info(`Using ${program.path}, from ${program.origin}`);
+    const client = new LanguageClient(
+      "lanewise",
+      "lanewise",
+      { command: program.path, args: ["server"], options: { cwd: homedir() } },
+      {
+        documentSelector: DOCUMENTS,
+        outputChannel: this.log,
+        initializationOptions: () => ({ ...this.choices, companion: true }),
+      },
+    );
+    client.onNotification("lanewise/analysed", ({ uri }: { uri: string }) => {
+      this.analysed.fire(client.protocol2CodeConverter.asUri(uri));
+    });
+    this.client = client;
+    await client.start();
+  }
+}
