@@ -18,6 +18,7 @@ from msgspec import Struct
 from lanewise.config.resolver import Resolver
 from lanewise.engine import Analysis, Engine
 from lanewise.findings import Finding, Severity
+from lanewise.frontends.dispatch import HEADER_SUFFIXES
 from lanewise.rules.registry import COST_RULES, COVERAGE_RULES, RULE_NAMES, VECTOR_LAYOUT_RULE
 from lanewise.source.files import FileStore
 from lanewise.source.spans import apply_edits
@@ -29,6 +30,7 @@ ADVICE = {*COST_RULES, *COVERAGE_RULES, VECTOR_LAYOUT_RULE}
 
 class Result(Struct):
     path: str
+    sources: set[str]
     seconds: float
     accesses: int
     resolved: int
@@ -49,8 +51,12 @@ def main() -> None:
     print("| Folder | Files | Shared accesses | Resolved | Errors | Warnings | CPU seconds |\n|---|" + "---:|" * 6)
     for folder in arguments.folders:
         paths = sorted(Discovery(Resolver(FileStore(), RULE_NAMES)).walk(os.path.abspath(folder)))
+        headers = [path for path in paths if path.lower().endswith(tuple(HEADER_SUFFIXES))]
         with ProcessPoolExecutor() as pool:
-            results = list(pool.map(partial(measure, most_mutants=arguments.mutate), paths))
+            measure_all = partial(pool.map, partial(measure, most_mutants=arguments.mutate))
+            results = list(measure_all([path for path in paths if path not in headers]))
+            included = {source for result in results for source in result.sources}
+            results += measure_all([path for path in headers if path not in included])
         print(row(os.path.basename(os.path.abspath(folder)), results), flush=True)
         everything += results
     print(row("All", everything))
@@ -73,7 +79,8 @@ def measure(path: str, most_mutants: int) -> Result:
     analysis = Engine(files).analyse(path, settings)
     seconds = time.process_time() - began
     faults = [(each.severity, describe(each)) for each in faults_of(analysis)]
-    result = Result(path, seconds, analysis.accesses, analysis.resolved, faults, causes(analysis), [])
+    sources = {file.path for variant in analysis.variants for file in variant.translation.sources}
+    result = Result(path, sources, seconds, analysis.accesses, analysis.resolved, faults, causes(analysis), [])
     candidates = list(mutants(analysis)) if most_mutants and not faults else []
     for kind, edit in random.Random(os.path.basename(path)).sample(candidates, min(most_mutants, len(candidates))):
         file = edit.span.file

@@ -115,6 +115,15 @@ def test_a_loop_that_an_argument_bounds_overruns_only_if_it_is_large():
     assert analyse(source, assume=("p.n <= 128",))[1].findings == []
 
 
+def test_an_overrun_that_takes_a_huge_bound_is_a_hint():
+    check(glsl(32, """
+        void main() {
+            uint offsets[10], level = 0;
+            for (; level < p.n; ++level) offsets[level] = level; // hint out-of-bounds: `p.n`
+            ids[tid] = offsets[level - 1];
+        }"""))  # fmt: skip
+
+
 def test_the_last_trip_of_a_long_loop_is_run():
     check(glsl(32, """
         shared float s[32];

@@ -99,10 +99,14 @@ def _claim(kernel: Kernel, node: Node, events: list[Event]) -> tuple[Event, Clai
     event, claim = claim_for_events(kernel, node, certain or events)
     provisos = [claim.proviso.strip()] if claim.proviso else []
     if not certain:
-        values = " and ".join(f"`{name}`" for name in bounds[event]) or "the data"
+        values = " and ".join(f"`{name}`" for name in bounds[event].arguments) or "the data"
         provisos = [f"This takes {values} to be large enough; `assume` can rule that out."]
         # Data is unknown, and registers sized for the most that the host allows are the rule, not a slip.
-        if not bounds[event] or (isinstance(event, Overrun) and event.node.region is None):
+        if (
+            bounds[event].remote
+            or not bounds[event].arguments
+            or (isinstance(event, Overrun) and event.node.region is None)
+        ):
             return event, Claim(Severity.HINT, f" {provisos[-1]}")
     return event, claim_with(kernel, event.region.defaults if isinstance(event, Touch) else frozenset(), provisos)
 

@@ -15,12 +15,13 @@ from lanewise.simulate.lanes import Known, Lanes, active, spread
 from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.relevance import is_flag, shape_operands
 from lanewise.simulate.terms import Origin, Table, Term, Value, names, subterms, varies
-from lanewise.simulate.trace import Event, Overrun, Presence, Touch, Unresolved
+from lanewise.simulate.trace import Bound, Event, Overrun, Presence, Touch, Unresolved
 from lanewise.simulate.trust import Judge, Trust
 from lanewise.simulate.world import World
 
 # No device has a quarter of this. It keeps a footprint's bit set small.
 MAX_SHARED_BYTES = 1 << 20
+MAX_TILE_SIDE = 4096
 MAX_TENSOR_CELLS = 1 << 16
 MAX_GLOBAL_SAMPLES = 8
 
@@ -114,17 +115,20 @@ class Accesses:
 
         return run
 
-    def _note_limit(self, stray: Event) -> None:
+    def _note_limit(self, stray: Overrun | Touch) -> None:
         """In `if (lane < n) s[lane] = 0`, the host may well keep `n` within the array."""
+        leaps = self.machine.leaps
+        if leaps and (behind := leaps.intersection(self.machine.relevance.settings_behind(stray.node))):
+            self.machine.outgrown.setdefault(stray, Bound(tuple(sorted(behind)), remote=True))
         for guard in self.machine.guards():
             # A count that earlier tests on data have run up says nothing of real data.
             if guard.condition.cause is not None and not guard.of_loop and self.machine.data_tests > 1:
-                self.machine.outgrown.setdefault(stray, ())
+                self.machine.outgrown.setdefault(stray, Bound(()))
             for test in subterms(guard.condition):
                 # With the workgroup's number in it, a bound guards the edge of the grid instead.
                 limits = test.cause is not None or not names(test, Origin.GROUP_ID)
                 if test.operator in COMPARISONS and test.varies and limits:
-                    self.machine.outgrown.setdefault(stray, () if test.cause else names(test, Origin.ARGUMENT))
+                    self.machine.outgrown.setdefault(stray, Bound(() if test.cause else names(test, Origin.ARGUMENT)))
 
     def _overrun(self, node: ir.Checked, index: Known, mask: Known, maybe: object) -> Overrun | None:
         if isinstance(index, Lanes) and index.low >= 0 and index.high < node.count:
@@ -164,6 +168,8 @@ class Accesses:
         machine = self.machine
         if isinstance(node.type, Unknown) or isinstance(address, tuple):
             return self._unresolved(node, targets, Unresolved("a type that is not defined"))
+        if _is_huge(node):
+            return self._unresolved(node, targets, Unresolved(f"a matrix side outside 1 to {MAX_TILE_SIDE:,}"))
         terms = _terms_in((address, shape))
         trusts = {term: self.judge.trust(term, node) for term in terms}
         if data := next((term.cause for term in terms if trusts[term] is Trust.DATA), None):
@@ -292,6 +298,8 @@ class Accesses:
         machine.reached.add(node)
         if isinstance(node.shape, ir.TensorTile):
             shape = ()
+        elif _is_huge(node):
+            return
         terms = _terms_in((address, shape))
         data = next((term.cause for term in terms if term.scattered), None)
         if data or isinstance(node.type, Unknown) or isinstance(address, tuple):
@@ -313,6 +321,11 @@ class Accesses:
                 cells = () if isinstance(node.shape, ir.TensorTile) else None
                 machine.samples.append(self._touch(node, region, mask, offset, stride, cells, None, assumed))
                 machine.samples[-1].terms = tuple(terms)
+
+
+def _is_huge(node: ir.Access) -> bool:
+    matrix = node.shape.matrix if isinstance(node.shape, ir.Tile) else None
+    return matrix is not None and not all(0 < side <= MAX_TILE_SIDE for side in (matrix.rows, matrix.columns))
 
 
 def _for_want_of(loose: list[Term]) -> Unresolved:

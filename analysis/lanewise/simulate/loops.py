@@ -11,7 +11,7 @@ from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.relevance import BARRIER, BRANCH, SHARED
 from lanewise.simulate.solver import Guard, Outcome
 from lanewise.simulate.terms import Origin, Term, Value, names, varies
-from lanewise.simulate.trace import Event, Overrun, Touch
+from lanewise.simulate.trace import Bound, Event, Overrun, Touch
 
 MAX_PERIOD = 8  # Trips after which a ring of buffers comes round.
 CHEAP_STEPS, CHEAP_TRIPS = 400, 24
@@ -219,6 +219,8 @@ class LoopRunner:
             stays(0)
             return steps_a_trip is None and 0 < low < MAX_OPEN_TRIPS
         stays(periods)
+        if self.steering.test is not None:
+            machine.leaps.update(names(self.steering.test, Origin.ARGUMENT))
         self._leave_gap(barrier=period is None)
         self.history = [(len(machine.events), [slots[slot] for slot in self.carried])]
         return True
@@ -276,9 +278,10 @@ class LoopRunner:
         if any(strays):
             nodes = [{event.node for event in trip} for trip in strays]
             # A ring that is a slot short strays and comes back; an array that the loop outgrows is left for good.
-            at_fault = nodes[0].union(*(earlier - later for earlier, later in pairwise(nodes)))
+            at_once = nodes[0] if len(starts) < 2 or starts[0] < starts[1] else set()
+            at_fault = at_once.union(*(earlier - later for earlier, later in pairwise(nodes)))
             for event in (event for trip in strays for event in trip if event.node not in at_fault):
-                machine.outgrown.setdefault(event, names(test, Origin.ARGUMENT))
+                machine.outgrown.setdefault(event, Bound(names(test, Origin.ARGUMENT)))
         if not self.repeated and trips > 1:
             self._count_as_written()
 

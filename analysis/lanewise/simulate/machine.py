@@ -10,7 +10,7 @@ from lanewise.simulate.lanes import Known
 from lanewise.simulate.relevance import Relevance
 from lanewise.simulate.solver import Goal, Guard, Solver
 from lanewise.simulate.terms import Input, Table, Term, Value
-from lanewise.simulate.trace import Event, Gap, Touch, Unresolved
+from lanewise.simulate.trace import Bound, Event, Gap, Touch, Unresolved
 from lanewise.simulate.world import World
 
 POLL_STEPS = 1_000
@@ -88,7 +88,8 @@ class Machine:
         self.log: dict[Term, Known] = {}
         self.events.clear()
         self.samples: list[Touch] = []
-        self.outgrown: dict[Event, tuple[str, ...]] = {}
+        self.outgrown: dict[Event, Bound] = {}
+        self.leaps: set[str] = set()  # Arguments that bound loops in which we skipped ahead.
         self.flags: dict[Region, dict[int, Value]] = {}
         self.versions: dict[Region, int] = {}
         self.ragged = False

@@ -95,6 +95,13 @@ class Presence(Struct, eq=False):
 Event: TypeAlias = Touch | Arrival | Copies | Executed | Overrun | Gap | Presence
 
 
+class Bound(Struct, frozen=True):
+    """What would avoid an overrun by being smaller: by ending a loop sooner, or keeping lanes out."""
+
+    arguments: tuple[str, ...]  # Empty: data.
+    remote: bool = False  # It shows only after skipping ahead, with sizes far beyond the array's.
+
+
 class Run(Struct, eq=False):
     """One execution of the workgroup with concrete arguments."""
 
@@ -104,8 +111,7 @@ class Run(Struct, eq=False):
     samples: list[Touch] = []  # Of global accesses, which take no part in ordering.
     ragged: bool = False  # A size cut through the lanes, or starved a loop of trips.
     round: bool = False  # Its sizes are multiples of every tile, and its loops run more than once.
-    # Overruns that smaller values of these arguments would avoid, by ending a loop sooner or keeping lanes out.
-    outgrown: dict[Event, tuple[str, ...]] = {}
+    outgrown: dict[Event, Bound] = {}
     world: World | None = None  # Every input's value, for whoever wants to repeat it.
 
 

@@ -43,7 +43,11 @@ class Judge:
         if by_group or (not pooled and (steady or _bounded(term, wrapping=slides))):
             if asker not in self._asked:
                 self._asked.add(asker)
-                for test in _tests_in(term) or ([] if steady else [machine.algebra.binary("==", S64)[term, value]]):
+                # Most grids are one workgroup deep, and kernels count on it.
+                only_depth = [source.name for source in term.inputs] == ["workgroup z"]
+                for test in _tests_in(term) or (
+                    [] if steady or only_depth else [machine.algebra.binary("==", S64)[term, value]]
+                ):
                     outcome = Outcome.SKIPPED if machine.world[test] else Outcome.TAKEN
                     machine.requests.append(Goal(test, outcome, machine.guard, machine.mask, machine.world))
             return Trust.EXACT
