@@ -38,8 +38,8 @@ void main() {
 
 ## Limits
 Buffers are not checked, since their sizes are not in the source. An index that depends on loaded data or on an unknown
-argument is reported as unresolved. An overrun in a loop that an argument bounds is a warning (for a private array, a
-hint): rule the value out with `assume`.
+argument is reported as unresolved. An overrun in a loop that an argument bounds is a warning, or a hint if the array is
+private or the size would have to be very large: rule the value out with `assume`.
 
 ## Source
 The Vulkan specification, "Shader Memory Access"; SPV_KHR_cooperative_matrix, on addressing.
