@@ -4,12 +4,12 @@ import os
 import re
 import tomllib
 from collections.abc import Collection
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 import msgspec
 from msgspec.structs import fields, replace
 
-from lanewise.config.document import FORMAT_VERSION, Document, Files, Matrix, Section, Variant
+from lanewise.config.document import FORMAT_VERSION, Document, Files, Language, Level, Matrix, Section, Variant
 from lanewise.config.errors import ConfigError, unknown_name
 from lanewise.config.options import absolute, anchor, as_list, target_complaint
 from lanewise.config.patterns import Patterns
@@ -17,6 +17,7 @@ from lanewise.source.spans import SourceFile
 
 _S = TypeVar("_S", bound=Section)
 _TABLES: dict[str, type[msgspec.Struct]] = {"": Document, "files": Files, "variants": Variant, "matrix": Matrix}
+_CHOICES = {"language": get_args(Language), "fail-on": get_args(Level), "severity": get_args(Level)}
 
 
 class Project:
@@ -56,10 +57,11 @@ class Project:
         place = place.rstrip("`")
         key = re.sub(r"\[[^]]*]", "", place).rpartition(".")[2]
         if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", complaint):
-            table = _TABLES[key]
-            return self._error(
-                unknown_name("key", unknown[1], [field.encode_name for field in fields(table)]), unknown[1]
-            )
+            if unknown[1] in _keys(Document) and key != "matrix":
+                return self._error(f"`{unknown[1]}` does not go here; put it above the first table", unknown[1])
+            return self._error(unknown_name("key", unknown[1], _keys(_TABLES[key])), unknown[1])
+        if key in _CHOICES and (wrong := re.fullmatch(r"Invalid enum value '(.*)'", complaint)):
+            return self._error(unknown_name(key, wrong[1], _CHOICES[key]), wrong[1])
         complaint = complaint.replace(" | null", "").replace("object", "table").replace("Object", "Table")
         return self._error(f"`{place}`: {complaint}", key)
 
@@ -85,3 +87,7 @@ class Project:
         """An error on the first line that has this word outside a comment."""
         match = re.search(rf"(?m)^[^#\n]*?(?<![\w-]){re.escape(word)}(?![\w-])", self.file.text)
         return ConfigError(message, self.file.path, self.file.position(match.start())[0] if match else None)
+
+
+def _keys(table: type[msgspec.Struct]) -> list[str]:
+    return [field.encode_name for field in fields(table)]

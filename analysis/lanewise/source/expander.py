@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from itertools import count
 
+from msgspec.structs import replace
+
 from lanewise.source import limits
 from lanewise.source.macros import Call, Macro, Token
 from lanewise.source.source_map import shown_span
@@ -10,6 +12,7 @@ from lanewise.source.spans import Span
 from lanewise.source.substitution import substitute
 
 BUILT_IN = {"__LINE__": "", "__FILE__": "", "__COUNTER__": "", "_Pragma(text)": ""}
+_CALL_COST = 8  # In tokens.
 _COMPUTED = frozenset({"__LINE__", "__FILE__", "__COUNTER__", "_Pragma"})
 
 # Gives the next token of the file once a call has run off the end of what is being expanded. Its argument says
@@ -65,7 +68,7 @@ class Expander:
         self, macro: Macro, name: Token, pending: list[Token | str], read: Reader | None
     ) -> list[Token] | None:
         """Takes the call's arguments off `pending`. None: this is no call."""
-        self._budget.spend(2)
+        self._budget.spend(_CALL_COST)
         arguments: list[list[Token]] = []
         last = name
         if macro.parameters is not None:
@@ -109,10 +112,12 @@ class Expander:
         return None
 
     def _expand_argument(self, tokens: list[Token]) -> list[Token]:
+        if not any(token.text in self._macros for token in tokens):
+            return tokens
         if self._nesting >= limits.MACRO_NESTING:
             raise limits.LimitExceeded(f"macro calls are nested past the limit of {limits.MACRO_NESTING}")
         self._nesting += 1
-        expanded = self.expand(tokens)
+        expanded = self.expand([replace(token) for token in tokens])  # `#` may yet need them as they were.
         self._nesting -= 1
         return expanded
 
@@ -141,6 +146,7 @@ def _split_arguments(macro: Macro, bracketed: list[Token]) -> list[list[Token]]:
         if token.text == "," and depth == 0 and not (macro.variadic and len(arguments) == wanted):
             arguments.append([])
         else:
+            token.spaced &= bool(arguments[-1])
             arguments[-1].append(token)
     if macro.variadic and len(arguments) == wanted - 1:
         return [*arguments, []]

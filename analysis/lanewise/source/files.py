@@ -11,6 +11,7 @@ from lanewise.source.outline import Outline
 from lanewise.source.spans import Edit, SourceFile, apply_edits
 
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_LEGACY_BYTE = "[\udc80-\udcff]"
 _SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 
 
@@ -86,7 +87,7 @@ class FileStore:
 
 def decode(path: str, data: bytes) -> str:
     """The text without its byte-order mark. Each byte of a legacy encoding, in a comment say, becomes U+FFFD."""
-    if data.startswith(_SPIRV_MAGIC):
+    if data.startswith(_SPIRV_MAGIC) or (path.lower().endswith(".spv") and b"\0" in data):
         return ""
     mark, encoding = _encoding(data)
     try:
@@ -95,7 +96,10 @@ def decode(path: str, data: bytes) -> str:
         raise UnreadableFile(path, f"it is marked as UTF-16 but is not: {error.reason}") from error
     if "\0" in text:
         raise UnreadableFile(path, "it is binary, UTF-32, or UTF-16 without a byte-order mark; save it as UTF-8")
-    return text if text.isascii() else re.sub("[\udc80-\udcff]", "\ufffd", text)
+    if text.isascii() or not re.search(_LEGACY_BYTE, text):
+        return text
+    # Some legacy bytes happen to be valid UTF-8. Before a backslash they must still be known for what they are.
+    return re.sub(rf"{_LEGACY_BYTE}|[^\0-\x7f](?=\\)", "\ufffd", text)
 
 
 def edit_bytes(data: bytes, edits: Iterable[Edit]) -> bytes:
@@ -103,6 +107,17 @@ def edit_bytes(data: bytes, edits: Iterable[Edit]) -> bytes:
     mark, encoding = _encoding(data)
     text = data[len(mark) :].decode(encoding, "surrogateescape")
     return mark + apply_edits(text, edits).encode(encoding, "surrogateescape")
+
+
+def in_saved_case(folder: str, relative: str) -> str:
+    """A path under a folder, each part spelled as on disk if only its case differs."""
+    for part in relative.split("/"):
+        try:
+            names = sorted(name for name in os.listdir(folder) if name.lower() == part.lower())
+        except OSError:
+            names = []
+        folder = os.path.join(folder, part if part in names or not names else names[0])
+    return os.path.normpath(folder)
 
 
 def _encoding(data: bytes) -> tuple[bytes, str]:

@@ -1,6 +1,7 @@
 """How much source is read before giving up. Each counts work and not time, so that results repeat."""
 
 FILE_BYTES = 16 * 2**20
+DIRECTIVES = 250_000  # In one file.
 INCLUDE_DEPTH = 64
 MACRO_NESTING = 100  # Macro calls inside the arguments of macro calls.
 CONDITION_NESTING = 100  # Brackets and operators inside one another in an `#if`.

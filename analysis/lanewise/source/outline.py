@@ -2,6 +2,7 @@
 
 import re
 
+from lanewise.source import limits
 from lanewise.source.spans import SourceFile, Span
 from lanewise.source.tokenizer import BLOCK_COMMENT, CONTINUATION, RAW_STRING, Fragment
 
@@ -55,7 +56,9 @@ class Outline:
 
         text = self.file.text
         done = 0
-        for match in _CODE_THEN_DIRECTIVE.finditer(text):
+        for number, match in enumerate(_CODE_THEN_DIRECTIVE.finditer(text)):
+            if number > limits.DIRECTIVES:
+                raise limits.LimitExceeded(f"a file passes the limit of {limits.DIRECTIVES:,} directives")
             start, end = match.span("directive")
             if start >= 0 and _starts_line(text[match.start() : start]):
                 add(done, start, CODE)

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import compress, count
+from itertools import chain, compress, count
 
 from lanewise.source import conditions, limits
 from lanewise.source.expander import BUILT_IN, Expander
-from lanewise.source.files import FileStore, FileTooLarge, UnreadableFile
+from lanewise.source.files import FileStore, FileTooLarge, UnreadableFile, in_saved_case
 from lanewise.source.macros import (
     Macro,
     Malformed,
@@ -282,11 +282,11 @@ class _Preprocessor:
             # glslang, dxc and MSVC also look beside the files that led here.
             own, *outer = (os.path.dirname(file.path) for file in reversed(self._open))
             folders = [own, *folders, *outer]
-        for folder in folders:
-            path = os.path.normpath(os.path.join(folder, name))
-            if self._files.exists(path) and not (other_than_current and any(path == f.path for f in self._open)):
-                return path
-        return None
+        paths: Iterable[str] = [os.path.normpath(os.path.join(folder, name)) for folder in folders]
+        if header.startswith('"'):  # Code written on Windows need not spell a name in the right case.
+            paths = chain(paths, (in_saved_case(folder, name) for folder in dict.fromkeys(folders)))
+        passed_over = [file.path for file in self._open] if other_than_current else []
+        return next((path for path in paths if self._files.exists(path) and path not in passed_over), None)
 
     def _complain(self, message: str, span: Span) -> None:
         self._report("bad-directive", message, span)

@@ -79,7 +79,7 @@ class _Substitution:
             return [self._made(first, _quote(tokens))], end
         if not tokens:
             return [self._made(first, _NOTHING)], end
-        tokens[0].spaced = first.spaced
+        tokens[0].spaced |= first.spaced
         return tokens, end
 
     def _value(self, parameter: str) -> list[Token]:

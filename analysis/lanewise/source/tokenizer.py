@@ -12,7 +12,7 @@ RAW_STRING = r'"(?P<delimiter>[^\s()\\]{0,16})\((?s:.*?)(?:\)(?P=delimiter)"|\Z)
 
 _CONTINUATION = re.compile(CONTINUATION)
 _GAP_AND_TOKEN = re.compile(
-    rf"""([\s\ufeff]*(?:(?://[^\r\n]*|{BLOCK_COMMENT})\s*)*)
+    rf"""([\s\ufeff]*(?:(?://[^\r\n]*|{BLOCK_COMMENT})[\s\ufeff]*)*)
     ( [(),;\[\]{{}}]
     | (?:u8|[uUL])?(?: R{RAW_STRING} | "(?:[^"\\\r\n]+|\\.)*"? | '(?:[^'\\\r\n]+|\\.)*'? )
     | \.?[0-9](?:[eEpP][+-]|'?\w|\.)*

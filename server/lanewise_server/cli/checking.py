@@ -10,6 +10,7 @@ from lanewise.config.resolver import Resolution
 from lanewise.engine import Engine
 from lanewise.findings import Severity
 from lanewise.fixing import with_own_line_ends
+from lanewise.frontends.dispatch import language_of
 from lanewise.source.files import FileStore, FileTooLarge, UnreadableFile
 from lanewise_server.cli.baseline import Fingerprint, fingerprint
 from lanewise_server.cli.parallel import run_all
@@ -53,6 +54,8 @@ def crash_report(path: str, error: Exception) -> FileReport:
 
 def _analyse(job: Job) -> FileReport:
     engine = Engine(_files().with_text(job.overlay))
+    if not job.resolution.settings[0].language and not language_of(job.path, engine.files.read(job.path).text):
+        return FileReport(path=job.path, failure="cannot tell its language; name it with --language")
     analysis = engine.analyse(job.path, job.resolution.settings)
     diagnostics = []
     for finding in job.resolution.reported([*analysis.findings, *analysis.unused_suppressions]):

@@ -19,6 +19,9 @@ def overrides_from(arguments: Namespace) -> Overrides:
     for target in arguments.target:
         if complaint := target_complaint(target, os.getcwd()):
             raise UsageError(complaint)
+    for path in arguments.prelude:
+        if not os.path.isfile(path):
+            raise UsageError(f"cannot find the prelude {path}")
     options = Options(
         language=arguments.language,
         defines=dict(arguments.defines),

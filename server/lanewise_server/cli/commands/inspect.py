@@ -10,8 +10,13 @@ from msgspec.structs import replace
 
 from lanewise.config.resolver import ALWAYS_SHOWN
 from lanewise.engine import Engine
+from lanewise.queries.subjects import subjects
 from lanewise.source.files import FileStore, UnreadableFile
-from lanewise.views.accesses import AccessView, access_views
+from lanewise.source.spans import Span
+from lanewise.views.accesses import access_views
+from lanewise.views.document import Document
+from lanewise.views.html import as_html
+from lanewise.views.text import as_text
 from lanewise_server.cli.overrides import overrides_from
 from lanewise_server.cli.selection import Selection
 from lanewise_server.cli.terminal import CLEAN, UsageError, display_base, printable, shown_path
@@ -30,30 +35,32 @@ def run(arguments: Namespace) -> int:
     for notice in analysis.findings:
         if notice.rule in ALWAYS_SHOWN:
             print(f"hint[{notice.rule}]: {printable(notice.full_message)}", file=sys.stderr)
-    views = access_views(kernel for variant in analysis.variants for kernel in variant.kernels)
-    if line is not None or entry != path:
-        views = [view for view in views if view.span.file.path == path and (line is None or _is_on(view, line))]
+
+    def is_wanted(span: Span) -> bool:
+        if line is None:
+            return entry == path or span.file.path == path
+        return span.file.path == path and span.line <= line <= span.file.position(span.end)[0]
+
+    kernels = [kernel for variant in analysis.variants for kernel in variant.kernels]
+    views = [view for view in access_views(kernels) if is_wanted(view.span)]
     if arguments.output_format == "json":
         records = [view.record() | {"path": shown_path(view.span.file.path, base)} for view in views]
         print(json.dumps({"accesses": records}, indent=2))
-    else:
-        _print_documents(views, arguments, base, fold=line is None)
-    return CLEAN
-
-
-def _print_documents(views: list[AccessView], arguments: Namespace, base: str | None, fold: bool) -> None:
-    from lanewise.views.explain import explain_access
-    from lanewise.views.html import as_html
-    from lanewise.views.text import as_text
-
+        return CLEAN
     html = arguments.output_format == "html"
-    documents = [explain_access(view, with_remedy=html) for view in views]
+    documents = [each.explain() for each in subjects(views, kernels, with_remedy=html) if is_wanted(each.span)]
     documents = [replace(document, place=shown_path(document.place, base)) for document in documents]
     if html:
         sys.stdout.buffer.write(as_html(documents, arguments.place).encode(errors="replace"))
-        return
+    else:
+        _print_text(documents, arguments.place, fold=line is None)
+    return CLEAN
+
+
+def _print_text(documents: list[Document], place: str, fold: bool) -> None:
+    documents = [replace(document, place=printable(document.place)) for document in documents]
     text = "\n\n".join(as_text(document, fold=fold).rstrip() for document in documents)
-    for line in (text or f"No memory access was analysed in {arguments.place}.").split("\n"):
+    for line in (text or f"No memory access was analysed in {place}.").split("\n"):
         print(printable(line))
 
 
@@ -61,7 +68,3 @@ def _split_place(place: str) -> tuple[str, int | None]:
     """A column may follow the line, as it does in a finding."""
     match = re.fullmatch(r"(.+?):(\d{1,9})(?::\d+)?:?", place)
     return (match[1], int(match[2])) if match and not os.path.exists(place) else (place, None)
-
-
-def _is_on(view: AccessView, line: int) -> bool:
-    return view.span.line <= line <= view.span.file.position(view.span.end)[0]

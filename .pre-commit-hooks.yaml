@@ -1,0 +1,7 @@
+- id: lanewise
+  name: lanewise
+  description: Finds overruns, races and bank conflicts in GPU kernels, without a GPU.
+  entry: lanewise check --allow-empty
+  language: python
+  files: (?i)\.(comp|mesh|task|glslh?|hlsli?|slangh?|cuh?|spv|spvasm)$
+  require_serial: true

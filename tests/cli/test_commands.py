@@ -1,0 +1,73 @@
+import json
+import re
+import shlex
+from pathlib import Path
+
+from cli_support import CONFLICT, HEAD, MENDED, RACE
+from lanewise.rules.registry import RULE_NAMES
+
+ROOT = Path(__file__).parents[2]
+VULKANINFO = """\
+GPU0:
+    vendorID = 0x1002
+    deviceName = Small
+    maxComputeSharedMemorySize = 128
+    maxComputeWorkGroupInvocations = 1024
+    subgroupSize = 64
+"""
+
+
+def test_inspect_gives_costs(lanewise, write):
+    write("a.comp", CONFLICT)
+    accesses = json.loads(lanewise("inspect", "a.comp:7", "--output-format", "json").out)["accesses"]
+    keys = ("path", "line", "space", "kind", "resolved", "wavefronts", "ideal_wavefronts", "sectors", "ideal_sectors")
+    assert [[access[key] for key in keys] for access in accesses] == [
+        ["a.comp", 7, "shared", "store", True, 2, 1, None, None],
+        ["a.comp", 7, "global", "load", True, None, None, 4, 4],
+    ]
+
+
+def test_inspect_as_text_and_html(lanewise, write):
+    write("a.comp", CONFLICT.replace("s[2 * i]", "s[2 /* <script>x</script> */ * i]"))
+    assert "2 wavefronts" in lanewise("inspect", "a.comp:7:5").out
+    assert "No memory access" in lanewise("inspect", "a.comp:1").out
+    page = lanewise("inspect", "a.comp", "--output-format", "html").out
+    assert "&lt;script&gt;x" in page
+    assert "<script>x" not in page
+    assert lanewise("inspect", "gone.comp").status == 2
+
+
+def test_rule(lanewise):
+    assert [line.split()[0] for line in lanewise("rule").out.splitlines()] == list(RULE_NAMES)
+    assert "## Why it matters" in lanewise("rule", "missing-barrier").out
+    assert "did you mean `out-of-bounds`" in lanewise("rule", "out-of-bound").err
+
+
+def test_init_writes_what_is_missing(lanewise, check, write, tmp_path):
+    write("a.comp", RACE.replace("shared float", "shared ELEMENT"))
+    write("b.comp", RACE.replace(HEAD, HEAD + '#include "sizes.glsl"\n').replace("s[64]", "s[COUNT]"))
+    write("lib/sizes.glsl", "#define COUNT 64")
+    assert lanewise("init").status == 0
+    path = tmp_path / "lanewise.toml"
+    assert [(name, rule) for name, _, rule in check("a.comp", "b.comp").found][-1] == ("b.comp", "missing-barrier")
+    path.write_text(path.read_text().replace('# defines.ELEMENT = ""', 'defines.ELEMENT = "float"'))
+    assert [rule for _, _, rule in check().found] == ["missing-barrier"] * 2
+    assert "already exists" in lanewise("init").err
+
+
+def test_a_device_is_imported_from_vulkaninfo(lanewise, check, write):
+    write("a.comp", MENDED)
+    write("small.toml", lanewise("target", "--from-vulkaninfo", "-", stdin=VULKANINFO.encode("utf-16")).raw)
+    assert [rule for _, _, rule in check("--target", "small.toml").found] == ["shared-memory-limit"]
+    assert lanewise("target", "--from-vulkaninfo", "a.comp").status == 2
+    assert "nvidia-hopper" in lanewise("target").out
+
+
+def test_the_pre_commit_hook_checks_what_it_is_given_and_passes_over_what_is_excluded(lanewise, write):
+    hook = dict(re.findall(r"(\w+): (.*)", (ROOT / ".pre-commit-hooks.yaml").read_text()))
+    command = shlex.split(hook["entry"])[1:]
+    write("lanewise.toml", "exclude = ['vendor']")
+    for name, status in (("a.COMP", 1), ("vendor/a.comp", 0)):
+        write(name, RACE)
+        assert re.search(hook["files"], name)
+        assert lanewise(*command, name).status == status
