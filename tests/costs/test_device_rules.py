@@ -120,3 +120,12 @@ def test_cuda_limits_static_and_dynamic_shared_memory_apart(target, declaration,
             s[threadIdx.x] = 0;
         }}
         void launch() {{ fill<<<1, 32, {dynamic}>>>(); }}""", suffix=".cu")  # fmt: skip
+
+
+@pytest.mark.parametrize(("k", "mark"), [(128, ""), (256, "// error unsupported-shape: Direct3D allows 4 to 128")])
+def test_direct3d_bounds_the_inner_size(k, mark):
+    check(f"""
+        using namespace dx::linalg;
+        [numthreads(32, 1, 1)] void main() {{
+            Matrix<ComponentType::F16, 16, {k}, MatrixUse::A, MatrixScope::Wave> a; {mark}
+        }}""", ".hlsl")  # fmt: skip

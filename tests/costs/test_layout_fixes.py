@@ -158,3 +158,19 @@ def test_rows_can_be_padded_to_an_alignment():
     analysis.findings[0] = replace(analysis.findings[0], propose=lambda: realign(kernel, touch, 16))
     [fix] = engine.fixes(analysis, analysis.findings[0])
     assert (fix.title, changes(fix)) == ("Pad rows of `tile` to 24: +224 bytes", [("17", "24")])
+
+
+@pytest.mark.parametrize("suffix", [".hlsl", ".slang"])
+def test_hlsl_and_slang_are_fixed_alike(suffix):
+    (pad, _), (swizzle, _) = fixes("""
+        static const uint PITCH = 32;
+        RWStructuredBuffer<float> data;
+        groupshared float tile[32 * PITCH];
+        uint at(uint r, uint c) { return r * PITCH + c; }
+        [shader("compute")] [numthreads(32, 32, 1)] void main(uint3 id : SV_GroupThreadID) {
+            tile[at(id.y, id.x)] = data[id.y * 32 + id.x];
+            GroupMemoryBarrierWithGroupSync();
+            data[id.y * 32 + id.x] = tile[at(id.x, id.y)];
+        }""", suffix)  # fmt: skip
+    assert (changes(pad), pad.safe) == ([("32", "33")], True)
+    assert (changes(swizzle), swizzle.safe) == ([("c", "(c ^ (r & 31))")], True)

@@ -35,11 +35,12 @@ void main() {
 ## Limits
 With no target, a shape is reported only if no known device takes it. Lists change with the driver: give the output of
 `vulkaninfo` as the target to check against your own. It is only a warning where the target's list is an estimate, or
-where the host could allow the shape by enabling flexible dimensions. There are no lists for Direct3D.
+where the host could allow the shape by enabling flexible dimensions. For Direct3D, only K is checked.
 
 ## Source
 Vulkan specification, VUID-RuntimeSpirv-OpTypeCooperativeMatrixKHR-10163 and
-VUID-RuntimeSpirv-OpCooperativeMatrixMulAddKHR-10060; CUDA C++ Programming Guide, warp matrix functions; PTX ISA, `mma`.
+VUID-RuntimeSpirv-OpCooperativeMatrixMulAddKHR-10060; CUDA C++ Programming Guide, warp matrix functions; PTX ISA, `mma`;
+DXC's validator, `ValidateLinAlgKDim`.
 """
 
 from collections.abc import Callable, Iterator
@@ -58,12 +59,15 @@ from lanewise.rules.devices import candidates, limit_finding, matrix_types
 from lanewise.rules.kernel import Kernel
 
 RULE = "unsupported-shape"
+DIRECT3D_INNER_SIZES = range(4, 129), range(1, 1025)  # Below workgroup scope, and at it.
 ROLES = Use.A, Use.B, Use.ACCUMULATOR, Use.ACCUMULATOR
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
     refused = set()
     for matrix, site in matrix_types(kernel).items():
+        if matrix.family == "linalg":
+            yield from _check_inner_size(kernel, site, matrix)
         support = _best(kernel, matrix, partial(shapes.type_support, matrix=matrix))
         if support is not Support.YES:
             refused.add(matrix)
@@ -71,6 +75,15 @@ def check(kernel: Kernel) -> Iterator[Finding]:
     for node in kernel.operations(MatrixOp):
         if isinstance(node.subject, MatrixOp) and node.subject.kind == "multiply-add":
             yield from _check_product(kernel, node.site, node.subject, refused)
+
+
+def _check_inner_size(kernel: Kernel, site: Site, matrix: Matrix) -> Iterator[Finding]:
+    """Direct3D itself bounds K, whatever the device."""
+    inner = matrix.columns if matrix.use is Use.A else matrix.rows
+    allowed = DIRECT3D_INNER_SIZES[matrix.scope is Scope.WORKGROUP]
+    if matrix.use in (Use.A, Use.B) and inner not in allowed:
+        message = f"a {shapes.describe(matrix)} has K = {inner}; Direct3D allows {allowed[0]} to {allowed[-1]:,}"
+        yield limit_finding(kernel, RULE, site, message, certain=True, defaults=matrix.defaults, cause=matrix)
 
 
 def _check_product(kernel: Kernel, site: Site, product: MatrixOp, refused: set[Matrix]) -> Iterator[Finding]:

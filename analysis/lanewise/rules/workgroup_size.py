@@ -76,6 +76,11 @@ def check(kernel: Kernel) -> Iterator[Finding]:
 def _too_large(kernel: Kernel) -> Fault | None:
     program = kernel.program
     api = cast(Api, program.dialect.api)
+    if program.lanes_limit is not None and program.lanes > program.lanes_limit:
+        return (
+            f"the workgroup has {program.lanes:,} lanes; this stage allows at most {program.lanes_limit}",
+            True,
+        )
     fault = None
     for limit in [DIRECT3D] if api == "direct3d" else (target.workgroup.get(api) for target in candidates(kernel)):
         if limit is None:

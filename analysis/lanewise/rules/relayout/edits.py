@@ -24,7 +24,8 @@ class Rewrite(Struct, frozen=True):
 
 
 class Rewriter:
-    def __init__(self, search: Search, declaration: Span) -> None:
+    def __init__(self, search: Search, declaration: Span, for_speed: bool) -> None:
+        self._for_speed = for_speed
         self._search = search
         self._sources = search.kernel.sources
         self._rank = len(search.strides)
@@ -51,6 +52,8 @@ class Rewriter:
             # What steps by no whole rows, such as a loop that fills the array, walks it as one line.
             linear = [self._spread_index(span, padding) for span in self._linear_indices(padding)]
             yield _rewrite([self._longer(padding, factors + strides), *strides, *factors, *linear], self._all_seen())
+        if self._too_slow_to_divide(padding):
+            return
         indices = [spans[-1] for spans in self._subscripts()] + self._tile_offsets(self._search.touches)
         spread_out = [self._spread_index(span, padding) for span in indices]
         yield _rewrite([self._longer(padding, strides), *strides, *spread_out], self._all_seen(but_subscripts=True))
@@ -61,9 +64,13 @@ class Rewriter:
             edits = [edit for product in self._products(swizzle) if (edit := _swizzled_sum(product, swizzle))]
             linear = [_swizzled([span], swizzle, element) for span in self._linear_indices(swizzle) if self._rank == 1]
             yield _rewrite([*edits, *linear] if edits else [], self._all_seen())
-        if self._as_declared(swizzle):
+        if self._as_declared(swizzle) and not self._too_slow_to_divide(swizzle):
             edits = [_swizzled(spans, swizzle, element) for spans in self._subscripts() if spans[-2:][0].text != "0"]
             yield _rewrite(edits, self._all_seen(but_subscripts=True))
+
+    def _too_slow_to_divide(self, layout: Padding | Swizzle) -> bool:
+        """A true division in every subscript could cost more than the conflict does."""
+        return self._for_speed and self._rank == 1 and (layout.pitch // self._search.element_bytes).bit_count() > 1
 
     def _as_declared(self, layout: Padding | Swizzle) -> bool:
         """Whether its rows are the array's own, if the array has any."""

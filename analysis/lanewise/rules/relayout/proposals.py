@@ -44,7 +44,7 @@ def _proposals(search: Search, layouts: Sequence[Padding | Swizzle], for_cost: b
     writable = kernel.program.dialect.workgroup_barrier is not None
     if not writable or region.site is None or not fully_known(kernel.simulation, region):
         return
-    rewriter = Rewriter(search, region.site.span)
+    rewriter = Rewriter(search, region.site.span, for_cost)
     rewrites = [(layout, each) for layout in layouts for each in rewriter.rewrites(layout)]
     for layout, rewrite in rewrites[:MAX_PROPOSALS]:
         # Where the launch's size is not known, nothing shows that it covers the padding.

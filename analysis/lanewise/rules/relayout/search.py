@@ -23,6 +23,7 @@ from lanewise.simulate.trace import Touch
 MAX_PITCHES = 4
 MAX_PAD_STEPS = 8
 MAX_ROW_SHIFT = 4
+MAX_SAMPLED_PATTERNS = 12
 
 
 class Padding(Struct, frozen=True):
@@ -105,7 +106,9 @@ class Search:
     def _sample(self, touches: list[Touch]) -> list[Touch]:
         """Enough to rank layouts by. The fix is checked against every execution later."""
         worst = self.model.worst(touches)
-        return list(dict.fromkeys([*([worst[0]] if worst else []), touches[0], touches[-1]]))
+        patterns = {each.address.pattern: each for each in touches if isinstance(each.address, Lanes)}
+        varied = list(patterns.values())[:MAX_SAMPLED_PATTERNS]
+        return list(dict.fromkeys([*([worst[0]] if worst else []), touches[0], *varied]))
 
     def _pitches(self) -> list[int]:
         """In bytes, likeliest first."""
