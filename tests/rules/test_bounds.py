@@ -199,3 +199,14 @@ def test_a_guard_on_the_index_itself_is_taken_to_its_edge():
             if (p.k <= 32) data[tid] = s[p.k]; // warning out-of-bounds: element 32
         }"""
     assert check(glsl(32, source)).resolved == 3
+
+
+def test_a_counter_that_wraps_is_not_extended_past_its_end():
+    check(glsl(32, """
+        void main() {
+            uint next = 0, recent[16];
+            for (uint k = 0; k < p.k; ++k) {
+                recent[next++] = k;
+                next &= 15;
+            }
+        }"""))  # fmt: skip

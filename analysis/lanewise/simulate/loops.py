@@ -195,6 +195,9 @@ class LoopRunner:
             return False
         columns = zip(*(self.history[back][1] for back in (-1, -1 - length, -2, -2 - length)), strict=True)
         changes = [self._change(*values) for values in columns]
+        changes = [
+            None if c != 0 and slot in self._wrapping else c for slot, c in zip(self.carried, changes, strict=True)
+        ]
         now = self.history[-1][1]
 
         def stays(periods: int) -> bool:
@@ -252,6 +255,14 @@ class LoopRunner:
         nodes = (unit.node for unit in units if unit.holds & SHARED and isinstance(unit.node, ir.Access))
         return {node: relevance.shared_targets(node) for node in nodes}
 
+    @cached_property
+    def _wrapping(self) -> set[int]:
+        """The slots whose steady change may not last, since the loop can also reset or reduce them."""
+        trip = self.unit.arms[1]
+        nodes = (unit.node for unit in self.machine.relevance.order[trip.first : trip.last + 1] if unit.kept)
+        writes = (node for node in nodes if isinstance(node, ir.Assign))
+        return {self.machine.slot(node.variable) for node in writes if not _is_advance(node.value)}
+
     def _cut_off(self) -> None:
         machine = self.machine
         for slot in self.carried:
@@ -284,6 +295,12 @@ class LoopRunner:
                 machine.outgrown.setdefault(event, Bound(names(test, Origin.ARGUMENT)))
         if not self.repeated and trips > 1:
             self._count_as_written()
+
+
+def _is_advance(value: ir.Expr) -> bool:
+    while isinstance(value, ir.Convert):
+        value = value.operand
+    return isinstance(value, ir.Read) or (isinstance(value, ir.Binary) and value.operator in ("+", "-"))
 
 
 def _strays(event: Event) -> TypeGuard[Overrun | Touch]:
