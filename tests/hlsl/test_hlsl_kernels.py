@@ -144,6 +144,7 @@ def test_limits_of_direct3d():
         [GroupSharedLimit(36000)] [numthreads(1, 1, 1)] void raised() { larger[0] = 0; }
         [outputtopology("triangle")] [numthreads(1, 1, 1)]
         void mesh(out indices uint3 triangles[1]) { large[0] = 0; triangles[0] = 0; }
+        [numthreads(256, 1, 1)] void amplify() { DispatchMesh(1, 1, 1, large); } // error workgroup-size: 128
         """,
         ".hlsl",
     )
@@ -169,13 +170,13 @@ def test_buffers_have_costs_and_textures_are_data():
 def test_constant_buffers_and_specialization_constants_can_be_set():
     source = """
     struct Settings { uint first; };
-    ConstantBuffer<Settings> settings;
+    ConstantBuffer<Settings> Settings;
     [[vk::constant_id(3)]] const uint STEP = 1;
     groupshared uint tile[32];
     [numthreads(32, 1, 1)]
-    void main(uint id : SV_GroupIndex) { tile[settings.first + id * STEP] = 0; } // error out-of-bounds: element 67
+    void main(uint id : SV_GroupIndex) { tile[Settings.first + id * STEP] = 0; } // error out-of-bounds: element 67
     """
-    check(source, ".hlsl", values={"settings.first": "5", "3": "2"})
+    check(source, ".hlsl", values={"Settings.first": "5", "3": "2"})
 
 
 def test_a_size_that_is_not_defined_is_asked_for():

@@ -4,6 +4,7 @@ import pytest
 
 from lanewise.config.settings import Settings
 from lanewise.engine import Engine
+from lanewise.hardware.targets import load_target
 from lanewise.source.files import FileStore
 from support import analyse, check, fix
 
@@ -136,6 +137,12 @@ def test_matrices_count_components_in_a_byte_address_buffer_and_elements_in_an_a
         Sums.Load<ROWS>(__getAddress(tile[1]), 2); // error out-of-bounds
     }"""
     check(MATRICES + body, ".slang")
+
+
+def test_a_shape_that_only_metal_has_is_reported_only_for_a_target():
+    source = MATRICES + "void main() { CoopMat<float, MemoryScope.Subgroup, 8, 8, CoopMatMatrixUse.MatrixA> a; }"
+    check(source, ".slang")
+    check(f"{source} // error unsupported-shape", ".slang", target=load_target("nvidia-hopper"))
 
 
 def test_matrix_arithmetic_and_tensor_layouts():

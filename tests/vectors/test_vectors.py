@@ -52,6 +52,14 @@ ROUTES = {
         half4 shade(Layer layer) { return Multiply<half>(layer, x)[0]; }
         half4 main() : SV_Target { return shade(Layer::Load<MatrixLayout::%s>(weights, 0, %s)); }""",
         ("RowMajor", "32"), ("MulOptimal", "0")),
+    "a handle that is assigned to a field": (".hlsl", """
+        using Layer = Matrix<ComponentType::F16, 16, 16, MatrixUse::A, MatrixScope::Thread>;
+        struct Network { Layer first; };
+        MAIN { Network n; n.first = Layer::Load<MatrixLayout::%s>(weights, 0, %s); x = Multiply<half>(n.first, x); }""",
+        ("ColMajor", "32"), ("MulOptimal", "0")),
+    "a shader without its size": (".hlsl", """
+        void main(uint id : SV_DispatchThreadID) { MatrixVectorMul(x, x, weights, 0, 64, %s); }""",
+        ("MATRIX_LAYOUT_ROW_MAJOR",), ("MATRIX_LAYOUT_INFERENCING_OPTIMAL",)),
     "the positional spelling": (".hlsl", """
         void apply(uint layout) { dx::linalg::MatrixVectorMul(x, x, weights, 4, 3, layout); }
         MAIN { apply(dx::linalg::%s); }""",

@@ -88,6 +88,7 @@ class Lowering:
         self.variables: dict[Lazy, Entity] = {}
         self.defaults: dict[str, tuple[Site, int]] = {}
         self.prologue: list[Stmt] = []  # Declares the global variables that are private to each lane.
+        self.built: dict[Type, list[Type]] = {}  # Equal types that each know where one of their values was made.
         self.callees: dict[Variable, list[Closure]] = {}  # What was assigned to each pointer to a function.
         self.workgroup_size: tuple[Expr, ...] | None = None
         self.grid_size: tuple[Expr, ...] | None = None

@@ -1,6 +1,7 @@
 """Finds the entry points, and binds their parameters."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 
 from msgspec.structs import replace
@@ -41,12 +42,25 @@ def programs(unit: Unit, functions: list[Function], dialect: Dialect, *, has_vec
     has_kernel = any(_is_kernel(unit, function) for function in functions)
     for function in functions:
         lower = partial(_program, function, dialect)
-        if _is_kernel(unit, function) or (not has_kernel and _lacks_size(unit, function)):
+        if _is_kernel(unit, function):
             found.append(entry.settled(unit, lower))
-        elif mentions[function.name] == 1 and function.template is None:
-            program = entry.settled(unit, partial(lower, is_kernel=False))
-            found += [] if program.memory.shared else [program]
+        elif _is_uncalled(unit, function, mentions) and (program := _without_workgroup(unit, lower)):
+            found.append(program)
+        elif not has_kernel and _lacks_size(unit, function):
+            found.append(entry.settled(unit, lower))
     return found
+
+
+def _is_uncalled(unit: Unit, function: Function, mentions: Counter[str]) -> bool:
+    if mentions[function.name] != 1 + (function.prototype is not None) or function.template is not None:
+        return False
+    return unit.document.site(function.node).span.file is unit.request.file
+
+
+def _without_workgroup(unit: Unit, lower: Callable[..., Program]) -> Program | None:
+    """As one wave. None: it uses shared memory, so the workgroup's size matters."""
+    program = entry.settled(unit, partial(lower, is_kernel=False))
+    return None if program.memory.shared else program
 
 
 def _attributes(unit: Unit, function: Function) -> Attributes:

@@ -164,4 +164,17 @@ def construct(lo: Lowering, type: Handle, arguments: list[Value], node: Node) ->
     ]
     sites = tuple(map(lo.site, node.named_children)) if node.type == "initializer_list" else ()
     provenance = replace(type.provenance, region=arguments[0].region, fields=sites)
-    return Value(folding.make([value.expr for value in values]), replace(type, provenance=provenance))
+    return Value(folding.make([value.expr for value in values]), made(lo, type, provenance))
+
+
+def made(lo: Lowering, type: Handle, provenance: Provenance) -> Handle:
+    """The type of a new handle."""
+    type = replace(type, provenance=provenance)
+    lo.built.setdefault(type, []).append(type)
+    return type
+
+
+def provenance_of(lo: Lowering, type: Handle) -> Provenance:
+    """A variable or a field that was assigned has lost it, but if such handles are made in one place, it is that."""
+    known = {each.provenance.fields: each.provenance for each in lo.built.get(type, ()) if isinstance(each, Handle)}
+    return next(iter(known.values())) if len(known) == 1 and not type.provenance.fields else type.provenance

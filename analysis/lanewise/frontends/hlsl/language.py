@@ -5,11 +5,12 @@ import re
 import tree_sitter_hlsl
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, expressions, places, variables
+from lanewise.frontends.cfamily import conversions, expressions, namespaces, places, variables
 from lanewise.frontends.cfamily.language import Call, Declared, Language
 from lanewise.frontends.cfamily.layout import innermost, scalar_of
-from lanewise.frontends.cfamily.scopes import Entity, Foreign, TemplateArgument
+from lanewise.frontends.cfamily.scopes import Entity, Foreign, Scope, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.syntax import declared_name, field
 from lanewise.frontends.cfamily.values import FLOAT, Columns, Operand, Value, fixed, integer, known, opaque
 from lanewise.frontends.hlsl import builtins, entries, handles, matrices, resources, types, vectors
 from lanewise.frontends.hlsl.resources import Resource
@@ -44,6 +45,17 @@ class Hlsl(Language):
         api = "vulkan" if "khr" in words and "vk" in words else "direct3d"
         dialect = Dialect(workgroup_barrier=GROUP_BARRIER, subgroup_noun="wave", api=api)
         return entries.programs(unit, unit.functions, dialect, has_vectors=not words.isdisjoint(vectors.PRODUCTS))
+
+    def declare_global(self, unit: Unit, node: Node, scope: Scope) -> bool:
+        """In `ConstantBuffer<Camera> Camera;` the variable hides the structure, but not from its own type."""
+        name = declared_name(node.child_by_field_name("declarator")) if node.type == "declaration" else None
+        word = unit.document.word(name) if name else ""
+        if word not in scope.names or word not in unit.document.tokens(field(node, "type"))[1:]:
+            return False
+        own = Scope(scope)
+        namespaces.declare(unit, node, own)
+        own.names[word], scope.names[word] = scope.names[word], own.names.get(word, scope.names[word])
+        return True
 
     def builtin_type(self, lo: Lowering, name: Foreign, node: Node) -> Type | None:
         return types.numeric(lo, name) or resources.resource_type(lo, name) or self.library_type(lo, name, node)

@@ -97,7 +97,7 @@ def _ends_template_parameters(respeller: Respeller, closer: int) -> bool:
 def _constant_buffer(respeller: Respeller, index: int) -> None:
     """Its members are global names that the host sets, as they would be without it."""
     opener = index + 1
-    while respeller.at(opener) not in ("{", "}", ";", ""):
+    while respeller.at(opener) not in ("{", "}", ";", "", "cbuffer", "tbuffer"):
         opener += 1
     if respeller.at(opener) == "{" and (closer := respeller.closer(opener)) is not None:
         respeller.blank(index, opener)

@@ -87,6 +87,7 @@ def _opened(lo: Lowering, value: Value, name: str, node: Node) -> tuple[Handle, 
     type = value.type
     if not isinstance(type, Handle) or type.name != name:
         raise Unreadable(f"an argument that is not a `{name}`")
+    type = replace(type, provenance=handles.provenance_of(lo, type))
     sites = [*type.provenance.fields, *[None] * len(type.fields)]
     fields = [places.load(lo, places.field_at(lo, value, type, at), node) for at in range(len(type.fields))]
     fields[0] = replace(fields[0], region=type.provenance.region)
@@ -158,7 +159,7 @@ def _load(lo: Lowering, call: Call, type: Handle) -> Value:
     layout = layout if isinstance(layout, Value) else value_at(lo, call, 3)
     buffer, *fields = value_at(lo, call, 0), value_at(lo, call, 1, U32), value_at(lo, call, 2, U32), layout
     provenance = Provenance(buffer.region, tuple(map(lo.site, call.nodes[:3])), lo.unit.origins.get(layout.expr))
-    return Value(folding.make([ZERO, *[field.expr for field in fields]]), replace(type, provenance=provenance))
+    return Value(folding.make([ZERO, *[field.expr for field in fields]]), handles.made(lo, type, provenance))
 
 
 def _outer_product(lo: Lowering, call: Call) -> Value:

@@ -6,39 +6,38 @@ from lanewise.frontends.slang.words import at, closer, find, joined, respelled, 
 
 GETTER, SETTER = "__get_", "__set_"  # Before the name of a property, or for a setter `SUBSCRIPT`.
 SUBSCRIPT = "__subscript"
-MAX_NESTING = 64
 
 _TYPES = frozenset({"struct", "class", "extension", "interface"})
 
 
-def declarations(words: list[str], owner: str = "", depth: int = 0) -> list[str]:
+def declarations(words: list[str], owner: str = "") -> list[str]:
     """Those of a file, a namespace or, with its name as `owner`, a structure."""
-    if depth > MAX_NESTING:
-        return words
     rewritten: list[str] = []
     start = 0
     while start < len(words):
         end = find(words, start, (";", "{", "="))
         if at(words, end) == "=":
             end = find(words, end, (";",))
-        last = (closer(words, end) or len(words)) if at(words, end) == "{" else end
-        rewritten += _declaration(words[start:end], words[end : last + 1], owner, depth)
+        last = closer(words, end) if at(words, end) == "{" else end
+        if last is None:
+            return rewritten + words[start:]
+        rewritten += _declaration(words[start:end], words[end : last + 1], owner)
         start = last + 1
     return rewritten
 
 
-def _declaration(head: list[str], tail: list[str], owner: str, depth: int) -> list[str]:
+def _declaration(head: list[str], tail: list[str], owner: str) -> list[str]:
     """`tail` is a body in braces, or a semicolon."""
     attributes, head = _attributes(head[: find(head, 0, ("where",))])
     prefix, head = _generic(head)
     keyword = at(head, 0)
-    has_body = at(tail, 0) == "{" and tail[-1] == "}"
+    has_body = at(tail, 0) == "{"
     if keyword == "interface":  # Whatever is passed as one keeps its own type.
         return ["using", *head[1:2], "=", "auto", ";"]
     if keyword in _TYPES | {"namespace"} and has_body:
         name = owner if keyword == "namespace" else at(head, 1)
         body = [respelled(word, name) if word == "This" and name else word for word in tail[1:-1]]
-        tail = [tail[0], *declarations(body, name, depth + 1), tail[-1], *[";"] * (keyword != "namespace")]
+        tail = [tail[0], *declarations(body, name), tail[-1], *[";"] * (keyword != "namespace")]
         head = [respelled(word, "::") if word == "." else word for word in head]
         # The extended type becomes a base, where it may have arguments.
         return (

@@ -58,7 +58,7 @@ class Slang(Hlsl):
     def declare_global(self, unit: Unit, node: Node, scope: Scope) -> bool:
         extension = members.extension(unit, node, scope)
         self.extensions += [extension] if extension else []
-        return extension is not None
+        return extension is not None or super().declare_global(unit, node, scope)
 
     def library_type(self, lo: Lowering, name: Foreign, node: Node) -> Type | None:
         return builtins.built_in_type(lo, name, node) or matrices.matrix_type(lo, name)

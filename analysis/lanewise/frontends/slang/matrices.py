@@ -15,7 +15,7 @@ from lanewise.frontends.hlsl.resources import BYTE_BUFFER
 from lanewise.frontends.hlsl.tiles import Kind
 from lanewise.ir.nodes import Alignment, TensorOp, TensorTile
 from lanewise.ir.operations import REDUCE_2X2, REDUCE_COLUMN, REDUCE_ROW, DiscardedResult, MatrixOp
-from lanewise.ir.types import BOOL, F16, F32, S32, U32, Matrix, Pointer, Record, Scalar, Type, Unknown, Use
+from lanewise.ir.types import BOOL, E4M3, E5M2, F16, F32, S32, U32, Matrix, Pointer, Record, Scalar, Type, Unknown, Use
 
 _TENSOR_SETTERS = {
     "TensorLayout": {"BlockSize": "block_size", "Dimension": "dimension", "Stride": "stride", "Slice": "slice"},
@@ -36,11 +36,12 @@ def matrix_type(lo: Lowering, name: Foreign) -> Type | None:
 
 
 def _matrix(lo: Lowering, given: list[TemplateArgument | None]) -> Type:
-    """Slang also compiles for Metal, whose one shape is in no list of ours."""
+    """Slang also compiles for Metal and CUDA, which have matrices that Vulkan's devices may lack."""
     matrix = vulkan_matrix(given)
     if isinstance(matrix, Matrix) and lo.settings.target is None:
         is_metal = (matrix.rows, matrix.columns) == (8, 8) and matrix.component in (F16, F32)
-        return replace(matrix, family="simdgroup") if is_metal else matrix
+        is_cuda = (matrix.rows, matrix.columns) == (16, 16) and matrix.component in (E4M3, E5M2)
+        return replace(matrix, family="unlisted") if is_metal or is_cuda else matrix
     return matrix
 
 

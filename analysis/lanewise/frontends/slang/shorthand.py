@@ -8,6 +8,7 @@ from lanewise.frontends.hlsl.types import is_numeric
 from lanewise.frontends.slang.words import at, closer, find, respelled
 
 TARGET = "spirv"  # The arm of a `__target_switch` that is analysed.
+MAX_GENERIC_WORDS = 200
 
 _MODIFIERS = frozenset(
     listed("public private internal override export no_diff __exported __extern_cpp dyn some highp mediump")
@@ -66,13 +67,8 @@ def _last_comma(words: list[str], index: int, output: list[str]) -> int | None:
 def _angles(words: list[str], index: int, output: list[str]) -> int | None:
     """They close generics if enough are open, and no operand follows."""
     parts = [respelled(words[index], ">")] * len(words[index])
-    first = len(output)
-    while first and output[first - 1] not in (";", "{", "}") and len(output) - first < 200:
-        first -= 1
-    text = output[first:] + parts
-    if at(words, index + 1)[:1].isdigit() or not any(
-        word == "<" and closer(text, at) == len(text) - 1 for at, word in enumerate(text)
-    ):
+    text = output[-MAX_GENERIC_WORDS:] + parts
+    if "<" not in text or at(words, index + 1)[:1].isdigit() or closer(text, _opener(text, "<", ">")) != len(text) - 1:
         return None
     output += parts
     return index + 1

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from lanewise.source.preprocessor import Expansion
 from lanewise.source.spans import Span
 
+MAX_NESTING = 128  # Brackets that nest deeper are taken to be unclosed.
 OPENERS = frozenset("([{")
 CLOSERS = frozenset(")]}")
 _NOT_IN_ANGLES = frozenset({";", "{", "}", "&&", "||", "?"})
@@ -77,7 +78,7 @@ def closer(words: list[str], opener: int) -> int | None:
     for index in range(opener, len(words)):
         word = words[index]
         brackets += (word in openers) - (word in closers)
-        if is_angle and (brackets < 0 or word in _NOT_IN_ANGLES):
+        if brackets + angles > MAX_NESTING or (is_angle and (brackets < 0 or word in _NOT_IN_ANGLES)):
             return None
         if is_angle and not brackets:
             angles += (word == "<") - (word == ">")
