@@ -91,7 +91,8 @@ def test_a_header_is_checked_through_its_includers_and_reported_once(check, writ
     for name in ("a.comp", "b.comp"):
         write(name, HEAD + '#include "body.glsl"\nvoid main() { work(); }')
     assert (check().paths, check().found) == (["a.comp", "b.comp"], [("body.glsl", 5, "missing-barrier")])
-    assert check("body.glsl").found == [("body.glsl", 5, "missing-barrier")]
+    write("lanewise.toml", "[[files]]\nmatch = 'b.comp'\n[files.variants.mine]")
+    assert (check("body.glsl").paths, check("body.glsl", "--variant", "mine").paths) == (["a.comp"], ["b.comp"])
 
 
 def test_a_kernel_in_a_header_that_nothing_includes_is_checked(check, write):

@@ -55,6 +55,13 @@ def test_init_writes_what_is_missing(lanewise, check, write, tmp_path):
     assert "already exists" in lanewise("init").err
 
 
+def test_init_lists_once_what_many_files_lack(lanewise, write, tmp_path):
+    for number in range(4):
+        write(f"{number}.comp", RACE.replace("shared float", "shared ELEMENT"))
+    assert "4 of 4 files" in lanewise("init").out
+    assert (tmp_path / "lanewise.toml").read_text().endswith('another value.\n# defines.ELEMENT = ""\n')
+
+
 def test_a_device_is_imported_from_vulkaninfo(lanewise, check, write):
     write("a.comp", MENDED)
     write("small.toml", lanewise("target", "--from-vulkaninfo", "-", stdin=VULKANINFO.encode("utf-16")).raw)

@@ -102,6 +102,11 @@ def test_undefined_names_leave_out_guards_and_defaults():
     assert list(expansion.undefined_values) == ["WIDTH"]
 
 
+def test_a_name_leads_to_the_switches_that_would_declare_it():
+    text = "#ifdef A\n#define K 1\n#elif defined(B)\nconst int K = 2;\n#elif C\nreturn K + f(K);\n#endif"
+    assert (expand(text).switches_for("K"), expand(text).switches_for("other")) == (["A", "B"], [])
+
+
 def test_directives_keep_their_place_among_the_tokens():
     expansion = expand('#version 450 core\n#extension GL_X : enable // c\na\n_Pragma("unroll 4") __VERSION__ GL_X')
     assert expansion.tokens == ["a", "450", "1"]

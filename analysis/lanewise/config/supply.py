@@ -29,13 +29,18 @@ def supplying_edit(path: str, missing: Iterable[Missing], resolution: Resolution
 
 
 def files_entry(folder: str, paths: list[str], missing: Iterable[Missing]) -> str:
-    """A `[[files]]` entry. What has no suggested value is a comment, for the user to complete."""
     patterns = [exact_pattern(folder, path) for path in paths]
-    lines = ["\n[[files]]\n", tomli_w.dumps({"match": patterns[0] if len(patterns) == 1 else patterns})]
+    match = tomli_w.dumps({"match": patterns[0] if len(patterns) == 1 else patterns})
+    return f"\n[[files]]\n{match}{supplying_lines(folder, missing)}"
+
+
+def supplying_lines(folder: str, missing: Iterable[Missing]) -> str:
+    """What has no suggested value is a comment, for the user to complete."""
+    lines = []
     lists: dict[str, list[str]] = {}
     for item in {(item.key, item.name): item for item in missing}.values():
         if item.key in _TABLES:
-            line = f"{item.key}.{tomli_w.dumps({item.name: _value(item.suggestion)})}"
+            line = f"{item.key}.{tomli_w.dumps({item.name or 'NAME': _value(item.suggestion)})}"
         elif item.key in _NUMBERS:
             numbers = [int(digits) for digits in re.findall(r"\d{1,9}", item.suggestion)] or [0]
             line = f"{item.key} = {numbers[0] if len(numbers) == 1 else numbers}\n"

@@ -169,12 +169,12 @@ class _Preprocessor:
         segment = segments[index]
         undecided = segment.keyword in OPENERS  # Otherwise the branch that was taken has just ended.
         while segment.keyword != "endif" and not (undecided and self._holds(segment)):
-            index, skipped = segment.next_branch, segment.span
+            index = segment.next_branch
             if index == len(segments):
-                self._output.inactive.append(Span(skipped.file, skipped.end, len(skipped.file.text)))
+                self._output.skip(segment, len(segment.span.file.text))
                 break
+            self._output.skip(segment, segments[index].span.start)
             segment = segments[index]
-            self._output.inactive.append(Span(skipped.file, skipped.end, segment.span.start))
         return index
 
     def _holds(self, segment: Segment) -> bool:

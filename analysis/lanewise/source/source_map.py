@@ -1,5 +1,6 @@
 """The preprocessor's output, and the way back from each token to what the user wrote."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Literal
@@ -50,6 +51,7 @@ class Expansion:
         self.sources: list[SourceFile] = []
         self.undefined_conditions: dict[str, Span] = {}  # Names that a conditional tested and nothing ever defines.
         self.undefined_values: dict[str, Span] = {}  # Those of them that were taken as 0, as in `#if N > 1`.
+        self._skipped: list[Segment] = []  # The directive before each inactive span.
         # The tokens come in pieces: copied from a segment, starting at an index, or made by a macro call.
         self._starts: list[int] = []
         self._pieces: list[tuple[Segment, int] | list[Token]] = []
@@ -65,6 +67,10 @@ class Expansion:
             self._starts.append(len(self.tokens))
             self._pieces.append(tokens)
             self.tokens += [token.text for token in tokens]
+
+    def skip(self, branch: Segment, end: int) -> None:
+        self._skipped.append(branch)
+        self.inactive.append(Span(branch.span.file, branch.span.end, end))
 
     def span(self, start: int, end: int) -> Span:
         """Where to show these tokens: inside a macro's argument if they came from one, else the macro's use."""
@@ -111,6 +117,17 @@ class Expansion:
             macros.append(token.call.macro)
             token = _unwrapped(token.call.name)
         return macros
+
+    def switches_for(self, name: str) -> list[str]:
+        """The undefined names whose conditions left out code that seems to define or declare this one."""
+        declaration = re.compile(rf"(?<!return)(?<!else)(?<=[\w>\]}}])[ \t]+{re.escape(name)}(?![\w$])")
+        tested = (
+            token
+            for branch, span in zip(self._skipped, self.inactive, strict=True)
+            if name in span.text and declaration.search(span.text)
+            for token in branch.fragment.tokens
+        )
+        return [token for token in dict.fromkeys(tested) if token in self.undefined_conditions and token != name]
 
     def indices_at(self, path: str, offset: int) -> list[int]:
         """The tokens written at a place, or else those of the macro that is used there."""

@@ -105,7 +105,9 @@ def _settings(parser: argparse.ArgumentParser) -> None:
 
 
 def _names(text: str) -> list[str]:
-    return text.replace(",", " ").split()
+    if names := text.replace(",", " ").split():
+        return names
+    raise argparse.ArgumentTypeError("expected the name of a rule")
 
 
 def _definition(text: str) -> tuple[str, str]:

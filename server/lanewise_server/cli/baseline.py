@@ -44,10 +44,7 @@ class Baseline:
             key = os.path.normpath(os.path.join(self._folder, entry.path)), entry.rule, _squeezed(entry.code)
             self._counts[key, Severity[entry.severity.upper()]] += entry.count
             self._codes[key] = entry.code
-
-    @property
-    def fingerprints(self) -> frozenset[Fingerprint]:
-        return frozenset(self._codes)
+        self.fingerprints = frozenset(self._codes)
 
     def remove_known(self, files: Sequence[FileReport]) -> int:
         """Takes out the findings that are recorded and have grown no graver, and counts them."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 from lanewise.config.patterns import Patterns
 from lanewise.config.resolver import Resolver, folders_upwards
@@ -14,8 +15,7 @@ _TOOL_FOLDERS = frozenset({".git", ".hg", ".svn", ".jj", ".venv", ".tox", "node_
 
 class Discovery:
     def __init__(self, resolver: Resolver, config: str | None = None, exclude: Sequence[str] = ()) -> None:
-        self._resolver = resolver
-        self._config = config
+        self._project = cache(partial(resolver.project, config=config))
         try:
             self._excluded = Patterns(os.getcwd(), exclude) if exclude else None
         except ValueError as error:
@@ -39,14 +39,14 @@ class Discovery:
                     yield entry.path
 
     def excludes(self, path: str, is_folder: bool = False) -> bool:
-        project = self._resolver.project(os.path.dirname(path), self._config)
+        project = self._project(os.path.dirname(path))
         by_project = project is not None and project.excludes(path, is_folder)
         return by_project or bool(self._excluded and self._excluded.verdict(path, is_folder))
 
     def _is_source(self, path: str) -> bool:
         if language_of(path, None):
             return True
-        project = self._resolver.project(os.path.dirname(path), self._config)
+        project = self._project(os.path.dirname(path))
         return project is not None and any(entry.language for entry in project.sections(path)[1:])
 
     def _left_out(self, path: str, is_folder: bool, ignores: list[Patterns]) -> bool:

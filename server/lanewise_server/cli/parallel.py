@@ -1,7 +1,7 @@
 """Runs a function over many items on all cores, and survives the death of a worker."""
 
+import gc
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
@@ -53,7 +53,7 @@ def _until_a_death(
     """Takes each item out of `pending` once it is done."""
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 
-    pool = ProcessPoolExecutor(min(workers, len(pending)), initializer=_die_on_interrupt)
+    pool = ProcessPoolExecutor(min(workers, len(pending)), initializer=_start_worker, initargs=gc.get_threshold())
     try:
         futures = {pool.submit(function, item): index for index, item in pending.items()}
         for future in as_completed(futures):
@@ -66,8 +66,20 @@ def _until_a_death(
         pool.shutdown(cancel_futures=True)
 
 
-def _die_on_interrupt() -> None:
+def _start_worker(*collector_thresholds: int) -> None:
+    import multiprocessing
+    import signal
+    import threading
+
+    def end_with_parent() -> None:
+        """A worker would otherwise wait for ever on a parent that was killed."""
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    gc.set_threshold(*collector_thresholds)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def _cores() -> int:

@@ -28,23 +28,27 @@ class Selection:
         self._real_named = set(map(os.path.realpath, self._named))
         found = {path for folder in self.folders for path in self._discovery.walk(folder)}
         found |= {path for path in self._named if not (files.exists(path) and self._discovery.excludes(path))}
-        jobs = [self.job(path) for path in sorted(found)]
-        self.jobs = [job for job in jobs if job.resolution.settings]
-        if jobs and not self.jobs:
-            names = dict.fromkeys(name for job in jobs for name in job.resolution.variant_names)
-            raise UsageError(unknown_name("variant", overrides.variant or "", names))
+        self.paths = sorted(found)
 
     def job(self, path: str) -> Job:
         return Job(path, self.resolver.resolve(path, self._overrides), dict(self.files.overlay))
 
     def check(self, run: Callable[[list[Job]], list[FileReport]]) -> list[FileReport]:
         """Headers wait for the entry files: one that those include has been checked, and with their defines."""
-        headers = {job.path: job for job in self.jobs if self._is_header(job.path)}
-        reports = run([job for job in self.jobs if job.path not in headers])
+        headers = set(filter(self._is_header, self.paths))
+        entries = [self.job(path) for path in self.paths if path not in headers]
+        reports = run([job for job in entries if job.resolution.settings])
         covered = {path for report in reports for path in report.sources}
-        left = {self.entry_for(path) if path in self._named else path for path in headers.keys() - covered}
-        reports += run([headers.get(path) or self.job(path) for path in sorted(left - covered)])
+        left = {self.entry_for(path) if path in self._named else path for path in headers - covered}
+        others = [self.job(path) for path in sorted(left - covered)]
+        reports += run([job for job in others if job.resolution.settings])
+        if self.paths and not reports:
+            raise self.unknown_variant(entries + others)
         return sorted(reports, key=lambda report: report.path)
+
+    def unknown_variant(self, jobs: list[Job]) -> UsageError:
+        names = dict.fromkeys(name for job in jobs for name in job.resolution.variant_names)
+        return UsageError(unknown_name("variant", self._overrides.variant or "", names))
 
     def entry_for(self, path: str) -> str:
         """A file that includes this one, if this one is a header. Otherwise, or failing that, the file itself."""

@@ -54,7 +54,7 @@ class _Check:
         self._input = _standard_input(arguments, files)
         paths = list(files.overlay) or arguments.paths or ["."]
         self._selection = Selection(paths, files, overrides_from(arguments), arguments.exclude)
-        if not self._selection.jobs and not arguments.allow_empty:
+        if not self._selection.paths and not arguments.allow_empty:
             raise UsageError(
                 f"nothing to check in {', '.join(paths)}: no GPU source is there, or all of it is excluded"
             )
@@ -178,4 +178,6 @@ def _standard_input(arguments: Namespace, files: FileStore) -> bytes | None:
         files.overlay[path] = decode(path, data)
     except UnreadableFile as error:
         raise UsageError(str(error)) from error
+    if b"\0" in data and not files.overlay[path]:
+        raise UsageError("a SPIR-V binary cannot be read from standard input; give its path")
     return data

@@ -2,10 +2,12 @@
 
 import os
 from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterable
 
 from lanewise.config.document import FILE_NAME
 from lanewise.config.resolver import NO_OVERRIDES
-from lanewise.config.supply import HEADER, files_entry
+from lanewise.config.supply import HEADER, files_entry, supplying_lines
 from lanewise.findings import Missing
 from lanewise.source.files import FileStore
 from lanewise_server.cli.checking import check_files
@@ -13,6 +15,8 @@ from lanewise_server.cli.selection import Selection
 from lanewise_server.cli.terminal import CLEAN, FAILURE, UsageError, complain, counted, printable, shown_path
 from lanewise_server.cli.writing import write_atomically
 
+_MANY = 4
+_PROJECT_WIDE = ("defines", "include-dirs")
 _TEMPLATE = """
 # The devices that the code must run on: see `lanewise target`. With none, any known device will do.
 # target = ["nvidia-ampere", "amd-rdna3"]
@@ -20,9 +24,10 @@ _TEMPLATE = """
 # exclude = ["third_party/"]
 """
 _ADVICE = """
-# What these files need to be told. Complete each commented line as your build has it, and take away its `#`.
+# What the kernels need to be told. Complete each commented line as your build has it, and take away its `#`.
 # For a file that is built in several ways, put each way's lines under a heading such as [files.variants.large].
 """
+_FOR_EVERY_FILE = "\n# For every file. An entry below may give one of these another value.\n"
 
 
 def run(arguments: Namespace) -> int:
@@ -35,37 +40,44 @@ def run(arguments: Namespace) -> int:
     files = FileStore()
     files.overlay[path] = HEADER  # It will hide any lanewise.toml further up.
     reports = Selection([folder], files, NO_OVERRIDES).check(check_files)
-    needs: dict[tuple[Missing, ...], list[str]] = {}
     for report in reports:
         if report.failure:
             complain(f"{shown_path(report.path, os.getcwd())}: {report.failure}", report.traceback)
-        if missing := tuple(item for diagnostic in report.diagnostics for item in diagnostic.missing):
-            needs.setdefault(missing, []).append(report.path)
-    places = _places_of_headers(folder, {item.name for missing in needs for item in missing if _is_header(item)})
-    entries = [
-        files_entry(folder, paths, [places.get(item.name, item) if _is_header(item) else item for item in missing])
-        for missing, paths in needs.items()
-    ]
-    text = HEADER + _TEMPLATE + _ADVICE * bool(entries) + "".join(entries)
+    needs = {report.path: [item for each in report.diagnostics for item in each.missing] for report in reports}
+    needs = {path: missing for path, missing in needs.items() if missing}
+    text = HEADER + _TEMPLATE + (_ADVICE + _entries(folder, needs) if needs else "")
     write_atomically({path: text.encode(errors="replace")})
-    wanting = sum(map(len, needs.values()))
-    print(f"Wrote {printable(shown_path(path, os.getcwd()))}.", end=" ")
-    print(
-        f"{wanting} of {counted(len(reports), 'file')} need settings" + (": complete them there." if wanting else ".")
-    )
+    advice = f" Complete it: {len(needs)} of {counted(len(reports), 'file')} lack settings." if needs else ""
+    print(f"Wrote {printable(shown_path(path, os.getcwd()))}.{advice}")
     return FAILURE if any(report.failure for report in reports) else CLEAN
 
 
-def _is_header(item: Missing) -> bool:
-    return item.key == "include-dirs" and bool(item.name)
+def _entries(folder: str, needs: dict[str, list[Missing]]) -> str:
+    """Macros and folders that many files lack come first, once. Then an entry for each group with the same needs."""
+    counts = Counter(item for missing in needs.values() for item in dict.fromkeys(missing))
+    places = _places_of_headers(folder, counts)
+    common = [item for item, count in counts.most_common() if count >= _MANY and item.key in _PROJECT_WIDE]
+    groups: dict[frozenset[Missing], list[str]] = {}
+    for path, missing in needs.items():
+        if own := frozenset(missing).difference(common):
+            groups.setdefault(own, []).append(path)
+
+    def completed(missing: Iterable[Missing]) -> list[Missing]:
+        return [places.get(item, item) for item in missing]
+
+    top = _FOR_EVERY_FILE + supplying_lines(folder, completed(common)) if common else ""
+    return top + "".join(
+        files_entry(folder, paths, completed(item for item in needs[paths[0]] if item in own))
+        for own, paths in groups.items()
+    )
 
 
-def _places_of_headers(folder: str, names: set[str]) -> dict[str, Missing]:
-    """For each header that just one folder of the project would supply: that folder."""
-    found: dict[str, list[str]] = {name: [] for name in names}
-    for parent, folders, _ in os.walk(folder) if names else ():
+def _places_of_headers(folder: str, missing: Iterable[Missing]) -> dict[Missing, Missing]:
+    """For each missing header that just one folder of the project would supply: the same, with that folder."""
+    found: dict[Missing, list[str]] = {item: [] for item in missing if item.key == "include-dirs"}
+    for parent, folders, _ in os.walk(folder) if found else ():
         folders[:] = [name for name in folders if not name.startswith(".")]
-        for name in names:
-            if os.path.isfile(os.path.join(parent, name.strip('"<>').replace("\\", "/"))):
-                found[name].append(parent)
-    return {name: Missing("include-dirs", name, places[0]) for name, places in found.items() if len(places) == 1}
+        for item, places in found.items():
+            if os.path.isfile(os.path.join(parent, item.name.replace("\\", "/"))):
+                places.append(parent)
+    return {item: Missing(item.key, item.name, places[0]) for item, places in found.items() if len(places) == 1}

@@ -30,15 +30,17 @@ def run(arguments: Namespace) -> int:
     except UnreadableFile as error:
         raise UsageError(str(error)) from error
     selection = Selection([path], files, overrides_from(arguments))
-    entry = selection.entry_for(path)
-    analysis = Engine(files).analyse(entry, selection.job(entry).resolution.settings)
+    job = selection.job(selection.entry_for(path))
+    if not job.resolution.settings:
+        raise selection.unknown_variant([job])
+    analysis = Engine(files).analyse(job.path, job.resolution.settings)
     for notice in analysis.findings:
         if notice.rule in ALWAYS_SHOWN:
             print(f"hint[{notice.rule}]: {printable(notice.full_message)}", file=sys.stderr)
 
     def is_wanted(span: Span) -> bool:
         if line is None:
-            return entry == path or span.file.path == path
+            return job.path == path or span.file.path == path
         return span.file.path == path and span.line <= line <= span.file.position(span.end)[0]
 
     kernels = [kernel for variant in analysis.variants for kernel in variant.kernels]
