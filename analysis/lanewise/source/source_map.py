@@ -120,7 +120,8 @@ class Expansion:
 
     def switches_for(self, name: str) -> list[str]:
         """The undefined names whose conditions left out code that seems to define or declare this one."""
-        declaration = re.compile(rf"(?<!return)(?<!else)(?<=[\w>\]}}])[ \t]+{re.escape(name)}(?![\w$])")
+        word = re.escape(name)
+        declaration = re.compile(rf"define[ \t]+{word}\b|\w(?<!return)(?<!else)[ \t]+{word}\s*[=;([{{]")
         tested = (
             token
             for branch, span in zip(self._skipped, self.inactive, strict=True)
