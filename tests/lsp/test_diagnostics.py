@@ -131,6 +131,18 @@ def test_each_folder_has_its_own_configuration_and_a_change_is_noticed_unannounc
     assert client.diagnostics(tmp_path / "tight/a.comp", until=clean) == []
 
 
+def test_the_unsaved_configuration_counts_and_is_not_itself_analysed(client, shader, tmp_path):
+    client.open(shader, SIZED)
+    client.open(tmp_path / "lanewise.toml", 'defines = { SIZE = 16, LANE = "gl_LocalInvocationIndex" }\n')
+    assert codes(client.diagnostics(shader, until=errors)) == ["out-of-bounds"]
+    assert client.diagnostics(tmp_path / "lanewise.toml") == []
+
+
+def test_a_header_of_the_hosts_is_left_alone(client, tmp_path):
+    client.open(tmp_path / "host.h", "template <class T> struct Vertex { T gl_Position; };\n", "cpp")
+    assert client.diagnostics(tmp_path / "host.h") == []
+
+
 def test_a_broken_configuration_does_not_pass_for_clean(client, shader, tmp_path):
     (tmp_path / "lanewise.toml").write_text("defines.SIZE = 32\ntarget = \n")
     client.open(shader, SIZED)

@@ -81,6 +81,17 @@ def test_long_work_shows_progress_and_gives_way_to_a_newer_edit(client, slow_sha
     assert failure.value.code == CONTENT_MODIFIED
 
 
+def test_a_query_does_not_wait_for_work_on_another_document(client, slow_shader, tmp_path_factory):
+    quick = tmp_path_factory.mktemp("quick") / "a.comp"
+    client.open(slow_shader, OVERRUN)
+    client.open(quick, OVERRUN)
+    client.diagnostics(quick)
+    client.received.clear()
+    client.wait(lambda: "begin" in progress(client))
+    assert "240-247" in client.hover(quick, OVERRUN, "coopMatLoad")
+    assert slow_shader.as_uri() not in client.published
+
+
 def test_a_dead_worker_is_replaced_and_no_request_is_left_waiting(shader):
     with CheckingClient([]) as client:
         client.open(shader, MENDED)

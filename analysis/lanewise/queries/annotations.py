@@ -15,7 +15,7 @@ MAX_SUMMARIES = 3  # Of one entry point's variants and instantiations.
 
 
 def costs(view: View) -> list[tuple[int, str]]:
-    """The end of each access (or of the statement that it ends), and its cost. A load and a store in one place share a label."""
+    """Each cost, after its access or the statement that it ends. A load and a store in one place share a label."""
     labels: dict[int, list[str]] = {}
     for access in view.accesses():
         if access.label:

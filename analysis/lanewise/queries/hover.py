@@ -57,17 +57,16 @@ def _spirv(view: View, offset: int) -> Hover | None:
 def _named(view: View, name: Name, offset: int, has_table: bool) -> Hover | None:
     """None for a name whose value in each lane says more."""
     parts: list[Document | str] = []
+    builtin = builtins(view.language, view.file).get(name.span.text)
+    if builtin and builtin.kind == "function" and has_table:
+        return Hover(name.span, [])
     for checked in view.checked[:1]:
         for meaning in meanings(checked, name)[:MAX_MEANINGS]:
             parts += _describe(checked, meaning, has_table)
-    builtin = builtins(view.language, view.file).get(name.span.text)
     if builtin and not parts:
         if builtin.kind == "type":
             parts += _matrix_declared_after(view, offset)
-        if builtin.kind == "constant" or not has_table:
-            parts.append(builtin.page)
-        elif not parts:
-            return Hover(name.span, [])
+        parts.append(builtin.page)
     return Hover(name.span, parts) if parts else None
 
 
@@ -126,9 +125,13 @@ def _value(workspace: Workspace, view: View, name: Name | None, offset: int) -> 
         declared = meanings(checked, name) if name else []
         if not checked.analysis or (declared and not any(map(_may_be_integer, declared))):
             continue
-        workspace.before_analysis()
-        if probed := workspace.engine.probe(checked.analysis, view.file.path, offset, workspace.cancelled):
-            return Hover(probed.span, [_explain_probe(probed)])
+        place = view.file.path, name.span.start if name and offset < name.span.end else offset
+        if place not in checked.values:
+            workspace.before_analysis()
+            probed = workspace.engine.probe(checked.analysis, *place, workspace.cancelled)
+            checked.values[place] = (probed.span, _explain_probe(probed)) if probed else None
+        if found := checked.values[place]:
+            return Hover(found[0], [found[1]])
     return None
 
 

@@ -8,7 +8,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from lanewise.config.document import Language, Options
+from lanewise.config.document import FILE_NAME, Language, Options
 from lanewise.config.errors import ConfigError
 from lanewise.config.resolver import Overrides, Resolution, Resolver
 from lanewise.engine import Analysis, Cancelled, Engine
@@ -22,6 +22,7 @@ from lanewise.source.files import FileStore, UnreadableFile
 from lanewise.source.source_map import Expansion
 from lanewise.source.spans import SourceFile, Span
 from lanewise.views.accesses import AccessView, access_views
+from lanewise.views.document import Document
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +44,7 @@ class Checked:
         self.analysis = analysis
         self.findings = findings
         self.fixes: dict[Finding, list[Fix]] = {}  # Those that have been verified so far.
+        self.values: dict[tuple[str, int], tuple[Span, Document] | None] = {}  # Those probed so far, by place.
         self.variants = analysis.variants if analysis else []
         read = (source for variant in self.variants for source in variant.translation.sources)
         self.sources = {source.path: source for source in (file, *read)}
@@ -89,6 +91,17 @@ class View:
         return [view for view in views if view.span.file is self.file]
 
 
+class OpenFile:
+    """One version of an open file, and what its text says that it is."""
+
+    def __init__(self, file: SourceFile, editors_language: str | None) -> None:
+        evident = None if os.path.basename(file.path) == FILE_NAME else language_of(file.path, file.text)
+        # The editor's word counts only where the file itself says nothing, so that the command line agrees.
+        self.told_language = None if evident else cast(Language | None, editors_language)
+        self.language = evident or editors_language
+        self.is_header = is_header(file)
+
+
 class Workspace:
     def __init__(self, cancelled: Callable[[], bool] = lambda: False) -> None:
         self.files = FileStore()
@@ -99,21 +112,21 @@ class Workspace:
         self.target: str | None = None
         self.before_analysis: Callable[[], None] = lambda: None
         self._resolver = Resolver(self.files, RULE_NAMES)
-        self._languages: dict[str, str | None] = {}  # Of each open file, as the editor has it.
+        self._open: dict[str, OpenFile] = {}
         self._includers: dict[str, str | None] = {}
         self._checked: dict[str, Checked] = {}
 
     def edit(self, path: str, text: str, language: str | None = None) -> None:
-        if path not in self._languages:
+        if path not in self._open:
             self.disk_changed()
         self.files.overlay[path] = text
-        self._languages[path] = language
+        self._open[path] = OpenFile(self.files.read(path), language)
 
     def close(self, path: str) -> None:
         self.files.overlay.pop(path, None)
-        self._languages.pop(path, None)
+        self._open.pop(path, None)
         self._includers.pop(path, None)
-        self._forget(self._checked.keys() - self._languages.keys() - set(self._includers.values()))
+        self._forget(self._checked.keys() - self._open.keys() - set(self._includers.values()))
 
     def disk_changed(self) -> None:
         """Changes to files that were read are noticed anyway. This is for files that were looked for in vain."""
@@ -122,10 +135,7 @@ class Workspace:
 
     def view(self, path: str) -> View:
         """Of an open file, as it is now. Raises `Cancelled`."""
-        return View(self.files.read(path), self.language(path), self._speaking_for(path))
-
-    def language(self, path: str) -> str | None:
-        return self._told_language(path) or language_of(path, self.files.read(path).text)
+        return View(self.files.read(path), self._open[path].language, self._speaking_for(path))
 
     def root(self, path: str) -> str:
         """The innermost workspace folder that holds a file, or else the file's own folder."""
@@ -133,18 +143,17 @@ class Workspace:
         return max(holding, key=len, default=os.path.dirname(path))
 
     def _speaking_for(self, path: str) -> list[Checked]:
-        if not is_header(self.files.read(path)):
-            return [self._check(path)] if self.language(path) else []
-        entries = [other for other in self._languages if not is_header(self.files.read(other)) and self.language(other)]
+        own = self._open[path]
+        if not own.is_header:
+            return [self._check(path)] if own.language else []
+        entries = [other for other, file in self._open.items() if file.language and not file.is_header]
         if includers := [checked for checked in map(self._check, entries) if path in checked.sources]:
             return includers
-        if not self.language(path):  # A plain C++ header, which is ours only while an open kernel reads it.
+        if not own.language:  # A plain C++ header, which is ours only while an open kernel reads it.
             return []
-        return [self._check(self._includer(path) or path)]
-
-    def _told_language(self, path: str) -> str | None:
-        """The editor's word counts only where the file's name says nothing, so that the command line agrees."""
-        return None if language_of(path, self.files.read(path).text) else self._languages.get(path)
+        # A `.h` file that only looks like a shader's is more likely the host's.
+        entry = self._includer(path) or (path if language_of(path) or own.language == "cuda" else None)
+        return [self._check(entry)] if entry else []
 
     def _includer(self, header: str) -> str | None:
         known = self._includers.get(header)
@@ -172,7 +181,7 @@ class Workspace:
         return known
 
     def _resolve(self, path: str) -> Resolution:
-        language = cast(Language | None, self._told_language(path))
+        language = self._open[path].told_language if path in self._open else None
         overrides = Overrides(options=Options(target=self.target, language=language))
         resolution = self._resolver.resolve(path, overrides)
         chosen = next((name for name in self.variants if name in resolution.variant_names), None)

@@ -1,6 +1,8 @@
 """The event loop's state: the editor on one side, and the analysis process on the other."""
 
 import asyncio
+import gc
+import logging
 import os
 import sys
 import threading
@@ -11,7 +13,7 @@ from typing import Any
 import msgspec
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInternalError
-from pygls.io_ import StdinAsyncReader, StdoutWriter, run_async
+from pygls.io_ import StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol, lsp_method
 from pygls.uris import to_fs_path
@@ -22,6 +24,7 @@ from lanewise_server.lsp.messages import Analysed, Busy, Client, Closed
 from lanewise_server.lsp.positions import Json, Positions
 from lanewise_server.lsp.progress import SlowWork
 from lanewise_server.lsp.publisher import Publisher
+from lanewise_server.lsp.stdin import Stdin
 from lanewise_server.lsp.supervisor import Supervisor
 
 # What an editor can be told to ask for again, by the name of its capability.
@@ -74,9 +77,12 @@ class Connection(LanguageServer):
 
     async def run(self) -> int:
         self.protocol.set_writer(StdoutWriter(sys.stdout.buffer))
+        # pygls logs a traceback for each outdated request, and a warning for each late cancellation.
+        logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unusual)
+        gc.freeze()  # lsprotocol's many classes would lengthen every collection.
         supervising = asyncio.create_task(self.supervisor.run())
         try:
-            await run_async(self.stopped, StdinAsyncReader(sys.stdin.buffer), self.protocol)
+            await run_async(self.stopped, Stdin(), self.protocol)
         finally:
             supervising.cancel()
             await asyncio.wait([supervising])
@@ -162,3 +168,8 @@ class Connection(LanguageServer):
 
     def _push(self, params: Json) -> None:
         self.protocol.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)
+
+
+def _is_unusual(record: logging.LogRecord) -> bool:
+    error = record.exc_info[1] if record.exc_info else None
+    return record.levelno > logging.WARNING and getattr(error, "code", None) != types.LSPErrorCodes.ContentModified

@@ -1,5 +1,6 @@
 """The analysis process's state: the open documents, and what was last reported on each."""
 
+import contextlib
 import logging
 from collections.abc import Callable
 
@@ -22,6 +23,7 @@ class Session:
         self._uris: dict[str, str] = {}  # By path. An editor knows its documents only by its own spelling.
         self._wire = Wire(Client(), self.documents, self._uris)
         self._reported: dict[str, tuple[Snapshot, list[Checked]]] = {}
+        self._failed: dict[str, View] = {}  # Until the next edit.
         self._busy = False
 
     def configure(self, client: Client) -> None:
@@ -36,10 +38,14 @@ class Session:
         self.documents[snapshot.uri] = snapshot
         self._uris[snapshot.path] = snapshot.uri
         self._workspace.edit(snapshot.path, snapshot.text, snapshot.language)
+        self._failed.pop(snapshot.uri, None)
+        if snapshot.fatal:
+            self._give_up(snapshot, "its process ended twice")
 
     def close(self, uri: str) -> None:
         path = self.documents.pop(uri).path
         self._reported.pop(uri, None)
+        self._failed.pop(uri, None)
         self._uris.pop(path, None)
         self._workspace.close(path)
         for other in [other for other in self.documents.values() if other.path == path]:
@@ -47,6 +53,13 @@ class Session:
 
     def disk_changed(self) -> None:
         self._workspace.disk_changed()
+
+    def prepare(self) -> None:
+        """Lists the names of the document edited last, so that a hover there need not wait for them."""
+        _, analyses = self._reported.get(next(reversed(self.documents), ""), (None, []))
+        with contextlib.suppress(Exception):  # The request that needs them will report it.
+            for checked in analyses[:1]:
+                checked.symbols  # noqa: B018
 
     def refresh(self, uri: str) -> View | None:
         """Reports on a document if anything has changed for it. Raises `Cancelled`."""
@@ -57,18 +70,18 @@ class Session:
         try:
             view = self._view(snapshot)
             earlier, checked = self._reported.get(uri, (None, None))
-            if earlier is not snapshot or (checked != view.checked and not snapshot.fatal):
+            if earlier is not snapshot or checked != view.checked:
                 self._reported[uri] = snapshot, view.checked
                 self._send(Analysed(uri, snapshot.version, view.language, self._diagnostics(view), earlier is snapshot))
             return view
         finally:
             self._set_busy(None)
 
+    def is_outdated(self, query: Query) -> bool:
+        return query.uri in self.documents and query.version not in (None, self.documents[query.uri].version)
+
     def answer(self, query: Query) -> Answer:
         """Raises `Cancelled`."""
-        snapshot = self.documents.get(query.uri)
-        if snapshot and query.version not in (None, snapshot.version):
-            return Answer(query.id, outdated=True)
         view = self.refresh(query.uri)
         if not view:
             return Answer(query.id)
@@ -84,11 +97,20 @@ class Session:
             self._set_busy(None)
 
     def _view(self, snapshot: Snapshot) -> View:
-        if not snapshot.fatal:
-            return self._workspace.view(snapshot.path)
+        if snapshot.uri not in self._failed:
+            try:
+                return self._workspace.view(snapshot.path)
+            except Cancelled:
+                raise
+            except Exception as error:
+                logger.exception("%s could not be analysed", snapshot.uri)
+                self._give_up(snapshot, f"{type(error).__name__}: {error}")
+        return self._failed[snapshot.uri]
+
+    def _give_up(self, snapshot: Snapshot, cause: str) -> None:
         files = self._workspace.files
         file = files.read(snapshot.path)
-        return View(file, snapshot.language, [Checked(files, file, [failure(file, "its process ended twice")])])
+        self._failed[snapshot.uri] = View(file, snapshot.language, [Checked(files, file, [failure(file, cause)])])
 
     def _diagnostics(self, view: View) -> dict[str, list[Json]]:
         by_uri: dict[str, list[Json]] = {}

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import logging
 import sys
+import time
 from asyncio.subprocess import PIPE, Process
 from collections import Counter
 from collections.abc import Callable
@@ -21,6 +22,9 @@ logger = logging.getLogger(__name__)
 PATIENCE_SECONDS = 10.0
 # The first death may have had another cause, such as the system running out of memory.
 DEATHS_TO_BLAME_A_TEXT = 2
+# A process that keeps dying this young is started less and less often.
+EARLY_SECONDS = 10.0
+EARLY_DEATHS_TO_WARN = 4
 LONGEST_PAUSE_SECONDS = 30.0
 
 
@@ -49,15 +53,17 @@ class Supervisor:
 
     async def run(self) -> None:
         """Until cancelled."""
-        silent_deaths = 0
+        early_deaths = 0
         try:
             while True:
-                silent_deaths = 0 if await self._listen() else silent_deaths + 1
+                born = time.monotonic()
+                await self._listen()
+                early_deaths = early_deaths + 1 if time.monotonic() - born < EARLY_SECONDS else 0
                 logger.warning("The analysis process ended with status %s", await self._process.wait())
                 self._assign_blame()
-                if silent_deaths == 3:
-                    self._warn("lanewise cannot start its analysis process. The server's log says why.")
-                await asyncio.sleep(min(silent_deaths**2 / 4, LONGEST_PAUSE_SECONDS))
+                if early_deaths == EARLY_DEATHS_TO_WARN:
+                    self._warn("lanewise's analysis process keeps ending. The server's log says why.")
+                await asyncio.sleep(min(early_deaths**2 / 10, LONGEST_PAUSE_SECONDS))
                 self._process = await spawn()
                 for order in (self._client, *self._snapshots.values(), *(query for query, _ in self._queries.values())):
                     self._write(order)
@@ -91,18 +97,15 @@ class Supervisor:
         finally:
             del self._queries[query.id]
 
-    async def _listen(self) -> bool:
-        """Until the process ends. Returns whether it said anything."""
+    async def _listen(self) -> None:
+        """Until the process ends."""
         stream = self._process.stdout
         assert stream
         decoder: msgpack.Decoder[messages.Report] = msgpack.Decoder(messages.Report)
-        heard = False
         with contextlib.suppress(asyncio.IncompleteReadError):
             while True:
                 (length,) = messages.LENGTH.unpack(await stream.readexactly(messages.LENGTH.size))
                 self._receive(decoder.decode(await stream.readexactly(length)))
-                heard = True
-        return heard
 
     def _receive(self, report: messages.Report) -> None:
         if self._watchdog:

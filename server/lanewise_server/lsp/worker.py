@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections import deque
+from collections.abc import Sequence
 from queue import Empty, SimpleQueue
 from typing import BinaryIO
 
@@ -12,13 +13,15 @@ from msgspec import msgpack
 
 from lanewise.engine import Cancelled
 from lanewise_server.lsp import messages
-from lanewise_server.lsp.messages import Client, Closed, DiskChanged, Order, Query, Report, Snapshot, Withdrawn
+from lanewise_server.lsp.messages import Answer, Client, Closed, DiskChanged, Order, Query, Report, Snapshot, Withdrawn
 from lanewise_server.lsp.session import Session
 
+# Shorter than the gap between two keystrokes.
+PAUSE_SECONDS = 0.02
 # Not every editor watches files for us, so an idle worker looks for changes on disk itself.
 IDLE_SECONDS = 1.0
-# A collection in the middle of an analysis would double its time. They are made between analyses instead.
-EDITS_BETWEEN_COLLECTIONS = 16
+# Collecting garbage during an analysis would slow it greatly, so that waits for a pause, or until there is this much.
+MAX_NEW_OBJECTS = 100_000
 
 
 def main() -> None:
@@ -33,30 +36,26 @@ class Inbox:
     """Reads orders on a thread of its own, so that an analysis can see an edit arrive."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        self._orders: SimpleQueue[Order] = SimpleQueue()
-        self._changes_read = 0
-        self._changes_taken = 0
+        self._arriving: SimpleQueue[Order] = SimpleQueue()
+        self._seen: deque[Order] = deque()
         threading.Thread(target=self._read, args=(stream,), daemon=True).start()
 
-    def has_change(self) -> bool:
-        """Whether an order is waiting that may make work in progress worthless."""
-        return self._changes_read != self._changes_taken
+    def waiting(self) -> Sequence[Order]:
+        while not self._arriving.empty():
+            self._seen.append(self._arriving.get())
+        return self._seen
 
     def take(self, timeout: float) -> Order | None:
         try:
-            order = self._orders.get(timeout=timeout)
+            return self._seen.popleft() if self._seen else self._arriving.get(timeout=timeout)
         except Empty:
             return None
-        self._changes_taken += isinstance(order, Snapshot | Client)
-        return order
 
     def _read(self, stream: BinaryIO) -> None:
         decoder: msgpack.Decoder[Order] = msgpack.Decoder(Order)
         try:
             while header := stream.read(messages.LENGTH.size):
-                order = decoder.decode(stream.read(*messages.LENGTH.unpack(header)))
-                self._changes_read += isinstance(order, Snapshot | Client)
-                self._orders.put(order)
+                self._arriving.put(decoder.decode(stream.read(*messages.LENGTH.unpack(header))))
         finally:
             os._exit(0)  # The server has gone, and no work is worth finishing.
 
@@ -67,27 +66,28 @@ class Worker:
     def __init__(self, inbox: Inbox, reports: BinaryIO) -> None:
         self._inbox = inbox
         self._reports = reports
-        self._session = Session(self._send, inbox.has_change)
+        self._session = Session(self._send, self._interrupted)
         self._edited: str | None = None
         self._queries: deque[Query] = deque()
         self._unchecked: list[str] = []
-        self._edits_since_collection = 0
+        self._waits = 0  # Those that have timed out since the last order.
 
     def run(self) -> None:
         while True:
             working = self._edited or self._queries or self._unchecked
-            if order := self._inbox.take(0 if working else IDLE_SECONDS):
+            if order := self._inbox.take(0 if working else IDLE_SECONDS if self._waits else PAUSE_SECONDS):
                 self._obey(order)
+                self._waits = 0
             elif working:
                 self._work()
             else:
-                self._collect(1)
-                self._unchecked = list(self._session.documents)
+                self._rest()
+                self._waits += 1
 
     def _obey(self, order: Order) -> None:
         match order:
             case Query():
-                self._queries.append(order)
+                self._enqueue(order)
                 return
             case Withdrawn():
                 self._queries = deque(query for query in self._queries if query.id != order.id)
@@ -95,7 +95,8 @@ class Worker:
             case Snapshot():
                 self._session.edit(order)
                 self._edited = order.uri
-                self._edits_since_collection += 1
+                for _ in range(len(self._queries)):
+                    self._enqueue(self._queries.popleft())
             case Closed():
                 self._session.close(order.uri)
             case Client():
@@ -104,8 +105,14 @@ class Worker:
                 self._session.disk_changed()
         self._unchecked = list(self._session.documents)
 
+    def _enqueue(self, query: Query) -> None:
+        if self._session.is_outdated(query):
+            self._send(Answer(query.id, outdated=True))
+        else:
+            self._queries.append(query)
+
     def _work(self) -> None:
-        """One step. If an edit interrupts it, it stays to be done."""
+        """One step. If it is interrupted, it stays to be done."""
         try:
             if self._edited:
                 self._session.refresh(self._edited)
@@ -118,12 +125,33 @@ class Worker:
                 self._unchecked.pop()
         except Cancelled:
             pass
-        self._collect(EDITS_BETWEEN_COLLECTIONS)
-
-    def _collect(self, after_edits: int) -> None:
-        if self._edits_since_collection >= after_edits:
-            self._edits_since_collection = 0
+        if gc.get_count()[0] > MAX_NEW_OBJECTS:
             gc.collect()
+
+    def _interrupted(self) -> bool:
+        waiting = self._inbox.waiting()
+        return bool(waiting) and any(map(self._interrupts, waiting))
+
+    def _interrupts(self, order: Order) -> bool:
+        """Whether it makes the step in progress worthless, or is more urgent."""
+        match order:
+            case Query():
+                return not (self._edited or self._queries) and order.uri != self._unchecked[-1]
+            case Withdrawn():
+                return not self._edited and bool(self._queries) and order.id == self._queries[0].id
+        return not isinstance(order, DiskChanged)
+
+    def _rest(self) -> None:
+        if self._waits == 0:
+            gc.collect()
+            return
+        if self._waits == 1:
+            self._session.prepare()
+            # What lives now is frozen, so that the collections between keystrokes visit only newer analyses.
+            gc.unfreeze()
+            gc.collect()
+            gc.freeze()
+        self._unchecked = list(self._session.documents)
 
     def _send(self, report: Report) -> None:
         self._reports.write(report.framed())
