@@ -149,9 +149,9 @@ def _fill(lo: Lowering, type: Scalar | Vector | Columns, values: list[Value], no
     count = type.count if isinstance(type, Vector) else 1
     if len(values) == 1 and isinstance(values[0].type, Scalar):
         return Value(folding.make([places.reusable(lo, convert(lo, values[0], element, node)).expr] * count), type)
-    parts = [convert(lo, part, element, node).expr for value in values for part in components(lo, value, node)]
-    if len(parts) < count:
+    if sum(value.type.count if isinstance(value.type, Vector) else 1 for value in values) < count:
         return opaque(type, "a constructor that lacks arguments", *values)
+    parts = [convert(lo, part, element, node).expr for value in values for part in components(lo, value, node)]
     return Value(folding.make(parts[:count]) if isinstance(type, Vector) else parts[0], type)
 
 

@@ -78,6 +78,7 @@ def settled(unit: Unit, lower: Callable[[Lowering], T]) -> T:
         doubts = len(unit.assigned) + len(unit.roaming)
         lo = Lowering(unit)
         result = lower(lo)
+        unit.statements += lo.statements
         if len(unit.assigned) + len(unit.roaming) == doubts:
             unit.problems.absorb(lo.problems)
             return result

@@ -14,6 +14,7 @@ from lanewise.ir.nodes import Argument, Const, Expr, Label, Opaque, Stmt, Variab
 from lanewise.ir.types import BOOL, Array, Record, Scalar, Type, Vector
 
 MAX_STEPS = 20_000
+MAX_STEPS_ASIDE = 200
 MAX_PARTS = 1024
 MAX_TERMS = 64
 _UNKNOWN = Opaque((), "a value that is not constant")
@@ -49,6 +50,7 @@ class Evaluator:
         self.values: dict[Variable, Expr] | None = {}  # None: control does not get here.
         self.arrivals: dict[Label, list[dict[Variable, Expr]]] = {}
         self.steps = 0
+        self.limit = MAX_STEPS
         self.unknowns = 0
 
     def run(self, body: list[Stmt]) -> None:
@@ -135,22 +137,33 @@ class Evaluator:
         facts = self.facts
         if not loop.test_first:
             self.run(loop.body + loop.step)
+        # The host's loops over its data are long, and would leave no steps for those that launch kernels.
+        is_aside = self.on_operation is not None and not any(
+            isinstance(inner, nodes.Operation) for inner in _all(loop.body)
+        )
+        first_step, outer_limit = self.steps, self.limit
+        if is_aside:
+            self.limit = min(self.limit, self.steps + MAX_STEPS_ASIDE)
         while self.values is not None:
             test = self.value(loop.condition)
             if isinstance(test, Const) and not test.value:
                 break
-            if not isinstance(test, Const) or self.steps > MAX_STEPS or loop.label in self.arrivals:
+            if not isinstance(test, Const) or self.steps > self.limit or loop.label in self.arrivals:
                 self._any_trip(loop)
                 break
             self.steps += 1
             self.run(loop.body + loop.step)
+        if is_aside and outer_limit == MAX_STEPS:
+            self.steps = first_step
+        self.limit = outer_limit
         self._join(loop.label, facts)
         self.facts = facts
 
     def _any_trip(self, loop: nodes.Loop) -> None:
         """One trip that stands for all."""
-        for variable in _assigned(loop.body + loop.step):
-            self._set(variable, _UNKNOWN)
+        for statement in _all(loop.body + loop.step):
+            if isinstance(statement, nodes.Assign):
+                self._set(statement.variable, _UNKNOWN)
         before = self.values and self.values.copy()
         self.run(loop.body)
         self.values = before
@@ -216,17 +229,16 @@ def _with_part(whole: Expr, type: Type, path: list[Expr], part: Expr) -> Expr:
     return folding.make(items)
 
 
-def _assigned(body: list[Stmt]) -> Iterator[Variable]:
+def _all(body: list[Stmt]) -> Iterator[Stmt]:
     for statement in body:
+        yield statement
         match statement:
-            case nodes.Assign(variable):
-                yield variable
             case nodes.If(_, then, otherwise):
-                yield from _assigned(then + otherwise)
+                yield from _all(then + otherwise)
             case nodes.Block(_, inner):
-                yield from _assigned(inner)
+                yield from _all(inner)
             case nodes.Loop():
-                yield from _assigned(statement.start + statement.body + statement.step)
+                yield from _all(statement.start + statement.body + statement.step)
 
 
 def arguments_in(expr: Expr) -> set[object]:

@@ -180,7 +180,8 @@ def _declare_function(
         unit.outside_methods.setdefault(qualifier, []).append(function)
         return
     if node.child_by_field_name("body") is not None:
-        function.prototype = _take_prototype(function, scope)
+        is_specialization = template is not None and not template.named_child_count
+        function.prototype = None if is_specialization else _take_prototype(function, scope)
         if owner is None:
             unit.functions.append(function)
     names.add_overload(scope, name, Closure(name, functions=(function,)))

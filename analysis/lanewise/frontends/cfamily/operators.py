@@ -100,6 +100,8 @@ def _address(lo: Lowering, value: Value, node: Node) -> Expr:
 
 
 def unary(lo: Lowering, name: str, value: Value, node: Node) -> Value:
+    if name not in ("+", "-", "~", "!"):
+        raise Unreadable
     type = scalar_of(value.type)
     if isinstance(value.type, Matrix):
         return matrices.componentwise(lo, node, value)

@@ -16,13 +16,18 @@ if TYPE_CHECKING:
 class Scope:
     """A block, a class or a namespace."""
 
-    __slots__ = ("name", "names", "parent", "using")
+    __slots__ = ("instance", "name", "names", "parent", "using")
 
     def __init__(self, parent: "Scope | None" = None, name: str = "") -> None:
         self.name = name  # Of a namespace, which a header that we do not have may add to.
         self.names: dict[str, Entity] = {}
         self.parent = parent
+        self.instance: tuple[object, ...] = ()  # The template arguments that it binds.
         self.using: tuple[Scope, ...] = ()  # Namespaces that are in use, or base classes.
+
+    @property
+    def instances(self) -> tuple[object, ...]:
+        return self.instance + (self.parent.instances if self.parent else ())
 
     def own(self, name: str, seen: tuple["Scope", ...] = ()) -> "Entity | None":
         found = self.names.get(name)

@@ -35,6 +35,7 @@ class Unit:
         self.globals = Scope()
         self.functions: list[Function] = []  # Those with a body, outside classes, in order.
         self.instantiations: list[tuple[Node, Scope]] = []  # The name in each `template void f<1>();`.
+        self.statements = 0  # Lowered so far, in all programs.
         self.outside_methods: dict[str, list[Function]] = {}  # Defined after their class, by its name.
         self.problems = Problems()
         self.types: dict[Lazy, Entity] = {}  # Shared by the programs, so that a type is one object in all of them.

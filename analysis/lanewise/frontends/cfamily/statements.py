@@ -139,6 +139,8 @@ def _expression(lo: Lowering, node: Node) -> None:
 
 def _declaration(lo: Lowering, node: Node) -> None:
     specifier = field(node, "type")
+    if node.child_count == 3 and isinstance(lo.scope.find(lo.word(specifier)), Local):
+        return  # `a * b;`, whose value is dropped.
     base = typenames.specified(lo, specifier)
     written = typenames.qualifiers(lo.document, node)
     for declarator in node.children_by_field_name("declarator"):

@@ -178,7 +178,8 @@ def bind(
         name = _parameter_name(lo.document, parameter)
         if parameter.type.startswith("variadic"):
             scope.names[name] = Pack(given[number:]) if given[number:] else deduced.get(name, Pack(()))
-            return scope
+            given = given[:number]
+            continue
         found = given[number] if number < len(given) else deduced.get(name)
         if found is None:
             default = default_of(parameter)
@@ -192,6 +193,7 @@ def bind(
         elif not is_type_parameter(parameter) and not isinstance(found, Unknown):
             return None
         scope.names[name] = found
+    scope.instance = tuple([identity(item) for item in bound_arguments(lo, parameters, scope)])
     return scope if len(given) <= len(items) else None
 
 

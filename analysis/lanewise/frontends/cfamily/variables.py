@@ -77,7 +77,7 @@ def shared(lo: Lowering, declared: Declared, key: object = None, *, size: int | 
     type = declared.type
     size = type.size if size is None and is_complete(type) else size
     region = lo.region(
-        key or (declared.node.start_byte, type),
+        key or (declared.node.start_byte, lo.scope.instances),  # Each instantiation has its own.
         lambda: Region(
             name=declared.name,
             space=Space.SHARED,

@@ -69,8 +69,6 @@ def call(lo: Lowering, made: Call) -> Operand | None:
         return intrinsics.atomic(lo, made, places.dereference(lo, pointer), *operands)
     if name.startswith(("__mbarrier", "mbarrier_", "cp_async_bulk")) or (name == "init" and len(made.arguments) == 2):
         return copies.not_modelled(lo, made, "`mbarrier`", synchronizes=True)
-    if name in ("plus", "less", "greater", "bit_and", "bit_or", "bit_xor") and made.template:
-        return opaque(Special(name), f"`{name}`")
     return _pure(lo, made) if _PURE.fullmatch(name) else None
 
 

@@ -23,6 +23,7 @@ def group(kind: int | str) -> Special:
 
 
 _TYPES = {
+    "block_tile_memory": Special("block_tile_memory", 1),
     "thread_block": group("block"),
     "grid_group": group("grid"),
     "coalesced_group": group("coalesced"),
@@ -37,7 +38,8 @@ def is_group(type: Type) -> bool:
 def built_in_type(name: Foreign) -> Type | None:
     if name.name == "thread_block_tile" and name.arguments and isinstance(size := name.arguments[0], Value):
         return group(known(size) or "other")
-    return _TYPES.get(name.name)
+    is_functor = name.arguments and name.name in ("plus", "less", "greater", "bit_and", "bit_or", "bit_xor")
+    return Special(name.name) if is_functor else _TYPES.get(name.name)
 
 
 def barrier(

@@ -38,7 +38,7 @@ from lanewise.ir.types import U64, Scalar, Unknown
 
 LAUNCHERS = frozenset({"cudaLaunchKernel", "cudaLaunchCooperativeKernel"})
 MAX_HELPER_BYTES = 4000  # A longer function that launches nothing is not worth following.
-MAX_HELPER_STATEMENTS = 5000
+MAX_HOST_STATEMENTS = 8000
 
 _EFFECTS = LAUNCHERS | set(words("<<< = += -= *= /= %= |= &= <<= >>= ++ -- & >> swap assert exit abort {"))
 _LAUNCH = re.compile(rb"<<<|cudaLaunch")
@@ -148,8 +148,11 @@ class Host:
         has_closure = any(isinstance(argument.type, Closure) for argument in made.arguments)
         if function.name in self.launching or has_closure or _LAUNCH.search(text, node.start_byte, node.end_byte):
             self.followed.add(node.id)
-            return True
-        if lo.statements > MAX_HELPER_STATEMENTS:
+            if lo.statements > MAX_HOST_STATEMENTS and lo.entry is not None:
+                what = f"all the launches that this leads to (the limit is {MAX_HOST_STATEMENTS:,} statements)"
+                lo.problems.unread[lo.site(lo.entry.declarator or lo.entry.node).span] = what
+            return lo.statements <= MAX_HOST_STATEMENTS
+        if lo.statements > 2 * MAX_HOST_STATEMENTS:
             return False
         has_reference = any(b"&" in (parameter.text or b"") for parameter in function.parameters)
         is_small = node.end_byte - node.start_byte < MAX_HELPER_BYTES

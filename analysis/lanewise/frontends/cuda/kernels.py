@@ -1,8 +1,10 @@
 """Turns launches, and kernels that nothing launches, into programs."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from functools import partial
+from math import prod
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -21,7 +23,8 @@ from lanewise.ir.nodes import Argument, Assume, Binary, Builtin, Conditional, Co
 from lanewise.ir.program import Dialect, Program
 from lanewise.ir.types import BOOL, U32, Array, Pointer, Scalar, Unknown
 
-MAX_PROGRAMS = 128
+MAX_PROGRAMS = 96
+MAX_STATEMENTS = 20_000
 MAX_ARGUMENT_SETS = 3  # With more, as from a loop over sizes, the arguments that differ are left open.
 MAX_FORKS = 4
 
@@ -69,18 +72,36 @@ def instances(unit: Unit, kernels: list[Function], host: Host) -> list[Instance]
     for kernel in kernels:
         if kernel.node.id not in launched and unit.document.site(kernel.node).span.file.path == unit.request.file.path:
             found.append(Instance(kernel, kernel.scope))
-    # The first instantiation of each kernel comes before any kernel's second, in case there are too many.
-    seen: dict[int, int] = {}
+    return found
+
+
+def programs(unit: Unit, found: list[Instance], build: Callable[[Instance, Lowering], Program | None]) -> list[Program]:
+    """The first instantiation of each kernel comes before any kernel's second, in case there are too many."""
+    counts: Counter[Function] = Counter()
     ranked = []
     for instance in found:
-        seen[instance.kernel.node.id] = seen.get(instance.kernel.node.id, 0) + 1
-        ranked.append((seen[instance.kernel.node.id], instance))
-    kept = [instance for _, instance in sorted(ranked, key=lambda pair: pair[0])]
-    if len(kept) > MAX_PROGRAMS:
-        first = kept[MAX_PROGRAMS].kernel
-        what = f"{len(kept) - MAX_PROGRAMS} of {len(kept)} instantiations (the limit is {MAX_PROGRAMS} in a file)"
-        unit.problems.unread[unit.document.site(declared_name(first.declarator) or first.node).span] = what
-    return sorted(kept[:MAX_PROGRAMS], key=lambda instance: instance.kernel.node.start_byte)
+        counts[instance.kernel] += 1
+        ranked.append((counts[instance.kernel], instance))
+    built: list[Program] = []
+    hopeless: set[Function] = set()
+    start, left_out = unit.statements, []
+    for rank, instance in sorted(ranked, key=lambda pair: pair[0]):
+        if instance.kernel in hopeless:
+            continue
+        if rank > 1 and (len(built) >= MAX_PROGRAMS or unit.statements - start > MAX_STATEMENTS):
+            left_out.append(instance.kernel)
+            continue
+        program = entry.settled(unit, partial(build, instance))
+        built += [program] if program else []
+        if program is None or not program.workgroup_size_known:
+            hopeless.add(instance.kernel)
+    if left_out:
+        limits = f"the limits for a file are {MAX_PROGRAMS}, and {MAX_STATEMENTS:,} statements"
+        name = declared_name(left_out[0].declarator) or left_out[0].node
+        unit.problems.unread[unit.document.site(name).span] = (
+            f"{len(left_out)} of {len(found)} instantiations ({limits})"
+        )
+    return sorted(built, key=lambda program: program.site.start)
 
 
 def _template_names(unit: Unit, kernel: Function) -> list[str]:
@@ -194,6 +215,10 @@ class Builder:
             return tuple(map(Const, block.value))
         bounds = typenames.qualifiers(lo.document, self.kernel.node).get("__launch_bounds__")
         threads = known(expressions.constant(lo, bounds[0])) if bounds else None
+        sides = self.launch.block.items if self.launch and isinstance(self.launch.block, Make) else ()
+        numbers = [known(Value(side, U32)) for side in sides]
+        if threads and numbers.count(None) == 1 and (others := prod(filter(None, numbers))) <= threads:
+            return tuple([Const(number or threads // others) for number in numbers])
         if threads and b"threadIdx . y" not in (self.kernel.node.text or b""):
             return Const(threads), ONE, ONE
         reason = "its launch does not fix one" if self.launch else "nothing here launches it"

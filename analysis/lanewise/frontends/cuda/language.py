@@ -1,13 +1,12 @@
 """CUDA as the shared lowering sees it."""
 
 import re
-from functools import partial
 from typing import ClassVar
 
 import tree_sitter_cuda
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, entry, inlining, places, variables
+from lanewise.frontends.cfamily import conversions, inlining, places, variables
 from lanewise.frontends.cfamily.language import Call, Declared, Language
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering, Unit
@@ -27,6 +26,8 @@ class Cuda(Language):
     macros: ClassVar = {
         "__CUDACC__": "1",
         "__NVCC__": "1",
+        "__CUDA_ARCH_LIST__": "900",
+        **dict.fromkeys(("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__"), '""'),
         "__linux__": "1",
         "__x86_64__": "1",
         "__CUDA_ARCH__": "900",
@@ -52,8 +53,7 @@ class Cuda(Language):
     def programs(self, unit: Unit) -> list[Program]:
         found = kernels.find_kernels(unit)
         self.host = host.Host(unit, found)
-        built = [entry.settled(unit, partial(self._build, each)) for each in kernels.instances(unit, found, self.host)]
-        return [program for program in built if program is not None]
+        return kernels.programs(unit, kernels.instances(unit, found, self.host), self._build)
 
     def _build(self, instance: kernels.Instance, lo: Lowering) -> Program | None:
         self.builder = kernels.Builder(instance, lo)

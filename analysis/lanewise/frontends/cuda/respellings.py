@@ -43,6 +43,14 @@ def _spaced_launch(respeller: Respeller, index: int) -> None:
             return
 
 
+def _assembly(respeller: Respeller, index: int) -> None:
+    """nvcc lets the comma between two operands be left out."""
+    opener = index + 1 + (respeller.at(index + 1) != "(")
+    for at in range(opener, respeller.closer(opener) or 0):
+        if respeller.at(at) == ")" and respeller.at(at + 1).startswith('"'):
+            respeller.insert(at + 1, ",")
+
+
 def _is_built_in_type(name: str) -> bool:
     return name in PLAIN or name in ("unsigned", "signed", "void", "const") or name.endswith("_t")
 
@@ -73,6 +81,7 @@ RESPELLINGS: dict[str, Respelling] = {
     **dict.fromkeys(("__global__", "__shared__", "__constant__"), QUALIFIER),
     **dict.fromkeys(("__align__", "alignas"), _alignment),
     "__launch_bounds__": qualifier_with_arguments,
+    **dict.fromkeys(("asm", "__asm__", "__asm"), _assembly),
     "__volatile": "volatile",
     "__typeof__": "decltype",
     "[": drop_attribute,

@@ -251,7 +251,7 @@ _SCAN_OPERATORS = {"Add": "+", "Mul": "*", "Min": "min", "Max": "max", "And": "&
 _PACKING = re.compile(r"(pack|unpack)(Half|Unorm|Snorm|Float|Double|Int|Uint)(2(?=x16|x32|x8)|4(?=x8|x16))x(8|16|32)")
 _ATOMIC = re.compile(r"atomic(Add|Min|Max|And|Or|Xor|Exchange|CompSwap|Load|Store)")
 _ACROSS_LANES = re.compile(
-    r"subgroup(Clustered|Quad|Rotate|Partition)\w*|\w+Invocations?(ARB|AMD)?|dFd[xy]\w*|fwidth\w*"
+    r"subgroup(Clustered|Quad|Rotate|Partition)\w*|\w+Invocations?\w*|ballotARB|dFd[xy]\w*|fwidth\w*"
 )
 _RESOURCE = re.compile(
     r"(image|texture|texel|sparse|subpass|rayQuery|traceRay|hitObject|atomicCounter|interpolateAt|clock)([A-Z0-9]\w*)?"

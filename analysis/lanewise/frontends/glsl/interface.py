@@ -110,12 +110,20 @@ def _declare_block(unit: Unit, node: Node, written: dict[str, list[Node]], scope
     instance = declared_name(field(node, "declarator"))
     if any(word(item) == "buffer_reference" for item in written.get("layout", ())):
         scope.names[word(field(specifier, "name"))] = block
+        if instance is not None and word(instance):
+            scope.names[word(instance)] = Lazy(partial(_reference, block, instance), scope)
     elif instance is not None and word(instance):
         scope.names[word(instance)] = block
     else:
         for member in field(specifier, "body").named_children:
             for name in filter(None, map(declared_name, member.children_by_field_name("declarator"))):
                 scope.names[word(name)] = Lazy(partial(_member, block, name), scope)
+
+
+def _reference(block: Lazy, name: Node, lo: Lowering) -> Entity:
+    type = names.resolved(lo, block)
+    assert isinstance(type, Pointer)
+    return places.temporary(lo, type, variables.host_input(lo, lo.word(name), type, name).expr)
 
 
 def _member(block: Lazy, name: Node, lo: Lowering) -> Entity:

@@ -25,7 +25,9 @@ _QUALIFIERS = frozenset(
 _NAMES = words("""bool int float double int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t size_t ssize_t
     char long short signed unsigned auto register static extern inline constexpr noreturn alignas alignof offsetof asm
     typedef union enum goto NULL nullptr TRUE FALSE subroutine""")
-_TYPES_WITH_ARGUMENTS = words("coopmat fcoopmatNV icoopmatNV ucoopmatNV coopvecNV tensorLayoutNV tensorViewNV")
+_TYPES_WITH_ARGUMENTS = words(
+    "coopmat fcoopmatNV icoopmatNV ucoopmatNV coopvecNV tensorLayoutNV tensorViewNV tensorARM"
+)
 
 
 def _qualifier(respeller: Respeller, index: int) -> None:
@@ -42,6 +44,12 @@ def _qualifier(respeller: Respeller, index: int) -> None:
             respeller.insert(closer + 1, NAME)
     elif respeller.at(after + 1) == ";" and respeller.at(index) in ("buffer", "invariant", "precise"):
         respeller.insert(after + 1, NAME)
+
+
+def _long_vector(respeller: Respeller, index: int) -> None:
+    """`vector` is a type only with GL_EXT_long_vector, and may otherwise name a variable."""
+    if respeller.at(index + 3) == ",":
+        type_with_arguments(respeller, index)
 
 
 def _precision(respeller: Respeller, index: int) -> None:
@@ -69,6 +77,7 @@ RESPELLINGS: dict[str, Respelling] = {
     **dict.fromkeys(_TYPES_WITH_ARGUMENTS, type_with_arguments),
     **dict.fromkeys(("spirv_decorate", "spirv_by_reference", "spirv_literal"), drop_with_arguments),
     "spirv_instruction": qualifier_with_arguments,
+    "vector": _long_vector,
     "precision": _precision,
     ")": cast_or_operand(lambda name: False),
     "^^": "||",

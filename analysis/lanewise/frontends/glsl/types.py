@@ -16,10 +16,11 @@ TENSOR_LAYOUT = Special("tensorLayoutNV")
 TENSOR_VIEW = Special("tensorViewNV")
 SCOPES = {2: Scope.WORKGROUP, 3: Scope.SUBGROUP}
 
+MAX_COMPONENTS = 1024
 _USES = {0: Use.A, 1: Use.B, 2: Use.ACCUMULATOR}
 _NV_KINDS = {"fcoopmatNV": "float", "icoopmatNV": "int", "ucoopmatNV": "uint"}
 _HANDLE = re.compile(
-    r"(f16|[iu](64)?)?(sampler|image|texture|subpassInput)\w*|accelerationStructure\w+|rayQueryEXT|atomic_uint"
+    r"(f16|[iu](64)?)?(sampler|image|texture|subpassInput)\w*|accelerationStructure\w+|rayQueryEXT|atomic_uint|tensorARM"
 )
 
 # A scalar type's name, and the prefix of its vectors and matrices.
@@ -58,6 +59,11 @@ def built_in(lo: Lowering, name: str, node: Node) -> Type | None:
         return PLAIN_TYPES[name]
     if name == "coopmat" or name in _NV_KINDS:
         return _matrix(lo, name, node)
+    if name == "vector" and len(written := parameters(lo, node)) == 2:
+        element, count = typenames.specified(lo, written[0]), known(expressions.constant(lo, written[1]))
+        if not isinstance(element, Scalar) or count is None or not 0 < count <= MAX_COMPONENTS:
+            return Unknown(name)
+        return vector_of(element, count, Packing.STD430 if count <= 4 else Packing.SCALAR)
     return Special(name) if _HANDLE.fullmatch(name) else None
 
 

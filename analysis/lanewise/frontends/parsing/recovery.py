@@ -102,7 +102,7 @@ def _statements(pieces: list[str]) -> Iterator[Range]:
         if first is None:
             first, previous, separators = index, "", 0
         if piece == "for":
-            separators = 2
+            separators = _separators(pieces, index)
         elif piece == "{" and (closer := _end_of_inner_braces(pieces, first, index, previous)):
             skip_to = closer + 1
         elif piece == ";" and separators:
@@ -116,6 +116,17 @@ def _statements(pieces: list[str]) -> Iterator[Range]:
         previous = piece
     if first is not None:
         yield first, len(pieces)
+
+
+def _separators(pieces: list[str], keyword: int) -> int:
+    """The semicolons in the head of a `for`; none if the head is not closed."""
+    depth = count = 0
+    for index in range(keyword + 1, len(pieces)):
+        depth += (pieces[index] == "(") - (pieces[index] == ")")
+        count += pieces[index] == ";"
+        if count > 2 or not depth:
+            break
+    return 0 if depth else count
 
 
 def _end_of_inner_braces(pieces: list[str], first: int, opener: int, previous: str) -> int | None:
