@@ -63,6 +63,10 @@ def test_half_typed_code_is_no_crash():
         assert analysis.resolved <= analysis.accesses
 
 
+def test_a_keyword_as_a_target_is_no_crash():
+    assert analyse("void f() { __target_switch { case let: break; } }", ".slang")[1].accesses == 0
+
+
 def analyse_files(texts, **settings):
     files = FileStore()
     files.overlay.update(texts)

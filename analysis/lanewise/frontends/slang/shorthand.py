@@ -48,10 +48,10 @@ def expanded(words: list[str]) -> list[str]:
 def _apply(words: list[str], rules: dict[str, Rule]) -> list[str]:
     output: list[str] = []
     start = 0
-    for index in [index for index, word in enumerate(words) if word in rules]:
+    for index, rule in [(index, rules[word]) for index, word in enumerate(words) if word in rules]:
         if index >= start:
             output += words[start:index]
-            start = rules[words[index]](words, index, output) or index
+            start = rule(words, index, output) or index
     return output + words[start:]
 
 
