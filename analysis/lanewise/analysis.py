@@ -8,7 +8,7 @@ from lanewise.config.settings import Settings
 from lanewise.findings import Finding, Related
 from lanewise.frontends.translation import Translation
 from lanewise.rules.kernel import Kernel
-from lanewise.source.spans import SourceFile
+from lanewise.source.spans import Edit, SourceFile
 
 
 class Variant(Struct, eq=False):
@@ -24,6 +24,8 @@ class Analysis(Struct, eq=False):
     unused_suppressions: list[Finding]
     accesses: int
     resolved: int
+    # The analyses of edited texts: findings on one array propose the same edits.
+    edited: dict[tuple[Edit, ...], "Analysis"] = {}
 
     @property
     def kernels(self) -> list[Kernel]:

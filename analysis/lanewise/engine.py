@@ -22,7 +22,7 @@ from lanewise.simulate.machine import Cancelled
 from lanewise.simulate.relevance import Relevance
 from lanewise.simulate.trace import Executed
 from lanewise.source.files import FileStore
-from lanewise.source.spans import SourceFile, Span, apply_edits
+from lanewise.source.spans import Edit, SourceFile, Span, apply_edits
 from lanewise.verification import mends
 
 __all__ = ["Analysis", "Cancelled", "Engine", "Probed", "Variant"]
@@ -57,17 +57,11 @@ class Engine:
     def fixes(self, analysis: Analysis, finding: Finding, cancelled: Callable[[], bool] = _never) -> list[Fix]:
         """Those that leave the finding gone and no new one, best first."""
         fixes, families = [], set()
-        configurations = [variant.settings for variant in analysis.variants]
         for _, proposal in zip(range(MAX_PROPOSALS), finding.propose() if finding.propose else (), strict=False):
             if proposal.family in families:
                 continue
-            edits = proposal.fix.edits
-            texts = {
-                file.path: apply_edits(file.text, [edit for edit in edits if edit.span.file.path == file.path])
-                for file in {edit.span.file for edit in edits}
-            }
-            after = self._analyse(self.files.with_text(texts), analysis.file.path, configurations, cancelled)
-            if not mends(analysis, after, finding, edits):
+            after = self._edited(analysis, proposal.fix.edits, cancelled)
+            if not mends(analysis, after, finding, proposal.fix.edits):
                 continue
             if fix := proposal.confirm(analysis.kernels, after.kernels) if proposal.confirm else proposal.fix:
                 fixes.append(fix)
@@ -94,6 +88,20 @@ class Engine:
 
     def forget(self, path: str) -> None:
         self._memories.pop(path, None)
+
+    def _edited(self, analysis: Analysis, edits: tuple[Edit, ...], cancelled: Callable[[], bool]) -> Analysis:
+        if edits not in analysis.edited:
+            texts = {
+                file.path: apply_edits(file.text, [edit for edit in edits if edit.span.file.path == file.path])
+                for file in {edit.span.file for edit in edits}
+            }
+            configurations = [variant.settings for variant in analysis.variants]
+            if len(analysis.edited) >= MAX_PROPOSALS:
+                del analysis.edited[next(iter(analysis.edited))]
+            analysis.edited[edits] = self._analyse(
+                self.files.with_text(texts), analysis.file.path, configurations, cancelled
+            )
+        return analysis.edited[edits]
 
     def _analyse(
         self, files: FileStore, path: str, configurations: Sequence[Settings], cancelled: Callable[[], bool]

@@ -16,7 +16,7 @@ from lanewise.simulate.trace import Bound, Event, Overrun, Touch
 MAX_PERIOD = 8  # Trips after which a ring of buffers comes round.
 CHEAP_STEPS, CHEAP_TRIPS = 400, 24
 MAX_OPEN_TRIPS = 40  # For a loop that inputs bound and that cannot be shortened.
-MAX_DATA_TRIPS = 256  # For a loop that tests on data may keep going for ever.
+MAX_DATA_TRIPS, MAX_DATA_STEPS = 256, 30_000  # For a loop that tests on data may keep going for ever.
 MAX_TRIPS = 1 << 14
 DOUBTFUL_TRIPS = 2  # For a loop that each lane's own data bounds.
 LOOKAHEAD_TRIPS = 5  # How near its end a pipelined loop starts to behave differently.
@@ -163,7 +163,7 @@ class LoopRunner:
         if steering.test is None:
             self._skip(period, steps // trips)
             steered_by_data = machine.data_tests - self.data_tests >= trips
-            if trips < (MAX_DATA_TRIPS if steered_by_data else MAX_TRIPS):
+            if (trips < MAX_DATA_TRIPS and steps < MAX_DATA_STEPS) if steered_by_data else trips < MAX_TRIPS:
                 return True
             if not steered_by_data:
                 machine.limits.append((self.node.site or machine.program.site, f"{MAX_TRIPS:,} trips of one loop"))

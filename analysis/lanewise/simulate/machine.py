@@ -123,6 +123,7 @@ class Machine:
         if not isinstance(term, Term):
             return term
         self.consulted += 1
+        self.steps += term.depth
         value: Known = self.world[term]
         self.log[term] = value
         return value

@@ -6,11 +6,13 @@ from lanewise.simulate.algebra import UNDEFINED
 from lanewise.simulate.lanes import Lanes
 from lanewise.simulate.terms import Input, Origin, Term
 
+MAX_GENERATIONS = 6
+
 
 class World(dict[Any, Any]):
     """Subscripting evaluates. An input that was not chosen is `size`, a multiple of every tile, or `group`."""
 
-    __slots__ = ("changed", "chosen", "group", "lane", "parent", "shortened", "size", "undefined")
+    __slots__ = ("changed", "chosen", "generation", "group", "lane", "parent", "shortened", "size", "undefined")
 
     def __init__(self, size: int, chosen: dict[Input, int], *, group: int = 0, lane: int | None = None) -> None:
         self.size = size
@@ -18,13 +20,17 @@ class World(dict[Any, Any]):
         self.group = group
         self.lane = lane  # Evaluate for this lane alone.
         self.parent: World | None = None
+        self.generation = 0
         self.changed: Input | None = None
         self.shortened: frozenset[Input] = frozenset()  # Chosen only to end a loop sooner.
         self.undefined = False  # Some term divided by zero.
 
     def given(self, source: Input, value: int) -> "World":
         world = World(self.size, {**self.chosen, source: value}, group=self.group, lane=self.lane)
-        world.parent, world.changed = self, source
+        world.changed = source
+        # Looking through a long line of parents costs more than evaluating afresh.
+        if self.generation < MAX_GENERATIONS:
+            world.parent, world.generation = self, self.generation + 1
         world.shortened = self.shortened - {source}
         return world
 
