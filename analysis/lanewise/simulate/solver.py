@@ -19,6 +19,7 @@ MAX_WORLDS_PER_LANE = 12
 MAX_INPUTS = 8
 MAX_GUARDS = 48
 MAX_REPAIRS = 3
+MAX_GUESSES, MERGING_GUESSES = 160, 32  # Values tried in one search.
 MAX_LOOKAHEAD_TRIPS = 8
 BIT_PATTERNS = (0x55555555, 0x2AAAAAAA, 0x7FFFFFFF, 0xAAAAAAAA, 0xFFFFFFFF)
 
@@ -51,6 +52,7 @@ class Solver:
     def __init__(self, algebra: Algebra) -> None:
         self.algebra = algebra
         self.assumptions: list[Goal] = []
+        self._guesses_left = 0
 
     def solve(self, goal: Goal, start: World, keep: list[Goal]) -> World | None:
         """A change to `start` that meets the goal and still meets those to keep."""
@@ -60,6 +62,7 @@ class Solver:
         lanes = active(mask, self.algebra.lanes).tolist()
         if not lanes:
             return None
+        self._guesses_left = MERGING_GUESSES if keep else MAX_GUESSES
         # When goals are being merged, one that does not fit easily can wait for a run of its own.
         repairs = 0 if keep else MAX_REPAIRS
         # Just past the middle, so that a bound placed there is odd and cuts through a subgroup.
@@ -142,6 +145,7 @@ class Solver:
         """A world with other data, in which the test comes out as wanted and all that was evaluated stays the same."""
         if test.cause is None:
             return None
+        self._guesses_left = MAX_GUESSES
         view = world.seen_by(int(active(mask, self.algebra.lanes)[0]))
         for candidate in islice(self._worlds(view, test, want, True, Origin.DATA), MAX_WORLDS_PER_LANE):
             changed = {source for source, value in candidate.chosen.items() if world.chosen.get(source) != value}
@@ -184,8 +188,14 @@ class Solver:
                         yield from self._worlds(chosen, arm, want, prefer_round, only)
         else:
             for source in _by_preference(test, only):
-                changed = (world.given(source, value) for value in _values(world, test, source, prefer_round))
-                yield from islice((other for other in changed if bool(other[test]) == want and not other.undefined), 4)
+                yield from islice(self._by_changing(source, world, test, want, prefer_round), 4)
+
+    def _by_changing(self, source: Input, world: World, test: Term, want: int, prefer_round: bool) -> Iterator[World]:
+        for value in _values(world, test, source, prefer_round) if self._guesses_left > 0 else ():
+            self._guesses_left -= 1
+            other = world.given(source, value)
+            if bool(other[test]) == want and not other.undefined:
+                yield other
 
 
 def _adopt(world: World, choices: World) -> World:
