@@ -14,7 +14,7 @@ from lsp.kit import MENDED, OVERRUN, PREAMBLE
 COLUMNS = f"""\
 {PREAMBLE}shared float s[32 * PITCH];
 void main() {{
-    s[gl_LocalInvocationID.x * PITCH] = 1.0; // <img src=x>
+    s[gl_LocalInvocationID.x * PITCH] = 1.0;
 #if PITCH == 0
     unused();
 #endif

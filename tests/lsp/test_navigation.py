@@ -53,6 +53,12 @@ def test_references_follow_scopes_and_macros_and_pass_over_comments(client, shad
     assert references("PITCH]") == [(header.as_uri(), at(HEADER, "PITCH +")), (shader.as_uri(), at(SHADER, "PITCH]"))]
 
 
+def test_a_component_is_not_taken_for_a_variable_of_its_name(client, shader):
+    text = f"{PREAMBLE}void main() {{ uint x = gl_LocalInvocationID.x; }}"
+    client.open(shader, text)
+    assert client.ask("textDocument/definition", shader, position=at(text, "x;")) == []
+
+
 def test_the_outline_lists_what_the_file_itself_declares(client, shader, header):
     assert [each["name"] for each in client.ask("textDocument/documentSymbol", header)] == ["PITCH", "AT", "twice"]
     outline = client.ask("textDocument/documentSymbol", shader)

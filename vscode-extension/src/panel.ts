@@ -52,6 +52,7 @@ export class LayoutPanel implements vscode.Disposable {
     for (const place of [cursor, this.shown]) {
       const page = place ? await this.server.layout(place.document, place.position) : null;
       if (request !== this.requests) return;
+      if (page === undefined && place === this.shown) return; // Outdated by an edit, whose analysis will bring us back.
       if (page) {
         this.shown = place;
         this.display(page);

@@ -27,8 +27,9 @@ export interface Choices {
 const LANGUAGES = ["glsl", "hlsl", "slang", "spirv", "cuda-cpp"];
 const DOCUMENTS = [
   ...LANGUAGES.flatMap((language) => ["file", "untitled"].map((scheme) => ({ scheme, language }))),
-  // Kernels include these, so their unsaved text matters.
+  // Kernels depend on these, so their unsaved text matters.
   { scheme: "file", pattern: "**/*.{h,hpp,inc,inl}" },
+  { scheme: "file", pattern: "**/lanewise.toml" },
 ];
 
 export class Server {

@@ -13,7 +13,6 @@ from lanewise.queries.builtins import builtins
 from lanewise.queries.navigation import Meaning, Name, meanings, name_at
 from lanewise.queries.subjects import innermost, subjects
 from lanewise.queries.workspace import Checked, View, Workspace
-from lanewise.rules.wording import plural
 from lanewise.simulate.lanes import Known, spread
 from lanewise.simulate.trace import Executed
 from lanewise.source.macros import Macro
@@ -42,8 +41,15 @@ def hover_at(workspace: Workspace, view: View, offset: int) -> Hover | None:
         name = name_at(view, offset)
         own = (name and _named(view, name, offset, bool(around))) or _value(workspace, view, name, offset)
     if own:
-        return Hover(own.span, own.parts + tables)
+        return Hover(own.span, [*map(_in_brief, own.parts), *tables]) if tables else own
     return Hover(around[0].span, tables) if around else None
+
+
+def _in_brief(part: Document | str) -> Document | str:
+    """Leaves the room to the tables of the access."""
+    if isinstance(part, str):
+        return part
+    return replace(part, blocks=[block for block in part.blocks if isinstance(block, str)])
 
 
 def _spirv(view: View, offset: int) -> Hover | None:
@@ -122,7 +128,7 @@ def _value(workspace: Workspace, view: View, name: Name | None, offset: int) -> 
     if not name and view.file.text[offset : offset + 1] in " \t\r\n,;{}0123456789":
         return None
     for checked in view.checked:
-        declared = meanings(checked, name) if name else []
+        declared = meanings(checked, name) if name and not name.is_member else []
         if not checked.analysis or (declared and not any(map(_may_be_integer, declared))):
             continue
         place = view.file.path, name.span.start if name and offset < name.span.end else offset
@@ -151,9 +157,8 @@ def _explain_probe(probed: Probed) -> Document:
     known = ((each.values[0], each.mask) for each in probed.executions if each.values[0] is not None)
     summaries = dict.fromkeys(summarise_values(_by_lane(value, mask, lanes)) for value, mask in known)
     if later := list(summaries)[1:]:
-        rest = len(later) - LATER_EXECUTIONS
         listed = "; then ".join(later[:LATER_EXECUTIONS])
-        document.blocks.append(f"Later: {listed}" + (f"; and {plural(rest, 'other')}." if rest > 0 else "."))
+        document.blocks.append(f"Later: {listed}{'; and so on' if len(later) > LATER_EXECUTIONS else ''}.")
     return document
 
 

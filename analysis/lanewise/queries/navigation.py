@@ -90,7 +90,8 @@ def meanings(checked: Checked, name: Name) -> list[Meaning]:
     if declared := [symbol for symbol in named if symbol.span.key == name.span.key]:
         return [declared[0]]
     if name.is_member:
-        return [symbol for symbol in named if symbol.kind in ("field", "function")] or [*named]
+        members = [symbol for symbol in named if symbol.kind in ("field", "function")]
+        return [*(members or (symbol for symbol in named if not symbol.scope))]
     found = (symbol for place in _places(checked, name.span) for symbol in _visible(named, place))
     return list({symbol.span.key: symbol for symbol in found}.values())
 

@@ -13,7 +13,7 @@ FIX_ALL = "source.fixAll.lanewise"
 
 class Message(Struct, frozen=True, tag=True, array_like=True):
     def framed(self) -> bytes:
-        body = msgpack.encode(self)
+        body = msgpack.encode(self, enc_hook=str)  # Front ends have subclasses of str.
         return LENGTH.pack(len(body)) + body
 
 
