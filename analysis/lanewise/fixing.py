@@ -27,7 +27,7 @@ def fix_all(
     may_edit: Callable[[str], bool] = lambda path: True,
     cancelled: Callable[[], bool] = lambda: False,
 ) -> Fixed:
-    """Changes neither the disk nor `files`."""
+    """Faults before costs. Changes neither the disk nor `files`."""
     scratch = files.with_text({})
     engine = Engine(scratch)
     fixed = Fixed([], {})
@@ -35,7 +35,8 @@ def fix_all(
 
     def next_fix() -> Fix | None:
         analysis = engine.analyse(path, resolution.settings, cancelled)
-        for finding in sorted(resolution.reported(analysis.findings), key=lambda finding: _identity(finding) in stuck):
+        findings = resolution.reported(analysis.findings)
+        for finding in sorted(findings, key=lambda finding: (_identity(finding) in stuck, -finding.severity)):
             for fix in engine.fixes(analysis, finding, cancelled):
                 if (fix.safe or unsafe) and all(may_edit(edit.span.file.path) for edit in fix.edits):
                     return with_own_line_ends(fix)

@@ -88,12 +88,18 @@ def test_a_link_out_of_the_folder_is_not_written_through(check, write, tmp_path)
 
 
 @posix_only
-def test_the_mode_is_kept_and_a_read_only_file_is_left(check, write):
+def test_the_mode_is_kept(check, write):
     path = write("a.comp", RACE)
-    path.chmod(0o444)
-    assert (check("--fix").status, path.read_text()) == (2, RACE)
     path.chmod(0o750)
     assert (check("--fix").status, path.stat().st_mode & 0o777) == (0, 0o750)
+
+
+def test_a_read_only_file_is_left_and_the_others_are_fixed(check, write, monkeypatch):
+    locked, other = write("a.comp", RACE), write("b.comp", RACE)
+    monkeypatch.setattr(os, "access", lambda path, mode: not path.endswith("a.comp"))  # A mode does not stop root.
+    result = check("--fix")
+    assert (result.status, locked.read_text(), other.read_text()) == (2, RACE, MENDED)
+    assert "a.comp: it is read-only" in result.err
 
 
 def test_a_file_that_changed_meanwhile_is_left_alone(check, write, monkeypatch):

@@ -30,7 +30,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         subparsers[name] = commands.add_parser(
             name, help=summary, description=summary.replace(summary[0], summary[0].upper(), 1) + ".", allow_abbrev=False
         )
-        add_options(subparsers[name])
+        if name in words[:1]:
+            add_options(subparsers[name])
     if words and words[0] in subparsers:  # Only a command's own parser lets options stand between paths.
         return subparsers[words[0]].parse_intermixed_args(words[1:], argparse.Namespace(command=words[0]))
     return parser.parse_args(words)

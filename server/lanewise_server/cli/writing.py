@@ -33,7 +33,7 @@ def write_atomically(contents: Mapping[str, bytes], replacing: Mapping[str, byte
 
 def _prepare(scratch: str, target: str, data: bytes) -> None:
     old = os.stat(target) if os.path.exists(target) else None
-    if old and not (stat.S_ISREG(old.st_mode) and old.st_mode & 0o222 and os.access(target, os.W_OK)):
+    if old and not (stat.S_ISREG(old.st_mode) and os.access(target, os.W_OK)):
         raise PermissionError(errno.EACCES, "it is read-only, or not a regular file")
     with open(scratch, "xb") as stream:
         if old:

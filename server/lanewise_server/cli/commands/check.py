@@ -4,6 +4,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
+from functools import cache
 from importlib import import_module
 from typing import TextIO
 
@@ -86,7 +87,7 @@ class _Check:
     def _rewrite(self, files: list[FileReport]) -> list[FileReport]:
         """Makes or shows the fixes, and returns the reports of the files as they then are."""
         selection = self._selection
-        rewriter = Rewriter(selection.files, self._arguments.unsafe_fixes, selection.may_edit)
+        rewriter = Rewriter(selection.files, self._arguments.unsafe_fixes, cache(self._may_edit))
         fixable = [file.path for file in files if any(each.may_have_fix for each in file.diagnostics)]
         for path in fixable:
             try:
@@ -100,6 +101,14 @@ class _Check:
         stale = {*fixable, *(file.path for file in files if rewriter.changed.intersection(file.sources))}
         again = self._check([selection.job(path) for path in sorted(stale)], final=True)
         return sorted([*(file for file in files if file.path not in stale), *again], key=lambda file: file.path)
+
+    def _may_edit(self, path: str) -> bool:
+        if not self._selection.may_edit(path):
+            return False
+        if self._arguments.diff or self._input is not None or os.access(path, os.W_OK):
+            return True
+        self._failures.append(FileReport(path=path, failure="it is read-only, so it was not fixed"))
+        return False
 
     def _write(self, rewriter: Rewriter) -> None:
         if self._input is not None:

@@ -45,7 +45,7 @@ def summary(report: Report) -> Iterator[str]:
     if idle := sum(not file.kernels for file in checked):
         yield f"No kernel was analysed in {counted(idle, 'file')}."
     if report.failed:
-        yield f"{counted(len(report.failed), 'file')} could not be checked."
+        yield f"{counted(len(report.failed), 'file')} could not be checked or fixed."
     safe = sum(any(fix.safe for fix in each.fixes) for each in diagnostics)
     unsafe = sum(bool(each.fixes) for each in diagnostics) - safe
     if safe or unsafe:
