@@ -27,9 +27,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         ("schema", "print the JSON schema of lanewise.toml", lambda parser: None),
         ("server", "run the language server on standard input and output", _server),
     ):
-        subparsers[name] = commands.add_parser(
-            name, help=summary, description=summary.replace(summary[0], summary[0].upper(), 1) + ".", allow_abbrev=False
-        )
+        subparsers[name] = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in words[:1]:
             add_options(subparsers[name])
     if words and words[0] in subparsers:  # Only a command's own parser lets options stand between paths.
