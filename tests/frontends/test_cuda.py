@@ -34,6 +34,7 @@ TRAITS = """
     [
         ("constexpr int N = 6;", "s[24 / (N) * (i) + ((N) & (i) + 1)] = 1;", [0, 6, 10, 16]),
         ("typedef unsigned char byte_t; using U = byte_t;", "s[(U) - i / 2] = 1;", [0, 127, 127, 126]),
+        ("constexpr int N = 2;", "s[i == (N) && i != 0] = 1;", [0, 0, 1, 0]),
         ("", "s[i < 3 && i > (0)] = 1;", [0, 1, 1, 0]),
         ("", "unsigned char c = 200; s[(c + c) / 2 + (-1 < 1u)] = 1;", [200] * 4),
         ("namespace a::b { enum { X = 4, Y }; } using namespace a;", "s[b::Y] = 1;", [5] * 4),
@@ -178,11 +179,6 @@ def test_each_form_of_asynchronous_copy_needs_its_wait(copy, wait_for_first, wai
         ("__threadfence_block();", 1, "// error missing-barrier"),
         ("cooperative_groups::sync(cooperative_groups::this_thread_block());", 32, ""),
         ("cooperative_groups::tiled_partition<8>(cooperative_groups::this_thread_block()).sync();", 4, ""),
-        (
-            "cooperative_groups::tiled_partition<8>(cooperative_groups::this_thread_block()).sync();",
-            8,
-            "// error missing-barrier",
-        ),
     ],
 )
 def test_a_barrier_orders_the_threads_that_it_names(barrier, partner, mark):

@@ -49,6 +49,16 @@ def launches(translation):
             "template <class T> void g(T* p) { fill<<<1, 2, sizeof(T)>>>(p, 0); } template void g<double>(double*);",
             [("fill<f64, 1>", (2, 1, 1), 8)],
         ),
+        (
+            "template <int N> struct Run { static void go(int* p) { fill<<<1, N, N>>>(p, 0); } };"
+            "void f(int* p) { Run<2>::go(p); }",
+            [("fill<s32, 1>", (2, 1, 1), 2)],
+        ),
+        (
+            "class Job { static const int N = 2; int* p; int n; void go(); };"
+            "void Job::go() { fill<<<n, N, N>>>(p, n); }",
+            [("fill<s32, 1>", (2, 1, 1), 2)],
+        ),
         ("void f(int* p) { DISPATCH([&] { fill<<<1, 2, 8>>>(p, 0); }); }", [("fill<s32, 1>", (2, 1, 1), 8)]),
         ("void f(void** a) { cudaLaunchKernel((void*)fill<int>, 1, 2, a, 8); }", [("fill<s32, 1>", (2, 1, 1), 8)]),
     ],

@@ -163,6 +163,11 @@ def _findings(unit: Unit) -> list[Finding]:
         else:
             problems.unread[problem.span] = f"the preprocessor here ({problem.message})"
     faults = unit.document.faults(unit.language.device_marks)
-    problems.unread = dict.fromkeys(faults, SYNTAX_ERROR) | problems.unread
-    found = problems.configuration_finding(includes, list(expansion.undefined_conditions)), problems.reading_finding()
+    limits = [problem.span for problem in expansion.problems if problem.kind == "limit"]
+    if limits:  # The text stops there, and all else follows from that.
+        problems.unread = {span: problems.unread[span] for span in limits}
+        problems.undefined, problems.calls, problems.foreign = {}, {}, {}
+    else:
+        problems.unread = dict.fromkeys(faults, SYNTAX_ERROR) | problems.unread
+    found = problems.configuration_finding(includes, expansion.switches_for), problems.reading_finding()
     return [finding for finding in found if finding is not None]

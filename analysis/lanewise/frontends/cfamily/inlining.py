@@ -6,13 +6,22 @@ from typing import TYPE_CHECKING
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import classes, conversions, expressions, places, statements, typenames, variables
+from lanewise.frontends.cfamily import (
+    classes,
+    conversions,
+    evaluation,
+    expressions,
+    places,
+    statements,
+    typenames,
+    variables,
+)
 from lanewise.frontends.cfamily.language import Call, Declared
-from lanewise.frontends.cfamily.scopes import Function, Pack, Scope
+from lanewise.frontends.cfamily.scopes import Closure, Function, Pack, Scope
 from lanewise.frontends.cfamily.state import Exit, Frame, Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable, child_of_type, declared_name, field, inner_declarator
 from lanewise.frontends.cfamily.values import AUTO, BRACES, NOTHING, Local, Memory, Operand, Value, opaque
-from lanewise.ir.nodes import Assign, Block, Declare, Leave, Read, Variable
+from lanewise.ir.nodes import Assign, Block, Const, Declare, Leave, Read, Variable
 from lanewise.ir.types import VOID, Array, Pointer, Record
 
 if TYPE_CHECKING:
@@ -28,7 +37,36 @@ _ASSIGNED = re.compile(
 
 
 def inline(lo: Lowering, match: "Match", made: Call) -> Operand:
-    if lo.frame.depth >= MAX_DEPTH:
+    """A `constexpr` function of constants is worked out, and only once: real code keeps large tables in them."""
+    constants = [_as_key(item) for item in (*made.arguments, made.receiver) if item is not None]
+    if None in constants or "constexpr" not in typenames.qualifiers(lo.document, match.function.node):
+        return _inline(lo, match, made)
+    key = match.function.node.id, match.scope.instances, *constants
+    if key not in lo.unit.results:
+        effects, result = lo.apart(lambda: _inline(lo, match, made))
+        settled = evaluation.settle(effects, result) if isinstance(result, Value) and result is not NOTHING else None
+        if settled is None or _as_key(settled) is None:
+            lo.out += effects
+            return result
+        lo.unit.results[key] = Value(settled.expr, settled.type)
+    return lo.unit.results[key]
+
+
+def _as_key(operand: Operand) -> object:
+    """None, unless it is a constant that points nowhere."""
+    if (
+        not isinstance(operand, Value)
+        or not isinstance(operand.expr, Const)
+        or isinstance(operand.type, (Pointer, Closure))
+    ):
+        return None
+    return operand.expr.value, operand.type
+
+
+def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
+    # Once a recursion has met the limit, its other branches would all meet it too.
+    if lo.frame.depth >= MAX_DEPTH or match.function.node.id in lo.endless:
+        lo.endless.add(match.function.node.id)
         raise Unreadable(f"calls nested more than {MAX_DEPTH} deep (a limit)")
     function = match.function
     this = function.this if function.node.type == "lambda_expression" else made.receiver

@@ -19,14 +19,16 @@ from lanewise.frontends.cfamily.syntax import (
 from lanewise.frontends.cfamily.values import Value
 from lanewise.ir.types import S32, Type
 
+MAX_NESTING = 120
+
 
 def declare(unit: Unit, node: Node, scope: Scope, *, owner: str | None = None, template: Node | None = None) -> None:
     """`owner` is the class that `scope` belongs to."""
     try:
         if template is not None or not unit.language.declare_global(unit, node, scope):
             _declare(unit, node, scope, owner, template)
-    except Unreadable:
-        unit.problems.unread[unit.document.site(node).span] = "this declaration"
+    except Unreadable as error:
+        unit.problems.unread[unit.document.site(node).span] = error.what
 
 
 def _declare(unit: Unit, node: Node, scope: Scope, owner: str | None, template: Node | None) -> None:
@@ -68,6 +70,8 @@ def _declare_namespace(unit: Unit, node: Node, scope: Scope) -> None:
             if not word or unit.document.word(node) == "inline":
                 scope.using += (inner,)
         scope = inner
+        if scope.depth > MAX_NESTING:
+            raise Unreadable(f"namespaces nested more than {MAX_NESTING} deep (a limit)")
     declare(unit, field(node, "body"), scope)
 
 
@@ -125,6 +129,8 @@ def _declare_class(unit: Unit, node: Node, scope: Scope, template: Node | None) 
     name = node.child_by_field_name("name")
     if name is None:
         return
+    if node.child_by_field_name("body") is not None and (scope is unit.globals or scope.name):
+        unit.classes.append((node, scope))
     if template is not None:
         _declare_template(unit, node, name, scope, template)
     elif node.child_by_field_name("body") is not None:

@@ -1,11 +1,14 @@
 """Gathers what is missing or cannot be read, to say each once."""
 
+from collections.abc import Callable, Iterator
+
 from lanewise.findings import Finding, Missing, Related, Severity
 from lanewise.ir.sites import Site
 from lanewise.source.spans import Span
 
 MAX_NAMED = 8
 MAX_CLAUSES = 3
+MAX_EXPLAINED = 32
 SYNTAX_ERROR = "code that does not parse"
 
 
@@ -24,27 +27,21 @@ class Problems:
         self.needs |= other.needs
         self.unread |= other.unread
 
-    def configuration_finding(self, includes: list[tuple[Span, str]], switches: list[str]) -> Finding | None:
-        """`includes` were not found, and `#if` tested `switches`: they matter only if names are left undefined."""
-        clauses = list(dict.fromkeys(self.needs.values()))
-        missing = list(self.needs)
+    def configuration_finding(
+        self, includes: list[tuple[Span, str]], switches_for: Callable[[str], list[str]]
+    ) -> Finding | None:
+        """`includes` were not found, which matters only if names are left undefined."""
+        clauses, missing = list(self.needs.values()), list(self.needs)
         if self.undefined:
             self.undefined |= self.calls  # Where macros are missing, these are likely to be more of them.
-            names = list(self.undefined)
-            clause = f"{listed(names)} {'is' if len(names) == 1 else 'are'} not defined: "
-            if includes:
-                clause += f"give the folder of {listed([name for _, name in includes])} with -I"
-                missing += [Missing("include-dirs", name) for _, name in includes]
-            else:
-                clause += f"give {'it' if len(names) == 1 else 'them'} with -D or under `defines` in lanewise.toml"
-                missing += [Missing("defines", name) for name in names]
-                if switches:
-                    clause += f" (`#if` also tests {listed(switches)})"
-            clauses.insert(0, (includes[0][0] if includes else self.undefined[names[0]].span, clause))
+            span = includes[0][0] if includes else next(iter(self.undefined.values())).span
+            for clause, settings in reversed(list(_remedies(list(self.undefined), includes, switches_for))):
+                clauses.insert(0, (span, clause))
+                missing = settings + missing
         if not clauses:
             return None
         related = [Related(site.span, f"`{name}` is used here.") for name, site in self.undefined.items()]
-        related += [Related(span, _sentence(clause)) for span, clause in clauses[1:]]
+        related += [Related(span, _sentence(clause)) for span, clause in clauses if span != clauses[0][0]]
         message = " ".join(map(_sentence, list(dict.fromkeys(clause for _, clause in clauses))[:MAX_CLAUSES]))
         return Finding(
             "needs-configuration",
@@ -68,6 +65,28 @@ class Problems:
         message = f"Could not follow {what}{more}, so what depends on that is not checked."
         related = tuple(Related(span, f"Could not follow {what}.") for span, what in others[:MAX_NAMED])
         return Finding("incomplete-analysis", Severity.HINT, message, span, related)
+
+
+def _remedies(
+    names: list[str], includes: list[tuple[Span, str]], switches_for: Callable[[str], list[str]]
+) -> Iterator[tuple[str, list[Missing]]]:
+    if includes:
+        headers = [header for _, header in includes]
+        clause = f"{_subject(names)} not defined: give the folder of {listed(headers)} with -I"
+        yield clause, [Missing("include-dirs", header) for header in headers]
+        return
+    switches = {name: switches_for(name) for name in names[:MAX_EXPLAINED]}
+    if plain := [name for name in names if not switches.get(name)]:
+        clause = f"{_subject(plain)} not defined: give {'it' if len(plain) == 1 else 'them'} with -D"
+        yield f"{clause} or under `defines` in lanewise.toml", [Missing("defines", name) for name in plain]
+    if hidden := [name for name in names if switches.get(name)]:
+        choices = list(dict.fromkeys(switch for name in hidden for switch in switches[name]))
+        clause = f"{_subject(hidden)} left out by `#if`: define what your build does of {listed(choices)}"
+        yield clause, [Missing("defines", switch) for switch in choices[:MAX_NAMED]]
+
+
+def _subject(names: list[str]) -> str:
+    return f"{listed(names)} {'is' if len(names) == 1 else 'are'}"
 
 
 def _sentence(clause: str) -> str:

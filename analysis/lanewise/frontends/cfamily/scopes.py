@@ -26,6 +26,10 @@ class Scope:
         self.using: tuple[Scope, ...] = ()  # Namespaces that are in use, or base classes.
 
     @property
+    def depth(self) -> int:
+        return 0 if self.parent is None else self.parent.depth + 1
+
+    @property
     def instances(self) -> tuple[object, ...]:
         return self.instance + (self.parent.instances if self.parent else ())
 

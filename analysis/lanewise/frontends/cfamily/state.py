@@ -36,6 +36,8 @@ class Unit:
         self.functions: list[Function] = []  # Those with a body, outside classes, in order.
         self.instantiations: list[tuple[Node, Scope]] = []  # The name in each `template void f<1>();`.
         self.statements = 0  # Lowered so far, in all programs.
+        self.results: dict[object, Operand] = {}  # Of `constexpr` calls.
+        self.classes: list[tuple[Node, Scope]] = []  # Those with a body, outside other classes and functions.
         self.outside_methods: dict[str, list[Function]] = {}  # Defined after their class, by its name.
         self.problems = Problems()
         self.types: dict[Lazy, Entity] = {}  # Shared by the programs, so that a type is one object in all of them.
@@ -96,6 +98,7 @@ class Lowering:
         self.subgroup_size = self.settings.default_subgroup_size
         self.is_host = False  # It is walking code that runs on the CPU, where unknown names are normal.
         self.statements = 0
+        self.endless: set[int] = set()  # Functions whose calls have gone too deep.
         self.nesting = 0
         self.instantiating = 0
         self.probe: int | None = None

@@ -22,7 +22,7 @@ from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, Unreadable, declared
 from lanewise.frontends.cfamily.values import Value, fixed, integer, known
 from lanewise.frontends.parsing.document import Document
 from lanewise.ir.nodes import Const
-from lanewise.ir.types import Array, Pointer, Scalar, Type, Unknown
+from lanewise.ir.types import Array, Pointer, Scalar, Type, Unknown, Vector
 
 MAX_DEPTH = 64
 Bindings = dict[str, Entity]
@@ -251,4 +251,6 @@ def spelled(item: TemplateArgument) -> str:
         return ("false", "true")[number] if isinstance(item.type, Scalar) and item.type.kind == "bool" else str(number)
     if isinstance(item, Class) and item.arguments:
         return f"{item.name}<{', '.join(map(spelled, item.arguments))}>"
+    if isinstance(item, Vector):
+        return f"{item.element.name}x{item.count}"
     return str(getattr(item, "name", type(item).__name__.lower()))

@@ -67,7 +67,9 @@ def call(lo: Lowering, made: Call) -> Operand | None:
     if _ATOMIC.fullmatch(name):
         pointer, *operands = values(lo, made, 1)
         return intrinsics.atomic(lo, made, places.dereference(lo, pointer), *operands)
-    if name.startswith(("__mbarrier", "mbarrier_", "cp_async_bulk")) or (name == "init" and len(made.arguments) == 2):
+    if name.startswith(("__mbarrier", "mbarrier_", "__pipeline_arrive_on", "cp_async_bulk")) or (
+        name == "init" and len(made.arguments) == 2
+    ):
         return copies.not_modelled(lo, made, "`mbarrier`", synchronizes=True)
     return _pure(lo, made) if _PURE.fullmatch(name) else None
 

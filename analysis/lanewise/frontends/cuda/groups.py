@@ -179,6 +179,8 @@ _REDUCTIONS = {"add": "+", "min": "min", "max": "max", "and": "&", "or": "|", "x
 FUNCTIONS: dict[str, Intrinsic] = {
     "__syncthreads": lambda lo, call: barrier(lo, call.node, Scope.WORKGROUP),
     **{f"__syncthreads_{name}": _counting_barrier for name in ("count", "and", "or")},
+    **dict.fromkeys(("__barrier_sync", "__cluster_barrier_wait"), _counting_barrier),
+    "__barrier_sync_count": lambda lo, call: barrier(lo, call.node, Scope.WORKGROUP, value_at(lo, call, 1, U32).expr),
     "__syncwarp": _warp_barrier,
     **{f"__threadfence{name}": intrinsics.barrier(Scope.LANE, Scope.WORKGROUP) for name in ("", "_block", "_system")},
     **{f"__{name}_sync": _shuffle(operator, 1) for name, operator in _SHUFFLES.items()},

@@ -14,6 +14,7 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import (
     calls,
+    classes,
     conversions,
     entry,
     expressions,
@@ -27,7 +28,7 @@ from lanewise.frontends.cfamily import (
 )
 from lanewise.frontends.cfamily.evaluation import Evaluator
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.scopes import Closure, Entity, Foreign, Function, Scope
+from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import Unreadable, field, words
 from lanewise.frontends.cfamily.values import NOTHING, ZERO, Local, Operand, Value, integer, opaque
@@ -70,19 +71,34 @@ class Host:
         self.launches: list[Launch] = []
         self._handed_over: list[tuple[Function, templates.Arguments]] = []
         self._seen: set[object] = set()
-        self._words = {
-            function: set(unit.document.text[function.node.start_byte : function.node.end_byte].decode().split())
-            for function in unit.functions
-            if function.node.id not in self.kernels
-        }
+        self._functions = [function for function in unit.functions if function.node.id not in self.kernels]
         self.launching = self._find_launching({kernel.name for kernel in kernels})
 
     def _find_launching(self, kernels: set[str]) -> set[str]:
-        """The names of the functions that name a kernel, or name a function that does."""
+        """The names of the functions and classes that name a kernel, or name one that does."""
+        unit = self.unit
+        named = [(function.name, function.node) for function in self._functions]
+        named += [(unit.document.word(field(node, "name")), node) for node, _ in unit.classes]
+        named += [(owner, method.node) for owner, methods in unit.outside_methods.items() for method in methods]
+        uses = [(name, set(unit.document.tokens(node))) for name, node in named]
         found = set(kernels)
-        while more := {function.name for function, used in self._words.items() if used & found} - found:
+        while more := {name for name, used in uses if not used.isdisjoint(found)} - found:
             found |= more
         return found - kernels
+
+    def _launching_methods(self) -> Iterator[tuple[Function, Class]]:
+        """Of classes that are not templates."""
+        for node, scope in self.unit.classes:
+            lo, name = Lowering(self.unit), self.unit.document.word(field(node, "name"))
+            lo.is_host, type = True, None
+            with suppress(Unreadable):
+                type = lo.within(scope, partial(typenames.declared_type, lo, name)) if name in self.launching else None
+            if not isinstance(type, Class):
+                continue
+            for member in list(type.scope.names):
+                for method in classes.methods(type, member):
+                    if _LAUNCH.search(self.unit.document.text, method.node.start_byte, method.node.end_byte):
+                        yield method, type
 
     def walk(self) -> list[Launch]:
         """Callers first, so that a helper is seen with their constants; then whatever they did not reach."""
@@ -91,11 +107,14 @@ class Host:
             lo.is_host = True
             with suppress(Unreadable):
                 self.hand_over(lo.within(scope, partial(expressions.operand, lo, name)))
-        for function in reversed(self._words):
+        for function in reversed(self._functions):
             self._walk_handed_over()
             if function.name in self.launching and function.node.id not in self.followed:
                 self._walk_from(function, ())
         self._walk_handed_over()
+        for method, type in self._launching_methods():
+            if method.node.id not in self.followed:
+                self._walk_from(method, (), type)
         return self.launches
 
     def hand_over(self, operand: Operand) -> None:
@@ -108,15 +127,15 @@ class Host:
                     self._handed_over.append((function, closure.arguments))
 
     def _walk_handed_over(self) -> None:
-        while self._handed_over:
+        while self._handed_over and self.unit.statements < 2 * MAX_HOST_STATEMENTS:
             self._walk_from(*self._handed_over.pop(0))
 
-    def _walk_from(self, function: Function, given: templates.Arguments) -> None:
+    def _walk_from(self, function: Function, given: templates.Arguments, owner: Class | None = None) -> None:
         self.followed.add(function.node.id)
-        lo = entry.settled(self.unit, partial(self._lower, function, given))
+        lo = entry.settled(self.unit, partial(self._lower, function, given, owner))
         Evaluator(self._note).run(lo.prologue + lo.out)
 
-    def _lower(self, function: Function, given: templates.Arguments, lo: Lowering) -> Lowering:
+    def _lower(self, function: Function, given: templates.Arguments, owner: Class | None, lo: Lowering) -> Lowering:
         def bind() -> None:
             for node in function.parameters:
                 if node.child_by_field_name("type") is not None:
@@ -127,7 +146,9 @@ class Host:
 
         lo.is_host, lo.entry = True, function
         try:
-            inlining.run(lo, function, _template_scope(lo, function, given), bind)
+            inlining.run(
+                lo, function, _template_scope(lo, function, given), bind, owner and places.temporary(lo, owner)
+            )
         except (statements.TooLarge, Unreadable):
             lo.problems.unread[lo.site(function.declarator or function.node).span] = "this host function"
         return lo
@@ -145,14 +166,16 @@ class Host:
     def follows(self, lo: Lowering, function: Function, made: Call) -> bool:
         """Whether a call from the host may bear on a launch."""
         node, text = function.node, self.unit.document.text
+        # Once the file's budget is spent, each function still gets a little.
+        is_spent = lo.statements > max(MAX_HOST_STATEMENTS - self.unit.statements, MAX_HOST_STATEMENTS // 20)
         has_closure = any(isinstance(argument.type, Closure) for argument in made.arguments)
         if function.name in self.launching or has_closure or _LAUNCH.search(text, node.start_byte, node.end_byte):
             self.followed.add(node.id)
-            if lo.statements > MAX_HOST_STATEMENTS and lo.entry is not None:
+            if is_spent and lo.entry is not None:
                 what = f"all the launches that this leads to (the limit is {MAX_HOST_STATEMENTS:,} statements)"
                 lo.problems.unread[lo.site(lo.entry.declarator or lo.entry.node).span] = what
-            return lo.statements <= MAX_HOST_STATEMENTS
-        if lo.statements > 2 * MAX_HOST_STATEMENTS:
+            return not is_spent
+        if lo.statements > MAX_HOST_STATEMENTS + MAX_HOST_STATEMENTS // 20:
             return False
         has_reference = any(b"&" in (parameter.text or b"") for parameter in function.parameters)
         is_small = node.end_byte - node.start_byte < MAX_HELPER_BYTES

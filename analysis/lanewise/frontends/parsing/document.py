@@ -4,7 +4,6 @@ import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import accumulate
-from os.path import commonpath
 from typing import Protocol
 
 from tree_sitter import Language, Node, Parser, Tree
@@ -209,8 +208,5 @@ def _reparse(parser: Parser, text: bytes, memory: dict[str, object]) -> Tree:
 
 
 def _common_length(one: bytes, other: bytes) -> int:
-    # Whole blocks first: `commonprefix` compares byte by byte.
-    block, start = 256, 0
-    while start < len(one) and one[start : start + block] == other[start : start + block]:
-        start += block
-    return min(start + len(commonpath([one[start : start + block], other[start : start + block]])), len(one))
+    lengths = range(1, min(len(one), len(other)) + 1)
+    return bisect_left(lengths, True, key=lambda length: one[:length] != other[:length])

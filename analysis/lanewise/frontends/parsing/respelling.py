@@ -15,6 +15,7 @@ CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 _MAX_TEMPLATE_TOKENS = 600
 _MAX_ANGLES = 16
+_MAX_NESTED_ANGLES = 64
 _DECLARE_TYPES = frozenset({"typedef", "using", "struct", "class", "union", "enum", "typename"})
 _LIBRARY_TEMPLATE = re.compile(r"\w+_[tv]|conditional|enable_if|\w*constant")
 _PLAIN_NUMBER = re.compile(r"(0x[0-9a-fA-F]+|\d+)[uU]?|\d+\.\d+f?")
@@ -177,7 +178,7 @@ def cast_or_operand(is_built_in_type: Callable[[str], bool]) -> Respelling:
     """For `)`. In `(a) * b` the parser has to guess whether `a` is a type, and a wrong guess changes precedence."""
 
     def rule(respeller: Respeller, index: int) -> None:
-        if respeller.at(index + 1) not in ("*", "&", "-", "+"):
+        if respeller.at(index + 1) not in ("*", "&", "&&", "-", "+"):
             return
         first = name = index - 1
         while respeller.at(first - 1) == "::":
@@ -202,6 +203,14 @@ def cast_or_operand(is_built_in_type: Callable[[str], bool]) -> Respelling:
 def less_than_or_template(respeller: Respeller, index: int) -> None:
     """For `<`. Both `i < n && j > (k)` and `tile<32> t = u;` can be read as a template, and as two comparisons."""
     name = respeller.at(index - 1)
+    if respeller.tokens[index : index + 2 * _MAX_NESTED_ANGLES : 2].count("<") == _MAX_NESTED_ANGLES:
+        # The parser's time grows with the square of such a depth.
+        end = next(
+            (at for at in range(index, len(respeller.tokens)) if respeller.tokens[at] in ";{}"), len(respeller.tokens)
+        )
+        respeller.blank(index, end - 1)
+        respeller.spellings[index] = "@"
+        return
     closer = respeller.closer(index) if name.isidentifier() and name not in ("template", "operator") else None
     if closer is None:
         return

@@ -1,0 +1,178 @@
+"""Loops and `switch`, and the jumps out of them."""
+
+from collections.abc import Callable
+from functools import partial
+
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import (
+    conversions,
+    expressions,
+    folding,
+    operators,
+    places,
+    statements,
+    typenames,
+    variables,
+)
+from lanewise.frontends.cfamily.state import Exit, Lowering
+from lanewise.frontends.cfamily.syntax import Unreadable, field
+from lanewise.frontends.cfamily.values import ONE, ZERO, Operand, Value, integer, opaque
+from lanewise.ir.nodes import Assign, Binary, Block, Const, Declare, Expr, If, Leave, Loop, Read, Stmt
+from lanewise.ir.types import BOOL, S32, Array, Vector
+
+
+def loop(lo: Lowering, node: Node) -> Exit | None:
+    body, clause = field(node, "body"), node.child_by_field_name("condition")
+    if any(child.has_error and child != body for child in node.children):
+        raise Unreadable
+    test_first = node.type != "do_statement"
+    start, _ = lo.apart(partial(_first_clause, lo, node.child_by_field_name("initializer")))
+    effects, (test, test_node) = lo.apart(partial(statements.condition, lo, clause)) if clause else ([], (ONE, node))
+    if _fails_at_once(start, test):
+        lo.out += start + effects
+        return None if test_first else _breakable(lo, partial(statements.body, lo, body), also_continues=True)
+    update = node.child_by_field_name("update")
+    step = [] if update is None else lo.apart(partial(expressions.effect, lo, update))[0]
+    loop = Loop(
+        label=(exit := Exit([])).label,
+        start=start,
+        condition=expressions.after(effects, test),
+        body=_loop_body(lo, exit, partial(statements.body, lo, body)),
+        step=step,
+        site=lo.site(test_node),
+        test_first=test_first,
+    )
+    lo.out.append(loop)
+    return None
+
+
+def _first_clause(lo: Lowering, node: Node | None) -> None:
+    if node is not None:
+        (statements.declaration if node.type == "declaration" else expressions.effect)(lo, node)
+
+
+def _fails_at_once(start: list[Stmt], test: Expr) -> bool:
+    """Constants switch the loop off, as in `for (i = 0; i < 0; i++)`."""
+    match start, test:
+        case [Declare(variable, Const() as first)], Binary(name, type, Read(read), Const() as bound) if (
+            read is variable
+        ):
+            test = folding.binary(name, type, first, bound)
+    return isinstance(test, Const) and not test.value
+
+
+def _loop_body(lo: Lowering, exit: Exit, lower: Callable[[], object]) -> list[Stmt]:
+    outer, lo.out = lo.out, []
+    trip = Exit(lo.out)
+    lo.frame.breaks.append(exit)
+    lo.frame.continues.append(trip)
+    try:
+        lower()
+    finally:
+        lo.frame.breaks.pop()
+        lo.frame.continues.pop()
+        lo.out = outer
+    return [Block(trip.label, trip.body)] if trip.used else trip.body
+
+
+def _breakable(lo: Lowering, lower: Callable[[], Exit | None], *, also_continues: bool = False) -> Exit | None:
+    """Code that runs once, and that `break` leaves."""
+    exit, mark = Exit(lo.out), len(lo.out)
+    stacks = [lo.frame.breaks, lo.frame.continues] if also_continues else [lo.frame.breaks]
+    for stack in stacks:
+        stack.append(exit)
+    try:
+        taken = lower()
+    finally:
+        for stack in stacks:
+            stack.pop()
+    if exit.used:
+        lo.out[mark:] = [Block(exit.label, lo.out[mark:])]
+    return None if exit.used or taken is exit else taken
+
+
+def range_loop(lo: Lowering, node: Node) -> None:
+    source = field(node, "right")
+    declared = typenames.describe(lo, node)
+    is_listed = source.type == "initializer_list" and source.named_child_count
+    if is_listed:
+        whole: Operand = conversions.from_braces(
+            lo, Array(typenames.type_of(lo, source.named_children[0]), None, 0), source
+        )
+    else:
+        whole = expressions.operand(lo, source)
+    whole = places.pin(lo, whole)
+    counter = places.temporary(lo, S32, ZERO)
+    index = Value(Read(counter.variable), S32)
+    count = whole.type.count if isinstance(whole.type, (Array, Vector)) else None
+    bound = opaque(S32, "the length of a range") if count is None else integer(count)
+
+    def trip() -> None:
+        item = places.element(lo, whole, index, source, source)
+        lo.scope.names[declared.name] = (
+            variables.refer(lo, declared, item, source)
+            if declared.is_reference
+            else variables.bind(
+                lo, declared, conversions.convert(lo, places.load(lo, item, source), declared.type, source)
+            )
+        )
+        statements.body(lo, field(node, "body"))
+
+    exit = Exit([])
+    step: list[Stmt] = [Assign(counter.variable, folding.binary("+", S32, index.expr, ONE))]
+    test = folding.binary("<", S32, index.expr, bound.expr)
+    lo.out.append(
+        Loop(
+            label=exit.label, start=[], condition=test, body=_loop_body(lo, exit, trip), step=step, site=lo.site(source)
+        )
+    )
+
+
+def switch(lo: Lowering, node: Node) -> Exit | None:
+    subject, subject_node = statements.tested(lo, field(node, "condition"))
+    subject = Value(places.snapshot(lo, subject.expr, subject.type), subject.type)
+    cases = field(node, "body").named_children
+    if any(case.type != "case_statement" for case in cases):
+        raise Unreadable
+    labels = [case.child_by_field_name("value") for case in cases]
+    bodies = [case.named_children[label is not None :] for case, label in zip(cases, labels, strict=True)]
+
+    def run_from(number: int) -> Exit | None:
+        """An arm, and those that it falls into."""
+        return statements.scoped(
+            lo, partial(statements.sequence, lo, [item for body in bodies[number:] for item in body])
+        )
+
+    def dispatch() -> Exit | None:
+        tests: list[Expr] = []
+        for number, label in enumerate(labels):
+            if label is not None:
+                tests.append(operators.binary(lo, "==", subject, expressions.constant(lo, label), label).expr)
+            if not tests or (not bodies[number] and number + 1 < len(labels)):
+                continue
+            test = tests.pop()
+            while tests:
+                test = folding.binary("|", BOOL, tests.pop(), test)
+            if isinstance(test, Const):
+                if test.value:
+                    return run_from(number)
+                continue
+            arm, _ = lo.apart(lambda: run_from(number) or jump(lo, lo.frame.breaks))  # noqa: B023
+            lo.out.append(If(test, arm, [], lo.site(subject_node)))
+        return run_from(labels.index(None)) if None in labels else None
+
+    return _breakable(lo, dispatch)
+
+
+def jump(lo: Lowering, exits: list[Exit]) -> Exit:
+    if not exits:
+        raise Unreadable
+    exit = exits[-1]
+    # A block that `break` leaves early shares its list, so what follows the block would still run.
+    if lo.out is not exit.body or any(
+        other.used and other.body is lo.out for other in lo.frame.breaks if other is not exit
+    ):
+        exit.used = True
+        lo.out.append(Leave(exit.label))
+    return exit
