@@ -1,6 +1,5 @@
-"""Half-typed and damaged text. `LANEWISE_TYPING_PAUSE=1` has every single keystroke analysed."""
+"""Half-typed and damaged text."""
 
-import os
 import random
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from lsp.kit import EVERYTHING, position
 from lsp_client import RequestFailed
 
 EXAMPLES = sorted(path for path in (Path(__file__).parents[2] / "examples").iterdir() if path.suffix in SUFFIXES)
-KEYS_BETWEEN_PAUSES = int(os.environ.get("LANEWISE_TYPING_PAUSE", "40"))
 DELETIONS = 25
 CONTENT_MODIFIED = -32801
 
@@ -70,12 +68,11 @@ def test_typing_and_deleting_end_as_a_fresh_open_does(client, tmp_path, example)
     opener = ";" if example.suffix == ".spvasm" else "//"
     text = example.read_text().replace("\n", f" {opener} 😀\f\u2028é\n", 3)
     typist = Typist(client, tmp_path / example.name)
-    for number, key in enumerate(text):
+    for key in text:
+        if typist.random.random() < 0.2:
+            typist.ask_something()  # The edit may overtake it.
         typist.replace(len(typist.text), len(typist.text), "\r\n" if key == "\n" else key)
-        if typist.random.random() < 0.05:
-            typist.ask_something()
-        if number % KEYS_BETWEEN_PAUSES == 0:
-            typist.pause()
+        typist.pause()
     typist.assert_same_as_a_fresh_open()
 
     for _ in range(DELETIONS):

@@ -7,7 +7,6 @@ import os
 import sys
 import threading
 from asyncio.subprocess import Process
-from collections.abc import Generator
 from typing import Any
 
 import msgspec
@@ -15,7 +14,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInternalError
 from pygls.io_ import StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import LanguageServerProtocol, lsp_method
+from pygls.protocol import LanguageServerProtocol
 from pygls.uris import to_fs_path
 
 from lanewise_server import __version__
@@ -27,6 +26,13 @@ from lanewise_server.lsp.publisher import Publisher
 from lanewise_server.lsp.stdin import Stdin
 from lanewise_server.lsp.supervisor import Supervisor
 
+# pygls would keep a second copy of each text, and exit without stopping the analysis process.
+HANDLED_BY_US_ALONE = (
+    types.TEXT_DOCUMENT_DID_OPEN,
+    types.TEXT_DOCUMENT_DID_CHANGE,
+    types.TEXT_DOCUMENT_DID_CLOSE,
+    types.EXIT,
+)
 # What an editor can be told to ask for again, by the name of its capability.
 REFRESHES = {
     "diagnostics": types.WORKSPACE_DIAGNOSTIC_REFRESH,
@@ -46,16 +52,6 @@ class Options(msgspec.Struct):
 
 
 class Protocol(LanguageServerProtocol):
-    """Leaves document text and the exit to us."""
-
-    @lsp_method(types.EXIT)
-    def lsp_exit(self, *args: object) -> Generator[Any, Any, None]:
-        yield self.fm.features[types.EXIT], args, None
-
-    @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
-    def lsp_text_document__did_change(self, params: types.DidChangeTextDocumentParams) -> Generator[Any, Any, None]:
-        yield self.fm.features[types.TEXT_DOCUMENT_DID_CHANGE], (params,), None
-
     def get_message_type(self, method: str) -> type[Any] | None:
         if method == types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS:
             return None  # They are JSON already, and would be turned into objects only to be turned back.
@@ -65,6 +61,8 @@ class Protocol(LanguageServerProtocol):
 class Connection(LanguageServer):
     def __init__(self, process: Process) -> None:
         super().__init__("lanewise", __version__, protocol_cls=Protocol)
+        for method in HANDLED_BY_US_ALONE:
+            del self.protocol.fm.builtin_features[method]
         self.documents: dict[str, Document] = {}
         self.client = Client()
         self.positions = Positions(self.client.encoding)
