@@ -58,6 +58,7 @@ class Finding(Struct, frozen=True, eq=False):
     related: tuple[Related, ...] = ()
     propose: Callable[[], Iterable[Proposal]] | None = None  # Best first. Called on request only.
     cause: Hashable = None  # Findings of a rule with equal causes are one finding. None: the span is the cause.
+    echoes: tuple[Span, ...] = ()  # Other places that show the same fault, and may still once this one is mended.
     missing: tuple[Missing, ...] = ()
     holds_for: tuple[str, ...] = ()  # Variants and instantiations, where the file has several.
 

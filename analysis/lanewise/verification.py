@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from lanewise.analysis import Analysis
 from lanewise.findings import Finding, Severity
 from lanewise.rules.registry import COST_RULES, COVERAGE_RULES
@@ -14,6 +16,7 @@ def mends(before: Analysis, after: Analysis, finding: Finding, edits: Sequence[E
         return False
     target = _moved(finding, edits)
     known = Counter(_moved(each, edits) for each in before.findings if each is not finding and _counts(each))
+    known.update(_moved(structs.replace(finding, span=span), edits) for span in finding.echoes)
     for each in filter(_counts, after.findings):
         place = (each.rule, each.span.file.path, each.span.line)
         # An access that was wrong had no cost worth the name, and being slow is better than being wrong.

@@ -204,6 +204,46 @@ def test_the_fix_is_the_narrowest_barrier_at_a_uniform_place(partner, barrier):
     check(fixed)
 
 
+def test_a_race_between_two_thresholds():
+    check(glsl(64, """
+        shared float s[64];
+        void main() {
+            s[tid] = 1;
+            if (p.n / 32 >= 3) barrier();
+            if (p.n >= 95) data[tid] = s[63 - tid]; // warning missing-barrier: p.n = 95
+        }"""))  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("clear", "first", "second", "index", "rule"),
+    [
+        ("bins[tid] = 0;", "barrier();", "barrier();", "ids[tid] & 63", None),
+        ("bins[tid] = 0;", "", "barrier();", "ids[tid] & 63", "missing-barrier"),
+        ("bins[tid] = 0;", "barrier();", "", "ids[tid] & 63", "missing-barrier"),
+        ("", "barrier();", "barrier();", "ids[tid] & 63", "uninitialized-read"),
+        ("bins[tid] = 0;", "", "", "tid + ids[tid]", None),
+    ],
+)
+def test_an_index_from_data_meets_whatever_covers_the_whole_array(clear, first, second, index, rule):
+    body = f"{clear} {first} atomicAdd(bins[{index}], 1u); {second} ids[tid] = bins[tid];"
+    analysis = analyse(glsl(64, f"shared uint bins[64]; void main() {{ {body} }}"))[1]
+    assert [finding.rule for finding in faults(analysis)] == [rule] * bool(rule)
+
+
+def test_one_barrier_mends_all_the_arrays_that_lack_it():
+    _, fixed = fix(glsl(64, """
+        shared float near[64], far[64];
+        void main() {
+            for (uint k = 0; k < p.k; ++k) {
+                near[tid] = 1;
+                far[tid] = 1;
+                barrier();
+                data[k] = near[tid ^ 1] + far[tid ^ 32];
+            }
+        }"""))  # fmt: skip
+    check(fixed)
+
+
 def test_a_race_that_takes_one_switch_on_and_another_off():
     check(glsl(64, """
         shared float s[64];

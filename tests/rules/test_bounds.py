@@ -1,4 +1,4 @@
-from support import analyse, check, fix, glsl
+from support import analyse, check, faults, fix, glsl
 
 
 def tile_kernel(declaration, count, rows, columns, offset, stride, mark=""):
@@ -64,6 +64,13 @@ def test_an_array_that_is_too_small_is_one_finding_and_grows():
         }""")  # fmt: skip
     check(source)
     assert "s[64]" in fix(source)[1]
+
+
+def test_two_loads_with_one_wrong_stride_are_mended_in_turn():
+    twice = "coopMatLoad(m, s, 0, 16, ROWS);\n" * 2
+    source = tile_kernel("float16_t s[128]", 128, 16, 8, 0, 16).replace("coopMatLoad(m, s, 0, 16, ROWS);", twice)
+    assert len(faults(analyse(source)[1])) == 1
+    check(fix(fix(source)[1])[1])
 
 
 def test_inner_dimensions_and_private_arrays_are_checked():

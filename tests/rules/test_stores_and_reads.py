@@ -55,6 +55,16 @@ def test_leftovers_at_ragged_sizes_are_a_hint():
         }"""))  # fmt: skip
 
 
+def test_a_sum_over_a_ragged_fill_is_a_warning():
+    check(glsl(32, """
+        shared float s[32];
+        void main() {
+            if (tid < p.n) s[tid] = data[tid];
+            barrier();
+            data[0] += s[31 - tid]; // warning uninitialized-read: p.n =
+        }"""))  # fmt: skip
+
+
 def test_a_switch_that_skips_the_fill_is_a_warning():
     check(glsl(32, """
         shared float s[32];

@@ -8,8 +8,9 @@ from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import Conflict, Conflicts, subgroup_lanes
 from lanewise.memory.footprints import Footprints, as_bits, lowest
 from lanewise.memory.phases import in_phases
+from lanewise.memory.scatter import BlindRace, blind_races, blind_reads
 from lanewise.simulate.lanes import Known, spread
-from lanewise.simulate.trace import Arrival, Copies, Gap, Overrun, Run, Touch
+from lanewise.simulate.trace import Arrival, Copies, Gap, Overrun, Run, Scatter, Touch
 
 
 class Race(Struct, frozen=True):
@@ -38,6 +39,8 @@ class Hazards(Struct):
     races: list[Race] = []
     unawaited: list[Unawaited] = []
     unwritten: list[Unwritten] = []
+    blind_races: list[BlindRace] = []
+    blind_reads: list[Scatter] = []
 
 
 class _Flight(Struct):
@@ -100,6 +103,11 @@ class Ordering:
         found.races = [] if self.unclear else [race for race in found.races if race.later.region not in silenced]
         silenced |= {race.later.region for race in found.races}
         clear = not (self.unclear or found.divergent)
+        if clear and Scatter in map(type, phased.events):
+            races = blind_races(phased.events, self.footprints)
+            found.blind_races = [race for race in races if race.scatter.region not in silenced]
+            silenced |= {race.scatter.region for race in races}
+            found.blind_reads = [read for read in blind_reads(phased.events) if read.region not in silenced]
         found.unwritten = [each for each in found.unwritten if clear and each.read.region not in silenced]
         return found
 

@@ -1,10 +1,10 @@
 """How much a witness may claim: an error, or a warning that names the values it takes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from lanewise.findings import Severity
+from lanewise.findings import Finding, Related, Severity
 from lanewise.ir.nodes import Access, Checked, Node, Tile
 from lanewise.rules.kernel import Kernel
 from lanewise.simulate.trace import Event, Run
@@ -58,6 +58,18 @@ def claim_with(kernel: Kernel, defaults: frozenset[str], provisos: Sequence[str]
     if values := {name: known[name][1] for name in sorted(defaults) if name in known}:
         provisos = [*provisos, f"This takes the default{'s' * (len(values) > 1)} {_values(values)}."]
     return Claim(Severity.WARNING, " " + " ".join(provisos)) if provisos else Claim(Severity.ERROR)
+
+
+def one_for_each_cause(findings: Iterable[tuple[object, Finding]]) -> Iterator[Finding]:
+    """The first of the most severe, with the others as its related places."""
+    groups: dict[object, list[Finding]] = {}
+    for cause, finding in findings:
+        groups.setdefault(cause, []).append(finding)
+    for group in groups.values():
+        first = max(group, key=lambda finding: finding.severity)
+        others = {each.span.line: each for each in group[::-1] if each.span.line != first.span.line}
+        echoes = tuple(Related(each.span, each.message) for each in reversed(others.values()))
+        yield structs.replace(first, related=(*first.related, *echoes), echoes=tuple(each.span for each in echoes))
 
 
 def _settings_behind(kernel: Kernel, node: Node) -> list[str]:

@@ -93,12 +93,11 @@ def _describe(kernel: Kernel, event: Touch | Executed, fault: Divergence) -> str
     scope = scope_noun(scope_of(event.node) if isinstance(event, Touch) else event.node.scope, program)
     if fault.argument is None:
         return f"Lane {first} makes this matrix operation and lane {second} does not; its whole {scope} must."
-    if isinstance(event, Touch):
-        name, value = (("offset", event.address), ("stride", event.stride))[fault.argument]
-        bits = event.node.shape.unit if isinstance(event.node.shape, Tile) else 8 * max(event.node.type.size, 1)
-        values = spread(value, program.lanes) * 8 // bits
-    else:
-        name, values = "the value", spread(event.samples[fault.argument] or 0, program.lanes)
+    if isinstance(event, Executed):
+        return f"Lanes {first} and {second} pass different values; all lanes of the {scope} must pass the same."
+    name, value = (("offset", event.address), ("stride", event.stride))[fault.argument]
+    bits = event.node.shape.unit if isinstance(event.node.shape, Tile) else 8 * max(event.node.type.size, 1)
+    values = spread(value, program.lanes) * 8 // bits
     return (
         f"Lane {first} passes {name} {values[first]} and lane {second} passes {values[second]}; "
         f"all lanes of the {scope} must pass the same."

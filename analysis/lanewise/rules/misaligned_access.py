@@ -49,7 +49,7 @@ from functools import partial
 
 from lanewise.findings import Finding, Proposal
 from lanewise.ir.nodes import Access, Alignment, Space, Tile
-from lanewise.rules.claims import claim_for_events
+from lanewise.rules.claims import claim_for_events, one_for_each_cause
 from lanewise.rules.edits import restride
 from lanewise.rules.kernel import Kernel
 from lanewise.simulate.geometry import addressing_lanes
@@ -61,12 +61,11 @@ RULE = "misaligned-access"
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
-    for node in kernel.simulation.touches:
-        if finding := _of_stride(kernel, node) or _of_address(kernel, node):
-            yield finding
+    found = (_of_stride(kernel, node) or _of_address(kernel, node) for node in kernel.simulation.touches)
+    yield from one_for_each_cause(each for each in found if each)
 
 
-def _of_stride(kernel: Kernel, node: Access) -> Finding | None:
+def _of_stride(kernel: Kernel, node: Access) -> tuple[object, Finding] | None:
     tile = node.shape
     if not isinstance(tile, Tile) or tile.stride_alignment is None:
         return None
@@ -83,10 +82,12 @@ def _of_stride(kernel: Kernel, node: Access) -> Finding | None:
         f"The next legal stride is {legal}.{_with_round(touch)}{claim.proviso}"
     )
     span = (tile.stride_site or node.site).span
-    return Finding(RULE, claim.severity, message, span, propose=partial(_proposals, kernel, touch, needed))
+    return (touch.region, size), Finding(
+        RULE, claim.severity, message, span, propose=partial(_proposals, kernel, touch, needed)
+    )
 
 
-def _of_address(kernel: Kernel, node: Access) -> Finding | None:
+def _of_address(kernel: Kernel, node: Access) -> tuple[object, Finding] | None:
     if node.alignment is None or not (faults := _faults(kernel, node, node.alignment, "address")):
         return None
     touch, claim = claim_for_events(kernel, node, list(faults))
@@ -99,7 +100,9 @@ def _of_address(kernel: Kernel, node: Access) -> Finding | None:
     )
     site = node.shape.offset_site if isinstance(node.shape, Tile) else None
     propose = None if isinstance(node.shape, Tile) else partial(_proposals, kernel, touch, node.alignment.bytes)
-    return Finding(RULE, claim.severity, message, (site or node.site).span, propose=propose)
+    # In one shared array, the same distance from alignment comes from the same pitch or pointer.
+    cause = (touch.region, -(byte % node.alignment.bytes)) if touch.region.space is Space.SHARED else node.site
+    return cause, Finding(RULE, claim.severity, message, (site or node.site).span, propose=propose)
 
 
 def _with_round(touch: Touch) -> str:

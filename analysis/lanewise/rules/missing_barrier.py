@@ -37,8 +37,9 @@ void main() {
 
 ## Limits
 Races in buffers and between workgroups are not seen. Atomics do not race with atomics. A race on `volatile` memory
-within one subgroup is a warning. Two accesses that both depend on a test on loaded data are not compared.
-Synchronisation that we do not model switches this rule off for the kernel, and `incomplete-analysis` says so.
+within one subgroup is a warning. Two accesses that both depend on a test on loaded data are not compared. An access
+whose address is data is compared only with accesses that cover its whole array. Synchronisation that we do not model
+switches this rule off for the kernel, and `incomplete-analysis` says so.
 
 ## Source
 The Vulkan memory model; the CUDA C++ Programming Guide, "Synchronization Functions".
@@ -50,10 +51,11 @@ from itertools import islice
 from os.path import basename
 
 from lanewise.findings import Finding, Fix, Proposal, Related, Severity
-from lanewise.ir.nodes import Barrier
+from lanewise.ir.nodes import Access, Barrier
 from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import witnesses
 from lanewise.memory.ordering import Race
+from lanewise.memory.scatter import BlindRace
 from lanewise.rules.claims import claim_for
 from lanewise.rules.edits import chain, insert_statement, parting
 from lanewise.rules.kernel import Kernel
@@ -74,8 +76,11 @@ def check(kernel: Kernel) -> Iterator[Finding]:
                 gap = next((gaps[end] for end in ends if end in gaps), [])
                 gap.append((hazards.run, race))
                 gaps.update(dict.fromkeys(ends, gap))
-    for gap in {id(gap): gap for gap in gaps.values()}.values():
-        yield _finding(kernel, gap)
+    distinct = list({id(gap): gap for gap in gaps.values()}.values())
+    races = [race for gap in distinct for _, race in gap]
+    yield from (_finding(kernel, gap, races) for gap in distinct)
+    blind = {(race.scatter.node.site, race.scatter_first): race for each in kernel.hazards for race in each.blind_races}
+    yield from (_blind_finding(kernel, race) for race in blind.values())
 
 
 def _is_one_store(race: Race) -> bool:
@@ -93,7 +98,7 @@ def _ends(race: Race) -> list[object]:
     ]
 
 
-def _finding(kernel: Kernel, gap: list[tuple[Run, Race]]) -> Finding:
+def _finding(kernel: Kernel, gap: list[tuple[Run, Race]], races: list[Race]) -> Finding:
     program = kernel.program
     _, race = max(gap, key=lambda item: (item[0].round, not item[1].conflict.within_subgroup, -len(item[0].chosen)))
     earlier, later, conflict = race.earlier.node, race.later.node, race.conflict
@@ -124,9 +129,21 @@ def _finding(kernel: Kernel, gap: list[tuple[Run, Race]]) -> Finding:
         message + claim.proviso,
         later.site.span,
         tuple(related),
-        partial(_proposals, kernel, race, all(each.conflict.within_subgroup for _, each in gap)),
+        partial(_proposals, kernel, race, [each for _, each in gap], races),
         cause=(race.later.region.name, *(around[0].site.span.key for around in parting(earlier, later) if around)),
     )
+
+
+def _blind_finding(kernel: Kernel, race: BlindRace) -> Finding:
+    scatter, other, name = race.scatter.node, race.other.node, race.scatter.region.name
+    earlier, later = (scatter, other) if race.scatter_first else (other, scatter)
+    message = (
+        f"Line {scatter.site.span.line} {verb(scatter)} `{name}` where the data says, and line {other.site.span.line} "
+        f"{verb(other)} all of it, with no barrier between. Unless the data keeps each lane to itself, they race."
+    )
+    related = (Related(earlier.site.span, f"this {verb(earlier)} `{name}`"),)
+    propose = partial(_barriers_between, kernel, earlier, later, narrow=False)
+    return Finding("missing-barrier", Severity.WARNING, message, later.site.span, related, propose)
 
 
 def _weakness(kernel: Kernel, barrier: Barrier) -> str:
@@ -139,9 +156,24 @@ def _weakness(kernel: Kernel, barrier: Barrier) -> str:
     return "does not order these two lanes"
 
 
-def _proposals(kernel: Kernel, race: Race, narrow: bool) -> Iterator[Proposal]:
-    dialect, later = kernel.program.dialect, race.later.node
-    inner = parting(race.earlier.node, later)[1]
+def _proposals(kernel: Kernel, race: Race, gap: list[Race], races: list[Race]) -> Iterator[Proposal]:
+    """First one barrier for all the arrays that lack it there, then one for this array alone."""
+    before, after = parting(race.earlier.node, race.later.node)
+    fellows = [
+        each
+        for each in races
+        if (sides := parting(each.earlier.node, each.later.node))[1] and after and before
+        if sides[1][0].parent is after[0].parent and each.later.node.kind == race.later.node.kind
+        if sides[0][:1] == before[:1]
+    ]
+    first = min(fellows, key=lambda each: parting(each.earlier.node, each.later.node)[1][0].site.start, default=race)
+    for each, served in ((first, [*fellows, *gap]), (race, gap)):
+        narrow = all(other.conflict.within_subgroup for other in served)
+        yield from _barriers_between(kernel, each.earlier.node, each.later.node, narrow)
+
+
+def _barriers_between(kernel: Kernel, earlier: Access, later: Access, narrow: bool) -> Iterator[Proposal]:
+    dialect, inner = kernel.program.dialect, parting(earlier, later)[1]
     # Outermost first, where a barrier runs least often and most lanes reach it; then the statements that hold both.
     places = [*inner, *reversed(chain(later.context)[: -len(inner) or None])]
     for statement in dict.fromkeys([dialect.subgroup_barrier if narrow else None, dialect.workgroup_barrier]):

@@ -49,12 +49,11 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from msgspec import structs
 
 from lanewise.findings import Finding, Proposal, Related, Severity
 from lanewise.ir.nodes import Node, Region, Tile
 from lanewise.ir.types import Array
-from lanewise.rules.claims import Claim, claim_for_events, claim_with
+from lanewise.rules.claims import Claim, claim_for_events, claim_with, one_for_each_cause
 from lanewise.rules.edits import likely_strides, replace, restride
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.wording import element_of, shape, verb
@@ -73,24 +72,16 @@ def check(kernel: Kernel) -> Iterator[Finding]:
                 isinstance(event, Touch) and not event.fits and event not in kernel.divergences
             ):
                 faults.setdefault(event.node, []).append(event)
-    reported: dict[object, Finding] = {}
+    by_array: list[tuple[object, Finding]] = []
     for node, events in faults.items():
         event, claim = _claim(kernel, node, events)
         assert isinstance(event, Overrun | Touch)
         region = event.region if isinstance(event, Touch) else event.node.region
         array = region or getattr(event.node, "name", None)
         finding = _of_touch(kernel, event, claim) if isinstance(event, Touch) else _of_index(kernel, event, claim)
-        # An array that is too small is one cause, however many accesses show it.
-        first = reported.setdefault(array, finding)
-        if finding.severity > first.severity:
-            reported[array] = _with_other(finding, first)
-        elif finding.span.line != first.span.line:
-            reported[array] = _with_other(first, finding)
-    yield from reported.values()
-
-
-def _with_other(finding: Finding, other: Finding) -> Finding:
-    return structs.replace(finding, related=(*finding.related, Related(other.span, other.message)))
+        by_array.append((array, finding))
+    # An array that is too small is one cause, however many accesses show it.
+    yield from one_for_each_cause(by_array)
 
 
 def _claim(kernel: Kernel, node: Node, events: list[Event]) -> tuple[Event, Claim]:

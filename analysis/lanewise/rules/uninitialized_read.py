@@ -2,8 +2,8 @@
 
 ## Why it matters
 Shared memory starts with whatever the last workgroup left there. The read is an error if none of its bytes were
-written, and a warning if some were. It is a hint if it takes ragged sizes, since kernels often compute on such
-leftovers and then drop the result.
+written, and a warning if some were. If it takes ragged sizes it is a warning, and for a matrix tile only a hint, since
+kernels often multiply such leftovers and then drop the result.
 
 ## Example
 ```glsl
@@ -66,6 +66,13 @@ def check(kernel: Kernel) -> Iterator[Finding]:
                 by_region.setdefault(each.read.region, {})[hazards.run] = each
     for by_run in by_region.values():
         yield _finding(kernel, by_run)
+    blind = {
+        each.region: each for hazards in kernel.hazards[::-1] if hazards.run.round for each in hazards.blind_reads[::-1]
+    }
+    for region, read in blind.items():
+        message = f"This {verb(read.node)} `{region.name}` before anything has written to it."
+        if region not in by_region:
+            yield Finding("uninitialized-read", Severity.WARNING, message, read.node.site.span)
 
 
 def _finding(kernel: Kernel, by_run: dict[Run, Unwritten]) -> Finding:
@@ -79,7 +86,10 @@ def _finding(kernel: Kernel, by_run: dict[Run, Unwritten]) -> Finding:
     severity = claim.severity
     if missing != whole or node.kind == "atomic" or (node.shape is not None and stores):
         severity = Severity.WARNING
-    if not (run.round or _by_flags(run)):
+    # Where a size limits the read that does not limit the stores, the host presumably ties the two together.
+    behind = kernel.simulation.settings_behind
+    unrelated = set(behind(node)).difference(kernel.program.defaults, *map(behind, stores))
+    if not (run.round or _by_flags(run)) and (node.shape is not None or unrelated):
         severity = Severity.HINT
     first, last = place(region, lowest(missing)), place(region, missing.bit_length() - 1)
     if node.shape is None:

@@ -15,7 +15,7 @@ from lanewise.simulate.lanes import Known, Lanes, active, spread
 from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.relevance import is_flag, shape_operands
 from lanewise.simulate.terms import Origin, Table, Term, Value, names, subterms, varies
-from lanewise.simulate.trace import Bound, Event, Overrun, Presence, Touch, Unresolved
+from lanewise.simulate.trace import Bound, Event, Overrun, Presence, Scatter, Touch, Unresolved
 from lanewise.simulate.trust import Judge, Trust
 from lanewise.simulate.world import World
 
@@ -38,6 +38,7 @@ class Accesses:
         self._larger = World(16 * machine.large.size, {})
         self._touches: dict[tuple[Any, ...], Touch] = {}
         self._collisions = Table("", partial(colliding_lanes, lanes=self.program.lanes))
+        self._scatters = Table("", Scatter)
         self._presences = Table("", Presence)
         self._assumed: set[ir.Access] = set()  # Resolved with round arguments.
         self._executions: dict[ir.Access, int] = {}
@@ -173,7 +174,7 @@ class Accesses:
         terms = _terms_in((address, shape))
         trusts = {term: self.judge.trust(term, node) for term in terms}
         if data := next((term.cause for term in terms if trusts[term] is Trust.DATA), None):
-            return self._unresolved(node, targets, Unresolved(data.name))
+            return [*self._scatter(node, targets, address), *self._unresolved(node, targets, Unresolved(data.name))]
         loose = [term for term in terms if trusts[term] is not Trust.EXACT]
         if Trust.ARBITRARY in trusts.values():
             machine.consulted += 1
@@ -202,6 +203,14 @@ class Accesses:
         if loose:
             self._assumed.add(node)
         return events
+
+    def _scatter(self, node: ir.Access, targets: frozenset[ir.Region], address: Value) -> list[Event]:
+        if len(targets) > 1 or node.shape is not None or node.asynchronous or not isinstance(address, Term):
+            return []
+        # An address with the lane's own number in it may keep each lane to a slice of its own.
+        if any(isinstance(operand, Lanes) for term in subterms(address) for operand in term.operands):
+            return []
+        return [self._scatters[node, *targets, self.machine.mask]]
 
     def _unresolved(self, node: ir.Access, targets: frozenset[ir.Region], why: Unresolved) -> list[Event]:
         self.machine.unresolved.setdefault(node, why)
@@ -284,7 +293,9 @@ class Accesses:
         if shared and node.kind == "store" and node.shape is None:
             pattern = address.pattern.at(0) if isinstance(address, Lanes) else 0
             collision = self._collisions[pattern, mask, run_bytes(node)]
-        same_value = bool(collision and value is not None and agrees(value, address, mask, self.program))
+        same_value = collision is not None and value is not None and agrees(value, address, mask, self.program)
+        if same_value and collision and isinstance(address, Lanes):
+            same_value = bool(address.array[collision[0]] == address.array[collision[1]])
         key = (node, region, mask, address, stride, cells, self.machine.maybe, assumed, True, collision, same_value)
         touch = self._touches.get(key)
         if touch is None:

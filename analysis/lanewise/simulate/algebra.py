@@ -258,6 +258,8 @@ class Algebra:
                 return tuple(map(compute, value))
             if isinstance(value, int) and (target.kind == "float" or value == 0):
                 return hold_float(value)
+            if isinstance(value, Lanes) and target.kind == "float":
+                return self.pack(np.array([hold_float(item) for item in value.array.tolist()]))
             return self.data[FLOAT, value, target.kind]  # type: ignore[no-any-return]
 
         return compute

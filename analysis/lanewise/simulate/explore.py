@@ -56,6 +56,8 @@ class _Explorer:
         self.branches: list[Branch] = statements.expressions.branches
         self.ifs = statements.ifs
         self.skippers: set[Branch] = set()
+        self.starts: list[tuple[World, list[Goal]]] = []  # Each run's world, and the goals that it was found for.
+        self.met: list[Goal] = []
         self.runs: list[Run] = []
         self.tried: list[dict[Input, int]] = []
 
@@ -109,6 +111,7 @@ class _Explorer:
     def _keep_run(self) -> None:
         machine, world = self.machine, self.machine.world
         machine.directions.clear()
+        self.starts.append((world, self.met))
         steered = {
             source: value
             for source, value in world.chosen.items()
@@ -141,18 +144,20 @@ class _Explorer:
         machine = self.machine
         branches = sorted((each for each in self.branches if each.orders), key=lambda each: not each.uniform)
         goals = [goal for branch in branches for outcome in (TAKEN, SKIPPED) for goal in branch.goals(outcome)]
-        for world, goal in product([run.world for run in self.runs], goals):
+        for (world, kept), goal in product(list(self.starts), goals):
             if machine.steps > SPARE_STEPS or len(self.tried) >= SPARE_RUNS:
                 return
             machine.steps += SOLVING_STEPS
-            if world is not None and (flipped := machine.solver.solve(goal, world, [])) is not None:
+            others = [each for each in kept if each.condition is not goal.condition]
+            flipped = machine.solver.solve(goal, world, others) if others else None
+            if flipped is not None or (flipped := machine.solver.solve(goal, world, [])) is not None:
                 self._run(flipped)
 
     def _next_world(self) -> World | None:
         """Arguments that give as many of the wanted outcomes as go together."""
         solver = self.machine.solver
         world: World | None = None
-        met: list[Goal] = []
+        met = self.met = []
         exclusive = False
         for branch in self.branches:
             for outcome in branch.wanted if branch.first else ():

@@ -86,13 +86,21 @@ class Gap(Struct, eq=False):
     barrier: bool = False  # There may have been a barrier, or a wait for copies.
 
 
+class Scatter(Struct, eq=False):
+    """An access whose address data alone picks, the same way in every lane: a table look-up, a histogram."""
+
+    node: Access
+    region: Region
+    mask: Known
+
+
 class Presence(Struct, eq=False):
     """Lanes access global memory, and so have not exited. Recorded only once some have missed a barrier."""
 
     mask: Known
 
 
-Event: TypeAlias = Touch | Arrival | Copies | Executed | Overrun | Gap | Presence
+Event: TypeAlias = Touch | Arrival | Copies | Executed | Overrun | Gap | Scatter | Presence
 
 
 class Bound(Struct, frozen=True):

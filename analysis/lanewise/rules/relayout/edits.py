@@ -51,6 +51,9 @@ class Rewriter:
         if factors:
             # What steps by no whole rows, such as a loop that fills the array, walks it as one line.
             linear = [self._spread_index(span, padding) for span in self._linear_indices(padding)]
+            if any(edit.span.file.line(edit.span.line).lstrip().startswith("#") for edit in factors):
+                # The macro that holds the factor may give the array its length too.
+                yield _rewrite([*strides, *factors, *linear], self._all_seen())
             yield _rewrite([self._longer(padding, factors + strides), *strides, *factors, *linear], self._all_seen())
         if self._too_slow_to_divide(padding):
             return

@@ -1,0 +1,71 @@
+"""Faults around an access whose address is data. They are claimed only where any data would show them."""
+
+from msgspec import Struct
+
+from lanewise.ir.nodes import Region
+from lanewise.ir.types import Scope
+from lanewise.memory.footprints import Footprints
+from lanewise.simulate.lanes import active
+from lanewise.simulate.trace import Arrival, Event, Gap, Scatter, Touch
+
+
+class BlindRace(Struct, frozen=True):
+    """The other accesses cover the whole region, so the scatter meets one of them wherever it lands."""
+
+    scatter: Scatter
+    other: Touch
+    scatter_first: bool
+
+
+def blind_races(events: list[Event], footprints: Footprints) -> list[BlindRace]:
+    races: list[BlindRace] = []
+    stretch: list[Event] = []
+    for event in events:
+        if (isinstance(event, Arrival) and event.node.waits is not Scope.LANE) or (
+            isinstance(event, Gap) and event.barrier
+        ):
+            races += _within(stretch, footprints)
+            stretch = []
+        else:
+            stretch.append(event)
+    return races + _within(stretch, footprints)
+
+
+def blind_reads(events: list[Event]) -> list[Scatter]:
+    """Those that read a region before anything at all has written to it."""
+    written: set[Region] = set()
+    found = []
+    for event in events:
+        if isinstance(event, Scatter) and event.node.kind != "store":
+            found += [event] if event.region not in written and not event.region.initialized else []
+        elif isinstance(event, Touch) and event.node.kind != "load":
+            written.add(event.region)
+        elif isinstance(event, Gap):
+            written.update(event.written)
+    return found
+
+
+def _within(stretch: list[Event], footprints: Footprints) -> list[BlindRace]:
+    races = []
+    times = {event: time for time, event in reversed(list(enumerate(stretch)))}
+    for scatter in (event for event in dict.fromkeys(stretch) if isinstance(event, Scatter)):
+        kind, region = scatter.node.kind, scatter.region
+        rivals = [
+            event
+            for event in dict.fromkeys(stretch)
+            if isinstance(event, Touch) and event.region is region and event.fits and event.maybe is None
+            if kind == "store" or event.node.kind != kind
+        ]
+        for scatter_first in (False, True):
+            side = [touch for touch in rivals if (times[touch] > times[scatter]) == scatter_first]
+            covered = 0
+            for touch in side:
+                covered |= footprints[touch]
+            alone = all(touch.mask == scatter.mask for touch in side) and _is_one_lane(scatter, footprints)
+            if region.size and covered.bit_count() == region.size and not alone:
+                races.append(BlindRace(scatter, side[0 if scatter_first else -1], scatter_first))
+    return races
+
+
+def _is_one_lane(scatter: Scatter, footprints: Footprints) -> bool:
+    return len(active(scatter.mask, footprints.program.lanes)) == 1
