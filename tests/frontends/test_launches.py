@@ -112,3 +112,9 @@ def test_instantiations_past_the_limit_are_reported():
     [finding] = translation.findings
     assert len(translation.programs) == MAX_PROGRAMS
     assert f"2 of {MAX_PROGRAMS + 2} instantiations" in finding.message
+
+
+def test_a_given_block_size_leaves_fixed_launches_alone():
+    host = "void f(int* p, int t) { fill<int, 1><<<1, 2, 8>>>(p, 0); fill<int, 2><<<1, t, t * 4>>>(p, 0); }"
+    expected = [("fill<s32, 1>", (2, 1, 1), 8), ("fill<s32, 2>", (16, 1, 1), 64)]
+    assert launches(translate(host, workgroup_size=(16, 1, 1))) == expected

@@ -147,7 +147,11 @@ class Host:
         lo.is_host, lo.entry = True, function
         try:
             inlining.run(
-                lo, function, _template_scope(lo, function, given), bind, owner and places.temporary(lo, owner)
+                lo,
+                function,
+                _template_scope(lo, function, given),
+                bind,
+                None if owner is None else places.temporary(lo, owner),
             )
         except (statements.TooLarge, Unreadable):
             lo.problems.unread[lo.site(function.declarator or function.node).span] = "this host function"

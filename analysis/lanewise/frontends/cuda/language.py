@@ -12,6 +12,7 @@ from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Templat
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values import Operand, Special, Value, integer
 from lanewise.frontends.cuda import builtins, copies, groups, host, kernels, ptx, types, wmma
+from lanewise.frontends.cuda.builder import Builder
 from lanewise.frontends.cuda.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import parser_for
 from lanewise.ir.nodes import Space
@@ -48,7 +49,7 @@ class Cuda(Language):
     expressions: ClassVar = {"gnu_asm_expression": ptx.lower, "kernel_call_syntax": host.launch}
 
     host: host.Host
-    builder: kernels.Builder
+    builder: Builder
 
     def programs(self, unit: Unit) -> list[Program]:
         found = kernels.find_kernels(unit)
@@ -56,7 +57,7 @@ class Cuda(Language):
         return kernels.programs(unit, kernels.instances(unit, found, self.host), self._build)
 
     def _build(self, instance: kernels.Instance, lo: Lowering) -> Program | None:
-        self.builder = kernels.Builder(instance, lo)
+        self.builder = Builder(instance, lo)
         return self.builder.program()
 
     def vector(self, element: Scalar, count: int) -> Vector:
