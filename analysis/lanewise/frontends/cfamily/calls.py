@@ -12,6 +12,8 @@ from lanewise.frontends.cfamily import (
     intrinsics,
     names,
     places,
+    pointers,
+    projections,
     templates,
     typenames,
 )
@@ -103,9 +105,9 @@ def _method(lo: Lowering, callee: Node, listed: Node, node: Node, is_statement: 
         made.template = templates.arguments(lo, field(name_node, "arguments"))
     if not isinstance(receiver.type, Class):
         return lo.language.builtin_call(lo, made) or unknown(lo, made)
-    if places.has_field(receiver.type, made.name):
+    if projections.has_field(receiver.type, made.name):
         made.receiver = None
-        return invoke(lo, places.member(lo, receiver, made.name, base_node), made, callee)
+        return invoke(lo, projections.member(lo, receiver, made.name, base_node), made, callee)
     methods = classes.methods(receiver.type, made.name)
     return (overloaded(lo, methods, made) if methods else lo.language.builtin_call(lo, made)) or unknown(lo, made)
 
@@ -114,20 +116,20 @@ def unknown(lo: Lowering, made: Call, *, anything: bool = True) -> Value:
     """A function whose body we do not have. `anything`: it may be a barrier, or write memory that it is not given."""
     what = f"the call to `{made.path or made.name}`" if made.name.isidentifier() else "a call through a pointer"
     result = Unknown(made.name)
-    pointers = []
+    addresses = []
     given = [(made.receiver, made.node)] if made.receiver is not None else []
     for operand, node in (*given, *zip(made.arguments, made.nodes, strict=True)):
         if isinstance(operand, Memory) and isinstance(operand.type, (Array, Record, Unknown)):
-            pointers.append(places.address_of(lo, operand).expr)
+            addresses.append(pointers.address_of(lo, operand).expr)
             continue
         value = places.reusable(lo, places.load(lo, operand, node))
         places.escape(value)
         if value.target is None and (value.region is not None or isinstance(value.type, Pointer)):
-            pointers.append(value.expr)
+            addresses.append(value.expr)
         may_be_written = isinstance(operand, (Local, Punned)) and not isinstance(operand.type, (Scalar, Pointer, Array))
         if may_be_written:
             places.store(lo, operand, opaque(operand.type, what, varying=True), node)
-    if not lo.is_host and (anything or pointers):
+    if not lo.is_host and (anything or addresses):
         site = lo.site(made.node)
         if anything and made.path.isupper():
             names.note_undefined(lo, Foreign(made.path), made.node)
@@ -135,7 +137,7 @@ def unknown(lo: Lowering, made: Call, *, anything: bool = True) -> Value:
             lo.problems.calls.setdefault(made.path, site)
         elif anything and not lo.document.is_in_unreadable_text(made.name):
             lo.problems.unread.setdefault(site.span, what)
-        lo.out.append(Unmodelled(site=site, what=what, pointers=tuple(pointers), anything=anything, reported=anything))
+        lo.out.append(Unmodelled(site=site, what=what, pointers=tuple(addresses), anything=anything, reported=anything))
     return opaque(result, f"the result of `{made.name}`", varying=True)
 
 

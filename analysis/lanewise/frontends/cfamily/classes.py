@@ -11,6 +11,8 @@ from lanewise.frontends.cfamily import (
     names,
     namespaces,
     places,
+    pointers,
+    projections,
     typenames,
 )
 from lanewise.frontends.cfamily.language import Call
@@ -200,9 +202,9 @@ def initialize_members(lo: Lowering, this: Operand, initializers: Node) -> None:
                 arguments, nodes = expressions.arguments(lo, given)
                 calls.overloaded(lo, methods(base, CONSTRUCTOR), Call(base.name, item, arguments, nodes, receiver=this))
             continue
-        place = places.field_at(lo, this, this.type, number)
+        place = projections.field_at(lo, this, this.type, number)
         if isinstance(place.type, Reference) and given.named_child_count == 1:
-            value = places.address_of(lo, expressions.operand(lo, given.named_children[0]))
+            value = pointers.address_of(lo, expressions.operand(lo, given.named_children[0]))
         else:
             value = conversions.initial_value(lo, place.type, given)
         places.store(lo, place, value, name)

@@ -11,6 +11,7 @@ from lanewise.frontends.cfamily import (
     folding,
     operators,
     places,
+    projections,
     statements,
     typenames,
     variables,
@@ -109,7 +110,7 @@ def range_loop(lo: Lowering, node: Node) -> None:
     bound = opaque(S32, "the length of a range") if count is None else integer(count)
 
     def trip() -> None:
-        item = places.element(lo, whole, index, source, source)
+        item = projections.element(lo, whole, index, source, source)
         lo.scope.names[declared.name] = (
             variables.refer(lo, declared, item, source)
             if declared.is_reference

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import classes, expressions, folding, matrices, places
+from lanewise.frontends.cfamily import classes, expressions, folding, matrices, places, pointers, projections
 from lanewise.frontends.cfamily.layout import innermost, scalar_of
 from lanewise.frontends.cfamily.scopes import Class, Closure
 from lanewise.frontends.cfamily.state import Lowering
@@ -58,7 +58,7 @@ def convert(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
 
 def _convert_pointer(lo: Lowering, value: Value, to: Type) -> Value:
     if isinstance(value.type, Array) and isinstance(to, Pointer):
-        return convert_pointer_type(places.decay(lo, value, value.type), to)
+        return convert_pointer_type(pointers.decay(lo, value, value.type), to)
     if isinstance(value.type, Pointer) and isinstance(to, Pointer):
         return convert_pointer_type(value, to)
     if to == BOOL and value.target is not None:
@@ -159,7 +159,7 @@ def components(lo: Lowering, value: Value, node: Node) -> list[Value]:
     if not isinstance(value.type, Vector):
         return [value]
     vector = places.reusable(lo, value)
-    return [places.load(lo, places.component(lo, vector, at, node), node) for at in range(value.type.count)]
+    return [places.load(lo, projections.component(lo, vector, at, node), node) for at in range(value.type.count)]
 
 
 def initial_value(lo: Lowering, type: Type, node: Node) -> Value:

@@ -15,6 +15,8 @@ from lanewise.frontends.cfamily import (
     names,
     operators,
     places,
+    pointers,
+    projections,
     typenames,
 )
 from lanewise.frontends.cfamily.layout import is_complete, scalar_of
@@ -244,12 +246,12 @@ def _unary(lo: Lowering, node: Node) -> Operand:
 
 def _prefixed(lo: Lowering, name: str, argument: Operand, node: Node) -> Operand:
     if name == "&":
-        return places.address_of(lo, argument)
+        return pointers.address_of(lo, argument)
     inner = node.named_children[-1]
     if isinstance(argument.type, Class) and (overloaded := classes.operator(lo, name, [argument], [inner], node)):
         return overloaded
     loaded = places.load(lo, argument, inner)
-    return places.dereference(lo, loaded) if name == "*" else operators.unary(lo, name, loaded, node)
+    return pointers.dereference(lo, loaded) if name == "*" else operators.unary(lo, name, loaded, node)
 
 
 def _update(lo: Lowering, node: Node, *, keeps_old: bool = True) -> Operand:
@@ -313,19 +315,23 @@ def _subscript(lo: Lowering, node: Node) -> Operand:
     index = value(lo, index_node)
     if isinstance(base.type, Special) and (special := lo.language.subscript(lo, base, index, node)) is not None:
         return special
-    return places.element(lo, base, index, base_node, index_node)
+    return projections.element(lo, base, index, base_node, index_node)
 
 
 def _field(lo: Lowering, node: Node) -> Operand:
     base_node, name_node = field(node, "argument"), field(node, "field")
     base, name = receiver(lo, base_node), lo.word(name_node)
     type = base.type
-    if isinstance(type, Class) and not places.has_field(type, name) and (static := type.scope.own(name)) is not None:
+    if (
+        isinstance(type, Class)
+        and not projections.has_field(type, name)
+        and (static := type.scope.own(name)) is not None
+    ):
         return names.as_operand(lo, names.resolved(lo, static), name_node)
-    is_plain = places.has_field(type, name) if isinstance(type, Record) else isinstance(type, Vector)
+    is_plain = projections.has_field(type, name) if isinstance(type, Record) else isinstance(type, Vector)
     if not is_plain and (special := lo.language.member(lo, base, name, node)) is not None:
         return special
-    return places.member(lo, base, name, base_node)
+    return projections.member(lo, base, name, base_node)
 
 
 def receiver(lo: Lowering, node: Node) -> Operand:
@@ -341,7 +347,7 @@ def receiver(lo: Lowering, node: Node) -> Operand:
         pointer = conversions.convert_pointer_type(
             pointer, complete if isinstance(complete, Pointer) else Pointer(complete)
         )
-    return places.dereference(lo, pointer)
+    return pointers.dereference(lo, pointer)
 
 
 def _cast(lo: Lowering, node: Node) -> Operand:
@@ -355,8 +361,8 @@ def cast_to(lo: Lowering, descriptor: Node, source: Operand, node: Node, source_
         return conversions.cast(lo, source, declared.type, node, source_node)
     if declared.type == source.type:
         return source
-    address = places.address_of(lo, source)
-    return places.dereference(lo, conversions.convert_pointer_type(address, Pointer(declared.type)))
+    address = pointers.address_of(lo, source)
+    return pointers.dereference(lo, conversions.convert_pointer_type(address, Pointer(declared.type)))
 
 
 def _size_of(lo: Lowering, node: Node) -> Value:
@@ -391,7 +397,7 @@ def _lambda(lo: Lowering, node: Node) -> Value:
 def _this(lo: Lowering, node: Node) -> Operand:
     if lo.frame.this is None:
         raise Unreadable
-    return places.address_of(lo, lo.frame.this) if lo.language.has_pointers else lo.frame.this
+    return pointers.address_of(lo, lo.frame.this) if lo.language.has_pointers else lo.frame.this
 
 
 def _fold(lo: Lowering, node: Node) -> Operand:

@@ -12,6 +12,7 @@ from lanewise.frontends.cfamily import (
     evaluation,
     expressions,
     places,
+    pointers,
     statements,
     typenames,
     variables,
@@ -151,7 +152,7 @@ def run(
     caller += [Block(frame.exit.label, frame.exit.body)] if frame.exit.used and not is_entry else frame.exit.body
     if frame.variable is not None:
         value = Value(Read(frame.variable), frame.variable.type)
-        return places.dereference(lo, value) if frame.returns_reference else value
+        return pointers.dereference(lo, value) if frame.returns_reference else value
     if frame.result is None and frame.returns is not VOID and frame.returns is not AUTO:
         return opaque(frame.returns, f"the result of `{function.name}`", varying=True)
     return frame.result or NOTHING
@@ -196,7 +197,7 @@ def leave(lo: Lowering, node: Node | None) -> Exit:
         if is_last:
             frame.result = places.pin(lo, result)
         else:
-            value = places.address_of(lo, result) if frame.returns_reference else places.load(lo, result, node)
+            value = pointers.address_of(lo, result) if frame.returns_reference else places.load(lo, result, node)
             places.escape(value)
             frame.variable = frame.variable or Variable("", value.type)
             lo.out.append(Assign(frame.variable, conversions.convert(lo, value, frame.variable.type, node).expr))

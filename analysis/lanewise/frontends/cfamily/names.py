@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, places, templates, typenames
+from lanewise.frontends.cfamily import expressions, places, projections, templates, typenames
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Lazy, Member, Pack, Scope
 from lanewise.frontends.cfamily.state import Exit, Frame, Lowering
 from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, Unreadable, field
@@ -22,7 +22,7 @@ def as_operand(lo: Lowering, entity: Entity, node: Node) -> Operand:
     if isinstance(entity, Operand):
         return entity
     if isinstance(entity, Member) and lo.frame.this is not None:
-        return places.member(lo, lo.frame.this, entity.name, node)
+        return projections.member(lo, lo.frame.this, entity.name, node)
     if isinstance(entity, Foreign):
         return lo.language.builtin_value(lo, entity, node) or undefined_value(lo, entity, node)
     if isinstance(entity, Unknown):

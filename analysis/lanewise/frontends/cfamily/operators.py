@@ -2,7 +2,7 @@
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, folding, matrices, places
+from lanewise.frontends.cfamily import conversions, folding, matrices, pointers
 from lanewise.frontends.cfamily.layout import is_complete, scalar_of
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable
@@ -92,7 +92,7 @@ def _pointer_arithmetic(lo: Lowering, name: str, left: Value, right: Value, node
     if name not in ("+", "-"):
         raise Unreadable(f"`{name}` on a pointer")
     pointer, count = (left, right) if isinstance(left.type, Pointer) else (right, left)
-    return places.advance(lo, pointer, count, backward=name == "-")
+    return pointers.advance(lo, pointer, count, backward=name == "-")
 
 
 def _address(lo: Lowering, value: Value, node: Node) -> Expr:

@@ -16,6 +16,7 @@ from lanewise.frontends.cfamily import (
     names,
     namespaces,
     places,
+    projections,
     typenames,
     variables,
 )
@@ -172,9 +173,9 @@ def _unpack(lo: Lowering, binding: Node, source: Node, by_reference: bool) -> No
         whole = places.temporary(lo, whole.type, places.load(lo, whole, source).expr)
     for number, name in enumerate(binding.named_children):
         if isinstance(whole.type, Record) and number < len(whole.type.fields):
-            part = places.field_at(lo, whole, whole.type, number)
+            part = projections.field_at(lo, whole, whole.type, number)
         else:
-            part = places.element(lo, whole, integer(number), source, name)
+            part = projections.element(lo, whole, integer(number), source, name)
         lo.scope.names[lo.word(name)] = part
 
 
@@ -221,6 +222,10 @@ def _in_own_scope(handler: Callable[[Lowering, Node], Exit | None]) -> Callable[
     return lambda lo, node: scoped(lo, partial(handler, lo, node))
 
 
+def _goto(lo: Lowering, node: Node) -> None:
+    raise Unreadable("`goto`")
+
+
 def _local_name(lo: Lowering, node: Node) -> None:
     namespaces.declare(lo.unit, node, lo.scope)
 
@@ -244,6 +249,7 @@ _HANDLERS: dict[str, Callable[[Lowering, Node], Exit | None]] = {
     ),
     "try_statement": lambda lo, node: statement(lo, field(node, "body")),
     "throw_statement": lambda lo, node: inlining.leave(lo, None),
+    "goto_statement": _goto,
     "static_assert_declaration": lambda lo, node: None,
     **dict.fromkeys(
         (

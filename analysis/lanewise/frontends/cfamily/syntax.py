@@ -26,7 +26,11 @@ def child_of_type(node: Node, kind: str) -> Node | None:
 
 
 def inner_declarator(node: Node) -> Node | None:
-    if node.type in ("reference_declarator", "parenthesized_declarator", "variadic_declarator"):
+    if node.type.removeprefix("abstract_") in (
+        "reference_declarator",
+        "parenthesized_declarator",
+        "variadic_declarator",
+    ):
         return node.named_children[-1] if node.named_child_count else None
     return node.child_by_field_name("declarator")
 

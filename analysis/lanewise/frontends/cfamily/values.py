@@ -41,6 +41,7 @@ class Punned(Struct, eq=False):
 
     type: Type
     variable: Variable
+    path: tuple[Expr, ...] = ()  # To the field that holds them.
 
 
 class Memory(Struct, eq=False):

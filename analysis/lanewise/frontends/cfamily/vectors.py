@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, folding, places
+from lanewise.frontends.cfamily import conversions, folding, places, pointers, projections
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.layout import scalar_of
 from lanewise.frontends.cfamily.state import Lowering
@@ -132,7 +132,7 @@ def vector_sum(lo: Lowering, node: Node, vocabulary: Vocabulary, parts: Parts) -
 
 def move(lo: Lowering, kind: Literal["load", "store"], start: Memory, offset: Value, type: Type, node: Node) -> Value:
     """Loads or stores a vector, `offset` bytes after `start`."""
-    place = places.stepped(start, conversions.convert(lo, offset, U32, node), 1, type)
+    place = projections.stepped(start, conversions.convert(lo, offset, U32, node), 1, type)
     contents = opaque(type, CONTENTS, varying=True)
     access = places.access(lo, kind, place, node, contents.expr if kind == "store" else None)
     access.alignment = Alignment(VULKAN_VECTOR_ALIGNMENT, "Vulkan")
@@ -150,7 +150,7 @@ def _emit(lo: Lowering, node: Node, subject: object, parts: Parts, roles: tuple[
     lo.operation(node, subject, *[_operand(lo, parts, role, node) for role in roles])
     places_used = [parts[role].operand for role in ("matrix", "bias") if role in parts]
     shared = [each for each in places_used if (region := _region(each)) and region.space is Space.SHARED]
-    if pointers := tuple([places.address_of(lo, each).expr for each in shared if isinstance(each, Memory)]):
+    if pointers := tuple([pointers.address_of(lo, each).expr for each in shared if isinstance(each, Memory)]):
         lo.out.append(Unmodelled(site=lo.site(node), what="a vector operation on shared memory", pointers=pointers))
 
 

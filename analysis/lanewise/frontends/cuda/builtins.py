@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 
-from lanewise.frontends.cfamily import calls, conversions, expressions, folding, intrinsics, places
+from lanewise.frontends.cfamily import calls, conversions, expressions, folding, intrinsics, places, pointers
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, uncomputed, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
@@ -43,7 +43,7 @@ def variable(lo: Lowering, name: Foreign) -> Operand | None:
     if (found := groups.launch_vector(lo, name.name) or _INTEGERS.get(name.name)) is not None:
         return found
     if (answer := types.trait_value(name)) is not None:
-        return integer(answer, S32 if answer > 1 else BOOL)
+        return integer(answer)
     owner = wmma.built_in_type(name.owner) if isinstance(name.owner, Foreign) else name.owner
     if isinstance(owner, wmma.Fragment):
         return wmma.member(owner, name.name)
@@ -66,7 +66,7 @@ def call(lo: Lowering, made: Call) -> Operand | None:
         return conversions.construct(lo, type, made.arguments, made.nodes, made.node)
     if _ATOMIC.fullmatch(name):
         pointer, *operands = values(lo, made, 1)
-        return intrinsics.atomic(lo, made, places.dereference(lo, pointer), *operands)
+        return intrinsics.atomic(lo, made, pointers.dereference(lo, pointer), *operands)
     if name.startswith(("__mbarrier", "mbarrier_", "__pipeline_arrive_on", "cp_async_bulk")) or (
         name == "init" and len(made.arguments) == 2
     ):
@@ -83,7 +83,7 @@ def _method(lo: Lowering, made: Call, receiver: Operand) -> Operand | None:
     if isinstance(type, Special) and type in copies.SYNCHRONIZERS.values():
         return copies.not_modelled(lo, made, f"a block's `{type.name}`", synchronizes=True)
     if isinstance(type, Array) and made.name in ("size", "data") and type.count is not None:
-        return integer(type.count, U64) if made.name == "size" else places.decay(lo, receiver, type)
+        return integer(type.count, U64) if made.name == "size" else pointers.decay(lo, receiver, type)
     # The pointer that a tensor library hands out lets a kernel's template arguments be deduced.
     if lo.is_host and made.name.endswith("data_ptr") and made.template and isinstance(made.template[0], Type):
         return opaque(Pointer(made.template[0]), "a pointer", varying=True)
@@ -120,11 +120,11 @@ def _rounding(function: Callable[[float], int]) -> Intrinsic:
 
 
 def _load(lo: Lowering, made: Call) -> Value:
-    return places.load(lo, places.dereference(lo, value_at(lo, made, 0)), made.node)
+    return places.load(lo, pointers.dereference(lo, value_at(lo, made, 0)), made.node)
 
 
 def _store(lo: Lowering, made: Call) -> Value:
-    place = places.dereference(lo, value_at(lo, made, 0))
+    place = pointers.dereference(lo, value_at(lo, made, 0))
     places.store(lo, place, value_at(lo, made, 1, place.type), made.node)
     return NOTHING
 

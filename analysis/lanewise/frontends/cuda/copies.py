@@ -2,7 +2,7 @@
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, folding, intrinsics, places
+from lanewise.frontends.cfamily import conversions, folding, intrinsics, places, pointers
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
@@ -41,7 +41,7 @@ def bytes_type(size: int) -> Type:
 
 def pointed(lo: Lowering, address: Value, type: Type, node: Node) -> Operand:
     """What a pointer, or an integer that holds an address, points at."""
-    return places.dereference(lo, conversions.convert(lo, address, Pointer(type), node))
+    return pointers.dereference(lo, conversions.convert(lo, address, Pointer(type), node))
 
 
 def copy_async(lo: Lowering, target: Operand, source: Operand, node: Node, who: str, size: int) -> None:
@@ -108,10 +108,10 @@ def not_modelled(lo: Lowering, call: Call, what: str, *, synchronizes: bool = Fa
     given = [
         value_at(lo, call, at) for at, item in enumerate(call.arguments) if isinstance(item.type, (Pointer, Array))
     ]
-    pointers = tuple([value.expr for value in given if value.target is None])
+    addresses = tuple([value.expr for value in given if value.target is None])
     for value in given:
         places.escape(value)
-    lo.out.append(Unmodelled(site=lo.site(call.node), what=what, pointers=pointers, synchronizes=synchronizes))
+    lo.out.append(Unmodelled(site=lo.site(call.node), what=what, pointers=addresses, synchronizes=synchronizes))
     return places.load(lo, places.untracked(U64), call.node)
 
 

@@ -17,7 +17,7 @@ from lanewise.frontends.cuda.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import parser_for
 from lanewise.ir.nodes import Space
 from lanewise.ir.program import Program
-from lanewise.ir.types import F64, U32, Array, Scalar, Type, Vector
+from lanewise.ir.types import F64, S32, U32, Array, Scalar, Type, Vector
 
 
 class Cuda(Language):
@@ -69,6 +69,8 @@ class Cuda(Language):
         )
 
     def template_arguments(self, type: Type) -> tuple[TemplateArgument, ...]:
+        if isinstance(type, types.IntegralConstant):
+            return S32, integer(type.number)
         if isinstance(type, Special):
             return tuple([integer(item) for item in type.arguments if isinstance(item, int)])
         return wmma.template_arguments(type) if isinstance(type, wmma.Fragment) else ()
@@ -100,6 +102,8 @@ class Cuda(Language):
         return _global_variable(lo, declared) if declared.is_global and not is_constant else None
 
     def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
+        if isinstance(type, types.IntegralConstant):
+            return integer(type.number, type)
         if type is not types.DIM3 or (arguments and arguments[0].type is type):
             return None
         parts = [part for value in arguments for part in conversions.components(lo, value, node)]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, expressions, folding, matrices, operators, places
+from lanewise.frontends.cfamily import conversions, expressions, folding, matrices, operators, places, pointers
 from lanewise.frontends.cfamily.literals import literal
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable, field
@@ -152,7 +152,7 @@ class Assembly:
         address = self.read(base)
         address = conversions.convert(self.lo, address, Pointer(types.U8), self.node)
         for offset in offsets:
-            address = places.advance(self.lo, address, self.read(offset))
+            address = pointers.advance(self.lo, address, self.read(offset))
         return address
 
     def place(self, text: str, type: Type) -> Operand:
@@ -195,10 +195,10 @@ def _compute(assembly: Assembly, instruction: Instruction) -> None:
 
 
 def _not_modelled(assembly: Assembly, instruction: Instruction, what: str) -> None:
-    pointers = tuple([assembly.address(text).expr for text in instruction.operands if text.startswith("[")])
+    addresses = tuple([assembly.address(text).expr for text in instruction.operands if text.startswith("[")])
     synchronizes = instruction.name in ("mbarrier", "barrier", "tcgen05") or instruction.has("bulk", "mbarrier")
     site = assembly.lo.site(assembly.node)
-    assembly.lo.out.append(Unmodelled(site=site, what=what, pointers=pointers, synchronizes=synchronizes))
+    assembly.lo.out.append(Unmodelled(site=site, what=what, pointers=addresses, synchronizes=synchronizes))
     assembly.unknown(instruction)
 
 

@@ -55,6 +55,26 @@ def _is_built_in_type(name: str) -> bool:
     return name in PLAIN or name in ("unsigned", "signed", "void", "const") or name.endswith("_t")
 
 
+def _parenthesis(respeller: Respeller, index: int) -> None:
+    if respeller.at(index + 1) in ("*", "&"):
+        _pointer_to_array(respeller, index)
+    else:
+        _constructed(respeller, index)
+
+
+def _pointer_to_array(respeller: Respeller, index: int) -> None:
+    """`half (*rows)[32] = p;` also parses as a call, which a qualifier in front rules out."""
+    closer, type = respeller.closer(index), respeller.at(index - 1)
+    is_type = _is_built_in_type(type) or type in respeller.type_names
+    if (
+        is_type
+        and closer is not None
+        and respeller.at(closer + 1) == "["
+        and respeller.at(index - 2) in (";", "{", "}")
+    ):
+        respeller.insert(index - 1, QUALIFIER)
+
+
 def _constructed(respeller: Respeller, index: int) -> None:
     """`dim3 grid(a * b);` also parses as the declaration of a function, which parentheses around `a * b` rule out."""
     type, first = respeller.at(index - 2), respeller.at(index + 1)
@@ -88,6 +108,6 @@ RESPELLINGS: dict[str, Respelling] = {
     "<": less_than_or_template,
     ")": cast_or_operand(_is_built_in_type),
     "operator": operator_name,
-    "(": _constructed,
+    "(": _parenthesis,
     "<<": _spaced_launch,
 }

@@ -26,6 +26,12 @@ _SMALL_FLOATS = {
 _HANDLE = re.compile(r"curand(State|Direction)\w*|cuda\w+_t|cuda(Extent|PitchedPtr)|CU(tex|surf|tensor)\w+")
 
 
+class IntegralConstant(Scalar, frozen=True):
+    """`std::integral_constant`, which serves as the integer that it names."""
+
+    number: int
+
+
 def vector(element: Scalar, count: int) -> Vector:
     size = element.size * count
     return Vector(element, count, size, element.size if count == 3 else min(size, 16))
@@ -46,6 +52,8 @@ PLAIN: dict[str, Type] = {
     "cuDoubleComplex": vector(types.F64, 2),
     "bool": types.BOOL,
     "dim3": DIM3,
+    "false_type": IntegralConstant("integral_constant<0>", "int", 32, 0),
+    "true_type": IntegralConstant("integral_constant<1>", "int", 32, 1),
 }
 
 
@@ -69,8 +77,8 @@ def _trait(name: str, arguments: tuple[TemplateArgument, ...]) -> Type | None:
             pass
         case "array", (element, Value() as count) if isinstance(element, Type):
             return array_of(element, known(count))
-        case "integral_constant" | "bool_constant", (*_, Value() as value):
-            return Special("integral_constant", 1, 1, (known(value),))
+        case "integral_constant" | "bool_constant", (*_, Value() as value) if (number := known(value)) is not None:
+            return IntegralConstant(f"integral_constant<{number}>", "int", 32, number)
         case _:
             return None
     return chosen if isinstance(chosen, Type) else None
@@ -78,9 +86,9 @@ def _trait(name: str, arguments: tuple[TemplateArgument, ...]) -> Type | None:
 
 def trait_value(name: Foreign) -> int | None:
     """`std::is_same_v<A, B>`, `std::is_integral<T>::value`."""
-    if name.name == "value" and isinstance(name.owner, Special) and name.owner.name == "integral_constant":
-        number = name.owner.arguments[0]
-        return number if isinstance(number, int) else None
+    owner = built_in(name.owner) if isinstance(name.owner, Foreign) else name.owner
+    if name.name == "value" and isinstance(owner, IntegralConstant):
+        return owner.number
     trait = name.owner if name.name == "value" and isinstance(name.owner, Foreign) else name
     arguments = trait.arguments or ()
     if not arguments or any(type(argument) is types.Unknown and argument is not VOID for argument in arguments):

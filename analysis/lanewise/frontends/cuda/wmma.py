@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from lanewise.frontends.cfamily import matrices, places
+from lanewise.frontends.cfamily import matrices, places, pointers
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.layout import array_of
@@ -68,7 +68,7 @@ def _move(kind: Literal["load", "store"], matrix_at: int, pointer_at: int) -> In
     def lower(lo: Lowering, call: Call) -> Value:
         call.need(3)
         fragment = call.arguments[matrix_at]
-        start = places.dereference(lo, value_at(lo, call, pointer_at))
+        start = pointers.dereference(lo, value_at(lo, call, pointer_at))
         tile = None
         if isinstance(matrix := fragment.type, Fragment):
             layout = known(value_at(lo, call, 3)) if len(call.arguments) > 3 else int(matrix.column_major)

@@ -6,7 +6,16 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import classes, conversions, expressions, names, places, typenames, variables
+from lanewise.frontends.cfamily import (
+    classes,
+    conversions,
+    expressions,
+    names,
+    places,
+    projections,
+    typenames,
+    variables,
+)
 from lanewise.frontends.cfamily.language import Declared
 from lanewise.frontends.cfamily.layout import Packing, repack
 from lanewise.frontends.cfamily.scopes import Entity, Lazy, Scope
@@ -128,7 +137,7 @@ def _reference(block: Lazy, name: Node, lo: Lowering) -> Entity:
 
 def _member(block: Lazy, name: Node, lo: Lowering) -> Entity:
     whole = names.as_operand(lo, names.resolved(lo, block), name)
-    return places.member(lo, whole, lo.word(name), name)
+    return projections.member(lo, whole, lo.word(name), name)
 
 
 def _block(node: Node, written: dict[str, list[Node]], lo: Lowering) -> Operand | Pointer:

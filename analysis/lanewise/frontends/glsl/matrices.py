@@ -4,7 +4,7 @@ from typing import Literal
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import calls, conversions, matrices, places
+from lanewise.frontends.cfamily import calls, conversions, matrices, places, projections
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Closure
@@ -44,7 +44,7 @@ def _first_element(lo: Lowering, call: Call) -> Memory | None:
     index = conversions.convert(lo, index, U64 if index.type.size == 8 else U32, call.nodes[2])
     if not isinstance(array.type, Array):
         return array
-    return places.stepped(array, index, array.type.stride, array.type.element)
+    return projections.stepped(array, index, array.type.stride, array.type.element)
 
 
 def _finish(lo: Lowering, call: Call, kind: Kind) -> Value:

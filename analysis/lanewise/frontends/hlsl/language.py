@@ -5,7 +5,7 @@ import re
 import tree_sitter_hlsl
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, expressions, namespaces, places, variables
+from lanewise.frontends.cfamily import conversions, expressions, namespaces, places, projections, variables
 from lanewise.frontends.cfamily.language import Call, Declared, Language
 from lanewise.frontends.cfamily.layout import innermost, scalar_of
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Scope, TemplateArgument
@@ -117,7 +117,7 @@ class Hlsl(Language):
         entries = _ENTRY_OF_MATRIX.findall(name) if isinstance(type, Columns) else []
         if len(entries) == 1:
             row, column = (int(digit) - (not name.startswith("_m")) for digit in "".join(entries[0]))
-            return places.component(lo, places.element(lo, operand, integer(row), node, node), column, node)
+            return projections.component(lo, projections.element(lo, operand, integer(row), node, node), column, node)
         element = scalar_of(innermost(type))
         return places.untracked(self.vector(element, len(entries))) if entries and element else None
 

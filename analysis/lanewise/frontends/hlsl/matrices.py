@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import folding, matrices, places
+from lanewise.frontends.cfamily import folding, matrices, pointers
 from lanewise.frontends.cfamily.intrinsics import constant_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
@@ -86,7 +86,7 @@ def call(lo: Lowering, call: Call) -> Operand | None:
     if call.name.startswith("__builtin_LinAlg_"):
         raise Unreadable(f"`{call.name}`, which is private to the compiler's header")
     if call.name == "GetGroupSharedAddress" and call.arguments:
-        return places.address_of(lo, call.arguments[0])
+        return pointers.address_of(lo, call.arguments[0])
     if call.name == "AccumulatorLayout":
         return opaque(S32, "the device's layout of accumulators")
     if call.name in ("cooperativeMatrixMultiplyAdd", "cooperativeMatrixSaturatingMultiplyAdd"):

@@ -5,7 +5,7 @@ from typing import Literal
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, places, variables
+from lanewise.frontends.cfamily import conversions, places, projections, variables
 from lanewise.frontends.cfamily.intrinsics import value_at
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.layout import array_of
@@ -89,7 +89,7 @@ def subscript(lo: Lowering, operand: Operand, index: Value, node: Node) -> Opera
     if start is None:
         element = type if type.name == "NodeOutputArray" or type is DATA else type.element
         return opaque(element, LOADED, places.reusable(lo, index), varying=type.name.startswith("RW"))
-    place = places.stepped(start, conversions.convert(lo, index, U32, node), type.element.size, type.element)
+    place = projections.stepped(start, conversions.convert(lo, index, U32, node), type.element.size, type.element)
     place.indices = (lo.site(subscripts.named_children[0]),)
     return place
 
@@ -101,7 +101,7 @@ def method(lo: Lowering, call: Call, receiver: Operand, type: Resource) -> Opera
     start = memory(lo, receiver, callee.named_children[0])
     if start is None or call.name.endswith("Counter"):
         return _unfollowed(lo, call, type)
-    place = places.stepped(start, value_at(lo, call, 0, U32), type.element.size, type.element)
+    place = projections.stepped(start, value_at(lo, call, 0, U32), type.element.size, type.element)
     if match := _MOVE.fullmatch(call.name):
         if type.addressing == "bytes":
             place.type = _moved_type(lo, call, match)

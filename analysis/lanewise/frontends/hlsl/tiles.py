@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import matrices, places, typenames
+from lanewise.frontends.cfamily import matrices, places, pointers, projections, typenames
 from lanewise.frontends.cfamily.intrinsics import value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.layout import innermost
@@ -38,9 +38,9 @@ def owner_type(lo: Lowering, call: Call) -> Type | None:
 def first_element(lo: Lowering, operand: Operand, node: Node) -> Memory | None:
     """Of a buffer, an array in memory, or what a pointer points to."""
     if isinstance(operand.type, Pointer):
-        operand = places.dereference(lo, places.load(lo, operand, node))
+        operand = pointers.dereference(lo, places.load(lo, operand, node))
     elif isinstance(operand, Memory) and isinstance(operand.type, Array):
-        operand = places.displaced(operand, 0, innermost(operand.type))
+        operand = projections.displaced(operand, 0, innermost(operand.type))
     else:
         return resources.memory(lo, operand, node)
     return operand if isinstance(operand, Memory) else None
@@ -60,7 +60,7 @@ def move(
     """From the arguments `(memory, offset, stride)`, or `(pointer, stride)`."""
     has_offset = len(call.arguments) > 2
     if has_offset:
-        start = places.stepped(start, value_at(lo, call, 1, U32), addressing.unit // 8, start.type)
+        start = projections.stepped(start, value_at(lo, call, 1, U32), addressing.unit // 8, start.type)
     stride, tile = value_at(lo, call, 1 + has_offset, U32), None
     if isinstance(matrix, Matrix) and layout in (0, 1) and addressing.unit:
         tile = Tile(

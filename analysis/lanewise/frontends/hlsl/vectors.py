@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import folding, places, vectors
+from lanewise.frontends.cfamily import folding, places, projections, vectors
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.state import Lowering
@@ -89,7 +89,7 @@ def _opened(lo: Lowering, value: Value, name: str, node: Node) -> tuple[Handle, 
         raise Unreadable(f"an argument that is not a `{name}`")
     type = replace(type, provenance=handles.provenance_of(lo, type))
     sites = [*type.provenance.fields, *[None] * len(type.fields)]
-    fields = [places.load(lo, places.field_at(lo, value, type, at), node) for at in range(len(type.fields))]
+    fields = [places.load(lo, projections.field_at(lo, value, type, at), node) for at in range(len(type.fields))]
     fields[0] = replace(fields[0], region=type.provenance.region)
     return type, [Part(field, site) for field, site in zip(fields, sites, strict=False)]
 

@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, folding, intrinsics, places, typenames, vectors
+from lanewise.frontends.cfamily import conversions, folding, intrinsics, pointers, typenames, vectors
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, barrier, exchange, uncomputed, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.layout import array_of, scalar_of
@@ -129,7 +129,7 @@ def _count_of(lo: Lowering, call: Call) -> Value:
 
 def _address(lo: Lowering, call: Call) -> Value:
     call.need(1)
-    return places.address_of(lo, call.arguments[0])
+    return pointers.address_of(lo, call.arguments[0])
 
 
 def _reinterpret(lo: Lowering, call: Call) -> Operand:

@@ -7,7 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import calls, folding, inlining, places, templates, typenames
+from lanewise.frontends.cfamily import calls, folding, inlining, places, projections, templates, typenames
 from lanewise.frontends.cfamily.intrinsics import values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Closure, Function, Scope
@@ -44,7 +44,7 @@ def run_primal(lo: Lowering, call: Call) -> Operand | None:
     if not isinstance(closure, Closure):
         return None
     given = [
-        places.member(lo, places.pin(lo, each), "p", node) if _is_pair(each.type) else each
+        projections.member(lo, places.pin(lo, each), "p", node) if _is_pair(each.type) else each
         for each, node in zip(call.arguments[1:], nodes, strict=True)
     ]
     for count in len(given), len(given) - 1:  # The last may be the derivative of the result.

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import calls, matrices, places
+from lanewise.frontends.cfamily import calls, matrices, places, projections
 from lanewise.frontends.cfamily.intrinsics import value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Closure, Foreign, TemplateArgument
@@ -151,7 +151,7 @@ def _move(lo: Lowering, call: Call, kind: Kind, matrix: Type, layout: TemplateAr
 
 def _move_tensor(lo: Lowering, call: Call, kind: Kind, matrix: Type, start: Memory) -> Value:
     if not isinstance(call.arguments[0].type, Pointer):
-        start = places.stepped(start, value_at(lo, call, 1, U32), start.type.size, start.type)
+        start = projections.stepped(start, value_at(lo, call, 1, U32), start.type.size, start.type)
     layout, *rest = (value_at(lo, call, number) for number in range(2, len(call.arguments)))
     view = next((value.expr for value in rest if getattr(value.type, "name", "") == "TensorView"), None)
     if not any(isinstance(value.type, Closure) for value in rest):  # Such a function reads the buffer itself.

@@ -12,6 +12,7 @@ from lanewise.frontends.cfamily import (
     namespaces,
     operators,
     places,
+    pointers,
     templates,
     typenames,
 )
@@ -138,8 +139,8 @@ def atomic(lo: Lowering, call: Call) -> Value:
     if call.name in ("store", "=") and isinstance(place, Memory):
         # An atomic access counts as a read, so this one must not find the variable unwritten.
         place = places.pin(lo, place)
-        pointers = (places.address_of(lo, place).expr,)
-        lo.out.append(Unmodelled(site=lo.site(call.node), what="an atomic store", pointers=pointers, reported=True))
+        addresses = (pointers.address_of(lo, place).expr,)
+        lo.out.append(Unmodelled(site=lo.site(call.node), what="an atomic store", pointers=addresses, reported=True))
     result = intrinsics.atomic(lo, replace(call, nodes=[]), place, *operands)
     orders = any(getattr(each.type, "name", "") == "MemoryOrder" and known(each) != 0 for each in operands)
     if orders:

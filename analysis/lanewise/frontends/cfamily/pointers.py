@@ -1,0 +1,103 @@
+"""Taking addresses, following pointers, and moving them."""
+
+from msgspec.structs import replace
+
+from lanewise.frontends.cfamily import folding, places, projections
+from lanewise.frontends.cfamily.scopes import Closure
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.values import (
+    ZERO,
+    Local,
+    Memory,
+    Operand,
+    Swizzle,
+    Value,
+    VolatilePointer,
+)
+from lanewise.ir.nodes import (
+    Binary,
+    Checked,
+    Const,
+    Convert,
+    Expr,
+    Opaque,
+)
+from lanewise.ir.types import S64, U64, Array, Pointer, Scalar, Unknown
+
+
+def address_of(lo: Lowering, place: Operand) -> Value:
+    type = Pointer(place.type)
+    if isinstance(place, Memory):
+        expr = place.offset
+        if place.region is not None:
+            expr = folding.binary("+", U64, Const(place.region.base), folding.convert(expr, S64, U64))
+        return Value(expr, VolatilePointer(place.type) if place.volatile else type, place.region, None, place.indices)
+    if isinstance(place, Value):
+        if isinstance(place.type, Closure):
+            return place
+        if place.declaration is not None:
+            lo.unit.assigned.add(place.declaration)
+        place = places.temporary(lo, place.type, place.expr)
+    elif isinstance(place, Swizzle):
+        place = places.temporary(lo, place.type)
+    if isinstance(place, Local) and place.path and isinstance(last := place.path[-1], Checked):
+        place = replace(place, path=(*place.path[:-1], last.index))  # One past the end is a valid address.
+    return Value(Opaque((), "the address of a variable"), type, target=place)
+
+
+def decay(lo: Lowering, array: Operand, type: Array) -> Value:
+    """A pointer to the first element."""
+    if isinstance(array, Local):
+        return address_of(lo, Local(type.element, array.variable, (*array.path, ZERO)))
+    if isinstance(array, Value):
+        return decay(lo, places.temporary(lo, type, array.expr), type)
+    return address_of(lo, replace(array, type=type.element))
+
+
+def dereference(lo: Lowering, pointer: Value) -> Operand:
+    type = pointer.type.target if isinstance(pointer.type, Pointer) else Unknown("")
+    if (target := pointer.target) is not None:
+        return target if target.type == type else places.punned(target, type)
+    if isinstance(pointer.type, Closure):
+        return pointer
+    if lo.is_host or not isinstance(pointer.type, Pointer):
+        places.discard(lo, pointer)
+        return places.untracked(type)
+    offset, region = pointer.expr, pointer.region
+    if region is not None:
+        offset = _from_base(offset, region.base)
+    volatile = isinstance(pointer.type, VolatilePointer)
+    return Memory(type, region, offset, offset, pointer.indices, volatile, lo.language.has_pointers)
+
+
+def _from_base(pointer: Expr, base: int) -> Expr:
+    if isinstance(pointer, Binary) and pointer.operator == "+" and pointer.type == U64:
+        step = pointer.right
+        signed = step.operand if isinstance(step, Convert) and step.source == S64 else None
+        return folding.binary("+", S64, _from_base(pointer.left, base), signed or folding.convert(step, U64, S64))
+    return folding.binary("-", S64, folding.convert(pointer, U64, S64), Const(base))
+
+
+def advance(lo: Lowering, pointer: Value, count: Value, *, backward: bool = False) -> Value:
+    assert isinstance(pointer.type, Pointer)
+    element = pointer.type.target
+    steps = folding.convert(count.expr, count.type, S64) if isinstance(count.type, Scalar) else count.expr
+    if backward:
+        steps = folding.unary("-", S64, steps)
+    if isinstance(steps, Const) and steps.value == 0:
+        return Value(pointer.expr, pointer.type, pointer.region, pointer.target, pointer.indices)
+    if (target := pointer.target) is None:
+        size = 1 if isinstance(element, Unknown) and element.name == "void" else element.size
+        step = projections.scaled(steps, S64, size, element) if element.size or not size else steps
+        return Value(projections.moved(pointer.expr, step, None), pointer.type, pointer.region)
+    if isinstance(target, Local) and target.type == element and _ends_in_subscript(target):
+        index = folding.binary("+", S64, target.path[-1], steps)
+        return Value(pointer.expr, pointer.type, target=replace(target, path=(*target.path[:-1], index)))
+    places.discard(lo, count)
+    return Value(pointer.expr, pointer.type, target=places.punned(target, element))
+
+
+def _ends_in_subscript(place: Local) -> bool:
+    """It is an element of a variable that is a plain array, so its neighbours have the next indices."""
+    type = place.variable.type
+    return len(place.path) == 1 and isinstance(type, Array) and type.element == place.type
