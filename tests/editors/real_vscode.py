@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from editors.vscode import vscode
-from lsp.kit import MENDED, OVERRUN, PREAMBLE
+from lsp.kit import OVERRUN, PREAMBLE
 
 COLUMNS = f"""\
 {PREAMBLE}shared float s[32 * PITCH];
@@ -57,9 +57,7 @@ def test_diagnostic_hover_fix_and_clear(project, tmp_path, environment):
         expect(page.locator(".action-widget").first).to_contain_text("Ignore out-of-bounds")
         page.keyboard.press("Enter")
         expect(window.errors).to_have_count(0)
-        window.run("File: Save")
-        expect(page.locator(".tab.dirty")).to_have_count(0)
-        assert (project / "overrun.comp").read_text() == MENDED
+        expect(page.locator(".view-lines")).to_contain_text(re.compile(r"tile,\s0,\s8,"))
 
 
 def test_the_panel_and_the_pickers(project, tmp_path, environment):

@@ -119,6 +119,13 @@ def test_a_header_opened_alone_is_analysed_through_a_file_that_includes_it(tmp_p
         assert client.ask("textDocument/codeLens", header)[0]["command"]["title"] == "analysed through shader.comp"
 
 
+def test_a_missing_header_is_found_once_it_exists(client, shader, tmp_path):
+    client.open(shader, INCLUDER)
+    assert client.diagnostics(shader)
+    (tmp_path / "fill.glsl").write_text(FILL)
+    assert client.diagnostics(shader, until=lambda found: not found) == []
+
+
 def test_each_folder_has_its_own_configuration_and_a_change_is_noticed_unannounced(client, tmp_path):
     for name, size in (("roomy", 32), ("tight", 16)):
         (tmp_path / name).mkdir()

@@ -39,6 +39,11 @@ def test_hover_says(client, shader, needle, skip, expected):
     assert expected in client.hover(shader, VALUES, needle, skip)
 
 
+def test_a_constant_has_the_value_that_a_comment_sets(client, shader):
+    client.open(shader, VALUES + "// lanewise: set ROWS=12\n")
+    assert "`ROWS` = `12`" in client.hover(shader, VALUES, "ROWS;")
+
+
 def test_there_is_nothing_to_say_of_white_space(client, shader):
     client.open(shader, VALUES)
     assert client.hover(shader, VALUES, "    uint lane", 1) is None

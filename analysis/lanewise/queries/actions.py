@@ -7,7 +7,8 @@ from itertools import pairwise
 from lanewise.config.supply import supplying_edit
 from lanewise.findings import Finding, Fix
 from lanewise.fixing import fix_all, with_own_line_ends
-from lanewise.queries.workspace import Checked, View, Workspace
+from lanewise.queries.view import Checked, View
+from lanewise.queries.workspace import Workspace
 from lanewise.source.spans import Edit, SourceFile, Span
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 from lanewise.analysis import count_accesses
 from lanewise.memory.budget import shared_bytes, used_regions
-from lanewise.queries.workspace import Checked, View
+from lanewise.queries.view import Checked, View
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.wording import plural
 from lanewise.source.source_map import Expansion

@@ -12,7 +12,8 @@ from lanewise.ir.types import Array, Matrix, Scalar, Type, Vector
 from lanewise.queries.builtins import builtins
 from lanewise.queries.navigation import Meaning, Name, meanings, name_at
 from lanewise.queries.subjects import innermost, subjects
-from lanewise.queries.workspace import Checked, View, Workspace
+from lanewise.queries.view import Checked, View
+from lanewise.queries.workspace import Workspace
 from lanewise.simulate.lanes import Known, spread
 from lanewise.simulate.trace import Executed
 from lanewise.source.macros import Macro
@@ -55,8 +56,7 @@ def _in_brief(part: Document | str) -> Document | str:
 def _spirv(view: View, offset: int) -> Hover | None:
     from lanewise.frontends.spirv.hover import hover
 
-    values = next((variant.settings.values for each in view.checked for variant in each.variants), {})
-    found = hover(view.file, offset, values)
+    found = hover(view.file, offset, view.checked[0].given if view.checked else {})
     return found and Hover(found[0], [found[1]])
 
 
@@ -81,7 +81,8 @@ def _describe(checked: Checked, meaning: Meaning, has_table: bool) -> Iterator[D
         yield _macro(meaning)
     elif meaning.value is not None:
         origin = meaning.origin or f"declared at {_place(meaning.span)}"
-        yield Document(f"{code(meaning.name)} = {code(meaning.value)}", [f"{origin[0].upper()}{origin[1:]}."])
+        title = f"{code(meaning.name)} = {code(meaning.value)}"
+        yield Document(title, [f"{origin[0].upper()}{origin[1:]}.", *_caveat(checked)])
     elif meaning.kind == "shared":
         yield from _shared(checked, meaning)
     elif not has_table and (matrix := _matrix(meaning.type)):
@@ -135,7 +136,7 @@ def _value(workspace: Workspace, view: View, name: Name | None, offset: int) -> 
         if place not in checked.values:
             workspace.before_analysis()
             probed = workspace.engine.probe(checked.analysis, *place, workspace.cancelled)
-            checked.values[place] = (probed.span, _explain_probe(probed)) if probed else None
+            checked.values[place] = (probed.span, _explain_probe(checked, probed)) if probed else None
         if found := checked.values[place]:
             return Hover(found[0], [found[1]])
     return None
@@ -148,17 +149,18 @@ def _may_be_integer(meaning: Meaning) -> bool:
     return not isinstance(type, Array | Matrix) and not (isinstance(type, Scalar) and type.kind == "float")
 
 
-def _explain_probe(probed: Probed) -> Document:
+def _explain_probe(checked: Checked, probed: Probed) -> Document:
     first = probed.executions[0]
     title, lanes = _quoted(probed.span.text), probed.program.lanes
     if first.values[0] is None:
-        return Document(title, [_dependent(first, lanes)])
+        return Document(title, [_dependent(first, lanes), *_caveat(checked)])
     document = explain_values(title, _by_lane(first.values[0], first.mask, lanes))
     known = ((each.values[0], each.mask) for each in probed.executions if each.values[0] is not None)
     summaries = dict.fromkeys(summarise_values(_by_lane(value, mask, lanes)) for value, mask in known)
     if later := list(summaries)[1:]:
         listed = "; then ".join(later[:LATER_EXECUTIONS])
         document.blocks.append(f"Later: {listed}{'; and so on' if len(later) > LATER_EXECUTIONS else ''}.")
+    document.blocks.extend(_caveat(checked))
     return document
 
 
@@ -170,6 +172,10 @@ def _dependent(execution: Executed, lanes: int) -> str:
         return f"uniform, from {code(origin)}"
     example = summarise_values(_by_lane(sample, execution.mask, lanes))
     return f"differs by lane, and follows from {code(origin)}. For example: {example}"
+
+
+def _caveat(checked: Checked) -> list[str]:
+    return ["Shown for the first variant that has it."] if len(checked.variants) > 1 else []
 
 
 def _by_lane(value: Known, mask: Known, lanes: int) -> list[int | None]:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from lanewise.frontends.translation import Symbol
-from lanewise.queries.workspace import Checked, View
+from lanewise.queries.view import Checked, View
 from lanewise.source.macros import Macro
 from lanewise.source.spans import SourceFile, Span
 from lanewise.source.tokenizer import BLOCK_COMMENT

@@ -2,8 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Collection, Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from typing import cast
 
 from msgspec.structs import replace
@@ -11,84 +10,30 @@ from msgspec.structs import replace
 from lanewise.config.document import FILE_NAME, Language, Options
 from lanewise.config.errors import ConfigError
 from lanewise.config.resolver import Overrides, Resolution, Resolver
-from lanewise.engine import Analysis, Cancelled, Engine
-from lanewise.findings import Finding, Fix, Related, Severity
-from lanewise.frontends.dispatch import language_of, symbols
-from lanewise.frontends.translation import Request, Symbol
+from lanewise.engine import Cancelled, Engine
+from lanewise.findings import Finding, Related, Severity
+from lanewise.frontends.dispatch import language_of
 from lanewise.queries.includers import find_includer, is_header
-from lanewise.rules.kernel import Kernel
+from lanewise.queries.view import Checked, View
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.files import FileStore, UnreadableFile
-from lanewise.source.source_map import Expansion
 from lanewise.source.spans import SourceFile, Span
-from lanewise.views.accesses import AccessView, access_views
-from lanewise.views.document import Document
 
 logger = logging.getLogger(__name__)
 
 
-class Checked:
-    """An entry file, and what came of analysing it. Without an analysis, the one finding says why."""
+class RecordingStore(FileStore):
+    """Notes the paths that were looked for in vain, since a file that appears there changes the analysis."""
 
-    def __init__(
-        self,
-        files: FileStore,
-        file: SourceFile,
-        findings: list[Finding],
-        resolution: Resolution | None = None,
-        analysis: Analysis | None = None,
-    ) -> None:
-        self._files = files
-        self.file = file
-        self.resolution = resolution
-        self.analysis = analysis
-        self.findings = findings
-        self.fixes: dict[Finding, list[Fix]] = {}  # Those that have been verified so far.
-        self.values: dict[tuple[str, int], tuple[Span, Document] | None] = {}  # Those probed so far, by place.
-        self.variants = analysis.variants if analysis else []
-        read = (source for variant in self.variants for source in variant.translation.sources)
-        self.sources = {source.path: source for source in (file, *read)}
+    def __init__(self) -> None:
+        super().__init__()
+        self.absent: set[str] = set()
 
-    @property
-    def kernels(self) -> list[Kernel]:
-        return [kernel for variant in self.variants for kernel in variant.kernels]
-
-    @cached_property
-    def accesses(self) -> list[AccessView]:
-        return access_views(self.kernels)
-
-    @cached_property
-    def symbols(self) -> list[Symbol]:
-        """As the first variant declares them."""
-        return symbols(Request(self.file, self.variants[0].settings, self._files, {})) if self.variants else []
-
-    @property
-    def expansions(self) -> list[Expansion]:
-        return [variant.translation.expansion for variant in self.variants if variant.translation.expansion]
-
-
-class View:
-    """An open file, with the analyses that speak for it: its own, or for a header those of files that include it."""
-
-    def __init__(self, file: SourceFile, language: str | None, checked: list[Checked]) -> None:
-        self.file = file
-        self.checked = checked
-        variants = (variant for each in checked for variant in each.variants)
-        self.language = next((variant.translation.language for variant in variants), language)
-
-    def findings(self) -> list[tuple[Checked, Finding]]:
-        """Those in other files too. What several includers found is listed once."""
-        found = ((each, finding) for each in reversed(self.checked) for finding in each.findings)
-        unique = {(finding.span.key, finding.rule, finding.message): (each, finding) for each, finding in found}
-        return [unique[key] for key in sorted(unique)]
-
-    @property
-    def kernels(self) -> list[Kernel]:
-        return [kernel for each in self.checked for kernel in each.kernels]
-
-    def accesses(self) -> list[AccessView]:
-        views = self.checked[0].accesses if len(self.checked) == 1 else access_views(self.kernels)
-        return [view for view in views if view.span.file is self.file]
+    def exists(self, path: str) -> bool:
+        found = super().exists(path)
+        if not found:
+            self.absent.add(path)
+        return found
 
 
 class OpenFile:
@@ -104,7 +49,7 @@ class OpenFile:
 
 class Workspace:
     def __init__(self, cancelled: Callable[[], bool] = lambda: False) -> None:
-        self.files = FileStore()
+        self.files = RecordingStore()
         self.engine = Engine(self.files)
         self.cancelled = cancelled
         self.folders: Sequence[str] = ()
@@ -126,12 +71,13 @@ class Workspace:
         self.files.overlay.pop(path, None)
         self._open.pop(path, None)
         self._includers.pop(path, None)
-        self._forget(self._checked.keys() - self._open.keys() - set(self._includers.values()))
+        for unneeded in self._checked.keys() - self._open.keys() - set(self._includers.values()):
+            del self._checked[unneeded]
+            self.engine.forget(unneeded)
 
     def disk_changed(self) -> None:
-        """Changes to files that were read are noticed anyway. This is for files that were looked for in vain."""
+        """A header that nothing included gets another search. Other changes are noticed without being announced."""
         self._includers = {header: includer for header, includer in self._includers.items() if includer}
-        self._forget([path for path, checked in self._checked.items() if _misses_a_header(checked)])
 
     def view(self, path: str) -> View:
         """Of an open file, as it is now. Raises `Cancelled`."""
@@ -176,7 +122,7 @@ class Workspace:
             if not (known and known.file is file and [each.message for each in known.findings] == [finding.message]):
                 known = self._checked[path] = Checked(self.files, file, [finding])
             return known
-        if not (known and known.resolution == resolution and all(map(self._unchanged, known.sources.values()))):
+        if not (known and known.resolution == resolution and self._is_current(known)):
             known = self._checked[path] = self._analyse(file, resolution)
         return known
 
@@ -189,6 +135,7 @@ class Workspace:
 
     def _analyse(self, file: SourceFile, resolution: Resolution) -> Checked:
         self.before_analysis()
+        self.files.absent.clear()
         try:
             analysis = self.engine.analyse(file.path, resolution.settings, self.cancelled)
         except Cancelled:
@@ -197,27 +144,23 @@ class Workspace:
             logger.exception("The analysis of %s failed", file.path)
             self.engine.forget(file.path)
             return Checked(self.files, file, [failure(file, f"{type(error).__name__}: {error}")], resolution)
-        findings = (
-            [] if resolution.excluded else resolution.reported([*analysis.findings, *analysis.unused_suppressions])
-        )
-        return Checked(self.files, file, findings, resolution, analysis)
+        findings = resolution.reported([*analysis.findings, *analysis.unused_suppressions])
+        checked = Checked(self.files, file, [] if resolution.excluded else findings, resolution, analysis)
+        checked.absent |= self.files.absent
+        return checked
 
-    def _unchanged(self, source: SourceFile) -> bool:
+    def _is_current(self, checked: Checked) -> bool:
         try:
-            return self.files.read(source.path) is source
+            unchanged = all(self.files.read(path) is source for path, source in checked.sources.items())
         except UnreadableFile:
             return False
+        return unchanged and not any(map(self.files.exists, checked.absent))
 
     def _misconfigured(self, file: SourceFile, error: ConfigError) -> Finding:
         related: tuple[Related, ...] = ()
         if error.path and error.line:
             related = (Related(_line(self.files.read(error.path), error.line), error.message),)
         return Finding("needs-configuration", Severity.ERROR, f"not analysed: {error}", _line(file, 1), related)
-
-    def _forget(self, paths: Collection[str]) -> None:
-        for path in paths:
-            del self._checked[path]
-            self.engine.forget(path)
 
 
 def failure(file: SourceFile, cause: str) -> Finding:
@@ -229,7 +172,3 @@ def _line(file: SourceFile, number: int) -> Span:
     number = min(number, len(file.line_starts))
     start = file.line_starts[number - 1]
     return Span(file, start, start + len(file.line(number)))
-
-
-def _misses_a_header(checked: Checked) -> bool:
-    return any(missing.key == "include-dirs" for finding in checked.findings for missing in finding.missing)

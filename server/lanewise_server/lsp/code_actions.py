@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from lanewise.config.resolver import ALWAYS_SHOWN
 from lanewise.findings import Finding, Fix
 from lanewise.queries import actions
-from lanewise.queries.workspace import Checked
+from lanewise.queries.view import Checked
 from lanewise_server.lsp.messages import FIX_ALL
 from lanewise_server.lsp.positions import Json
 from lanewise_server.lsp.question import Question

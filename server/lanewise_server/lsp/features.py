@@ -15,7 +15,6 @@ from lanewise_server.lsp.messages import FIX_ALL, DiskChanged
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 _handlers: list[tuple[str, object, Callable[..., Any]]] = []
 
-WATCHED = "**/{lanewise.toml,compile_commands.json,*.glsl,*.hlsl,*.hlsli,*.slang,*.cuh,*.h,*.hpp}"
 INACTIVE_LEGEND = types.SemanticTokensLegend(token_types=["comment"], token_modifiers=[])
 ACTIONS = types.CodeActionOptions(code_action_kinds=[types.CodeActionKind.QuickFix, FIX_ALL], resolve_provider=True)
 
@@ -63,14 +62,6 @@ def initialize(ls: Connection, params: types.InitializeParams) -> None:
     if not ls.client.companion:  # Our extension dims inactive code itself.
         tokens = types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL
         ls.feature(tokens, INACTIVE_LEGEND)(_forward(tokens))
-
-
-@feature(types.INITIALIZED)
-def initialized(ls: Connection, params: types.InitializedParams) -> None:
-    if ls.supports("workspace.did_change_watched_files.dynamic_registration"):
-        watchers = {"watchers": [{"globPattern": WATCHED}]}
-        registration = types.Registration("watch", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, watchers)
-        ls.client_register_capability(types.RegistrationParams([registration]))
 
 
 @feature(types.SHUTDOWN)

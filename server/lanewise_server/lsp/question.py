@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from lanewise.queries.workspace import View, Workspace
+from lanewise.queries.view import View
+from lanewise.queries.workspace import Workspace
 from lanewise.source.spans import Span
 from lanewise_server.lsp.positions import Json
 from lanewise_server.lsp.wire import Wire

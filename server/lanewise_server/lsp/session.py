@@ -5,7 +5,8 @@ import logging
 from collections.abc import Callable
 
 from lanewise.engine import Cancelled
-from lanewise.queries.workspace import Checked, View, Workspace, failure
+from lanewise.queries.view import Checked, View
+from lanewise.queries.workspace import Workspace, failure
 from lanewise_server.lsp.answers import ANSWERS
 from lanewise_server.lsp.messages import Analysed, Answer, Busy, Client, Query, Report, Snapshot
 from lanewise_server.lsp.positions import Json

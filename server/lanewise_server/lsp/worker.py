@@ -18,7 +18,7 @@ from lanewise_server.lsp.session import Session
 
 # Shorter than the gap between two keystrokes.
 PAUSE_SECONDS = 0.02
-# Not every editor watches files for us, so an idle worker looks for changes on disk itself.
+# Not every editor can watch files for us, so an idle worker looks for changes on disk itself.
 IDLE_SECONDS = 1.0
 # Collecting garbage during an analysis would slow it greatly, so that waits for a pause, or until there is this much.
 MAX_NEW_OBJECTS = 100_000

@@ -1,0 +1,92 @@
+"""Kept analyses, and what is worked out from them on request."""
+
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from lanewise.comments import values_set
+from lanewise.config.resolver import Resolution
+from lanewise.engine import Analysis
+from lanewise.findings import Finding, Fix
+from lanewise.frontends.dispatch import symbols
+from lanewise.frontends.translation import Request, Symbol
+from lanewise.rules.kernel import Kernel
+from lanewise.source.files import FileStore
+from lanewise.source.source_map import Expansion
+from lanewise.source.spans import SourceFile, Span
+from lanewise.views.accesses import AccessView, access_views
+from lanewise.views.document import Document
+
+
+class Checked:
+    """An entry file, and what came of analysing it. Without an analysis, the one finding says why."""
+
+    def __init__(
+        self,
+        files: FileStore,
+        file: SourceFile,
+        findings: list[Finding],
+        resolution: Resolution | None = None,
+        analysis: Analysis | None = None,
+    ) -> None:
+        self._files = files
+        self.file = file
+        self.resolution = resolution
+        self.analysis = analysis
+        self.findings = findings
+        self.fixes: dict[Finding, list[Fix]] = {}  # Those that have been verified so far.
+        self.values: dict[tuple[str, int], tuple[Span, Document] | None] = {}  # Those probed so far, by place.
+        self.absent: set[str] = set()  # Paths at which a header was looked for in vain.
+        self.variants = analysis.variants if analysis else []
+        # The sources that a SPIR-V module names may be text embedded in it, which no file will ever match.
+        translations = (variant.translation for variant in self.variants if variant.translation.language != "spirv")
+        read = (source for translation in translations for source in translation.sources)
+        self.sources = {source.path: source for source in (file, *read)}
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return [kernel for variant in self.variants for kernel in variant.kernels]
+
+    @cached_property
+    def accesses(self) -> list[AccessView]:
+        return access_views(self.kernels)
+
+    @cached_property
+    def symbols(self) -> list[Symbol]:
+        """As the first variant declares them."""
+        if not self.variants:
+            return []
+        return symbols(Request(self.file, replace(self.variants[0].settings, values=self.given), self._files, {}))
+
+    @property
+    def given(self) -> dict[str, str]:
+        """The values that comments and the first variant's settings give to constants and arguments."""
+        return values_set(self.file) | (self.variants[0].settings.values if self.variants else {})
+
+    @property
+    def expansions(self) -> list[Expansion]:
+        return [variant.translation.expansion for variant in self.variants if variant.translation.expansion]
+
+
+class View:
+    """An open file, with the analyses that speak for it: its own, or for a header those of files that include it."""
+
+    def __init__(self, file: SourceFile, language: str | None, checked: list[Checked]) -> None:
+        self.file = file
+        self.checked = checked
+        variants = (variant for each in checked for variant in each.variants)
+        self.language = next((variant.translation.language for variant in variants), language)
+
+    def findings(self) -> list[tuple[Checked, Finding]]:
+        """Those in other files too. What several includers found is listed once."""
+        found = ((each, finding) for each in reversed(self.checked) for finding in each.findings)
+        unique = {(finding.span.key, finding.rule, finding.message): (each, finding) for each, finding in found}
+        return [unique[key] for key in sorted(unique)]
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return [kernel for each in self.checked for kernel in each.kernels]
+
+    def accesses(self) -> list[AccessView]:
+        views = self.checked[0].accesses if len(self.checked) == 1 else access_views(self.kernels)
+        return [view for view in views if view.span.file is self.file]
