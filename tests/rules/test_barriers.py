@@ -267,3 +267,39 @@ def test_a_barrier_that_only_a_late_trip_skips():
                 if (k % 128 != 112) barrier();
             }
         }"""))  # fmt: skip
+
+
+def test_lanes_under_one_test_on_data_may_all_pass_it():
+    check(glsl(64, """
+        shared float s[64], best;
+        void main() {
+            if (tid == 0) best = 0;
+            barrier();
+            if (data[tid] > 0.0) {
+                best += 1;
+                s[tid] = 1;
+                data[tid] = s[tid ^ 32]; // warning missing-barrier: data that lets the lanes in
+            }
+        }"""))  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("faulty", "mended"),
+    [
+        (
+            "for (uint k = 32; k > 0; k /= 2)\n  if (tid < k) s[tid] += s[tid + k];",
+            "for (uint k = 32; k > 0; k /= 2) {\n  barrier();\n  if (tid < k) s[tid] += s[tid + k];\n}",
+        ),
+        (
+            "s[tid] = 2;\nif (tid > 60) return;\ndata[tid] = s[63 - tid];",
+            "s[tid] = 2;\nbarrier();\nif (tid > 60) return;\ndata[tid] = s[63 - tid];",
+        ),
+        (
+            "s[tid] = 2;\n[[unroll]]\nfor (uint i = 0; i < 64; ++i) data[tid] += s[i];",
+            "s[tid] = 2;\nbarrier();\n[[unroll]]\nfor (uint i = 0; i < 64; ++i) data[tid] += s[i];",
+        ),
+    ],
+)
+def test_a_barrier_goes_where_it_can_stand(faulty, mended):
+    source = "shared float s[64];\nvoid main() {{ s[tid] = 1; barrier();\n{}\n}}"
+    assert fix(glsl(64, source.format(faulty)))[1] == glsl(64, source.format(mended))

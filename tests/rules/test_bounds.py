@@ -187,12 +187,31 @@ def test_bounds_that_data_sets_give_no_fault():
     check(glsl(32, """
         shared float s[40], stack[6];
         void main() {
-            if (tid + 32 < uint(p.scale) * 16) s[tid + 32] = 1; // hint out-of-bounds: the data
+            if (tid + 32 < uint(p.scale) * 16) s[tid + 32] = 1; // hint out-of-bounds: may well rule
             uint used = 0;
             if (tid != 0) return;
             for (uint depth = 1; depth > 0; --depth) {
-                if (ids[used] > 1) { stack[used++] = 1; ++depth; } // hint out-of-bounds: the data
+                if (ids[used] > 1) { stack[used++] = 1; ++depth; } // hint out-of-bounds: may well rule
             }
+        }"""))  # fmt: skip
+
+
+def test_a_table_of_offsets_in_shared_memory_is_followed():
+    check(glsl(32, """
+        shared uint starts[2]; shared float s[32];
+        void main() {
+            if (tid < 2) starts[tid] = tid * 17;
+            barrier();
+            s[starts[tid / 16] + tid % 16] = 1; // error out-of-bounds: Lane 31 writes element 32
+        }"""))  # fmt: skip
+
+
+def test_a_rotation_by_an_argument_is_checked_against_its_modulus():
+    check(glsl(64, """
+        shared float s[64], t[64];
+        void main() {
+            s[(tid + p.k) % 64] = 1;
+            t[(tid + p.k) % 65] = 1; // warning out-of-bounds: element 64
         }"""))  # fmt: skip
 
 

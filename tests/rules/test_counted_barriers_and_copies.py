@@ -146,3 +146,32 @@ def test_an_endless_loop_meets_a_stated_limit():
     __shared__ float s[64];
     for (unsigned k = 1; k != 0; k = k * 3 + 2) s[tid] = k; // hint incomplete-analysis: limit"""
     check(cuda(64, body), ".cu")
+
+
+@pytest.mark.parametrize(
+    ("barrier", "near", "far"),
+    [
+        ("__syncwarp(0xffffu << (tid & 16));", 8, 16),
+        ('asm volatile("bar.sync %0, 64;" :: "r"(1 + tid / 64));', 32, 64),
+    ],
+)
+def test_a_barrier_for_some_lanes_orders_only_those(barrier, near, far):
+    for partner, rules in ((near, []), (far, ["missing-barrier"])):
+        body = f"__shared__ float s[128]; s[tid] = 1; {barrier} out[tid] = s[tid ^ {partner}];"
+        assert [each.rule for each in analyse(cuda(128, body), ".cu")[1].findings] == rules
+
+
+@pytest.mark.parametrize(
+    ("signal", "wait"),
+    [
+        ("atomicExch(&flag, 1);", "while (atomicAdd(&flag, 0) == 0) {}"),
+        ('asm volatile("bar.arrive 1, 64;");', 'asm volatile("bar.sync 1, 64;");'),
+    ],
+)
+def test_synchronisation_that_we_do_not_model_suspends_races_and_says_so(signal, wait):
+    body = f"""
+    __shared__ float s[32]; __shared__ int flag;
+    if (tid == 0) flag = 0;
+    __syncthreads();
+    if (tid < 32) {{ s[tid] = 1; __threadfence_block(); {signal} }} else {{ {wait} out[tid] = s[tid - 32]; }}"""
+    assert [each.rule for each in analyse(cuda(64, body), ".cu")[1].findings] == ["incomplete-analysis"]

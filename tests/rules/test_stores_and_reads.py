@@ -85,3 +85,12 @@ def test_a_flag_in_shared_memory_keeps_its_value():
             barrier();
             data[tid] = s[31 - tid];
         }"""))  # fmt: skip
+
+
+def test_a_tensor_stride_shorter_than_a_row():
+    check(glsl(32, """
+        void main() {
+            tensorLayoutNV<2> t = setTensorLayoutDimensionNV(createTensorLayoutNV(2), 16, 16);
+            coopMatStoreTensorNV(SUMS(0.0), data, 0, t);
+            coopMatStoreTensorNV(SUMS(0.0), data, 0, setTensorLayoutStrideNV(t, 8, 1)); // error overlapping-store
+        }"""))  # fmt: skip

@@ -211,6 +211,7 @@ class Access(Node, kw_only=True):
     shape: Tile | TensorTile | Rows | None = None
     alignment: Alignment | None = None  # Of the address. None: the language guarantees it.
     indices: tuple[Site, ...] = ()  # The subscripts as written, outermost first, where it is written that way.
+    replaces: bool = False  # An atomic store or exchange, which needs no old value.
     volatile: bool = False
     asynchronous: bool = False  # A store that lasts until its lane waits for it.
 

@@ -25,7 +25,7 @@ class Conflicts:
         self.footprints = footprints
         self.program = footprints.program
         self._overlaps: dict[tuple[Touch, Touch], list[Conflict]] = {}
-        self._lanes: dict[tuple[Touch, Touch, int], tuple[int, int]] = {}
+        self._lanes: dict[tuple[Touch, Touch, int], dict[int, int]] = {}
 
     def overlaps(self, earlier: Touch, later: Touch) -> list[Conflict]:
         """Pairs of subgroups with bytes in common, those of two different subgroups first."""
@@ -40,31 +40,32 @@ class Conflicts:
                 found.sort(key=lambda conflict: conflict.within_subgroup)
         return found
 
-    def lanes_within(self, earlier: Touch, later: Touch, conflict: Conflict) -> tuple[int, int]:
-        """The lanes of one subgroup that a barrier has to order, as bits, and a byte at which two of them meet."""
+    def lanes_within(self, earlier: Touch, later: Touch, conflict: Conflict) -> dict[int, int]:
+        """Sets of one subgroup's lanes, as bits, that a barrier has to order, each with a byte at which they meet."""
         key = (earlier, later, conflict.subgroups[0])
         if key not in self._lanes:
             self._lanes[key] = self._lanes_within(earlier, later, conflict)
         return self._lanes[key]
 
-    def _lanes_within(self, earlier: Touch, later: Touch, conflict: Conflict) -> tuple[int, int]:
+    def _lanes_within(self, earlier: Touch, later: Touch, conflict: Conflict) -> dict[int, int]:
         program, members = self.program, subgroup_lanes(conflict.subgroups[0], self.program)
         first, second, first_on, second_on = (
             spread(value, program.lanes)[members.start : members.stop]
             for value in (earlier.address, later.address, earlier.mask, later.mask)
         )
         if earlier.node.shape is not None or later.node.shape is not None:
-            return 0 if _same_fragment(earlier, later) else as_bits(
-                first_on | second_on
-            ) << members.start, conflict.byte
+            return (
+                {}
+                if _same_fragment(earlier, later)
+                else {as_bits(first_on | second_on) << members.start: conflict.byte}
+            )
         distance = second[None, :] - first[:, None]
         meet = (distance < run_bytes(earlier.node)) & (-distance < run_bytes(later.node))
         meet &= (first_on[:, None] & second_on[None, :]) != 0
         np.fill_diagonal(meet, False)
-        if not meet.any():
-            return 0, 0
-        one, other = divmod(int(meet.argmax()), len(members))
-        return as_bits(meet.any(axis=0) | meet.any(axis=1)) << members.start, int(max(first[one], second[other]))
+        ones, others = meet.nonzero()
+        pairs = zip(ones.tolist(), others.tolist(), np.maximum(first[ones], second[others]).tolist(), strict=True)
+        return {(1 << one | 1 << other) << members.start: byte for one, other, byte in pairs}
 
 
 def subgroup_lanes(number: int, program: Program) -> range:
@@ -95,7 +96,9 @@ def _keeps_to_its_lanes(earlier: Touch, later: Touch) -> bool:
     if store.node.kind != "store" or store.mask != other.mask or other.node.type.size > store.node.type.size:
         return False
     # A lane that reads back the one value that all of them stored sees it, whoever was last.
-    return store.collision is None or (store is earlier and store.same_value and other.node.kind == "load")
+    return store.collision is None or (
+        store is earlier and store.same_value and store.maybe is None and other.node.kind == "load"
+    )
 
 
 def _same_fragment(earlier: Touch, later: Touch) -> bool:

@@ -9,7 +9,7 @@ from lanewise.memory.conflicts import Conflict, Conflicts, subgroup_lanes
 from lanewise.memory.footprints import Footprints, as_bits, lowest
 from lanewise.memory.phases import in_phases
 from lanewise.memory.scatter import BlindRace, blind_races, blind_reads
-from lanewise.simulate.lanes import Known, spread
+from lanewise.simulate.lanes import Known, active, spread
 from lanewise.simulate.trace import Arrival, Copies, Gap, Overrun, Run, Scatter, Touch
 
 
@@ -36,6 +36,7 @@ class Unwritten(Struct, frozen=True):
 class Hazards(Struct):
     run: Run
     divergent: list[Arrival]
+    unpaired: Arrival | None = None  # A barrier that meets one in another arm, which we do not follow.
     races: list[Race] = []
     unawaited: list[Unawaited] = []
     unwritten: list[Unwritten] = []
@@ -69,6 +70,7 @@ class Ordering:
         self.program = program
         self.footprints = Footprints(program)
         self.conflicts = Conflicts(self.footprints)
+        self._groups: dict[Arrival, set[int]] = {}
         self._lane_bits: dict[Known, int] = {}
         members = (subgroup_lanes(number, program) for number in range(-(-program.lanes // program.subgroup_size)))
         self._subgroups = [(1 << lanes.stop) - (1 << lanes.start) for lanes in members]
@@ -82,7 +84,6 @@ class Ordering:
         self.barriers: dict[tuple[Scope, int], int] = {}  # Of part of the workgroup: their lanes' latest time.
         self.weak: tuple[int, Arrival] | None = None
         self.fenced = self.arrived = self.touched = -1
-        self.unclear = False
         silenced: set[Region | None] = set()
         for time, event in enumerate(phased.events):
             if isinstance(event, Touch):
@@ -100,9 +101,9 @@ class Ordering:
                 silenced.add(event.node.region)
         found.unawaited = [each for each in found.unawaited if each.copy.region not in silenced]
         silenced |= {each.copy.region for each in found.unawaited}
-        found.races = [] if self.unclear else [race for race in found.races if race.later.region not in silenced]
+        found.races = [] if found.unpaired else [race for race in found.races if race.later.region not in silenced]
         silenced |= {race.later.region for race in found.races}
-        clear = not (self.unclear or found.divergent)
+        clear = not (found.unpaired or found.divergent)
         if clear and Scatter in map(type, phased.events):
             races = blind_races(phased.events, self.footprints)
             found.blind_races = [race for race in races if race.scatter.region not in silenced]
@@ -122,7 +123,8 @@ class Ordering:
         loads = node.kind == "load"
         if bits & memory.stored or (not loads and bits & memory.read):
             self._race(touch, memory)
-        if node.kind != "store" and bits & memory.written != bits and not touch.assumed and touch.maybe is None:
+        needs_value = node.kind != "store" and not node.replaces
+        if needs_value and bits & memory.written != bits and not touch.assumed and touch.maybe is None:
             self.found.unwritten.append(Unwritten(touch, bits & ~memory.written))
             memory.written = -1
         if loads:
@@ -164,31 +166,44 @@ class Ordering:
                 continue
             if first != second:
                 return conflict
-            lanes, byte = self.conflicts.lanes_within(earlier, later, conflict)
-            if not any(bits & lanes == lanes for bits in (0, *covers)):
-                return structs.replace(conflict, byte=byte)
+            for lanes, byte in self.conflicts.lanes_within(earlier, later, conflict).items():
+                if not any(bits & lanes == lanes for bits in covers):
+                    return structs.replace(conflict, byte=byte)
         return None
 
     def _barrier(self, arrival: Arrival, time: int) -> None:
-        node = arrival.node
+        node, named = arrival.node, arrival.participants
         if node.waits is Scope.LANE and node.orders is not Scope.LANE:
             self.fenced = time
         # A fence just before it lends a barrier the ordering that it lacks.
         reach = min(node.waits, Scope.WORKGROUP if self.fenced > self.touched else node.orders)
-        lanes, named = self._bits_of(arrival.mask), arrival.participants
-        some_of_workgroup = node.waits is Scope.WORKGROUP and node.participants is not None
-        if some_of_workgroup and (node.half or not isinstance(named, int) or named > lanes.bit_count()):
-            self.unclear = True  # It pairs with a barrier in another arm.
+        counts_lanes = node.waits is Scope.WORKGROUP and node.participants is not None
+        if counts_lanes and (
+            node.half or not isinstance(named, int) or not 0 < named <= self._bits_of(arrival.mask).bit_count()
+        ):
+            self.found.unpaired = self.found.unpaired or arrival
         elif node.half == "arrive":
             self.arrived = time if reach is not Scope.LANE else self.arrived
-        elif reach is Scope.WORKGROUP and node.half is None and (arrival.mask == 1 or not some_of_workgroup):
+        elif reach is Scope.WORKGROUP and node.half is None and (not counts_lanes or named == self.program.lanes):
             self._forget()
         else:
             self.weak = (time, arrival)
-            if node.counted and reach is Scope.SUBGROUP:
-                lanes = sum(subgroup for subgroup in self._subgroups if subgroup & lanes)
-            if reach is not Scope.LANE:
+            if arrival not in self._groups:
+                self._groups[arrival] = self._groups_of(arrival)
+            for lanes in self._groups[arrival] if reach is not Scope.LANE else ():
                 self.barriers[reach, lanes] = self.arrived if node.half else time
+
+    def _groups_of(self, arrival: Arrival) -> set[int]:
+        """The sets of lanes, as bits, that wait for each other."""
+        program, named, lanes = self.program, arrival.participants, self._bits_of(arrival.mask)
+        present = active(arrival.mask, program.lanes).tolist()
+        if named is None:
+            # Where absent lanes count as arrived, they have exited or are at a barrier of their own.
+            return {sum(each for each in self._subgroups if each & lanes) if arrival.node.counted else lanes}
+        if isinstance(named, int) and arrival.node.waits is Scope.WORKGROUP:
+            return {sum(1 << lane for lane in present[at : at + named]) for at in range(0, len(present), named)}
+        masks, size = spread(named, program.lanes).tolist(), program.subgroup_size
+        return {(masks[lane] & (1 << size) - 1) << lane - lane % size for lane in present}
 
     def _forget(self) -> None:
         self.barriers.clear()
@@ -245,7 +260,9 @@ class Ordering:
 
 def _may_be_exclusive(earlier: Touch, later: Touch) -> bool:
     """Data, or arguments that we could only guess, may keep the two apart."""
-    if earlier.maybe is not None and later.maybe is not None:
+    # Under one test, all lanes may pass. But if they would all hit one address, the test is there to pick a single one.
+    picks_one = earlier.collision is not None or later.collision is not None
+    if earlier.maybe is not None and later.maybe is not None and (earlier.maybe is not later.maybe or picks_one):
         return True
     uncertain = earlier.assumed or later.assumed or earlier.maybe is not None or later.maybe is not None
     return uncertain and earlier.node.kind == later.node.kind

@@ -36,7 +36,7 @@ def blind_reads(events: list[Event]) -> list[Scatter]:
     written: set[Region] = set()
     found = []
     for event in events:
-        if isinstance(event, Scatter) and event.node.kind != "store":
+        if isinstance(event, Scatter) and event.node.kind != "store" and not event.node.replaces:
             found += [event] if event.region not in written and not event.region.initialized else []
         elif isinstance(event, Touch) and event.node.kind != "load":
             written.add(event.region)

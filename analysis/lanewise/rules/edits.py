@@ -1,5 +1,6 @@
 """Edits that several rules propose."""
 
+import re
 from collections.abc import Iterator
 from itertools import zip_longest
 
@@ -10,7 +11,14 @@ from lanewise.ir.types import Array
 from lanewise.rules.kernel import Kernel
 from lanewise.simulate.geometry import tile_lines
 from lanewise.simulate.trace import Touch
-from lanewise.source.spans import LINE_END, Edit, Span
+from lanewise.source.spans import LINE_END, Edit, SourceFile, Span
+
+# These belong to the statement that follows them.
+_ATTRIBUTES = re.compile(
+    r"(?:(?:(?<![\w\])])\[\[?[\w:]+(?:\([^()]*\))?\]\]?"
+    r"|#\s*pragma\s+unroll[^\r\n]*|_Pragma\([^()]*\))\s*)+\Z"
+)
+MAX_ATTRIBUTES_LENGTH = 200
 
 
 def replace(site: Site | None, text: str, title: str, family: str = "") -> Iterator[Proposal]:
@@ -18,24 +26,44 @@ def replace(site: Site | None, text: str, title: str, family: str = "") -> Itera
         yield Proposal(Fix(title, (Edit(span, text),)), family=family)
 
 
-def insert_statement(context: Context, statement: str) -> Edit:
-    """Before the statement of `context`, on a line of its own if that one is."""
+def insert_before(context: Context, statement: str) -> Fix:
+    """On a line of its own if the statement of `context` is, and with braces if that one is a bare body."""
     span = context.site.span
-    file, start = span.file, span.start
-    line_start = file.line_starts[span.line - 1]
-    lead = file.text[line_start:start]
-    indent = lead[: len(lead) - len(lead.lstrip())]
-    # Attributes and pragmas belong to the statement that follows them.
-    if lead.strip() and not lead.strip().startswith("["):
-        return Edit(Span(file, start, start), f"{statement} ")
-    line = span.line
-    while line > 1 and file.line(line - 1).lstrip().startswith(("#pragma unroll", "_Pragma", "[[", "[unroll", "[loop")):
-        if ";" in file.line(line - 1) or "{" in file.line(line - 1):
-            break
-        line -= 1
-    start = file.line_starts[line - 1]
-    ending = match[0] if (match := LINE_END.search(file.text, start)) else "\n"
-    return Edit(Span(file, start, start), f"{indent}{statement}{ending}")
+    file, title = span.file, f"Insert `{statement}` before line {span.line}"
+    attributes = _ATTRIBUTES.search(file.text, max(span.start - MAX_ATTRIBUTES_LENGTH, 0), span.start)
+    start = attributes.start() if attributes else span.start
+    indent = _indent(file, start)
+    gap = " " if indent is None else _line_end(file, start) + indent
+    if context.in_braces:
+        # A pragma is often not indented as its statement is.
+        deeper = (_indent(file, span.start) or "").removeprefix(indent or "") if indent is not None else ""
+        return Fix(title, (Edit(Span(file, start, start), deeper + statement + gap),))
+    header_end = len(file.text[:start].rstrip())
+    outer = _indent(file, context.parent.site.span.start) if context.parent and indent is not None else None
+    if "//" in file.line(file.position(header_end)[0]):
+        header_end = start
+    opening = f"{' ' * (header_end < start)}{{{file.text[header_end:start] or ' '}{statement}{gap}"
+    closing = " }" if outer is None else f"{_line_end(file, start)}{outer}}}"
+    return Fix(title, (Edit(Span(file, header_end, start), opening), Edit(Span(file, span.end, span.end), closing)))
+
+
+def insert_after(context: Context, statement: str) -> Fix:
+    span = context.site.span
+    file, indent = span.file, _indent(span.file, span.start)
+    gap = " " if indent is None else _line_end(file, span.start) + indent
+    title = f"Insert `{statement}` after line {file.position(span.end)[0]}"
+    return Fix(title, (Edit(Span(file, span.end, span.end), gap + statement),))
+
+
+def _indent(file: SourceFile, offset: int) -> str | None:
+    """None if other text stands before the place on its line."""
+    line, column = file.position(offset)
+    lead = file.line(line)[: column - 1]
+    return None if lead.strip() else lead
+
+
+def _line_end(file: SourceFile, offset: int) -> str:
+    return match[0] if (match := LINE_END.search(file.text, offset)) else "\n"
 
 
 def chain(context: Context | None) -> list[Context]:
@@ -55,8 +83,8 @@ def parting(earlier: Access, later: Access) -> tuple[list[Context], list[Context
     return first[shared:], second[shared:]
 
 
-def likely_strides(kernel: Kernel, touch: Touch) -> list[int]:
-    """Legal strides, in the access's own units, that its author may have meant."""
+def likely_strides(kernel: Kernel, touch: Touch, preferred: int = 0) -> list[int]:
+    """Legal strides, in the access's own units, that its author may have meant. `preferred` is in bytes."""
     tile = touch.node.shape
     if not isinstance(tile, Tile) or not isinstance(touch.stride, int):
         return []
@@ -70,7 +98,7 @@ def likely_strides(kernel: Kernel, touch: Touch) -> list[int]:
     array = touch.region.type
     rows = [array.stride] if isinstance(array, Array) and isinstance(array.element, Array) else []
     # The number may count components, or bytes, where the API counts something else.
-    candidates = [units * tile.matrix.component.bits // 8, units, *rows, *others, length]
+    candidates = [preferred, units * tile.matrix.component.bits // 8, units, *rows, *others, length]
     alignment = tile.stride_alignment.bytes if tile.stride_alignment else 1
     legal = (
         size
@@ -80,7 +108,7 @@ def likely_strides(kernel: Kernel, touch: Touch) -> list[int]:
     return list(dict.fromkeys(size * 8 // tile.unit for size in legal if size * 8 % tile.unit == 0))
 
 
-def restride(kernel: Kernel, touch: Touch) -> Iterator[Proposal]:
+def restride(kernel: Kernel, touch: Touch, preferred: int = 0) -> Iterator[Proposal]:
     assert isinstance(touch.node.shape, Tile)
-    for stride in likely_strides(kernel, touch):
+    for stride in likely_strides(kernel, touch, preferred):
         yield from replace(touch.node.shape.stride_site, str(stride), f"Change the stride to {stride}", "stride")

@@ -53,6 +53,9 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         if not node.reported:
             effect = "races in this kernel are" if node.synchronizes else "what it does to shared memory is"
             places.setdefault(f"We do not model {node.what}, so {effect} not checked.", []).append(node.site.span)
+    for barrier in (hazards.unpaired for hazards in kernel.hazards if hazards.unpaired):
+        message = "We do not pair a named barrier with one in another arm, so races in this kernel are not checked."
+        places.setdefault(message, []).append(barrier.node.site.span)
     for access in simulation.shared_accesses:
         why = simulation.unresolved.get(access)
         if why is not None and not why.arguments and (why.reached or not simulation.limits):

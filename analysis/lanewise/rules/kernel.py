@@ -43,9 +43,12 @@ class Kernel:
     def hazards(self) -> list[Hazards]:
         """For each run."""
         found = [self.ordering.hazards(run, set(self.divergences)) for run in self.simulation.runs]
-        if any(isinstance(node, Unmodelled) and node.synchronizes for node in self.simulation.unmodelled):
-            return [Hazards(each.run, []) for each in found]
-        return found
+        return [Hazards(each.run, []) for each in found] if self.syncs_unseen else found
+
+    @cached_property
+    def syncs_unseen(self) -> bool:
+        """Something that we do not model may order its lanes."""
+        return any(isinstance(node, Unmodelled) and node.synchronizes for node in self.simulation.unmodelled)
 
     @cached_property
     def _contents(self) -> dict[Run, set[object]]:

@@ -120,7 +120,7 @@ def _faults(kernel: Kernel, node: Access, alignment: Alignment, part: str) -> di
         key = (pattern, low % alignment.bytes, touch.mask)
         if touch.assumed or key in aligned:
             continue
-        lanes = addressing_lanes(node, touch.mask, kernel.program)
+        lanes = addressing_lanes(node.shape, touch.mask, kernel.program)
         values = spread(value, kernel.program.lanes)[lanes]
         off = (values % alignment.bytes).nonzero()[0]
         if len(off):
@@ -137,4 +137,6 @@ def _proposals(kernel: Kernel, touch: Touch, alignment: int) -> Iterator[Proposa
     if touch.region.space is Space.SHARED:
         yield from realign(kernel, touch, alignment)
     if isinstance(touch.node.shape, Tile):
-        yield from restride(kernel, touch)
+        yield from restride(
+            kernel, touch, preferred=-(-touch.stride // alignment) * alignment if isinstance(touch.stride, int) else 0
+        )

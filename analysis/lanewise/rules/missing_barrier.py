@@ -37,7 +37,7 @@ void main() {
 
 ## Limits
 Races in buffers and between workgroups are not seen. Atomics do not race with atomics. A race on `volatile` memory
-within one subgroup is a warning. Two accesses that both depend on a test on loaded data are not compared. An access
+within one subgroup is a warning. Two accesses under different tests on loaded data are not compared. An access
 whose address is data is compared only with accesses that cover its whole array. Synchronisation that we do not model
 switches this rule off for the kernel, and `incomplete-analysis` says so.
 
@@ -47,17 +47,16 @@ The Vulkan memory model; the CUDA C++ Programming Guide, "Synchronization Functi
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from os.path import basename
 
-from lanewise.findings import Finding, Fix, Proposal, Related, Severity
+from lanewise.findings import Finding, Proposal, Related, Severity
 from lanewise.ir.nodes import Access, Barrier
 from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import witnesses
 from lanewise.memory.ordering import Race
 from lanewise.memory.scatter import BlindRace
 from lanewise.rules.claims import claim_for
-from lanewise.rules.edits import chain, insert_statement, parting
+from lanewise.rules.edits import chain, insert_after, insert_before, parting
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.wording import actor, place, sentence, verb
 from lanewise.simulate.geometry import scope_of
@@ -93,9 +92,10 @@ def _is_one_store(race: Race) -> bool:
 def _ends(race: Race) -> list[object]:
     earlier, later = race.earlier.node, race.later.node
     sides = zip(("leaves", "enters"), (earlier, later), parting(earlier, later), strict=True)
-    return [
+    ends: list[object] = [
         (race.later.region, role, node.kind, around[0].site if around else node.site) for role, node, around in sides
     ]
+    return [*ends, later]
 
 
 def _finding(kernel: Kernel, gap: list[tuple[Run, Race]], races: list[Race]) -> Finding:
@@ -151,6 +151,8 @@ def _weakness(kernel: Kernel, barrier: Barrier) -> str:
         return "is only a fence, which makes no lane wait"
     if barrier.orders is Scope.LANE:
         return "does not order shared memory"
+    if barrier.orders < barrier.waits:
+        return f"has a memory scope of only one {kernel.program.dialect.subgroup_noun}"
     if min(barrier.waits, barrier.orders) is Scope.SUBGROUP:
         return f"orders only the lanes that reach it within each {kernel.program.dialect.subgroup_noun}"
     return "does not order these two lanes"
@@ -173,11 +175,14 @@ def _proposals(kernel: Kernel, race: Race, gap: list[Race], races: list[Race]) -
 
 
 def _barriers_between(kernel: Kernel, earlier: Access, later: Access, narrow: bool) -> Iterator[Proposal]:
-    dialect, inner = kernel.program.dialect, parting(earlier, later)[1]
+    dialect, (before, inner) = kernel.program.dialect, parting(earlier, later)
     # Outermost first, where a barrier runs least often and most lanes reach it; then the statements that hold both.
     places = [*inner, *reversed(chain(later.context)[: -len(inner) or None])]
-    for statement in dict.fromkeys([dialect.subgroup_barrier if narrow else None, dialect.workgroup_barrier]):
-        edits = (insert_statement(context, statement) for context in places if statement and context.in_braces)
-        for edit in islice(dict.fromkeys(edits), MAX_PLACES):
-            title = f"Insert `{statement}` before line {edit.span.line}"
-            yield Proposal(Fix(title, (edit,)), family="barrier")
+    for statement in filter(
+        None, dict.fromkeys([dialect.subgroup_barrier if narrow else None, dialect.workgroup_barrier])
+    ):
+        fixes = [insert_before(context, statement) for context in places if context.in_braces][:MAX_PLACES]
+        # Where lanes leave between the two, only a place straight after the first is reached by all.
+        fixes += [insert_after(context, statement) for context in before[:1] if context.in_braces]
+        fixes += [insert_before(context, statement) for context in places if not context.in_braces][-2:]
+        yield from (Proposal(fix, family="barrier") for fix in dict.fromkeys(fixes))

@@ -45,23 +45,27 @@ private or the size would have to be very large: rule the value out with `assume
 The Vulkan specification, "Shader Memory Access"; SPV_KHR_cooperative_matrix, on addressing.
 """
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from lanewise.findings import Finding, Proposal, Related, Severity
+from lanewise.findings import Finding, Fix, Proposal, Related, Severity
 from lanewise.ir.nodes import Node, Region, Tile
 from lanewise.ir.types import Array
 from lanewise.rules.claims import Claim, claim_for_events, claim_with, one_for_each_cause
-from lanewise.rules.edits import likely_strides, replace, restride
+from lanewise.rules.edits import likely_strides, restride
 from lanewise.rules.kernel import Kernel
-from lanewise.rules.wording import element_of, shape, verb
+from lanewise.rules.relayout.text import plus
+from lanewise.rules.wording import element_of, place, plural, shape, verb
 from lanewise.simulate.geometry import run_bytes, runs, tile_lines
 from lanewise.simulate.lanes import active, spread
 from lanewise.simulate.trace import Event, Overrun, Touch
+from lanewise.source.spans import Edit
 
 RULE = "out-of-bounds"
+UNSURE = "A test on values that we do not know may well rule that out."
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
@@ -90,8 +94,8 @@ def _claim(kernel: Kernel, node: Node, events: list[Event]) -> tuple[Event, Clai
     event, claim = claim_for_events(kernel, node, certain or events)
     provisos = [claim.proviso.strip()] if claim.proviso else []
     if not certain:
-        values = " and ".join(f"`{name}`" for name in bounds[event].arguments) or "the data"
-        provisos = [f"This takes {values} to be large enough; `assume` can rule that out."]
+        values = " and ".join(f"`{name}`" for name in bounds[event].arguments)
+        provisos = [f"This takes {values} to be large enough; `assume` can rule that out." if values else UNSURE]
         # Data is unknown, and registers sized for the most that the host allows are the rule, not a slip.
         if (
             bounds[event].remote
@@ -130,6 +134,9 @@ def _of_touch(kernel: Kernel, touch: Touch, claim: Claim) -> Finding:
     else:
         who = f"Lane {lanes[owner]}" if node.shape is None or len(starts[0]) == 1 else "This tile"
         message = f"{who} {verb(node)} element {element}; {holds}."
+        if isinstance(region.type, Array) and isinstance(region.type.element, Array) and not below:
+            rows = plural(size // max(region.type.stride, 1), "row")
+            message = f"{who} {verb(node)} {place(region, element * unit)}; `{region.name}` has {rows}."
     declared = (Related(region.site.span, f"`{region.name}` has {size:,} bytes"),) if region.site else ()
     propose = partial(_proposals, kernel, touch)
     return Finding(RULE, claim.severity, message + claim.proviso, node.site.span, declared, propose)
@@ -163,8 +170,15 @@ def _proposals(kernel: Kernel, touch: Touch) -> Iterator[Proposal]:
         for each in touches
         if each.region is region and not each.fits
     ]
-    if not region.dimensions or not isinstance(region.type, Array) or any(starts.min() < 0 for _, starts in strays):
+    length = region.dimensions[0].editable if region.dimensions and isinstance(region.type, Array) else None
+    # Growing an array for a read alone would only turn an overrun into a read of nothing.
+    if length is None or any(starts.min() < 0 for _, starts in strays) or all(t.node.kind == "load" for t, _ in strays):
         return
     end = max(int(starts.max()) + run_bytes(each.node) for each, starts in strays)
-    count, noun = (end, "bytes") if region.dynamic else (-(-end // max(region.type.stride, 1)), "elements")
-    yield from replace(region.dimensions[0], str(count), f"Grow `{region.name}` to {count} {noun}")
+    row = next((each.stride for each, _ in strays if isinstance(each.stride, int) and each.stride > 0), 1)
+    unit, noun = (1, "bytes") if region.dynamic else (max(getattr(region.type, "stride", 1), 1), "elements")
+    count = -(-(-(-end // row) * row) // unit)
+    # Names in the length may stand for other values in other builds, so they stay.
+    named = re.search(r"\b[A-Za-z_]", length.text)
+    text = plus(length.text, count - (region.size or 0) // unit) if named else str(count)
+    yield Proposal(Fix(f"Grow `{region.name}` to {count} {noun}", (Edit(length, text),)))

@@ -30,12 +30,13 @@ Lanes that collide in a buffer are not reported, nor those that a test on loaded
 SPV_KHR_cooperative_matrix, `OpCooperativeMatrixStoreKHR`; the Vulkan memory model, on data races.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
 
 from lanewise.findings import Finding, Severity
-from lanewise.ir.nodes import Access, Space, Tile
+from lanewise.ir.nodes import Access, Rows, Space, Tile
 from lanewise.ir.types import Scope
 from lanewise.memory.footprints import lowest
 from lanewise.rules.claims import claim_for_events
@@ -54,17 +55,21 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         if node.kind != "store":
             continue
         touches = [touch for touch in kernel.sound_touches(node) if touch.fits and not touch.assumed]
-        if node.shape is None:
+        if node.shape is None or isinstance(node.shape, Rows):
             finding = _of_lanes(kernel, node, touches)
         else:
-            finding = _of_rows(kernel, node, touches) or _of_subgroups(kernel, node, touches)
+            finding = (
+                _of_rows(kernel, node, touches)
+                or _of_cells(kernel, node, touches)
+                or _of_subgroups(kernel, node, touches)
+            )
         if finding:
             yield finding
 
 
 def _of_lanes(kernel: Kernel, node: Access, touches: list[Touch]) -> Finding | None:
     colliding = [touch for touch in touches if touch.collision and touch.maybe is None]
-    if not colliding:
+    if not colliding or kernel.syncs_unseen:
         return None
     touch, claim = claim_for_events(kernel, node, [each for each in colliding if not each.same_value] or colliding)
     assert isinstance(touch, Touch) and touch.collision
@@ -95,6 +100,19 @@ def _of_rows(kernel: Kernel, node: Access, touches: list[Touch]) -> Finding | No
     )
     span = (tile.stride_site or node.site).span
     return Finding(RULE, claim.severity, message, span, propose=partial(restride, kernel, touch))
+
+
+def _of_cells(kernel: Kernel, node: Access, touches: list[Touch]) -> Finding | None:
+    counts = {touch: Counter(cell for cell in touch.cells if cell >= 0) for touch in touches if touch.cells}
+    if not (doubled := [touch for touch, count in counts.items() if count.total() > len(count)]):
+        return None
+    touch, claim = claim_for_events(kernel, node, doubled)
+    assert isinstance(touch, Touch)
+    message = (
+        f"This tensor layout puts {counts[touch].total():,} elements in {len(counts[touch]):,} places, "
+        f"so they overwrite each other: a stride or a span is too small.{claim.proviso}"
+    )
+    return Finding(RULE, claim.severity, message, node.site.span)
 
 
 def _of_subgroups(kernel: Kernel, node: Access, touches: list[Touch]) -> Finding | None:

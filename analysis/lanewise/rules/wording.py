@@ -2,7 +2,7 @@
 
 from lanewise.ir.nodes import Access, Region, Rows
 from lanewise.ir.program import Program
-from lanewise.ir.types import Array, Matrix, Scope, Type
+from lanewise.ir.types import Array, Matrix, Record, Scope, Type
 from lanewise.simulate.geometry import scope_of
 
 
@@ -14,12 +14,16 @@ def element_of(region: Region) -> Type:
 
 
 def place(region: Region, byte: int) -> str:
-    """`tile[3][5]`, or a byte where the region is no array."""
-    type, subscripts = region.type, ""
-    while isinstance(type, Array) and type.stride:
-        index, byte = divmod(byte, type.stride)
-        type, subscripts = type.element, f"{subscripts}[{index}]"
-    return f"`{region.name}{subscripts}`" if subscripts or not byte else f"byte {byte} of `{region.name}`"
+    """`tile[3][5]` or `items[2].mass`; a byte where the region has no parts."""
+    type, path = region.type, ""
+    while True:
+        if isinstance(type, Array) and type.stride:
+            index, byte = divmod(byte, type.stride)
+            type, path = type.element, f"{path}[{index}]"
+        elif isinstance(type, Record) and (fields := [each for each in type.fields if each.offset <= byte]):
+            type, path, byte = fields[-1].type, f"{path}.{fields[-1].name}", byte - fields[-1].offset
+        else:
+            return f"`{region.name}{path}`" if path or not byte else f"byte {byte} of `{region.name}`"
 
 
 def actor(access: Access, lane: int | None, subgroup: int, program: Program) -> str:

@@ -10,12 +10,13 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.arithmetic import COMPARISONS
 from lanewise.ir.types import S64, Unknown
 from lanewise.simulate import tensors
+from lanewise.simulate.contents import Contents
 from lanewise.simulate.geometry import addressing_lanes, agrees, colliding_lanes, lies_within, run_bytes, scope_width
 from lanewise.simulate.lanes import Known, Lanes, active, spread
 from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.relevance import is_flag, shape_operands
-from lanewise.simulate.terms import Origin, Table, Term, Value, names, subterms, varies
-from lanewise.simulate.trace import Bound, Event, Overrun, Presence, Scatter, Touch, Unresolved
+from lanewise.simulate.terms import Input, Origin, Table, Term, Value, names, sources, subterms, varies
+from lanewise.simulate.trace import CUT_OFF, Bound, Event, Overrun, Presence, Scatter, Touch, Unresolved
 from lanewise.simulate.trust import Judge, Trust
 from lanewise.simulate.world import World
 
@@ -34,13 +35,15 @@ class Accesses:
         self.value = value
         self.effects = effects
         self.judge = Judge(machine)
+        self.contents = Contents(machine)
         self.elsewhere = ir.Region(name="memory", space=ir.Space.GLOBAL, type=Unknown("memory"), size=None)
         self._larger = World(16 * machine.large.size, {})
         self._touches: dict[tuple[Any, ...], Touch] = {}
-        self._collisions = Table("", partial(colliding_lanes, lanes=self.program.lanes))
+        self._collisions = Table("", partial(colliding_lanes, program=self.program))
         self._scatters = Table("", Scatter)
+        self._loads: set[Input] = set()
         self._presences = Table("", Presence)
-        self._assumed: set[ir.Access] = set()  # Resolved with round arguments.
+        self._resolved: set[ir.Access] = set()  # At least once.
         self._executions: dict[ir.Access, int] = {}
         machine.memos.append(self._executions)
 
@@ -72,7 +75,7 @@ class Accesses:
             events.extend(seen)
             for region in changes:
                 if region in relevance.needed:
-                    self._note_store(region, node, key[0], value if tracked else None)
+                    self.contents.write(region, node, key[0], value if tracked else None)
             return self._shared_value(node, key[0], tracked) if wanted else 0
 
         def other() -> Any:
@@ -118,12 +121,16 @@ class Accesses:
 
     def _note_limit(self, stray: Overrun | Touch) -> None:
         """In `if (lane < n) s[lane] = 0`, the host may well keep `n` within the array."""
+        # A test that we could not compute, though it reads no memory, is most likely the bounds check.
+        if self.machine.maybe is not None and self._loads.isdisjoint(sources(self.machine.maybe)):
+            self.machine.outgrown.setdefault(stray, Bound(()))
         leaps = self.machine.leaps
         if leaps and (behind := leaps.intersection(self.machine.relevance.settings_behind(stray.node))):
             self.machine.outgrown.setdefault(stray, Bound(tuple(sorted(behind)), remote=True))
         for guard in self.machine.guards():
             # A count that earlier tests on data have run up says nothing of real data.
-            if guard.condition.cause is not None and not guard.of_loop and self.machine.data_tests > 1:
+            within = self.machine.relevance.units[stray.node].first in guard.arm
+            if guard.condition.cause is not None and within and self.machine.data_tests > 1:
                 self.machine.outgrown.setdefault(stray, Bound(()))
             for test in subterms(guard.condition):
                 # With the workgroup's number in it, a bound guards the edge of the grid instead.
@@ -140,28 +147,24 @@ class Accesses:
     def _loaded(self, node: ir.Access, address: Value, version: object) -> Any:
         cause = f"a value loaded from `{node.region.name}`" if node.region else "a value loaded from memory"
         if node.kind == "atomic" or node.shape is not None:
-            return self.algebra.fresh(cause)
-        return self.algebra.data[cause, node.region, address, version]
+            value = self.algebra.fresh(cause)
+        else:
+            value = self.algebra.data[cause, node.region, address, version]
+        self._loads |= value.inputs
+        return value
 
     def _shared_value(self, node: ir.Access, address: Any, tracked: bool) -> Any:
         machine = self.machine
         machine.consulted += 1
-        if tracked and node.region and node.kind == "load" and address in machine.flags.get(node.region, ()):
-            return machine.flags[node.region][address]
+        if (
+            tracked
+            and node.region
+            and node.kind == "load"
+            and (value := self.contents.read(node.region, address)) is not None
+        ):
+            return value
         version = machine.versions.get(node.region) if tracked and node.region else len(machine.events)
         return self._loaded(node, address, version)
-
-    def _note_store(self, region: ir.Region, node: ir.Access, address: Value, value: Value | None) -> None:
-        machine = self.machine
-        machine.consulted += 1
-        machine.versions[region] = len(machine.events)
-        flags = machine.flags.setdefault(region, {})
-        if not isinstance(address, int) or not is_flag(node):
-            flags.clear()
-        elif value is None or varies(value) or node.kind == "atomic" or machine.maybe is not None:
-            flags.pop(address, None)
-        else:
-            flags[address] = value
 
     def _shared(
         self, node: ir.Access, targets: frozenset[ir.Region], address: Any, shape: tuple[Any, ...], value: Value | None
@@ -178,7 +181,7 @@ class Accesses:
         loose = [term for term in terms if trusts[term] is not Trust.EXACT]
         if Trust.ARBITRARY in trusts.values():
             machine.consulted += 1
-            seen_before = node in self._assumed
+            seen_before = node in self._resolved
             return self._gap(node, targets) if seen_before else self._unresolved(node, targets, _for_want_of(loose))
         if terms:
             address, shape = _with_values((address, shape), machine.evaluate)
@@ -200,8 +203,7 @@ class Accesses:
             lies_within(touch, MAX_SHARED_BYTES, self.program) for touch in events if isinstance(touch, Touch)
         ):
             return self._unresolved(node, targets, Unresolved(f"an array past the limit of {MAX_SHARED_BYTES:,} bytes"))
-        if loose:
-            self._assumed.add(node)
+        self._resolved.add(node)
         return events
 
     def _scatter(self, node: ir.Access, targets: frozenset[ir.Region], address: Value) -> list[Event]:
@@ -213,7 +215,9 @@ class Accesses:
         return [self._scatters[node, *targets, self.machine.mask]]
 
     def _unresolved(self, node: ir.Access, targets: frozenset[ir.Region], why: Unresolved) -> list[Event]:
-        self.machine.unresolved.setdefault(node, why)
+        # Trips that we did run have shown what the access does.
+        if why.cause != CUT_OFF or node not in self._resolved:
+            self.machine.unresolved.setdefault(node, why)
         return self._gap(node, targets)
 
     def _gap(self, node: ir.Access, targets: frozenset[ir.Region]) -> list[Event]:
@@ -261,7 +265,7 @@ class Accesses:
         if not all(isinstance(each, tuple) for each in shape) or matrix.rows * matrix.columns > MAX_TENSOR_CELLS:
             return [None]
         touches: list[Touch | None] = []
-        for lane in addressing_lanes(node, mask, self.program).tolist():
+        for lane in addressing_lanes(node.shape, mask, self.program).tolist():
             cells = tensors.cells(
                 matrix, node.kind != "load", *_with_values(shape, World(0, {}, lane=lane).__getitem__)
             )
@@ -290,10 +294,15 @@ class Accesses:
     ) -> Touch:
         shared = region.space is ir.Space.SHARED
         collision = None
-        if shared and node.kind == "store" and node.shape is None:
+        if shared and node.kind == "store" and (node.shape is None or isinstance(node.shape, ir.Rows)):
             pattern = address.pattern.at(0) if isinstance(address, Lanes) else 0
-            collision = self._collisions[pattern, mask, run_bytes(node)]
-        same_value = collision is not None and value is not None and agrees(value, address, mask, self.program)
+            collision = self._collisions[pattern, mask, node.shape, run_bytes(node)]
+        same_value = (
+            collision is not None
+            and node.shape is None
+            and value is not None
+            and agrees(value, address, mask, self.program)
+        )
         if same_value and collision and isinstance(address, Lanes):
             same_value = bool(address.array[collision[0]] == address.array[collision[1]])
         key = (node, region, mask, address, stride, cells, self.machine.maybe, assumed, True, collision, same_value)
@@ -304,11 +313,18 @@ class Accesses:
                 touch.fits = lies_within(touch, MAX_SHARED_BYTES if region.size is None else region.size, self.program)
         return touch
 
+    def _fixed_cells(self, node: ir.Access, tensor: ir.TensorTile, shape: tuple[Any, ...]) -> tuple[int, ...]:
+        """Those of a store whose layout is all constants; otherwise none."""
+        fixed = all(isinstance(each, tuple) for each in shape) and not _terms_in(shape) and not varies(shape)
+        small = tensor.matrix.rows * tensor.matrix.columns <= MAX_TENSOR_CELLS
+        return (tensors.cells(tensor.matrix, True, *shape) or ()) if node.kind == "store" and fixed and small else ()
+
     def _global(self, node: ir.Access, address: Any, shape: tuple[Any, ...]) -> None:
         machine = self.machine
         machine.reached.add(node)
+        cells = None
         if isinstance(node.shape, ir.TensorTile):
-            shape = ()
+            cells, shape = self._fixed_cells(node, node.shape, shape), ()
         elif _is_huge(node):
             return
         terms = _terms_in((address, shape))
@@ -329,7 +345,6 @@ class Accesses:
             )
         for region, mask, offset in self._by_region(node, frozenset(), where):
             if region.space is ir.Space.GLOBAL:
-                cells = () if isinstance(node.shape, ir.TensorTile) else None
                 machine.samples.append(self._touch(node, region, mask, offset, stride, cells, None, assumed))
                 machine.samples[-1].terms = tuple(terms)
 

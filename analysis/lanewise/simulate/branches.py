@@ -34,6 +34,7 @@ class Branch:
         self.uniform = uniform  # It guards a barrier, so data that only may vary is taken not to.
         self.orders = False  # Shared accesses or barriers hang on it.
         self.exclusive = False  # Flipping it changes which barriers lie between other accesses.
+        self.arms = [range(0), range(0)]  # The numbers of their units.
         self.always_leaves = (False, False)  # For the arm of a test that passes, and for the other.
         self.steering: Steering | None = None  # Of the loop that it can leave,
         self.leaves_on = False  # and on which outcome.
@@ -66,6 +67,7 @@ def branch_of(machine: Machine, unit: Unit) -> Branch:
         wanted.insert(0, SPLIT)
     branch = Branch(wanted, hides, uniform=skips_barrier or bool(unit.holds & BARRIER))
     branch.orders, branch.exclusive = orders, skips_barrier
+    branch.arms = [range(arm.first, arm.last + 1) for arm in unit.arms]
     if isinstance(unit.node, If):
         then, otherwise = (bool(arm) and isinstance(arm[-1], Leave) for arm in (unit.node.then, unit.node.otherwise))
         branch.always_leaves = (then, otherwise)
@@ -175,7 +177,7 @@ def fork(machine: Machine, test: Any, branch: Branch, depth: int, then: Code, ot
         test = algebra.as_test(test if isinstance(test, Term) else algebra.data["a test of several values", test])
         taken = decide(machine, test, branch)
         if taken == mask or taken == 0:
-            inner = machine.guard = Guard(test, taken != 0, guard)
+            inner = machine.guard = Guard(test, taken != 0, guard, branch.arms[taken == 0])
             result = then() if taken else otherwise()
             # What follows is reached only this way if the other arm leaves, or something in this one could have.
             if machine.guard is inner and not branch.always_leaves[taken != 0]:
@@ -191,7 +193,7 @@ def fork(machine: Machine, test: Any, branch: Branch, depth: int, then: Code, ot
         if taken is None:
             machine.maybe, machine.maybe_fence = test if passed else algebra.negate[test,], depth
         elif isinstance(test, Term):
-            machine.guard = Guard(test, passed, guard)
+            machine.guard = Guard(test, passed, guard, branch.arms[not passed])
         results.append(arm() if machine.mask else algebra.unset)
         survivors.append(machine.mask)
     machine.mask = algebra.either[survivors[0], survivors[1]]

@@ -118,11 +118,10 @@ class _Explorer:
             if source not in world.shortened and machine.large.chosen.get(source) != value
         }
         sizes = all(s.origin is not Origin.GROUP_ID and v > 0 and v % ROUND_SIZE == 0 for s, v in steered.items())
-        is_round = sizes and not machine.ragged
+        ragged = machine.ragged or not machine.starved <= machine.fed
+        is_round = sizes and not ragged
         chosen = {source.name: value for source, value in steered.items()}
-        self.runs.append(
-            Run(list(machine.events), chosen, machine.samples, machine.ragged, is_round, machine.outgrown, world)
-        )
+        self.runs.append(Run(list(machine.events), chosen, machine.samples, ragged, is_round, machine.outgrown, world))
 
     def _skip_barriers(self) -> None:
         """Where data can skip the rest of a trip and its barriers, it does: on the first trip, then on all."""
@@ -213,6 +212,10 @@ class _Explorer:
             and (
                 node.synchronizes or node in self.relevance.targets or (node.anything and machine.program.memory.shared)
             )
+        ]
+        simulation.unmodelled += [
+            ir.Unmodelled(site=loop.site or machine.program.site, what="waiting on a shared flag", synchronizes=True)
+            for loop in self.relevance.spin_loops()
         ]
         return simulation
 

@@ -44,9 +44,9 @@ def run_bytes(access: Access) -> int:
     return ROW_BYTES if isinstance(shape, Rows) else tile_lines(shape)[1]
 
 
-def addressing_lanes(access: Access, mask: Known, program: Program) -> Ints:
+def addressing_lanes(shape: Tile | TensorTile | Rows | None, mask: Known, program: Program) -> Ints:
     """The lanes whose addresses count: for a matrix, the first of each scope."""
-    lanes, shape = active(mask, program.lanes), access.shape
+    lanes = active(mask, program.lanes)
     if shape is None:
         return lanes
     if isinstance(shape, Rows):
@@ -57,7 +57,7 @@ def addressing_lanes(access: Access, mask: Known, program: Program) -> Ints:
 
 def runs(touch: Touch, program: Program) -> tuple[Ints, Ints]:
     """The addressing lanes, and for each a row holding the first byte of each of its runs."""
-    lanes, shape = addressing_lanes(touch.node, touch.mask, program), touch.node.shape
+    lanes, shape = addressing_lanes(touch.node.shape, touch.mask, program), touch.node.shape
     starts = spread(touch.address, program.lanes)[lanes, None]
     if isinstance(shape, Tile):
         return lanes, starts + spread(touch.stride, program.lanes)[lanes, None] * np.arange(tile_lines(shape)[0])
@@ -79,9 +79,11 @@ def lies_within(touch: Touch, size: int, program: Program) -> bool:
     return bool(((starts >= 0) & (starts <= size - length)).all())
 
 
-def colliding_lanes(address: Known, mask: Known, width: int, lanes: int) -> tuple[int, int] | None:
-    present = active(mask, lanes)
-    starts = spread(address, lanes)[present]
+def colliding_lanes(
+    address: Known, mask: Known, rows: Rows | None, width: int, program: Program
+) -> tuple[int, int] | None:
+    present = addressing_lanes(rows, mask, program)
+    starts = spread(address, program.lanes)[present]
     order = starts.argsort(kind="stable")
     starts = starts[order]
     close = np.flatnonzero(starts[1:] - starts[:-1] < width)

@@ -11,7 +11,7 @@ from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.relevance import BARRIER, BRANCH, SHARED
 from lanewise.simulate.solver import Guard, Outcome
 from lanewise.simulate.terms import Origin, Term, Value, names, varies
-from lanewise.simulate.trace import Bound, Event, Overrun, Touch
+from lanewise.simulate.trace import CUT_OFF, Bound, Event, Overrun, Touch
 
 MAX_PERIOD = 8  # Trips after which a ring of buffers comes round.
 CHEAP_STEPS, CHEAP_TRIPS = 400, 24
@@ -22,7 +22,6 @@ DOUBTFUL_TRIPS = 2  # For a loop that each lane's own data bounds.
 LOOKAHEAD_TRIPS = 5  # How near its end a pipelined loop starts to behave differently.
 # Steps that make it worth looking for a repeat, skipping trips that repeat, and skipping trips that do not.
 WORTH_REVIEW, WORTH_SKIPPING, WORTH_LOSING = 300, 3_000, 150_000
-CUT_OFF = "a loop that we did not run to its end"
 
 
 class LoopRunner:
@@ -147,7 +146,7 @@ class LoopRunner:
                 stay = algebra.both[machine.mask, possible(machine, test)[0]]
                 machine.doubts[self.exit.depth] = test
             else:
-                machine.guard = Guard(test, True, outer, of_loop=True)
+                machine.guard = Guard(test, True, outer)
         if doubtful or stay != machine.mask:
             self.exit.waiting = algebra.either[self.exit.waiting, algebra.both[machine.mask, algebra.negate[stay,]]]
             machine.parked |= self.exit.bit
@@ -282,8 +281,10 @@ class LoopRunner:
     def _note_bound(self, test: Term, trips: int, starts: list[int]) -> None:
         """Marks what shows only because we chose this loop's bound. `starts`: where its first trips' events begin."""
         machine = self.machine
-        if trips < 2 and self.touches_shared and machine.large[test] != machine.world[test]:
-            machine.ragged = True
+        if trips >= 2:
+            machine.fed.add(self)
+        elif self.touches_shared and machine.large[test] != machine.world[test]:
+            machine.starved.add(self)
         bounds = sorted({*starts, *(start for start, _ in self.history), len(machine.events)})
         strays = [[event for event in machine.events[low:high] if _strays(event)] for low, high in pairwise(bounds)]
         if any(strays):

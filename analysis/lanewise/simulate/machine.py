@@ -93,6 +93,8 @@ class Machine:
         self.flags: dict[Region, dict[int, Value]] = {}
         self.versions: dict[Region, int] = {}
         self.ragged = False
+        self.starved: set[object] = set()  # Loops that the chosen sizes ended within two trips,
+        self.fed: set[object] = set()  # and loops that ran longer.
         self.data_tests = 0
         self.stragglers = False  # Some lanes missed a barrier that excuses those that do nothing more.
         self.mask: Known = 1

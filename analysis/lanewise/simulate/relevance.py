@@ -66,6 +66,22 @@ class Relevance:
             return self.targets.get(access, frozenset())
         return frozenset([access.region] if access.region.space is ir.Space.SHARED else [])
 
+    def spin_loops(self) -> list[ir.Loop]:
+        """Those that do nothing but wait for another lane to change a shared flag or lock."""
+        loops = [unit for unit in self.order if unit.kept and unit.node.__class__ is ir.Loop]
+        found = []
+        for loop in (unit for unit in loops if unit.holds & SHARED and not unit.holds & BARRIER and not unit.writes):
+            inside = [unit for unit in self.order[loop.first : loop.last + 1] if unit.kept]
+            used = (
+                read
+                for unit in inside
+                for read in (*unit.reads, *(unit.value_reads if unit.node in self.needed else ()))
+            )
+            flags = (read.node for read in used if isinstance(read, Unit) and read.holds & SHARED)
+            if any(isinstance(flag, ir.Access) and (flag.volatile or flag.kind == "atomic") for flag in flags):
+                found.append(loop.node)
+        return found
+
     def settings_behind(self, node: ir.Node) -> list[str]:
         """Arguments and defaulted constants that decide whether and where this runs, the most direct first."""
         if (unit := self.units.get(node)) is None:

@@ -37,7 +37,7 @@ class Guard(Struct, eq=False):
     condition: Term
     passed: bool
     outer: "Guard | None"
-    of_loop: bool = False
+    arm: range = range(0)  # The units in the arm that it led into.
 
 
 class Goal(Struct, eq=False):

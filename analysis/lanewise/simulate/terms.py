@@ -128,5 +128,19 @@ def subterms(term: Term) -> Iterator[Term]:
                 stack.append(operand)
 
 
+def sources(term: Term) -> set[Input]:
+    """Its inputs, and those that its data is a function of."""
+    found: set[Input] = set()
+    stack: list[Any] = [term]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, tuple):
+            stack += item
+        elif isinstance(item, Term):
+            stack += [source.operands for source in item.inputs - found]
+            found |= item.inputs
+    return found
+
+
 def names(term: Term, *origins: Origin) -> tuple[str, ...]:
     return tuple(sorted({source.name for source in term.inputs if source.origin in origins}))

@@ -12,6 +12,8 @@ from lanewise.simulate.lanes import Known
 from lanewise.simulate.terms import Origin, Term, names, subterms
 from lanewise.simulate.world import World
 
+CUT_OFF = "a loop that we did not run to its end"
+
 
 class Touch(Struct, eq=False):
     """One execution of an access, with known addresses."""

@@ -13,7 +13,7 @@ from lanewise.simulate.world import World
 
 class Trust(Enum):
     EXACT = "any arguments give this pattern, or one of a few that the kernel picks from"
-    GUARDED = "the kernel's own tests limit its arguments, and ours are within the limits"
+    GUARDED = "the kernel itself limits it, or its arguments, and ours are within the limits"
     ASSUMED = "it follows round arguments, which the host may never pass"
     ARBITRARY = "it follows values that were picked to steer the run, such as a pitch of zero"
     DATA = "it follows data"
@@ -52,7 +52,7 @@ class Judge:
                     machine.requests.append(Goal(test, outcome, machine.guard, machine.mask, machine.world))
             return Trust.EXACT
         if not machine.steers(term):
-            return Trust.ASSUMED
+            return Trust.GUARDED if not pooled and _bounded(term, wrapping=True) else Trust.ASSUMED
         limited = {
             source
             for guard in machine.guards()

@@ -116,7 +116,10 @@ class Rewriter:
             for value in text.definitions(name, self._name, self._sources)[:1]
             for span in text.scope_of(value, self._sources)
         ]
-        return all((use.file.path, use.line) in self._seen_lines for use in text.mentions(name, scope))
+        return all(
+            (use.file.path, use.line) in self._seen_lines and "static_assert" not in text.statement_before(use)
+            for use in text.mentions(name, scope)
+        )
 
     # Edits where the array is used
 
