@@ -55,14 +55,7 @@ def references(view: View, offset: int, with_declaration: bool) -> list[Span]:
     name = name_at(view, offset)
     if not name:
         return []
-    text, found = name.span.text, {}
-    for checked in view.checked:
-        wanted = {meaning.span.key for meaning in meanings(checked, name)}
-        sources = (source for source in checked.sources.values() if wanted and text in source.text)
-        for use in (use for source in sources for use in _names(source) if use.span.text == text):
-            refers = any(meaning.span.key in wanted for meaning in meanings(checked, use))
-            if refers and (with_declaration or use.span.key not in wanted):
-                found[use.span.key] = use.span
+    found = {use.key: use for checked in view.checked for use in _uses(checked, name, with_declaration)}
     return [found[key] for key in sorted(found)]
 
 
@@ -85,8 +78,7 @@ def meanings(checked: Checked, name: Name) -> list[Meaning]:
     """Several where a function is overloaded, or where variants or the uses of a macro differ."""
     if macros := _macros(checked, name.span):
         return [*macros]
-    text = name.span.text
-    named = [symbol for symbol in checked.symbols if symbol.name == text]
+    named = checked.symbols_by_name.get(name.span.text, [])
     if declared := [symbol for symbol in named if symbol.span.key == name.span.key]:
         return [declared[0]]
     if name.is_member:
@@ -94,6 +86,32 @@ def meanings(checked: Checked, name: Name) -> list[Meaning]:
         return [*(members or (symbol for symbol in named if not symbol.scope))]
     found = (symbol for place in _places(checked, name.span) for symbol in _visible(named, place))
     return list({symbol.span.key: symbol for symbol in found}.values())
+
+
+def _uses(checked: Checked, name: Name, with_declaration: bool) -> Iterator[Span]:
+    wanted = meanings(checked, name)
+    declarations = {meaning.span.key for meaning in wanted}
+    text = name.span.text
+    sources = (source for source in checked.sources.values() if text in source.text)
+    for use in (use for source in sources for use in _names(source) if use.span.text == text):
+        if use.span.key in declarations:
+            if with_declaration:
+                yield use.span
+        elif any(_may_reach(checked, meaning, use) for meaning in wanted) and any(
+            meaning.span.key in declarations for meaning in meanings(checked, use)
+        ):
+            yield use.span
+
+
+def _may_reach(checked: Checked, meaning: Meaning, use: Name) -> bool:
+    """A quick test, which spares a common local name a look-up at each of its namesakes."""
+    if isinstance(meaning, Macro) or not meaning.scope or use.is_member:
+        return True
+    return _holds(meaning.scope, use.span.file, use.span.start) or _is_in_macro(checked, use.span)
+
+
+def _is_in_macro(checked: Checked, use: Span) -> bool:
+    return (use.file.path, use.line) in checked.macro_lines
 
 
 def _names(file: SourceFile) -> Iterator[Name]:
@@ -117,11 +135,10 @@ def _macros(checked: Checked, use: Span) -> list[Macro]:
 
 def _places(checked: Checked, use: Span) -> list[Span]:
     """Where a name is looked up. For one in a macro's body, that is wherever the macro is used."""
-    for expansion in checked.expansions[:1]:
-        if any(_holds(macro.segment.span, use.file, use.start) for macro in expansion.definitions):
-            indices = expansion.indices_at(use.file.path, use.start)
-            return [expansion.span(index, index + 1) for index in indices] or [use]
-    return [use]
+    if not _is_in_macro(checked, use):
+        return [use]
+    expansion = checked.expansions[0]
+    return [expansion.span(index, index + 1) for index in expansion.indices_at(use.file.path, use.start)] or [use]
 
 
 def _visible(named: list[Symbol], place: Span) -> list[Symbol]:

@@ -58,6 +58,21 @@ class Checked:
             return []
         return symbols(Request(self.file, replace(self.variants[0].settings, values=self.given), self._files, {}))
 
+    @cached_property
+    def symbols_by_name(self) -> dict[str, list[Symbol]]:
+        named: dict[str, list[Symbol]] = {}
+        for symbol in self.symbols:
+            named.setdefault(symbol.name, []).append(symbol)
+        return named
+
+    @cached_property
+    def macro_lines(self) -> set[tuple[str, int]]:
+        """The path and line of everything that the first variant read as part of a `#define`."""
+        spans = (macro.segment.span for expansion in self.expansions[:1] for macro in expansion.definitions)
+        return {
+            (span.file.path, line) for span in spans for line in range(span.line, span.file.position(span.end)[0] + 1)
+        }
+
     @property
     def given(self) -> dict[str, str]:
         """The values that comments and the first variant's settings give to constants and arguments."""
