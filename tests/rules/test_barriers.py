@@ -288,7 +288,7 @@ def test_lanes_under_one_test_on_data_may_all_pass_it():
     [
         (
             "for (uint k = 32; k > 0; k /= 2)\n  if (tid < k) s[tid] += s[tid + k];",
-            "for (uint k = 32; k > 0; k /= 2) {\n  barrier();\n  if (tid < k) s[tid] += s[tid + k];\n}",
+            "for (uint k = 32; k > 0; k /= 2) {\n  subgroupBarrier();\n  if (tid < k) s[tid] += s[tid + k];\n}",
         ),
         (
             "s[tid] = 2;\nif (tid > 60) return;\ndata[tid] = s[63 - tid];",

@@ -1,9 +1,11 @@
-"""What the IR's operators mean on known integers. Front ends fold constants with it, and the simulator runs on it.
+"""What the IR's operators mean on known numbers. Front ends fold constants with it, and the simulator runs on it.
 
 Each function takes Python integers or NumPy arrays alike, and leaves wrapping to the caller.
 """
 
+import math
 import operator
+import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -55,6 +57,41 @@ UNARY: dict[str, Callable[[int, int], int]] = {
     "highest_bit": lambda value, bits: (~value if value < 0 else value).bit_length() - 1,  # -1 for zero.
     "reverse_bits": lambda value, bits: int(f"{value % (1 << bits):0{bits}b}"[::-1], 2),
 }
+
+
+FLOAT_UNARY: dict[str, Callable[[float], float]] = {
+    "-": operator.neg,
+    "abs": abs,
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "trunc": math.trunc,
+    "sqrt": math.sqrt,
+    "log2": math.log2,
+    "exp2": math.exp2,
+}
+FLOAT_BINARY: dict[str, Callable[[float, float], float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "min": min,
+    "max": max,
+    "pow": math.pow,
+}
+_FLOAT_FORMATS = {"f16": "e", "f32": "f", "f64": "d"}
+
+
+def fold_float(name: str, type: Scalar, *operands: float) -> float | None:
+    """Correctly rounded, which a device's division and functions may miss by a little. None: not a finite number."""
+    function: Callable[..., float] | None = (FLOAT_UNARY if len(operands) == 1 else FLOAT_BINARY).get(name)
+    if function is None or (form := _FLOAT_FORMATS.get(type.name)) is None:
+        return None
+    try:
+        rounded = (struct.unpack(form, struct.pack(form, operand))[0] for operand in operands)
+        result: float = struct.unpack(form, struct.pack(form, function(*rounded)))[0]
+    except (ArithmeticError, ValueError):
+        return None
+    return result if math.isfinite(result) else None
 
 
 def bounds(type: Scalar) -> tuple[int, int]:

@@ -212,6 +212,7 @@ class Access(Node, kw_only=True):
     alignment: Alignment | None = None  # Of the address. None: the language guarantees it.
     indices: tuple[Site, ...] = ()  # The subscripts as written, outermost first, where it is written that way.
     replaces: bool = False  # An atomic store or exchange, which needs no old value.
+    any_lane: bool = False  # The driver decides which lane makes it, so it has no cost that we can give.
     volatile: bool = False
     asynchronous: bool = False  # A store that lasts until its lane waits for it.
 

@@ -38,6 +38,13 @@ def claim_for(
         # One run tries many things at once.
         chosen = {name: chosen[name] for name in (*behind, *filter(_is_ours, chosen)) if name in chosen} or chosen
         provisos.append(f"This takes {_values(chosen)}." if chosen else "This takes sizes that are not round.")
+    elif spared := [run for run in reaching if run not in runs and kernel.simulation.switches & run.chosen.keys()]:
+        names = [name for name in behind if name in kernel.simulation.switches and name in spared[0].chosen]
+        if names:
+            provisos.append(f"This takes particular values of `{names[0]}`, unlike {spared[0].chosen[names[0]]}.")
+            # An argument that names a lane: our round value named none.
+            if spared[0].ragged and any(run.round for run in runs):
+                return Claim(Severity.HINT, f" {provisos[0]}")
     if any(getattr(event, "maybe", None) is not None for event in events):
         provisos.append("This takes data that lets the lanes in.")
     if any(getattr(event, "assumed", False) for event in events):

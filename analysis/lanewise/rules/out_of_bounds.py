@@ -138,7 +138,9 @@ def _of_touch(kernel: Kernel, touch: Touch, claim: Claim) -> Finding:
             rows = plural(size // max(region.type.stride, 1), "row")
             message = f"{who} {verb(node)} {place(region, element * unit)}; `{region.name}` has {rows}."
     declared = (Related(region.site.span, f"`{region.name}` has {size:,} bytes"),) if region.site else ()
-    propose = partial(_proposals, kernel, touch)
+    # No size is the right one for an overrun that grows with an argument.
+    open_ended = touch.assumed or any(touch in run.outgrown for run in kernel.simulation.runs)
+    propose = None if open_ended else partial(_proposals, kernel, touch)
     return Finding(RULE, claim.severity, message + claim.proviso, node.site.span, declared, propose)
 
 

@@ -82,10 +82,11 @@ def _finding(kernel: Kernel, by_run: dict[Run, Unwritten]) -> Finding:
     touches = kernel.simulation.touches
     stores = [store for store, each in touches.items() if store.kind != "load" and each[0].region is region]
     claim = claim_for(kernel, [node], [each for each in by_run if by_run[each].read.node is node], causes=stores)
-    claim = claim_with(kernel, region.defaults, [claim.proviso.strip()] if claim.proviso else [])
     severity = claim.severity
+    claim = claim_with(kernel, region.defaults, [claim.proviso.strip()] if claim.proviso else [])
+    severity = min(severity, claim.severity)
     if missing != whole or node.kind == "atomic" or (node.shape is not None and stores):
-        severity = Severity.WARNING
+        severity = min(severity, Severity.WARNING)
     # Where a size limits the read that does not limit the stores, the host presumably ties the two together.
     behind = kernel.simulation.settings_behind
     unrelated = set(behind(node)).difference(kernel.program.defaults, *map(behind, stores))

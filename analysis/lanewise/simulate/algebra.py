@@ -1,17 +1,27 @@
 """The IR's operators on every kind of value: uniform, by lane, following from inputs, and tuples of these.
 
-All 64-bit integers are held in signed form, since NumPy's are. A known float is held as an integer in the same order.
+All 64-bit integers are held in signed form, since NumPy's are.
 """
 
-import struct
 from collections.abc import Callable
 from itertools import count, repeat
 from typing import Any
 
 import numpy as np
 
-from lanewise.ir.arithmetic import BINARY, COMPARISONS, DIVISIONS, SHIFTS, bounds, fold_binary, fold_unary, wrap
+from lanewise.ir.arithmetic import (
+    BINARY,
+    COMPARISONS,
+    DIVISIONS,
+    SHIFTS,
+    bounds,
+    fold_binary,
+    fold_float,
+    fold_unary,
+    wrap,
+)
 from lanewise.ir.types import BOOL, S64, Scalar
+from lanewise.simulate.floats import by_lane, hold_float, release_float
 from lanewise.simulate.lanes import Ints, Known, Lanes, Pattern, spread
 from lanewise.simulate.terms import Input, Origin, Table, Term, Value, leaf, node, varies
 
@@ -24,11 +34,6 @@ RIGHT_IDENTITY = {"+": 0, "-": 0, "*": 1, "/": 1, "|": 0, "^": 0, "<<": 0, ">>":
 
 def held_type(type: Scalar) -> Scalar:
     return S64 if type.bits == 64 or type.kind == "float" else type
-
-
-def hold_float(value: float) -> int:
-    magnitude: int = struct.unpack("<q", struct.pack("<d", abs(value)))[0]
-    return -magnitude if value < 0 else magnitude
 
 
 class Algebra:
@@ -95,7 +100,7 @@ class Algebra:
             return wrap(fold_unary(name, type, value), held_type(type))
 
         if type.kind == "float":
-            return self._table((name, type, 1), name, lambda _: lambda value: self.data[FLOAT, value, name])
+            return self._table((name, type, 1), name, lambda table: self._float_operator(table, type))
         return self._table((name, type, 1), name, lambda table: self._by_element(table, each))
 
     def convert(self, source: Scalar, target: Scalar) -> Table | None:
@@ -103,7 +108,7 @@ class Algebra:
         if target.kind == "bool":
             return None if source.kind == "bool" else self._table("truth", "convert", self._truth)
         if (source.kind == "float") != (target.kind == "float"):
-            return self._table(target.kind == "float", "convert", lambda _: self._across(target))
+            return self._table((target, "across"), "convert", lambda table: self._across(table, target))
         (low, high), (least, greatest) = bounds(held_type(source)), bounds(held_type(target))
         if least <= low and high <= greatest:
             return None
@@ -136,11 +141,11 @@ class Algebra:
     def _binary(self, table: Table, type: Scalar) -> Callable[[Any, Any], Any]:
         name, held = table.name, held_type(type)
         if type.kind == "float" and name not in COMPARISONS:
-            return lambda left, right: self.data[FLOAT, left, right, name]
+            return self._float_operator(table, type)
         low, high = bounds(held)
         plain = BINARY[name] if name in ("+", "-", "*") else None
         unsigned = type.kind == "uint" and name not in SIGN_BLIND
-        by_lane = self._by_lane(name, held)
+        on_lanes = self._by_lane(name, held)
 
         def compute(left: Any, right: Any) -> Any:
             first, second = left.__class__, right.__class__
@@ -162,7 +167,7 @@ class Algebra:
                 lefts, rights = spread(left, self.lanes).tolist(), spread(right, self.lanes).tolist()
                 results = [table[pair] for pair in zip(lefts, rights, strict=True)]
                 return self.pack(np.array([result if isinstance(result, int) else 0 for result in results]))
-            return by_lane(left, right)
+            return on_lanes(left, right)
 
         return compute
 
@@ -252,17 +257,35 @@ class Algebra:
         differs = self.binary("!=", S64)
         return lambda value: differs[value, 0]
 
-    def _across(self, target: Scalar) -> Callable[[Value], Value]:
-        def compute(value: Value) -> Value:
-            if isinstance(value, tuple):
-                return tuple(map(compute, value))
-            if isinstance(value, int) and (target.kind == "float" or value == 0):
-                return hold_float(value)
-            if isinstance(value, Lanes) and target.kind == "float":
-                return self.pack(np.array([hold_float(item) for item in value.array.tolist()]))
-            return self.data[FLOAT, value, target.kind]  # type: ignore[no-any-return]
+    def _on_floats(self, table: Table, key: object, each: Callable[..., int | None]) -> Callable[..., Any]:
+        """What cannot be computed is data, whatever it follows from."""
+
+        def compute(*operands: Any) -> Any:
+            if any(operand.__class__ is tuple for operand in operands):
+                columns = (operand if operand.__class__ is tuple else repeat(operand) for operand in operands)
+                return tuple([table[row] for row in zip(*columns, strict=False)])
+            result = None if Term in map(type, operands) else by_lane(each, operands, self.lanes)
+            if result is None:
+                return self.data[FLOAT, operands, key]
+            return result if isinstance(result, int) else self.pack(result)
 
         return compute
+
+    def _float_operator(self, table: Table, type: Scalar) -> Callable[..., Any]:
+        def each(*operands: int) -> int | None:
+            result = fold_float(table.name, type, *map(release_float, operands))
+            return None if result is None else hold_float(result)
+
+        return self._on_floats(table, table.name, each)
+
+    def _across(self, table: Table, target: Scalar) -> Callable[..., Any]:
+        low, high = bounds(held_type(target))
+
+        def to_integer(held: int) -> int | None:
+            value = release_float(held)
+            return int(value) if low - 1 < value < high + 1 else None
+
+        return self._on_floats(table, target.kind, hold_float if target.kind == "float" else to_integer)
 
     def _narrow(self, table: Table, target: Scalar) -> Callable[[Value], Value]:
         low, high = bounds(target)

@@ -44,6 +44,15 @@ class Branch:
         self.last: tuple[Any, ...] | None = None
         self.attempts: dict[Outcome, int] = {}
 
+    def switches(self) -> Iterator[str]:
+        """The arguments that it tests for being equal to something."""
+        for test in subterms(self.first[0]) if self.first else ():
+            for side in test.operands if test.operator in ("==", "!=") else ():
+                while isinstance(side, Term) and side.operator in ("convert", "&"):
+                    side = side.operands[0]
+                if isinstance(side, Term) and side.input is not None:
+                    yield side.input.name
+
     def goals(self, outcome: Outcome) -> Iterator[Goal]:
         for sample in (self.first, self.last) if self.last is not self.first else (self.first,):
             if sample is not None and (outcome is not SPLIT or (sample[0].varies and not sample[0].scattered)):

@@ -193,6 +193,7 @@ class _Explorer:
             elif isinstance(event, Executed):
                 simulation.executions.setdefault(event.node, []).append(event)
         simulation.unresolved = machine.unresolved
+        simulation.switches = {name for branch in self.branches for name in branch.switches()}
         hidden = list(self._hidden())
         live = []
         # Another call of the same function has shown what the access does.

@@ -9,13 +9,15 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.arithmetic import bounds, wrap
 from lanewise.ir.types import S64
 from lanewise.simulate.accesses import Accesses
-from lanewise.simulate.algebra import held_type, hold_float
+from lanewise.simulate.algebra import held_type
 from lanewise.simulate.branches import Branch, branch_of, fork
+from lanewise.simulate.floats import hold_float
 from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.relevance import operands_of
+from lanewise.simulate.strays import checked
 from lanewise.simulate.subgroups import Subgroups
 from lanewise.simulate.tensors import change_tensor
-from lanewise.simulate.terms import Origin, Table, Term, Value
+from lanewise.simulate.terms import Origin, Table, Term, Value, terms_in
 
 MAX_GROUPS = (1 << 31) - 1
 
@@ -56,7 +58,7 @@ class Expressions:
             ir.Extract: lambda node: self._apply(self.algebra.extract, node.whole, node.index),
             ir.Make: lambda node: self.values(node.items),
             ir.Conditional: lambda node: self._conditional(node, self.value),
-            ir.Checked: self.accesses.checked,
+            ir.Checked: lambda node: checked(machine, self.accesses.judge, node, self.value(node.index)),
             ir.Access: lambda node: self.accesses.compile(node, wanted=True),
             ir.Opaque: self._opaque,
             ir.SubgroupOp: self._subgroup,
@@ -184,7 +186,14 @@ class Expressions:
         algebra, operands = self.algebra, self.values(node.operands)
         if node.varying:
             return self._after([operands], lambda: algebra.fresh(node.cause))
-        return lambda: algebra.data[node.cause, node, operands()]
+
+        def run() -> Any:
+            values = operands()
+            # A function of known values is not ours to choose, so it is treated like data that may vary.
+            fixed = values and not terms_in(values)
+            return algebra.data[node.cause, node, values, algebra.index if fixed else 0]
+
+        return run
 
     def _subgroup(self, node: ir.SubgroupOp) -> Code:
         operands = self.values(node.operands)

@@ -276,7 +276,7 @@ class LoopRunner:
         written = {region for store in self._accesses if store.kind != "load" for region in self._accesses[store]}
         if written or barrier:
             self.machine.flags.clear()
-            self.machine.events.append(self.machine.gaps[tuple(sorted(written, key=lambda each: each.base)), barrier])
+            self.machine.events.append(self.machine.gap(written, barrier))
 
     def _note_bound(self, test: Term, trips: int, starts: list[int]) -> None:
         """Marks what shows only because we chose this loop's bound. `starts`: where its first trips' events begin."""

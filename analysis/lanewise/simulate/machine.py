@@ -1,6 +1,6 @@
 """The state of one run: which lanes are active, what they hold, and what they have done."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from lanewise.ir.nodes import Access, Label, Region, Variable
@@ -76,7 +76,8 @@ class Machine:
         self.insistent = False  # Every test of it, not just the first.
         self.waived: set[object] = set()  # Assumptions that no arguments could be found for.
         self.memos: list[dict[Any, Any]] = []  # To be emptied when a run is thrown away.
-        self.gaps = Table("", Gap)
+        self.loads: set[Input] = set()  # The data that came from memory.
+        self._gaps = Table("", Gap)
 
         self.events: list[Event] = []
         self.large = World(1024 * relevance.odd_tile_factor, {})  # Costs of global accesses are taken here.
@@ -129,6 +130,10 @@ class Machine:
         value: Known = self.world[term]
         self.log[term] = value
         return value
+
+    def gap(self, written: Iterable[Region], barrier: bool = False) -> Gap:
+        gap: Gap = self._gaps[tuple(sorted(written, key=lambda region: region.base)), barrier]
+        return gap
 
     def guards(self) -> Iterator[Guard]:
         guard = self.guard

@@ -13,7 +13,7 @@ from lanewise.simulate.machine import Code, Machine, RuledOut
 from lanewise.simulate.relevance import Unit
 from lanewise.simulate.solver import Goal, Outcome
 from lanewise.simulate.terms import Origin, Table, Term, Value, names
-from lanewise.simulate.trace import Arrival, Copies, Executed, Gap
+from lanewise.simulate.trace import Arrival, Copies, Executed
 
 MAX_TRACKED_ELEMENTS = 1024
 MAX_ASSUMPTIONS = 64
@@ -220,7 +220,7 @@ class Statements:
         machine = self.machine
         effects = in_order([code for pointer in node.pointers for code in self.expressions.effects(pointer)])
         regions = machine.program.memory.shared if node.anything else self.relevance.targets.get(node, ())
-        gap = Gap(tuple(sorted(regions, key=lambda region: region.base)), barrier=node.anything)
+        gap = machine.gap(regions, barrier=node.anything)
 
         def run() -> None:
             effects()

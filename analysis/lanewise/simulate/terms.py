@@ -115,6 +115,18 @@ def varies(value: Value) -> bool:
     return value.varies if isinstance(value, Term) else isinstance(value, Lanes)
 
 
+def terms_in(value: Any) -> list[Term]:
+    if isinstance(value, tuple):
+        return [term for item in value for term in terms_in(item)]
+    return [value] if isinstance(value, Term) else []
+
+
+def with_values(value: Any, evaluate: Callable[[Any], Any]) -> Any:
+    if isinstance(value, tuple):
+        return tuple([with_values(item, evaluate) for item in value])
+    return value if isinstance(value, int) else evaluate(value)
+
+
 def subterms(term: Term) -> Iterator[Term]:
     """The term and all within it, each once."""
     seen = {term}

@@ -13,6 +13,7 @@ from lanewise.simulate.terms import Origin, Term, names, subterms
 from lanewise.simulate.world import World
 
 CUT_OFF = "a loop that we did not run to its end"
+UNDEFINED_TYPE = "a type that is not defined"
 
 
 class Touch(Struct, eq=False):
@@ -143,4 +144,5 @@ class Simulation(Struct, eq=False, kw_only=True):
     unmodelled: list[Node] = []  # `Unmodelled` statements that were reached and may matter to shared memory.
     # Arguments, and specialization constants left at their defaults, that decide whether and where a node runs.
     settings_behind: Callable[[Node], list[str]] = lambda node: []
+    switches: set[str] = set()  # Arguments that the kernel tests for equality, so that no value is a typical one.
     limits: list[tuple[Site, str]] = []  # Where a budget ran out, and which.
