@@ -98,11 +98,16 @@ def test_a_tensor_stride_shorter_than_a_row():
 
 def test_a_round_value_is_not_typical_of_a_mode_or_a_lane_number():
     check(glsl(32, """
-        shared float s[32], pivot;
+        shared float s[32];
         void main() {
             if (p.flag == 1) s[tid] = 1; else if (p.flag == 2) s[tid] = 2;
-            if (tid == p.k) pivot = 1;
             barrier();
             data[tid] = s[31 - tid]; // warning uninitialized-read: particular values of `p.flag`
+        }"""))  # fmt: skip
+    check(glsl(32, """
+        shared float pivot;
+        void main() {
+            if (tid == p.k) pivot = 1;
+            barrier();
             data[tid] = pivot; // hint uninitialized-read: particular values of `p.k`
         }"""))  # fmt: skip

@@ -10,7 +10,10 @@ from lanewise.memory.footprints import Footprints, as_bits, lowest
 from lanewise.memory.phases import in_phases
 from lanewise.memory.scatter import BlindRace, blind_races, blind_reads
 from lanewise.simulate.lanes import Known, active, spread
-from lanewise.simulate.trace import Arrival, Copies, Gap, Overrun, Run, Scatter, Touch
+from lanewise.simulate.trace import Arrival, Copies, Gap, Idle, Overrun, Run, Scatter, Touch
+
+# Of one access with an earlier one, in all runs of a kernel. Where their bytes overlap, it costs more.
+MAX_COMPARISONS, OVERLAP_COMPARISONS = 20_000_000, 100
 
 
 class Race(Struct, frozen=True):
@@ -18,6 +21,9 @@ class Race(Struct, frozen=True):
     later: Touch
     conflict: Conflict
     weak: Arrival | None  # A fence or barrier between the two that does not order them.
+    after_idle_loop: (
+        bool  # Both come after a loop that had no trips, so it is not that loop's barriers that are missed.
+    )
 
 
 class Unawaited(Struct, frozen=True):
@@ -37,6 +43,7 @@ class Hazards(Struct):
     run: Run
     divergent: list[Arrival]
     unpaired: Arrival | None = None  # A barrier that meets one in another arm, which we do not follow.
+    exhausted: Touch | None = None  # Races were not looked for from here on.
     races: list[Race] = []
     unawaited: list[Unawaited] = []
     unwritten: list[Unwritten] = []
@@ -53,7 +60,7 @@ class _Flight(Struct):
 class _Memory:
     """One region. `recent` has the accesses since the last barrier of the whole workgroup, oldest first."""
 
-    __slots__ = ("in_flight", "read", "recent", "stored", "written")
+    __slots__ = ("in_flight", "read", "recent", "recent_stores", "stored", "written")
 
     def __init__(self, region: Region) -> None:
         self.written = -1 if region.initialized else 0
@@ -62,7 +69,13 @@ class _Memory:
 
     def forget(self) -> None:
         self.recent: dict[Touch, int] = {}
+        self.recent_stores: dict[Touch, int] = {}
         self.read = self.stored = 0
+
+    def note(self, touch: Touch, time: int) -> None:
+        for recent in (self.recent,) if touch.node.kind == "load" else (self.recent, self.recent_stores):
+            recent.pop(touch, None)
+            recent[touch] = time
 
 
 class Ordering:
@@ -70,6 +83,7 @@ class Ordering:
         self.program = program
         self.footprints = Footprints(program)
         self.conflicts = Conflicts(self.footprints)
+        self.comparisons = 0
         self._groups: dict[Arrival, set[int]] = {}
         self._lane_bits: dict[Known, int] = {}
         members = (subgroup_lanes(number, program) for number in range(-(-program.lanes // program.subgroup_size)))
@@ -83,7 +97,7 @@ class Ordering:
         self.flights: list[_Flight] = []
         self.barriers: dict[tuple[Scope, int], int] = {}  # Of part of the workgroup: their lanes' latest time.
         self.weak: tuple[int, Arrival] | None = None
-        self.fenced = self.arrived = self.touched = -1
+        self.idled = self.fenced = self.arrived = self.touched = -1
         silenced: set[Region | None] = set()
         for time, event in enumerate(phased.events):
             if isinstance(event, Touch):
@@ -97,6 +111,8 @@ class Ordering:
                 self._copies(event, time)
             elif isinstance(event, Gap):
                 self._gap(event)
+            elif isinstance(event, Idle):
+                self.idled = time
             elif isinstance(event, Overrun):
                 silenced.add(event.node.region)
         found.unawaited = [each for each in found.unawaited if each.copy.region not in silenced]
@@ -136,20 +152,25 @@ class Ordering:
                 self.flights.append(_Flight(touch))
                 return
             memory.stored |= bits
-        memory.recent.pop(touch, None)
-        memory.recent[touch] = time
+        memory.note(touch, time)
 
     def _race(self, later: Touch, memory: _Memory) -> None:
         footprints, bits, kind = self.footprints, self.footprints[later], later.node.kind
-        for earlier, time in reversed(memory.recent.items()):
+        rivals = memory.recent_stores if kind == "load" else memory.recent
+        self.comparisons += len(rivals)
+        if self.comparisons > MAX_COMPARISONS:
+            self.found.exhausted = self.found.exhausted or later
+            return
+        for earlier, time in reversed(rivals.items()):
             if (kind != "store" and earlier.node.kind == kind) or not footprints[earlier] & bits:
                 continue
+            self.comparisons += OVERLAP_COMPARISONS
             conflicts = self.conflicts.overlaps(earlier, later)
             if not conflicts or _may_be_exclusive(earlier, later):
                 continue
             if unordered := self._unordered(earlier, later, conflicts, time):
                 weak = self.weak[1] if self.weak and self.weak[0] > time else None
-                self.found.races.append(Race(earlier, later, unordered, weak))
+                self.found.races.append(Race(earlier, later, unordered, weak, 0 <= self.idled < time))
                 # Go on as if the barrier were there, so that one gap is one race.
                 memory.forget()
                 return
@@ -233,8 +254,7 @@ class Ordering:
         for flight in landed:
             memory = self.memories[flight.touch.region]
             memory.stored |= self.footprints[flight.touch]
-            memory.recent.pop(flight.touch, None)
-            memory.recent[flight.touch] = time
+            memory.note(flight.touch, time)
             memory.in_flight = 0
         for flight in self.flights:
             self.memories[flight.touch.region].in_flight |= self.footprints[flight.touch]

@@ -6,7 +6,7 @@ from msgspec import Struct, structs
 from lanewise.ir.program import Program
 from lanewise.ir.types import Scope
 from lanewise.simulate.lanes import spread
-from lanewise.simulate.trace import Arrival, Event, Gap
+from lanewise.simulate.trace import Arrival, Event, Gap, Idle
 
 
 class Phased(Struct):
@@ -29,7 +29,7 @@ def in_phases(events: list[Event], program: Program) -> Phased:
     absent = np.zeros(program.lanes, bool)  # Their subgroup went through a barrier without them.
     phase = 0
     for event in events:
-        if not isinstance(event, Gap):
+        if not isinstance(event, Gap | Idle):
             present = spread(event.mask, program.lanes) != 0
             phase = int(counts[present].max())
             if phase != counts[present].min() or absent[present].any():

@@ -36,6 +36,7 @@ from collections.abc import Iterator
 
 from lanewise.findings import Finding, Related, Severity
 from lanewise.ir.nodes import Unmodelled
+from lanewise.memory.ordering import MAX_COMPARISONS
 from lanewise.rules.kernel import Kernel
 from lanewise.source.spans import Span
 
@@ -53,6 +54,10 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         if not node.reported:
             effect = "races in this kernel are" if node.synchronizes else "what it does to shared memory is"
             places.setdefault(f"We do not model {node.what}, so {effect} not checked.", []).append(node.site.span)
+    for touch in [hazards.exhausted for hazards in kernel.hazards if hazards.exhausted][:1]:
+        places[f"The search for races stopped here, at its limit of {MAX_COMPARISONS:,} comparisons."] = [
+            touch.node.site.span
+        ]
     for barrier in (hazards.unpaired for hazards in kernel.hazards if hazards.unpaired):
         message = "We do not pair a named barrier with one in another arm, so races in this kernel are not checked."
         places.setdefault(message, []).append(barrier.node.site.span)

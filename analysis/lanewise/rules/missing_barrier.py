@@ -123,9 +123,11 @@ def _finding(kernel: Kernel, gap: list[tuple[Run, Race]], races: list[Race]) -> 
     old_style = conflict.within_subgroup and earlier.volatile and later.volatile
     if old_style:
         message += f" `volatile` does not keep the lanes of a {program.dialect.subgroup_noun} in step."
+    # A size that leaves a pipeline's main loop without a trip only moves the slot that its tail ends on.
+    degenerate = all(each.after_idle_loop for _, each in gap) and claim.severity < Severity.ERROR
     return Finding(
         "missing-barrier",
-        Severity.WARNING if old_style else claim.severity,
+        Severity.HINT if degenerate else Severity.WARNING if old_style else claim.severity,
         message + claim.proviso,
         later.site.span,
         tuple(related),

@@ -11,7 +11,7 @@ from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.relevance import BARRIER, BRANCH, SHARED
 from lanewise.simulate.solver import Guard, Outcome
 from lanewise.simulate.terms import Origin, Term, Value, names, varies
-from lanewise.simulate.trace import CUT_OFF, Bound, Event, Overrun, Touch
+from lanewise.simulate.trace import CUT_OFF, Bound, Event, Idle, Overrun, Touch
 
 MAX_PERIOD = 8  # Trips after which a ring of buffers comes round.
 CHEAP_STEPS, CHEAP_TRIPS = 400, 24
@@ -41,6 +41,7 @@ class LoopRunner:
         self.touches_shared = bool(unit.holds & SHARED)
         self.branches = [self._branch(trips) for trips in range(3)]
         self.history: list[tuple[int, list[Value]]] = []  # At the start of each trip: events so far, carried values.
+        self.idle = Idle()
         self.repeated = False
         self.data_tests = 0  # The machine's count when the loop began.
 
@@ -285,6 +286,7 @@ class LoopRunner:
             machine.fed.add(self)
         elif self.touches_shared and machine.large[test] != machine.world[test]:
             machine.starved.add(self)
+            machine.events += [self.idle] if trips == 0 else []
         bounds = sorted({*starts, *(start for start, _ in self.history), len(machine.events)})
         strays = [[event for event in machine.events[low:high] if _strays(event)] for low, high in pairwise(bounds)]
         if any(strays):

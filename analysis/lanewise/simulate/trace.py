@@ -97,13 +97,17 @@ class Scatter(Struct, eq=False):
     mask: Known
 
 
+class Idle(Struct, eq=False):
+    """The arguments gave a loop no trips, where round ones would have."""
+
+
 class Presence(Struct, eq=False):
     """Lanes access global memory, and so have not exited. Recorded only once some have missed a barrier."""
 
     mask: Known
 
 
-Event: TypeAlias = Touch | Arrival | Copies | Executed | Overrun | Gap | Scatter | Presence
+Event: TypeAlias = Touch | Arrival | Copies | Executed | Overrun | Gap | Scatter | Idle | Presence
 
 
 class Bound(Struct, frozen=True):
