@@ -1,7 +1,7 @@
 import pytest
 
 from lowered import cuda, index, touched
-from support import check
+from support import analyse, check, faults
 
 
 def kernel(body, before=""):
@@ -22,6 +22,10 @@ VIEW = """
     template <class T, int PITCH> __device__ T& View<T, PITCH>::operator()(int row, int column) const {
         return first[row * PITCH + column + skip];
     }
+"""
+ENABLED = """
+    template <int N, std::enable_if_t<N == 1, int> = 0> __device__ int pick() { return 1; }
+    template <int N> __device__ std::enable_if_t<N == 2, int> pick() { return 2; }
 """
 TRAITS = """
     template <class T> struct Width { static const int value = 1; };
@@ -82,6 +86,18 @@ TRAITS = """
         ("using E = int;", "E (*rows)[8] = (E (*)[8])s; rows[i][1] = 1;", [1, 9, 17, 25]),
         ("", "[&](auto n) { s[decltype(n)::value + n * i] = 1; }(std::integral_constant<int, 3>{});", [3, 6, 9, 12]),
         ("struct R { int at; int x[4]; };", "R r = {i}; *(int4*)r.x = int4(); s[r.at] = 1;", [0, 1, 2, 3]),
+        ("", "int* halves[2] = {s, s + 8}; halves[1][i] = 1;", [8, 9, 10, 11]),
+        (
+            "struct B { int* p; __device__ B(int* q) : p(q) {} }; struct D : B { using B::B; };",
+            "D(s).p[i] = 1;",
+            [0, 1, 2, 3],
+        ),
+        ("struct W { int& cell; };", "W w{s[i]}; w.cell = 1;", [0, 1, 2, 3]),
+        ("struct G { int* p; __device__ ~G() { *p = 1; } };", "{ G g{s + 2}; s[0] = 1; g.p += 2 * i; }", [2, 4, 6, 8]),
+        ("struct K { unsigned a : 1, b : 31; };", "K k; k.a = i; s[k.a + sizeof(K)] = 1;", [4, 5, 4, 5]),
+        ("struct __attribute__((packed)) P { char a; int b; };", "s[sizeof(P) + (__brev(i) >> 30)] = 1;", [5, 7, 6, 8]),
+        (ENABLED, "s[pick<1>() + 10 * pick<2>()] = 1;", [21] * 4),
+        ("", "s[(int)ceilf(i / 2.0f)] = 1;", [0, 1, 1, 2]),
         ("", "int* p = s + 2; p += i; *p++ = 1; p[1] = 1;", [4, 5, 6, 7]),
         ("", "int& cell = s[i]; i++; cell = 1;", [0, 1, 2, 3]),
         ("", "s[__shfl_down_sync(~0u, i, 1, 2) + __popc(__ballot_sync(~0u, i))] = 1;", [4, 4, 6, 6]),
@@ -229,3 +245,28 @@ def test_each_instantiation_of_a_function_has_its_own_shared_variables():
     """
     check(cuda("data[0] = mirror<1>(data[0]) + mirror<2>(data[1]);", before % ""), ".cu")
     check(cuda("data[0] = mirror<1>(data[0]) + mirror<1>(data[1]);", before % "// error missing-barrier"), ".cu")
+
+
+@pytest.mark.parametrize(("first", "mark"), [(4, ""), (5, "// error out-of-bounds")])
+def test_a_pointer_stays_inside_its_private_array(first, mark):
+    check(cuda(f"float r[8];\n*(float4*)&r[{first}] = {{}}; {mark}\n"), ".cu")
+
+
+@pytest.mark.parametrize(
+    ("copy", "wait"),
+    [
+        ("cg::memcpy_async(block, s, data, sizeof s);", "cg::wait(block);"),
+        (
+            "__shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 1> state;"
+            "auto pipe = cuda::make_pipeline(block, &state);"
+            "pipe.producer_acquire(); cuda::memcpy_async(block, s, data, sizeof s, pipe); pipe.producer_commit();",
+            "pipe.consumer_wait();",
+        ),
+    ],
+)
+def test_a_copy_by_a_whole_block_needs_its_wait(copy, wait):
+    def rules(between):
+        body = f"__shared__ float s[16]; auto block = cg::this_thread_block(); {copy} {between} data[0] = s[15];"
+        return [finding.rule for finding in faults(analyse(cuda(body), ".cu")[1])]
+
+    assert (rules(wait), rules("block.sync();")) == ([], ["missing-async-wait"])

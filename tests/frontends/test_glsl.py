@@ -19,6 +19,12 @@ def shader(body, before=""):
         ("", "uvec3 v = uvec3(i, uvec2(10, 20)); v.zx = v.xy; s[v.x + v.z] = 1;", [10, 11, 12, 13]),
         ("", "s[any(lessThan(uvec2(i, 9), uvec2(2))) ? clamp(i, 1u, 2u) : findMSB(i) + 7] = 1;", [1, 1, 8, 8]),
         ("", "s[subgroupBallotExclusiveBitCount(subgroupBallot(i != 1))] = 1;", [0, 1, 1, 2]),
+        (
+            "",
+            "uint h, l; umulExtended(i, 1u << 31, h, l); s[bitfieldInsert(1u, h, 2, 1) + unpack8(512u).y] = 1;",
+            [3, 3, 7, 7],
+        ),
+        ("", "s[uint(length(vec2(3, 4) * i))] = 1;", [0, 5, 10, 15]),
         ("", "s[subgroupExclusiveAdd(i) + subgroupShuffleXor(i, 1)] = 1;", [1, 0, 4, 5]),
         ("const uint[4] table = uint[](3, 2, 1, 0);", "s[table[i] * table.length()] = 1;", [12, 8, 4, 0]),
         ("const ivec2 steps[] = {ivec2(0, 1), {2, 3}};", "s[steps[i & 1].y] = 1;", [1, 3, 1, 3]),
@@ -178,3 +184,29 @@ def test_an_arm_that_constants_switch_off_is_not_counted():
         shader("const bool on = false; if (on) s[999] = 1; for (uint k = 0; k < 0; k++) s[k] = 1; s[i] = 1;")
     )
     assert (analysis.accesses, analysis.resolved) == (1, 1)
+
+
+def test_a_per_element_function_meets_every_row():
+    check(glsl(32, """
+        shared float bias[15];
+        float add(const in uint row, const in uint column, const in float x) {
+            return x + bias[row]; // error out-of-bounds
+        }
+        void main() {
+            if (tid < 15) bias[tid] = 0;
+            barrier();
+            SUMS sums = SUMS(0);
+            coopMatPerElementNV(sums, sums, add);
+        }
+    """))  # fmt: skip
+
+
+def test_a_tile_stays_inside_its_field_and_has_a_constant_layout():
+    check(glsl(32, """
+        struct Pair { float a[256]; float b[256]; };
+        shared Pair pair;
+        void main() {
+            coopMatStore(SUMS(0), pair.a, 16, 16, ROWS); // error out-of-bounds
+            coopMatStore(SUMS(0), data, 0, 16, int(p.flag)); // error invalid-matrix-layout
+        }
+    """))  # fmt: skip

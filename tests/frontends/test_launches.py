@@ -3,7 +3,7 @@ import pytest
 from lanewise.frontends import dispatch
 from lanewise.frontends.cuda.kernels import MAX_PROGRAMS
 from lowered import request
-from support import analyse, faults
+from support import analyse, check, faults
 
 KERNEL = """
 template <class T, int N = 1> __global__ void fill(T* out, int n) {
@@ -94,7 +94,8 @@ def overruns(condition, host):
 
 
 @pytest.mark.parametrize(
-    "guard", ["", "if (size > 4) return;", "assert(size <= 4);", "if (size > 4) exit(1);", "size = 4;"]
+    "guard",
+    ["", "if (size > 4) return;", "assert(size <= 4);", "if (size > 4) exit(1);", "size = 4;", "size = min(size, 4);"],
 )
 def test_what_the_host_rules_out_is_no_fault(guard):
     assert overruns("n > 4", f"{guard} k<<<1, 32>>>(size);") == (not guard)
@@ -118,3 +119,13 @@ def test_a_given_block_size_leaves_fixed_launches_alone():
     host = "void f(int* p, int t) { fill<int, 1><<<1, 2, 8>>>(p, 0); fill<int, 2><<<1, t, t * 4>>>(p, 0); }"
     expected = [("fill<s32, 1>", (2, 1, 1), 8), ("fill<s32, 2>", (16, 1, 1), 64)]
     assert launches(translate(host, workgroup_size=(16, 1, 1))) == expected
+
+
+def test_a_launch_through_a_configuration_and_a_struct_of_arguments():
+    check(
+        "struct Sizes { float* out; int pitch; };\n"
+        "__global__ void k(Sizes p) { extern __shared__ int s[];"
+        "s[threadIdx.x * p.pitch] = 0; } // error out-of-bounds\n"
+        "void f(Sizes p) { cudaLaunchConfig_t c = {1, 32, 128}; p.pitch = 2; cudaLaunchKernelEx(&c, k, p); }",
+        ".cu",
+    )

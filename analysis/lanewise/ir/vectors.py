@@ -79,6 +79,7 @@ class VectorApi(Struct, frozen=True, eq=False):
     demands: Demands | None  # None: only the choice of layout is checked.
     qualifier: str = ""  # What is written before a layout's name.
     transposing: frozenset[int] = frozenset()  # Layouts that also transpose.
+    is_declared: bool = True  # False: the layouts' names need a header that this way of calling does not.
 
     def spelling(self, layout: Layout) -> str:
         return next(name for each, name in self.layouts.values() if each is layout)

@@ -80,6 +80,8 @@ class CostModel(Struct, frozen=True, cache_hash=True):
         return max(costed, key=lambda each: (each[0].maybe is None, each[1].actual, -each[1].ideal), default=None)
 
     def cost(self, touch: Touch) -> Cost | None:
+        if touch.node.any_lane:
+            return None
         """Of the subgroup that pays most. None where no model applies."""
         execution = self._execution(touch, _period(touch))
         return None if execution is None else _cost(self, execution)
@@ -132,7 +134,7 @@ def _packed(value: Known) -> bytes:
     return (value.array if isinstance(value, Lanes) else np.int64(value)).tobytes()
 
 
-@lru_cache(4096)
+@lru_cache(512)
 def _cost(model: CostModel, execution: Execution) -> Cost | None:
     if execution.matrix:
         return _tile_cost(model, execution)

@@ -21,7 +21,7 @@ from lanewise.frontends.cfamily.language import Call, Declared
 from lanewise.frontends.cfamily.layout import scalar_of
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Function, Pack, Scope, Template
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, declared_name, field
+from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, Unreadable, declared_name, field
 from lanewise.frontends.cfamily.values import AUTO, BRACES, Local, Memory, Operand, Punned, Value, opaque
 from lanewise.ir.nodes import Unmodelled
 from lanewise.ir.types import VOID, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
@@ -154,7 +154,7 @@ def _inline(lo: Lowering, best: Match | None, made: Call) -> Operand | None:
 
 def choose(lo: Lowering, functions: tuple[Function, ...], made: Call) -> Match | None:
     general = [function for function in functions if not _is_specialization(function)]
-    matches = [found for function in general if (found := _match(lo, function, made)) is not None]
+    matches = [found for function in general if (found := _candidate(lo, function, made)) is not None]
     best = min(matches, key=lambda found: found.cost, default=None)
     if best is None or best.cost >= _MISMATCH * (1 + (len(general) == 1) * len(made.arguments)):
         return None
@@ -179,6 +179,20 @@ def _specialized(lo: Lowering, function: Function, full: templates.Arguments, be
         return None
     found = _match(lo, function, Call(made.name, made.node, made.arguments, made.nodes))
     if found is None or [part.type for part in found.parameters] != [part.type for part in best.parameters]:
+        return None
+    return found
+
+
+def _candidate(lo: Lowering, function: Function, made: Call) -> Match | None:
+    """A template whose types cannot be formed, as with a false `enable_if`, is just not a candidate."""
+    if function.template is None:
+        return _match(lo, function, made)
+    try:
+        found = _match(lo, function, made)
+        result = function.node.child_by_field_name("type")
+        if found is not None and result is not None and b"enable_if" in (result.text or b""):
+            lo.within(found.scope, lambda: typenames.specified(lo, result))
+    except Unreadable:
         return None
     return found
 

@@ -1,5 +1,7 @@
 """Structures, classes and enumerations: their definitions, constructors and operators."""
 
+from itertools import takewhile
+
 from msgspec.structs import replace
 from tree_sitter import Node
 
@@ -20,7 +22,7 @@ from lanewise.frontends.cfamily.layout import lay_out
 from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Member, Scope, Template, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import child_of_type, field, function_declarator
-from lanewise.frontends.cfamily.values import Operand, Reference, Value, fixed, known
+from lanewise.frontends.cfamily.values import BitField, Operand, Reference, Value, fixed, known
 from lanewise.ir.nodes import Const, Opaque
 from lanewise.ir.types import S32, Record, Scalar, Type, Unknown
 
@@ -71,11 +73,23 @@ def define(
 
     lo.within(scope, gather)
     is_union = node.type == "union_specifier"
-    fields, size, alignment = lay_out(members, alignment=least_alignment(lo, node), is_union=is_union)
-    type = Class(name, fields, size, alignment, scope, initializers, is_union, template, arguments)
+    attributes = _attributes(lo, node)
+    least = lo.within(scope, lambda: least_alignment(lo, node))
+    if "aligned" in attributes[:-2] and (asked := attributes[attributes.index("aligned") + 2]).isdecimal():
+        least = max(least, int(asked[:9]))
+    fields, size, alignment = lay_out(members, alignment=least, is_union=is_union, is_packed="packed" in attributes)
+    type = Class(name, fields, size, alignment, node, scope, initializers, is_union, template, arguments)
     scope.names[name] = type
     _bind_members(scope, type)
     return type
+
+
+def _attributes(lo: Lowering, node: Node) -> list[str]:
+    """The tokens of `__attribute__`s before and after a class's body, which the parser never saw."""
+    body = field(node, "body")
+    tokens = lo.document.tokens_between(node.start_byte, body.start_byte)
+    tokens += takewhile(lambda token: token != ";", lo.document.tokens_between(body.end_byte, body.end_byte + 40))
+    return [token.strip("_") for token in tokens] if "__attribute__" in tokens else []
 
 
 def _inherit(
@@ -110,6 +124,10 @@ def _add_fields(lo: Lowering, item: Node, members: list[tuple[str, Type, int]], 
         if role == "declarator":
             declared = typenames.apply(lo, base, child, written, item)
             members.append((declared.name, Reference(declared.type) if declared.is_reference else declared.type, least))
+        elif child.type == "bitfield_clause" and members and isinstance(type := members[-1][1], Scalar):
+            width = known(expressions.constant(lo, child.named_children[0]))
+            if width is not None and 0 < width <= type.bits:
+                members[-1] = members[-1][0], BitField(type.name, type.kind, type.bits, width), least
         elif role == "default_value":
             initializers[members[-1][0]] = child
 
@@ -153,7 +171,7 @@ def enumerator(lo: Lowering, enumerators: list[Node], number: int) -> Value:
 
 
 def methods(type: Class, name: str) -> tuple[Function, ...]:
-    found = type.scope.names.get(name) if name == CONSTRUCTOR else type.scope.own(name)
+    found = type.scope.own(name)  # A base's constructors serve a class that has none of its own.
     return found.type.functions if isinstance(found, Value) and isinstance(found.type, Closure) else ()
 
 
@@ -172,6 +190,12 @@ def construct(lo: Lowering, type: Class, arguments: list[Operand], nodes: list[N
     return places.load(lo, this, node)
 
 
+def destroy_later(lo: Lowering, variable: Operand, node: Node) -> None:
+    """Its destructor runs at the end of the block."""
+    if isinstance(type := variable.type, Class) and (found := methods(type, "~" + type.name)):
+        lo.scope.cleanups += (lambda: calls.overloaded(lo, found, Call("destructor", node, [], [], receiver=variable)),)
+
+
 def needs_construction(type: Type) -> bool:
     if not isinstance(type, Class):
         return False
@@ -181,6 +205,8 @@ def needs_construction(type: Type) -> bool:
 
 
 def default_of(lo: Lowering, owner: Class, name: str, type: Type) -> Value:
+    if name not in owner.initializers and needs_construction(type):
+        return places.load(lo, conversions.construct(lo, type, [], [], owner.node), owner.node)
     if name not in owner.initializers:
         return Value(conversions.zero(type), type)
     outer, lo.frame.this = lo.frame.this, Value(Opaque((), "another field"), owner)

@@ -32,7 +32,7 @@ def loop(lo: Lowering, node: Node) -> Exit | None:
     effects, (test, test_node) = lo.apart(partial(statements.condition, lo, clause)) if clause else ([], (ONE, node))
     if _fails_at_once(start, test):
         lo.out += start + effects
-        return None if test_first else _breakable(lo, partial(statements.body, lo, body), also_continues=True)
+        return None if test_first else breakable(lo, partial(statements.body, lo, body), also_continues=True)
     update = node.child_by_field_name("update")
     step = [] if update is None else lo.apart(partial(expressions.effect, lo, update))[0]
     loop = Loop(
@@ -77,7 +77,7 @@ def _loop_body(lo: Lowering, exit: Exit, lower: Callable[[], object]) -> list[St
     return [Block(trip.label, trip.body)] if trip.used else trip.body
 
 
-def _breakable(lo: Lowering, lower: Callable[[], Exit | None], *, also_continues: bool = False) -> Exit | None:
+def breakable(lo: Lowering, lower: Callable[[], Exit | None], *, also_continues: bool = False) -> Exit | None:
     """Code that runs once, and that `break` leaves."""
     exit, mark = Exit(lo.out), len(lo.out)
     stacks = [lo.frame.breaks, lo.frame.continues] if also_continues else [lo.frame.breaks]
@@ -163,7 +163,7 @@ def switch(lo: Lowering, node: Node) -> Exit | None:
             lo.out.append(If(test, arm, [], lo.site(subject_node)))
         return run_from(labels.index(None)) if None in labels else None
 
-    return _breakable(lo, dispatch)
+    return breakable(lo, dispatch)
 
 
 def jump(lo: Lowering, exits: list[Exit]) -> Exit:

@@ -13,15 +13,18 @@ from lanewise.frontends.cfamily.values import (
     AUTO,
     FLOAT,
     ZERO,
+    BitField,
     Columns,
+    Memory,
     Operand,
+    Reference,
     Special,
     Value,
     known,
     opaque,
     unmodelled,
 )
-from lanewise.ir.nodes import Const, Constant, Expr, Opaque
+from lanewise.ir.nodes import Access, Const, Constant, Expr, Make, Opaque, Unmodelled
 from lanewise.ir.types import BOOL, S32, U64, VOID, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
 
 MAX_TRACKED_ELEMENTS = 1 << 16
@@ -31,6 +34,8 @@ def convert(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
     source = value.type
     if source is to or to is AUTO or (isinstance(source, Closure) and not isinstance(to, Scalar)):
         return value
+    if isinstance(to, BitField):
+        return Value(_truncated(convert(lo, value, to.whole, node).expr, to), to)
     if isinstance(to, Scalar) and isinstance(source, Scalar):
         return Value(folding.convert(value.expr, source, to), to, value.region, None, value.indices)
     if isinstance(source, Matrix) and isinstance(to, Matrix):
@@ -40,12 +45,13 @@ def convert(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
     if isinstance(source, Class) and (converted := classes.converted(lo, value, source, to, node)) is not None:
         return converted
     if isinstance(source, Pointer) or isinstance(to, Pointer):
-        return _convert_pointer(lo, value, to)
+        return _convert_pointer(lo, value, to, node)
     if isinstance(to, Class) and not isinstance(source, (Record, Unknown)) and classes.has_constructor(to):
         return places.load(lo, classes.construct(lo, to, [value], [node], node), node)
     if isinstance(to, Special) and isinstance(source, Special) and to.name == source.name:
         return value  # It knows more than a declared type does.
-    if type(to) is Record and (built := lo.language.construct(lo, to, [value], node)) is not None:
+    is_built_in = isinstance(to, Record) and not isinstance(to, Class) and not isinstance(source, Record)
+    if is_built_in and (built := lo.language.construct(lo, to, [value], node)) is not None:
         return built
     if isinstance(to, (Scalar, Vector)) and isinstance(source, (Scalar, Vector)):
         return _convert_vector(lo, value, to, node)
@@ -56,7 +62,12 @@ def convert(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
     return unmodelled(to, value)
 
 
-def _convert_pointer(lo: Lowering, value: Value, to: Type) -> Value:
+def _truncated(expr: Expr, field: BitField) -> Expr:
+    type, spare = field.whole, Const(field.bits - field.width)
+    return folding.binary(">>", type, folding.binary("<<", type, expr, spare), spare)
+
+
+def _convert_pointer(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
     if isinstance(value.type, Array) and isinstance(to, Pointer):
         return convert_pointer_type(pointers.decay(lo, value, value.type), to)
     if isinstance(value.type, Pointer) and isinstance(to, Pointer):
@@ -64,6 +75,11 @@ def _convert_pointer(lo: Lowering, value: Value, to: Type) -> Value:
     if to == BOOL and value.target is not None:
         return Value(Const(1), BOOL)
     places.escape(value)
+    if isinstance(to, (Unknown, Record)) and value.region is not None:
+        value = places.reusable(lo, value)
+        lo.out.append(
+            Unmodelled(site=lo.site(node), what=f"what `{to.name}` does with a pointer", pointers=(value.expr,))
+        )
     source, target = (U64 if isinstance(type, Pointer) else type for type in (value.type, to))
     if isinstance(source, Scalar) and isinstance(target, Scalar):
         region = None if to == BOOL else value.region
@@ -112,8 +128,19 @@ def cast(lo: Lowering, operand: Operand, to: Type, node: Node, source: Node) -> 
         converted = classes.converted(lo, operand, operand.type, to, node)
         if converted is not None:
             return converted
-    value = places.load(lo, operand, source)
+    value = places.load(lo, narrowed(lo, operand, to), source)
+    if isinstance(value.type, Vector) and isinstance(to, (Array, Class)) and not lo.language.has_pointers:
+        return _take(lo, to, [*reversed(components(lo, value, node))], node, is_outermost=True)
     return lo.language.construct(lo, to, [value], node) or convert(lo, value, to, node)
+
+
+def narrowed(lo: Lowering, operand: Operand, to: Type) -> Operand:
+    """A vector in memory that is converted to a shorter one is read only that far."""
+    if not isinstance(operand, Memory) or not isinstance(type := operand.type, Vector):
+        return operand
+    if isinstance(to, Vector) and to.count < type.count:
+        return replace(operand, type=lo.language.vector(type.element, to.count))
+    return replace(operand, type=type.element) if isinstance(to, Scalar) else operand
 
 
 def construct(lo: Lowering, type: Type, arguments: list[Operand], nodes: list[Node], node: Node) -> Operand:
@@ -122,6 +149,7 @@ def construct(lo: Lowering, type: Type, arguments: list[Operand], nodes: list[No
         return classes.construct(lo, type, arguments, nodes, node)
     if len(arguments) == 1 and isinstance(type, (Scalar, Pointer)):
         return cast(lo, arguments[0], type, node, nodes[0])
+    arguments = [narrowed(lo, arguments[0], type)] if len(arguments) == 1 else arguments
     values = [places.load(lo, argument, at) for argument, at in zip(arguments, nodes, strict=True)]
     if (built := lo.language.construct(lo, type, values, node)) is not None:
         return built
@@ -143,8 +171,8 @@ def _fill(lo: Lowering, type: Scalar | Vector | Columns, values: list[Value], no
     """Takes the components of the arguments in order; one scalar is repeated."""
     element = scalar_of(innermost(type))
     is_numeric = all(isinstance(value.type, (Scalar, Vector)) for value in values)
-    is_constant = all(isinstance(value.expr, Const) for value in values)
-    if element is None or isinstance(type, Columns) or not is_numeric or (element.kind == "float" and not is_constant):
+    is_lost = any(isinstance(value.expr, (Opaque, Access)) for value in values)
+    if element is None or isinstance(type, Columns) or not is_numeric or (element.kind == "float" and is_lost):
         return opaque(type, FLOAT if is_numeric else "a value that is not modelled", *values)
     count = type.count if isinstance(type, Vector) else 1
     if len(values) == 1 and isinstance(values[0].type, Scalar):
@@ -174,7 +202,7 @@ def initial_value(lo: Lowering, type: Type, node: Node) -> Value:
         converted = classes.converted(lo, operand, operand.type, type, node)
         if converted is not None:
             return converted
-    value = places.load(lo, operand, node)
+    value = places.load(lo, narrowed(lo, operand, type), node)
     if isinstance(type, Array) and type.count is None and isinstance(value.type, Array):
         type = replace(type, count=value.type.count)
     return convert(lo, value, type, node)
@@ -199,6 +227,8 @@ def _take(lo: Lowering, type: Type, pending: list[Node | Value], node: Node, *, 
         item = pending.pop()
         if isinstance(item, Node) and item.type == "initializer_list":
             return from_braces(lo, type, item)
+        if isinstance(item, Node) and isinstance(type, Reference):
+            return pointers.address_of(lo, expressions.operand(lo, item))
         value = expressions.value(lo, item) if isinstance(item, Node) else item
         if isinstance(type, Scalar) and isinstance(value.type, Vector):  # HLSL flattens it.
             value, *rest = components(lo, value, node)
@@ -247,7 +277,9 @@ def _aggregate(type: Array | Vector | Record, parts: list[Value]) -> Value:
     if _element_count(type) > MAX_TRACKED_ELEMENTS:
         return opaque(type, "an array that is too large to track", *parts)
     rest = [zero(part) for part in list(_part_types(type))[len(parts) :]]
-    return Value(folding.make([part.expr for part in parts] + rest), type)
+    items = [part.expr for part in parts] + rest
+    # An address folded into a constant tuple could no longer be told from a number.
+    return Value(Make(tuple(items)) if any(part.region for part in parts) else folding.make(items), type)
 
 
 def _element_count(type: Type) -> int:

@@ -258,6 +258,8 @@ def _operands(expr: Expr) -> tuple[Expr, ...]:
             return condition, then, otherwise
         case nodes.Make(items) | Opaque(items):
             return items
+        case nodes.Extract():
+            return (_UNKNOWN,)
     return ()
 
 

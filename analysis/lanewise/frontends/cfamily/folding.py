@@ -1,23 +1,13 @@
 """Builds IR expressions, working out those whose operands are constants."""
 
 import math
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from lanewise.frontends.cfamily.values import FLOAT, NO_DEFAULTS
-from lanewise.ir.arithmetic import COMPARISONS, fold_binary, fold_unary, wrap
+from lanewise.ir.arithmetic import COMPARISONS, FLOAT_BINARY, FLOAT_UNARY, fold_binary, fold_float, fold_unary, wrap
 from lanewise.ir.nodes import Argument, Binary, Builtin, Const, Constant, Convert, Expr, Extract, Make, Opaque, Unary
 from lanewise.ir.sites import Site
 from lanewise.ir.types import F32, S64, Scalar
-
-_FLOAT_OPERATORS: dict[str, Callable[[float, float], float]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": lambda left, right: left / right if right else math.nan,
-    "min": min,
-    "max": max,
-}
 
 
 def binary(name: str, type: Scalar, left: Expr, right: Expr, site: Site | None = None) -> Expr:
@@ -31,7 +21,8 @@ def binary(name: str, type: Scalar, left: Expr, right: Expr, site: Site | None =
     elif name == "+" and isinstance(left, Const) and left.value == 0 and not left.defaults:
         return right
     if type.kind == "float" and name not in COMPARISONS:
-        return Opaque((left, right), FLOAT)
+        is_lost = name not in FLOAT_BINARY or isinstance(left, Opaque) or isinstance(right, Opaque)
+        return Opaque((left, right), FLOAT) if is_lost else Binary(name, type, left, right, site)
     if type == F32 and isinstance(left, Convert) and left.source.kind != "float" and _is_small_integer(right):
         return Binary(name, S64, convert(left.operand, left.source, S64), convert(right, type, S64), site)
     return Binary(name, type, left, right, site)
@@ -50,7 +41,7 @@ def _fold(name: str, type: Scalar, left: Constant, right: Constant) -> Constant 
     if not isinstance(left, tuple) and not isinstance(right, tuple):
         if name in COMPARISONS:
             return int(COMPARISONS[name](left, right))
-        return _FLOAT_OPERATORS[name](left, right) if name in _FLOAT_OPERATORS else None
+        return fold_float(name, type, left, right)
     count = max(len(side) for side in (left, right) if isinstance(side, tuple))
     lefts, rights = (side if isinstance(side, tuple) else (side,) * count for side in (left, right))
     parts = [_fold(name, type, one, other) for one, other in zip(lefts, rights, strict=False)]
@@ -59,9 +50,11 @@ def _fold(name: str, type: Scalar, left: Constant, right: Constant) -> Constant 
 
 def unary(name: str, type: Scalar, operand: Expr) -> Expr:
     if type.kind == "float":
-        if name == "-" and isinstance(operand, Const) and isinstance(operand.value, float):
-            return Const(-operand.value, operand.defaults)
-        return Opaque((operand,), FLOAT)
+        if isinstance(operand, Const) and not isinstance(operand.value, tuple):
+            result = fold_float(name, type, operand.value)
+            return Opaque((operand,), FLOAT) if result is None else Const(result, operand.defaults)
+        is_lost = name not in FLOAT_UNARY or isinstance(operand, Opaque)
+        return Opaque((operand,), FLOAT) if is_lost else Unary(name, type, operand)
     if isinstance(operand, Const) and isinstance(operand.value, int):
         return Const(fold_unary(name, type, operand.value), operand.defaults)
     return Unary(name, type, operand)

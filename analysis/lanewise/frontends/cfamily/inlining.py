@@ -145,6 +145,7 @@ def run(
         if this is not None and (initializers := child_of_type(function.node, "field_initializer_list")):
             classes.initialize_members(lo, this, initializers)
         statements.sequence(lo, body.named_children)
+        lo.scope.close()
     finally:
         lo.out, lo.scope, lo.frame = saved
     if frame.variable is not None:

@@ -1,14 +1,18 @@
 """What built-in functions share across languages: reading arguments, integer arithmetic, atomics, barriers."""
 
+import re
 from collections.abc import Callable
 from typing import TypeAlias
+
+from tree_sitter import Node
 
 from lanewise.frontends.cfamily import conversions, folding, operators, places
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.layout import scalar_of
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import FLOAT, NOTHING, Memory, Operand, Value, known, opaque
-from lanewise.ir.nodes import Assume, Barrier, Builtin, Const, Expr, Opaque, SubgroupOp
+from lanewise.ir.arithmetic import FLOAT_BINARY
+from lanewise.ir.nodes import Assign, Assume, Barrier, Builtin, Const, Expr, Label, Loop, Opaque, Read, Stmt, SubgroupOp
 from lanewise.ir.types import BOOL, F32, U32, Scalar, Scope, Type, Vector
 
 Intrinsic: TypeAlias = Callable[[Lowering, Call], Operand]
@@ -115,6 +119,8 @@ def atomic(lo: Lowering, call: Call, place: Operand, *operands: Value) -> Value:
         places.store(lo, place, operand, call.node)
         return opaque(place.type, "an atomic operation", varying=True)
     access = places.access(lo, "atomic", place, call.nodes[0] if call.nodes else call.node, operand.expr)
+    access.replaces = call.name == "=" or re.search("(?<!compare)(store|exch)", call.name.lower()) is not None
+    access.value = None if call.name.lower().endswith("load") else access.value
     return Value(places.snapshot(lo, access, place.type), place.type)
 
 
@@ -151,3 +157,57 @@ def workgroup_lanes(lo: Lowering) -> Expr:
 def subgroup_count(lo: Lowering) -> Expr:
     rounded = folding.binary("+", U32, workgroup_lanes(lo), Const(lo.subgroup_size - 1))
     return folding.binary("/", U32, rounded, Const(lo.subgroup_size))
+
+
+def share_out(lo: Lowering, count: Expr, rank: Expr, lanes: Expr, work: Callable[[Value], object], node: Node) -> None:
+    """A loop in which `lanes` lanes take turns at `count` items. Who really takes which is not ours to know."""
+    counter = places.temporary(lo, U32, rank).variable
+    outer, lo.any_lane = lo.any_lane, True
+    try:
+        body, _ = lo.apart(lambda: work(Value(Read(counter), U32)))
+    finally:
+        lo.any_lane = outer
+    test = folding.binary("<", U32, Read(counter), count)
+    step: list[Stmt] = [Assign(counter, folding.binary("+", U32, Read(counter), lanes))]
+    lo.out.append(Loop(label=Label(), start=[], condition=test, body=body, step=step, site=lo.site(node)))
+
+
+def on_floats(operator: str) -> Intrinsic:
+    """`ceil`, `pow` and the others that the IR computes. Integers are converted first."""
+
+    def lower(lo: Lowering, call: Call) -> Value:
+        given = values(lo, call, 1 + (operator in FLOAT_BINARY))
+        element = scalar_of(given[0].type)
+        if element is None:
+            return opaque(given[0].type, FLOAT, *given)
+        element = element if element.kind == "float" else lo.language.plain_float
+        first = conversions.convert(lo, given[0], shaped_like(lo, given[0].type, element), call.node)
+        if operator in FLOAT_BINARY:
+            return operators.binary(lo, operator, first, given[1], call.node)
+        return Value(folding.unary(operator, element, first.expr), first.type)
+
+    return lower
+
+
+def dot(lo: Lowering, call: Call) -> Value:
+    left, right, *_ = values(lo, call, 2)
+    return sum_of_products(lo, left, right, call.node)
+
+
+def sum_of_products(lo: Lowering, left: Value, right: Value, node: Node) -> Value:
+    products = operators.binary(lo, "*", left, right, node)
+    element = scalar_of(products.type)
+    if element is None or isinstance(products.expr, Opaque):
+        return opaque(element or F32, FLOAT, products)
+    return operators.reduce(lo, "+", products, node)
+
+
+def length(lo: Lowering, call: Call) -> Value:
+    vector = places.reusable(lo, value_at(lo, call, 0))
+    squared = sum_of_products(lo, vector, vector, call.node)
+    element = scalar_of(squared.type)
+    element = element if element is not None and element.kind == "float" else F32
+    return Value(folding.unary("sqrt", element, conversions.convert(lo, squared, element, call.node).expr), element)
+
+
+FLOAT_FUNCTIONS = {name: on_floats(name) for name in ("floor", "ceil", "trunc", "sqrt", "log2", "exp2", "pow")}

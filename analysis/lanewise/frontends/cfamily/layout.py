@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from msgspec.structs import replace
 
+from lanewise.frontends.cfamily.values import BitField
 from lanewise.ir.types import Array, Field, Record, Scalar, Type, Unknown, Vector
 
 
@@ -28,12 +29,23 @@ def array_of(element: Type, count: int | None) -> Array:
 
 
 def lay_out(
-    members: Iterable[tuple[str, Type, int]], *, alignment: int = 1, is_union: bool = False
+    members: Iterable[tuple[str, Type, int]], *, alignment: int = 1, is_union: bool = False, is_packed: bool = False
 ) -> tuple[tuple[Field, ...], int, int]:
     """Fields, size and alignment, from each member's name, type and least alignment."""
-    fields, end = [], 0
+    fields: list[Field] = []
+    end = used_bits = 0
     for name, type, least in members:
-        own = max(type.alignment, least)
+        if (
+            isinstance(type, BitField)
+            and used_bits
+            and fields[-1].type.size == type.size
+            and used_bits + type.width <= type.bits
+        ):
+            fields.append(Field(name, type, fields[-1].offset))
+            used_bits += type.width
+            continue
+        used_bits = type.width if isinstance(type, BitField) else 0
+        own = max(1 if is_packed else type.alignment, least)
         offset = 0 if is_union else round_up(end, own)
         fields.append(Field(name, type, offset))
         end, alignment = max(end, offset + type.size), max(alignment, own)

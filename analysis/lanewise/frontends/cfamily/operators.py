@@ -7,7 +7,7 @@ from lanewise.frontends.cfamily.layout import is_complete, scalar_of
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable
 from lanewise.frontends.cfamily.values import FLOAT, Columns, Value, opaque, unmodelled
-from lanewise.ir.arithmetic import BINARY, COMPARISONS, SHIFTS
+from lanewise.ir.arithmetic import BINARY, COMPARISONS, FLOAT_BINARY, SHIFTS
 from lanewise.ir.nodes import Const, Expr
 from lanewise.ir.types import BOOL, S64, U64, Matrix, Pointer, Scalar, Type, Unknown, Vector
 
@@ -16,7 +16,7 @@ _MAX_MASK_OF_OFFSET = 1 << 16
 
 
 def binary(lo: Lowering, name: str, left: Value, right: Value, node: Node, *, by_component: bool = False) -> Value:
-    if name not in BINARY:
+    if name not in BINARY and name not in FLOAT_BINARY:
         raise Unreadable(f"the operator `{name}`")
     one, other = scalar_of(left.type), scalar_of(right.type)
     if one is None or other is None:

@@ -11,6 +11,7 @@ from lanewise.frontends.cfamily.scopes import Closure
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import (
     ZERO,
+    BitField,
     Local,
     Memory,
     Operand,
@@ -31,6 +32,7 @@ from lanewise.ir.nodes import (
     Opaque,
     Read,
     Region,
+    Space,
     Variable,
 )
 from lanewise.ir.types import S64, U64, Array, Record, Scalar, Type
@@ -47,6 +49,8 @@ def load(lo: Lowering, operand: Operand, node: Node) -> Value:
     type = operand.type
     if isinstance(operand, Value):
         return operand
+    if isinstance(type, BitField):
+        type = type.whole
     if isinstance(type, Array) and lo.language.has_pointers:
         return pointers.decay(lo, operand, type)
     if isinstance(operand, Local):
@@ -54,10 +58,16 @@ def load(lo: Lowering, operand: Operand, node: Node) -> Value:
     if isinstance(operand, Memory):
         return Value(access(lo, "load", operand, node), type)
     if isinstance(operand, Punned):
+        _check(lo, operand)
         if operand.variable.escaped:
             return opaque(type, "a value that is not tracked", varying=True)
         return Value(Opaque((_read(operand),), PUNNED), type)
     return projections.load_swizzle(lo, operand, node)
+
+
+def _check(lo: Lowering, place: Punned) -> None:
+    if place.last is not None:
+        lo.out.append(Evaluate(replace(place.last)))
 
 
 def _read(place: Local | Punned) -> Expr:
@@ -84,6 +94,8 @@ def punned(place: Local | Punned, type: Type) -> Punned:
 def store(lo: Lowering, place: Operand, value: Value, node: Node) -> None:
     """`value` has the place's type."""
     escape(value)
+    if isinstance(place, Punned):
+        _check(lo, place)
     if isinstance(place, Local):
         if place.region is not None and value.region is not place.region:
             lo.unit.roaming.add(place.declaration)
@@ -107,6 +119,7 @@ def store(lo: Lowering, place: Operand, value: Value, node: Node) -> None:
 def access(
     lo: Lowering, kind: Literal["load", "store", "atomic"], place: Memory, node: Node, value: Expr | None = None
 ) -> Access:
+    lo.touches_shared |= place.region is not None and place.region.space is Space.SHARED
     type, address, alignment = place.type, place.checked, None
     if not is_complete(type):
         address = Opaque((address,), "a type whose size is not known")
@@ -124,6 +137,7 @@ def access(
         alignment=alignment,
         indices=place.indices,
         volatile=place.volatile,
+        any_lane=lo.any_lane,
     )
 
 

@@ -10,6 +10,7 @@ from lanewise.frontends.cfamily.values import (
     Local,
     Memory,
     Operand,
+    Punned,
     Swizzle,
     Value,
     VolatilePointer,
@@ -22,7 +23,7 @@ from lanewise.ir.nodes import (
     Expr,
     Opaque,
 )
-from lanewise.ir.types import S64, U64, Array, Pointer, Scalar, Unknown
+from lanewise.ir.types import S64, U64, Array, Pointer, Scalar, Type, Unknown
 
 
 def address_of(lo: Lowering, place: Operand) -> Value:
@@ -42,6 +43,8 @@ def address_of(lo: Lowering, place: Operand) -> Value:
         place = places.temporary(lo, place.type)
     if isinstance(place, Local) and place.path and isinstance(last := place.path[-1], Checked):
         place = replace(place, path=(*place.path[:-1], last.index))  # One past the end is a valid address.
+    if isinstance(place, Punned):
+        place = replace(place, last=None)
     return Value(Opaque((), "the address of a variable"), type, target=place)
 
 
@@ -57,7 +60,7 @@ def decay(lo: Lowering, array: Operand, type: Array) -> Value:
 def dereference(lo: Lowering, pointer: Value) -> Operand:
     type = pointer.type.target if isinstance(pointer.type, Pointer) else Unknown("")
     if (target := pointer.target) is not None:
-        return target if target.type == type else places.punned(target, type)
+        return _private(lo, target, type)
     if isinstance(pointer.type, Closure):
         return pointer
     if lo.is_host or not isinstance(pointer.type, Pointer):
@@ -68,6 +71,20 @@ def dereference(lo: Lowering, pointer: Value) -> Operand:
         offset = _from_base(offset, region.base)
     volatile = isinstance(pointer.type, VolatilePointer)
     return Memory(type, region, offset, offset, pointer.indices, volatile, lo.language.has_pointers)
+
+
+def _private(lo: Lowering, target: Local | Punned, type: Type) -> Local | Punned:
+    """In a plain array, what a pointer reaches is checked."""
+    array = target.variable.type
+    if not isinstance(target, Local) or not _ends_in_subscript(target) or lo.context is None:
+        return target if target.type == type else places.punned(target, type)
+    assert isinstance(array, Array)
+    last = folding.binary("+", S64, target.path[0], Const(max(type.size - 1, 0) // max(array.stride, 1)))
+    if array.count is not None and not (isinstance(last, Const) and last.value in range(array.count)):
+        last = Checked(last, array.count, target.variable.name, lo.context.site)
+    if target.type == type:
+        return replace(target, path=(last,))
+    return replace(places.punned(target, type), last=last if isinstance(last, Checked) else None)
 
 
 def _from_base(pointer: Expr, base: int) -> Expr:
@@ -90,8 +107,9 @@ def advance(lo: Lowering, pointer: Value, count: Value, *, backward: bool = Fals
         size = 1 if isinstance(element, Unknown) and element.name == "void" else element.size
         step = projections.scaled(steps, S64, size, element) if element.size or not size else steps
         return Value(projections.moved(pointer.expr, step, None), pointer.type, pointer.region)
-    if isinstance(target, Local) and target.type == element and _ends_in_subscript(target):
-        index = folding.binary("+", S64, target.path[-1], steps)
+    if isinstance(target, Local) and _ends_in_subscript(target) and 0 < target.type.size <= element.size:
+        steps = folding.binary("*", S64, steps, Const(element.size // target.type.size))
+        index = places.snapshot(lo, folding.binary("+", S64, target.path[-1], steps), S64)
         return Value(pointer.expr, pointer.type, target=replace(target, path=(*target.path[:-1], index)))
     places.discard(lo, count)
     return Value(pointer.expr, pointer.type, target=places.punned(target, element))

@@ -78,7 +78,7 @@ def _remedies(
     switches = {name: switches_for(name) for name in names[:MAX_EXPLAINED]}
     if plain := [name for name in names if not switches.get(name)]:
         clause = f"{_subject(plain)} not defined: give {'it' if len(plain) == 1 else 'them'} with -D"
-        yield f"{clause} or under `defines` in lanewise.toml", [Missing("defines", name) for name in plain]
+        yield f"{clause} or under `defines` in lanewise.toml", [Missing("defines", str(name)) for name in plain]
     if hidden := [name for name in names if switches.get(name)]:
         choices = list(dict.fromkeys(switch for name in hidden for switch in switches[name]))
         clause = f"{_subject(hidden)} left out by `#if`: define what your build does of {listed(choices)}"

@@ -172,7 +172,9 @@ def field_at(lo: Lowering, operand: Operand, record: Record, number: int) -> Ope
         if not all(is_complete(earlier.type) for earlier in record.fields[:number]):
             unknown = Opaque((operand.offset,), "a type whose size is not known")
             return Memory(field.type, operand.region, unknown, unknown)
-        return displaced(operand, field.offset, field.type)
+        place = displaced(operand, field.offset, field.type)
+        place.through_pointer &= record.alignment >= field.type.alignment  # A packed field needs none.
+        return place
     is_union = isinstance(record, Class) and record.is_union
     if isinstance(operand, Local) and not is_union:
         return Local(field.type, operand.variable, (*operand.path, Const(number)), defaults=operand.defaults)
@@ -207,6 +209,8 @@ def component(lo: Lowering, vector: Operand, number: int, node: Node) -> Operand
         return Local(type.element, vector.variable, (*vector.path, Const(number)))
     if isinstance(vector, Punned):
         return places.punned(vector, type.element)
+    if isinstance(vector, Swizzle) and vector.entries:
+        return vector.entries[number]
     if isinstance(vector, Swizzle):
         return component(lo, vector.vector, vector.components[number], node)
     return _part(lo, vector, Const(number), type.element)
@@ -226,6 +230,8 @@ def _swizzle(lo: Lowering, operand: Operand, type: Vector | Scalar, components: 
 def load_swizzle(lo: Lowering, swizzle: Swizzle, node: Node) -> Value:
     vector, components, element = swizzle.vector, swizzle.components, scalar_of(swizzle.type)
     assert element is not None
+    if swizzle.entries:
+        return Value(folding.make([places.load(lo, entry, node).expr for entry in swizzle.entries]), swizzle.type)
     if isinstance(vector, Memory) and isinstance(vector.type, Vector):
         first, count = min(components), max(components) - min(components) + 1
         if len(set(components)) < count:
@@ -245,8 +251,8 @@ def load_swizzle(lo: Lowering, swizzle: Swizzle, node: Node) -> Value:
 
 def store_swizzle(lo: Lowering, swizzle: Swizzle, value: Value, node: Node) -> None:
     value = replace(value, expr=places.snapshot(lo, value.expr, value.type))
-    vector = places.pin(lo, swizzle.vector)
-    for source, number in enumerate(swizzle.components):
+    pinned = places.pin(lo, swizzle)
+    for number in range(len(swizzle.entries or swizzle.components)):
         places.store(
-            lo, component(lo, vector, number, node), places.load(lo, component(lo, value, source, node), node), node
+            lo, component(lo, pinned, number, node), places.load(lo, component(lo, value, number, node), node), node
         )

@@ -16,11 +16,12 @@ if TYPE_CHECKING:
 class Scope:
     """A block, a class or a namespace."""
 
-    __slots__ = ("instance", "name", "names", "parent", "using")
+    __slots__ = ("cleanups", "instance", "name", "names", "parent", "using")
 
     def __init__(self, parent: "Scope | None" = None, name: str = "") -> None:
         self.name = name  # Of a namespace, which a header that we do not have may add to.
         self.names: dict[str, Entity] = {}
+        self.cleanups: tuple[Callable[[], object], ...] = ()  # To lower at its end, last first: destructors.
         self.parent = parent
         self.instance: tuple[object, ...] = ()  # The template arguments that it binds.
         self.using: tuple[Scope, ...] = ()  # Namespaces that are in use, or base classes.
@@ -32,6 +33,10 @@ class Scope:
     @property
     def instances(self) -> tuple[object, ...]:
         return self.instance + (self.parent.instances if self.parent else ())
+
+    def close(self) -> None:
+        for cleanup in reversed(self.cleanups):
+            cleanup()
 
     def own(self, name: str, seen: tuple["Scope", ...] = ()) -> "Entity | None":
         found = self.names.get(name)
@@ -96,6 +101,7 @@ class Template(Struct, eq=False):
 
 
 class Class(Record, frozen=True, eq=False):
+    node: Node
     scope: Scope
     initializers: dict[str, Node]
     is_union: bool = False

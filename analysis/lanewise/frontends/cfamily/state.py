@@ -72,6 +72,7 @@ class Frame(Struct, eq=False):
     variable: Variable | None = None  # Where there are several.
     breaks: list[Exit] = []
     continues: list[Exit] = []
+    labels: dict[str, Exit] = {}  # Of the statements around, in a language where `break` can name one.
 
 
 class Lowering:
@@ -99,6 +100,8 @@ class Lowering:
         self.is_host = False  # It is walking code that runs on the CPU, where unknown names are normal.
         self.statements = 0
         self.endless: set[int] = set()  # Functions whose calls have gone too deep.
+        self.any_lane = False  # As in `Access`, for what is being lowered.
+        self.touches_shared = False
         self.nesting = 0
         self.instantiating = 0
         self.probe: int | None = None

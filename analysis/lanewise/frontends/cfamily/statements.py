@@ -8,6 +8,7 @@ from typing import Literal
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import (
+    classes,
     control,
     conversions,
     evaluation,
@@ -120,7 +121,10 @@ def _may_assign(following: str) -> bool:
 
 
 def scoped(lo: Lowering, lower: Callable[[], Exit | None]) -> Exit | None:
-    return lo.within(Scope(lo.scope), lower)
+    scope = Scope(lo.scope)
+    exit = lo.within(scope, lower)
+    scope.close()
+    return exit
 
 
 def _compound(lo: Lowering, node: Node) -> Exit | None:
@@ -161,6 +165,8 @@ def declaration(lo: Lowering, node: Node) -> None:
             lo.scope.names[declared.name] = variables.bind(lo, declared, places.load(lo, made, node))
         else:
             entity = lo.scope.names[declared.name] = variables.define(lo, declared, specifier=specifier)
+            if isinstance(entity, Operand) and not (lo.is_host or declared.is_reference):
+                classes.destroy_later(lo, entity, node)
             if lo.unit.meanings is not None:
                 lo.unit.meanings.setdefault(declared.node.start_byte, entity)
             if declared.node.id in lo.unit.probed and declared.initializer and isinstance(entity, Operand):

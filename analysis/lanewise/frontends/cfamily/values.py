@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from lanewise.ir.nodes import Const, Expr, Opaque, Region, Variable
 from lanewise.ir.sites import Site
-from lanewise.ir.types import S32, VOID, Array, Pointer, Type, Unknown
+from lanewise.ir.types import S32, VOID, Array, Pointer, Scalar, Type, Unknown
 
 UNASSIGNABLE = -1
 ZERO = Const(0)
@@ -42,6 +42,7 @@ class Punned(Struct, eq=False):
     type: Type
     variable: Variable
     path: tuple[Expr, ...] = ()  # To the field that holds them.
+    last: Expr | None = None  # The checked index of the last element that they reach, in a plain array.
 
 
 class Memory(Struct, eq=False):
@@ -62,6 +63,7 @@ class Swizzle(Struct, eq=False):
     type: Type
     vector: "Operand"
     components: tuple[int, ...]
+    entries: tuple["Operand", ...] = ()  # Instead of components, those of a matrix.
 
 
 Operand: TypeAlias = Value | Local | Punned | Memory | Swizzle
@@ -77,6 +79,14 @@ class VolatilePointer(Pointer, frozen=True):
 
 class Reference(Pointer, frozen=True):
     """A field that is a reference. Other references are bound straight to their place."""
+
+
+class BitField(Scalar, frozen=True):
+    width: int
+
+    @property
+    def whole(self) -> Scalar:
+        return Scalar(self.name, self.kind, self.bits)
 
 
 class Special(Unknown, frozen=True):

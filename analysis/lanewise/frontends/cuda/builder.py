@@ -1,7 +1,10 @@
 """Lowers one instantiation of a kernel, with what its launch and the settings give it."""
 
 import re
+from collections.abc import Iterator
 from math import prod
+
+from msgspec.structs import replace
 
 from lanewise.findings import Missing
 from lanewise.frontends.cfamily import entry, expressions, folding, templates, typenames, variables
@@ -11,16 +14,17 @@ from lanewise.frontends.cfamily.problems import listed
 from lanewise.frontends.cfamily.scopes import Entity, Scope
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import declared_name
-from lanewise.frontends.cfamily.values import ONE, Memory, Value, fixed, known
+from lanewise.frontends.cfamily.values import ONE, Memory, Value, known
 from lanewise.frontends.cuda.host import Launch, template_setting
 from lanewise.frontends.cuda.kernels import Instance
 from lanewise.ir.nodes import Argument, Assume, Binary, Builtin, Const, Convert, Expr, Make, Opaque
 from lanewise.ir.program import Dialect, Program
-from lanewise.ir.types import U32, Array, Pointer, Scalar, Unknown
+from lanewise.ir.types import U32, Array, Pointer, Record, Scalar, Type, Unknown
 
 DIALECT = Dialect(
     workgroup_barrier="__syncthreads();", subgroup_barrier="__syncwarp();", subgroup_noun="warp", api="cuda"
 )
+_BOUNDS = {"min": "<=", "max": ">=", "%": "<"}  # What an operation with a constant says of its result.
 _TEMPLATE_LIBRARY = re.compile(r".(cute|cutlass)/")
 
 
@@ -41,7 +45,13 @@ class Builder:
         if kernel.template is not None and kernel.template.named_child_count:
             name += f"<{', '.join(map(templates.spelled, templates.bound_arguments(lo, kernel.template, self.scope)))}>"
         size_site = self.launch.site.block if self.launch and isinstance(self.launch.block, Const) else None
-        return entry.program(lo, kernel, DIALECT, name=name, scope=self.scope, bind=self._bind, size_site=size_site)
+        program = entry.program(lo, kernel, DIALECT, name=name, scope=self.scope, bind=self._bind, size_site=size_site)
+        program.lanes_limit = lo.within(self.scope, self._launch_bound)
+        return program
+
+    def _launch_bound(self) -> int | None:
+        bounds = typenames.qualifiers(self.lo.document, self.kernel.node).get("__launch_bounds__")
+        return known(expressions.constant(self.lo, bounds[0])) or None if bounds else None
 
     def _template_scope(self, launched: Scope) -> Scope | None:
         """The launch's template arguments, under those that the settings give."""
@@ -75,8 +85,7 @@ class Builder:
             return tuple(map(Const, block.value))
         if (given := entry.given_workgroup_size(lo)) is not None:
             return given
-        bounds = typenames.qualifiers(lo.document, self.kernel.node).get("__launch_bounds__")
-        threads = known(expressions.constant(lo, bounds[0])) if bounds else None
+        threads = self._launch_bound()
         sides = self.launch.block.items if self.launch and isinstance(self.launch.block, Make) else ()
         numbers = [known(Value(side, U32)) for side in sides]
         if threads and numbers.count(None) == 1 and (others := prod(filter(None, numbers))) <= threads:
@@ -104,27 +113,34 @@ class Builder:
         """Restates what the host computes in terms of the kernel's own arguments."""
         own: dict[object, Expr] = {}
         pairs = [
-            (at, given)
-            for at, given in enumerate(launch.arguments[: len(values)])
-            if isinstance(values[at].type, Scalar)
+            pair
+            for value, given in zip(values, launch.arguments, strict=False)
+            for pair in _integers(value.expr, value.type, given)
         ]
-        for at, given in pairs:
-            source, type = given.operand if isinstance(given, Convert) else given, values[at].type
-            if isinstance(source, Argument) and isinstance(type, Scalar) and type.kind != "float":
-                own.setdefault(source.name, folding.convert(values[at].expr, type, source.type))
+        for ours, type, given in pairs:
+            if isinstance(source := given.operand if isinstance(given, Convert) else given, Argument):
+                own.setdefault(source.name, folding.convert(ours, type, source.type))
 
         def restated(expr: Expr) -> Expr | None:
             return substitute(expr, own) if arguments_in(expr) <= own.keys() else None
 
-        is_overridden = False
-        for at, given in pairs:
-            value, type = restated(given), values[at].type
-            if isinstance(values[at].expr, Const):
-                is_overridden |= isinstance(given, Const) and given.value != known(values[at])
-            elif isinstance(value, Const) and isinstance(type, Scalar):
-                values[at] = fixed(Const(folding.converted(value.value, type)), type)
-            elif isinstance(value, Binary) and isinstance(type, Scalar) and type.kind != "float":
-                values[at] = Value(folding.convert(value, value.type, type), type)
+        is_overridden, bounds = False, []
+        derived: dict[Expr, Expr] = {}
+        for ours, type, given in pairs:
+            value = restated(given)
+            if isinstance(ours, Const):
+                is_overridden |= isinstance(given, Const) and given.value != ours.value
+            elif isinstance(value, Const):
+                derived[ours] = Const(folding.converted(value.value, type))
+            elif isinstance(value, Binary):
+                derived[ours] = folding.convert(value, value.type, type)
+            elif isinstance(given, Binary) and given.operator in _BOUNDS:
+                limits = [
+                    side for side in (given.left, given.right)[given.operator == "%" :] if isinstance(side, Const)
+                ]
+                bounds += [Binary(_BOUNDS[given.operator], type, ours, limit) for limit in limits]
+        self.lo.out += map(Assume, bounds)
+        values[:] = [_with(value, derived) for value in values]
         if is_overridden or self.is_changed:
             return
         grid = [restated(folding.extract(launch.grid, Const(axis), pure=True)) for axis in range(3)]
@@ -147,3 +163,20 @@ class Builder:
         assert place.region is not None
         place.region.dynamic, place.region.size = True, size
         return place
+
+
+def _integers(ours: Expr, type: Type, given: Expr) -> Iterator[tuple[Expr, Scalar, Expr]]:
+    """Each integer in an argument, with what the host passes for it."""
+    if isinstance(type, Scalar) and type.kind != "float":
+        yield ours, type, given
+    elif isinstance(type, Record) and isinstance(ours, Make):
+        for number, (item, part) in enumerate(zip(ours.items, type.fields, strict=True)):
+            yield from _integers(item, part.type, folding.extract(given, Const(number), pure=True))
+
+
+def _with(value: Value, derived: dict[Expr, Expr]) -> Value:
+    def replaced(expr: Expr) -> Expr:
+        return Make(tuple(map(replaced, expr.items))) if isinstance(expr, Make) else derived.get(expr, expr)
+
+    expr = replaced(value.expr)
+    return replace(value, expr=expr) if folding.is_plain(expr) else Value(expr, value.type)

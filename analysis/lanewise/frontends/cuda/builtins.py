@@ -1,8 +1,6 @@
 """CUDA's built-in variables, and the functions of its runtime and of the standard library."""
 
-import math
 import re
-from collections.abc import Callable
 
 from lanewise.frontends.cfamily import calls, conversions, expressions, folding, intrinsics, places, pointers
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, uncomputed, value_at, values
@@ -14,7 +12,7 @@ from lanewise.frontends.cfamily.values import FLOAT, NOTHING, Operand, Special, 
 from lanewise.frontends.cuda import copies, groups, types, wmma
 from lanewise.ir.arithmetic import bounds
 from lanewise.ir.nodes import Const, Leave
-from lanewise.ir.types import BOOL, F32, F64, S32, S64, U32, U64, VOID, Array, Pointer, Scalar, Type
+from lanewise.ir.types import BOOL, F32, S32, S64, U32, U64, VOID, Array, Pointer, Scalar, Type
 
 _INTEGERS = {
     "warpSize": integer(groups.WARP),
@@ -76,7 +74,7 @@ def call(lo: Lowering, made: Call) -> Operand | None:
 
 def _method(lo: Lowering, made: Call, receiver: Operand) -> Operand | None:
     type = receiver.type
-    if type is copies.PIPELINE:
+    if type in (copies.PIPELINE, copies.BLOCK_PIPELINE):
         return copies.pipeline_method(lo, made, receiver)
     if isinstance(type, Special) and groups.is_group(type):
         return groups.method(lo, made, type)
@@ -103,20 +101,6 @@ def _pure(lo: Lowering, made: Call) -> Operand:
     if made.name.startswith(("tex", "surf", "curand", "__match")):
         return opaque(result or F32, "loaded data", *values(lo, made), varying=True)
     return uncomputed(result)(lo, made)
-
-
-def _rounding(function: Callable[[float], int]) -> Intrinsic:
-    """Hosts work out the size of a grid with these."""
-
-    def lower(lo: Lowering, made: Call) -> Value:
-        value = value_at(lo, made, 0)
-        if isinstance(value.type, Scalar) and value.type.kind != "float":
-            return conversions.convert(lo, value, F64, made.node)
-        if isinstance(value.expr, Const) and isinstance(number := value.expr.value, float) and math.isfinite(number):
-            return Value(Const(float(function(number))), value.type)
-        return opaque(value.type, FLOAT, value)
-
-    return lower
 
 
 def _load(lo: Lowering, made: Call) -> Value:
@@ -154,6 +138,10 @@ def _bit_number(operator: str, sign: str, start: int, type: Scalar) -> Intrinsic
     return lower
 
 
+def _reversed_bits(type: Scalar) -> Intrinsic:
+    return lambda lo, made: Value(folding.unary("reverse_bits", type, value_at(lo, made, 0, type).expr), type)
+
+
 def _exit(lo: Lowering, made: Call) -> Value:
     lo.out.append(Leave(lo.exit))
     return NOTHING
@@ -177,14 +165,15 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     **dict.fromkeys(("abs", "labs", "llabs"), intrinsics.unary("abs")),
     **dict.fromkeys(("__mul24", "__umul24"), intrinsics.binary("*")),
     **dict.fromkeys(("__popc", "__popcll"), intrinsics.unary("popcount", S32)),
-    **dict.fromkeys(("__brev", "__brevll"), intrinsics.unary("reverse_bits")),
+    "__brev": _reversed_bits(U32),
+    "__brevll": _reversed_bits(U64),
     "__ffs": _bit_number("lowest_bit", "+", 1, U32),
     "__ffsll": _bit_number("lowest_bit", "+", 1, U64),
     **dict.fromkeys(("__clz", "__builtin_clz"), _bit_number("highest_bit", "-", 31, U32)),
     "__clzll": _bit_number("highest_bit", "-", 63, U64),
     "clamp": intrinsics.clamp,
-    **dict.fromkeys(("ceil", "ceilf"), _rounding(math.ceil)),
-    **dict.fromkeys(("floor", "floorf"), _rounding(math.floor)),
+    **{name + suffix: function for name, function in intrinsics.FLOAT_FUNCTIONS.items() for suffix in ("", "f")},
+    **{f"f{name}{suffix}": intrinsics.on_floats(name) for name in ("min", "max", "abs") for suffix in ("", "f")},
     **dict.fromkeys(("isnan", "isinf", "isfinite", "signbit"), uncomputed(BOOL)),
     **dict.fromkeys(("lrintf", "lrint", "llrint", "lroundf", "lround"), uncomputed(S64)),
     **dict.fromkeys(("clock", "clock64"), lambda lo, made: opaque(S64, "the clock", varying=True)),

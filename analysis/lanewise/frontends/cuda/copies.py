@@ -1,5 +1,6 @@
 """Copies of bytes, and the asynchronous ones with their pipelines."""
 
+from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import conversions, folding, intrinsics, places, pointers
@@ -7,13 +8,15 @@ from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import NOTHING, ONE, ZERO, Memory, Operand, Special, Value, integer, known
+from lanewise.frontends.cfamily.values import AUTO, NOTHING, ONE, ZERO, Memory, Operand, Special, Value, integer, known
 from lanewise.frontends.cuda import groups, types
-from lanewise.ir.nodes import Access, Alignment, CommitCopies, Evaluate, Expr, Opaque, Unmodelled, WaitCopies
-from lanewise.ir.types import S32, U8, U16, U32, U64, Array, Pointer, Scalar, Type
+from lanewise.ir.nodes import Access, Alignment, CommitCopies, Const, Evaluate, Expr, Opaque, Unmodelled, WaitCopies
+from lanewise.ir.types import S32, U8, U16, U32, U64, Array, Pointer, Scalar, Scope, Type
 
 # A thread's own pipeline is lowered as the number of stages that it has committed and not yet waited for.
 PIPELINE = Scalar("cuda::pipeline", "int", 32)
+# So is one in which every thread of a block both produces and consumes. We take its waits for whole barriers.
+BLOCK_PIPELINE = Scalar("cuda::pipeline<block>", "int", 32)
 SHARED_PIPELINE = Special("cuda::pipeline", 8, 8)
 SYNCHRONIZERS = {
     "barrier": Special("cuda::barrier", 8, 8),
@@ -26,7 +29,7 @@ SCOPES = {"thread_scope_system": 0, "thread_scope_device": 1, "thread_scope_bloc
 def built_in_type(name: Foreign) -> Type | None:
     if name.name == "pipeline" and name.arguments:
         is_own = isinstance(scope := name.arguments[0], Value) and known(scope) == SCOPES["thread_scope_thread"]
-        return PIPELINE if is_own else SHARED_PIPELINE
+        return PIPELINE if is_own else AUTO
     if name.name == "aligned_size_t":
         return U64
     return SYNCHRONIZERS.get(name.name) if name.arguments or name.name.startswith("__") else None
@@ -88,19 +91,39 @@ def _copy_primitive(lo: Lowering, call: Call) -> Value:
     return NOTHING
 
 
-def _copy_through_pipeline(lo: Lowering, call: Call) -> Value:
+def _copy_async(lo: Lowering, call: Call) -> Value:
+    """`memcpy_async([group,] to, from, bytes[, pipeline])`. Cooperative groups' own has no pipeline, and commits."""
     call.need(4)
-    size = (
-        intrinsics.constant_at(lo, call, 2)
-        if call.arguments[-1].type is PIPELINE and len(call.arguments) == 4
-        else None
-    )
-    if size is None:
-        is_collective = groups.is_group(call.arguments[0].type) and len(call.arguments) == 4
-        return not_modelled(lo, call, "a group's `memcpy_async`" if is_collective else "this form of `memcpy_async`")
-    target, source = _ends(lo, call, size)
-    copy_async(lo, target, source, call.node, "", 0)  # The library falls back on smaller copies.
-    return NOTHING
+    team = groups.rank_and_size(lo, call.arguments[0].type)
+    first = int(team is not None)
+    pipelines = [argument.type for argument in call.arguments[first + 3 :]]
+    if pipelines not in ([], [PIPELINE], [BLOCK_PIPELINE]) or not isinstance(
+        call.arguments[first].type, (Pointer, Array)
+    ):
+        return not_modelled(lo, call, "this form of `memcpy_async`")
+    size = value_at(lo, call, first + 2, U32)
+    ends = [value_at(lo, call, first + number) for number in (0, 1)]
+    if team is None and (bytes := known(size)):
+        target, source = (pointed(lo, end, bytes_type(bytes), call.node) for end in ends)
+        copy_async(lo, target, source, call.node, "", 0)  # The library falls back on smaller copies.
+    else:
+        _copy_in_turns(lo, ends, size, team or (ZERO, ONE), call.node)
+    return NOTHING if pipelines else commit(lo, call.node)
+
+
+def _copy_in_turns(lo: Lowering, ends: list[Value], size: Value, team: tuple[Expr, Expr], node: Node) -> None:
+    """The threads take an element each, in turn. The library may share the work out otherwise."""
+    element = ends[0].type.target if isinstance(ends[0].type, Pointer) else U8
+    type = bytes_type(element.size or 1)
+    starts = [conversions.convert(lo, end, Pointer(type), node) for end in ends]
+    starts = [replace(start, expr=places.snapshot(lo, start.expr, U64)) for start in starts]
+    count = places.snapshot(lo, folding.binary("/", U32, size.expr, Const(type.size)), U32)
+
+    def copy(index: Value) -> None:
+        target, source = (pointers.dereference(lo, pointers.advance(lo, start, index)) for start in starts)
+        copy_async(lo, target, source, node, "", 0)
+
+    intrinsics.share_out(lo, count, *team, copy, node)
 
 
 def not_modelled(lo: Lowering, call: Call, what: str, *, synchronizes: bool = False) -> Value:
@@ -116,9 +139,9 @@ def not_modelled(lo: Lowering, call: Call, what: str, *, synchronizes: bool = Fa
 
 
 def _make_pipeline(lo: Lowering, call: Call) -> Value:
-    if call.arguments:
+    if call.arguments and (len(call.arguments) != 2 or call.arguments[0].type != groups.group("block")):
         return Value(ZERO, SHARED_PIPELINE)
-    return places.load(lo, places.temporary(lo, PIPELINE, ZERO), call.node)
+    return places.load(lo, places.temporary(lo, BLOCK_PIPELINE if call.arguments else PIPELINE, ZERO), call.node)
 
 
 def pipeline_method(lo: Lowering, call: Call, pipeline: Operand) -> Value:
@@ -128,6 +151,8 @@ def pipeline_method(lo: Lowering, call: Call, pipeline: Operand) -> Value:
         places.store(lo, pipeline, Value(folding.binary("+", S32, stages, ONE), PIPELINE), call.node)
     elif call.name.startswith("consumer_wait"):
         _wait_prior(lo, pipeline, folding.binary("max", S32, folding.binary("-", S32, stages, ONE), ZERO), call.node)
+    if pipeline.type is BLOCK_PIPELINE and call.name.startswith(("consumer_wait", "producer_acquire")):
+        groups.barrier(lo, call.node, Scope.WORKGROUP)
     return NOTHING
 
 
@@ -162,7 +187,7 @@ FUNCTIONS: dict[str, Intrinsic] = {
     "__pipeline_memcpy_async": _copy_primitive,
     "__pipeline_commit": lambda lo, call: commit(lo, call.node),
     "__pipeline_wait_prior": lambda lo, call: wait(lo, call.node, value_at(lo, call, 0, S32).expr),
-    "memcpy_async": _copy_through_pipeline,
+    "memcpy_async": _copy_async,
     "make_pipeline": _make_pipeline,
     "pipeline_consumer_wait_prior": _pipeline_wait_prior,
     **dict.fromkeys(("memcpy", "__builtin_memcpy", "memset"), _copy),

@@ -9,7 +9,7 @@ from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import NOTHING, ZERO, Special, Value, fixed, known, opaque
 from lanewise.frontends.cuda.types import PLAIN
-from lanewise.ir.nodes import Barrier, Builtin, Const, Expr, Extract, Make, SubgroupOp, Unmodelled
+from lanewise.ir.nodes import Barrier, Builtin, Const, Expr, Extract, Make, SubgroupOp, Unmodelled, WaitCopies
 from lanewise.ir.types import BOOL, S32, U32, Scope, Type
 
 WARP = 32
@@ -73,12 +73,25 @@ def launch_vector(lo: Lowering, name: str) -> Value | None:
 def method(lo: Lowering, call: Call, type: Special) -> Value:
     """`call.arguments` do not include the group."""
     kind, name = type.arguments[0], call.name
-    if name in ("sync", "wait", "wait_prior"):
+    if name in ("wait", "wait_prior"):
+        pending = call.template[0] if call.template else None
+        lo.out.append(WaitCopies(lo.site(call.node), pending.expr if isinstance(pending, Value) else ZERO))
+    if name == "barrier_arrive":
+        return fixed(ZERO, U32)  # We take the wait for the whole barrier, which may hide a race but claims none.
+    if name in ("sync", "wait", "wait_prior", "barrier_wait"):
         return _synchronize(lo, call.node, kind)
     found = _of_block(lo, name) if kind == "block" else _of_tile(lo, call, kind) if isinstance(kind, int) else None
     result = call.arguments[0].type if call.arguments and "vote" not in name else U32
     is_uniform = kind == "grid" and name in ("size", "num_threads", "num_blocks", "block_rank", "is_valid")
     return found or opaque(result, f"`{name}` of a thread group", *values(lo, call), varying=not is_uniform)
+
+
+def rank_and_size(lo: Lowering, type: Type) -> tuple[Expr, Expr] | None:
+    """Of a thread in a block or a tile."""
+    kind = type.arguments[0] if isinstance(type, Special) and is_group(type) else None
+    if isinstance(kind, int):
+        return folding.binary("%", U32, Builtin("local_index"), Const(kind)), Const(kind)
+    return (Builtin("local_index"), intrinsics.workgroup_lanes(lo)) if kind == "block" else None
 
 
 def _synchronize(lo: Lowering, node: Node, kind: object) -> Value:
@@ -132,7 +145,7 @@ def _on_group(lo: Lowering, call: Call) -> Value:
     """`sync(group)` is `group.sync()`."""
     call.need(1)
     type = call.arguments[0].type
-    rest = Call(call.name, call.node, call.arguments[1:2], call.nodes[1:2])
+    rest = Call(call.name, call.node, call.arguments[1:2], call.nodes[1:2], template=call.template)
     return method(lo, rest, type if isinstance(type, Special) and is_group(type) else group("other"))
 
 

@@ -4,7 +4,6 @@ Host functions are lowered like any others, with each launch as an `Operation`, 
 allow. What the host does not fix stays a symbol.
 """
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -19,8 +18,11 @@ from lanewise.frontends.cfamily import (
     entry,
     expressions,
     inlining,
+    intrinsics,
     literals,
     places,
+    pointers,
+    projections,
     statements,
     templates,
     typenames,
@@ -35,14 +37,14 @@ from lanewise.frontends.cfamily.values import NOTHING, ZERO, Local, Operand, Val
 from lanewise.frontends.cuda import types
 from lanewise.ir.nodes import Expr, Opaque, Operation
 from lanewise.ir.sites import Site
-from lanewise.ir.types import U64, Scalar, Unknown
+from lanewise.ir.types import U64, Record, Scalar, Type, Unknown
 
-LAUNCHERS = frozenset({"cudaLaunchKernel", "cudaLaunchCooperativeKernel"})
+LAUNCHERS = frozenset({"cudaLaunchKernel", "cudaLaunchKernelEx", "cudaLaunchCooperativeKernel"})
 MAX_HELPER_BYTES = 4000  # A longer function that launches nothing is not worth following.
 MAX_HOST_STATEMENTS = 8000
 
 _EFFECTS = LAUNCHERS | set(words("<<< = += -= *= /= %= |= &= <<= >>= ++ -- & >> swap assert exit abort {"))
-_LAUNCH = re.compile(rb"<<<|cudaLaunch")
+_SIZES: tuple[Type, ...] = (types.DIM3, types.DIM3, U64)
 
 
 class LaunchSite(Struct, eq=False):
@@ -50,7 +52,7 @@ class LaunchSite(Struct, eq=False):
 
     kernel: Function
     scope: Scope  # Binds its template parameters.
-    block: Site
+    block: Site | None
     shared: Site | None
 
 
@@ -73,6 +75,12 @@ class Host:
         self._seen: set[object] = set()
         self._functions = [function for function in unit.functions if function.node.id not in self.kernels]
         self.launching = self._find_launching({kernel.name for kernel in kernels})
+        self._names = {
+            *self.launching,
+            *[kernel.name for kernel in kernels],
+            *LAUNCHERS,
+            "<<<",
+        }  # Those that may lead to a launch.
 
     def _find_launching(self, kernels: set[str]) -> set[str]:
         """The names of the functions and classes that name a kernel, or name one that does."""
@@ -97,7 +105,7 @@ class Host:
                 continue
             for member in list(type.scope.names):
                 for method in classes.methods(type, member):
-                    if _LAUNCH.search(self.unit.document.text, method.node.start_byte, method.node.end_byte):
+                    if not self._names.isdisjoint(self.unit.document.tokens(method.node)):
                         yield method, type
 
     def walk(self) -> list[Launch]:
@@ -165,15 +173,15 @@ class Host:
     def is_idle(self, lo: Lowering, statement: Node) -> bool:
         """Most statements only log or call the runtime, and their arguments are not worth lowering."""
         tokens = lo.document.tokens(statement)
-        return lo.scope.find(tokens[0]) is None and _EFFECTS.isdisjoint(tokens) and self.launching.isdisjoint(tokens)
+        return lo.scope.find(tokens[0]) is None and _EFFECTS.isdisjoint(tokens) and self._names.isdisjoint(tokens)
 
     def follows(self, lo: Lowering, function: Function, made: Call) -> bool:
         """Whether a call from the host may bear on a launch."""
-        node, text = function.node, self.unit.document.text
+        node = function.node
         # Once the file's budget is spent, each function still gets a little.
         is_spent = lo.statements > max(MAX_HOST_STATEMENTS - self.unit.statements, MAX_HOST_STATEMENTS // 20)
         has_closure = any(isinstance(argument.type, Closure) for argument in made.arguments)
-        if function.name in self.launching or has_closure or _LAUNCH.search(text, node.start_byte, node.end_byte):
+        if has_closure or not self._names.isdisjoint(self.unit.document.tokens(node)):
             self.followed.add(node.id)
             if is_spent and lo.entry is not None:
                 what = f"all the launches that this leads to (the limit is {MAX_HOST_STATEMENTS:,} statements)"
@@ -214,38 +222,42 @@ def template_setting(lo: Lowering, name: str) -> Entity | None:
 
 def launch(lo: Lowering, node: Node) -> Value:
     """`kernel<<<grid, block, shared>>>(arguments)`."""
-    callee, configuration = field(node, "function"), node.children[1].named_children
+    callee, written = field(node, "function"), node.children[1].named_children
     if not lo.is_host:
         return NOTHING  # Another grid has its own shared memory.
     arguments, nodes = expressions.arguments(lo, field(node, "arguments"))
-    _emit(lo, expressions.operand(lo, callee), configuration, Call(lo.word(callee), node, arguments, nodes))
+    sizes = [conversions.initial_value(lo, type, item).expr for type, item in zip(_SIZES, written, strict=False)]
+    _emit(lo, expressions.operand(lo, callee), sizes, written, Call(lo.word(callee), node, arguments, nodes))
     return NOTHING
 
 
 def launch_by_call(lo: Lowering, made: Call) -> Value:
-    """`cudaLaunchKernel(kernel, grid, block, arguments, shared)`, whose arguments we do not follow."""
+    """`cudaLaunchKernelEx(&configuration, kernel, ...)`, and `cudaLaunchKernel(kernel, grid, block, array, shared)`."""
+    if made.name.endswith("Ex"):
+        made.need(2)
+        configuration = pointers.dereference(lo, intrinsics.value_at(lo, made, 0))
+        fields = [
+            projections.member(lo, configuration, part.name, made.node) for part in types.LAUNCH_CONFIGURATION.fields
+        ]
+        sizes = [places.load(lo, part, made.node).expr for part in fields[:3]]
+        _emit(lo, made.arguments[1], sizes, [], Call(made.name, made.node, made.arguments[2:], made.nodes[2:]))
+        return NOTHING
+    positions = [at for at in (1, 2, 4) if at < len(made.arguments)]
+    sizes = [intrinsics.value_at(lo, made, at, type).expr for at, type in zip(positions, _SIZES, strict=False)]
     made.need(3)
-    _emit(lo, made.arguments[0], [*made.nodes[1:3], *made.nodes[4:5]], Call(made.name, made.node, [], []))
+    _emit(lo, made.arguments[0], sizes, [made.nodes[at] for at in positions], Call(made.name, made.node, [], []))
     return NOTHING
 
 
-def _emit(lo: Lowering, callee: Operand, configuration: list[Node], made: Call) -> None:
-    if len(configuration) < 2:
+def _emit(lo: Lowering, callee: Operand, sizes: list[Expr], written: list[Node], made: Call) -> None:
+    """`sizes` are the grid, the block and perhaps the shared bytes."""
+    if len(sizes) < 2:
         raise Unreadable
-    grid, block = (conversions.initial_value(lo, types.DIM3, node).expr for node in configuration[:2])
-    shared = conversions.initial_value(lo, U64, configuration[2]).expr if len(configuration) > 2 else ZERO
     given = [places.load(lo, argument, node) for argument, node in zip(made.arguments, made.nodes, strict=True)]
+    numbers = [value.expr if isinstance(value.type, (Scalar, Record)) else Opaque((), "") for value in given]
+    block, shared = (lo.site(written[at]) if at < len(written) else None for at in (1, 2))
     for function, scope in _kernels(lo, callee, made):
-        shared_site = lo.site(configuration[2]) if len(configuration) > 2 else None
-        numbers = [value.expr if isinstance(value.type, Scalar) else Opaque((), "") for value in given]
-        lo.operation(
-            made.node,
-            LaunchSite(function, scope, lo.site(configuration[1]), shared_site),
-            grid,
-            block,
-            shared,
-            *numbers,
-        )
+        lo.operation(made.node, LaunchSite(function, scope, block, shared), *[*sizes, ZERO][:3], *numbers)
 
 
 def _kernels(lo: Lowering, callee: Operand, made: Call) -> Iterator[tuple[Function, Scope]]:

@@ -198,6 +198,8 @@ def _not_modelled(assembly: Assembly, instruction: Instruction, what: str) -> No
     addresses = tuple([assembly.address(text).expr for text in instruction.operands if text.startswith("[")])
     synchronizes = instruction.name in ("mbarrier", "barrier", "tcgen05") or instruction.has("bulk", "mbarrier")
     site = assembly.lo.site(assembly.node)
+    if instruction.name == "wgmma":  # It reads shared memory through descriptors, which are not addresses.
+        assembly.lo.problems.foreign.setdefault("wgmma", site)
     assembly.lo.out.append(Unmodelled(site=site, what=what, pointers=addresses, synchronizes=synchronizes))
     assembly.unknown(instruction)
 
@@ -219,9 +221,9 @@ def _memory(assembly: Assembly, instruction: Instruction) -> None:
     data = opaque(place.type, "a register", varying=True)
     if name in ("atom", "red") or instruction.has("acquire", "release", "relaxed"):
         if isinstance(place, Memory):
-            data = Value(
-                places.snapshot(lo, places.access(lo, "atomic", place, node, data.expr), place.type), place.type
-            )
+            access = places.access(lo, "atomic", place, node, None if name == "ld" else data.expr)
+            access.replaces = name == "st" or instruction.has("exch")
+            data = Value(places.snapshot(lo, access, place.type), place.type)
         if name not in ("red", "st"):
             assembly.write(instruction.operands[0], data)
     elif name == "st":

@@ -3,13 +3,24 @@
 import re
 
 from lanewise.frontends.cfamily import folding
-from lanewise.frontends.cfamily.layout import array_of
+from lanewise.frontends.cfamily.layout import array_of, lay_out
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
+from lanewise.frontends.cfamily.syntax import Unreadable
 from lanewise.frontends.cfamily.values import ONE, Special, Value, known
 from lanewise.ir import types
 from lanewise.ir.types import BF16, E4M3, E5M2, F16, S32, S64, U32, U64, VOID, Field, Record, Scalar, Type, Vector
 
 DIM3 = Record("dim3", tuple([Field(axis, U32, 4 * number) for number, axis in enumerate("xyz")]), 12, 4)
+
+_LAUNCH_FIELDS: dict[str, Type] = {
+    "gridDim": DIM3,
+    "blockDim": DIM3,
+    "dynamicSmemBytes": U64,
+    "stream": U64,
+    "attrs": U64,
+    "numAttrs": U32,
+}
+LAUNCH_CONFIGURATION = Record("cudaLaunchConfig_t", *lay_out((name, type, 1) for name, type in _LAUNCH_FIELDS.items()))
 
 _INTEGERS = (types.S8, types.S16, S32, S64, types.U8, types.U16, U32, U64)
 _COMPONENTS = {
@@ -52,6 +63,7 @@ PLAIN: dict[str, Type] = {
     "cuDoubleComplex": vector(types.F64, 2),
     "bool": types.BOOL,
     "dim3": DIM3,
+    "cudaLaunchConfig_t": LAUNCH_CONFIGURATION,
     "false_type": IntegralConstant("integral_constant<0>", "int", 32, 0),
     "true_type": IntegralConstant("integral_constant<1>", "int", 32, 1),
 }
@@ -71,6 +83,8 @@ def _trait(name: str, arguments: tuple[TemplateArgument, ...]) -> Type | None:
     match name, arguments:
         case "conditional", (Value() as test, first, second) if known(test) is not None:
             chosen = first if known(test) else second
+        case "enable_if", (Value() as test, *_) if known(test) == 0:
+            raise Unreadable("an `enable_if` whose condition is false")
         case "enable_if", (_, *rest):
             chosen = rest[0] if rest else VOID
         case "remove_cv" | "remove_const" | "remove_reference" | "remove_cvref" | "decay", (chosen,):

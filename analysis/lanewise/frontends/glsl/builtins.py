@@ -11,8 +11,25 @@ from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import FLOAT, NOTHING, ONE, ZERO, Operand, Value, fixed, integer, known, opaque
 from lanewise.frontends.glsl.types import PLAIN_TYPES
+from lanewise.ir.arithmetic import wrap
 from lanewise.ir.nodes import Barrier, Builtin, Conditional, Const, Expr, Make, Opaque, SubgroupOp, Unmodelled
-from lanewise.ir.types import BOOL, F16, F32, S16, S32, U16, U32, Array, Matrix, Scalar, Scope, Type, Unknown, Vector
+from lanewise.ir.types import (
+    BOOL,
+    F16,
+    F32,
+    S16,
+    S32,
+    U16,
+    U32,
+    U64,
+    Array,
+    Matrix,
+    Scalar,
+    Scope,
+    Type,
+    Unknown,
+    Vector,
+)
 
 _UVEC3, _UVEC4 = PLAIN_TYPES["uvec3"], PLAIN_TYPES["uvec4"]
 _SHARED, _ACQUIRE, _RELEASE, _ACQUIRE_RELEASE = 0x100, 2, 4, 8
@@ -121,13 +138,18 @@ def _packed_type(match: re.Match[str]) -> Type:
 def _repacked(bits: int) -> Intrinsic:
     """`pack32`, `unpack8` and their kin."""
 
-    def result(lo: Lowering, type: Type) -> Type:
-        element = scalar_of(type) or U32
-        part = PLAIN_TYPES[f"{'int' if element.kind == 'int' else 'uint'}{bits}_t"]
+    def lower(lo: Lowering, call: Call) -> Value:
+        value = places.reusable(lo, value_at(lo, call, 0))
+        source, total = scalar_of(value.type) or U32, value.type.size * 8
+        part = PLAIN_TYPES[f"{'int' if source.kind == 'int' else 'uint'}{bits}_t"]
         assert isinstance(part, Scalar)
-        return lo.language.vector(part, type.size * 8 // bits) if type.size * 8 > bits else part
+        type = lo.language.vector(part, total // bits) if total > bits else part
+        if total <= bits or value.type is not source:
+            return opaque(type, f"the result of `{call.name}`", value)
+        shifted = [folding.binary(">>", source, value.expr, Const(shift)) for shift in range(0, total, bits)]
+        return Value(folding.make([folding.convert(item, source, part) for item in shifted]), type)
 
-    return uncomputed(result)
+    return lower
 
 
 def _atomic(lo: Lowering, call: Call) -> Value:
@@ -222,6 +244,31 @@ def _extract_bits(lo: Lowering, call: Call) -> Value:
     return operators.binary(lo, "&", shifted, integer((1 << bits) - 1, type), call.node)
 
 
+def _insert_bits(lo: Lowering, call: Call) -> Value:
+    base, insert, offset, count, *_ = values(lo, call, 4)
+    first, bits, type = known(offset), known(count), scalar_of(base.type)
+    if first is None or bits is None or type is None or min(first, bits) < 0 or first + bits > type.bits:
+        return opaque(base.type, "the result of `bitfieldInsert`", base, insert, offset, count)
+    mask = (1 << bits) - 1 << first
+    kept = operators.binary(lo, "&", base, integer(wrap(~mask, type), type), call.node)
+    moved = operators.binary(lo, "<<", insert, offset, call.node)
+    return operators.binary(
+        lo, "|", kept, operators.binary(lo, "&", moved, integer(wrap(mask, type), type), call.node), call.node
+    )
+
+
+def _multiply_wide(lo: Lowering, call: Call) -> Value:
+    call.need(4)
+    wide = intrinsics.shaped_like(lo, call.arguments[2].type, U64)
+    product = places.reusable(
+        lo, operators.binary(lo, "*", value_at(lo, call, 0, wide), value_at(lo, call, 1, wide), call.node)
+    )
+    for number, half in ((2, operators.binary(lo, ">>", product, integer(32), call.node)), (3, product)):
+        place = call.arguments[number]
+        places.store(lo, place, conversions.convert(lo, half, place.type, call.node), call.nodes[number])
+    return NOTHING
+
+
 def _with_results(first: int) -> Intrinsic:
     """A function whose arguments from this one on are written."""
 
@@ -260,13 +307,16 @@ _RESOURCE = re.compile(
 _SAME_TYPE = words(
     """radians degrees sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh pow exp log exp2 log2 sqrt
     inversesqrt sign floor trunc round roundEven ceil fract mod step smoothstep fma ldexp cross normalize
-    faceforward reflect refract matrixCompMult transpose inverse outerProduct bitfieldInsert min3 max3 mid3"""
+    faceforward reflect refract matrixCompMult transpose inverse outerProduct min3 max3 mid3"""
 )
 _INTEGER_DOTS = words("dotEXT dotAccSatEXT dotPacked4x8EXT dotPacked4x8AccSatEXT")
 
 _FUNCTIONS: dict[str, Intrinsic] = {
     **dict.fromkeys(_SAME_TYPE, uncomputed()),
-    **dict.fromkeys(("dot", "length", "distance", "determinant"), uncomputed(lambda lo, type: scalar_of(type) or F32)),
+    **intrinsics.FLOAT_FUNCTIONS,
+    "dot": intrinsics.dot,
+    "length": intrinsics.length,
+    **dict.fromkeys(("distance", "determinant"), uncomputed(lambda lo, type: scalar_of(type) or F32)),
     **dict.fromkeys(_INTEGER_DOTS, uncomputed(S32)),
     **dict.fromkeys(("isnan", "isinf"), _with_element(BOOL)),
     **{f"{kind}BitsToFloat": _with_element(F32) for kind in ("int", "uint")},
@@ -301,6 +351,8 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     "findLSB": intrinsics.unary("lowest_bit", S32),
     "findMSB": intrinsics.unary("highest_bit", S32),
     "bitfieldReverse": intrinsics.unary("reverse_bits"),
+    "bitfieldInsert": _insert_bits,
+    "umulExtended": _multiply_wide,
     "bitfieldExtract": _extract_bits,
     "lessThan": _compare("<"),
     "lessThanEqual": _compare("<="),
@@ -309,7 +361,7 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     "equal": _compare("=="),
     "notEqual": _compare("!="),
     **dict.fromkeys(("modf", "frexp"), _with_results(1)),
-    **dict.fromkeys(("uaddCarry", "usubBorrow", "umulExtended", "imulExtended"), _with_results(2)),
+    **dict.fromkeys(("uaddCarry", "usubBorrow", "imulExtended"), _with_results(2)),
     **dict.fromkeys(("nonuniformEXT", "expectEXT"), lambda lo, call: value_at(lo, call, 0)),
     "assumeEXT": intrinsics.assume,
     "debugPrintfEXT": intrinsics.ignore,

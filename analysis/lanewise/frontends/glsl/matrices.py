@@ -4,17 +4,30 @@ from typing import Literal
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import calls, conversions, matrices, places, projections
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, value_at, values
+from lanewise.frontends.cfamily import calls, conversions, folding, matrices, places, projections
+from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, share_out, value_at, values, workgroup_lanes
 from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.layout import innermost
 from lanewise.frontends.cfamily.scopes import Closure
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable
 from lanewise.frontends.cfamily.values import NOTHING, ZERO, Local, Memory, Operand, Value, known, opaque
 from lanewise.frontends.glsl.types import PLAIN_TYPES, TENSOR_LAYOUT, TENSOR_VIEW, extensions
-from lanewise.ir.nodes import Alignment, Const, TensorOp, TensorTile, Tile
+from lanewise.ir.nodes import (
+    Alignment,
+    Builtin,
+    Checked,
+    Const,
+    Evaluate,
+    If,
+    Opaque,
+    Space,
+    TensorOp,
+    TensorTile,
+    Tile,
+)
 from lanewise.ir.operations import DiscardedResult, ForbiddenLayout, MatrixOp
-from lanewise.ir.types import BOOL, U32, U64, Array, Matrix, Type, Use
+from lanewise.ir.types import BOOL, U32, U64, Array, Matrix, Record, Scalar, Scope, Type, Use
 
 Kind = Literal["load", "store"]
 _SATURATING = 0x10
@@ -55,13 +68,45 @@ def _finish(lo: Lowering, call: Call, kind: Kind) -> Value:
     return NOTHING
 
 
+def _layout(lo: Lowering, call: Call) -> int | None:
+    value = value_at(lo, call, 4)
+    layout = known(conversions.convert(lo, value, BOOL, call.node) if call.name.endswith("NV") else value)
+    is_variable = layout is None and isinstance(value.type, Scalar) and not isinstance(value.expr, Opaque)
+    if is_variable or layout not in (0, 1, None, *_INTERLEAVED):
+        found = "values that are not constant" if is_variable else str(layout)
+        lo.operation(call.nodes[4], ForbiddenLayout(found, "row-major (0) or column-major (1)"))
+    return layout
+
+
+def _is_member(call: Call) -> bool:
+    """The array is a field of a shared variable, so a tile may leave it and stay inside the variable."""
+    array = call.arguments[1]
+    region = array.region if isinstance(array, Memory) else None
+    is_named = call.nodes[1].type != "subscript_expression"
+    return (
+        is_named and region is not None and region.space is Space.SHARED and isinstance(innermost(region.type), Record)
+    )
+
+
+def _check_member(lo: Lowering, call: Call, tile: Tile) -> None:
+    array, matrix = call.arguments[1].type, tile.matrix
+    if not isinstance(array, Array) or array.count is None:
+        return
+    outer, inner = (matrix.columns, matrix.rows) if tile.column_major else (matrix.rows, matrix.columns)
+    last_row = folding.binary(
+        "+", U32, value_at(lo, call, 2, U32).expr, folding.binary("*", U32, tile.stride, Const(outer - 1))
+    )
+    last = folding.binary("+", U32, last_row, Const(max(inner * matrix.component.bits - 1, 0) // tile.unit))
+    lo.out.append(Evaluate(Checked(last, array.count, lo.site(call.nodes[1]).span.text, lo.site(call.node))))
+
+
 def _tile(kind: Kind) -> Intrinsic:
     def lower(lo: Lowering, call: Call) -> Value:
         call.need(5)
+        if _is_member(call):
+            call.arguments[2:4] = [places.reusable(lo, value_at(lo, call, at)) for at in (2, 3)]
         matrix, start = call.arguments[0].type, _first_element(lo, call)
-        layout = known(value_at(lo, call, 4, BOOL if call.name.endswith("NV") else None))
-        if layout not in (0, 1, None, *_INTERLEAVED):
-            lo.operation(call.nodes[4], ForbiddenLayout(str(layout), "row-major (0) or column-major (1)"))
+        layout = _layout(lo, call)
         tile = alignment = None
         if isinstance(matrix, Matrix) and start is not None and layout in (0, 1) and start.type.size:
             row_bytes = (matrix.rows if layout else matrix.columns) * matrix.component.bits // 8
@@ -75,6 +120,8 @@ def _tile(kind: Kind) -> Intrinsic:
                 offset_site=lo.site(call.nodes[2]),
                 stride_alignment=alignment,
             )
+        if tile is not None and _is_member(call):
+            _check_member(lo, call, tile)
         if start is not None:
             matrices.move(lo, kind, start, tile, alignment, call.node)
         return _finish(lo, call, kind)
@@ -122,6 +169,7 @@ def _operation(lo: Lowering, call: Call, source: Matrix, result: Matrix) -> Matr
     if "Reduce" in call.name:
         mask = constant_at(lo, call, 2)
         call.need(4)
+        _combine_once(lo, call, source)
         return MatrixOp("reduce", (source,), result, mask, needs_float=is_nv, callback=_callback(lo, call.arguments[3]))
     if "Transpose" in call.name:
         changes = frozenset({(Use.ACCUMULATOR, Use.B)}) if is_nv else _TO_OPERAND
@@ -130,21 +178,46 @@ def _operation(lo: Lowering, call: Call, source: Matrix, result: Matrix) -> Matr
         return MatrixOp("convert", (source,), result)
     call.need(3)
     others = [operand.type for operand in call.arguments[3:] if isinstance(operand.type, Matrix)]
-    _for_some_element(lo, call, source)
+    _for_each_element(lo, call, source)
     return MatrixOp("per-element", (source, *others), result, callback=_callback(lo, call.arguments[2]))
 
 
-def _for_some_element(lo: Lowering, call: Call, matrix: Matrix) -> None:
-    """Runs the function once, for its effects: which lane gets which element is up to the driver."""
+def _for_each_element(lo: Lowering, call: Call, matrix: Matrix) -> None:
+    """Runs the function for its effects: on every element if it touches shared memory, else on one."""
+    if not isinstance(function := call.arguments[2].type, Closure):
+        return
+    given = [
+        _some(item.type.component) if isinstance(item.type, Matrix) else places.pin(lo, item)
+        for item in call.arguments[3:]
+    ]
 
-    def part(type: Type) -> Value:
-        return opaque(type, "which lane holds an element of a matrix", varying=True)
-
-    extras = [part(item.type.component) if isinstance(item.type, Matrix) else item for item in call.arguments[3:]]
-    nodes = [call.nodes[2]] * 3 + call.nodes[3:]
-    if isinstance(function := call.arguments[2].type, Closure):
-        made = Call(function.name, call.node, [part(U32), part(U32), part(matrix.component), *extras], nodes)
+    def run(index: Value) -> None:
+        place = [Value(folding.binary(sign, U32, index.expr, Const(matrix.columns)), U32) for sign in "/%"]
+        made = Call(
+            function.name, call.node, [*place, _some(matrix.component), *given], [call.nodes[2]] * 3 + call.nodes[3:]
+        )
         calls.overloaded(lo, function.functions, made)
+
+    lo.touches_shared = False
+    once, _ = lo.apart(lambda: run(_some(U32)))
+    if not lo.touches_shared:
+        lo.out += once
+    elif matrix.scope is Scope.WORKGROUP:
+        share_out(lo, Const(matrix.rows * matrix.columns), Builtin("local_index"), workgroup_lanes(lo), run, call.node)
+    else:
+        share_out(lo, Const(matrix.rows * matrix.columns), Builtin("lane"), Const(lo.subgroup_size), run, call.node)
+
+
+def _combine_once(lo: Lowering, call: Call, matrix: Matrix) -> None:
+    """Only some lanes need call a reduction's function, so it may hold no barrier."""
+    if isinstance(function := call.arguments[3].type, Closure):
+        made = Call(function.name, call.node, [_some(matrix.component), _some(matrix.component)], [call.nodes[3]] * 2)
+        body, _ = lo.apart(lambda: calls.overloaded(lo, function.functions, made))
+        lo.out.append(If(folding.binary("==", U32, Builtin("lane"), ZERO), body, [], lo.site(call.nodes[3])))
+
+
+def _some(type: Type) -> Value:
+    return opaque(type, "which lane holds an element of a matrix", varying=True)
 
 
 def _create_layout(lo: Lowering, call: Call) -> Value:

@@ -2,7 +2,7 @@
 
 import re
 
-from lanewise.frontends.cfamily import conversions, expressions, folding, intrinsics, operators, places
+from lanewise.frontends.cfamily import conversions, expressions, folding, intrinsics, operators, places, projections
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, barrier, exchange, uncomputed, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.layout import innermost, scalar_of
@@ -93,7 +93,13 @@ def _mul(lo: Lowering, call: Call) -> Value:
     if isinstance(one, Scalar) or isinstance(other, Scalar):
         return operators.binary(lo, "*", left, right, call.node)
     if isinstance(one, Vector) and isinstance(other, Vector):
-        return _dot_of(lo, left, right, call)
+        return intrinsics.sum_of_products(lo, left, right, call.node)
+    if isinstance(one, Columns) and isinstance(other, Vector) and other.element.kind != "float":
+        left, right = places.reusable(lo, left), places.reusable(lo, right)
+        rows = [projections.element(lo, left, integer(at), call.node, call.node) for at in range(one.count or 0)]
+        sums = [intrinsics.sum_of_products(lo, places.load(lo, row, call.node), right, call.node) for row in rows]
+        element = scalar_of(sums[0].type) or other.element
+        return Value(folding.make([each.expr for each in sums]), lo.language.vector(element, len(sums)))
     type: Type = one
     if isinstance(one, Vector) and isinstance(other, Columns):
         type = other.element
@@ -102,19 +108,6 @@ def _mul(lo: Lowering, call: Call) -> Value:
     elif isinstance(one, Columns) and isinstance(other, Columns):
         type = Columns(other.element, one.count, other.stride)
     return opaque(type, FLOAT, left, right)
-
-
-def _dot(lo: Lowering, call: Call) -> Value:
-    left, right, *_ = values(lo, call, 2)
-    return _dot_of(lo, left, right, call)
-
-
-def _dot_of(lo: Lowering, left: Value, right: Value, call: Call) -> Value:
-    products = operators.binary(lo, "*", left, right, call.node)
-    element = scalar_of(products.type)
-    if element is None or element.kind == "float":
-        return opaque(element or F32, FLOAT, products)
-    return operators.reduce(lo, "+", products, call.node)
 
 
 def _mad(lo: Lowering, call: Call) -> Value:
@@ -223,7 +216,9 @@ _REINTERPRETED = {
 
 _FUNCTIONS: dict[str, Intrinsic] = {
     **dict.fromkeys(_FLOATING, uncomputed(_floating)),
-    **dict.fromkeys(("length", "distance", "determinant", "dot2add"), uncomputed(_component)),
+    **intrinsics.FLOAT_FUNCTIONS,
+    "length": intrinsics.length,
+    **dict.fromkeys(("distance", "determinant", "dot2add"), uncomputed(_component)),
     **dict.fromkeys(("isnan", "isinf", "isfinite", "isnormal"), _with_element(BOOL)),
     **dict.fromkeys(("modf", "frexp", "sincos"), _with_results),
     **{f"as{name}": intrinsics.reinterpreted(type) for name, type in _REINTERPRETED.items()},
@@ -239,7 +234,7 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     ),
     "transpose": uncomputed(_transposed),
     "mul": _mul,
-    "dot": _dot,
+    "dot": intrinsics.dot,
     "mad": _mad,
     "min": intrinsics.binary("min"),
     "max": intrinsics.binary("max"),

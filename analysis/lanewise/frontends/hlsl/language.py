@@ -11,14 +11,14 @@ from lanewise.frontends.cfamily.layout import innermost, scalar_of
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Scope, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name, field
-from lanewise.frontends.cfamily.values import FLOAT, Columns, Operand, Value, fixed, integer, known, opaque
+from lanewise.frontends.cfamily.values import FLOAT, Columns, Operand, Swizzle, Value, fixed, integer, known, opaque
 from lanewise.frontends.hlsl import builtins, entries, handles, matrices, resources, types, vectors
 from lanewise.frontends.hlsl.resources import Resource
 from lanewise.frontends.hlsl.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import parser_for
 from lanewise.ir.nodes import Const
 from lanewise.ir.program import Dialect, Program
-from lanewise.ir.types import Matrix, Scalar, Type, Vector
+from lanewise.ir.types import Array, Matrix, Scalar, Type, Vector
 
 GROUP_BARRIER = "GroupMemoryBarrierWithGroupSync();"
 _ENTRY_OF_MATRIX = re.compile(r"_m([0-3])([0-3])|_([1-4])([1-4])")
@@ -69,6 +69,8 @@ class Hlsl(Language):
             return type.element, integer(type.count)
         if isinstance(type, Columns) and isinstance(type.element, Vector):
             return type.element.element, integer(type.count or 0), integer(type.element.count)
+        if isinstance(type, Array):
+            return type.element, integer(type.count or 0)
         if isinstance(type, Matrix):
             return matrices.template_arguments(type)
         if isinstance(type, handles.Handle):
@@ -115,11 +117,16 @@ class Hlsl(Language):
         if isinstance(type, Resource):  # `texture.mips[0][xy]`, the fields of a ray.
             return places.untracked(resources.DATA)
         entries = _ENTRY_OF_MATRIX.findall(name) if isinstance(type, Columns) else []
-        if len(entries) == 1:
-            row, column = (int(digit) - (not name.startswith("_m")) for digit in "".join(entries[0]))
-            return projections.component(lo, projections.element(lo, operand, integer(row), node, node), column, node)
         element = scalar_of(innermost(type))
-        return places.untracked(self.vector(element, len(entries))) if entries and element else None
+        if not entries or element is None:
+            return None
+        matrix = places.pin(lo, operand) if len(entries) > 1 else operand
+        cells = [[int(digit) - (not name.startswith("_m")) for digit in "".join(entry)] for entry in entries]
+        items = [
+            projections.component(lo, projections.element(lo, matrix, integer(row), node, node), column, node)
+            for row, column in cells
+        ]
+        return items[0] if len(items) == 1 else Swizzle(self.vector(element, len(items)), matrix, (), tuple(items))
 
     def subscript(self, lo: Lowering, operand: Operand, index: Value, node: Node) -> Operand | None:
         return resources.subscript(lo, operand, index, node)

@@ -27,6 +27,7 @@ _KEPT_ATTRIBUTES = frozenset(
     backwardderivativeof""")
 )
 _STATEMENT_ATTRIBUTES = frozenset(words("unroll loop fastopt allow_uav_condition branch flatten forcecase call"))
+_LABELLED = frozenset({"for", "while", "do", "switch"})
 _BEFORE_ATTRIBUTE = frozenset({"", ";", "{", "}", "(", ",", ":", "else", "do", "static", "inline", "export", "struct"})
 _BEFORE_OTHER_COLON = frozenset({"?", "case", "default", "struct", "class", "enum", "interface", "extension"})
 
@@ -64,13 +65,15 @@ def _begins_attribute(respeller: Respeller, index: int) -> bool:
     closer = respeller.closer(index) if before in (")", ">") else None
     return closer is not None and (
         respeller.is_name(closer + 1)
+        or (before == ">" and respeller.at(closer + 1) == "[")
         or (respeller.at(closer + 1) in ("[", "{") and name.lower() in _STATEMENT_ATTRIBUTES | _KEPT_ATTRIBUTES)
     )
 
 
 def _semantic(respeller: Respeller, index: int) -> None:
     """`: SV_GroupID`, `: register(t0)`, `: packoffset(c0)`. `entries` reads semantics from the tokens."""
-    if respeller.is_name(index + 1) and not _has_other_meaning(respeller, index):
+    is_label = respeller.at(index + 1) in _LABELLED or respeller.at(index - 1) == "defer"
+    if respeller.is_name(index + 1) and not is_label and not _has_other_meaning(respeller, index):
         closer = respeller.closer(index + 2) if respeller.at(index + 2) == "(" else None
         respeller.blank(index, closer or index + 1)
 

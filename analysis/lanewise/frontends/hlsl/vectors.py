@@ -33,6 +33,7 @@ _PREVIEW = Vocabulary(
     _api(handles.PREVIEW_LAYOUTS),
     {number: Interpretation(type, "PACKED" in name) for name, (number, type) in handles.PREVIEW_COMPONENTS.items()},
 )
+_BUILT_IN = replace(_PREVIEW, api=replace(_PREVIEW.api, is_declared=False))
 _POSITIONAL = Vocabulary(replace(_api(handles.POSITIONAL_LAYOUTS), demands=None), {})
 
 # Tier 1 of the Direct3D 12 linear algebra specification. The bias is converted, so its type is free.
@@ -232,7 +233,11 @@ def _convert(lo: Lowering, call: Call) -> Value:
 
 
 def _in_order(lower: Callable[[Lowering, Node, Vocabulary, Parts], Value], roles: str) -> Intrinsic:
-    return lambda lo, call: lower(lo, call.node, _PREVIEW, vectors.parts_of(lo, call, roles.split()))
+    def run(lo: Lowering, call: Call) -> Value:
+        has_header = any("linalg" in include.header for include in lo.document.expansion.includes)
+        return lower(lo, call.node, _PREVIEW if has_header else _BUILT_IN, vectors.parts_of(lo, call, roles.split()))
+
+    return run
 
 
 _BUILTIN_PRODUCT = "result _ input _ input_type matrix offset matrix_type rows columns layout transpose stride"

@@ -110,6 +110,9 @@ class Document:
         first, end = self._tokens(node.start_byte, node.end_byte)
         return self.source.tokens[first:end]
 
+    def tokens_between(self, start: int, end: int) -> list[str]:
+        return self.source.tokens[slice(*self._tokens(start, end))]
+
     def is_in_unreadable_text(self, name: str) -> bool:
         """So it may have been declared there."""
         return any(name in self.source.tokens[first:end] for first, end in self.unreadable)

@@ -11,7 +11,7 @@ from lanewise.frontends.cfamily.layout import array_of, scalar_of
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
-from lanewise.frontends.cfamily.values import AUTO, FLOAT, Operand, Value, fixed, integer, opaque
+from lanewise.frontends.cfamily.values import AUTO, FLOAT, ONE, ZERO, Operand, Special, Value, fixed, integer, opaque
 from lanewise.frontends.hlsl import handles, types
 from lanewise.frontends.slang import derivatives
 from lanewise.frontends.slang.members import Atomic
@@ -20,6 +20,7 @@ from lanewise.ir.arithmetic import bounds
 from lanewise.ir.nodes import Builtin, Opaque
 from lanewise.ir.types import (
     BF16,
+    BOOL,
     E4M3,
     E5M2,
     F32,
@@ -29,6 +30,7 @@ from lanewise.ir.types import (
     U64,
     Array,
     Pointer,
+    Record,
     Scalar,
     Scope,
     Type,
@@ -53,6 +55,7 @@ _INTERFACE = re.compile(
     r"__Builtin\w+Type|I(Differentiable(PtrType)?|Arithmetic(Atomicable)?|Float|Integer|Comparable|Logical|(RW)?Array"
     r"|DefaultInitializable|(Mutating)?Func|CoopElement|Atomicable|RangedValue|BufferDataLayout)|\w+DataLayout"
 )
+NONE = Special("none")
 
 
 def built_in_type(lo: Lowering, name: Foreign, node: Node) -> Type | None:
@@ -69,6 +72,8 @@ def built_in_type(lo: Lowering, name: Foreign, node: Node) -> Type | None:
         return _SCALARS[word]
     if word == "Tuple":
         return _tuple([each for each in name.arguments or () if isinstance(each, Type)])
+    if word == "Optional":
+        return handles.handle(word, (("value", element), ("hasValue", BOOL)), element)
     if word == "CoopVec":
         return types.shaped(word, element, types.number(second))
     if word == "Array":
@@ -86,12 +91,25 @@ def _tuple(parts: list[Type]) -> Type:
     return handles.handle("Tuple", tuple([(f"_{number}", part) for number, part in enumerate(parts)]), *parts)
 
 
+def optional(lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
+    """A value, or `none`, as an `Optional`."""
+    if not isinstance(type, Record) or type.name != "Optional" or len(arguments) != 1:
+        return None
+    if getattr(arguments[0].type, "name", "") == type.name:
+        return arguments[0]
+    if arguments[0].type is NONE:
+        return Value(conversions.zero(type), type)
+    return Value(folding.make([conversions.convert(lo, arguments[0], type.fields[0].type, node).expr, ONE]), type)
+
+
 def _make_tuple(lo: Lowering, call: Call) -> Value:
     parts = values(lo, call)
     return Value(folding.make([part.expr for part in parts]), _tuple([part.type for part in parts]))
 
 
 def constant(lo: Lowering, name: Foreign, node: Node) -> Value | None:
+    if name.path == "none":
+        return fixed(ZERO, NONE)
     *outer, word = name.path.split("::")
     enumeration = outer[-1] if outer else ""
     if word in _ENUMERATIONS.get(enumeration, ()):

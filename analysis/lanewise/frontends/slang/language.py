@@ -15,7 +15,7 @@ from lanewise.frontends.hlsl.language import GROUP_BARRIER, Hlsl
 from lanewise.frontends.hlsl.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import Tokens
 from lanewise.frontends.parsing.respelling import QUALIFIER
-from lanewise.frontends.slang import builtins, declarations, derivatives, matrices, members, shorthand, vectors
+from lanewise.frontends.slang import builtins, declarations, derivatives, jumps, matrices, members, shorthand, vectors
 from lanewise.frontends.slang.modules import Linker
 from lanewise.frontends.slang.words import Rewritten
 from lanewise.frontends.translation import Request
@@ -35,9 +35,10 @@ def _change(lo: Lowering, node: Node) -> Operand:
 
 class Slang(Hlsl):
     name = "slang"
-    respellings = {**RESPELLINGS, "extension": "struct", "__var": QUALIFIER}  # noqa: RUF012
+    respellings = {**RESPELLINGS, "extension": "struct", "goto": "goto", "__var": QUALIFIER}  # noqa: RUF012
     macros = {"__SLANG__": "1", "__SLANG_COMPILER__": "1", "__HLSL_VERSION": "2018"}  # noqa: RUF012
     expressions = dict.fromkeys(("assignment_expression", "update_expression"), _change)
+    statements = {"labeled_statement": jumps.labelled, "goto_statement": jumps.leave}  # noqa: RUF012
 
     def __init__(self) -> None:
         self.extensions: list[members.Extension] = []
@@ -97,7 +98,8 @@ class Slang(Hlsl):
     def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
         if isinstance(type, Matrix):
             return matrices.construct(lo, type, arguments, node)
-        return (None if arguments else matrices.new_tensor(type)) or super().construct(lo, type, arguments, node)
+        built = builtins.optional(lo, type, arguments, node) if arguments else matrices.new_tensor(type)
+        return built or super().construct(lo, type, arguments, node)
 
     def member(self, lo: Lowering, operand: Operand, name: str, node: Node) -> Operand | None:
         return members.read_property(lo, operand, name, node) or super().member(lo, operand, name, node)

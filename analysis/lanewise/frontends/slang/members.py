@@ -11,8 +11,6 @@ from lanewise.frontends.cfamily import (
     intrinsics,
     namespaces,
     operators,
-    places,
-    pointers,
     templates,
     typenames,
 )
@@ -20,7 +18,7 @@ from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import Unreadable, child_of_type, field
-from lanewise.frontends.cfamily.values import Memory, Operand, Special, Value, integer, known
+from lanewise.frontends.cfamily.values import Operand, Special, Value, integer, known
 from lanewise.frontends.slang.declarations import GETTER, SETTER, SUBSCRIPT
 from lanewise.ir.nodes import Unmodelled
 from lanewise.ir.types import Type
@@ -136,11 +134,6 @@ def atomic(lo: Lowering, call: Call) -> Value:
     assert call.receiver is not None and isinstance(call.receiver.type, Atomic)
     place = replace(call.receiver, type=call.receiver.type.element or call.receiver.type)
     operands = intrinsics.values(lo, call)
-    if call.name in ("store", "=") and isinstance(place, Memory):
-        # An atomic access counts as a read, so this one must not find the variable unwritten.
-        place = places.pin(lo, place)
-        addresses = (pointers.address_of(lo, place).expr,)
-        lo.out.append(Unmodelled(site=lo.site(call.node), what="an atomic store", pointers=addresses, reported=True))
     result = intrinsics.atomic(lo, replace(call, nodes=[]), place, *operands)
     orders = any(getattr(each.type, "name", "") == "MemoryOrder" and known(each) != 0 for each in operands)
     if orders:

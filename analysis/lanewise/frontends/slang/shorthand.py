@@ -135,6 +135,32 @@ def _reference(words: list[str], index: int, output: list[str]) -> int | None:
     return end + 1
 
 
+def _defer(words: list[str], index: int, output: list[str]) -> int | None:
+    following = at(words, index + 1)
+    if at(words, index - 1) not in (";", "{", "}") or not (following.isidentifier() or following == "{"):
+        return None
+    output += [words[index], ":"]
+    return index + 1
+
+
+def _labelled_break(words: list[str], index: int, output: list[str]) -> int | None:
+    return _becomes("goto")(words, index, output) if at(words, index + 1).isidentifier() else None
+
+
+def _unwrapping(words: list[str], index: int, output: list[str]) -> int | None:
+    """`if (let a = optional)`."""
+    end = (
+        closer(words, index + 1)
+        if words[index + 1 : index + 3] == ["(", "let"] and at(words, index + 4) == "="
+        else None
+    )
+    if end is None:
+        return None
+    output += [*words[index : index + 2], "auto", "__optional", *words[index + 4 : end], ",", words[index + 3]]
+    output += ["=", "__optional", ".", "value", ";", "__optional", ".", "hasValue"]
+    return end
+
+
 def _becomes(text: str) -> Rule:
     def rule(words: list[str], index: int, output: list[str]) -> int:
         output.append(respelled(words[index], text))
@@ -189,6 +215,9 @@ def _opener(output: list[str], opening: str, closing: str) -> int:
 _RULES: dict[str, Rule] = {
     **dict.fromkeys(("let", "var"), _binding),
     **dict.fromkeys(("bwd_diff", "fwd_diff"), _derivative),
+    "defer": _defer,
+    "break": _labelled_break,
+    "if": _unwrapping,
     "typealias": _becomes("using"),
     "__ref": _becomes("inout"),
     "__constref": _becomes("in"),

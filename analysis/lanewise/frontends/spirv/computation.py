@@ -75,11 +75,17 @@ _CONVERSIONS = {
 }
 _GLSL_UNARY = {
     Glsl.SAbs: ("abs", "int"),
+    **{getattr(Glsl, name): (name.lower(), "") for name in ("Floor", "Ceil", "Trunc", "Sqrt", "Log2", "Exp2")},
+    Glsl.FAbs: ("abs", ""),
     Glsl.FindILsb: ("lowest_bit", ""),
     Glsl.FindSMsb: ("highest_bit", "int"),
     Glsl.FindUMsb: ("highest_bit", "uint"),
 }
 _GLSL_CHAINS = {
+    Glsl.Pow: (("pow",), ""),
+    Glsl.FMin: (("min",), ""),
+    Glsl.FMax: (("max",), ""),
+    Glsl.FClamp: (("max", "min"), ""),
     Glsl.UMin: (("min",), "uint"),
     Glsl.SMin: (("min",), "int"),
     Glsl.UMax: (("max",), "uint"),
@@ -118,7 +124,7 @@ def compute(opcode: int, result: Type, operands: Sequence[Any]) -> Expr | None:
 
 
 def compute_glsl(number: int, result: Type, operands: Sequence[Value]) -> Expr | None:
-    """The integer functions of GLSL.std.450."""
+    """The functions of GLSL.std.450 that the IR computes."""
     if number in _GLSL_UNARY:
         return _unary(*_GLSL_UNARY[number], result, *operands)
     if number == Glsl.SSign:
@@ -321,6 +327,7 @@ _OTHERS: dict[int, Callable[..., Expr]] = {
     Op.VectorExtractDynamic: lambda result, whole, index: folding.extract(whole.expr, index.expr, pure=True),
     Op.VectorInsertDynamic: _insert_dynamic,
     Op.VectorShuffle: _shuffle,
+    Op.VectorTimesScalar: lambda result, vector, by: folding.binary("*", scalar(result), vector.expr, by.expr),
     Op.CopyLogical: lambda result, value: value.expr,
     Op.Select: _select,
     Op.Any: _any,

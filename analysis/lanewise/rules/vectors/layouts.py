@@ -74,8 +74,10 @@ def _of_stride(use: Use, demands: Demands) -> Finding | None:
             return None
         stride, claim = found
         message = f"The stride is {stride}; with `{use.layout_name}`, {demands.source} needs 0.{claim.proviso}"
+        # A name may stand for a helper's parameter, which other callers need.
+        literal = site if _is_number(site) else None
         return Finding(
-            RULE, claim.severity, message, span, propose=partial(replace, site, "0", "Change the stride to 0")
+            RULE, claim.severity, message, span, propose=partial(replace, literal, "0", "Change the stride to 0")
         )
     count, length = use.lines or (0, 0)
     # A stride that is also misaligned is reported as that.
@@ -103,7 +105,10 @@ def _relayout(use: Use) -> Iterator[Proposal]:
         if not isinstance(other.subject, VectorSum) and other.weights.layout_origin in origins
     ]
     # An origin is the last word of a layout's name, or a number.
-    at_origins = {site: api.qualifier + name if _is_number(site) else name for site in origins}
+    number = next(str(number) for number, (_, spelled) in api.layouts.items() if spelled == name)
+    at_origins = {
+        site: (api.qualifier + name if api.is_declared else number) if _is_number(site) else name for site in origins
+    }
     for changes, affected in ((at_origins, sharing), ({weights.layout_site: api.qualifier + name}, [use])):
         if api.demands is not None and api.demands.zero_optimal_stride:
             changes |= {other.weights.stride_site: "0" for other in affected if other.values(Slot.STRIDE) != [0]}

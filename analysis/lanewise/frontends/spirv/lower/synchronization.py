@@ -61,7 +61,8 @@ def _atomic(lo: Lowering, operands: list[Any]) -> None:
         old = varying("an atomic operation")
     else:
         old = places.access(lo, "atomic", target, lo.type if instruction.result else target.type)
-        old.value = changed
+        old.value = None if instruction.opcode == Op.AtomicLoad else changed
+        old.replaces = instruction.opcode in (Op.AtomicStore, Op.AtomicExchange)
     if instruction.result:
         lo.define_now(old)
     else:
