@@ -21,7 +21,7 @@ from lanewise.frontends.cfamily import (
 )
 from lanewise.frontends.cfamily.layout import is_complete, scalar_of
 from lanewise.frontends.cfamily.literals import literal
-from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Pack
+from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Lazy, Pack
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable, child_of_type, field, unparenthesized
 from lanewise.frontends.cfamily.values import (
@@ -118,7 +118,9 @@ def probe(lo: Lowering, result: Operand, node: Node) -> Operand:
 
 def _identifier(lo: Lowering, node: Node) -> Operand:
     found = lo.scope.find(lo.word(node))
-    return found if isinstance(found, (Local, Value)) else names.operand(lo, node)
+    if isinstance(found, Lazy):
+        found = lo.variables.get(found)
+    return found if isinstance(found, (Local, Value, Memory)) else names.operand(lo, node)
 
 
 def _literal(lo: Lowering, node: Node) -> Value:

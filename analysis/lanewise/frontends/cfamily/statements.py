@@ -121,7 +121,9 @@ def _may_assign(following: str) -> bool:
 
 
 def scoped(lo: Lowering, lower: Callable[[], Exit | None]) -> Exit | None:
-    scope = Scope(lo.scope)
+    # Most blocks declare nothing, and leaving them out of the chain shortens every look-up.
+    outer = lo.scope
+    scope = Scope(outer if outer.names or outer.using or outer.parent is None else outer.parent)
     exit = lo.within(scope, lower)
     scope.close()
     return exit

@@ -79,7 +79,7 @@ RESPELLINGS: dict[str, Respelling] = {
     "spirv_instruction": qualifier_with_arguments,
     "vector": _long_vector,
     "precision": _precision,
-    ")": cast_or_operand(lambda name: False),
+    ")": cast_or_operand(None),
     "^^": "||",
     "[": drop_attribute,
     "]": _array_type,

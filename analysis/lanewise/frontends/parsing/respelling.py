@@ -174,8 +174,11 @@ def drop_attribute(respeller: Respeller, index: int) -> None:
         respeller.blank(index, closer)
 
 
-def cast_or_operand(is_built_in_type: Callable[[str], bool]) -> Respelling:
-    """For `)`. In `(a) * b` the parser has to guess whether `a` is a type, and a wrong guess changes precedence."""
+def cast_or_operand(is_built_in_type: Callable[[str], bool] | None) -> Respelling:
+    """For `)`. In `(a) * b` the parser has to guess whether `a` is a type, and a wrong guess changes precedence.
+
+    None: the language has no such casts.
+    """
 
     def rule(respeller: Respeller, index: int) -> None:
         if respeller.at(index + 1) not in ("*", "&", "&&", "-", "+"):
@@ -191,7 +194,8 @@ def cast_or_operand(is_built_in_type: Callable[[str], bool]) -> Respelling:
             or not respeller.spellings[first - 1]
         ):
             return
-        if is_built_in_type(respeller.tokens[name]) or respeller.tokens[name] in respeller.type_names:
+        word = respeller.tokens[name]
+        if is_built_in_type is not None and (is_built_in_type(word) or word in respeller.type_names):
             respeller.insert(index, QUALIFIER)
         else:
             respeller.insert(first, "(")
