@@ -69,6 +69,11 @@ def test_the_panel_and_the_pickers(project, tmp_path, environment):
         window.go_to(COLUMNS, "s[gl_")
         expect(window.panel.locator(".badge")).to_have_text("32x conflict")
 
+        window.panel.locator("[data-lanes]").first.hover()
+        expect(window.panel.locator(".lit").first).to_be_visible()
+        window.status("all variants").hover()
+        expect(window.panel.locator(".lit")).to_have_count(0)
+
         window.status("all variants").click()
         window.choose("padded")
         expect(window.panel.locator(".badge")).to_have_text("no conflict")

@@ -10,6 +10,29 @@ SIZED = f"{PREAMBLE}shared float s[SIZE];\nvoid main() {{ s[gl_LocalInvocationID
 INCLUDER = f'{PREAMBLE}shared float s[32];\n#include "fill.glsl"\nvoid main() {{ fill(); }}\n'
 FILL = "void fill() { s[gl_LocalInvocationID.x] = 1.0; }\n"
 BAD_FILL = FILL.replace(".x]", ".x + 1]")
+WITH_DEBUG_LINES = """\
+OpCapability Shader
+OpMemoryModel Logical GLSL450
+OpEntryPoint GLCompute %main "main" %s
+OpExecutionMode %main LocalSize 1 1 1
+%file = OpString "gone.comp"
+OpSource GLSL 450 %file "s[4] = 4;"
+%void = OpTypeVoid
+%signature = OpTypeFunction %void
+%uint = OpTypeInt 32 0
+%four = OpConstant %uint 4
+%array = OpTypeArray %uint %four
+%to_array = OpTypePointer Workgroup %array
+%to_uint = OpTypePointer Workgroup %uint
+%s = OpVariable %to_array Workgroup
+%main = OpFunction %void None %signature
+%start = OpLabel
+OpLine %file 1 0
+%element = OpAccessChain %to_uint %s %four
+OpStore %element %four
+OpReturn
+OpFunctionEnd
+"""
 
 
 def clean(found):
@@ -124,6 +147,13 @@ def test_a_missing_header_is_found_once_it_exists(client, shader, tmp_path):
     assert client.diagnostics(shader)
     (tmp_path / "fill.glsl").write_text(FILL)
     assert client.diagnostics(shader, until=lambda found: not found) == []
+
+
+def test_findings_in_spirv_stay_in_the_assembly(client, tmp_path):
+    path = tmp_path / "a.spvasm"
+    client.open(path, WITH_DEBUG_LINES)
+    (overrun,) = errors(client.diagnostics(path))
+    assert "%element" in WITH_DEBUG_LINES.splitlines()[overrun["range"]["start"]["line"]]
 
 
 def test_each_folder_has_its_own_configuration_and_a_change_is_noticed_unannounced(client, tmp_path):

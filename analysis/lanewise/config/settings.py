@@ -18,6 +18,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     workgroup_size: tuple[int, int, int] | None = None
     subgroup_size: int | None = None
     dynamic_shared_bytes: int | None = None
+    follow_debug_lines: bool = True  # Place a SPIR-V module's findings in the source that it was compiled from.
 
     @property
     def default_subgroup_size(self) -> int:

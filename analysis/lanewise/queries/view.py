@@ -38,9 +38,7 @@ class Checked:
         self.values: dict[tuple[str, int], tuple[Span, Document] | None] = {}  # Those probed so far, by place.
         self.absent: set[str] = set()  # Paths at which a header was looked for in vain.
         self.variants = analysis.variants if analysis else []
-        # The sources that a SPIR-V module names may be text embedded in it, which no file will ever match.
-        translations = (variant.translation for variant in self.variants if variant.translation.language != "spirv")
-        read = (source for translation in translations for source in translation.sources)
+        read = (source for variant in self.variants for source in variant.translation.sources)
         self.sources = {source.path: source for source in (file, *read)}
 
     @property

@@ -136,8 +136,10 @@ class Workspace:
     def _analyse(self, file: SourceFile, resolution: Resolution) -> Checked:
         self.before_analysis()
         self.files.absent.clear()
+        # Someone who has SPIR-V assembly open is looking at it, and its source may not even exist.
+        configurations = [replace(settings, follow_debug_lines=False) for settings in resolution.settings]
         try:
-            analysis = self.engine.analyse(file.path, resolution.settings, self.cancelled)
+            analysis = self.engine.analyse(file.path, configurations, self.cancelled)
         except Cancelled:
             raise
         except Exception as error:

@@ -1,6 +1,6 @@
 // Pointing at a lane, or at a cell, lights up everything in that access that belongs to the same lanes.
 function point(event) {
-  for (const old of document.querySelectorAll(".lit, .pointing")) old.classList.remove("lit", "pointing");
+  clear();
   const target = event.target.closest("[data-lanes]");
   if (!target) return;
   const lanes = new Set(target.dataset.lanes.split(" "));
@@ -10,5 +10,9 @@ function point(event) {
     if (each.dataset.lanes.split(" ").some((lane) => lanes.has(lane))) each.classList.add("lit");
   }
 }
+function clear() {
+  for (const old of document.querySelectorAll(".lit, .pointing")) old.classList.remove("lit", "pointing");
+}
+document.documentElement.addEventListener("mouseleave", clear);
 document.addEventListener("mouseover", point);
 document.addEventListener("focusin", point);

@@ -19,7 +19,8 @@ _PREAMBLE = re.compile(r"\A(?:// OpModuleProcessed [^\n]*\n)+#line 1\n")
 class Lines:
     """The `Locator` of a module's sites, each of which is one whole instruction."""
 
-    def __init__(self, declarations: Declarations, files: FileStore) -> None:
+    def __init__(self, declarations: Declarations, files: FileStore, follow: bool) -> None:
+        self._follow = follow
         self._module = declarations.module
         self._declarations = declarations
         self._files = files
@@ -57,6 +58,8 @@ class Lines:
     @cached_property
     def _lines(self) -> dict[int, tuple[Id, int]]:
         """By each instruction's offset: the `OpString` that names its file, and its line."""
+        if not self._follow:
+            return {}
         module, lines = self._module, {}
         current: tuple[Id, int] | None = None
         for instruction in module.instructions:

@@ -17,7 +17,7 @@ from lanewise.frontends.translation import Request, Symbol, Translation
 def translate(request: Request) -> Translation:
     module = _read(request)
     declarations = Declarations(module, request.settings.values, request.settings.workgroup_size or ())
-    lines = Lines(declarations, request.files)
+    lines = Lines(declarations, request.files, request.settings.follow_debug_lines)
     faults = validate(declarations)
     findings = [*module.problems, *(_finding(module, lines, fault) for fault in faults), *check_spelling(module)]
     unit = Unit(declarations, lines, request.settings, {fault.instruction for fault in faults})
