@@ -29,9 +29,10 @@ def claim_for(
     events = list(events)
     provisos = []
     behind = [name for node in (*causes, *nodes) for name in _settings_behind(kernel, node)]
-    # Two accesses that race do so at any size that reaches both. Other faults may be of the ragged edge's making.
+    # Two accesses that race do so at any size that reaches both. Where lanes are missing, the edge may be the cause.
+    at_edge = len(nodes) == 1 and (not events or any(getattr(event, "mask", 1) != 1 for event in events))
     # A trace holds an index check only where it fails, so there we cannot tell which runs reach it.
-    inherent = len(reaching) <= len(runs) and (len(nodes) > 1 or not all(run.ragged for run in runs))
+    inherent = len(reaching) <= len(runs) and not (at_edge and all(run.ragged for run in runs))
     inherent &= not isinstance(nodes[0], Checked)
     if not any(run.round for run in runs) and (any(run.round for run in reaching) or not inherent):
         chosen = min((run.chosen for run in runs), key=len)
