@@ -2,8 +2,9 @@
 
 ## Why it matters
 Shared memory starts with whatever the last workgroup left there. The read is an error if none of its bytes were
-written, and a warning if some were. If it takes ragged sizes it is a warning, and for a matrix tile only a hint, since
-kernels often multiply such leftovers and then drop the result.
+written, and a warning if some were. If a ragged size keeps lanes from storing what others go on to read, it is a
+warning. It is only a hint for a matrix tile, where kernels often multiply such leftovers and drop the result, and for a
+kernel that is plainly meant for round sizes alone.
 
 ## Example
 ```glsl
@@ -47,14 +48,17 @@ The OpenGL Shading Language specification, "Shared Variables"; the CUDA C++ Prog
 from collections.abc import Iterator
 
 from lanewise.findings import Finding, Related, Severity
-from lanewise.ir.nodes import Region, Tile
+from lanewise.ir.nodes import Access, Region, Tile
 from lanewise.ir.types import Record
 from lanewise.memory.footprints import lane_at, lowest
 from lanewise.memory.ordering import Unwritten
 from lanewise.rules.claims import claim_for, claim_with
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.wording import place, shape, verb
-from lanewise.simulate.trace import Run
+from lanewise.simulate.relevance import LOAD
+from lanewise.simulate.trace import Run, Touch
+
+RULE = "uninitialized-read"
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
@@ -72,26 +76,18 @@ def check(kernel: Kernel) -> Iterator[Finding]:
     for region, read in blind.items():
         message = f"This {verb(read.node)} `{region.name}` before anything has written to it."
         if region not in by_region:
-            yield Finding("uninitialized-read", Severity.WARNING, message, read.node.site.span)
+            yield Finding(RULE, Severity.WARNING, message, read.node.site.span)
 
 
 def _finding(kernel: Kernel, by_run: dict[Run, Unwritten]) -> Finding:
-    run = max(by_run, key=lambda run: (run.round, _by_flags(run), -len(run.chosen)))
+    region = next(iter(by_run.values())).read.region
+    stores = [node for node in kernel.simulation.live if isinstance(node, Access) and _may_write(kernel, node, region)]
+    ceilings = {run: _ceiling(kernel, run, each, stores) for run, each in by_run.items()}
+    run = max(by_run, key=lambda run: (ceilings[run], run.round, -len(run.chosen)))
     read, missing = by_run[run].read, by_run[run].missing
-    node, region, whole = read.node, read.region, kernel.ordering.footprints[read]
-    touches = kernel.simulation.touches
-    stores = [store for store, each in touches.items() if store.kind != "load" and each[0].region is region]
+    node, whole = read.node, kernel.ordering.footprints[read]
     claim = claim_for(kernel, [node], [each for each in by_run if by_run[each].read.node is node], causes=stores)
-    severity = claim.severity
-    claim = claim_with(kernel, region.defaults, [claim.proviso.strip()] if claim.proviso else [])
-    severity = min(severity, claim.severity)
-    if missing != whole or node.kind == "atomic" or (node.shape is not None and stores):
-        severity = min(severity, Severity.WARNING)
-    # Where a size limits the read that does not limit the stores, the host presumably ties the two together.
-    behind = kernel.simulation.settings_behind
-    unrelated = set(behind(node)).difference(kernel.program.defaults, *map(behind, stores))
-    if not (run.round or _by_flags(run)) and (node.shape is not None or unrelated):
-        severity = Severity.HINT
+    with_size = claim_with(kernel, region.defaults, [claim.proviso.strip()] if claim.proviso else [])
     first, last = place(region, lowest(missing)), place(region, missing.bit_length() - 1)
     if node.shape is None:
         message = f"Lane {lane_at(read, lowest(missing), kernel.program)} {verb(node)} {first}, which nothing wrote."
@@ -100,9 +96,37 @@ def _finding(kernel: Kernel, by_run: dict[Run, Unwritten]) -> Finding:
         share = f"{missing.bit_count():,} of the {whole.bit_count():,} bytes"
         message = f"Nothing wrote {share} that this {what} reads, from {first} to {last}."
     declared = (Related(region.site.span, f"`{region.name}` is declared here"),) if region.site else ()
-    return Finding("uninitialized-read", severity, message + claim.proviso, node.site.span, declared)
+    severity = min(ceilings[run], claim.severity, with_size.severity)
+    return Finding(RULE, severity, message + with_size.proviso, node.site.span, declared)
 
 
-def _by_flags(run: Run) -> bool:
-    """Nothing but switches were set to steer it."""
-    return not run.ragged and all(value in (0, 1) for value in run.chosen.values())
+def _may_write(kernel: Kernel, node: Access, region: Region) -> bool:
+    touches = kernel.simulation.touches.get(node)
+    return node.kind != "load" and (touches[0].region if touches else node.region) is region
+
+
+def _ceiling(kernel: Kernel, run: Run, unwritten: Unwritten, stores: list[Access]) -> Severity:
+    read, behind = unwritten.read, kernel.simulation.settings_behind
+    of_read, of_stores = set(behind(read.node)), {name for store in stores for name in behind(store)}
+    # Data that we made up may have kept the stores from running.
+    if any(name.startswith(LOAD) for name in of_stores - of_read):
+        return Severity.HINT
+    if run.round:
+        partly = unwritten.missing != kernel.ordering.footprints[read] or (read.node.shape is not None and stores)
+        return Severity.WARNING if partly or read.node.kind == "atomic" else Severity.ERROR
+    if not run.ragged and all(value in (0, 1) for value in run.chosen.values()):
+        return Severity.ERROR
+    # Where a size limits the read that does not limit the stores, the host presumably ties the two together.
+    if read.node.shape is not None or of_read.difference(of_stores, kernel.program.defaults):
+        return Severity.HINT
+    return Severity.WARNING if not run.ragged or _lacks_else(kernel, run, read) else Severity.HINT
+
+
+def _lacks_else(kernel: Kernel, run: Run, read: Touch) -> bool:
+    """The edge keeps lanes from storing but not from reading. Kernels for round sizes alone stop both, or neither."""
+
+    def usual(touch: Touch) -> bool:
+        return any(each.round for each in kernel.runs_with(touch))
+
+    stores = (each for each in dict.fromkeys(run.events) if isinstance(each, Touch) and each.node.kind != "load")
+    return usual(read) and any(store.region is read.region and not usual(store) for store in stores)

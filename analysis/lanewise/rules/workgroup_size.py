@@ -78,7 +78,7 @@ def _too_large(kernel: Kernel) -> Fault | None:
     api = cast(Api, program.dialect.api)
     if program.lanes_limit is not None and program.lanes > program.lanes_limit:
         return (
-            f"the workgroup has {program.lanes:,} lanes; this stage allows at most {program.lanes_limit}",
+            f"the workgroup has {program.lanes:,} lanes; this entry point allows at most {program.lanes_limit}",
             True,
         )
     fault = None

@@ -15,6 +15,7 @@ from lanewise.ir.types import Scalar, Scope
 
 SHARED, BARRIER, GLOBAL, OPERATION, CHECK, BRANCH = (1 << bit for bit in range(6))
 MAX_ODD_TILE_FACTOR = 105
+LOAD = "load "
 
 
 class Unit:
@@ -83,7 +84,7 @@ class Relevance:
         return found
 
     def settings_behind(self, node: ir.Node) -> list[str]:
-        """Arguments and defaulted constants that decide whether and where this runs, the most direct first."""
+        """Arguments, defaulted constants and loads that decide whether and where this runs, the most direct first."""
         if (unit := self.units.get(node)) is None:
             return []
         around = [
@@ -98,7 +99,12 @@ class Relevance:
                     continue
                 seen.add(item)
                 if isinstance(item, Unit):
+                    is_other_access = isinstance(item.node, ir.Access) and item is not unit
+                    if is_other_access and item.first < unit.first <= item.last:
+                        queue.append(item.parent)  # It only takes this one's value.
+                        continue
                     queue += [*item.reads, item.parent]
+                    found += [f"{LOAD}{item.first}"] if is_other_access else []
                 elif isinstance(item, ir.Const):
                     found += sorted(item.defaults)
                 elif isinstance(item, ir.Argument):
