@@ -10,8 +10,8 @@ from lanewise.analysis import Analysis, Variant, count_accesses, merge
 from lanewise.comments import suppressions, values_set
 from lanewise.config.settings import Settings
 from lanewise.findings import Finding, Fix, Severity
-from lanewise.frontends.dispatch import translate
-from lanewise.frontends.translation import Request, Translation
+from lanewise.frontends.dispatch import symbols, translate
+from lanewise.frontends.translation import Request, Symbol, Translation
 from lanewise.ir.operations import Probe
 from lanewise.ir.program import Program
 from lanewise.rules import registry
@@ -73,7 +73,7 @@ class Engine:
     ) -> Probed | None:
         """The values of the innermost integer expression at a place, in the first kernel that evaluates it."""
         for number, variant in enumerate(analysis.variants):
-            translation = self._translate(self.files, analysis.file, number, variant.settings, (path, offset))
+            translation = translate(self._request(self.files, analysis.file, number, variant.settings, (path, offset)))
             for program in translation.programs:
                 relevance = Relevance(program)
                 if not any(isinstance(getattr(node, "subject", None), Probe) for node in relevance.units):
@@ -85,6 +85,10 @@ class Engine:
                 if executions:
                     return Probed(executions[0].node.site.span, program, executions)
         return None
+
+    def symbols(self, analysis: Analysis) -> list[Symbol]:
+        """As the first variant declares them."""
+        return symbols(self._request(self.files, analysis.file, 0, analysis.variants[0].settings))
 
     def forget(self, path: str) -> None:
         self._memories.pop(path, None)
@@ -110,7 +114,7 @@ class Engine:
         variants: list[Variant] = []
         labelled: list[tuple[str, Finding]] = []
         for number, settings in enumerate(configurations):
-            variant = Variant(settings, self._translate(files, file, number, settings), [])
+            variant = Variant(settings, translate(self._request(files, file, number, settings)), [])
             variants.append(variant)
             labelled += _findings(variant, (settings.variant or "") if len(configurations) > 1 else "", cancelled)
         findings = merge(labelled)
@@ -126,13 +130,13 @@ class Engine:
             *count_accesses(kernel for variant in variants for kernel in variant.kernels),
         )
 
-    def _translate(
+    def _request(
         self, files: FileStore, file: SourceFile, number: int, settings: Settings, probe: tuple[str, int] | None = None
-    ) -> Translation:
+    ) -> Request:
         memory = self._memories.setdefault(file.path, {}).setdefault(number, {})
         if written := values_set(file):
             settings = structs.replace(settings, values=written | settings.values)
-        return translate(Request(file, settings, files, memory, probe))
+        return Request(file, settings, files, memory, probe)
 
 
 def _findings(variant: Variant, label: str, cancelled: Callable[[], bool]) -> Iterator[tuple[str, Finding]]:

@@ -17,8 +17,8 @@ def test_symbols_cover_code_that_nothing_calls():
     assert list(kinds.values()) == ["constant", "shared", "function", "parameter", "variable", "kernel", "field"]
     assert (symbols["half_size"].value, symbols["half_size"].origin) == ("4", "follows from the default of SIZE")
     assert (symbols["s"].type.size, symbols["sums"].type.rows) == (32, 16)
-    assert symbols["y"].scope.text == "{ uint y = x; return y; }"
-    assert symbols["unused"].definition.text.startswith("uint unused(uint x) {")
+    assert symbols["y"].scope.span.text == "{ uint y = x; return y; }"
+    assert symbols["unused"].definition.span.text.startswith("uint unused(uint x) {")
 
 
 def test_a_probe_shows_the_innermost_integer_expression():

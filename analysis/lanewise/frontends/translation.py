@@ -5,6 +5,7 @@ from msgspec import Struct
 from lanewise.config.settings import Settings
 from lanewise.findings import Finding
 from lanewise.ir.program import Program
+from lanewise.ir.sites import Site
 from lanewise.ir.types import Type
 from lanewise.source.files import FileStore
 from lanewise.source.preprocessor import Expansion
@@ -27,11 +28,11 @@ class Symbol(Struct, frozen=True):
     name: str
     kind: str  # "function", "kernel", "constant", "variable", "shared", "buffer", "type", "parameter", "field".
     span: Span  # The name where it is declared.
-    scope: Span | None = None  # Where the name can be used. None: everywhere.
+    scope: Site | None = None  # Where the name can be used. None: everywhere.
     type: Type | None = None
     value: str | None = None  # Of a constant.
     origin: str | None = None  # Where the value came from: "default of specialization constant 3", "set in settings".
-    definition: Span | None = None  # The whole declaration.
+    definition: Site | None = None  # The whole declaration.
 
 
 class Translation(Struct, kw_only=True):

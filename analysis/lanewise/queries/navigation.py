@@ -71,7 +71,9 @@ def outline(view: View) -> list[Meaning]:
 
 def extent(meaning: Meaning) -> Span:
     """The whole of a definition, where that is known."""
-    return meaning.segment.span if isinstance(meaning, Macro) else meaning.definition or meaning.span
+    if isinstance(meaning, Macro):
+        return meaning.segment.span
+    return meaning.definition.span if meaning.definition else meaning.span
 
 
 def meanings(checked: Checked, name: Name) -> list[Meaning]:
@@ -107,7 +109,7 @@ def _may_reach(checked: Checked, meaning: Meaning, use: Name) -> bool:
     """A quick test, which spares a common local name a look-up at each of its namesakes."""
     if isinstance(meaning, Macro) or not meaning.scope or use.is_member:
         return True
-    return _holds(meaning.scope, use.span.file, use.span.start) or _is_in_macro(checked, use.span)
+    return _holds(meaning.scope.span, use.span.file, use.span.start) or _is_in_macro(checked, use.span)
 
 
 def _is_in_macro(checked: Checked, use: Span) -> bool:
@@ -146,7 +148,10 @@ def _visible(named: list[Symbol], place: Span) -> list[Symbol]:
     local = [
         symbol
         for symbol in named
-        if symbol.scope and _holds(symbol.scope, place.file, place.start) and symbol.span.start <= place.start
+        if symbol.scope
+        and symbol.span.file is place.file
+        and symbol.span.start <= place.start
+        and _holds(symbol.scope.span, place.file, place.start)
     ]
     if local:
         return [max(local, key=lambda symbol: symbol.span.start)]

@@ -2,16 +2,12 @@
 
 from functools import cached_property
 
-from msgspec.structs import replace
-
 from lanewise.comments import values_set
 from lanewise.config.resolver import Resolution
-from lanewise.engine import Analysis
+from lanewise.engine import Analysis, Engine
 from lanewise.findings import Finding, Fix
-from lanewise.frontends.dispatch import symbols
-from lanewise.frontends.translation import Request, Symbol
+from lanewise.frontends.translation import Symbol
 from lanewise.rules.kernel import Kernel
-from lanewise.source.files import FileStore
 from lanewise.source.source_map import Expansion
 from lanewise.source.spans import SourceFile, Span
 from lanewise.views.accesses import AccessView, access_views
@@ -23,13 +19,13 @@ class Checked:
 
     def __init__(
         self,
-        files: FileStore,
+        engine: Engine,
         file: SourceFile,
         findings: list[Finding],
         resolution: Resolution | None = None,
         analysis: Analysis | None = None,
     ) -> None:
-        self._files = files
+        self._engine = engine
         self.file = file
         self.resolution = resolution
         self.analysis = analysis
@@ -51,10 +47,7 @@ class Checked:
 
     @cached_property
     def symbols(self) -> list[Symbol]:
-        """As the first variant declares them."""
-        if not self.variants:
-            return []
-        return symbols(Request(self.file, replace(self.variants[0].settings, values=self.given), self._files, {}))
+        return self._engine.symbols(self.analysis) if self.analysis and self.variants else []
 
     @cached_property
     def symbols_by_name(self) -> dict[str, list[Symbol]]:

@@ -120,7 +120,7 @@ class Workspace:
         except ConfigError as error:
             finding = self._misconfigured(file, error)
             if not (known and known.file is file and [each.message for each in known.findings] == [finding.message]):
-                known = self._checked[path] = Checked(self.files, file, [finding])
+                known = self._checked[path] = Checked(self.engine, file, [finding])
             return known
         if not (known and known.resolution == resolution and self._is_current(known)):
             known = self._checked[path] = self._analyse(file, resolution)
@@ -145,9 +145,9 @@ class Workspace:
         except Exception as error:
             logger.exception("The analysis of %s failed", file.path)
             self.engine.forget(file.path)
-            return Checked(self.files, file, [failure(file, f"{type(error).__name__}: {error}")], resolution)
+            return Checked(self.engine, file, [failure(file, f"{type(error).__name__}: {error}")], resolution)
         findings = resolution.reported([*analysis.findings, *analysis.unused_suppressions])
-        checked = Checked(self.files, file, [] if resolution.excluded else findings, resolution, analysis)
+        checked = Checked(self.engine, file, [] if resolution.excluded else findings, resolution, analysis)
         checked.absent |= self.files.absent
         return checked
 

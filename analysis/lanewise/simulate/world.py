@@ -54,7 +54,11 @@ class World(dict[Any, Any]):
             value = self.value_of(term.input)
         else:
             assert term.table is not None
-            value = term.table[tuple(map(self.__getitem__, term.operands))]
+            if len(term.operands) == 2:  # Most of the solver's time is spent here, mostly on a term and a number.
+                left, right = term.operands
+                value = term.table[self[left], right if right.__class__ is int else self[right]]
+            else:
+                value = term.table[tuple(map(self.__getitem__, term.operands))]
             if value.__class__ is Term:
                 self.undefined |= value.cause is not None and value.cause.name == UNDEFINED
                 value = 0

@@ -109,9 +109,9 @@ class Session:
         return self._failed[snapshot.uri]
 
     def _give_up(self, snapshot: Snapshot, cause: str) -> None:
-        files = self._workspace.files
-        file = files.read(snapshot.path)
-        self._failed[snapshot.uri] = View(file, snapshot.language, [Checked(files, file, [failure(file, cause)])])
+        file = self._workspace.files.read(snapshot.path)
+        checked = Checked(self._workspace.engine, file, [failure(file, cause)])
+        self._failed[snapshot.uri] = View(file, snapshot.language, [checked])
 
     def _diagnostics(self, view: View) -> dict[str, list[Json]]:
         by_uri: dict[str, list[Json]] = {}

@@ -75,6 +75,8 @@ def effect(lo: Lowering, node: Node) -> None:
     kind = node.type
     if kind == "update_expression" and kind not in lo.language.expressions:
         _update(lo, node, keeps_old=False)
+    elif kind == "assignment_expression" and kind not in lo.language.expressions:
+        _assignment(lo, node, is_used=False)
     elif kind == "comma_expression":
         for side in node.named_children:
             effect(lo, side)
@@ -270,7 +272,7 @@ def _update(lo: Lowering, node: Node, *, keeps_old: bool = True) -> Operand:
     return old if is_postfix else place
 
 
-def _assignment(lo: Lowering, node: Node) -> Operand:
+def _assignment(lo: Lowering, node: Node, *, is_used: bool = True) -> Operand:
     if node.child_count != 3:
         raise Unreadable
     target, sign, source = node.children
@@ -279,7 +281,6 @@ def _assignment(lo: Lowering, node: Node) -> Operand:
     if isinstance(place.type, Class) and classes.has_operator(lo, place.type, name):
         overloaded = classes.operator(lo, name, [place, operand(lo, source)], [target, source], node)
         return overloaded or place
-    is_used = node.parent is None or node.parent.type != "expression_statement"
     if name != "=" or is_used:
         place = places.pin(lo, place)
     if name == "=":

@@ -49,11 +49,11 @@ def declared_symbols(request: Request, language: Language) -> list[Symbol]:
             name=unit.document.word(name),
             kind="kernel" if is_kernel else "constant" if value else _storage(meaning, written) or kind,
             span=site.span,
-            scope=scope and unit.document.site(scope).span,
+            scope=scope and unit.document.site(scope),
             type=meaning.type if isinstance(meaning, Operand) else meaning if isinstance(meaning, Type) else None,
             value=value,
             origin=_origin(lo, name, meaning, written) if value else None,
-            definition=unit.document.site(declaration).span,
+            definition=unit.document.site(declaration),
         )
         found[symbol.name, symbol.span.key] = symbol
     return list(found.values())
@@ -65,6 +65,8 @@ def _declarations(unit: Unit) -> Iterator[tuple[Node, str, Node, Node | None]]:
     while pending:
         node, scope = pending.pop()
         kind = node.type
+        if kind.endswith(("_expression", "expression_statement")) and b"{" not in (node.text or b""):
+            continue  # Only a lambda in it could declare anything.
         inner = node if kind in _SCOPES else scope
         named: list[tuple[Node | None, str]] = []
         if kind in _DECLARATIONS:
