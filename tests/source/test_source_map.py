@@ -50,10 +50,9 @@ def test_tokens_map_back_to_what_was_written(code, wanted, shown, editable):
     assert (span and span.text) == editable
 
 
-def test_a_token_knows_its_spelling_and_its_macros():
+def test_a_token_knows_its_spelling():
     expansion, start, _ = locate("f(WIDE);", "17")
     assert (expansion.spelling(start).text, expansion.spelling(start).line) == ("17", 1)
-    assert [macro.name for macro in expansion.macros_behind(start)] == ["PITCH", "WIDE"]
     macro = expansion.macros["AT"]
     assert (macro.span.text, macro.parameters, macro.body) == ("AT", ("row",), "tile[row * 16 + 3]")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from lanewise.views.vectors import explain_product, product_at
+from lanewise.views.vectors import explain_product, products
 from support import analyse, check, faults, fix
 
 NON_OPTIMAL = "warning coopvec-non-optimal-matrix-layout"
@@ -199,8 +199,6 @@ def test_a_derivative_written_by_hand_is_checked_where_it_runs():
 def test_hover(layout, expected):
     source = f"{GLSL}void main() {{ coopVecMatMulNV(x, x, F16, weights, 64, F16, 16, 16, {layout}, false, 48); }}"
     _, analysis = analyse(source)
-    kernels, path = analysis.variants[0].kernels, analysis.file.path
-    document = explain_product(product_at(kernels, path, source.index("coopVecMatMulNV")))
+    document = explain_product(*products(analysis.kernels))
     assert document.title == "product with a 16x16 f16 matrix in `weights`"
     assert expected in " ".join(document.blocks)
-    assert product_at(kernels, path, source.index("main")) is None

@@ -31,13 +31,6 @@ class Macro(Struct, frozen=True, eq=False):
         return self.segment.token_span(_NAME_INDEX)
 
     @property
-    def body_span(self) -> Span:
-        last = len(self.segment.fragment.tokens) - 1
-        end = self.segment.token_span(last).end
-        start = self.segment.token_span(self.body_start).start if self.body_start <= last else end
-        return Span(self.segment.span.file, start, end)
-
-    @property
     def body(self) -> str:
         """On one line, without comments."""
         fragment = self.segment.fragment

@@ -109,15 +109,6 @@ class Expansion:
         token = _unwrapped(self._token(index))
         return None if token.made or (token.call and token.call.macro.origin != "source") else token.span
 
-    def macros_behind(self, index: int) -> list[Macro]:
-        """The macros whose bodies a token came from, innermost first."""
-        macros = []
-        token = _unwrapped(self._token(index))
-        while token.call:
-            macros.append(token.call.macro)
-            token = _unwrapped(token.call.name)
-        return macros
-
     def switches_for(self, name: str) -> list[str]:
         """The undefined names whose conditions left out code that seems to define or declare this one."""
         word = re.escape(name)

@@ -10,16 +10,6 @@ from lanewise.views.document import Document, code
 MAX_LISTED = 4
 
 
-def product_at(kernels: Iterable[Kernel], path: str, offset: int) -> Use | None:
-    """The innermost product or outer product that is written around a place."""
-    around = [
-        use
-        for use in products(kernels)
-        if (span := use.node.site.span).file.path == path and span.start <= offset < span.end
-    ]
-    return min(around, key=lambda use: len(use.node.site.span.text), default=None)
-
-
 def products(kernels: Iterable[Kernel]) -> list[Use]:
     """In reading order, each as the first call or instantiation that reaches it has it."""
     found: dict[tuple[str, int, int], Use] = {}

@@ -6,6 +6,7 @@ from functools import partial
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import (
+    choices,
     conversions,
     expressions,
     folding,
@@ -38,7 +39,7 @@ def loop(lo: Lowering, node: Node) -> Exit | None:
     loop = Loop(
         label=(exit := Exit([])).label,
         start=start,
-        condition=expressions.after(effects, test),
+        condition=choices.after(effects, test),
         body=_loop_body(lo, exit, partial(statements.body, lo, body)),
         step=step,
         site=lo.site(test_node),

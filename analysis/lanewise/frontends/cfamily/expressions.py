@@ -7,7 +7,9 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import (
+    assignments,
     calls,
+    choices,
     classes,
     conversions,
     evaluation,
@@ -19,7 +21,7 @@ from lanewise.frontends.cfamily import (
     projections,
     typenames,
 )
-from lanewise.frontends.cfamily.layout import is_complete, scalar_of
+from lanewise.frontends.cfamily.layout import is_complete
 from lanewise.frontends.cfamily.literals import literal
 from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Lazy, Pack
 from lanewise.frontends.cfamily.state import Lowering
@@ -38,9 +40,9 @@ from lanewise.frontends.cfamily.values import (
     integer,
     opaque,
 )
-from lanewise.ir.nodes import Conditional, Const, Declare, Do, Expr, Opaque, Read, Stmt, Variable
+from lanewise.ir.nodes import Declare, Expr, Opaque, Read, Variable
 from lanewise.ir.operations import Probe
-from lanewise.ir.types import BOOL, S8, U32, U64, VOID, Pointer, Record, Scalar, Type, Unknown, Vector
+from lanewise.ir.types import BOOL, S8, U32, U64, VOID, Pointer, Record, Scalar, Unknown, Vector
 
 _SPELLED_OPERATORS = {"and": "&&", "or": "||", "not": "!", "xor": "^", "bitand": "&", "bitor": "|", "^^": "!="}
 
@@ -74,9 +76,9 @@ def effect(lo: Lowering, node: Node) -> None:
     node = unparenthesized(node)
     kind = node.type
     if kind == "update_expression" and kind not in lo.language.expressions:
-        _update(lo, node, keeps_old=False)
+        assignments.update(lo, node, keeps_old=False)
     elif kind == "assignment_expression" and kind not in lo.language.expressions:
-        _assignment(lo, node, is_used=False)
+        assignments.assignment(lo, node, is_used=False)
     elif kind == "comma_expression":
         for side in node.named_children:
             effect(lo, side)
@@ -151,7 +153,7 @@ def _binary(lo: Lowering, node: Node) -> Operand:
     if name in _SPELLED_OPERATORS:
         name = _SPELLED_OPERATORS[name]
     if name == "&&" or name == "||":
-        return _logical(lo, name, left_node, right_node)
+        return choices.logical(lo, name, left_node, right_node)
     first = operand(lo, left_node)
     if isinstance(first.type, Class):
         second = operand(lo, right_node)
@@ -173,76 +175,6 @@ def _binary(lo: Lowering, node: Node) -> Operand:
     return operators.binary(lo, name, left, places.load(lo, second, right_node), node)
 
 
-def _logical(lo: Lowering, name: str, left_node: Node, right_node: Node) -> Value:
-    first = value(lo, left_node)
-    if isinstance(first.type, Vector):  # Component by component, and both sides are evaluated.
-        flags = lo.language.vector(BOOL, first.type.count)
-        one, other = (conversions.convert(lo, side, flags, left_node) for side in (first, value(lo, right_node)))
-        return Value(folding.binary(name[0], BOOL, one.expr, other.expr), flags)
-    left = conversions.condition(lo, first, left_node)
-    decided = int(name == "||")
-    if isinstance(left, Const) and left.value == decided:
-        return Value(left, BOOL)
-    effects, right = lo.apart(lambda: condition(lo, right_node))
-    if isinstance(left, Const):
-        lo.out += effects
-        return Value(Const(right.value, left.defaults | right.defaults) if isinstance(right, Const) else right, BOOL)
-    if isinstance(right, Const) and not effects:
-        if right.value != decided:
-            return Value(left, BOOL)
-        places.discard(lo, Value(left, BOOL))
-        return Value(right, BOOL)
-    right = after(effects, right)
-    return Value(Conditional(left, ONE, right) if decided else Conditional(left, right, ZERO), BOOL)
-
-
-def after(effects: list[Stmt], result: Expr) -> Expr:
-    return Do(effects, result) if effects else result
-
-
-def _conditional(lo: Lowering, node: Node) -> Operand:
-    test_node, sides = field(node, "condition"), (field(node, "consequence"), field(node, "alternative"))
-    test = value(lo, test_node)
-    if isinstance(test.type, Vector):
-        return select(lo, test, value(lo, sides[0]), value(lo, sides[1]), node)
-    chooser = conversions.condition(lo, test, test_node)
-    if isinstance(chooser, Const):
-        chosen = operand(lo, sides[not chooser.value])
-        if isinstance(chosen, Value) and isinstance(chosen.expr, Const) and chooser.defaults:
-            return Value(Const(chosen.expr.value, chosen.expr.defaults | chooser.defaults), chosen.type)
-        return chosen
-    (first_effects, first), (second_effects, second) = (lo.apart(partial(value, lo, side)) for side in sides)
-    type = _common_type(lo, first.type, second.type)
-    arms = []
-    for effects, side in ((first_effects, first), (second_effects, second)):
-        places.escape(side)
-        more, converted = lo.apart(partial(conversions.convert, lo, side, type, node))
-        arms.append(after(effects + more, converted.expr))
-    return Value(Conditional(chooser, *arms), type, first.region if first.region is second.region else None)
-
-
-def select(lo: Lowering, test: Value, then: Value, otherwise: Value, node: Node) -> Value:
-    """Component by component, with both sides evaluated."""
-    type = _common_type(lo, then.type, otherwise.type)
-    element = scalar_of(type)
-    if element is None or element.kind == "float":
-        return opaque(type, "a floating-point value", test, then, otherwise)
-    if isinstance(test.type, Vector):
-        type = lo.language.vector(element, test.type.count)
-    first, second = (places.reusable(lo, conversions.convert(lo, side, type, node)) for side in (then, otherwise))
-    if not isinstance(test.type, Vector):
-        return Value(Conditional(conversions.condition(lo, test, node), first.expr, second.expr), type)
-    columns = zip(*(conversions.components(lo, side, node) for side in (test, first, second)), strict=True)
-    parts = [Conditional(conversions.condition(lo, flag, node), one.expr, other.expr) for flag, one, other in columns]
-    return Value(folding.make(parts), type)
-
-
-def _common_type(lo: Lowering, one: Type, other: Type) -> Type:
-    if isinstance(one, Scalar) and isinstance(other, Scalar):
-        return one if one == other else conversions.common_scalar(lo, one, other)
-    return other if isinstance(one, Scalar) or one == Pointer(VOID) else one
-
-
 def _unary(lo: Lowering, node: Node) -> Operand:
     name = lo.word(node)
     return _prefixed(lo, _SPELLED_OPERATORS.get(name, name), operand(lo, field(node, "argument")), node)
@@ -256,43 +188,6 @@ def _prefixed(lo: Lowering, name: str, argument: Operand, node: Node) -> Operand
         return overloaded
     loaded = places.load(lo, argument, inner)
     return pointers.dereference(lo, loaded) if name == "*" else operators.unary(lo, name, loaded, node)
-
-
-def _update(lo: Lowering, node: Node, *, keeps_old: bool = True) -> Operand:
-    target, name = field(node, "argument"), lo.word(field(node, "operator"))
-    place = places.pin(lo, operand(lo, target))
-    if isinstance(place.type, Class) and (overloaded := classes.operator(lo, name, [place], [target], node)):
-        return overloaded
-    old = places.load(lo, place, target)
-    is_postfix = keeps_old and target.start_byte == node.start_byte
-    if is_postfix:
-        old = replace(old, expr=places.snapshot(lo, old.expr, old.type), declaration=None)
-    changed = operators.binary(lo, name[0], old, integer(1), node)
-    places.store(lo, place, conversions.convert(lo, changed, place.type, node), target)
-    return old if is_postfix else place
-
-
-def _assignment(lo: Lowering, node: Node, *, is_used: bool = True) -> Operand:
-    if node.child_count != 3:
-        raise Unreadable
-    target, sign, source = node.children
-    name = lo.word(sign)
-    place = operand(lo, target)
-    if isinstance(place.type, Class) and classes.has_operator(lo, place.type, name):
-        overloaded = classes.operator(lo, name, [place, operand(lo, source)], [target, source], node)
-        return overloaded or place
-    if name != "=" or is_used:
-        place = places.pin(lo, place)
-    if name == "=":
-        new = conversions.initial_value(lo, place.type, source)
-    else:
-        right = classes.as_number(lo, operand(lo, source), source)
-        changed = operators.binary(lo, name[:-1], places.load(lo, place, target), right, node)
-        new = conversions.convert(lo, changed, place.type, node)
-    if is_used and not isinstance(place, Local):
-        new = places.reusable(lo, new)
-    places.store(lo, place, new, target)
-    return place if isinstance(place, Local) else new
 
 
 def _comma(lo: Lowering, node: Node) -> Operand:
@@ -436,11 +331,11 @@ HANDLERS: dict[str, Callable[[Lowering, Node], Operand]] = {
     "null": lambda lo, node: Value(ZERO, Pointer(VOID)),
     "parenthesized_expression": _parenthesized,
     "binary_expression": _binary,
-    "conditional_expression": _conditional,
+    "conditional_expression": lambda lo, node: choices.conditional(lo, node),
     "unary_expression": _unary,
     "pointer_expression": _unary,
-    "update_expression": _update,
-    "assignment_expression": _assignment,
+    "update_expression": lambda lo, node: assignments.update(lo, node),
+    "assignment_expression": lambda lo, node: assignments.assignment(lo, node),
     "comma_expression": _comma,
     "subscript_expression": _subscript,
     "field_expression": _field,

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from lanewise.frontends.cfamily import conversions, expressions, folding, intrinsics, operators, places
+from lanewise.frontends.cfamily import choices, conversions, folding, intrinsics, operators, places
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, uncomputed, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.layout import scalar_of
@@ -231,7 +231,7 @@ def _compare(operator: str) -> Intrinsic:
 def _mix(lo: Lowering, call: Call) -> Value:
     first, second, chooser, *_ = values(lo, call, 3)
     if scalar_of(chooser.type) == BOOL:
-        return expressions.select(lo, chooser, second, first, call.node)
+        return choices.select(lo, chooser, second, first, call.node)
     return opaque(first.type, FLOAT, first, second, chooser)
 
 

@@ -2,7 +2,15 @@
 
 import re
 
-from lanewise.frontends.cfamily import conversions, expressions, folding, intrinsics, operators, places, projections
+from lanewise.frontends.cfamily import (
+    choices,
+    conversions,
+    folding,
+    intrinsics,
+    operators,
+    places,
+    projections,
+)
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, barrier, exchange, uncomputed, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.layout import innermost, scalar_of
@@ -150,7 +158,7 @@ def _as_uint(lo: Lowering, call: Call) -> Operand:
 
 def _select(lo: Lowering, call: Call) -> Value:
     test, then, otherwise, *_ = values(lo, call, 3)
-    return expressions.select(lo, test, then, otherwise, call.node)
+    return choices.select(lo, test, then, otherwise, call.node)
 
 
 def _logical(operator: str) -> Intrinsic:

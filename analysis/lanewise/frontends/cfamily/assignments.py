@@ -1,0 +1,57 @@
+"""Lowers assignments, `++` and `--`."""
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import (
+    classes,
+    conversions,
+    expressions,
+    operators,
+    places,
+)
+from lanewise.frontends.cfamily.scopes import Class
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import Unreadable, field
+from lanewise.frontends.cfamily.values import (
+    Local,
+    Operand,
+    integer,
+)
+
+
+def update(lo: Lowering, node: Node, *, keeps_old: bool = True) -> Operand:
+    target, name = field(node, "argument"), lo.word(field(node, "operator"))
+    place = places.pin(lo, expressions.operand(lo, target))
+    if isinstance(place.type, Class) and (overloaded := classes.operator(lo, name, [place], [target], node)):
+        return overloaded
+    old = places.load(lo, place, target)
+    is_postfix = keeps_old and target.start_byte == node.start_byte
+    if is_postfix:
+        old = replace(old, expr=places.snapshot(lo, old.expr, old.type), declaration=None)
+    changed = operators.binary(lo, name[0], old, integer(1), node)
+    places.store(lo, place, conversions.convert(lo, changed, place.type, node), target)
+    return old if is_postfix else place
+
+
+def assignment(lo: Lowering, node: Node, *, is_used: bool = True) -> Operand:
+    if node.child_count != 3:
+        raise Unreadable
+    target, sign, source = node.children
+    name = lo.word(sign)
+    place = expressions.operand(lo, target)
+    if isinstance(place.type, Class) and classes.has_operator(lo, place.type, name):
+        overloaded = classes.operator(lo, name, [place, expressions.operand(lo, source)], [target, source], node)
+        return overloaded or place
+    if name != "=" or is_used:
+        place = places.pin(lo, place)
+    if name == "=":
+        new = conversions.initial_value(lo, place.type, source)
+    else:
+        right = classes.as_number(lo, expressions.operand(lo, source), source)
+        changed = operators.binary(lo, name[:-1], places.load(lo, place, target), right, node)
+        new = conversions.convert(lo, changed, place.type, node)
+    if is_used and not isinstance(place, Local):
+        new = places.reusable(lo, new)
+    places.store(lo, place, new, target)
+    return place if isinstance(place, Local) else new
