@@ -303,3 +303,19 @@ def test_lanes_under_one_test_on_data_may_all_pass_it():
 def test_a_barrier_goes_where_it_can_stand(faulty, mended):
     source = "shared float s[64];\nvoid main() {{ s[tid] = 1; barrier();\n{}\n}}"
     assert fix(glsl(64, source.format(faulty)))[1] == glsl(64, source.format(mended))
+
+
+def test_a_reduction_that_trusts_volatile_is_one_finding():
+    _, analysis = analyse("""
+        __global__ void k(float* out) {
+            __shared__ volatile float s[64];
+            int t = threadIdx.x;
+            s[t] = out[t]; s[t + 32] = 0; __syncthreads();
+            s[t] += s[t + 16];
+            s[t] += s[t + 8];
+            s[t] += s[t + 4];
+        }
+        void run(float* out) { k<<<1, 32>>>(out); }""", ".cu")  # fmt: skip
+    (finding,) = analysis.findings
+    assert (finding.rule, finding.severity.label) == ("missing-barrier", "warning")
+    assert {each.span.line for each in finding.related} == {6, 7, 8}

@@ -236,3 +236,14 @@ def test_a_counter_that_wraps_is_not_extended_past_its_end():
                 next &= 15;
             }
         }"""))  # fmt: skip
+
+
+def test_a_radius_that_the_host_limits_is_only_a_hint():
+    _, analysis = analyse(glsl(32, """
+        shared float s[40];
+        void main() {
+            s[tid] = 0; if (tid < 8) s[32 + tid] = 0;
+            barrier();
+            for (uint i = 0; i <= p.n; i++) data[tid] += s[tid + i];
+        }"""))  # fmt: skip
+    assert [(each.rule, each.severity.label) for each in analysis.findings] == [("out-of-bounds", "hint")]

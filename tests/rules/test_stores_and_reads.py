@@ -102,7 +102,7 @@ def test_a_round_value_is_not_typical_of_a_mode_or_a_lane_number():
         void main() {
             if (p.flag == 1) s[tid] = 1; else if (p.flag == 2) s[tid] = 2;
             barrier();
-            data[tid] = s[31 - tid]; // warning uninitialized-read: particular values of `p.flag`
+            data[tid] = s[31 - tid]; // hint uninitialized-read: particular values of `p.flag`
         }"""))  # fmt: skip
     check(glsl(32, """
         shared float pivot;
@@ -110,4 +110,39 @@ def test_a_round_value_is_not_typical_of_a_mode_or_a_lane_number():
             if (tid == p.k) pivot = 1;
             barrier();
             data[tid] = pivot; // hint uninitialized-read: particular values of `p.k`
+        }"""))  # fmt: skip
+
+
+def test_cases_that_the_host_makes_exhaustive_are_not_held_against_the_kernel():
+    check(glsl(32, """
+        shared float s[32];
+        void main() {
+            uint part = gl_WorkGroupID.x + p.k;
+            if (part < p.n - 1) s[tid] = 1;
+            if (part == p.n - 1) s[tid] = 2;
+            barrier();
+            data[tid] = s[31 - tid]; // hint uninitialized-read
+        }"""))  # fmt: skip
+
+
+def test_one_switch_that_skips_the_only_store_is_reported():
+    check(glsl(32, """
+        shared float s[32];
+        void main() {
+            if (p.flag == 1) s[tid] = 1;
+            barrier();
+            data[tid] = s[31 - tid]; // warning uninitialized-read: particular values of `p.flag`
+        }"""))  # fmt: skip
+
+
+def test_a_pipeline_may_read_ahead_of_a_fetch_that_it_skips():
+    check(glsl(32, """
+        shared float s[4][32];
+        void main() {
+            uint tiles = max(p.n / p.k, 1);
+            for (uint slot = 0; slot < 3; slot++) if (slot < tiles) s[slot][tid] = data[tid];
+            barrier();
+            float now = s[0][31 - tid];
+            float next = s[1][31 - tid]; // hint uninitialized-read
+            data[tid] = tiles > 1 ? now + next : now;
         }"""))  # fmt: skip

@@ -94,8 +94,12 @@ def _is_ours(name: str) -> bool:
     return " " in name
 
 
+def is_data(name: str) -> bool:
+    return _is_ours(name) and not name.startswith("workgroup")
+
+
 def _values(values: dict[str, int]) -> str:
-    data = [name for name in values if _is_ours(name) and not name.startswith("workgroup")]
+    data = list(filter(is_data, values))
     parts = [f"{name} = {value}" for name, value in values.items() if name not in data]
     parts += ["particular data"] if data else []
     return ", ".join(parts[:MAX_NAMED_VALUES]) + (", among other values" if len(parts) > MAX_NAMED_VALUES else "")

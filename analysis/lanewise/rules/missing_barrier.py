@@ -37,9 +37,9 @@ void main() {
 
 ## Limits
 Races in buffers and between workgroups are not seen. Atomics do not race with atomics. A race on `volatile` memory
-within one subgroup is a warning. Two accesses under different tests on loaded data are not compared. An access
-whose address is data is compared only with accesses that cover its whole array. Synchronisation that we do not model
-switches this rule off for the kernel, and `incomplete-analysis` says so.
+within one subgroup is one warning for each array. Two accesses under different tests on loaded data are not compared.
+An access whose address is data is compared only with accesses that cover its whole array. Synchronisation that we do
+not model switches this rule off for the kernel, and `incomplete-analysis` says so.
 
 ## Source
 The Vulkan memory model; the CUDA C++ Programming Guide, "Synchronization Functions".
@@ -55,7 +55,7 @@ from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import witnesses
 from lanewise.memory.ordering import Race
 from lanewise.memory.scatter import BlindRace
-from lanewise.rules.claims import claim_for
+from lanewise.rules.claims import claim_for, one_for_each_cause
 from lanewise.rules.edits import chain, insert_after, insert_before, parting
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.wording import actor, place, sentence, verb
@@ -77,7 +77,14 @@ def check(kernel: Kernel) -> Iterator[Finding]:
                 gaps.update(dict.fromkeys(ends, gap))
     distinct = list({id(gap): gap for gap in gaps.values()}.values())
     races = [race for gap in distinct for _, race in gap]
-    yield from (_finding(kernel, gap, races) for gap in distinct)
+    # A reduction that counts on lock step lacks a barrier in every line, and is mended as a whole.
+    yield from one_for_each_cause(
+        (
+            gap[0][1].later.region if all(_trusts_volatile(race) for _, race in gap) else id(gap),
+            _finding(kernel, gap, races),
+        )
+        for gap in distinct
+    )
     blind = {(race.scatter.node.site, race.scatter_first): race for each in kernel.hazards for race in each.blind_races}
     yield from (_blind_finding(kernel, race) for race in blind.values())
 
@@ -87,6 +94,10 @@ def _is_one_store(race: Race) -> bool:
     return (
         race.earlier is race.later and not race.conflict.within_subgroup and scope_of(race.later.node) is Scope.SUBGROUP
     )
+
+
+def _trusts_volatile(race: Race) -> bool:
+    return race.conflict.within_subgroup and race.earlier.node.volatile and race.later.node.volatile
 
 
 def _ends(race: Race) -> list[object]:
@@ -120,7 +131,7 @@ def _finding(kernel: Kernel, gap: list[tuple[Run, Race]], races: list[Race]) -> 
         reason = _weakness(kernel, race.weak.node)
         message += f" The one at line {race.weak.node.site.span.line} {reason}."
         related.append(Related(race.weak.node.site.span, f"this {reason}"))
-    old_style = conflict.within_subgroup and earlier.volatile and later.volatile
+    old_style = _trusts_volatile(race)
     if old_style:
         message += f" `volatile` does not keep the lanes of a {program.dialect.subgroup_noun} in step."
     # A size that leaves a pipeline's main loop without a trip only moves the slot that its tail ends on.

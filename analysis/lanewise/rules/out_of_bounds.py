@@ -38,8 +38,8 @@ void main() {
 
 ## Limits
 Buffers are not checked, since their sizes are not in the source. An index that depends on loaded data or on an unknown
-argument is reported as unresolved. An overrun in a loop that an argument bounds is a warning, or a hint if the array is
-private or the size would have to be very large: rule the value out with `assume`.
+argument is reported as unresolved. An overrun that takes an argument to be large enough is a hint, or a warning if it
+is a store that fills a shared array that far: rule the value out with `assume`.
 
 ## Source
 The Vulkan specification, "Shader Memory Access"; SPV_KHR_cooperative_matrix, on addressing.
@@ -52,9 +52,9 @@ from functools import partial
 import numpy as np
 
 from lanewise.findings import Finding, Fix, Proposal, Related, Severity
-from lanewise.ir.nodes import Node, Region, Tile
+from lanewise.ir.nodes import Checked, Node, Region, Tile
 from lanewise.ir.types import Array
-from lanewise.rules.claims import Claim, claim_for_events, claim_with, one_for_each_cause
+from lanewise.rules.claims import Claim, claim_for_events, claim_with, is_data, one_for_each_cause
 from lanewise.rules.edits import likely_strides, restride
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.relayout.text import plus
@@ -96,14 +96,24 @@ def _claim(kernel: Kernel, node: Node, events: list[Event]) -> tuple[Event, Clai
     if not certain:
         values = " and ".join(f"`{name}`" for name in bounds[event].arguments)
         provisos = [f"This takes {values} to be large enough; `assume` can rule that out." if values else UNSURE]
-        # Data is unknown, and registers sized for the most that the host allows are the rule, not a slip.
-        if (
-            bounds[event].remote
-            or not bounds[event].arguments
-            or (isinstance(event, Overrun) and event.node.region is None)
-        ):
+        # Data is unknown, and an array sized for the most that the host allows is the rule, not a slip. What remains
+        # is a store that fills a shared array as far as an argument says.
+        fills = isinstance(event, Touch) and event.node.kind == "store" and not event.assumed
+        if bounds[event].remote or not bounds[event].arguments or not fills:
             return event, Claim(Severity.HINT, f" {provisos[-1]}")
+    elif _is_up_to_the_host(kernel, node, events):
+        return event, Claim(Severity.HINT, claim.proviso)
     return event, claim_with(kernel, event.region.defaults if isinstance(event, Touch) else frozenset(), provisos)
+
+
+def _is_up_to_the_host(kernel: Kernel, node: Node, faulty: list[Event]) -> bool:
+    """A count in the data is too large, or the grid is larger than a table that it indexes."""
+    runs = {run for each in faulty for run in kernel.runs_with(each)}
+    if isinstance(node, Checked):
+        grid = (any(name.startswith("workgroup ") and value for name, value in run.chosen.items()) for run in runs)
+        return node.region is None and all(grid)
+    spared = not runs.issuperset(kernel.runs_with(node))
+    return spared and all(any(map(is_data, run.chosen)) for run in runs)
 
 
 def _of_index(kernel: Kernel, event: Overrun, claim: Claim) -> Finding:

@@ -39,13 +39,17 @@ void main() {
 
 ## Limits
 A store to an unknown address, or under a test on loaded data, counts as writing all that it may. We do not follow what
-becomes of the value that was read.
+becomes of the value that was read. It is only a hint where the host presumably rules the values out: when they fit none
+of several cases that each write the array, or end a pipeline one fetch early.
 
 ## Source
 The OpenGL Shading Language specification, "Shared Variables"; the CUDA C++ Programming Guide, `__shared__`.
 """
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import takewhile
+from operator import is_not
 
 from lanewise.findings import Finding, Related, Severity
 from lanewise.ir.nodes import Access, Region, Tile
@@ -59,6 +63,7 @@ from lanewise.simulate.relevance import LOAD
 from lanewise.simulate.trace import Run, Touch
 
 RULE = "uninitialized-read"
+UNSURE = " Other arguments or data than we chose may have it written."
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
@@ -97,7 +102,8 @@ def _finding(kernel: Kernel, by_run: dict[Run, Unwritten]) -> Finding:
         message = f"Nothing wrote {share} that this {what} reads, from {first} to {last}."
     declared = (Related(region.site.span, f"`{region.name}` is declared here"),) if region.site else ()
     severity = min(ceilings[run], claim.severity, with_size.severity)
-    return Finding(RULE, severity, message + with_size.proviso, node.site.span, declared)
+    proviso = with_size.proviso or (UNSURE if severity is Severity.HINT else "")
+    return Finding(RULE, severity, message + proviso, node.site.span, declared)
 
 
 def _may_write(kernel: Kernel, node: Access, region: Region) -> bool:
@@ -111,6 +117,10 @@ def _ceiling(kernel: Kernel, run: Run, unwritten: Unwritten, stores: list[Access
     # Data that we made up may have kept the stores from running.
     if any(name.startswith(LOAD) for name in of_stores - of_read):
         return Severity.HINT
+    fillers = set() if run.ragged else _fillers_elsewhere(kernel, unwritten)
+    # Our values fit none of the kernel's cases, or a pipeline reads ahead of a last fetch that it has skipped.
+    if len(fillers) > 1 or any(run in kernel.runs_with(store) for store in fillers):
+        return Severity.HINT
     if run.round:
         partly = unwritten.missing != kernel.ordering.footprints[read] or (read.node.shape is not None and stores)
         return Severity.WARNING if partly or read.node.kind == "atomic" else Severity.ERROR
@@ -120,6 +130,14 @@ def _ceiling(kernel: Kernel, run: Run, unwritten: Unwritten, stores: list[Access
     if read.node.shape is not None or of_read.difference(of_stores, kernel.program.defaults):
         return Severity.HINT
     return Severity.WARNING if not run.ragged or _lacks_else(kernel, run, read) else Severity.HINT
+
+
+def _fillers_elsewhere(kernel: Kernel, unwritten: Unwritten) -> set[Access]:
+    """The stores that, with other arguments, write the missing bytes before this very read."""
+    read, footprints = unwritten.read, kernel.ordering.footprints
+    earlier = (each for run in kernel.runs_with(read) for each in takewhile(partial(is_not, read), run.events))
+    touches = (each for each in earlier if isinstance(each, Touch) and each.region is read.region and each.fits)
+    return {each.node for each in touches if each.node.kind != "load" and footprints[each] & unwritten.missing}
 
 
 def _lacks_else(kernel: Kernel, run: Run, read: Touch) -> bool:

@@ -156,20 +156,25 @@ def _cuts_by_argument(machine: Machine, test: Term) -> bool:
     return False
 
 
-def possible(machine: Machine, test: Any) -> tuple[Known, Known]:
+def possible(machine: Machine, whole: Any) -> tuple[Known, Known]:
     """The lanes that may pass a test on data, and those that may fail it."""
     algebra = machine.algebra
     both, either = algebra.both, algebra.either
-    if not isinstance(test, Term) or not test.scattered:
-        truth = machine.evaluate(algebra.as_test(test)) if isinstance(test, Term) else test
-        return truth, algebra.negate[truth,]
-    if test.operator == "!":
-        return possible(machine, test.operands[0])[::-1]
-    if arms := algebra.as_choice(test):
-        (yes, no), then, otherwise = (possible(machine, each) for each in (test.operands[0], *arms))
-        passes, fails = (either[both[yes, then[side]], both[no, otherwise[side]]] for side in (0, 1))
-        return passes, fails
-    return 1, 1
+    known: dict[Term, tuple[Known, Known]] = {}  # A flag that a loop carries shares its parts many times over.
+
+    def outcomes(test: Any) -> tuple[Known, Known]:
+        if not isinstance(test, Term) or not test.scattered:
+            truth = machine.evaluate(algebra.as_test(test)) if isinstance(test, Term) else test
+            return truth, algebra.negate[truth,]
+        if test.operator == "!":
+            return outcomes(test.operands[0])[::-1]
+        if test not in known and (arms := algebra.as_choice(test)):
+            (yes, no), then, otherwise = map(outcomes, (test.operands[0], *arms))
+            passes, fails = (either[both[yes, then[side]], both[no, otherwise[side]]] for side in (0, 1))
+            known[test] = passes, fails
+        return known.get(test, (1, 1))
+
+    return outcomes(whole)
 
 
 def fork(machine: Machine, test: Any, branch: Branch, depth: int, then: Code, otherwise: Code) -> tuple[Any, Any]:

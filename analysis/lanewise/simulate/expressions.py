@@ -142,7 +142,8 @@ class Expressions:
     def _read(self, node: ir.Read) -> Code:
         slots, slot = self.machine.slots, self._slot(node)
         if slot is None:
-            return lambda: self.algebra.fresh(f"`{node.variable.name}`, which is changed through a pointer")
+            subject = f"`{node.variable.name}`, which" if node.variable.name else "an object that"
+            return lambda: self.algebra.fresh(f"{subject} is changed through a pointer")
         return lambda: slots[slot]
 
     def _apply(self, table: Table, left: ir.Expr, right: ir.Expr) -> Code:

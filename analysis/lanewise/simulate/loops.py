@@ -293,7 +293,8 @@ class LoopRunner:
             nodes = [{event.node for event in trip} for trip in strays]
             # A ring that is a slot short strays and comes back; an array that the loop outgrows is left for good.
             at_once = nodes[0] if len(starts) < 2 or starts[0] < starts[1] else set()
-            at_fault = at_once.union(*(earlier - later for earlier, later in pairwise(nodes)))
+            returning = (earlier - later for earlier, later in pairwise(nodes) if test.cause is None)
+            at_fault = at_once.union(*returning)
             for event in (event for trip in strays for event in trip if event.node not in at_fault):
                 machine.outgrown.setdefault(event, Bound(names(test, Origin.ARGUMENT)))
         if not self.repeated and trips > 1:

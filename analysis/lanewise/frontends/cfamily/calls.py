@@ -23,7 +23,7 @@ from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, F
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, Unreadable, declared_name, field
 from lanewise.frontends.cfamily.values import AUTO, BRACES, Local, Memory, Operand, Punned, Value, opaque
-from lanewise.ir.nodes import Unmodelled
+from lanewise.ir.nodes import Access, Unmodelled
 from lanewise.ir.types import VOID, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
 
 _CASTS = frozenset({"static_cast", "reinterpret_cast", "const_cast", "dynamic_cast"})
@@ -122,7 +122,10 @@ def unknown(lo: Lowering, made: Call, *, anything: bool = True) -> Value:
         if isinstance(operand, Memory) and isinstance(operand.type, (Array, Record, Unknown)):
             addresses.append(pointers.address_of(lo, operand).expr)
             continue
-        value = places.reusable(lo, places.load(lo, operand, node))
+        value = places.load(lo, operand, node)
+        if anything and isinstance(operand, Memory) and isinstance(value.expr, Access):
+            value.expr.replaces = True  # The parameter may be a reference that is only written.
+        value = places.reusable(lo, value)
         places.escape(value)
         if value.target is None and (value.region is not None or isinstance(value.type, Pointer)):
             addresses.append(value.expr)

@@ -34,6 +34,8 @@ def convert(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
     source = value.type
     if source is to or to is AUTO or (isinstance(source, Closure) and not isinstance(to, Scalar)):
         return value
+    if isinstance(to, Pointer) and to.target is AUTO and isinstance(source, Pointer):
+        return value
     if isinstance(to, BitField):
         return Value(_truncated(convert(lo, value, to.whole, node).expr, to), to)
     if isinstance(to, Scalar) and isinstance(source, Scalar):
@@ -149,6 +151,10 @@ def construct(lo: Lowering, type: Type, arguments: list[Operand], nodes: list[No
         return classes.construct(lo, type, arguments, nodes, node)
     if len(arguments) == 1 and isinstance(type, (Scalar, Pointer)):
         return cast(lo, arguments[0], type, node, nodes[0])
+    if isinstance(type, Unknown) and lo.language.has_pointers and not lo.is_host:
+        # It may keep a reference and write through it, as `cuda::atomic_ref` does.
+        kept = tuple([pointers.address_of(lo, each).expr for each in arguments if isinstance(each, Memory)])
+        lo.out += [Unmodelled(site=lo.site(node), what=f"`{type.name}`", pointers=kept, reported=True)] if kept else []
     arguments = [narrowed(lo, arguments[0], type)] if len(arguments) == 1 else arguments
     values = [places.load(lo, argument, at) for argument, at in zip(arguments, nodes, strict=True)]
     if (built := lo.language.construct(lo, type, values, node)) is not None:

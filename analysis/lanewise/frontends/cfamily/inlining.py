@@ -21,7 +21,7 @@ from lanewise.frontends.cfamily.language import Call, Declared
 from lanewise.frontends.cfamily.scopes import Closure, Function, Pack, Scope
 from lanewise.frontends.cfamily.state import Exit, Frame, Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable, child_of_type, declared_name, field, inner_declarator
-from lanewise.frontends.cfamily.values import AUTO, BRACES, NOTHING, Local, Memory, Operand, Value, opaque
+from lanewise.frontends.cfamily.values import AUTO, BRACES, NOTHING, Columns, Local, Memory, Operand, Value, opaque
 from lanewise.ir.nodes import Assign, Block, Const, Declare, Leave, Read, Variable
 from lanewise.ir.types import VOID, Array, Pointer, Record
 
@@ -113,8 +113,8 @@ def _pass(
         return variables.refer(lo, parameter, operand, node)
     if isinstance(type, Array) and lo.language.has_pointers:
         type = Pointer(type.element)
-    elif isinstance(type, Array) and isinstance(operand, Memory):  # No compiler copies it.
-        return places.pin(lo, operand)
+    elif isinstance(type, Array) and not isinstance(type, Columns) and isinstance(operand, Memory):
+        return places.pin(lo, operand)  # No compiler copies an array, as it does a small matrix.
     if "out" in written or "inout" in written:
         place = places.pin(lo, operand)
         if isinstance(place, Local) and (place.type == type or isinstance(type, (Array, Record))):

@@ -12,7 +12,7 @@ from lanewise.frontends.cfamily.values import FLOAT, NOTHING, Operand, Special, 
 from lanewise.frontends.cuda import copies, groups, types, wmma
 from lanewise.ir.arithmetic import bounds
 from lanewise.ir.nodes import Const, Leave
-from lanewise.ir.types import BOOL, F32, S32, S64, U32, U64, VOID, Array, Pointer, Scalar, Type
+from lanewise.ir.types import BOOL, F32, S32, S64, U32, U64, VOID, Array, Pointer, Scalar, Scope, Type
 
 _INTEGERS = {
     "warpSize": integer(groups.WARP),
@@ -28,7 +28,7 @@ _MATH = words(
     """sqrt rsqrt cbrt rcbrt exp exp2 exp10 expm1 log log2 log10 log1p logb pow sin cos tan asin acos atan atan2 sinh
     cosh tanh asinh acosh atanh sinpi cospi erf erfc erfinv erfcx normcdf normcdfinv lgamma tgamma hypot rhypot norm3d
     fabs fmin fmax fmod fma fdim fdivide remainder copysign ldexp scalbn nextafter nan nearbyint rint round trunc ceil
-    floor saturate rcp sincos sincospi frexp modf"""
+    floor saturate rcp"""
 )
 _PURE = re.compile(
     rf"__\w+|h?2?({'|'.join(_MATH)})f?|tex\w*([123]D|Cubemap)\w*|cuda[A-Z]\w+|surf[123]D\w+|curand\w*|cu(C|Conj)\w*|make_cu\w+"
@@ -54,6 +54,8 @@ def call(lo: Lowering, made: Call) -> Operand | None:
     if made.receiver is not None:
         return _method(lo, made, made.receiver)
     name = made.name
+    if made.path.endswith("thread_block::sync"):
+        return groups.barrier(lo, made.node, Scope.WORKGROUP)
     if not made.arguments and "numeric_limits" in made.path:
         return opaque(F32, "a limit of a type")
     if made.arguments and groups.is_group(made.arguments[0].type) and name in groups.GROUP_FUNCTIONS:
@@ -142,6 +144,24 @@ def _reversed_bits(type: Scalar) -> Intrinsic:
     return lambda lo, made: Value(folding.unary("reverse_bits", type, value_at(lo, made, 0, type).expr), type)
 
 
+def _high_product(type: Scalar, wide: Scalar) -> Intrinsic:
+    def lower(lo: Lowering, made: Call) -> Value:
+        left, right = (folding.convert(value_at(lo, made, at, type).expr, type, wide) for at in (0, 1))
+        high = folding.binary(">>", wide, folding.binary("*", wide, left, right), Const(type.bits))
+        return Value(folding.convert(high, wide, type), type)
+
+    return lower
+
+
+def _writes_results(lo: Lowering, made: Call) -> Value:
+    """`sincosf(x, &s, &c)`: what follows the first argument is written through."""
+    angle, *results = values(lo, made, 2)
+    for pointer, node in zip(results, made.nodes[1:], strict=True):
+        place = pointers.dereference(lo, pointer)
+        places.store(lo, place, opaque(place.type, FLOAT, angle), node)
+    return opaque(angle.type, FLOAT, angle)
+
+
 def _exit(lo: Lowering, made: Call) -> Value:
     lo.out.append(Leave(lo.exit))
     return NOTHING
@@ -164,9 +184,17 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     **{name.upper(): _extreme(name) for name in ("min", "max")},  # As <sys/param.h> defines them.
     **dict.fromkeys(("abs", "labs", "llabs"), intrinsics.unary("abs")),
     **dict.fromkeys(("__mul24", "__umul24"), intrinsics.binary("*")),
-    **dict.fromkeys(("__popc", "__popcll"), intrinsics.unary("popcount", S32)),
+    **dict.fromkeys(("__popc", "__popcll", "__builtin_popcount"), intrinsics.unary("popcount", S32)),
+    "__umulhi": _high_product(U32, U64),
+    "__mulhi": _high_product(S32, S64),
+    **{
+        name + suffix: _writes_results
+        for name in ("sincos", "__sincos", "sincospi", "modf", "frexp")
+        for suffix in ("", "f")
+    },
     "__brev": _reversed_bits(U32),
     "__brevll": _reversed_bits(U64),
+    "__builtin_ctz": _bit_number("lowest_bit", "+", 0, U32),
     "__ffs": _bit_number("lowest_bit", "+", 1, U32),
     "__ffsll": _bit_number("lowest_bit", "+", 1, U64),
     **dict.fromkeys(("__clz", "__builtin_clz"), _bit_number("highest_bit", "-", 31, U32)),

@@ -61,6 +61,8 @@ PLAIN: dict[str, Type] = {
     **dict.fromkeys(("byte", "__nv_fp8_storage_t"), types.U8),
     **dict.fromkeys(("cuComplex", "cuFloatComplex", "cufftComplex"), vector(types.F32, 2)),
     "cuDoubleComplex": vector(types.F64, 2),
+    "Half": F16,  # PyTorch's, whose headers are seldom at hand.
+    "BFloat16": BF16,
     "bool": types.BOOL,
     "dim3": DIM3,
     "cudaLaunchConfig_t": LAUNCH_CONFIGURATION,
@@ -89,6 +91,10 @@ def _trait(name: str, arguments: tuple[TemplateArgument, ...]) -> Type | None:
             chosen = rest[0] if rest else VOID
         case "remove_cv" | "remove_const" | "remove_reference" | "remove_cvref" | "decay", (chosen,):
             pass
+        case "add_pointer", (target,) if isinstance(target, Type):
+            return types.Pointer(target)
+        case "remove_pointer", (types.Pointer() as pointer,):
+            return pointer.target
         case "array", (element, Value() as count) if isinstance(element, Type):
             return array_of(element, known(count))
         case "integral_constant" | "bool_constant", (*_, Value() as value) if (number := known(value)) is not None:

@@ -1,17 +1,30 @@
 """HLSL as the shared lowering sees it."""
 
 import re
+from collections.abc import Callable, Mapping
+from typing import ClassVar
 
 import tree_sitter_hlsl
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, expressions, namespaces, places, projections, variables
+from lanewise.frontends.cfamily import control, conversions, expressions, namespaces, places, projections, variables
 from lanewise.frontends.cfamily.language import Call, Declared, Language
 from lanewise.frontends.cfamily.layout import innermost, scalar_of
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Scope, TemplateArgument
-from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.state import Exit, Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name, field
-from lanewise.frontends.cfamily.values import FLOAT, Columns, Operand, Swizzle, Value, fixed, integer, known, opaque
+from lanewise.frontends.cfamily.values import (
+    FLOAT,
+    Columns,
+    Local,
+    Operand,
+    Swizzle,
+    Value,
+    fixed,
+    integer,
+    known,
+    opaque,
+)
 from lanewise.frontends.hlsl import builtins, entries, handles, matrices, resources, types, vectors
 from lanewise.frontends.hlsl.resources import Resource
 from lanewise.frontends.hlsl.respellings import RESPELLINGS
@@ -23,6 +36,18 @@ from lanewise.ir.types import Array, Matrix, Scalar, Type, Vector
 GROUP_BARRIER = "GroupMemoryBarrierWithGroupSync();"
 _ENTRY_OF_MATRIX = re.compile(r"_m([0-3])([0-3])|_([1-4])([1-4])")
 _HEAPS = ("ResourceDescriptorHeap", "SamplerDescriptorHeap")
+
+
+def _for_loop(lo: Lowering, node: Node) -> Exit | None:
+    """Before HLSL 2021 the counter outlives its loop, and the next loop may set it again without declaring it."""
+    outer, own = lo.scope, Scope(lo.scope)
+    exit = lo.within(own, lambda: control.loop(lo, node))
+    for name, counter in own.names.items():
+        if isinstance(counter, Local) and outer.find(name) is None:
+            outer.names[name] = places.temporary(
+                lo, counter.type, opaque(counter.type, "a finished loop's counter").expr
+            )
+    return exit
 
 
 class Hlsl(Language):
@@ -39,6 +64,7 @@ class Hlsl(Language):
     built_in_headers = re.compile(r"dx/(linalg|coopvec)\.h|linalg\.h|vk/(spirv|khr/cooperative_matrix)\.h")
     promotes = True
     compares_components = True
+    statements: ClassVar[Mapping[str, Callable[[Lowering, Node], Exit | None]]] = {"for_statement": _for_loop}
 
     def programs(self, unit: Unit) -> list[Program]:
         words = set(unit.document.source.tokens)

@@ -1,0 +1,72 @@
+"""Ways of writing that must neither hide an access nor make one up."""
+
+import pytest
+
+from support import analyse, check
+
+CUDA = """
+__global__ void k(float* out) {{
+    __shared__ float s[32];
+    unsigned t = threadIdx.x;
+    {}
+}}
+void run(float* out) {{ k<<<1, 32>>>(out); }}"""
+HLSL = """
+groupshared uint s[32];
+groupshared float4x4 frame;
+RWStructuredBuffer<float4> data;
+{}
+[numthreads(32, 1, 1)] void main(uint t : SV_GroupIndex) {{
+    {}
+}}"""
+
+
+@pytest.mark.parametrize(
+    "overrun",
+    [
+        "auto* p = reinterpret_cast<float*>(s); p[t + 1] = 1;",
+        "auto* rows = reinterpret_cast<float (*)[16]>(s); rows[2][t % 16] = 1;",
+        "std::add_pointer_t<float> p = s; p[t + 1] = 1;",
+        "((at::Half*)s)[2 * t + 2] = 1;",
+        "s[__umulhi(t + 1, 0x80000000u) * 2] = 1;",
+        "s[t + __builtin_ctz(2)] = 1;",
+        "float c; sincosf(out[t], &s[t + 1], &c);",
+    ],
+)
+def test_an_overrun_is_seen_through(overrun):
+    check(CUDA.format(f"{overrun} // error out-of-bounds"), ".cu")
+
+
+@pytest.mark.parametrize(
+    "first", ["fill(s[t]);", "cuda::atomic_ref<float, cuda::thread_scope_block> a(s[t]); a.store(1);"]
+)
+def test_what_we_cannot_see_may_take_a_reference_and_write_through_it(first):
+    _, analysis = analyse(CUDA.format(f"{first} __syncthreads(); out[t] = s[31 - t];"), ".cu")
+    assert [each.severity.label for each in analysis.findings] == ["hint"]
+
+
+def test_the_block_can_be_synchronized_without_an_object():
+    check(CUDA.format("s[t] = 1; cooperative_groups::thread_block::sync(); out[t] = s[31 - t];"), ".cu")
+
+
+def test_a_matrix_is_passed_by_value():
+    helper = "float4 moved(float4x4 m) { m = mul(m, m); return m[0]; }"
+    body = "if (t == 0) frame = (float4x4)0; GroupMemoryBarrierWithGroupSync(); data[t] = moved(frame);"
+    check(HLSL.format(helper, body), ".hlsl")
+
+
+def test_a_counter_outlives_its_loop_as_in_older_hlsl():
+    body = "for (uint i = 0; i < 1; i++) {} for (i = 0; i < 2; i++) s[t * 2 + i] = 1; // error out-of-bounds"
+    check(HLSL.format("", body), ".hlsl")
+
+
+def test_a_flag_that_data_sets_on_every_trip_takes_no_exponential_time():
+    body = """
+        bool left = true, right = true;
+        for (uint i = 0; i < 64; i++) {
+            left = left && data[t + i].x > 0; right = right && data[t + i].y > 0;
+            bool both = left ? right : !right; left = both ? left : right; right = both ? right : left;
+            if (left || right) s[t] = i;
+        }"""
+    _, analysis = analyse(HLSL.format("", body), ".hlsl")
+    assert (analysis.accesses, analysis.resolved) == (1, 1)
