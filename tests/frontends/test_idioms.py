@@ -70,3 +70,24 @@ def test_a_flag_that_data_sets_on_every_trip_takes_no_exponential_time():
         }"""
     _, analysis = analyse(HLSL.format("", body), ".hlsl")
     assert (analysis.accesses, analysis.resolved) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s[t] = 1; MY_SYNC; out[t] = s[31 - t];",
+        "LOAD_TILE; __syncthreads(); out[t] = s[31 - t];",
+        "if (t >= 16) LEAVE; s[t + 16] = 1;",
+        "if (t >= 16) goto end; s[t + 16] = 1; end: ;",
+        "if (Traits::padded) s[t + 1] = 1;",
+        "int i = 1000; find_slot(i); s[i] = 1;",
+    ],
+)
+def test_what_a_missing_header_may_explain_is_no_fault(body):
+    _, analysis = analyse(CUDA.format(body), ".cu")
+    assert {each.severity.label for each in analysis.findings} == {"hint"}
+
+
+def test_an_unknown_call_leaves_counters_and_lane_numbers_alone():
+    _, analysis = analyse(CUDA.format("for (int i = 0; i < 2; i++) { trace(i, t); s[t + i] = 1; }"), ".cu")
+    assert [each.rule for each in analysis.findings if each.severity.label == "error"] == ["out-of-bounds"]

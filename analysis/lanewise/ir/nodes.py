@@ -16,6 +16,9 @@ from lanewise.ir.types import Matrix, Scalar, Scope, Type
 Constant: TypeAlias = int | float | tuple["Constant", ...]
 
 
+UNDEFINED_NAME = ", which is not defined"  # Ends the cause of an `Opaque` that stands for a name.
+
+
 class Node(Struct, eq=False):
     pass
 
@@ -338,6 +341,7 @@ class Unmodelled(Node, kw_only=True):
     pointers: tuple[Expr, ...] = ()  # It may read and write the regions that these point into.
     anything: bool = False  # It may write any shared memory, and may be a barrier: a syntax error, a missing function.
     synchronizes: bool = False  # It orders lanes in a way that we do not model, so no race can be claimed.
+    may_leave: bool = False  # It may hold a `return` or the like, so no overrun after it can be claimed.
     reported: bool = False  # The front end has told the user already.
 
 

@@ -96,6 +96,7 @@ class Machine:
         self.ragged = False
         self.starved: set[object] = set()  # Loops that the chosen sizes ended within two trips,
         self.fed: set[object] = set()  # and loops that ran longer.
+        self.astray = False  # Lanes may have left through code that we could not follow.
         self.data_tests = 0
         self.stragglers = False  # Some lanes missed a barrier that excuses those that do nothing more.
         self.mask: Known = 1

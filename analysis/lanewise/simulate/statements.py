@@ -225,6 +225,7 @@ class Statements:
         def run() -> None:
             effects()
             machine.reached.add(node)
+            machine.astray |= node.may_leave
             if gap.written:
                 machine.flags.clear()
                 machine.events.append(gap)

@@ -42,12 +42,16 @@ def note_bound(machine: Machine, stray: Overrun | Touch) -> None:
 
 
 def _bound(machine: Machine, stray: Overrun | Touch) -> Bound | None:
+    if machine.astray:
+        return Bound(())
     # A test that we could not compute, though it reads no memory, is most likely the bounds check.
     if machine.maybe is not None and machine.loads.isdisjoint(sources(machine.maybe)):
         return Bound(())
     if machine.leaps and (behind := machine.leaps.intersection(machine.relevance.settings_behind(stray.node))):
         return Bound(tuple(sorted(behind)), remote=True)
     for guard in machine.guards():
+        if any(source.name.endswith(ir.UNDEFINED_NAME) for source in guard.condition.inputs):
+            return Bound(())
         # A count that earlier tests on data have run up says nothing of real data.
         if guard.condition.cause and machine.data_tests > 1 and machine.relevance.units[stray.node].first in guard.arm:
             return Bound(())

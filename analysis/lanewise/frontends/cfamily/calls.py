@@ -130,7 +130,9 @@ def unknown(lo: Lowering, made: Call, *, anything: bool = True) -> Value:
         if value.target is None and (value.region is not None or isinstance(value.type, Pointer)):
             addresses.append(value.expr)
         may_be_written = isinstance(operand, (Local, Punned)) and not isinstance(operand.type, (Scalar, Pointer, Array))
-        if may_be_written:
+        # Other numbers, such as a lane's own, are taken to be passed by value.
+        is_blank = isinstance(operand, (Value, Local)) and operand.declaration in lo.unit.blank
+        if may_be_written or (anything and is_blank and not lo.is_host):
             places.store(lo, operand, opaque(operand.type, what, varying=True), node)
     if not lo.is_host and (anything or addresses):
         site = lo.site(made.node)

@@ -10,7 +10,7 @@ from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, L
 from lanewise.frontends.cfamily.state import Exit, Frame, Lowering
 from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, Unreadable, field
 from lanewise.frontends.cfamily.values import ONE, Local, Operand, Value, fixed, opaque
-from lanewise.ir.nodes import Opaque
+from lanewise.ir.nodes import UNDEFINED_NAME, Opaque
 from lanewise.ir.types import Array, Type, Unknown
 
 
@@ -26,13 +26,13 @@ def as_operand(lo: Lowering, entity: Entity, node: Node) -> Operand:
     if isinstance(entity, Foreign):
         return lo.language.builtin_value(lo, entity, node) or undefined_value(lo, entity, node)
     if isinstance(entity, Unknown):
-        return opaque(entity, f"`{entity.name}`, which is not defined")
+        return opaque(entity, f"`{entity.name}`{UNDEFINED_NAME}")
     raise Unreadable
 
 
 def undefined_value(lo: Lowering, name: Foreign, node: Node) -> Value:
     note_undefined(lo, name, node)
-    return Value(Opaque((), f"`{name.path}`, which is not defined"), Unknown(name.path))
+    return Value(Opaque((), f"`{name.path}`{UNDEFINED_NAME}"), Unknown(name.path))
 
 
 def note_undefined(lo: Lowering, name: Foreign, node: Node) -> None:

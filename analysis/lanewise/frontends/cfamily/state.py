@@ -48,6 +48,7 @@ class Unit:
         # A name is first taken to keep its value, and a pointer its region. These declarations proved otherwise.
         self.assigned: set[int] = set()
         self.roaming: set[int] = set()
+        self.blank: set[int] = set()  # Variables that start as a literal and are never assigned: left for a callee.
         self.seen_assigned: dict[int, frozenset[str]] = {}  # By function: names that are plainly assigned.
 
 

@@ -41,6 +41,7 @@ _KINDS: dict[str, Literal["block", "branch", "loop"]] = {
     "switch_statement": "branch",
     **dict.fromkeys(("for_statement", "for_range_loop", "while_statement", "do_statement"), "loop"),
 }
+_JUMPS = frozenset({"return", "break", "continue", "goto"})
 _ELSEWHERE = Exit([])  # Each arm leaves, but not to the same place.
 
 
@@ -111,7 +112,8 @@ def _give_up(lo: Lowering, node: Node, what: str) -> None:
     is_syntax_error = node.has_error or UNREADABLE.encode() in (node.text or b"")
     if lo.language.has_host_code or not is_syntax_error:  # Those are all reported anyway.
         lo.problems.unread.setdefault(site.span, SYNTAX_ERROR if is_syntax_error else what)
-    lo.out.append(Unmodelled(site=site, what=what, anything=True, reported=True))
+    may_leave = not _JUMPS.isdisjoint(tokens)
+    lo.out.append(Unmodelled(site=site, what=what, anything=True, may_leave=may_leave, reported=True))
 
 
 def _may_assign(following: str) -> bool:
@@ -141,6 +143,9 @@ def body(lo: Lowering, node: Node) -> Exit | None:
 def _expression(lo: Lowering, node: Node) -> None:
     for child in () if lo.language.skips(lo, node) else node.named_children:
         expressions.effect(lo, child)
+        if child.type == "identifier" and not lo.is_host and lo.scope.find(name := lo.word(child)) is None:
+            # Only a macro that we lack makes a statement of a name.
+            lo.out.append(Unmodelled(site=lo.site(child), what=name, anything=True, may_leave=True, reported=True))
 
 
 def declaration(lo: Lowering, node: Node) -> None:

@@ -36,6 +36,9 @@ def define(lo: Lowering, declared: Declared, *, is_global: bool = False, specifi
         value = conversions.initial_value(lo, type, initializer)
     elif classes.needs_construction(type):
         value = places.load(lo, conversions.construct(lo, type, [], [], declared.node), declared.node)
+    is_literal = initializer is not None and initializer.type == "number_literal"
+    if is_literal and not (is_constant or "const" in declared.qualifiers or declared.name in lo.frame.assigned):
+        lo.unit.blank.add(declared.node.start_byte)
     if isinstance(matrix := innermost(type), Matrix):
         lo.operation(specifier or declared.node, MatrixDeclared(matrix))
     return bind(lo, declared, value)

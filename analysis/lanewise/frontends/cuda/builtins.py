@@ -214,5 +214,5 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     "swap": _swap,
     **dict.fromkeys(("assert", "__builtin_assume", "__assume"), intrinsics.assume),
     **dict.fromkeys(("printf", "__nanosleep", "cudaGridDependencySynchronize"), intrinsics.ignore),
-    **dict.fromkeys(("exit", "abort", "__trap"), _exit),
+    **dict.fromkeys(("exit", "abort", "__trap", "__builtin_unreachable"), _exit),
 }
