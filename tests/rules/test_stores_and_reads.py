@@ -146,3 +146,11 @@ def test_a_pipeline_may_read_ahead_of_a_fetch_that_it_skips():
             float next = s[1][31 - tid]; // hint uninitialized-read
             data[tid] = tiles > 1 ? now + next : now;
         }"""))  # fmt: skip
+
+
+def test_lanes_that_load_the_same_word_from_a_round_offset_store_the_same_value():
+    check(glsl(32, """
+        shared float s[8];
+        void main() {
+            s[tid / 4] = data[(p.n + tid) / 4]; // hint overlapping-store: the same value
+        }"""))  # fmt: skip

@@ -74,3 +74,20 @@ def _bits(starts: Ints, length: int) -> tuple[int, int]:
         bits |= bits << step
         covered += step
     return bits, first
+
+
+class Folds(dict[Touch, int]):
+    """Footprints wrapped round a short length. Two that share no bit here share no byte, and that is quick to see."""
+
+    LENGTH = 4096  # A multiple of most pitches, so that different columns stay apart.
+
+    def __init__(self, footprints: Footprints) -> None:
+        self._footprints = footprints
+
+    def __missing__(self, touch: Touch) -> int:
+        bits = self._footprints[touch]
+        while bits.bit_length() > self.LENGTH:
+            half = self.LENGTH * ((bits.bit_length() // self.LENGTH + 1) // 2)
+            bits = bits >> half | bits & (1 << half) - 1
+        self[touch] = bits
+        return bits

@@ -1,18 +1,21 @@
 """Walks a run in order, and finds the accesses that nothing orders and the reads that nothing feeds."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct, structs
 
 from lanewise.ir.nodes import CommitCopies, Region
 from lanewise.ir.program import Program
 from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import Conflict, Conflicts, subgroup_lanes
-from lanewise.memory.footprints import Footprints, as_bits, lowest
+from lanewise.memory.footprints import Folds, Footprints, as_bits, lowest
 from lanewise.memory.phases import in_phases
 from lanewise.memory.scatter import BlindRace, blind_races, blind_reads
 from lanewise.simulate.lanes import Known, active, spread
 from lanewise.simulate.trace import Arrival, Copies, Gap, Idle, Overrun, Run, Scatter, Touch
 
 # Of one access with an earlier one, in all runs of a kernel. Where their bytes overlap, it costs more.
+MANY_RIVALS = 32
 MAX_COMPARISONS, OVERLAP_COMPARISONS = 20_000_000, 100
 
 
@@ -84,6 +87,7 @@ class Ordering:
         self.footprints = Footprints(program)
         self.conflicts = Conflicts(self.footprints)
         self.comparisons = 0
+        self._folds = Folds(self.footprints)
         self._groups: dict[Arrival, set[int]] = {}
         self._lane_bits: dict[Known, int] = {}
         members = (subgroup_lanes(number, program) for number in range(-(-program.lanes // program.subgroup_size)))
@@ -161,7 +165,11 @@ class Ordering:
         if self.comparisons > MAX_COMPARISONS:
             self.found.exhausted = self.found.exhausted or later
             return
-        for earlier, time in reversed(rivals.items()):
+        candidates: Iterable[tuple[Touch, int]] = reversed(rivals.items())
+        if len(rivals) > MANY_RIVALS:
+            folds, fold = self._folds, self._folds[later]
+            candidates = [each for each in candidates if folds[each[0]] & fold]
+        for earlier, time in candidates:
             if (kind != "store" and earlier.node.kind == kind) or not footprints[earlier] & bits:
                 continue
             self.comparisons += OVERLAP_COMPARISONS

@@ -1,5 +1,6 @@
 """Which bytes one execution of an access covers."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -90,7 +91,7 @@ def colliding_lanes(
     return (int(present[order[close[0]]]), int(present[order[close[0] + 1]])) if len(close) else None
 
 
-def agrees(value: Value, key: Known, mask: Known, program: Program) -> bool:
+def agrees(value: Value, key: Known, mask: Known, program: Program, evaluate: Callable[[Term], Known]) -> bool:
     """Whether active lanes with equal keys hold equal values."""
     present = active(mask, program.lanes)
     _, firsts, groups = np.unique(spread(key, program.lanes)[present], return_index=True, return_inverse=True)
@@ -106,11 +107,14 @@ def agrees(value: Value, key: Known, mask: Known, program: Program) -> bool:
             differs |= bool((item.pattern.array[present] != item.pattern.array[leaders]).any())
         elif isinstance(item, Term) and item.varies and item not in seen:
             seen.add(item)
+            if not item.scattered:  # `(start + lane) / 4` is the same for four lanes, where `start` is round.
+                stack.append(evaluate(item))
+                continue
             if item.input is not None and item.input.name == POOLED:
                 if (present // program.subgroup_size == leaders // program.subgroup_size).all():
                     return True
                 # Subgroups that pool the same values, lane for lane, get the same result.
                 _, operands, lane = item.input.operands
-                return isinstance(lane, int | Lanes) and agrees(operands, lane, 1, program)
+                return isinstance(lane, int | Lanes) and agrees(operands, lane, 1, program, evaluate)
             stack += item.operands if item.input is None else item.input.operands
     return not differs

@@ -94,7 +94,7 @@ class Touches:
         if collision and node.shape is None and value is not None:
             starts = spread(address, self.program.lanes)
             same_value = bool(starts[collision[0]] == starts[collision[1]]) and agrees(
-                value, address, mask, self.program
+                value, address, mask, self.program, self.machine.evaluate
             )
         key = (node, region, mask, address, stride, cells, self.machine.maybe, assumed, True, collision, same_value)
         touch = self._known.get(key)
