@@ -247,3 +247,18 @@ def test_a_radius_that_the_host_limits_is_only_a_hint():
             for (uint i = 0; i <= p.n; i++) data[tid] += s[tid + i];
         }"""))  # fmt: skip
     assert [(each.rule, each.severity.label) for each in analysis.findings] == [("out-of-bounds", "hint")]
+
+
+def test_a_tree_whose_height_follows_a_count_in_the_data_is_only_a_hint():
+    _, analysis = analyse(glsl(64, """
+        shared uint s[129];
+        shared uint count;
+        void main() {
+            s[tid] = 0; s[tid + 64] = 0;
+            if (tid == 0) count = uint(data[0]);
+            barrier();
+            uint offset = 1;
+            for (uint d = count / 2; d > 0; d /= 2) { barrier(); if (tid < d) data[tid] = s[tid]; offset *= 2; }
+            data[tid] = s[offset];
+        }"""))  # fmt: skip
+    assert [each.severity.label for each in analysis.findings if each.rule == "out-of-bounds"] == ["hint"]

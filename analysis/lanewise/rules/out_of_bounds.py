@@ -61,6 +61,7 @@ from lanewise.rules.relayout.text import plus
 from lanewise.rules.wording import element_of, place, plural, shape, verb
 from lanewise.simulate.geometry import run_bytes, runs, tile_lines
 from lanewise.simulate.lanes import active, spread
+from lanewise.simulate.relevance import LOAD
 from lanewise.simulate.trace import Event, Overrun, Touch
 from lanewise.source.spans import Edit
 
@@ -112,6 +113,10 @@ def _is_up_to_the_host(kernel: Kernel, node: Node, faulty: list[Event]) -> bool:
     if isinstance(node, Checked):
         grid = (any(name.startswith("workgroup ") and value for name, value in run.chosen.items()) for run in runs)
         return node.region is None and all(grid)
+    # It is ragged although no size was chosen, so a count in the data has cut through the lanes.
+    if any(run.ragged and not run.chosen for run in runs):
+        behind = kernel.simulation.settings_behind(node)
+        return len(runs) < len(kernel.runs_with(node)) and any(name.startswith(LOAD) for name in behind)
     spared = not runs.issuperset(kernel.runs_with(node))
     return spared and all(any(map(is_data, run.chosen)) for run in runs)
 
