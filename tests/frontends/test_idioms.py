@@ -91,3 +91,13 @@ def test_what_a_missing_header_may_explain_is_no_fault(body):
 def test_an_unknown_call_leaves_counters_and_lane_numbers_alone():
     _, analysis = analyse(CUDA.format("for (int i = 0; i < 2; i++) { trace(i, t); s[t + i] = 1; }"), ".cu")
     assert [each.rule for each in analysis.findings if each.severity.label == "error"] == ["out-of-bounds"]
+
+
+def test_an_index_scaled_by_a_given_float_is_resolved():
+    source = """
+        cbuffer Scale { float scale; }
+        groupshared uint s[32];
+        [numthreads(32, 1, 1)] void main(uint3 id : SV_DispatchThreadID, uint3 group : SV_GroupID) {
+            s[uint((id.x + 0.5) * scale) - uint(group.x * 32 * scale)] = 1; // error out-of-bounds
+        }"""
+    check(source, ".hlsl", values={"scale": "2"})

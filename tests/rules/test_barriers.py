@@ -319,3 +319,14 @@ def test_a_reduction_that_trusts_volatile_is_one_finding():
     (finding,) = analysis.findings
     assert (finding.rule, finding.severity.label) == ("missing-barrier", "warning")
     assert {each.span.line for each in finding.related} == {6, 7, 8}
+
+
+def test_a_flag_must_be_cleared_before_any_lane_may_raise_it():
+    check(glsl(64, """
+        shared uint found;
+        void main() {
+            if (tid == 0) found = 0;
+            if (data[tid] > 0) found = 1; // warning missing-barrier: data that lets the lanes in
+            barrier();
+            data[tid] = found;
+        }"""))  # fmt: skip

@@ -292,5 +292,7 @@ def _may_be_exclusive(earlier: Touch, later: Touch) -> bool:
     picks_one = earlier.collision is not None or later.collision is not None
     if earlier.maybe is not None and later.maybe is not None and (earlier.maybe is not later.maybe or picks_one):
         return True
-    uncertain = earlier.assumed or later.assumed or earlier.maybe is not None or later.maybe is not None
-    return uncertain and earlier.node.kind == later.node.kind
+    # A flag that one lane clears and any lane may raise is the exception: whichever lanes do raise it, they race.
+    is_raised = earlier.maybe is None and earlier.collision is None and later.collision is not None
+    by_data = earlier.maybe is not None or (later.maybe is not None and not is_raised)
+    return (earlier.assumed or later.assumed or by_data) and earlier.node.kind == later.node.kind

@@ -258,13 +258,16 @@ class Algebra:
         return lambda value: differs[value, 0]
 
     def _on_floats(self, table: Table, key: object, each: Callable[..., int | None]) -> Callable[..., Any]:
-        """What cannot be computed is data, whatever it follows from."""
+        """What follows from more than constants and the launch's own numbers is data."""
 
         def compute(*operands: Any) -> Any:
             if any(operand.__class__ is tuple for operand in operands):
                 columns = (operand if operand.__class__ is tuple else repeat(operand) for operand in operands)
                 return tuple([table[row] for row in zip(*columns, strict=False)])
-            result = None if Term in map(type, operands) else by_lane(each, operands, self.lanes)
+            terms = [operand for operand in operands if operand.__class__ is Term]
+            if terms and all(source.origin is Origin.GROUP_ID for term in terms for source in term.inputs):
+                return self._term(table, *operands)
+            result = None if terms else by_lane(each, operands, self.lanes)
             if result is None:
                 return self.data[FLOAT, operands, key]
             return result if isinstance(result, int) else self.pack(result)

@@ -1,4 +1,4 @@
-"""Floats that follow from constants and lane numbers alone. Each is held as an integer in the same order."""
+"""Floats that follow from constants, lane and workgroup numbers alone. Each is held as an integer in the same order."""
 
 import struct
 from collections.abc import Callable
