@@ -217,7 +217,9 @@ def _match(lo: Lowering, function: Function, made: Call) -> Match | None:
         if bound is None:
             return None
         scope = bound
-    parameters = lo.within(scope, lambda: [_parameter(lo, node) for node in written])
+    parameters = lo.parameters.get(function) or lo.within(scope, lambda: [_parameter(lo, node) for node in written])
+    if function.template is None:
+        lo.parameters[function] = parameters
     pairs = zip(parameters[: len(written) - is_variadic], made.arguments, strict=False)
     cost = sum(_distance(argument.type, parameter.type) for parameter, argument in pairs)
     return Match(function, scope, parameters, cost + (function.template is not None) / 4 + (function.body is None) / 2)

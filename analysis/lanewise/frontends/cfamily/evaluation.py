@@ -145,6 +145,7 @@ class Evaluator:
         if is_aside:
             self.limit = min(self.limit, self.steps + MAX_STEPS_ASIDE)
         while self.values is not None:
+            self.facts = facts  # What earlier trips learnt would pile up in a loop that repeats a launch to time it.
             test = self.value(loop.condition)
             if isinstance(test, Const) and not test.value:
                 break

@@ -20,7 +20,7 @@ from lanewise.ir.sites import Context, Site
 from lanewise.ir.types import VOID, Type
 
 if TYPE_CHECKING:
-    from lanewise.frontends.cfamily.language import Language
+    from lanewise.frontends.cfamily.language import Declared, Language
 
 T = TypeVar("T")
 
@@ -94,6 +94,7 @@ class Lowering:
         self.defaults: dict[str, tuple[Site, int]] = {}
         self.prologue: list[Stmt] = []  # Declares the global variables that are private to each lane.
         self.built: dict[Type, list[Type]] = {}  # Equal types that each know where one of their values was made.
+        self.parameters: dict[Function, list[Declared]] = {}  # Of the overloads that calls have been matched against.
         self.callees: dict[Variable, list[Closure]] = {}  # What was assigned to each pointer to a function.
         self.workgroup_size: tuple[Expr, ...] | None = None
         self.grid_size: tuple[Expr, ...] | None = None
