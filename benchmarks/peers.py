@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from tempfile import gettempdir
 
 from lanewise.config.settings import Settings
 from lanewise.frontends.dispatch import language_of
@@ -21,7 +22,8 @@ def compiler(path: Path, settings: Settings) -> list[str]:
     if language == "spirv":
         tool = [program("spirv-val")] if path.suffix == ".spv" else [program("spirv-as"), "-o", os.devnull]
         return [*tool, "--target-env", "vulkan1.3", str(path)]
-    return [program("slangc"), "-target", "spirv", "-stage", "compute", "-o", os.devnull, *options, str(path)]
+    target = ["-target", "spirv", "-O0", "-stage", "compute", "-o", os.path.join(gettempdir(), "peer.spv")]
+    return [program("slangc"), *target, *options, str(path)]
 
 
 def clangd_flags(settings: Settings) -> list[str]:

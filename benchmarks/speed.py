@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from itertools import count, cycle
 from pathlib import Path
 
@@ -70,7 +71,9 @@ def edit(original: Path, settings: Settings, texts: list[str], rounds: int) -> N
             work["clangd"] = typist(stack.enter_context(clangd(path, settings)), path, texts)
         else:
             command = peers.compiler(original, settings)
-            work[Path(command[0]).name] = lambda: subprocess.run(command, check=True, capture_output=True)
+            compile_once = work[Path(command[0]).name] = partial(subprocess.run, command, capture_output=True)
+            if compile_once().returncode:
+                print("The peer rejects this file, so its time is that of a failure.\n")
         times = take_turns(work, rounds)
         peer = times.pop(list(work)[1])
         requests = queries(client, path)
