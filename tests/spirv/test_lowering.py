@@ -326,3 +326,25 @@ def test_embedded_text_comes_before_a_file_that_has_changed(tmp_path):
 def test_a_long_chain_of_values_does_not_become_one_expression():
     chain = "".join(f"%s{number + 1} = OpIAdd %uint %s{number} %n1\n" for number in range(12_000))
     assert values(f"%s0 = OpCopyObject %uint %lane\n{chain}%v = OpCopyObject %uint %s12000")[0] == 12_000
+
+
+@pytest.mark.parametrize(
+    ("use", "rules"),
+    [("OpVectorShuffle %pair %whole %whole 0 0", []), ("OpIAdd %pair %whole %whole", ["uninitialized-read"])],
+)
+def test_a_swizzle_needs_only_some_components_written(use, rules):
+    types = """
+        %pair = OpTypeVector %uint 2
+        %pairs = OpTypeArray %pair %n32
+        %shared_pairs = OpTypePointer Workgroup %pairs
+        %shared_pair = OpTypePointer Workgroup %pair
+        %shared_uint = OpTypePointer Workgroup %uint
+        %s = OpVariable %shared_pairs Workgroup"""
+    body = f"""
+        %x = OpAccessChain %shared_uint %s %lane %n0
+        OpStore %x %lane
+        %own = OpAccessChain %shared_pair %s %lane
+        %whole = OpLoad %pair %own
+        %used = {use}"""
+    _, analysis = analyse(module(body, types), ".spvasm")
+    assert [each.rule for each in analysis.findings if each.rule != "bank-conflict"] == rules

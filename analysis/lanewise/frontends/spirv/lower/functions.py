@@ -32,6 +32,8 @@ class Function:
         self._module = module
         self._split(module.functions[id])
         self._count_uses()
+        takers = (each for each in module.functions[id] if each.opcode in (Op.VectorShuffle, Op.CompositeExtract))
+        self.taken_apart = {source for each in takers for source in each.operands[:2]}
 
     def _split(self, instructions: list[Instruction]) -> None:
         block = None

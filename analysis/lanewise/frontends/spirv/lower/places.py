@@ -131,7 +131,10 @@ def _path(lo: Lowering, place: Place, name: str) -> tuple[list[Expr], bool]:
 def load(lo: Lowering, place: Place, type: Type) -> Expr:
     root = place.root
     if not isinstance(root, (Variable, Value)):
-        return lo.snapshot(access(lo, "load", place, type), type)
+        node = access(lo, "load", place, type)
+        # Compilers load a whole vector for a swizzle, whose other components need never have been written.
+        node.replaces = isinstance(type, Vector) and lo.instruction.result in lo.frame.function.taken_apart
+        return lo.snapshot(node, type)
     whole = root.expr if isinstance(root, Value) else lo.settled.get(root) or Read(root)
     path, is_whole_way = _path(lo, place, root.name if isinstance(root, Variable) else "")
     for index in path:
