@@ -330,3 +330,16 @@ def test_a_flag_must_be_cleared_before_any_lane_may_raise_it():
             barrier();
             data[tid] = found;
         }"""))  # fmt: skip
+
+
+@pytest.mark.parametrize(("value", "severity"), [("subgroupAdd(own)", "hint"), ("own", "error")])
+def test_a_write_that_pools_the_reads_cannot_overtake_them(value, severity):
+    check(glsl(32, f"""
+        shared float s[32];
+        void main() {{
+            s[tid] = data[tid];
+            barrier();
+            float own = s[tid];
+            float total = {value};
+            if (tid == 0) s[1] = total; // {severity} missing-barrier
+        }}"""))  # fmt: skip

@@ -37,9 +37,10 @@ void main() {
 
 ## Limits
 Races in buffers and between workgroups are not seen. Atomics do not race with atomics. A race on `volatile` memory
-within one subgroup is one warning for each array. Two accesses under different tests on loaded data are not compared.
-An access whose address is data is compared only with accesses that cover its whole array. Synchronisation that we do
-not model switches this rule off for the kernel, and `incomplete-analysis` says so.
+within one subgroup is one warning for each array. A write that waits for the read it races with, through a shuffle or
+the like, is a hint. Two accesses under different tests on loaded data are not compared. An access whose address is data
+is compared only with accesses that cover its whole array. Synchronisation that we do not model switches this rule off
+for the kernel, and `incomplete-analysis` says so.
 
 ## Source
 The Vulkan memory model; the CUDA C++ Programming Guide, "Synchronization Functions".
@@ -100,6 +101,11 @@ def _trusts_volatile(race: Race) -> bool:
     return race.conflict.within_subgroup and race.earlier.node.volatile and race.later.node.volatile
 
 
+def _waits_for_read(kernel: Kernel, race: Race) -> bool:
+    load, store = race.earlier.node, race.later.node
+    return race.conflict.within_subgroup and load.kind == "load" and kernel.simulation.is_pooled_into(load, store)
+
+
 def _ends(race: Race) -> list[object]:
     earlier, later = race.earlier.node, race.later.node
     sides = zip(("leaves", "enters"), (earlier, later), parting(earlier, later), strict=True)
@@ -134,11 +140,17 @@ def _finding(kernel: Kernel, gap: list[tuple[Run, Race]], races: list[Race]) -> 
     old_style = _trusts_volatile(race)
     if old_style:
         message += f" `volatile` does not keep the lanes of a {program.dialect.subgroup_noun} in step."
+    # The write cannot overtake a read that it waits for, whatever the memory model says.
+    waits = all(_waits_for_read(kernel, each) for _, each in gap)
+    if waits:
+        message += (
+            " The value written comes from that read through an exchange between lanes, which orders them in practice."
+        )
     # A size that leaves a pipeline's main loop without a trip only moves the slot that its tail ends on.
     degenerate = all(each.after_idle_loop for _, each in gap) and claim.severity < Severity.ERROR
     return Finding(
         "missing-barrier",
-        Severity.HINT if degenerate else Severity.WARNING if old_style else claim.severity,
+        Severity.HINT if degenerate or waits else Severity.WARNING if old_style else claim.severity,
         message + claim.proviso,
         later.site.span,
         tuple(related),

@@ -44,6 +44,7 @@ def _empty(relevance: Relevance) -> Simulation:
         live=[unit.node for unit in live],
         shared_accesses=[u.node for u in live if isinstance(u.node, ir.Access) and relevance.shared_targets(u.node)],
         settings_behind=relevance.settings_behind,
+        is_pooled_into=relevance.is_pooled_into,
     )
 
 

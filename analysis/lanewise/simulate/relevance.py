@@ -115,6 +115,29 @@ class Relevance:
                     queue += [each for writer in self._writers.get(item, ()) for each in (*writer.value_reads, writer)]
         return list(dict.fromkeys(found))
 
+    def is_pooled_into(self, load: ir.Access, store: ir.Access) -> bool:
+        """Whether what is stored follows from what was loaded, by way of an exchange among a subgroup's lanes."""
+        stack: list[tuple[Any, bool]] = [(store.value, False)]
+        seen: set[tuple[int, bool]] = set()
+        while stack:
+            node, pooled = stack.pop()
+            if node is load and pooled:
+                return True
+            if (id(node), pooled) in seen:
+                continue
+            seen.add((id(node), pooled))
+            match node:
+                case ir.Read(variable):
+                    sources = [writer.node.value for writer in self._writers.get(variable, ())]
+                case ir.Conditional(_, then, otherwise):
+                    sources = [then, otherwise]
+                case ir.Do(_, result):
+                    sources = [result]
+                case _:
+                    sources = list(operands_of(node))
+            stack += [(source, pooled or isinstance(node, ir.SubgroupOp)) for source in sources]
+        return False
+
     def _unit(self, node: Any, parent: Unit | None, depth: int) -> Unit:
         unit = Unit(node, parent, len(self.order), depth)
         self.order.append(unit)

@@ -148,5 +148,6 @@ class Simulation(Struct, eq=False, kw_only=True):
     unmodelled: list[Node] = []  # `Unmodelled` statements that were reached and may matter to shared memory.
     # Arguments, and specialization constants left at their defaults, that decide whether and where a node runs.
     settings_behind: Callable[[Node], list[str]] = lambda node: []
+    is_pooled_into: Callable[[Access, Access], bool] = lambda load, store: False
     switches: set[str] = set()  # Arguments that the kernel tests for equality, so that no value is a typical one.
     limits: list[tuple[Site, str]] = []  # Where a budget ran out, and which.
