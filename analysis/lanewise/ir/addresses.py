@@ -5,6 +5,7 @@ from lanewise.ir.nodes import Region, Space
 # Shared addresses fit a signed 32-bit integer, as CUDA's shared window does.
 SHARED_SHIFT = 23
 GLOBAL_SHIFT = 40
+BETWEEN_BUFFERS = 1 << 32  # In an array of blocks.
 MAX_SHARED_REGIONS = 255
 
 

@@ -16,6 +16,7 @@ from lanewise.ir.types import Matrix, Scalar, Scope, Type
 Constant: TypeAlias = int | float | tuple["Constant", ...]
 
 
+FLOAT = "a floating-point value"  # The cause of a float that is not computed.
 UNDEFINED_NAME = ", which is not defined"  # Ends the cause of an `Opaque` that stands for a name.
 
 

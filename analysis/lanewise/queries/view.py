@@ -39,7 +39,7 @@ class Checked:
 
     @property
     def kernels(self) -> list[Kernel]:
-        return [kernel for variant in self.variants for kernel in variant.kernels]
+        return self.analysis.kernels if self.analysis else []
 
     @cached_property
     def accesses(self) -> list[AccessView]:

@@ -56,7 +56,7 @@ def claim_for(
 def claim_for_events(kernel: Kernel, node: Node, faulty: Sequence[Event]) -> tuple[Event, Claim]:
     """The strongest witness among faulty executions of one node, and its claim."""
     runs = {run: event for event in reversed(faulty) for run in kernel.runs_with(event)}
-    best = max(runs, key=lambda run: (run.round, -len(run.chosen)))
+    best = max(runs, key=lambda run: run.plainness)
     return runs[best], claim_for(kernel, [node], list(runs), [runs[best]])
 
 

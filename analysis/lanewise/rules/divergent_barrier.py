@@ -51,7 +51,7 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         for arrival in reversed(firsts.values()) if hazards.run.round else hazards.divergent[:1]:
             by_mask.setdefault(arrival.node, {}).setdefault(hazards.run, arrival)
     for by_run in by_mask.values():
-        arrival = by_run[max(by_run, key=lambda run: (run.round, -len(run.chosen)))]
+        arrival = by_run[max(by_run, key=lambda run: run.plainness)]
         claim = claim_for(kernel, [arrival.node], list(by_run))
         present = spread(arrival.mask, kernel.program.lanes)
         message = (

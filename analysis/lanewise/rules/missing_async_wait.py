@@ -54,7 +54,7 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         for each in hazards.unawaited:
             by_region.setdefault(each.copy.region, {}).setdefault(hazards.run, each)
     for region, by_run in by_region.items():
-        hazard = by_run[max(by_run, key=lambda run: (run.round, -len(run.chosen)))]
+        hazard = by_run[max(by_run, key=lambda run: run.plainness)]
         copy, access = hazard.copy.node, hazard.access.node
         claim = claim_for(kernel, [copy, access], list(by_run), [hazard.copy, hazard.access])
         message = (

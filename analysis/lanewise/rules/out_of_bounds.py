@@ -62,7 +62,7 @@ from lanewise.rules.wording import element_of, place, plural, shape, verb
 from lanewise.simulate.geometry import run_bytes, runs, tile_lines
 from lanewise.simulate.lanes import active, spread
 from lanewise.simulate.relevance import LOAD
-from lanewise.simulate.trace import Event, Overrun, Touch
+from lanewise.simulate.trace import Bound, Event, Overrun, Touch
 from lanewise.source.spans import Edit
 
 RULE = "out-of-bounds"
@@ -77,9 +77,10 @@ def check(kernel: Kernel) -> Iterator[Finding]:
                 isinstance(event, Touch) and not event.fits and event not in kernel.divergences
             ):
                 faults.setdefault(event.node, []).append(event)
+    bounds = {event: bound for run in kernel.simulation.runs for event, bound in run.outgrown.items()}
     by_array: list[tuple[object, Finding]] = []
     for node, events in faults.items():
-        event, claim = _claim(kernel, node, events)
+        event, claim = _claim(kernel, node, events, bounds)
         assert isinstance(event, Overrun | Touch)
         region = event.region if isinstance(event, Touch) else event.node.region
         array = region or getattr(event.node, "name", None)
@@ -89,8 +90,7 @@ def check(kernel: Kernel) -> Iterator[Finding]:
     yield from one_for_each_cause(by_array)
 
 
-def _claim(kernel: Kernel, node: Node, events: list[Event]) -> tuple[Event, Claim]:
-    bounds = {event: bound for run in kernel.simulation.runs for event, bound in run.outgrown.items()}
+def _claim(kernel: Kernel, node: Node, events: list[Event], bounds: dict[Event, Bound]) -> tuple[Event, Claim]:
     certain = [event for event in events if event not in bounds]
     event, claim = claim_for_events(kernel, node, certain or events)
     provisos = [claim.proviso.strip()] if claim.proviso else []
@@ -113,12 +113,12 @@ def _is_up_to_the_host(kernel: Kernel, node: Node, faulty: list[Event]) -> bool:
     if isinstance(node, Checked):
         grid = (any(name.startswith("workgroup ") and value for name, value in run.chosen.items()) for run in runs)
         return node.region is None and all(grid)
+    if runs.issuperset(kernel.runs_with(node)):
+        return False
     # It is ragged although no size was chosen, so a count in the data has cut through the lanes.
     if any(run.ragged and not run.chosen for run in runs):
-        behind = kernel.simulation.settings_behind(node)
-        return len(runs) < len(kernel.runs_with(node)) and any(name.startswith(LOAD) for name in behind)
-    spared = not runs.issuperset(kernel.runs_with(node))
-    return spared and all(any(map(is_data, run.chosen)) for run in runs)
+        return any(name.startswith(LOAD) for name in kernel.simulation.settings_behind(node))
+    return all(any(map(is_data, run.chosen)) for run in runs)
 
 
 def _of_index(kernel: Kernel, event: Overrun, claim: Claim) -> Finding:

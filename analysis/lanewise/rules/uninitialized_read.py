@@ -88,7 +88,7 @@ def _finding(kernel: Kernel, by_run: dict[Run, Unwritten]) -> Finding:
     region = next(iter(by_run.values())).read.region
     stores = [node for node in kernel.simulation.live if isinstance(node, Access) and _may_write(kernel, node, region)]
     ceilings = {run: _ceiling(kernel, run, each, stores) for run, each in by_run.items()}
-    run = max(by_run, key=lambda run: (ceilings[run], run.round, -len(run.chosen)))
+    run = max(by_run, key=lambda run: (ceilings[run], run.plainness))
     read, missing = by_run[run].read, by_run[run].missing
     node, whole = read.node, kernel.ordering.footprints[read]
     claim = claim_for(kernel, [node], [each for each in by_run if by_run[each].read.node is node], causes=stores)

@@ -20,13 +20,13 @@ from lanewise.ir.arithmetic import (
     fold_unary,
     wrap,
 )
+from lanewise.ir.nodes import FLOAT
 from lanewise.ir.types import BOOL, S64, Scalar
 from lanewise.simulate.floats import by_lane, hold_float, release_float
 from lanewise.simulate.lanes import Ints, Known, Lanes, Pattern, spread
 from lanewise.simulate.terms import Input, Origin, Table, Term, Value, leaf, node, varies
 
 MAX_TERM_DEPTH = 120
-FLOAT = "a floating-point value"
 UNDEFINED = "a division by zero or an overlong shift"
 SIGN_BLIND = frozenset({"+", "-", "*", "&", "|", "^", "<<", "==", "!="})
 RIGHT_IDENTITY = {"+": 0, "-": 0, "*": 1, "/": 1, "|": 0, "^": 0, "<<": 0, ">>": 0}

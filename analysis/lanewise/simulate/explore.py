@@ -1,6 +1,7 @@
 """Runs a program with round sizes, then with whatever arguments reach the rest of it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import chain, product
 
 from lanewise.ir import nodes as ir
@@ -43,7 +44,7 @@ def _empty(relevance: Relevance) -> Simulation:
         program=relevance.program,
         live=[unit.node for unit in live],
         shared_accesses=[u.node for u in live if isinstance(u.node, ir.Access) and relevance.shared_targets(u.node)],
-        settings_behind=relevance.settings_behind,
+        settings_behind=cache(relevance.settings_behind),
         is_pooled_into=relevance.is_pooled_into,
     )
 

@@ -129,6 +129,11 @@ class Run(Struct, eq=False):
     outgrown: dict[Event, Bound] = {}
     world: World | None = None  # Every input's value, for whoever wants to repeat it.
 
+    @property
+    def plainness(self) -> tuple[bool, int]:
+        """The best witness has round sizes, and the fewest values chosen for it."""
+        return self.round, -len(self.chosen)
+
 
 class Unresolved(Struct, frozen=True):
     cause: str  # Completes "its address depends on ...", unless the access was not reached.

@@ -13,14 +13,8 @@ from lanewise.frontends.cfamily import (
 from lanewise.frontends.cfamily.layout import scalar_of
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import field
-from lanewise.frontends.cfamily.values import (
-    ONE,
-    ZERO,
-    Operand,
-    Value,
-    opaque,
-)
-from lanewise.ir.nodes import Conditional, Const, Do, Expr, Stmt
+from lanewise.frontends.cfamily.values import ONE, ZERO, Operand, Value, opaque
+from lanewise.ir.nodes import FLOAT, Conditional, Const, Do, Expr, Stmt
 from lanewise.ir.types import BOOL, VOID, Pointer, Scalar, Type, Vector
 
 
@@ -81,7 +75,7 @@ def select(lo: Lowering, test: Value, then: Value, otherwise: Value, node: Node)
     type = _common_type(lo, then.type, otherwise.type)
     element = scalar_of(type)
     if element is None or element.kind == "float":
-        return opaque(type, "a floating-point value", test, then, otherwise)
+        return opaque(type, FLOAT, test, then, otherwise)
     if isinstance(test.type, Vector):
         type = lo.language.vector(element, test.type.count)
     first, second = (places.reusable(lo, conversions.convert(lo, side, type, node)) for side in (then, otherwise))

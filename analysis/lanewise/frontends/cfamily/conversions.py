@@ -11,7 +11,6 @@ from lanewise.frontends.cfamily.scopes import Class, Closure
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import (
     AUTO,
-    FLOAT,
     ZERO,
     BitField,
     Columns,
@@ -24,7 +23,7 @@ from lanewise.frontends.cfamily.values import (
     opaque,
     unmodelled,
 )
-from lanewise.ir.nodes import Access, Const, Constant, Expr, Make, Opaque, Unmodelled
+from lanewise.ir.nodes import FLOAT, Access, Const, Constant, Expr, Make, Opaque, Unmodelled
 from lanewise.ir.types import BOOL, S32, U64, VOID, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
 
 MAX_TRACKED_ELEMENTS = 1 << 16

@@ -3,9 +3,22 @@
 import math
 from collections.abc import Sequence
 
-from lanewise.frontends.cfamily.values import FLOAT, NO_DEFAULTS
+from lanewise.frontends.cfamily.values import NO_DEFAULTS
 from lanewise.ir.arithmetic import COMPARISONS, FLOAT_BINARY, FLOAT_UNARY, fold_binary, fold_float, fold_unary, wrap
-from lanewise.ir.nodes import Argument, Binary, Builtin, Const, Constant, Convert, Expr, Extract, Make, Opaque, Unary
+from lanewise.ir.nodes import (
+    FLOAT,
+    Argument,
+    Binary,
+    Builtin,
+    Const,
+    Constant,
+    Convert,
+    Expr,
+    Extract,
+    Make,
+    Opaque,
+    Unary,
+)
 from lanewise.ir.sites import Site
 from lanewise.ir.types import F32, S64, Scalar
 

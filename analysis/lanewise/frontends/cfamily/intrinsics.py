@@ -10,9 +10,23 @@ from lanewise.frontends.cfamily import conversions, folding, operators, places
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.layout import scalar_of
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import FLOAT, NOTHING, Memory, Operand, Value, known, opaque
+from lanewise.frontends.cfamily.values import NOTHING, Memory, Operand, Value, known, opaque
 from lanewise.ir.arithmetic import FLOAT_BINARY
-from lanewise.ir.nodes import Assign, Assume, Barrier, Builtin, Const, Expr, Label, Loop, Opaque, Read, Stmt, SubgroupOp
+from lanewise.ir.nodes import (
+    FLOAT,
+    Assign,
+    Assume,
+    Barrier,
+    Builtin,
+    Const,
+    Expr,
+    Label,
+    Loop,
+    Opaque,
+    Read,
+    Stmt,
+    SubgroupOp,
+)
 from lanewise.ir.types import BOOL, F32, U32, Scalar, Scope, Type, Vector
 
 Intrinsic: TypeAlias = Callable[[Lowering, Call], Operand]
@@ -50,6 +64,11 @@ def uncomputed(result: Type | Callable[[Lowering, Type], Type] | None = None) ->
         )
 
     return lower
+
+
+def uncomputed_of(element: Scalar) -> Intrinsic:
+    """Its result has the shape of its first argument, and this element."""
+    return uncomputed(lambda lo, type: shaped_like(lo, type, element))
 
 
 def binary(operator: str) -> Intrinsic:
@@ -110,6 +129,11 @@ def exchange(lo: Lowering, operator: str, value: Value, *others: Expr) -> Value:
         # The lanes' values are not computed, but whether they agree afterwards still is.
         return Value(SubgroupOp(operator, type or U32, (opaque(value.type, FLOAT, value).expr, *others)), value.type)
     return Value(SubgroupOp(operator, type, (value.expr, *others)), type, value.region)
+
+
+def shuffle(operator: str) -> Intrinsic:
+    """It takes a value, then a lane or a distance."""
+    return lambda lo, call: exchange(lo, operator, value_at(lo, call, 0), value_at(lo, call, 1, U32).expr)
 
 
 def atomic(lo: Lowering, call: Call, place: Operand, *operands: Value) -> Value:

@@ -6,9 +6,9 @@ from lanewise.frontends.cfamily import conversions, folding, matrices, pointers
 from lanewise.frontends.cfamily.layout import is_complete, scalar_of
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable
-from lanewise.frontends.cfamily.values import FLOAT, Columns, Value, opaque, unmodelled
+from lanewise.frontends.cfamily.values import Columns, Value, opaque, unmodelled
 from lanewise.ir.arithmetic import BINARY, COMPARISONS, FLOAT_BINARY, SHIFTS
-from lanewise.ir.nodes import Const, Expr
+from lanewise.ir.nodes import FLOAT, Const, Expr
 from lanewise.ir.types import BOOL, S64, U64, Matrix, Pointer, Scalar, Type, Unknown, Vector
 
 _KEEP_ADDRESS = frozenset({"+", "-", "^", "|", "&"})

@@ -12,7 +12,6 @@ UNASSIGNABLE = -1
 ZERO = Const(0)
 ONE = Const(1)
 NO_DEFAULTS: frozenset[str] = frozenset()
-FLOAT = "a floating-point value"
 
 
 class Value(Struct, eq=False):

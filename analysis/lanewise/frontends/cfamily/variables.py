@@ -9,8 +9,8 @@ from lanewise.frontends.cfamily.language import Declared
 from lanewise.frontends.cfamily.layout import innermost, is_complete
 from lanewise.frontends.cfamily.scopes import Closure, Entity
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import FLOAT, Local, Memory, Operand, Swizzle, Value, fixed
-from lanewise.ir.nodes import Argument, Const, Declare, Expr, Make, Opaque, Region, Space, Variable
+from lanewise.frontends.cfamily.values import Local, Memory, Operand, Swizzle, Value, fixed
+from lanewise.ir.nodes import FLOAT, Argument, Const, Declare, Expr, Make, Opaque, Region, Space, Variable
 from lanewise.ir.operations import MatrixDeclared
 from lanewise.ir.types import Array, Matrix, Pointer, Record, Scalar, Type, Vector
 

@@ -8,10 +8,10 @@ from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
-from lanewise.frontends.cfamily.values import FLOAT, NOTHING, Operand, Special, Value, integer, opaque
+from lanewise.frontends.cfamily.values import NOTHING, Operand, Special, Value, integer, opaque
 from lanewise.frontends.cuda import copies, groups, types, wmma
 from lanewise.ir.arithmetic import bounds
-from lanewise.ir.nodes import Const, Leave
+from lanewise.ir.nodes import FLOAT, Const, Leave
 from lanewise.ir.types import BOOL, F32, S32, S64, U32, U64, VOID, Array, Pointer, Scalar, Scope, Type
 
 _INTEGERS = {

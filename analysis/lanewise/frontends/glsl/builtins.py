@@ -9,10 +9,10 @@ from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.layout import scalar_of
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
-from lanewise.frontends.cfamily.values import FLOAT, NOTHING, ONE, ZERO, Operand, Value, fixed, integer, known, opaque
+from lanewise.frontends.cfamily.values import NOTHING, ONE, ZERO, Operand, Value, fixed, integer, known, opaque
 from lanewise.frontends.glsl.types import PLAIN_TYPES
 from lanewise.ir.arithmetic import wrap
-from lanewise.ir.nodes import Barrier, Builtin, Conditional, Const, Expr, Make, Opaque, SubgroupOp, Unmodelled
+from lanewise.ir.nodes import FLOAT, Barrier, Builtin, Conditional, Const, Expr, Make, Opaque, SubgroupOp, Unmodelled
 from lanewise.ir.types import (
     BOOL,
     F16,
@@ -192,10 +192,6 @@ def _memory_barrier(lo: Lowering, call: Call) -> Operand:
     )
 
 
-def _shuffle(operator: str) -> Intrinsic:
-    return lambda lo, call: exchange(lo, operator, value_at(lo, call, 0), value_at(lo, call, 1, U32).expr)
-
-
 def _vote(operator: str, result: Type) -> Intrinsic:
     return lambda lo, call: Value(SubgroupOp(operator, BOOL, (value_at(lo, call, 0, BOOL).expr,)), result)
 
@@ -289,10 +285,6 @@ def _resource(lo: Lowering, call: Call) -> Value:
     return opaque(type, "the size of an image" if is_size else "loaded data", *values(lo, call), varying=not is_size)
 
 
-def _with_element(element: Scalar) -> Intrinsic:
-    return uncomputed(lambda lo, type: intrinsics.shaped_like(lo, type, element))
-
-
 _SCAN = re.compile(r"subgroup(Inclusive|Exclusive)?(Add|Mul|Min|Max|And|Or|Xor)")
 _SCAN_OPERATORS = {"Add": "+", "Mul": "*", "Min": "min", "Max": "max", "And": "&", "Or": "|", "Xor": "^"}
 _PACKING = re.compile(r"(pack|unpack)(Half|Unorm|Snorm|Float|Double|Int|Uint)(2(?=x16|x32|x8)|4(?=x8|x16))x(8|16|32)")
@@ -318,25 +310,29 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     "length": intrinsics.length,
     **dict.fromkeys(("distance", "determinant"), uncomputed(lambda lo, type: scalar_of(type) or F32)),
     **dict.fromkeys(_INTEGER_DOTS, uncomputed(S32)),
-    **dict.fromkeys(("isnan", "isinf"), _with_element(BOOL)),
-    **{f"{kind}BitsToFloat": _with_element(F32) for kind in ("int", "uint")},
-    **{f"{kind}16BitsTo{name}": _with_element(F16) for kind in ("int", "uint") for name in ("Half", "Float16")},
-    **{f"{name}BitsToInt16": _with_element(S16) for name in ("half", "float16")},
-    **{f"{name}BitsToUint16": _with_element(U16) for name in ("half", "float16")},
+    **dict.fromkeys(("isnan", "isinf"), intrinsics.uncomputed_of(BOOL)),
+    **{f"{kind}BitsToFloat": intrinsics.uncomputed_of(F32) for kind in ("int", "uint")},
+    **{
+        f"{kind}16BitsTo{name}": intrinsics.uncomputed_of(F16)
+        for kind in ("int", "uint")
+        for name in ("Half", "Float16")
+    },
+    **{f"{name}BitsToInt16": intrinsics.uncomputed_of(S16) for name in ("half", "float16")},
+    **{f"{name}BitsToUint16": intrinsics.uncomputed_of(U16) for name in ("half", "float16")},
     **{
         f"{kind}BitsTo{name}EXT": uncomputed(PLAIN_TYPES[f"{name.lower()}_t"])
         for kind in ("int", "uint")
         for name in ("BFloat16", "Floate4m3", "Floate5m2")
     },
     **{
-        f"{name}BitsTo{kind}EXT": _with_element(type)
+        f"{name}BitsTo{kind}EXT": intrinsics.uncomputed_of(type)
         for name in ("bfloat16", "floate4m3", "floate5m2")
         for kind, type in (("Int", S16), ("Uint", U16))
     },
     **{f"{kind}64BitsToDouble": uncomputed(PLAIN_TYPES["double"]) for kind in ("int", "uint")},
     **{f"doubleBitsTo{kind}64": uncomputed(PLAIN_TYPES[f"{kind.lower()}64_t"]) for kind in ("Int", "Uint")},
-    "floatBitsToInt": _with_element(S32),
-    "floatBitsToUint": _with_element(U32),
+    "floatBitsToInt": intrinsics.uncomputed_of(S32),
+    "floatBitsToUint": intrinsics.uncomputed_of(U32),
     **{f"pack{bits}": _repacked(bits) for bits in (16, 32, 64)},
     **{f"unpack{bits}": _repacked(bits) for bits in (8, 16, 32)},
     "min": intrinsics.binary("min"),
@@ -380,10 +376,10 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     },
     "subgroupElect": lambda lo, call: Value(SubgroupOp("elect", BOOL, ()), BOOL),
     "subgroupBroadcastFirst": lambda lo, call: exchange(lo, "first", value_at(lo, call, 0)),
-    **dict.fromkeys(("subgroupBroadcast", "subgroupShuffle"), _shuffle("shuffle")),
-    "subgroupShuffleXor": _shuffle("shuffle_xor"),
-    "subgroupShuffleUp": _shuffle("shuffle_up"),
-    "subgroupShuffleDown": _shuffle("shuffle_down"),
+    **dict.fromkeys(("subgroupBroadcast", "subgroupShuffle"), intrinsics.shuffle("shuffle")),
+    "subgroupShuffleXor": intrinsics.shuffle("shuffle_xor"),
+    "subgroupShuffleUp": intrinsics.shuffle("shuffle_up"),
+    "subgroupShuffleDown": intrinsics.shuffle("shuffle_down"),
     "subgroupAny": _vote("any", BOOL),
     "subgroupAll": _vote("all", BOOL),
     "subgroupAllEqual": _all_equal,

@@ -22,12 +22,12 @@ from lanewise.frontends.cfamily.scopes import Entity, Lazy, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name, field
 from lanewise.frontends.cfamily.values import ONE, Operand, Value, fixed, known, opaque
+from lanewise.ir.addresses import BETWEEN_BUFFERS
 from lanewise.ir.nodes import Const, Expr, Opaque
 from lanewise.ir.sites import Site
 from lanewise.ir.types import U32, Array, Pointer, Scalar
 
 AXES = "xyz"
-_BETWEEN_BUFFERS = 1 << 32  # In an array of blocks.
 
 
 def layout(lo: Lowering, items: list[Node]) -> dict[str, Node | None]:
@@ -158,5 +158,5 @@ def _block(node: Node, written: dict[str, list[Node]], lo: Lowering) -> Operand 
         return variables.shared(lo, declared, "the shared blocks, which all begin at one address")
     if "buffer" not in written:
         return opaque(declared.type, "an input of the stage", varying=True)
-    type = replace(declared.type, stride=_BETWEEN_BUFFERS) if isinstance(declared.type, Array) else declared.type
+    type = replace(declared.type, stride=BETWEEN_BUFFERS) if isinstance(declared.type, Array) else declared.type
     return places.whole(variables.buffer(lo, declared.name, type, declared.node), type)

@@ -16,9 +16,9 @@ from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.layout import innermost, scalar_of
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
-from lanewise.frontends.cfamily.values import FLOAT, NOTHING, Columns, Operand, Value, integer, opaque
+from lanewise.frontends.cfamily.values import NOTHING, Columns, Operand, Value, integer, opaque
 from lanewise.ir import types
-from lanewise.ir.nodes import Builtin, SubgroupOp
+from lanewise.ir.nodes import FLOAT, Builtin, SubgroupOp
 from lanewise.ir.types import BOOL, F16, F32, S32, U32, Scalar, Scope, Type, Unknown, Vector
 
 _GROUP_SHARED_MEMORY, _GROUP_SYNC = 2, 1
@@ -139,10 +139,6 @@ def _component(lo: Lowering, type: Type) -> Type:
     return scalar_of(innermost(_floating(lo, type))) or F32
 
 
-def _with_element(element: Scalar) -> Intrinsic:
-    return uncomputed(lambda lo, type: intrinsics.shaped_like(lo, type, element))
-
-
 def _with_results(lo: Lowering, call: Call) -> Value:
     """A function whose arguments after the first are written."""
     given = places.reusable(lo, value_at(lo, call, 0))
@@ -167,10 +163,6 @@ def _logical(operator: str) -> Intrinsic:
         return operators.binary(lo, operator, one, other, call.node)
 
     return lower
-
-
-def _shuffle(lo: Lowering, call: Call) -> Value:
-    return exchange(lo, "shuffle", value_at(lo, call, 0), value_at(lo, call, 1, U32).expr)
 
 
 def _across_quad(mask: int) -> Intrinsic:
@@ -227,13 +219,13 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     **intrinsics.FLOAT_FUNCTIONS,
     "length": intrinsics.length,
     **dict.fromkeys(("distance", "determinant", "dot2add"), uncomputed(_component)),
-    **dict.fromkeys(("isnan", "isinf", "isfinite", "isnormal"), _with_element(BOOL)),
+    **dict.fromkeys(("isnan", "isinf", "isfinite", "isnormal"), intrinsics.uncomputed_of(BOOL)),
     **dict.fromkeys(("modf", "frexp", "sincos"), _with_results),
     **{f"as{name}": intrinsics.reinterpreted(type) for name, type in _REINTERPRETED.items()},
     "asuint": _as_uint,
-    **dict.fromkeys(("f32tof16", "msad4", "D3DCOLORtoUBYTE4", "AddUint64"), _with_element(U32)),
-    "f16tof32": _with_element(F32),
-    "sign": _with_element(S32),
+    **dict.fromkeys(("f32tof16", "msad4", "D3DCOLORtoUBYTE4", "AddUint64"), intrinsics.uncomputed_of(U32)),
+    "f16tof32": intrinsics.uncomputed_of(F32),
+    "sign": intrinsics.uncomputed_of(S32),
     **dict.fromkeys(words("dot4add_u8packed pack_u8 pack_s8 pack_clamp_u8 pack_clamp_s8"), uncomputed(U32)),
     "dot4add_i8packed": uncomputed(S32),
     **dict.fromkeys(
@@ -276,7 +268,7 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     "GetGroupWaveCount": lambda lo, call: Value(intrinsics.subgroup_count(lo), U32),
     "WaveIsFirstLane": lambda lo, call: Value(SubgroupOp("elect", BOOL, ()), BOOL),
     "WaveReadLaneFirst": lambda lo, call: exchange(lo, "first", value_at(lo, call, 0)),
-    "WaveReadLaneAt": _shuffle,
+    "WaveReadLaneAt": intrinsics.shuffle("shuffle"),
     "WaveActiveAnyTrue": _vote("any"),
     "WaveActiveAllTrue": _vote("all"),
     "WaveActiveBallot": _vote("ballot"),

@@ -13,23 +13,12 @@ from lanewise.frontends.cfamily.layout import innermost, scalar_of
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Scope, TemplateArgument
 from lanewise.frontends.cfamily.state import Exit, Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name, field
-from lanewise.frontends.cfamily.values import (
-    FLOAT,
-    Columns,
-    Local,
-    Operand,
-    Swizzle,
-    Value,
-    fixed,
-    integer,
-    known,
-    opaque,
-)
+from lanewise.frontends.cfamily.values import Columns, Local, Operand, Swizzle, Value, fixed, integer, known, opaque
 from lanewise.frontends.hlsl import builtins, entries, handles, matrices, resources, types, vectors
 from lanewise.frontends.hlsl.resources import Resource
 from lanewise.frontends.hlsl.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import parser_for
-from lanewise.ir.nodes import Const
+from lanewise.ir.nodes import FLOAT, Const
 from lanewise.ir.program import Dialect, Program
 from lanewise.ir.types import Array, Matrix, Scalar, Type, Vector
 

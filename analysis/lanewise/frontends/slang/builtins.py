@@ -5,19 +5,19 @@ import re
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import conversions, folding, intrinsics, pointers, typenames, vectors
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, barrier, exchange, uncomputed, value_at, values
+from lanewise.frontends.cfamily.intrinsics import Intrinsic, barrier, uncomputed, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.layout import array_of, scalar_of
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
-from lanewise.frontends.cfamily.values import AUTO, FLOAT, ONE, ZERO, Operand, Special, Value, fixed, integer, opaque
+from lanewise.frontends.cfamily.values import AUTO, ONE, ZERO, Operand, Special, Value, fixed, integer, opaque
 from lanewise.frontends.hlsl import handles, types
 from lanewise.frontends.slang import derivatives
 from lanewise.frontends.slang.members import Atomic
 from lanewise.frontends.slang.vectors import COMPONENTS, LAYOUTS
 from lanewise.ir.arithmetic import bounds
-from lanewise.ir.nodes import Builtin, Opaque
+from lanewise.ir.nodes import FLOAT, Builtin, Opaque
 from lanewise.ir.types import (
     BF16,
     BOOL,
@@ -165,16 +165,12 @@ def _workgroup_size(lo: Lowering, call: Call) -> Value:
     return fixed(folding.make(sizes), lo.language.vector(S32, 3))
 
 
-def _shuffle(lo: Lowering, call: Call) -> Value:
-    return exchange(lo, "shuffle", value_at(lo, call, 0), value_at(lo, call, 1, U32).expr)
-
-
 _FUNCTIONS: dict[str, Intrinsic] = {
     **dict.fromkeys(
         words("asinh acosh atanh exp10 fract copysign fmax fmin rint powr cospi sinpi tanpi"), uncomputed()
     ),
     **dict.fromkeys(("bit_cast", "reinterpret"), _reinterpret),
-    **dict.fromkeys(("WaveShuffle", "WaveBroadcastLaneAt"), _shuffle),
+    **dict.fromkeys(("WaveShuffle", "WaveBroadcastLaneAt"), intrinsics.shuffle("shuffle")),
     **dict.fromkeys(
         ("GroupMemoryBarrierWithWaveSync", "AllMemoryBarrierWithWaveSync"), barrier(Scope.SUBGROUP, Scope.SUBGROUP)
     ),

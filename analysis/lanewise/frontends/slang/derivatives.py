@@ -12,8 +12,9 @@ from lanewise.frontends.cfamily.intrinsics import values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Closure, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import FLOAT, NOTHING, Operand, Value, opaque
+from lanewise.frontends.cfamily.values import NOTHING, Operand, Value, opaque
 from lanewise.frontends.hlsl.handles import Handle, handle
+from lanewise.ir.nodes import FLOAT
 from lanewise.ir.types import Type
 
 ATTRIBUTE = "BackwardDerivativeOf"

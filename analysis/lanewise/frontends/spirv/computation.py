@@ -5,9 +5,9 @@ from typing import Any
 
 from lanewise.frontends.cfamily import folding
 from lanewise.frontends.cfamily.layout import scalar_of
-from lanewise.frontends.cfamily.values import FLOAT, ONE, ZERO, Value
+from lanewise.frontends.cfamily.values import ONE, ZERO, Value
 from lanewise.frontends.spirv.grammar import Glsl, Op, opcodes
-from lanewise.ir.nodes import Conditional, Const, Expr, Opaque
+from lanewise.ir.nodes import FLOAT, Conditional, Const, Expr, Opaque
 from lanewise.ir.types import BOOL, S8, S16, S32, S64, U8, U16, U32, U64, Array, Pointer, Record, Scalar, Type, Vector
 
 # Taking a longer array apart costs more than knowing its elements is worth.

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from lanewise.frontends.cfamily import folding
 from lanewise.frontends.cfamily.layout import Packing, array_of, lay_out, vector_of
 from lanewise.frontends.cfamily.literals import setting
-from lanewise.frontends.cfamily.values import FLOAT, NO_DEFAULTS, ZERO, Value
+from lanewise.frontends.cfamily.values import NO_DEFAULTS, ZERO, Value
 from lanewise.frontends.spirv.computation import MOST_PARTS, Malformed, compute, count_of, part_type
 from lanewise.frontends.spirv.grammar import BuiltIn, Capability, Decoration, Mode, Op, Scopes, enumerant_name, opcodes
 from lanewise.frontends.spirv.module import Id, Instruction, Module
 from lanewise.ir import types
-from lanewise.ir.nodes import Const, Expr, Opaque
+from lanewise.ir.nodes import FLOAT, Const, Expr, Opaque
 from lanewise.ir.types import BOOL, VOID, Array, Matrix, Pointer, Record, Scalar, Scope, Type, Unknown, Use, Vector
 
 MATRIX_TYPES = opcodes("TypeCooperativeMatrixKHR TypeCooperativeMatrixNV")

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from lanewise.frontends.cfamily.values import FLOAT, Value
+from lanewise.frontends.cfamily.values import Value
 from lanewise.frontends.spirv.computation import REPEATS_OPERANDS, Malformed, compute, compute_glsl, unknown
 from lanewise.frontends.spirv.grammar import GLSL_SET, GRAMMAR, Op, opcodes
 from lanewise.frontends.spirv.lower import matrices, places, subgroups, synchronization, vectors
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Place, varying
 from lanewise.frontends.spirv.module import BROKEN, Instruction
-from lanewise.ir.nodes import Assume, Expr, Opaque, Unmodelled, Variable
+from lanewise.ir.nodes import FLOAT, Assume, Expr, Opaque, Unmodelled, Variable
 from lanewise.ir.operations import Probe
 from lanewise.ir.types import Matrix, Pointer, Scalar, Unknown, Vector
 

@@ -6,15 +6,15 @@ from lanewise.findings import Missing
 from lanewise.frontends.cfamily import folding
 from lanewise.frontends.cfamily.layout import is_complete
 from lanewise.frontends.cfamily.literals import setting
-from lanewise.frontends.cfamily.values import FLOAT, NO_DEFAULTS, ONE, ZERO, Value
+from lanewise.frontends.cfamily.values import NO_DEFAULTS, ONE, ZERO, Value
 from lanewise.frontends.spirv.grammar import BuiltIn, Decoration, Op, Storage
 from lanewise.frontends.spirv.lower.state import Lowering, Place, Unit
 from lanewise.frontends.spirv.module import Id, Instruction
-from lanewise.ir.nodes import Argument, Assign, Builtin, Const, Expr, Make, Opaque, Region, Space, Variable
+from lanewise.ir.addresses import BETWEEN_BUFFERS
+from lanewise.ir.nodes import FLOAT, Argument, Assign, Builtin, Const, Expr, Make, Opaque, Region, Space, Variable
 from lanewise.ir.types import S32, U32, U64, Array, Pointer, Record, Scalar, Type, Vector
 
 MOST_HOST_BYTES = 256  # Of an array whose elements each become an argument.
-_BETWEEN_BUFFERS = 1 << 32  # In an array of blocks.
 _WORD_BITS = 32
 
 
@@ -30,7 +30,7 @@ def global_variable(lo: Lowering, instruction: Instruction) -> Place:
     if storage == Storage.Workgroup:
         return Place(_shared(lo, instruction, held, name, bool(rest)), type, defaults=defaults)
     if storage == Storage.StorageBuffer or module.decoration(block, Decoration.BufferBlock) is not None:
-        type = replace(type, stride=_BETWEEN_BUFFERS) if isinstance(type, Array) else type
+        type = replace(type, stride=BETWEEN_BUFFERS) if isinstance(type, Array) else type
         return Place(_buffer(lo, instruction, name, type), type)
     if storage in (Storage.Uniform, Storage.PushConstant):
         prefix = module.name(id) if module.names.get(id) != "" else ""

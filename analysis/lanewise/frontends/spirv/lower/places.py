@@ -6,14 +6,27 @@ from msgspec.structs import replace
 
 from lanewise.frontends.cfamily import folding
 from lanewise.frontends.cfamily.layout import is_complete
-from lanewise.frontends.cfamily.values import FLOAT, NO_DEFAULTS, ZERO, Value, known
+from lanewise.frontends.cfamily.values import NO_DEFAULTS, ZERO, Value, known
 from lanewise.frontends.spirv.computation import Malformed, cast, part_type, read_as, scalar
 from lanewise.frontends.spirv.grammar import Decoration, MemoryAccess, Op, opcodes
 from lanewise.frontends.spirv.lower.functions import CHAINS
 from lanewise.frontends.spirv.lower.interface import global_variable, pointee
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Operand, Place, Step, varying
 from lanewise.frontends.spirv.module import Id
-from lanewise.ir.nodes import Access, Assign, Checked, Const, Evaluate, Expr, Opaque, Read, Region, Space, Variable
+from lanewise.ir.nodes import (
+    FLOAT,
+    Access,
+    Assign,
+    Checked,
+    Const,
+    Evaluate,
+    Expr,
+    Opaque,
+    Read,
+    Region,
+    Space,
+    Variable,
+)
 from lanewise.ir.types import S64, U64, VOID, Array, Pointer, Record, Scalar, Type, Vector
 
 LANE_SHARE = "a lane's share of a matrix"

@@ -4,14 +4,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily.values import FLOAT, NO_DEFAULTS, Value
+from lanewise.frontends.cfamily.values import NO_DEFAULTS, Value
 from lanewise.frontends.spirv.computation import cast, read_as, scalar
 from lanewise.frontends.spirv.grammar import Op, enumerant_name, enumerants
 from lanewise.frontends.spirv.lower import places
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Step, varying
 from lanewise.frontends.spirv.module import Id
 from lanewise.ir import types, vectors
-from lanewise.ir.nodes import Alignment, Evaluate, Expr, Opaque, Region, Variable
+from lanewise.ir.nodes import FLOAT, Alignment, Evaluate, Expr, Opaque, Region, Variable
 from lanewise.ir.types import U8, Array, Scalar, Vector
 from lanewise.ir.vectors import CooperativeVector, Interpretation, Layout, Placed, Weights
 
