@@ -343,3 +343,19 @@ def test_a_write_that_pools_the_reads_cannot_overtake_them(value, severity):
             float total = {value};
             if (tid == 0) s[1] = total; // {severity} missing-barrier
         }}"""))  # fmt: skip
+
+
+def test_a_list_that_a_ballot_compacts_needs_a_barrier_before_it_is_read():
+    def rules(between):
+        return [each.rule for each in analyse(glsl(32, f"""
+            shared uint list[32];
+            void main() {{
+                bool keep = data[tid] > 0;
+                uint rank = subgroupBallotExclusiveBitCount(subgroupBallot(keep));
+                if (keep) list[rank] = tid;
+                {between}
+                data[tid] = list[tid];
+            }}"""))[1].findings]  # fmt: skip
+
+    assert sorted(rules("")) == ["incomplete-analysis", "missing-barrier"]
+    assert rules("barrier();") == ["incomplete-analysis"]

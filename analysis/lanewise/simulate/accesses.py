@@ -149,8 +149,7 @@ class Accesses:
         targets = self.relevance.shared_targets(node)
         if len(targets) > 1 or node.shape is not None or node.asynchronous or not isinstance(address, Term):
             return []
-        # An address with the lane's own number in it may keep each lane to a slice of its own.
-        if any(isinstance(operand, Lanes) for term in subterms(address) for operand in term.operands):
+        if _may_be_sliced(address):
             return []
         return [self._scatters[node, *targets, self.machine.mask]]
 
@@ -159,6 +158,14 @@ class Accesses:
         if not ((excused or why.cause == CUT_OFF) and node in self._resolved):
             self.machine.unresolved.setdefault(node, why)
         return [] if node.kind == "load" else [self.machine.gap(self.relevance.shared_targets(node))]
+
+
+def _may_be_sliced(address: Term) -> bool:
+    """The lane's own number may keep it to a slice, but not as the mask of a ballot, or as a choice among data."""
+    terms = list(subterms(address))
+    counted = {term.operands[0] for term in terms if term.operator == "popcount"}
+    parts = (term.operands[term.operator == "select" :] for term in terms if term not in counted)
+    return any(isinstance(operand, Lanes) for operands in parts for operand in operands)
 
 
 def _for_want_of(trusts: dict[Term, Trust]) -> Unresolved:
