@@ -1,6 +1,7 @@
 import pytest
 
 from spirv_support import BARRIER, check, findings, module
+from support import analyse
 
 NV2 = {"extensions": "SPV_NV_cooperative_matrix2 SPV_NV_tensor_addressing"}
 TENSORS = NV2 | {"capabilities": "TensorAddressingNV CooperativeMatrixTensorAddressingNV CooperativeMatrixBlockLoadsNV"}
@@ -202,3 +203,10 @@ def test_a_matrix_from_arrays_takes_one_row_from_each_lane(element, length, vali
         "extensions": "SPV_QCOM_cooperative_matrix_conversion",
     }
     assert (faults("%r = OpCompositeConstructCoopMatQCOM %A %row", types, **qualcomm) == []) == valid
+
+
+@pytest.mark.parametrize(("header", "faults"), [("; Version: 1.0\n", 1), ("; Version: 1.3\n", 0), ("", 0)])
+def test_qualcomm_conversions_need_version_1_3(header, faults):
+    source = module(capabilities="CooperativeMatrixConversionQCOM", extensions="SPV_QCOM_cooperative_matrix_conversion")
+    _, analysis = analyse(header + source, ".spvasm")
+    assert ["needs SPIR-V 1.3" in each.message for each in analysis.findings] == [True] * faults

@@ -15,11 +15,14 @@ STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"', re.DOTALL)
 ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 INTEGER = re.compile(r"!?([-+]?(?:0[xX][0-9a-fA-F]{1,16}|[0-9]{1,20}))")
 # Some enumerants begin with "Op" too: OpenCL, OptNoneEXT.
+VERSION = re.compile(r"^; Version: (\d)\.(\d)\b", re.MULTILINE)
 OPCODE = re.compile(r"Op(?:[A-Z]|$)")
 
 
 def read_assembly(file: SourceFile) -> Module:
     reader = _Reader(Module(file))
+    if stated := VERSION.search(file.text):
+        reader.module.version = int(stated[1]), int(stated[2])
     for words, start, end in _statements(file.text):
         if len(reader.module.problems) >= MOST_PROBLEMS:
             reader.module.complete = False

@@ -120,7 +120,9 @@ class _Reader(OperandReader):
         return Span(self.module.file, start, self.length - 1)
 
     def read(self, data: bytes) -> None:
-        instructions = list(_split(_words(data)))
+        words = _words(data)
+        self.module.version = words[1] >> 16 & 0xFF, words[1] >> 8 & 0xFF
+        instructions = list(_split(words))
         self.ids.name(instructions)
         for offset, opcode, words in instructions:
             if opcode not in GRAMMAR.instructions:

@@ -82,6 +82,7 @@ class Module:
     def __init__(self, file: SourceFile, *, binary: bool = False) -> None:
         self.file = file  # For a binary, its disassembly.
         self.binary = binary
+        self.version: tuple[int, int] | None = None  # Assembly has one only in a disassembler's comment.
         self.instructions: list[Instruction] = []
         self.definitions: dict[Id, Instruction] = {}
         self.problems: list[Finding] = []  # What could not be read.

@@ -40,6 +40,9 @@ def check_declaration(check: Check) -> None:
     if entry.extensions and check.module.extensions.isdisjoint(entry.extensions):
         wanted = " or ".join(f'`OpExtension "{name}"`' for name in entry.extensions)
         check.fail(0, f"{check.module.span(check.instruction, 0).text} needs {wanted}")
+    version = check.module.version
+    if number == Capability.CooperativeMatrixConversionQCOM and version and version < (1, 3):
+        check.fail(0, f"CooperativeMatrixConversionQCOM needs SPIR-V 1.3, and this module is {version[0]}.{version[1]}")
     in_shader = number == Capability.CooperativeMatrixKHR and check.has(Capability.Shader)
     if in_shader and not check.has(Capability.VulkanMemoryModel):
         check.fail(0, "CooperativeMatrixKHR in a shader needs `OpCapability VulkanMemoryModel`")
