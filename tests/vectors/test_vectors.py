@@ -165,6 +165,15 @@ def test_the_demands_of_vulkan():
     check(GLSL + body)
 
 
+def test_weights_in_shared_memory_are_not_passed_over():
+    body = """
+    shared uint staged[256];
+    void main() {
+        coopVecMatMulNV(x, x, F16, staged, 0, F16, 16, 16, OPTIMAL, false, 0); // hint incomplete-analysis: shared
+    }"""
+    check(GLSL + body)
+
+
 def test_slang_pointers_take_no_offsets():
     body = f"""
     uniform half *pointer;

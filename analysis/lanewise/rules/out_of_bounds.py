@@ -109,16 +109,16 @@ def _claim(kernel: Kernel, node: Node, events: list[Event], bounds: dict[Event, 
 
 def _is_up_to_the_host(kernel: Kernel, node: Node, faulty: list[Event]) -> bool:
     """A count in the data is too large, or the grid is larger than a table that it indexes."""
-    runs = {run for each in faulty for run in kernel.runs_with(each)}
+    showing = {run for each in faulty for run in kernel.runs_with(each)}
     if isinstance(node, Checked):
-        grid = (any(name.startswith("workgroup ") and value for name, value in run.chosen.items()) for run in runs)
+        grid = (any(name.startswith("workgroup ") and value for name, value in run.chosen.items()) for run in showing)
         return node.region is None and all(grid)
-    if runs.issuperset(kernel.runs_with(node)):
+    if showing.issuperset(kernel.runs_with(node)):
         return False
     # It is ragged although no size was chosen, so a count in the data has cut through the lanes.
-    if any(run.ragged and not run.chosen for run in runs):
+    if any(run.ragged and not run.chosen for run in showing):
         return any(name.startswith(LOAD) for name in kernel.simulation.settings_behind(node))
-    return all(any(map(is_data, run.chosen)) for run in runs)
+    return all(any(map(is_data, run.chosen)) for run in showing)
 
 
 def _of_index(kernel: Kernel, event: Overrun, claim: Claim) -> Finding:

@@ -100,7 +100,7 @@ def _inherit(
         base = typenames.specified(lo, item) if item.type in typenames.NAME_NODES else None
         if isinstance(base, Class):
             scope.using += (base.scope,)
-            members += [(field.name, field.type, 1) for field in base.fields]
+            members += [(each.name, each.type, 1) for each in base.fields]
             initializers |= base.initializers
 
 

@@ -150,8 +150,8 @@ def _emit(lo: Lowering, node: Node, subject: object, parts: Parts, roles: tuple[
     lo.operation(node, subject, *[_operand(lo, parts, role, node) for role in roles])
     places_used = [parts[role].operand for role in ("matrix", "bias") if role in parts]
     shared = [each for each in places_used if (region := _region(each)) and region.space is Space.SHARED]
-    if pointers := tuple([pointers.address_of(lo, each).expr for each in shared if isinstance(each, Memory)]):
-        lo.out.append(Unmodelled(site=lo.site(node), what="a vector operation on shared memory", pointers=pointers))
+    if starts := tuple([pointers.address_of(lo, each).expr for each in shared if isinstance(each, Memory)]):
+        lo.out.append(Unmodelled(site=lo.site(node), what="a vector operation on shared memory", pointers=starts))
 
 
 def _operand(lo: Lowering, parts: Parts, role: str, node: Node) -> Expr:

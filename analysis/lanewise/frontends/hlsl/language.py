@@ -131,12 +131,12 @@ class Hlsl(Language):
         type = operand.type
         if isinstance(type, Resource):  # `texture.mips[0][xy]`, the fields of a ray.
             return places.untracked(resources.DATA)
-        entries = _ENTRY_OF_MATRIX.findall(name) if isinstance(type, Columns) else []
+        named = _ENTRY_OF_MATRIX.findall(name) if isinstance(type, Columns) else []
         element = scalar_of(innermost(type))
-        if not entries or element is None:
+        if not named or element is None:
             return None
-        matrix = places.pin(lo, operand) if len(entries) > 1 else operand
-        cells = [[int(digit) - (not name.startswith("_m")) for digit in "".join(entry)] for entry in entries]
+        matrix = places.pin(lo, operand) if len(named) > 1 else operand
+        cells = [[int(digit) - (not name.startswith("_m")) for digit in "".join(entry)] for entry in named]
         items = [
             projections.component(lo, projections.element(lo, matrix, integer(row), node, node), column, node)
             for row, column in cells
