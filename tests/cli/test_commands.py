@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from cli_support import CONFLICT, HEAD, MENDED, RACE
+from lanewise.frontends.dispatch import SUFFIXES
 from lanewise.rules.registry import RULE_NAMES
 
 ROOT = Path(__file__).parents[2]
@@ -78,3 +79,10 @@ def test_the_pre_commit_hook_checks_what_it_is_given_and_passes_over_what_is_exc
         write(name, RACE)
         assert re.search(hook["files"], name)
         assert lanewise(*command, name).status == status
+
+
+def test_the_pre_commit_hook_matches_every_ending_that_check_takes():
+    hooks = (Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text()
+    pattern = re.search(r"files: (.*)", hooks)[1]
+    names = [f"src/a{ending}" for suffix in SUFFIXES for ending in (suffix, suffix.upper())]
+    assert [name for name in [*names, "a.cpp", "a.comp.txt"] if not re.search(pattern, name)] == ["a.cpp", "a.comp.txt"]

@@ -81,6 +81,25 @@ def test_sarif_is_valid_and_carries_fixes_and_related_places(lanewise, write):
     assert run["invocations"][0]["executionSuccessful"] is False
 
 
+def sarif_results(lanewise):
+    (run,) = json.loads(lanewise("check", "--output-format", "sarif").out)["runs"]
+    return [
+        (each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], *each["partialFingerprints"].values())
+        for each in run["results"]
+    ]
+
+
+def test_sarif_is_the_same_from_a_subfolder_and_when_lines_move(lanewise, write, monkeypatch):
+    twice = RACE.replace("i];\n}", "i];\n    barrier();\n    s[i] = data[i];\n    data[i] = s[63 - i];\n}")
+    write(".git/HEAD", "")
+    write("src/gpu/a.comp", twice)
+    first, second = before = sarif_results(lanewise)
+    assert (first[0], first[1] != second[1]) == ("src/gpu/a.comp", True)
+    write("src/gpu/a.comp", "// A new first line.\n" + twice)
+    monkeypatch.chdir("src/gpu")
+    assert sarif_results(lanewise) == before
+
+
 def test_github_annotations(lanewise, write):
     write("a,b%.comp", RACE)
     first = lanewise("check", "--output-format", "github").out.splitlines()[0]

@@ -158,6 +158,10 @@ def folders_upwards(folder: str) -> Iterator[str]:
         yield (folder := parent)
 
 
+def repository_root(folder: str) -> str | None:
+    return next((each for each in folders_upwards(folder) if os.path.exists(os.path.join(each, ".git"))), None)
+
+
 def _find_database(path: str, project: "Project | None") -> str | None:
     wanted = project.document.compile_commands if project else True
     if project and isinstance(wanted, str):
