@@ -51,3 +51,16 @@ def test_a_missing_or_foreign_file_is_refused_and_not_overwritten(lanewise, writ
     other = write("other.json", '{"name": "mine"}')
     assert lanewise("check", "--baseline", "other.json", "--update-baseline").status == 2
     assert other.read_text() == '{"name": "mine"}'
+
+
+@pytest.mark.parametrize("place", ["../elsewhere.json", "out/elsewhere.json", "link.json", "{outside}/elsewhere.json"])
+def test_a_project_cannot_have_a_baseline_written_outside_it(lanewise, write, tmp_path, place):
+    write("project/a.comp", RACE)
+    write("project/lanewise.toml", f"baseline = '{place.format(outside=tmp_path)}'")
+    (tmp_path / "project" / "out").symlink_to(tmp_path)
+    (tmp_path / "project" / "link.json").symlink_to(tmp_path / "elsewhere.json")
+    result = lanewise("check", "--update-baseline", "project")
+    assert (result.status, "outside its folder" in result.err) == (2, True)
+    assert not (tmp_path / "elsewhere.json").exists()
+    assert lanewise("check", "--update-baseline", "--baseline", "elsewhere.json", "project").status == 0
+    assert (tmp_path / "elsewhere.json").exists()

@@ -12,6 +12,7 @@ from lanewise_server.cli.checking import Job
 from lanewise_server.cli.discovery import Discovery
 from lanewise_server.cli.report import FileReport
 from lanewise_server.cli.terminal import UsageError
+from lanewise_server.cli.writing import is_within
 
 
 class Selection:
@@ -60,9 +61,8 @@ class Selection:
 
     def may_edit(self, path: str) -> bool:
         """Whether a file lies within the paths given, once links are followed, and is not excluded."""
-        real = os.path.realpath(path)
-        inside = any(real.startswith(os.path.join(os.path.realpath(folder), "")) for folder in self.folders)
-        return (inside or real in self._real_named) and not self._discovery.excludes(path)
+        inside = any(is_within(path, folder) for folder in self.folders)
+        return (inside or os.path.realpath(path) in self._real_named) and not self._discovery.excludes(path)
 
     def _is_header(self, path: str) -> bool:
         try:

@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from lanewise_server.cli.terminal import UsageError
 
@@ -29,6 +30,11 @@ def write_atomically(contents: Mapping[str, bytes], replacing: Mapping[str, byte
         for leftover in scratch.values():
             with suppress(OSError):
                 os.remove(leftover)
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Once links are followed."""
+    return Path(path).resolve().is_relative_to(Path(folder).resolve())
 
 
 def _prepare(scratch: str, target: str, data: bytes) -> None:

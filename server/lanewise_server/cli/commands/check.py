@@ -32,6 +32,7 @@ from lanewise_server.cli.terminal import (
     shown_path,
     wants_colour,
 )
+from lanewise_server.cli.writing import is_within
 
 _FORMATS_WITH_FIXES = ("full", "json", "sarif")
 
@@ -139,6 +140,17 @@ class _Check:
         path = os.path.abspath(arguments.baseline) if arguments.baseline else project and project.baseline
         if not path and arguments.update_baseline:
             raise UsageError(f'name the baseline: --baseline FILE, or `baseline = "{DEFAULT_NAME}"` in lanewise.toml')
+        if (
+            project
+            and path
+            and arguments.update_baseline
+            and not arguments.baseline
+            and not is_within(path, project.folder)
+        ):
+            raise UsageError(
+                f"{project.file.path} names a baseline outside its folder, so it is not written; "
+                "to write there, name it with --baseline"
+            )
         if path and path not in self._baselines:
             self._baselines[path] = Baseline(path, may_be_absent=arguments.update_baseline)
         return self._baselines[path] if path else None
