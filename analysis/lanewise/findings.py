@@ -60,6 +60,7 @@ class Finding(Struct, frozen=True, eq=False):
     cause: Hashable = None  # Findings of a rule with equal causes are one finding. None: the span is the cause.
     echoes: tuple[Span, ...] = ()  # Other places that show the same fault, and may still once this one is mended.
     missing: tuple[Missing, ...] = ()
+    past_limit: bool = False  # It says that the file is too large or too deeply nested, which fails a run.
     holds_for: tuple[str, ...] = ()  # Variants and instantiations, where the file has several.
 
     @property

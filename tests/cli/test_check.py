@@ -131,8 +131,42 @@ def test_our_crash_on_one_file_leaves_the_rest_checked(check, write, monkeypatch
 def test_a_file_past_the_size_limit_says_so(check, write, monkeypatch):
     monkeypatch.setattr(limits, "FILE_BYTES", 100)
     write("a.comp", RACE)
-    (finding,) = check().findings
-    assert (finding["rule"], "file size limit" in finding["message"]) == ("incomplete-analysis", True)
+    result = check()
+    (finding,) = result.findings
+    assert (finding["rule"], "file size limit" in finding["message"], result.status) == ("incomplete-analysis", True, 2)
+
+
+def calls(depth):
+    return "void f0() {}\n" + "".join(f"void f{n + 1}() {{ f{n}(); }}\n" for n in range(depth))
+
+
+PAST_A_LIMIT = {
+    "statements": "void main() {" + "{" * 200 + "}" * 200 + "}",
+    "expressions": "void main() { data[0] = " + "(" * 500 + "1" + ")" * 500 + "; }",
+    "calls": calls(50) + "void main() { f50(); }",
+    "conditions": "#if " + "(" * 200 + "1" + ")" * 200 + "\n#endif\nvoid main() {}",
+    "variables": "".join(f"shared uint s{n};" for n in range(300))
+    + "void main() {"
+    + "".join(f"data[0] = s{n};" for n in range(300))
+    + "}",
+    "array": "shared float s[1 << 28]; void main() { for (uint i = 0; i < 1 << 28; i += 64) data[0] = s[i]; }",
+}
+
+
+@pytest.mark.parametrize("name", PAST_A_LIMIT)
+def test_a_file_past_a_limit_keeps_its_hint_and_fails_the_run(check, write, name):
+    write("a.comp", HEAD + PAST_A_LIMIT[name])
+    write("b.comp", RACE)
+    result = check()
+    assert (result.status, result.paths) == (2, ["b.comp"])
+    assert any(each["rule"] == "incomplete-analysis" and "limit" in each["message"] for each in result.findings)
+    assert "a.comp: it is past a limit" in result.err
+
+
+def test_recursion_is_not_a_file_past_a_limit(check, write):
+    write("a.cu", "__device__ int f(int n) { return n ? f(n - 1) : 0; } __global__ void k(int* p) { *p = f(*p); }")
+    result = check("--workgroup-size", "32")
+    assert (result.status, [rule for _, _, rule in result.found]) == (0, ["incomplete-analysis"])
 
 
 @pytest.mark.parametrize("name", ["A.COMP", "a.comp.glsl", "größe 行列/a b.comp"])

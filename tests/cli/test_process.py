@@ -81,6 +81,6 @@ def test_a_bomb_meets_a_named_limit_within_two_gigabytes(write, name):
     write("a.comp", BOMBS[name])
     limited = ["sh", "-c", 'ulimit -v 2097152 && exec "$@"', "sh"]
     result = subprocess.run([*limited, *COMMAND, "check", "--output-format", "json"], capture_output=True, timeout=120)
-    assert result.returncode in (0, 1), result.stderr
+    assert result.returncode == (0 if name == "endless loop" else 2), result.stderr  # A budget refuses no file.
     findings = json.loads(result.stdout)["findings"]
     assert any(each["rule"] == "incomplete-analysis" and "limit" in each["message"] for each in findings), findings

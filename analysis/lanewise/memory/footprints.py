@@ -9,6 +9,9 @@ from lanewise.simulate.geometry import run_bytes, runs, scope_of
 from lanewise.simulate.lanes import Ints, Lanes
 from lanewise.simulate.trace import Touch
 
+# A footprint takes room for every byte before it. Keeping all those of a large array would take the square of its size.
+MAX_KEPT_OFFSET = 1 << 16
+
 
 class Footprints(dict[Touch, int]):
     """Subscripting gives the footprint of a touch that fits its region."""
@@ -23,8 +26,10 @@ class Footprints(dict[Touch, int]):
         if key not in self._shapes:
             self._shapes[key] = _bits(runs(touch, self.program)[1] - low, run_bytes(touch.node))
         bits, first = self._shapes[key]
-        self[touch] = bits << first + low if bits else 0
-        return self[touch]
+        footprint = bits << first + low if bits else 0
+        if first + low < MAX_KEPT_OFFSET:
+            self[touch] = footprint
+        return footprint
 
     def by_subgroup(self, touch: Touch) -> dict[int, int]:
         program = self.program

@@ -47,6 +47,7 @@ MAX_RELATED = 8
 def check(kernel: Kernel) -> Iterator[Finding]:
     simulation = kernel.simulation
     places: dict[str, list[Span]] = {}
+    refusals: set[str] = set()
     for site, limit in simulation.limits:
         places.setdefault(f"The analysis stopped here, at its limit of {limit}.", []).append(site.span)
     for node in simulation.unmodelled:
@@ -64,9 +65,11 @@ def check(kernel: Kernel) -> Iterator[Finding]:
     for access in simulation.shared_accesses:
         why = simulation.unresolved.get(access)
         if why is not None and not why.arguments and (why.reached or not simulation.limits):
-            reason = f"its address depends on {why.cause}" if why.reached else why.cause
-            places.setdefault(f"This shared access was not checked: {reason}.", []).append(access.site.span)
+            reason = f"its address depends on {why.cause}" if why.reached and not why.past_limit else why.cause
+            message = f"This shared access was not checked: {reason}."
+            places.setdefault(message, []).append(access.site.span)
+            refusals |= {message} if why.past_limit else set()
     for message, spans in places.items():
         first, *others = dict.fromkeys(spans)
         related = tuple(Related(span, "the same holds here") for span in others[:MAX_RELATED])
-        yield Finding(RULE, Severity.HINT, message, first, related, cause=message)
+        yield Finding(RULE, Severity.HINT, message, first, related, cause=message, past_limit=message in refusals)

@@ -7,7 +7,6 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.types import Unknown
 from lanewise.simulate.buffers import Buffers
 from lanewise.simulate.contents import Contents
-from lanewise.simulate.geometry import lies_within
 from lanewise.simulate.lanes import Lanes
 from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.relevance import is_flag, shape_operands
@@ -106,7 +105,13 @@ class Accesses:
         if isinstance(node.type, Unknown) or isinstance(address, tuple):
             return self._unresolved(node, Unresolved(UNDEFINED_TYPE))
         if is_huge(node):
-            return self._unresolved(node, Unresolved(f"a matrix side outside 1 to {MAX_TILE_SIDE:,}"))
+            return self._unresolved(
+                node, Unresolved(f"a tile's side is outside the limit of 1 to {MAX_TILE_SIDE:,}", past_limit=True)
+            )
+        for region in self.relevance.shared_targets(node):
+            if (region.size or 0) > MAX_SHARED_BYTES:
+                cause = f"`{region.name}` is larger than the limit of {MAX_SHARED_BYTES:,} bytes"
+                return self._unresolved(node, Unresolved(cause, past_limit=True))
         trusts = {term: self.judge.trust(term, node) for term in terms_in((address, shape))}
         if data := next((term.cause for term, trust in trusts.items() if trust is Trust.DATA), None):
             return [*self._scatter(node, address), *self._unresolved(node, Unresolved(data.name))]
@@ -124,7 +129,7 @@ class Accesses:
     def _touches(
         self, node: ir.Access, address: Any, shape: tuple[Any, ...], value: Value | None, trusts: dict[Term, Trust]
     ) -> list[Event] | Unresolved:
-        touches, program = self.touches, self.machine.program
+        touches = self.touches
         assumed = any(trust is not Trust.EXACT for trust in trusts.values())
         events: list[Event] = []
         for region, mask, offset in touches.by_region(node, self.relevance.shared_targets(node), address):
@@ -135,8 +140,6 @@ class Accesses:
                 return Unresolved("a tensor layout that we could not follow")
             for lanes, cells in scopes:
                 touch = touches.make(node, region, lanes, offset, touches.stride(node, shape), cells, assumed, value)
-                if (region.size or 0) > MAX_SHARED_BYTES and not lies_within(touch, MAX_SHARED_BYTES, program):
-                    return Unresolved(f"an array past the limit of {MAX_SHARED_BYTES:,} bytes")
                 if not touch.fits:
                     if Trust.ASSUMED in trusts.values() or region.size is None:
                         return _for_want_of(trusts)

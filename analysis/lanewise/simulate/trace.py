@@ -139,6 +139,7 @@ class Unresolved(Struct, frozen=True):
     cause: str  # Completes "its address depends on ...", unless the access was not reached.
     arguments: tuple[str, ...] = ()  # Giving these values would resolve it.
     reached: bool = True
+    past_limit: bool = False  # `cause` is an array or a tile too large to follow.
 
 
 class Simulation(Struct, eq=False, kw_only=True):

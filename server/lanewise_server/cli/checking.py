@@ -38,7 +38,7 @@ def check_file(job: Job) -> FileReport:
         severity = job.resolution.severities.get("incomplete-analysis", Severity.HINT)
         message = f"This file was not checked: {error.reason}."
         notice = Diagnostic("incomplete-analysis", severity, message, message, place)
-        return FileReport(path=job.path, diagnostics=[notice])
+        return FileReport(path=job.path, diagnostics=[notice], failure=error.reason)
     except UnreadableFile as error:
         return FileReport(path=job.path, failure=error.reason)
     except Exception as error:
@@ -67,6 +67,7 @@ def _analyse(job: Job) -> FileReport:
     return FileReport(
         path=job.path,
         diagnostics=diagnostics,
+        failure=next((f"it is past a limit. {each.message}" for each in analysis.findings if each.past_limit), None),
         accesses=analysis.accesses,
         resolved=analysis.resolved,
         kernels=max((len(translation.programs) for translation in translations), default=0),

@@ -12,7 +12,7 @@ from lanewise.frontends.cfamily.language import Language
 from lanewise.frontends.cfamily.problems import SYNTAX_ERROR
 from lanewise.frontends.cfamily.scopes import Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import Unreadable, declared_name
+from lanewise.frontends.cfamily.syntax import PastLimit, Unreadable, declared_name
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.translation import Request, Translation
 from lanewise.ir.nodes import Assume, Const, Expr, Unmodelled
@@ -105,8 +105,9 @@ def program(
     try:
         inlining.run(lo, function, scope or function.scope, start)
     except (statements.TooLarge, Unreadable) as error:
-        too_large = f"more than {statements.MAX_STATEMENTS:,} statements after inlining (a limit)"
-        lo.problems.unread[site.span] = what = error.what if isinstance(error, Unreadable) else too_large
+        too_large = f"more than {statements.MAX_STATEMENTS:,} statements after inlining"
+        what = error.what if isinstance(error, Unreadable) else too_large
+        lo.problems.give_up(site.span, what, past_limit=isinstance(error, statements.TooLarge | PastLimit))
         lo.out = [Unmodelled(site=site, what=what, anything=True, reported=True)]
     sizes = [size for size in lo.workgroup_size or () if isinstance(size, Const)]
     numbers = [size.value for size in sizes if isinstance(size.value, int)]
@@ -161,13 +162,12 @@ def _findings(unit: Unit) -> list[Finding]:
             clause = f"the preprocessor stops here ({problem.message}): give the definitions that it asks for with -D"
             problems.needs[Missing("defines")] = problem.span, clause
         else:
-            problems.unread[problem.span] = f"the preprocessor here ({problem.message})"
+            problems.give_up(
+                problem.span, f"the preprocessor here ({problem.message})", past_limit=problem.kind == "limit"
+            )
     faults = unit.document.faults(unit.language.device_marks)
-    limits = [problem.span for problem in expansion.problems if problem.kind == "limit"]
-    if limits:  # The text stops there, and all else follows from that.
-        problems.unread = {span: problems.unread[span] for span in limits}
-        problems.undefined, problems.calls, problems.foreign = {}, {}, {}
+    if any(problem.kind == "limit" for problem in expansion.problems):  # The text stops there, and all else follows.
+        problems.unread, problems.undefined, problems.calls, problems.foreign = {}, {}, {}, {}
     else:
         problems.unread = dict.fromkeys(faults, SYNTAX_ERROR) | problems.unread
-    found = problems.configuration_finding(includes, expansion.switches_for), problems.reading_finding()
-    return [finding for finding in found if finding is not None]
+    return problems.findings(includes, expansion.switches_for)

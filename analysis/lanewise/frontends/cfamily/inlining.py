@@ -20,7 +20,14 @@ from lanewise.frontends.cfamily import (
 from lanewise.frontends.cfamily.language import Call, Declared
 from lanewise.frontends.cfamily.scopes import Closure, Function, Pack, Scope
 from lanewise.frontends.cfamily.state import Exit, Frame, Lowering
-from lanewise.frontends.cfamily.syntax import Unreadable, child_of_type, declared_name, field, inner_declarator
+from lanewise.frontends.cfamily.syntax import (
+    PastLimit,
+    Unreadable,
+    child_of_type,
+    declared_name,
+    field,
+    inner_declarator,
+)
 from lanewise.frontends.cfamily.values import AUTO, BRACES, NOTHING, Columns, Local, Memory, Operand, Value, opaque
 from lanewise.ir.nodes import Assign, Block, Const, Declare, Leave, Read, Variable
 from lanewise.ir.types import VOID, Array, Pointer, Record
@@ -68,7 +75,10 @@ def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
     # Once a recursion has met the limit, its other branches would all meet it too.
     if lo.frame.depth >= MAX_DEPTH or match.function.node.id in lo.endless:
         lo.endless.add(match.function.node.id)
-        raise Unreadable(f"calls nested more than {MAX_DEPTH} deep (a limit)")
+        # Legal recursion has no depth that the source could be held to, so it is not a file past a limit.
+        if len(set(lo.frame.callers)) < MAX_DEPTH // 2:
+            raise Unreadable(f"recursion more than {MAX_DEPTH} calls deep (a limit)")
+        raise PastLimit(f"calls nested more than {MAX_DEPTH} deep")
     function = match.function
     this = function.this if function.node.type == "lambda_expression" else made.receiver
     given = [_argument(lo, match, made, number) for number in range(len(match.parameters))]
@@ -133,7 +143,8 @@ def run(
     body = field(function.node, "body")
     saved = lo.out, lo.scope, lo.frame
     caller, lo.out, lo.scope = lo.out, [], Scope(outer)
-    frame = lo.frame = Frame(Exit(lo.out), this=this, assigned=assigned_names(lo, body), depth=lo.frame.depth + 1)
+    frame = Frame(Exit(lo.out), this=this, assigned=assigned_names(lo, body), depth=lo.frame.depth + 1)
+    frame.callers, lo.frame = (*lo.frame.callers, function.node.id), frame
     is_entry = frame.depth == 1 and function is lo.entry
     if is_entry:
         frame.exit.label = lo.exit

@@ -10,6 +10,7 @@ from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Lazy, S
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import (
     TEMPLATE_IDS,
+    PastLimit,
     Unreadable,
     child_of_type,
     declared_name,
@@ -28,7 +29,7 @@ def declare(unit: Unit, node: Node, scope: Scope, *, owner: str | None = None, t
         if template is not None or not unit.language.declare_global(unit, node, scope):
             _declare(unit, node, scope, owner, template)
     except Unreadable as error:
-        unit.problems.unread[unit.document.site(node).span] = error.what
+        unit.problems.give_up(unit.document.site(node).span, error.what, past_limit=type(error) is PastLimit)
 
 
 def _declare(unit: Unit, node: Node, scope: Scope, owner: str | None, template: Node | None) -> None:
@@ -71,7 +72,7 @@ def _declare_namespace(unit: Unit, node: Node, scope: Scope) -> None:
                 scope.using += (inner,)
         scope = inner
         if scope.depth > MAX_NESTING:
-            raise Unreadable(f"namespaces nested more than {MAX_NESTING} deep (a limit)")
+            raise PastLimit(f"namespaces nested more than {MAX_NESTING} deep")
     declare(unit, field(node, "body"), scope)
 
 

@@ -19,6 +19,7 @@ class Problems:
         self.foreign: dict[str, Site] = {}  # Undefined names that belong to a library.
         self.needs: dict[Missing, tuple[Span, str]] = {}  # With a clause that says what is wrong and what to supply.
         self.unread: dict[Span, str] = {}  # With what could not be read.
+        self.past_limits: dict[Span, str] = {}  # With the limit that is passed there.
 
     def absorb(self, other: "Problems") -> None:
         self.undefined |= other.undefined
@@ -26,11 +27,20 @@ class Problems:
         self.foreign |= other.foreign
         self.needs |= other.needs
         self.unread |= other.unread
+        self.past_limits |= other.past_limits
 
-    def configuration_finding(
+    def give_up(self, span: Span, what: str, *, past_limit: bool = False) -> None:
+        (self.past_limits if past_limit else self.unread).setdefault(span, what)
+
+    def findings(self, includes: list[tuple[Span, str]], switches_for: Callable[[str], list[str]]) -> list[Finding]:
+        """`includes` were not found, which matters only if names are left undefined."""
+        limits = {span: what if "limit" in what else f"{what} (a limit)" for span, what in self.past_limits.items()}
+        found = self._configuration_finding(includes, switches_for), self._reading_finding(), _unfollowed(limits, True)
+        return [finding for finding in found if finding is not None]
+
+    def _configuration_finding(
         self, includes: list[tuple[Span, str]], switches_for: Callable[[str], list[str]]
     ) -> Finding | None:
-        """`includes` were not found, which matters only if names are left undefined."""
         clauses, missing = list(self.needs.values()), list(self.needs)
         if self.undefined:
             self.undefined |= self.calls  # Where macros are missing, these are likely to be more of them.
@@ -52,19 +62,24 @@ class Problems:
             missing=tuple(missing),
         )
 
-    def reading_finding(self) -> Finding | None:
+    def _reading_finding(self) -> Finding | None:
         for name, site in self.calls.items():
             if name not in self.undefined:
                 self.unread[site.span] = f"the call to `{name}`"
         if self.foreign:
             self.unread[next(iter(self.foreign.values())).span] = f"the use of {listed(list(self.foreign))}"
-        if not self.unread:
-            return None
-        (span, what), *others = self.unread.items()
-        more = f" and {len(others)} more {'place' if len(others) == 1 else 'places'}" if others else ""
-        message = f"Could not follow {what}{more}, so what depends on that is not checked."
-        related = tuple(Related(span, f"Could not follow {what}.") for span, what in others[:MAX_NAMED])
-        return Finding("incomplete-analysis", Severity.HINT, message, span, related)
+        return _unfollowed(self.unread, False)
+
+
+def _unfollowed(places: dict[Span, str], past_limit: bool) -> Finding | None:
+    if not places:
+        return None
+    (span, what), *others = places.items()
+    more = f" and {len(others)} more {'place' if len(others) == 1 else 'places'}" if others else ""
+    message = f"Could not follow {what}{more}, so what depends on that is not checked."
+    related = tuple(Related(span, f"Could not follow {what}.") for span, what in others[:MAX_NAMED])
+    cause = span.key, past_limit
+    return Finding("incomplete-analysis", Severity.HINT, message, span, related, cause=cause, past_limit=past_limit)
 
 
 def _remedies(

@@ -9,7 +9,7 @@ from tree_sitter import Node
 from lanewise.config.settings import Settings
 from lanewise.frontends.cfamily.problems import Problems
 from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Lazy, Scope
-from lanewise.frontends.cfamily.syntax import Unreadable
+from lanewise.frontends.cfamily.syntax import PastLimit
 from lanewise.frontends.cfamily.values import Operand
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.translation import Request
@@ -69,6 +69,7 @@ class Frame(Struct, eq=False):
     this: Operand | None = None
     assigned: frozenset[str] = frozenset()
     depth: int = 0
+    callers: tuple[int, ...] = ()  # The ids of the functions being inlined, this one last.
     result: Operand | None = None  # Where there is one `return`, at the end.
     variable: Variable | None = None  # Where there are several.
     breaks: list[Exit] = []
@@ -138,6 +139,6 @@ class Lowering:
         if key not in self.regions:
             region = make()
             if region.space is Space.SHARED and len(self.memory.shared) == MAX_SHARED_REGIONS:
-                raise Unreadable(f"more than {MAX_SHARED_REGIONS} shared variables (a limit)")
+                raise PastLimit(f"more than {MAX_SHARED_REGIONS} shared variables")
             self.regions[key] = self.memory.add(region)
         return self.regions[key]

@@ -24,7 +24,7 @@ from lanewise.frontends.cfamily import (
 from lanewise.frontends.cfamily.problems import SYNTAX_ERROR
 from lanewise.frontends.cfamily.scopes import Scope
 from lanewise.frontends.cfamily.state import Exit, Lowering
-from lanewise.frontends.cfamily.syntax import Unreadable, declared_name, field, function_declarator
+from lanewise.frontends.cfamily.syntax import PastLimit, Unreadable, declared_name, field, function_declarator
 from lanewise.frontends.cfamily.values import Local, Operand, Value, integer, opaque
 from lanewise.frontends.parsing.recovery import UNREADABLE
 from lanewise.ir.nodes import Assign, Const, Expr, If, Unmodelled
@@ -67,7 +67,7 @@ def statement(lo: Lowering, node: Node, *, in_braces: bool = True) -> Exit | Non
     try:
         handler = lo.language.statements.get(kind) or _HANDLERS.get(kind)
         if lo.nesting > MAX_NESTING:
-            raise Unreadable(f"statements nested more than {MAX_NESTING} deep (a limit)")
+            raise PastLimit(f"statements nested more than {MAX_NESTING} deep")
         if handler is None or (kind not in _KINDS and (node.has_error or _is_placeholder(lo, node))):
             raise Unreadable
         if kind not in _KINDS:
@@ -75,7 +75,7 @@ def statement(lo: Lowering, node: Node, *, in_braces: bool = True) -> Exit | Non
         return handler(lo, node)
     except (Unreadable, RecursionError) as error:
         lo.out, lo.scope = out, scope
-        _give_up(lo, node, error.what if isinstance(error, Unreadable) else "code nested this deep (a limit)")
+        _give_up(lo, node, error if isinstance(error, Unreadable) else PastLimit("code nested this deep"))
         return None
     finally:
         lo.context = outer
@@ -89,16 +89,16 @@ def _limit_depth(node: Node) -> None:
     for _ in range(MAX_EXPRESSION_DEPTH):
         level = [child for parent in level for child in parent.named_children]
     if level:
-        raise Unreadable(f"an expression nested more than {MAX_EXPRESSION_DEPTH} deep (a limit)")
+        raise PastLimit(f"an expression nested more than {MAX_EXPRESSION_DEPTH} deep")
 
 
 def _is_placeholder(lo: Lowering, node: Node) -> bool:
     return bool(lo.document.unreadable) and lo.document.text.startswith(UNREADABLE.encode(), node.start_byte)
 
 
-def _give_up(lo: Lowering, node: Node, what: str) -> None:
+def _give_up(lo: Lowering, node: Node, error: Unreadable) -> None:
     """The statement may have done anything, and changed any variable that it names."""
-    site = lo.site(node)
+    site, what = lo.site(node), error.what
     tokens = lo.document.tokens(node)
     for name in dict.fromkeys([name for name, after in pairwise(tokens) if _may_assign(after)]):
         found = lo.scope.find(name)
@@ -111,7 +111,7 @@ def _give_up(lo: Lowering, node: Node, what: str) -> None:
         return
     is_syntax_error = node.has_error or UNREADABLE.encode() in (node.text or b"")
     if lo.language.has_host_code or not is_syntax_error:  # Those are all reported anyway.
-        lo.problems.unread.setdefault(site.span, SYNTAX_ERROR if is_syntax_error else what)
+        lo.problems.give_up(site.span, SYNTAX_ERROR if is_syntax_error else what, past_limit=type(error) is PastLimit)
     may_leave = not _JUMPS.isdisjoint(tokens)
     lo.out.append(Unmodelled(site=site, what=what, anything=True, may_leave=may_leave, reported=True))
 

@@ -14,6 +14,10 @@ class Unreadable(Exception):
         self.what = what
 
 
+class PastLimit(Unreadable):
+    """The code is larger, or nests deeper, than we state that we take."""
+
+
 def field(node: Node, name: str) -> Node:
     child = node.child_by_field_name(name)
     if child is None:

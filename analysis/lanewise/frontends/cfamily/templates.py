@@ -18,7 +18,14 @@ from lanewise.frontends.cfamily import (
 )
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Pack, Scope, Template, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, Unreadable, declared_name, field, inner_declarator
+from lanewise.frontends.cfamily.syntax import (
+    TEMPLATE_IDS,
+    PastLimit,
+    Unreadable,
+    declared_name,
+    field,
+    inner_declarator,
+)
 from lanewise.frontends.cfamily.values import Value, fixed, integer, known
 from lanewise.frontends.parsing.document import Document
 from lanewise.ir.nodes import Const
@@ -88,7 +95,7 @@ def instantiate(lo: Lowering, template: Template, given: Arguments, node: Node) 
     key = tuple(map(identity, full))
     if key not in template.instances:
         if lo.instantiating >= MAX_DEPTH:
-            raise Unreadable(f"templates nested more than {MAX_DEPTH} deep (a limit)")
+            raise PastLimit(f"templates nested more than {MAX_DEPTH} deep")
         template.instances[key] = Unknown(template.name)
         lo.instantiating += 1
         try:

@@ -28,9 +28,7 @@ def translate(request: Request) -> Translation:
     ):
         unit.probed = module[found[1].text]
     programs = lower(unit)
-    findings += filter(
-        None, [unit.problems.configuration_finding([], lambda name: []), unit.problems.reading_finding()]
-    )
+    findings += unit.problems.findings([], lambda name: [])
     return Translation(language="spirv", programs=programs, findings=findings, sources=[module.file, *lines.sources()])
 
 

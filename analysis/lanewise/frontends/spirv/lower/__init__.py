@@ -7,7 +7,7 @@ from lanewise.frontends.spirv.grammar import Mode, Op, enumerant_name
 from lanewise.frontends.spirv.lower.flow import call
 from lanewise.frontends.spirv.lower.interface import refuse_setting
 from lanewise.frontends.spirv.lower.scoping import declare_variables
-from lanewise.frontends.spirv.lower.state import Lowering, Unfollowable, Unit
+from lanewise.frontends.spirv.lower.state import Lowering, TooLarge, Unfollowable, Unit
 from lanewise.frontends.spirv.module import Instruction
 from lanewise.ir.nodes import Const, Unmodelled
 from lanewise.ir.program import Dialect, Program
@@ -46,7 +46,7 @@ def _program(unit: Unit, entry: Instruction, stage: str) -> Program:
     except (Unfollowable, *INVALID) as problem:
         what = str(problem) if isinstance(problem, Unfollowable) else "this instruction, which spirv-val may explain"
         if not module.problems and lo.instruction not in unit.faulty:
-            unit.problems.unread[module.span(lo.instruction)] = what
+            unit.problems.give_up(module.span(lo.instruction), what, past_limit=isinstance(problem, TooLarge))
         body = [Unmodelled(site=lo.site, what=what, anything=True, reported=True)]
     mode = module.mode(function, Mode.LocalSize, Mode.LocalSizeId)
     return Program(

@@ -16,7 +16,7 @@ from lanewise.frontends.spirv.lower.functions import BasicBlock
 from lanewise.frontends.spirv.lower.instructions import lower_instruction
 from lanewise.frontends.spirv.lower.scoping import variables_in
 from lanewise.frontends.spirv.lower.shapes import branch, loop, negated
-from lanewise.frontends.spirv.lower.state import Frame, Lowering, Operand, Unfollowable, varying
+from lanewise.frontends.spirv.lower.state import Frame, Lowering, Operand, TooLarge, Unfollowable, varying
 from lanewise.frontends.spirv.module import Id, Instruction
 from lanewise.ir.arithmetic import wrap
 from lanewise.ir.nodes import Assign, Block, Const, Expr, If, Label, Leave, Read, Stmt, Unmodelled, Variable
@@ -59,7 +59,7 @@ def call(lo: Lowering, id: Id, arguments: Sequence[Operand], caller: Frame | Non
 def _walk(lo: Lowering, label: Id | None, exits: Exits, *, in_header: bool = False) -> None:
     """Lowers blocks from this one on, until control leaves or reaches the following block."""
     if exits.depth > DEEPEST_NESTING:
-        raise Unfollowable(f"code that recurses, or nests more than {DEEPEST_NESTING} deep (a limit)")
+        raise TooLarge(f"code that recurses, or nests more than {DEEPEST_NESTING} deep")
     frame, passed = lo.frame, []
     while label is not None:
         block = frame.function.blocks[label]
@@ -81,7 +81,7 @@ def _block(lo: Lowering, block: BasicBlock, exits: Exits, in_header: bool) -> Id
     _receive(lo, block, in_header)
     lo.instructions += len(block.body)
     if lo.instructions > MOST_INSTRUCTIONS:
-        raise Unfollowable(f"more than {MOST_INSTRUCTIONS:,} instructions after inlining (a limit)")
+        raise TooLarge(f"more than {MOST_INSTRUCTIONS:,} instructions after inlining")
     for instruction in block.body[:-1]:
         lo.instruction = instruction
         if instruction.opcode == Op.FunctionCall:

@@ -48,6 +48,10 @@ class Unfollowable(Exception):
     """Its message completes "could not follow ..."."""
 
 
+class TooLarge(Unfollowable):
+    """The module is past a limit that we state."""
+
+
 class Frame:
     """One inlined call."""
 
