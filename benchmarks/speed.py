@@ -2,6 +2,7 @@
 
 python benchmarks/speed.py edit FILE [--edit OLD NEW...] [--rounds N] [settings as for check]
 python benchmarks/speed.py check PATH... [--rounds N] [settings]
+python benchmarks/speed.py formats [PATH...] [--rounds N] [settings]
 python benchmarks/speed.py memory FILE... [--rounds N]
 python benchmarks/speed.py scale
 """
@@ -41,7 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
     )
-    parser.add_argument("work", choices=("edit", "check", "memory", "scale"))
+    parser.add_argument("work", choices=("edit", "check", "formats", "memory", "scale"))
     parser.add_argument("--edit", nargs="+", default=[], metavar="TEXT", help="replace the first text by each in turn")
     parser.add_argument("--rounds", type=int)
     own, rest = parser.parse_known_args()
@@ -56,6 +57,11 @@ def main() -> None:
         edit(paths[0], builds[paths[0]][0], own.edit, own.rounds or 40)
     elif own.work == "check":
         check(builds, rest, arguments.jobs or os.cpu_count() or 1, own.rounds or 7)
+    elif own.work == "formats":
+        with tempfile.TemporaryDirectory() as folder:
+            formats(
+                rest if named else [*rest, scaling.written(scaling.conflicting_files(20, 10), folder)], own.rounds or 5
+            )
     elif own.work == "memory":
         memory(builds, own.rounds or 2000)
     else:
@@ -158,6 +164,15 @@ def check(builds: dict[Path, list[Settings]], words: list[str], jobs: int, round
     print(f"{len(commands)} builds on {jobs} cores; the peer rejects {compile_all()}\n")
     times = take_turns({"`check`": lambda: subprocess.run(ours, capture_output=True), "peer": compile_all}, rounds)
     report(times, Path(commands[0][0]).name, times.pop("peer"))
+
+
+def formats(words: list[str], rounds: int) -> None:
+    """Each output format beside `concise`, which verifies no fix. With no path, on a folder with 200 findings."""
+    commands = {name: [SERVER[0], "check", "--output-format", name, *words] for name in ("full", "json", "concise")}
+    times = take_turns(
+        {name: partial(subprocess.run, each, capture_output=True) for name, each in commands.items()}, rounds
+    )
+    report(times, "concise", times.pop("concise"))
 
 
 def memory(builds: dict[Path, list[Settings]], edits: int) -> None:

@@ -5,6 +5,7 @@ import textwrap
 
 from lanewise.config.settings import Settings
 from lanewise.engine import Engine
+from lanewise.engine.verification import verify
 from lanewise.findings import Severity
 from lanewise.rules.registry import COST_RULES
 from lanewise.source.files import FileStore
@@ -58,8 +59,12 @@ def faults(analysis):
     return [each for each in analysis.findings if each.severity > Severity.HINT and each.rule not in COST_RULES]
 
 
+def fixes_of(engine, analysis, finding):
+    return verify(engine, analysis, [finding]).fixes[finding]
+
+
 def fix(source, suffix=".comp", **settings):
     """The titles of the first fault's fixes, and the text once the best is applied."""
     engine, analysis = analyse(source, suffix, **settings)
-    fixes = engine.fixes(analysis, faults(analysis)[0])
+    fixes = fixes_of(engine, analysis, faults(analysis)[0])
     return [each.title for each in fixes], apply_edits(source, fixes[0].edits) if fixes else source

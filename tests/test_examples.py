@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from lanewise.source.spans import apply_edits
-from support import analyse
+from support import analyse, fixes_of
 
 EXAMPLES = {"overrun.comp": "out-of-bounds", "transpose.cu": "bank-conflict", "smooth.hlsl": "missing-barrier"}
 
@@ -13,5 +13,5 @@ def test_each_example_has_one_fault_and_a_fix_that_leaves_it_clean(path):
     source = path.read_text()
     engine, analysis = analyse(source, path.suffix)
     [finding] = [each for each in analysis.findings if each.rule == EXAMPLES[path.name]]
-    fixed = apply_edits(source, engine.fixes(analysis, finding)[0].edits)
+    fixed = apply_edits(source, fixes_of(engine, analysis, finding)[0].edits)
     assert analyse(fixed, path.suffix)[1].findings == []

@@ -1,7 +1,7 @@
 """What the analysis reports."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from enum import IntEnum
+from collections.abc import Callable, Hashable, Iterable
+from enum import Enum, IntEnum, auto
 from typing import Any
 
 from msgspec import Struct
@@ -29,17 +29,46 @@ class Related(Struct, frozen=True):
 class Fix(Struct, frozen=True):
     title: str
     edits: tuple[Edit, ...]
-    safe: bool = True
+    caveat: str = ""  # Why it is not safe, as a clause.
+
+    @property
+    def safe(self) -> bool:
+        return not self.caveat
 
 
-class Proposal(Struct, frozen=True):
+class Basis(Enum):
+    """What shows that an edit does no harm. The engine tests whatever that leaves open."""
+
+    SPELLING = auto()  # The new text means what the old did.
+    CONTROL_FLOW = auto()  # An argument that holds for any values, about the calls that were followed.
+    DECLARATION = auto()  # An array grows, and every use keeps its meaning. Only its size may do harm.
+    SIMULATION = auto()  # The runs before and after agree, which says nothing of other values or other code.
+
+
+class Outcome(Struct, frozen=True):
+    """One kernel (`rules.kernel.Kernel`) before and after an edit."""
+
+    before: Any
+    after: Any
+    written: tuple[Span, ...]  # Where the edit's new texts now stand.
+    is_new: Callable[[Span], bool]  # Whether this edit, or one that is tried along with it, wrote a place.
+
+
+def unreviewed(fix: Fix, outcome: Outcome) -> Fix | None:
+    return fix
+
+
+class Proposal(Struct, frozen=True, eq=False):
     """An edit that may mend a finding. The engine offers it only after analysing the edited text."""
 
     fix: Fix
-    # A further test on the kernels (`rules.kernel.Kernel`) before and after. It may retitle the fix, or refuse it.
-    confirm: Callable[[Sequence[Any], Sequence[Any]], Fix | None] | None = None
-    # Of the proposals of one family, only the first that holds is offered.
-    family: str = ""
+    basis: Basis = Basis.SIMULATION
+    # Sees each kernel that the edit may reach. It may retitle the fix, add a caveat, or refuse it.
+    review: Callable[[Fix, Outcome], Fix | None] = unreviewed
+    family: str = ""  # Of the proposals of one family, only the first that holds is offered, and a safe one.
+    # Proposals of one manner that claim different things cannot affect each other, and so can be tried together.
+    manner: str = ""
+    claims: frozenset[Hashable] = frozenset()
 
 
 class Missing(Struct, frozen=True):

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from lanewise.rules.relayout.proposals import realign
 from lanewise.source.spans import apply_edits
-from support import analyse, glsl
+from support import analyse, fixes_of, glsl
 
 TRANSPOSE = """
     {declarations}
@@ -22,7 +22,7 @@ def fixes(source, suffix=".comp"):
     """For the first conflict: each fix, and the text that it gives, in which nothing may be found."""
     engine, analysis = analyse(source, suffix)
     conflict = next(each for each in analysis.findings if each.rule == "bank-conflict")
-    found = [(fix, apply_edits(source, fix.edits)) for fix in engine.fixes(analysis, conflict)]
+    found = [(fix, apply_edits(source, fix.edits)) for fix in fixes_of(engine, analysis, conflict)]
     for _, text in found:
         assert [each.message for each in analyse(text, suffix)[1].findings] == []
     return found
@@ -156,8 +156,8 @@ def test_rows_can_be_padded_to_an_alignment():
     [kernel] = analysis.kernels
     [touch] = kernel.simulation.touches[kernel.simulation.shared_accesses[-1]]
     analysis.findings[0] = replace(analysis.findings[0], propose=lambda: realign(kernel, touch, 16))
-    [fix] = engine.fixes(analysis, analysis.findings[0])
-    assert (fix.title, changes(fix)) == ("Pad rows of `tile` to 24: +224 bytes", [("17", "24")])
+    [fix] = fixes_of(engine, analysis, analysis.findings[0])
+    assert (fix.title, changes(fix)) == ("Change the pitch of `tile` from 17 to 24: +224 bytes", [("17", "24")])
 
 
 @pytest.mark.parametrize("suffix", [".hlsl", ".slang"])

@@ -50,7 +50,7 @@ def test_open_edit_diagnostic_hover_fix_and_gone(client, shader):
     assert "240-247" in client.hover(shader, OVERRUN, "coopMatLoad")
 
     fix = client.actions(shader, overrun["range"])[0]
-    assert fix["isPreferred"]
+    assert "(unsafe: a guess" in fix["title"] and not fix["isPreferred"]
     assert edited(OVERRUN, fix["edit"]) == MENDED
     client.change(shader, MENDED)
     assert errors(client.diagnostics(shader)) == []

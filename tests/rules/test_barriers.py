@@ -189,8 +189,10 @@ def test_data_that_only_looks_varying_may_guard_a_barrier():
         }"""))  # fmt: skip
 
 
-@pytest.mark.parametrize(("partner", "barrier"), [(1, "subgroupBarrier();"), (32, "barrier();")])
-def test_the_fix_is_the_narrowest_barrier_at_a_uniform_place(partner, barrier):
+@pytest.mark.parametrize(
+    ("partner", "size", "barrier"), [(1, 32, "subgroupBarrier();"), (32, 32, "barrier();"), (1, None, "barrier();")]
+)
+def test_the_fix_is_the_narrowest_barrier_at_a_uniform_place(partner, size, barrier):
     source = f"""
         shared float s[64];
         void main() {{
@@ -199,7 +201,7 @@ def test_the_fix_is_the_narrowest_barrier_at_a_uniform_place(partner, barrier):
                 data[tid] = s[tid ^ {partner}];
             }}
         }}"""
-    _, fixed = fix(glsl(64, source))
+    _, fixed = fix(glsl(64, source), subgroup_size=size)
     assert f"s[tid] = 1;\n    {barrier}\n    if (tid < 5)" in fixed
     check(fixed)
 
@@ -288,7 +290,7 @@ def test_lanes_under_one_test_on_data_may_all_pass_it():
     [
         (
             "for (uint k = 32; k > 0; k /= 2)\n  if (tid < k) s[tid] += s[tid + k];",
-            "for (uint k = 32; k > 0; k /= 2) {\n  subgroupBarrier();\n  if (tid < k) s[tid] += s[tid + k];\n}",
+            "for (uint k = 32; k > 0; k /= 2) {\n  barrier();\n  if (tid < k) s[tid] += s[tid + k];\n}",
         ),
         (
             "s[tid] = 2;\nif (tid > 60) return;\ndata[tid] = s[63 - tid];",

@@ -4,7 +4,7 @@ from lanewise.frontends.spirv.hover import hover
 from lanewise.frontends.spirv.navigation import definition, references, symbols
 from lanewise.source.spans import SourceFile, apply_edits
 from spirv_support import findings, module
-from support import analyse
+from support import analyse, fixes_of
 
 SOURCE = module(
     "%r = OpCooperativeMatrixReduceNV %Half %c 2x2 %add",
@@ -36,7 +36,7 @@ def test_spellings_are_made_to_fit_the_extension(extensions, written, wanted):
 
     engine, analysis = analyse(spelled(written), ".spvasm")
     assert {(each.rule, each.severity.label) for each in analysis.findings} <= {("renamed-spirv-name", "hint")}
-    edits = [edit for each in analysis.findings for edit in engine.fixes(analysis, each)[0].edits]
+    edits = [edit for each in analysis.findings for edit in fixes_of(engine, analysis, each)[0].edits]
     assert apply_edits(spelled(written), edits) == spelled(wanted)
 
 

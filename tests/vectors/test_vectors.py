@@ -1,7 +1,7 @@
 import pytest
 
 from lanewise.views.vectors import explain_product, products
-from support import analyse, check, faults, fix
+from support import analyse, check, faults, fix, fixes_of
 
 NON_OPTIMAL = "warning coopvec-non-optimal-matrix-layout"
 HLSL = """
@@ -90,7 +90,7 @@ def test_the_layout_is_followed_and_switched(route):
     assert finding.rule == "coopvec-non-optimal-matrix-layout"
     assert f"`{after[0].rpartition('::')[2]}`" in finding.message
     assert [related.span.text for related in finding.related] == [before[0]]
-    assert not engine.fixes(analysis, finding)[0].safe
+    assert not fixes_of(engine, analysis, finding)[0].safe
     assert fix(faulty, suffix)[1] == mended
     check(mended, suffix)
 

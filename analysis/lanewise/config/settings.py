@@ -4,6 +4,8 @@ from msgspec import Struct
 
 from lanewise.hardware.targets import Target
 
+VULKAN_SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
+
 
 class Settings(Struct, frozen=True, kw_only=True):
     variant: str | None = None  # The name that findings and lenses show.
@@ -24,3 +26,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     def default_subgroup_size(self) -> int:
         """The subgroup size, unless the source fixes one."""
         return self.subgroup_size or (self.target.subgroup_size if self.target else 32)
+
+    @property
+    def possible_subgroup_sizes(self) -> tuple[int, ...]:
+        if self.subgroup_size:
+            return (self.subgroup_size,)
+        return (self.target.subgroup.size, *self.target.subgroup.other_sizes) if self.target else VULKAN_SUBGROUP_SIZES

@@ -51,6 +51,7 @@ class Variable(Node):
     name: str
     type: Type
     escaped: bool = False  # Its address went where the front end cannot follow, so reads give unknown values.
+    read_only: bool = False
 
 
 class Label(Node):

@@ -16,6 +16,21 @@ class Dialect(Struct, frozen=True, kw_only=True):
     api: str = "vulkan"  # Whose device limits apply: "vulkan", "direct3d" or "cuda".
 
 
+class Routine(Struct, frozen=True):
+    """A function that was inlined into a program."""
+
+    name: str
+    site: Site  # The whole definition.
+    device_only: bool = True  # False: it is also compiled for the host, or for constant expressions.
+
+
+class Dropped(Struct, frozen=True):
+    """Code that constants switch off."""
+
+    site: Site
+    defaults: frozenset[str] = frozenset()  # Specialization constants, left at their defaults, that do so.
+
+
 class Program(Struct, kw_only=True, eq=False):
     name: str  # With template arguments: "gemm<128, 64>".
     site: Site  # The entry point's name.
@@ -25,6 +40,9 @@ class Program(Struct, kw_only=True, eq=False):
     dialect: Dialect
     workgroup_size: tuple[int, int, int]
     subgroup_size: int
+    possible_subgroup_sizes: tuple[int, ...] = ()  # Those that neither the source nor the settings rule out.
+    routines: list[Routine] = []  # The entry point first. Empty: there is no source to edit.
+    dropped: list[Dropped] = []
     workgroup_size_site: Site | None = None
     workgroup_size_defaults: frozenset[str] = frozenset()  # Specialization constants, left at their defaults.
     workgroup_size_known: bool = True  # False: a guess, so accesses are counted but nothing is simulated.

@@ -5,8 +5,10 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 
 from lanewise.config.supply import supplying_edit
+from lanewise.engine.fixing import fix_all
+from lanewise.engine.surroundings import Surroundings
+from lanewise.engine.verification import verify
 from lanewise.findings import Finding, Fix
-from lanewise.fixing import fix_all, with_own_line_ends
 from lanewise.queries.view import Checked, View
 from lanewise.queries.workspace import Workspace
 from lanewise.source.spans import Edit, SourceFile, Span
@@ -16,8 +18,9 @@ def fixes(workspace: Workspace, checked: Checked, finding: Finding) -> list[Fix]
     """Verified, and best first. Editors ask on every move of the cursor, so they are kept."""
     if checked.analysis and finding.propose and finding not in checked.fixes:
         workspace.before_analysis()
-        verified = workspace.engine.fixes(checked.analysis, finding, workspace.cancelled)
-        checked.fixes[finding] = [with_own_line_ends(fix) for fix in verified]
+        project = _surroundings(workspace, checked)
+        verified = verify(workspace.engine, checked.analysis, [finding], project, cancelled=workspace.cancelled)
+        checked.fixes[finding] = verified.fixes.get(finding, [])
     return checked.fixes.get(finding, [])
 
 
@@ -29,7 +32,12 @@ def fix_everything(workspace: Workspace, view: View) -> list[Edit]:
         if checked.resolution and checked.findings:
             files = workspace.files.with_text({path: text})
             fixed = fix_all(
-                files, checked.file.path, checked.resolution, may_edit=path.__eq__, cancelled=workspace.cancelled
+                files,
+                checked.file.path,
+                checked.resolution,
+                _surroundings(workspace, checked),
+                may_edit=path.__eq__,
+                cancelled=workspace.cancelled,
             )
             text = fixed.texts.get(path, text)
     return _difference(view.file, text)
@@ -52,6 +60,10 @@ def suppress(finding: Finding, language: str | None) -> Fix:
         return Fix(f"Ignore {finding.rule} in this file", (comment,))
     comment = _line_before(file, line, f"{opener} lanewise: ignore {finding.rule}")
     return Fix(f"Ignore {finding.rule} on this line", (comment,))
+
+
+def _surroundings(workspace: Workspace, checked: Checked) -> Surroundings:
+    return Surroundings(workspace.files, folder=workspace.root(checked.file.path))
 
 
 def _difference(file: SourceFile, text: str) -> list[Edit]:

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 
-from lanewise.analysis import count_accesses
+from lanewise.engine.analysis import count_accesses
 from lanewise.memory.budget import shared_bytes, used_regions
 from lanewise.queries.view import Checked, View
 from lanewise.rules.kernel import Kernel

@@ -2,9 +2,9 @@
 
 from functools import cached_property
 
-from lanewise.comments import values_set
 from lanewise.config.resolver import Resolution
 from lanewise.engine import Analysis, Engine
+from lanewise.engine.comments import values_set
 from lanewise.findings import Finding, Fix
 from lanewise.frontends.translation import Symbol
 from lanewise.rules.kernel import Kernel

@@ -11,9 +11,9 @@ from lanewise.config.document import FILE_NAME, Language, Options
 from lanewise.config.errors import ConfigError
 from lanewise.config.resolver import Overrides, Resolution, Resolver
 from lanewise.engine import Cancelled, Engine
+from lanewise.engine.includers import find_includer, is_header
 from lanewise.findings import Finding, Related, Severity
 from lanewise.frontends.dispatch import language_of
-from lanewise.queries.includers import find_includer, is_header
 from lanewise.queries.view import Checked, View
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.files import FileStore, UnreadableFile

@@ -44,8 +44,10 @@ lanes or fewer, and a matrix for which no legal stride is better. Under a condit
 Nsight Compute Profiling Guide, and measurements on an H200.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -53,10 +55,13 @@ from lanewise.findings import Finding, Proposal
 from lanewise.hardware import banks
 from lanewise.hardware.wording import is_progression, number_ranges
 from lanewise.ir.nodes import Rows, Space, Tile
+from lanewise.ir.types import Array
 from lanewise.memory.costs import WIDEST, Cost, CostModel
 from lanewise.rules.costly import caveats, costly_sites, severity
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.rows import is_padded
 from lanewise.rules.wording import element_of
+from lanewise.simulate.geometry import run_bytes
 from lanewise.simulate.lanes import active, spread
 from lanewise.simulate.trace import Touch
 
@@ -67,7 +72,11 @@ def check(kernel: Kernel) -> Iterator[Finding]:
     model = CostModel.of(kernel.program, kernel.target)
     for touch, cost in costly_sites(kernel, model, Space.SHARED):
         node = touch.node
-        why = _stride(model, touch, node.shape, cost) if isinstance(node.shape, Tile) else _lanes(model, touch, cost)
+        why = (
+            _stride(model, touch, node.shape, cost)
+            if isinstance(node.shape, Tile)
+            else _lanes(kernel, model, touch, cost)
+        )
         if why is None:
             continue
         figure = f"{'at least ' if node.asynchronous else ''}{cost.actual} wavefronts"
@@ -86,18 +95,29 @@ def _propose(kernel: Kernel, touch: Touch) -> Iterable[Proposal]:
     return propose(kernel, touch)
 
 
-def _lanes(model: CostModel, touch: Touch, cost: Cost) -> str:
+def _lanes(kernel: Kernel, model: CostModel, touch: Touch, cost: Cost) -> str:
     assert model.banks
     phase = max(banks.phases(model.banks, model.requests(touch, cost)), key=lambda phase: phase.wavefronts)
     lanes = number_ranges(phase.colliding)
     offsets = sorted(phase.offsets[lane] for lane in phase.colliding)
     apart = f", {offsets[1] - offsets[0]:,} bytes apart" if is_progression(offsets) else ""
     what = "give rows that start in" if isinstance(touch.node.shape, Rows) else "want different words of"
-    in_part = touch.node.shape is None and touch.node.type.size < element_of(touch.region).size
-    advice = (
-        "Move whole elements, or give each part an array of its own" if in_part else "Pad its rows, or swizzle them"
-    )
+    advice = _advice(kernel, touch, sorted(set(phase.offsets.values())))
     return f"lanes {lanes} {what} bank {phase.bank} of `{touch.region.name}`{apart}. {advice}"
+
+
+def _advice(kernel: Kernel, touch: Touch, offsets: list[int]) -> str:
+    """`offsets` are those of all the lanes that are served together."""
+    region, array = touch.region, touch.region.type
+    if touch.node.shape is None and touch.node.type.size < element_of(region).size:
+        return "Move whole elements, or give each part an array of its own"
+    gaps = Counter(high - low for low, high in pairwise(offsets) if high - low > run_bytes(touch.node))
+    pitches = [gap for gap, _ in gaps.most_common(1)]
+    while isinstance(array, Array) and isinstance(array.element, Array):
+        pitches, array = [array.stride, *pitches[-1:]], array.element
+    if any(kernel.once(is_padded, region, pitch) for pitch in pitches if pitch):
+        return "Its rows have spare room already: try another pitch, or a swizzle"
+    return "Pad its rows, or swizzle them"
 
 
 def _stride(model: CostModel, touch: Touch, tile: Tile, cost: Cost) -> str | None:

@@ -16,7 +16,7 @@ void main() {
     setTensorLayoutDimensionNV(tensor, 64, 64);
 }
 ```
-The fix assigns the result back:
+The fix assigns the result back, unless the variable is `const`:
 ```glsl
 #version 450
 #extension GL_KHR_cooperative_matrix : require
@@ -60,4 +60,6 @@ def _assign_back(call: Site, original: Site | None) -> Iterator[Proposal]:
     span, target = call.editable, original.editable if original else None
     if span is not None and target is not None:
         edit = Edit(Span(span.file, span.start, span.start), f"{target.text} = ")
-        yield Proposal(Fix(f"Assign the result to `{target.text}`", (edit,)))
+        yield Proposal(
+            Fix(f"Assign the result to `{target.text}`", (edit,), f"it changes every later use of `{target.text}`")
+        )

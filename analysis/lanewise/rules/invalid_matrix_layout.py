@@ -50,8 +50,8 @@ from lanewise.findings import Finding, Severity
 from lanewise.ir.nodes import Tile
 from lanewise.ir.operations import ForbiddenLayout
 from lanewise.rules.claims import claim_for_events
-from lanewise.rules.edits import restride
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.strides import restride
 from lanewise.simulate.geometry import tile_lines
 from lanewise.simulate.trace import Touch
 

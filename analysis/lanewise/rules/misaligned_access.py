@@ -50,8 +50,8 @@ from functools import partial
 from lanewise.findings import Finding, Proposal
 from lanewise.ir.nodes import Access, Alignment, Space, Tile
 from lanewise.rules.claims import claim_for_events, one_for_each_cause
-from lanewise.rules.edits import restride
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.strides import restride
 from lanewise.simulate.geometry import addressing_lanes
 from lanewise.simulate.lanes import Known, Lanes, spread
 from lanewise.simulate.terms import Origin, names

@@ -19,7 +19,7 @@ void main() {
     coopMatLoad(m, tile, 0, 8, gl_CooperativeMatrixLayoutRowMajor);
 }
 ```
-The fix inserts the narrowest barrier that mends the race, where all lanes reach it:
+The fix inserts a barrier where all lanes reach it. That is a subgroup's only if the subgroup size is fixed:
 ```glsl
 #version 450
 #extension GL_KHR_cooperative_matrix : require
@@ -51,19 +51,17 @@ from functools import partial
 from os.path import basename
 
 from lanewise.findings import Finding, Proposal, Related, Severity
-from lanewise.ir.nodes import Access, Barrier
+from lanewise.ir.nodes import Barrier
 from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import witnesses
 from lanewise.memory.ordering import Race
 from lanewise.memory.scatter import BlindRace
+from lanewise.rules.barriers import barriers_between, parting
 from lanewise.rules.claims import claim_for, one_for_each_cause
-from lanewise.rules.edits import chain, insert_after, insert_before, parting
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.wording import actor, place, sentence, verb
 from lanewise.simulate.geometry import scope_of
 from lanewise.simulate.trace import Run
-
-MAX_PLACES = 4
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
@@ -77,7 +75,9 @@ def check(kernel: Kernel) -> Iterator[Finding]:
                 gap.append((hazards.run, race))
                 gaps.update(dict.fromkeys(ends, gap))
     distinct = list({id(gap): gap for gap in gaps.values()}.values())
-    races = [race for gap in distinct for _, race in gap]
+    races: dict[object, list[Race]] = {}
+    for race in (race for gap in distinct for _, race in gap):
+        races.setdefault(_opening(race), []).append(race)
     # A reduction that counts on lock step lacks a barrier in every line, and is mended as a whole.
     yield from one_for_each_cause(
         (
@@ -115,7 +115,13 @@ def _ends(race: Race) -> list[object]:
     return [*ends, later]
 
 
-def _finding(kernel: Kernel, gap: list[tuple[Run, Race]], races: list[Race]) -> Finding:
+def _opening(race: Race) -> object:
+    """Equal for races that begin in one statement, and that one barrier after it may mend together."""
+    before, after = parting(race.earlier.node, race.later.node)
+    return *before[:1], *(each.parent for each in after[:1]), race.later.node.kind
+
+
+def _finding(kernel: Kernel, gap: list[tuple[Run, Race]], races: dict[object, list[Race]]) -> Finding:
     program = kernel.program
     _, race = max(gap, key=lambda item: (item[0].round, not item[1].conflict.within_subgroup, -len(item[0].chosen)))
     earlier, later, conflict = race.earlier.node, race.later.node, race.conflict
@@ -167,7 +173,7 @@ def _blind_finding(kernel: Kernel, race: BlindRace) -> Finding:
         f"{verb(other)} all of it, with no barrier between. Unless the data keeps each lane to itself, they race."
     )
     related = (Related(earlier.site.span, f"this {verb(earlier)} `{name}`"),)
-    propose = partial(_barriers_between, kernel, earlier, later, narrow=False)
+    propose = partial(barriers_between, kernel, earlier, later, narrow=False)
     return Finding("missing-barrier", Severity.WARNING, message, later.site.span, related, propose)
 
 
@@ -183,31 +189,11 @@ def _weakness(kernel: Kernel, barrier: Barrier) -> str:
     return "does not order these two lanes"
 
 
-def _proposals(kernel: Kernel, race: Race, gap: list[Race], races: list[Race]) -> Iterator[Proposal]:
+def _proposals(kernel: Kernel, race: Race, gap: list[Race], races: dict[object, list[Race]]) -> Iterator[Proposal]:
     """First one barrier for all the arrays that lack it there, then one for this array alone."""
     before, after = parting(race.earlier.node, race.later.node)
-    fellows = [
-        each
-        for each in races
-        if (sides := parting(each.earlier.node, each.later.node))[1] and after and before
-        if sides[1][0].parent is after[0].parent and each.later.node.kind == race.later.node.kind
-        if sides[0][:1] == before[:1]
-    ]
+    fellows = races.get(_opening(race), []) if before and after else []
     first = min(fellows, key=lambda each: parting(each.earlier.node, each.later.node)[1][0].site.start, default=race)
     for each, served in ((first, [*fellows, *gap]), (race, gap)):
         narrow = all(other.conflict.within_subgroup for other in served)
-        yield from _barriers_between(kernel, each.earlier.node, each.later.node, narrow)
-
-
-def _barriers_between(kernel: Kernel, earlier: Access, later: Access, narrow: bool) -> Iterator[Proposal]:
-    dialect, (before, inner) = kernel.program.dialect, parting(earlier, later)
-    # Outermost first, where a barrier runs least often and most lanes reach it; then the statements that hold both.
-    places = [*inner, *reversed(chain(later.context)[: -len(inner) or None])]
-    for statement in filter(
-        None, dict.fromkeys([dialect.subgroup_barrier if narrow else None, dialect.workgroup_barrier])
-    ):
-        fixes = [insert_before(context, statement) for context in places if context.in_braces][:MAX_PLACES]
-        # Where lanes leave between the two, only a place straight after the first is reached by all.
-        fixes += [insert_after(context, statement) for context in before[:1] if context.in_braces]
-        fixes += [insert_before(context, statement) for context in places if not context.in_braces][-2:]
-        yield from (Proposal(fix, family="barrier") for fix in dict.fromkeys(fixes))
+        yield from barriers_between(kernel, each.earlier.node, each.later.node, narrow)

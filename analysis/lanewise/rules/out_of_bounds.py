@@ -20,7 +20,7 @@ void main() {
     coopMatLoad(m, tile, 0, 16, gl_CooperativeMatrixLayoutRowMajor);
 }
 ```
-Row 15 ends at element 247 of 128. The fixes correct the stride or grow the array:
+Row 15 ends at element 247 of 128. The fixes guess that the stride is wrong, or the array too small:
 ```glsl
 #version 450
 #extension GL_KHR_cooperative_matrix : require
@@ -55,14 +55,15 @@ from lanewise.findings import Finding, Fix, Proposal, Related, Severity
 from lanewise.ir.nodes import Checked, Node, Region, Tile
 from lanewise.ir.types import Array
 from lanewise.rules.claims import Claim, claim_for_events, claim_with, is_data, one_for_each_cause
-from lanewise.rules.edits import likely_strides, restride
+from lanewise.rules.equivalence import if_behaviour_is_kept
 from lanewise.rules.kernel import Kernel
-from lanewise.rules.relayout.text import plus
+from lanewise.rules.strides import likely_strides, restride
 from lanewise.rules.wording import element_of, place, plural, shape, verb
 from lanewise.simulate.geometry import run_bytes, runs, tile_lines
 from lanewise.simulate.lanes import active, spread
 from lanewise.simulate.relevance import LOAD
 from lanewise.simulate.trace import Bound, Event, Overrun, Touch
+from lanewise.source.scanning import plus
 from lanewise.source.spans import Edit
 
 RULE = "out-of-bounds"
@@ -183,9 +184,9 @@ def _proposals(kernel: Kernel, touch: Touch) -> Iterator[Proposal]:
     region = touch.region
     strays = [
         (each, runs(each, kernel.program)[1])
-        for touches in kernel.simulation.touches.values()
+        for touches in kernel.touches_by_region[region].values()
         for each in touches
-        if each.region is region and not each.fits
+        if not each.fits
     ]
     length = region.dimensions[0].editable if region.dimensions and isinstance(region.type, Array) else None
     # Growing an array for a read alone would only turn an overrun into a read of nothing.
@@ -198,4 +199,5 @@ def _proposals(kernel: Kernel, touch: Touch) -> Iterator[Proposal]:
     # Names in the length may stand for other values in other builds, so they stay.
     named = re.search(r"\b[A-Za-z_]", length.text)
     text = plus(length.text, count - (region.size or 0) // unit) if named else str(count)
-    yield Proposal(Fix(f"Grow `{region.name}` to {count} {noun}", (Edit(length, text),)))
+    fix = Fix(f"Grow `{region.name}` to {count} {noun}", (Edit(length, text),), "it may be the index that is wrong")
+    yield Proposal(fix, review=if_behaviour_is_kept, manner="length", claims=frozenset([region]))

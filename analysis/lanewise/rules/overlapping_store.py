@@ -40,8 +40,8 @@ from lanewise.ir.nodes import Access, Rows, Space, Tile
 from lanewise.ir.types import Scope
 from lanewise.memory.footprints import lowest
 from lanewise.rules.claims import claim_for_events
-from lanewise.rules.edits import restride
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.strides import restride
 from lanewise.rules.wording import place, shape
 from lanewise.simulate.geometry import scope_of, tile_lines
 from lanewise.simulate.lanes import spread

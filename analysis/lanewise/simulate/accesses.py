@@ -5,11 +5,12 @@ from typing import Any
 
 from lanewise.ir import nodes as ir
 from lanewise.ir.types import Unknown
+from lanewise.ir.walk import shape_operands
 from lanewise.simulate.buffers import Buffers
 from lanewise.simulate.contents import Contents
 from lanewise.simulate.lanes import Lanes
 from lanewise.simulate.machine import Code, Machine
-from lanewise.simulate.relevance import is_flag, shape_operands
+from lanewise.simulate.relevance import is_flag
 from lanewise.simulate.strays import note_bound
 from lanewise.simulate.terms import Origin, Table, Term, Value, names, subterms, terms_in, with_values
 from lanewise.simulate.touches import MAX_SHARED_BYTES, MAX_TILE_SIDE, Touches, is_huge

@@ -194,7 +194,7 @@ class _Explorer:
                 simulation.touches.setdefault(event.node, []).append(event)
             elif isinstance(event, Executed):
                 simulation.executions.setdefault(event.node, []).append(event)
-        simulation.unresolved = machine.unresolved
+        simulation.unresolved, simulation.steps = machine.unresolved, machine.steps
         simulation.switches = {name for branch in self.branches for name in branch.switches()}
         hidden = list(self._hidden())
         live = []

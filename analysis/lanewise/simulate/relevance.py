@@ -12,6 +12,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.addresses import SHARED_SHIFT
 from lanewise.ir.program import Program
 from lanewise.ir.types import Scalar, Scope
+from lanewise.ir.walk import shape_operands
 
 SHARED, BARRIER, GLOBAL, OPERATION, CHECK, BRANCH = (1 << bit for bit in range(6))
 MAX_ODD_TILE_FACTOR = 105
@@ -357,13 +358,6 @@ def is_flag(access: ir.Access) -> bool:
     """A shared integer, which one lane may set to steer all the others."""
     shared = access.region is not None and access.region.space is ir.Space.SHARED
     return shared and access.shape is None and isinstance(access.type, Scalar) and access.type.kind != "float"
-
-
-def shape_operands(access: ir.Access) -> tuple[ir.Expr, ...]:
-    shape = access.shape
-    if isinstance(shape, ir.TensorTile):
-        return (shape.layout,) if shape.view is None else (shape.layout, shape.view)
-    return (shape.stride,) if isinstance(shape, ir.Tile) else ()
 
 
 def operands_of(node: object) -> tuple[ir.Expr, ...]:

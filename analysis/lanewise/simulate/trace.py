@@ -156,4 +156,5 @@ class Simulation(Struct, eq=False, kw_only=True):
     settings_behind: Callable[[Node], list[str]] = lambda node: []
     is_pooled_into: Callable[[Access, Access], bool] = lambda load, store: False
     switches: set[str] = set()  # Arguments that the kernel tests for equality, so that no value is a typical one.
+    steps: int = 0
     limits: list[tuple[Site, str]] = []  # Where a budget ran out, and which.

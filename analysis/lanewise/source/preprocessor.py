@@ -89,7 +89,8 @@ class _Preprocessor:
             self._report("limit", str(error), self._place)
         output.sources = list(self._sources)
         for macro in output.definitions:  # Include guards and defaults.
-            output.undefined_conditions.pop(macro.name, None)
+            if output.undefined_conditions.pop(macro.name, None):
+                output.overridable.add(macro.name)
             output.undefined_values.pop(macro.name, None)
         return output
 

@@ -51,6 +51,7 @@ class Expansion:
         self.sources: list[SourceFile] = []
         self.undefined_conditions: dict[str, Span] = {}  # Names that a conditional tested and nothing ever defines.
         self.undefined_values: dict[str, Span] = {}  # Those of them that were taken as 0, as in `#if N > 1`.
+        self.overridable: set[str] = set()  # Macros that are defined only after a test for being defined.
         self._skipped: list[Segment] = []  # The directive before each inactive span.
         # The tokens come in pieces: copied from a segment, starting at an index, or made by a macro call.
         self._starts: list[int] = []

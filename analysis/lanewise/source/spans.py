@@ -1,7 +1,7 @@
 """Places in source text, and edits to it."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -52,6 +52,9 @@ class Span(Struct, frozen=True):
     def line(self) -> int:
         return self.file.position(self.start)[0]
 
+    def holds(self, other: "Span") -> bool:
+        return self.start <= other.start and other.end <= self.end and self.file.path == other.file.path
+
     @property
     def key(self) -> tuple[str, int, int]:
         """Sorts in reading order, and is equal across readings of the same text."""
@@ -63,8 +66,30 @@ class Edit(Struct, frozen=True):
     text: str
 
 
+class Occupied:
+    """Places that do not overlap. Two insertions at one place do."""
+
+    def __init__(self) -> None:
+        self._keys: list[tuple[str, int, int]] = []
+
+    def is_free(self, span: Span) -> bool:
+        path, start, end = span.key
+        at = bisect_right(self._keys, span.key)
+        nearest = (key for key in self._keys[max(at - 1, 0) : at + 1] if key[0] == path)
+        return all(start != first and (last <= start or end <= first) for _, first, last in nearest)
+
+    def take(self, span: Span) -> bool:
+        """False if it is not free."""
+        if free := self.is_free(span):
+            insort(self._keys, span.key)
+        return free
+
+
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
     """`text` with edits made that do not overlap."""
-    for edit in sorted(edits, key=lambda edit: edit.span.key, reverse=True):
-        text = text[: edit.span.start] + edit.text + text[edit.span.end :]
-    return text
+    pieces: list[str] = []
+    done = 0
+    for edit in sorted(edits, key=lambda edit: edit.span.key):
+        pieces += text[done : edit.span.start], edit.text
+        done = edit.span.end
+    return "".join(pieces) + text[done:]

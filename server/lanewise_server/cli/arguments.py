@@ -43,7 +43,11 @@ def _check(parser: argparse.ArgumentParser) -> None:
     add("--ignore", **_RULES, help="do not report these rules")
     add("--fail-on", choices=("error", "warning", "hint"), help="the lowest severity that fails (default: error)")
     add("--fix", action="store_true", help="apply the safe fixes")
-    add("--unsafe-fixes", action="store_true", help="with --fix or --diff: also those that need a change on the host")
+    add(
+        "--unsafe-fixes",
+        action="store_true",
+        help="with --fix or --diff: also those that guess at intent, or that are not proved for every build",
+    )
     add("--diff", action="store_true", help="print what --fix would change, and change nothing")
     add("--baseline", metavar="FILE", help="leave out the findings recorded in this file")
     add("--update-baseline", action="store_true", help="record the present findings in the baseline file")

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Literal, TypeAlias
 
 import msgspec
@@ -48,18 +48,20 @@ class Baseline:
 
     def remove_known(self, files: Sequence[FileReport]) -> int:
         """Takes out the findings that are recorded and have grown no graver, and counts them."""
-        left = self._counts.copy()
-
-        def is_known(diagnostic: Diagnostic) -> bool:
-            for severity in Severity:
-                if severity >= diagnostic.severity and left[fingerprint(diagnostic), severity] > 0:
-                    left[fingerprint(diagnostic), severity] -= 1
-                    return True
-            return False
-
+        unknown = set(map(id, self.unknown(each for file in files for each in file.diagnostics)))
+        total = sum(len(file.diagnostics) for file in files)
         for file in files:
-            file.diagnostics = [each for each in file.diagnostics if not is_known(each)]
-        return self._counts.total() - left.total()
+            file.diagnostics = [each for each in file.diagnostics if id(each) in unknown]
+        return total - len(unknown)
+
+    def unknown(self, diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
+        used: Counter[tuple[Fingerprint, Severity]] = Counter()
+        for diagnostic in diagnostics:
+            keys = ((fingerprint(diagnostic), severity) for severity in Severity if severity >= diagnostic.severity)
+            if key := next((key for key in keys if used[key] < self._counts[key]), None):
+                used[key] += 1
+            else:
+                yield diagnostic
 
     def update(self, files: Sequence[FileReport], folders: Sequence[str]) -> int:
         """Records these files' findings. What is recorded outside them and these folders stays, while its file does."""

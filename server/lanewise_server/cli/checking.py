@@ -1,33 +1,46 @@
 """Checks files, each on its own: a crash on one is that file's report."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanewise.config.resolver import Resolution
-from lanewise.engine import Engine
-from lanewise.findings import Severity
-from lanewise.fixing import with_own_line_ends
+from lanewise.config.resolver import NO_OVERRIDES, Overrides, Resolution
+from lanewise.engine import Analysis, Engine
+from lanewise.findings import Finding, Severity
 from lanewise.frontends.dispatch import language_of
 from lanewise.source.files import FileStore, FileTooLarge, UnreadableFile
 from lanewise_server.cli.baseline import Fingerprint, fingerprint
 from lanewise_server.cli.parallel import run_all
 from lanewise_server.cli.report import Diagnostic, FileReport, Place, Remedy
 
+if TYPE_CHECKING:
+    from lanewise.engine.surroundings import Surroundings
+
+# One fix may serve every access to an array, and edit them all. Listing it with each would take the square of the room.
+MAX_REPEATED_EDITS = 16
+
+_surroundings: dict[bytes, "Surroundings"] = {}
+
 
 class Job(Struct, frozen=True):
     path: str
     resolution: Resolution
     overlay: dict[str, str] = {}
-    with_fixes: bool = False
+    overrides: Overrides = NO_OVERRIDES
+    run: bytes = b""  # Tells the jobs of one run from those of another.
+    allowance: int | None = 0  # The work that may go into verifying fixes. None: as much as it takes.
     known: frozenset[Fingerprint] = frozenset()  # Findings that will not be shown, and so need no fixes.
 
 
-def check_files(jobs: Sequence[Job], workers: int | None = None) -> list[FileReport]:
+def check_files(
+    jobs: Sequence[Job], workers: int | None = None, on_report: Callable[[FileReport], None] = lambda report: None
+) -> list[FileReport]:
     portable = [replace(job, resolution=replace(job.resolution, project=None)) for job in jobs]
-    return run_all(check_file, portable, _died, workers)
+    return run_all(check_file, portable, _died, workers, on_report)
 
 
 def check_file(job: Job) -> FileReport:
@@ -57,12 +70,15 @@ def _analyse(job: Job) -> FileReport:
     if not job.resolution.settings[0].language and not language_of(job.path, engine.files.read(job.path).text):
         return FileReport(path=job.path, failure="cannot tell its language; name it with --language")
     analysis = engine.analyse(job.path, job.resolution.settings)
-    diagnostics = []
-    for finding in job.resolution.reported([*analysis.findings, *analysis.unused_suppressions]):
-        diagnostic = Diagnostic.of(finding)
-        if job.with_fixes and diagnostic.may_have_fix and fingerprint(diagnostic) not in job.known:
-            diagnostic.fixes.extend(Remedy.of(with_own_line_ends(fix)) for fix in engine.fixes(analysis, finding))
-        diagnostics.append(diagnostic)
+    findings = job.resolution.reported([*analysis.findings, *analysis.unused_suppressions])
+    diagnostics = [Diagnostic.of(finding) for finding in findings]
+    wanted = {
+        finding: diagnostic
+        for finding, diagnostic in zip(findings, diagnostics, strict=True)
+        if finding.propose and fingerprint(diagnostic) not in job.known
+    }
+    if wanted and (job.allowance is None or job.allowance >= analysis.work):
+        _add_fixes(job, engine, analysis, wanted)
     translations = [variant.translation for variant in analysis.variants]
     return FileReport(
         path=job.path,
@@ -73,6 +89,26 @@ def _analyse(job: Job) -> FileReport:
         kernels=max((len(translation.programs) for translation in translations), default=0),
         sources=sorted({job.path, *(file.path for translation in translations for file in translation.sources)}),
     )
+
+
+def _add_fixes(job: Job, engine: Engine, analysis: Analysis, wanted: dict[Finding, Diagnostic]) -> None:
+    from lanewise.engine.verification import verify
+
+    listed: set[object] = set()
+    verified = verify(engine, analysis, wanted, surroundings(job), allowance=job.allowance)
+    for finding, fixes in verified.fixes.items():
+        wanted[finding].fixes = [Remedy.of(fix) for fix in fixes if fix.edits not in listed]
+        listed.update(fix.edits for fix in fixes if len(fix.edits) > MAX_REPEATED_EDITS)
+
+
+def surroundings(job: Job) -> "Surroundings":
+    """One for all the files of a run, so that the project is searched once."""
+    from lanewise.engine.surroundings import Surroundings
+
+    if job.run not in _surroundings:
+        _surroundings.clear()
+        _surroundings[job.run] = Surroundings(_files().with_text(job.overlay), job.overrides, os.getcwd())
+    return _surroundings[job.run]
 
 
 @cache

@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -15,21 +16,30 @@ def run_all(
     items: Sequence[_Item],
     on_death: Callable[[_Item], _Result],
     workers: int | None = None,
+    on_result: Callable[[_Result], None] = lambda result: None,
 ) -> list[_Result]:
-    """The results in the items' order, with a progress bar on a terminal."""
-    if len(items) <= 1:
-        return [function(item) for item in items]
+    """The results in the items' order, each announced once those before it are in. A terminal gets a progress bar."""
     results: Iterator[tuple[int, _Result]]
-    if workers == 1:
+    if workers == 1 or len(items) <= 1:
         results = enumerate(map(function, items))
     else:
         results = _in_processes(function, dict(enumerate(items)), on_death, workers or _cores())
-    if sys.stderr.isatty():
+    without_bar: Callable[[], AbstractContextManager[object]] = nullcontext
+    if sys.stderr.isatty() and len(items) > 1:
         from tqdm import tqdm
 
         tqdm.monitor_interval = 0  # Its thread would be running when the workers are forked.
         results = iter(tqdm(results, total=len(items), unit=" files", leave=False))
-    return [result for _, result in sorted(results, key=lambda pair: pair[0])]
+        without_bar = tqdm.external_write_mode
+    done: list[_Result] = []
+    early: dict[int, _Result] = {}
+    for index, result in results:
+        early[index] = result
+        while len(done) in early:
+            done.append(early.pop(len(done)))
+            with without_bar():
+                on_result(done[-1])
+    return done
 
 
 def _in_processes(

@@ -29,15 +29,19 @@ class Place(Struct, frozen=True):
 
 class Remedy(Struct, frozen=True):
     title: str
-    safe: bool
+    caveat: str
     edits: list[tuple[Place, str]]
+
+    @property
+    def safe(self) -> bool:
+        return not self.caveat
 
     @classmethod
     def of(cls, fix: Fix) -> "Remedy":
-        return cls(fix.title, fix.safe, [(Place.of(edit.span), edit.text) for edit in fix.edits])
+        return cls(fix.title, fix.caveat, [(Place.of(edit.span), edit.text) for edit in fix.edits])
 
 
-class Diagnostic(Struct, frozen=True):
+class Diagnostic(Struct):
     rule: str
     severity: Severity
     message: str
@@ -47,7 +51,7 @@ class Diagnostic(Struct, frozen=True):
     holds_for: tuple[str, ...] = ()
     missing: tuple[Missing, ...] = ()
     may_have_fix: bool = False
-    fixes: list[Remedy] = []  # Filled in only for output that shows them.
+    fixes: list[Remedy] | None = None  # None: they were not looked for.
 
     @classmethod
     def of(cls, finding: Finding) -> "Diagnostic":

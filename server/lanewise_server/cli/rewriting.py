@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from lanewise.fixing import edits_by_file, fix_all
+from lanewise.engine.fixing import edits_by_file, fix_all
 from lanewise.source.files import FileStore, UnreadableFile, decode, edit_bytes
 from lanewise.source.spans import LINE_END, Edit
-from lanewise_server.cli.checking import Job
+from lanewise_server.cli.checking import Job, surroundings
 from lanewise_server.cli.terminal import UsageError
 from lanewise_server.cli.writing import write_atomically
 
@@ -25,11 +25,13 @@ class Rewriter:
         return set(self._rounds)
 
     def fix(self, job: Job) -> None:
-        fixed = fix_all(self._files, job.path, job.resolution, unsafe=self._unsafe, may_edit=self._may_edit)
-        self.count += len(fixed.fixes)
+        fixed = fix_all(
+            self._files, job.path, job.resolution, surroundings(job), unsafe=self._unsafe, may_edit=self._may_edit
+        )
+        self.count += sum(map(len, fixed.rounds))
         self._files.overlay |= fixed.texts
-        for fix in fixed.fixes:
-            for file, edits in edits_by_file(fix).items():
+        for fixes in fixed.rounds:
+            for file, edits in edits_by_file(fixes).items():
                 self._rounds.setdefault(file.path, []).append(edits)
 
     def edited(self, path: str, data: bytes) -> bytes:

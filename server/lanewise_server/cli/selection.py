@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from lanewise.config.errors import unknown_name
 from lanewise.config.resolver import Overrides, Resolver
-from lanewise.queries.includers import find_includer, is_header
+from lanewise.engine.includers import find_includer, is_header
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.files import FileStore, UnreadableFile
 from lanewise_server.cli.checking import Job
@@ -22,6 +22,7 @@ class Selection:
         self.files = files
         self.resolver = Resolver(files, RULE_NAMES)
         self._overrides = overrides
+        self._run = os.urandom(8)
         self._discovery = Discovery(self.resolver, overrides.config, exclude)
         given = dict.fromkeys(map(os.path.abspath, paths))
         self.folders = [path for path in given if os.path.isdir(path)]
@@ -32,7 +33,9 @@ class Selection:
         self.paths = sorted(found)
 
     def job(self, path: str) -> Job:
-        return Job(path, self.resolver.resolve(path, self._overrides), dict(self.files.overlay))
+        return Job(
+            path, self.resolver.resolve(path, self._overrides), dict(self.files.overlay), self._overrides, self._run
+        )
 
     def check(self, run: Callable[[list[Job]], list[FileReport]]) -> list[FileReport]:
         """Headers wait for the entry files: one that those include has been checked, and with their defines."""

@@ -37,7 +37,7 @@ def _fixes(question: Question, checked: Checked, finding: Finding) -> Iterator[J
     for number, fix in enumerate(actions.fixes(question.workspace, checked, finding)):
         action = _quick_fix(question, finding, fix)
         if not fix.safe:
-            action["title"] += " (unsafe: review it)"
+            action["title"] += f" (unsafe: {fix.caveat})"
         yield action | {"isPreferred": number == 0 and fix.safe}
 
 

@@ -29,6 +29,7 @@ def logical(lo: Lowering, name: str, left_node: Node, right_node: Node) -> Value
     left = conversions.condition(lo, first, left_node)
     decided = int(name == "||")
     if isinstance(left, Const) and left.value == decided:
+        lo.drop(left, right_node)
         return Value(left, BOOL)
     effects, right = lo.apart(lambda: expressions.condition(lo, right_node))
     if isinstance(left, Const):
@@ -54,6 +55,7 @@ def conditional(lo: Lowering, node: Node) -> Operand:
         return select(lo, test, expressions.value(lo, sides[0]), expressions.value(lo, sides[1]), node)
     chooser = conversions.condition(lo, test, test_node)
     if isinstance(chooser, Const):
+        lo.drop(chooser, sides[bool(chooser.value)])
         chosen = expressions.operand(lo, sides[not chooser.value])
         if isinstance(chosen, Value) and isinstance(chosen.expr, Const) and chooser.defaults:
             return Value(Const(chosen.expr.value, chosen.expr.defaults | chooser.defaults), chosen.type)

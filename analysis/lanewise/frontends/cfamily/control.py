@@ -31,8 +31,9 @@ def loop(lo: Lowering, node: Node) -> Exit | None:
     test_first = node.type != "do_statement"
     start, _ = lo.apart(partial(_first_clause, lo, node.child_by_field_name("initializer")))
     effects, (test, test_node) = lo.apart(partial(statements.condition, lo, clause)) if clause else ([], (ONE, node))
-    if _fails_at_once(start, test):
+    if (failed := _failing_at_once(start, test)) is not None:
         lo.out += start + effects
+        lo.drop(failed, body if test_first else None)
         return None if test_first else breakable(lo, partial(statements.body, lo, body), also_continues=True)
     update = node.child_by_field_name("update")
     step = [] if update is None else lo.apart(partial(expressions.effect, lo, update))[0]
@@ -54,14 +55,14 @@ def _first_clause(lo: Lowering, node: Node | None) -> None:
         (statements.declaration if node.type == "declaration" else expressions.effect)(lo, node)
 
 
-def _fails_at_once(start: list[Stmt], test: Expr) -> bool:
-    """Constants switch the loop off, as in `for (i = 0; i < 0; i++)`."""
+def _failing_at_once(start: list[Stmt], test: Expr) -> Const | None:
+    """The first test, if constants switch the loop off, as in `for (i = 0; i < 0; i++)`."""
     match start, test:
         case [Declare(variable, Const() as first)], Binary(name, type, Read(read), Const() as bound) if (
             read is variable
         ):
             test = folding.binary(name, type, first, bound)
-    return isinstance(test, Const) and not test.value
+    return test if isinstance(test, Const) and not test.value else None
 
 
 def _loop_body(lo: Lowering, exit: Exit, lower: Callable[[], object]) -> list[Stmt]:
@@ -157,6 +158,7 @@ def switch(lo: Lowering, node: Node) -> Exit | None:
             while tests:
                 test = folding.binary("|", BOOL, tests.pop(), test)
             if isinstance(test, Const):
+                lo.drop(test, *(cases[number + 1 :] if test.value else [cases[number]]))
                 if test.value:
                     return run_from(number)
                 continue

@@ -16,7 +16,7 @@ from lanewise.frontends.cfamily.syntax import PastLimit, Unreadable, declared_na
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.translation import Request, Translation
 from lanewise.ir.nodes import Assume, Const, Expr, Unmodelled
-from lanewise.ir.program import Dialect, Program
+from lanewise.ir.program import Dialect, Program, Routine
 from lanewise.ir.sites import Site
 from lanewise.source.preprocessor import Expansion, preprocess
 from lanewise.source.spans import SourceFile
@@ -102,6 +102,7 @@ def program(
         _assume(lo)
 
     lo.entry = function
+    lo.routines = {function.node.id: Routine(function.name, lo.site(function.node))} | lo.routines
     try:
         inlining.run(lo, function, scope or function.scope, start)
     except (statements.TooLarge, Unreadable) as error:
@@ -122,6 +123,9 @@ def program(
         dialect=dialect,
         workgroup_size=(x, y, z),
         subgroup_size=lo.subgroup_size,
+        possible_subgroup_sizes=lo.possible_subgroup_sizes,
+        routines=list(lo.routines.values()),
+        dropped=list(dict.fromkeys(lo.dropped)),
         workgroup_size_site=size_site,
         workgroup_size_defaults=frozenset().union(*[size.defaults for size in sizes]),
         workgroup_size_known=is_known,

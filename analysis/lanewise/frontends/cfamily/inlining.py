@@ -30,12 +30,14 @@ from lanewise.frontends.cfamily.syntax import (
 )
 from lanewise.frontends.cfamily.values import AUTO, BRACES, NOTHING, Columns, Local, Memory, Operand, Value, opaque
 from lanewise.ir.nodes import Assign, Block, Const, Declare, Leave, Read, Variable
+from lanewise.ir.program import Routine
 from lanewise.ir.types import VOID, Array, Pointer, Record
 
 if TYPE_CHECKING:
     from lanewise.frontends.cfamily.calls import Match
 
 MAX_DEPTH = 40
+_ALSO_ON_HOST = frozenset({"__host__", "constexpr"})
 
 # A guess that saves lowering twice; `Unit.assigned` catches what it misses.
 _ASSIGNED = re.compile(
@@ -141,6 +143,9 @@ def run(
 ) -> Operand:
     """Lowers the body in a frame of its own, after `bind` has declared the parameters."""
     body = field(function.node, "body")
+    if function.node.id not in lo.routines:
+        device_only = _ALSO_ON_HOST.isdisjoint(lo.document.head(function.node, body))
+        lo.routines[function.node.id] = Routine(function.name, lo.site(function.node), device_only)
     saved = lo.out, lo.scope, lo.frame
     caller, lo.out, lo.scope = lo.out, [], Scope(outer)
     frame = Frame(Exit(lo.out), this=this, assigned=assigned_names(lo, body), depth=lo.frame.depth + 1)

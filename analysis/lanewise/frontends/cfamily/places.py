@@ -44,6 +44,10 @@ def whole(region: Region, type: Type, *, volatile: bool = False) -> Memory:
     return Memory(type, region, ZERO, ZERO, volatile=volatile)
 
 
+def is_assignable(operand: Operand) -> bool:
+    return isinstance(operand, Local) and not operand.variable.read_only
+
+
 def load(lo: Lowering, operand: Operand, node: Node) -> Value:
     """`node` is where the place is written."""
     type = operand.type

@@ -10,12 +10,13 @@ from lanewise.config.settings import Settings
 from lanewise.frontends.cfamily.problems import Problems
 from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Lazy, Scope
 from lanewise.frontends.cfamily.syntax import PastLimit
-from lanewise.frontends.cfamily.values import Operand
+from lanewise.frontends.cfamily.values import NO_DEFAULTS, Operand
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.translation import Request
 from lanewise.ir import types
 from lanewise.ir.addresses import MAX_SHARED_REGIONS, AddressSpace
-from lanewise.ir.nodes import Expr, Label, Operation, Region, Space, Stmt, Variable
+from lanewise.ir.nodes import Const, Expr, Label, Operation, Region, Space, Stmt, Variable
+from lanewise.ir.program import Dropped, Routine
 from lanewise.ir.sites import Context, Site
 from lanewise.ir.types import VOID, Type
 
@@ -100,6 +101,9 @@ class Lowering:
         self.workgroup_size: tuple[Expr, ...] | None = None
         self.grid_size: tuple[Expr, ...] | None = None
         self.subgroup_size = self.settings.default_subgroup_size
+        self.possible_subgroup_sizes = self.settings.possible_subgroup_sizes
+        self.routines: dict[int, Routine] = {}  # By the id of their definitions.
+        self.dropped: list[Dropped] = []
         self.is_host = False  # It is walking code that runs on the CPU, where unknown names are normal.
         self.statements = 0
         self.endless: set[int] = set()  # Functions whose calls have gone too deep.
@@ -133,6 +137,11 @@ class Lowering:
     def operation(self, node: Node, subject: object, *operands: Expr, scope: types.Scope = types.Scope.LANE) -> None:
         site = self.site(node)
         self.out.append(Operation(site=site, context=self.context, subject=subject, operands=operands, scope=scope))
+
+    def drop(self, test: Expr | None, *nodes: Node | None) -> None:
+        """Notes code that is not lowered, because of a constant test."""
+        defaults = test.defaults if isinstance(test, Const) else NO_DEFAULTS
+        self.dropped += [Dropped(self.site(node), defaults) for node in nodes if node is not None]
 
     def region(self, key: object, make: Callable[[], Region]) -> Region:
         """One region for each key, however often its declaration is inlined."""

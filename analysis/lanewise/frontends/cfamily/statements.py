@@ -50,8 +50,10 @@ class TooLarge(Exception):
 
 
 def sequence(lo: Lowering, nodes: list[Node]) -> Exit | None:
-    for node in nodes:
+    for number, node in enumerate(nodes):
         if (exit := statement(lo, node)) is not None:
+            if node.type in _KINDS:
+                lo.drop(None, *nodes[number + 1 :])
             return exit
     return None
 
@@ -223,7 +225,8 @@ def _if(lo: Lowering, node: Node) -> Exit | None:
     else:
         test, test_node = condition(lo, field(node, "condition"))
     if isinstance(test, Const):
-        chosen = then if test.value else otherwise
+        chosen, other = (then, otherwise) if test.value else (otherwise, then)
+        lo.drop(test, other)
         return chosen and body(lo, chosen)
     first, first_exit = lo.apart(partial(body, lo, then))
     second, second_exit = lo.apart(partial(body, lo, otherwise)) if otherwise else ([], None)
@@ -233,6 +236,11 @@ def _if(lo: Lowering, node: Node) -> Exit | None:
 
 def _in_own_scope(handler: Callable[[Lowering, Node], Exit | None]) -> Callable[[Lowering, Node], Exit | None]:
     return lambda lo, node: scoped(lo, partial(handler, lo, node))
+
+
+def _prefixed(lo: Lowering, node: Node) -> Exit | None:
+    """A statement after an attribute or a label."""
+    return statement(lo, node.named_children[-1], in_braces=lo.context is None or lo.context.in_braces)
 
 
 def _goto(lo: Lowering, node: Node) -> None:
@@ -257,9 +265,7 @@ _HANDLERS: dict[str, Callable[[Lowering, Node], Exit | None]] = {
     "break_statement": lambda lo, node: control.jump(lo, lo.frame.breaks),
     "continue_statement": lambda lo, node: control.jump(lo, lo.frame.continues),
     "return_statement": lambda lo, node: inlining.leave(lo, node.named_children[0] if node.named_child_count else None),
-    **dict.fromkeys(
-        ("attributed_statement", "labeled_statement"), lambda lo, node: statement(lo, node.named_children[-1])
-    ),
+    **dict.fromkeys(("attributed_statement", "labeled_statement"), _prefixed),
     "try_statement": lambda lo, node: statement(lo, field(node, "body")),
     "throw_statement": lambda lo, node: inlining.leave(lo, None),
     "goto_statement": _goto,

@@ -48,14 +48,14 @@ def bind(lo: Lowering, declared: Declared, value: Value | None) -> Operand:
     """Makes a variable, unless the name can stand for its first value."""
     place = declared.node.start_byte
     type = declared.type if value is None else value.type
+    is_constant = "const" in declared.qualifiers or "constexpr" in declared.qualifiers
     if value is not None and (folding.is_plain(value.expr) or isinstance(type, Closure)):
-        is_constant = "const" in declared.qualifiers or "constexpr" in declared.qualifiers
         is_kept = not isinstance(type, Array) and declared.name not in lo.frame.assigned
         if (is_constant or is_kept) and place not in lo.unit.assigned:
             target = value.target and places.pin(lo, value.target)
             assert not isinstance(target, (Value, Memory, Swizzle))
             return Value(value.expr, type, value.region, target, value.indices, place)
-    variable = Variable(declared.name, type)
+    variable = Variable(declared.name, type, read_only=is_constant)
     lo.out.append(Declare(variable, None if value is None else value.expr))
     region = None
     if value is not None:

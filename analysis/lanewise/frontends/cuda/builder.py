@@ -39,7 +39,7 @@ class Builder:
         lo, kernel = self.lo, self.kernel
         if self.scope is None:
             return None
-        lo.subgroup_size = 32
+        lo.subgroup_size, lo.possible_subgroup_sizes = 32, (32,)
         lo.workgroup_size = lo.within(self.scope, self._block)
         name = kernel.name
         if kernel.template is not None and kernel.template.named_child_count:

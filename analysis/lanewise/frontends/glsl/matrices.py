@@ -11,7 +11,7 @@ from lanewise.frontends.cfamily.layout import innermost
 from lanewise.frontends.cfamily.scopes import Closure
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable
-from lanewise.frontends.cfamily.values import NOTHING, ZERO, Local, Memory, Operand, Value, known, opaque
+from lanewise.frontends.cfamily.values import NOTHING, ZERO, Memory, Operand, Value, known, opaque
 from lanewise.frontends.glsl.types import PLAIN_TYPES, TENSOR_LAYOUT, TENSOR_VIEW, extensions
 from lanewise.ir.nodes import (
     Alignment,
@@ -235,7 +235,7 @@ def _setter(operator: str | None) -> Intrinsic:
     def lower(lo: Lowering, call: Call) -> Value:
         old = value_at(lo, call, 0)
         if call.is_statement:
-            original = lo.site(call.nodes[0]) if isinstance(call.arguments[0], Local) else None
+            original = lo.site(call.nodes[0]) if places.is_assignable(call.arguments[0]) else None
             lo.operation(call.node, DiscardedResult(call.name, original))
         if operator is None:
             return old

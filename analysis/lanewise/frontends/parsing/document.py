@@ -113,6 +113,13 @@ class Document:
     def tokens_between(self, start: int, end: int) -> list[str]:
         return self.source.tokens[slice(*self._tokens(start, end))]
 
+    def head(self, node: Node, body: Node) -> list[str]:
+        """The tokens of a definition up to its body, with those before it that were not parsed, as `__host__` is not."""
+        first, end = self._tokens(node.start_byte, body.start_byte)
+        while first and self._starts[first] - self._starts[first - 1] == 1:
+            first -= 1
+        return self.source.tokens[first:end]
+
     def is_in_unreadable_text(self, name: str) -> bool:
         """So it may have been declared there."""
         return any(name in self.source.tokens[first:end] for first, end in self.unreadable)

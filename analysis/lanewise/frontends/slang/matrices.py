@@ -8,7 +8,7 @@ from lanewise.frontends.cfamily.intrinsics import value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Closure, Foreign, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import NOTHING, Local, Memory, Operand, Special, Value, integer, opaque
+from lanewise.frontends.cfamily.values import NOTHING, Memory, Operand, Special, Value, integer, opaque
 from lanewise.frontends.hlsl import tiles, types
 from lanewise.frontends.hlsl.matrices import ANY_USE_CHANGE, UNKNOWN_MATRIX, USES, vulkan_matrix
 from lanewise.frontends.hlsl.resources import BYTE_BUFFER
@@ -164,6 +164,7 @@ def _set(lo: Lowering, call: Call, tensor: Operand, operator: str | None) -> Val
     old = places.load(lo, tensor, call.node)
     if call.is_statement:
         written = call.node.named_children[0].named_children[0]
-        lo.operation(call.node, DiscardedResult(call.name, lo.site(written) if isinstance(tensor, Local) else None))
+        original = lo.site(written) if places.is_assignable(tensor) else None
+        lo.operation(call.node, DiscardedResult(call.name, original))
     numbers = [value_at(lo, call, number, U32).expr for number in range(len(call.arguments))]
     return old if operator is None else Value(TensorOp(operator, (old.expr, *numbers)), old.type)

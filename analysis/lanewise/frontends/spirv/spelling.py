@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from lanewise.findings import Finding, Fix, Proposal, Severity
+from lanewise.findings import Basis, Finding, Fix, Proposal, Severity
 from lanewise.frontends.spirv.grammar import GRAMMAR, Entry, Op, enumerants
 from lanewise.frontends.spirv.module import NAME, Instruction, Module
 from lanewise.source.spans import Edit, Span
@@ -50,5 +50,7 @@ def _vendor(name: str) -> str:
 
 def _finding(span: Span, name: str, extension: str) -> Finding:
     message = f"`{span.text}` is another name for `{name}`, which is the spelling of this module's {extension}."
-    proposal = Proposal(Fix(f"Write `{name}`", (Edit(span, name),)))
+    proposal = Proposal(
+        Fix(f"Write `{name}`", (Edit(span, name),)), Basis.SPELLING, manner="name", claims=frozenset([span])
+    )
     return Finding("renamed-spirv-name", Severity.HINT, message, span, propose=lambda: [proposal])

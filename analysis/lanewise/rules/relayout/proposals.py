@@ -5,79 +5,123 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from lanewise.findings import Fix, Proposal
-from lanewise.ir.nodes import Tile
-from lanewise.memory.budget import shared_bytes, used_regions
+from lanewise.findings import Fix, Outcome, Proposal
+from lanewise.ir.nodes import Access, Region, Tile
+from lanewise.ir.sites import Site
+from lanewise.memory.budget import shared_bytes, shared_limit, used_regions
+from lanewise.rules.devices import candidates
+from lanewise.rules.equivalence import equivalent
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.relayout.edits import Rewriter
-from lanewise.rules.relayout.equivalence import equivalent, fully_known
-from lanewise.rules.relayout.search import Padding, Search, Swizzle
-from lanewise.simulate.trace import Simulation, Touch
+from lanewise.rules.relayout.search import Array, Padding, Search, Swizzle
+from lanewise.rules.rows import is_padded
+from lanewise.simulate.trace import Touch
 
 MAX_PROPOSALS = 12
+LEAST_SHARED_BYTES = 16384  # That Vulkan lets a device offer.
 
 
 def propose(kernel: Kernel, touch: Touch) -> Iterator[Proposal]:
     """Paddings and swizzles that end the bank conflict of this execution."""
-    search = Search(kernel, touch)
-    return _proposals(search, [option.layout for option in search.options()], for_cost=True)
+    if _can_move(kernel, touch.region):
+        search = Search(kernel, touch)
+        yield from _proposals(search, [option.layout for option in search.options()], for_cost=True)
 
 
 def realign(kernel: Kernel, touch: Touch, alignment: int) -> Iterator[Proposal]:
     """The least padding that makes the rows that this execution steps over a multiple of `alignment` bytes."""
-    search = Search(kernel, touch)
-    pitches = (pitch for pitch in dict.fromkeys(search.steps.get(touch.node, ())) if pitch > alignment)
-    return _proposals(search, [Padding(pitch, -pitch % alignment) for pitch in pitches if pitch % alignment])
+    if _can_move(kernel, touch.region):
+        search = Search(kernel, touch)
+        pitches = (pitch for pitch in dict.fromkeys(search.array.steps.get(touch.node, ())) if pitch > alignment)
+        yield from _proposals(search, [Padding(pitch, -pitch % alignment) for pitch in pitches if pitch % alignment])
 
 
 def action(search: Search, layout: Padding | Swizzle) -> str:
-    name, tile = search.region.name, search.touch.node.shape
+    region, tile = search.touch.region, search.touch.node.shape
     if isinstance(layout, Swizzle):
-        return f"Swizzle `{name}` in {layout.unit}-byte pieces"
+        return f"Swizzle `{region.name}` in {layout.unit}-byte pieces"
     # A buffer that is used again under another type is padded in that type's elements.
-    unit = max(tile.unit // 8, 1) if isinstance(tile, Tile) else search.element_bytes
-    return f"Pad rows of `{name}` to {(layout.pitch + layout.pad) // unit}"
+    unit = max(tile.unit // 8, 1) if isinstance(tile, Tile) else search.array.element_bytes
+    pitch = (layout.pitch + layout.pad) // unit
+    if search.array.kernel.once(is_padded, region, layout.pitch):
+        return f"Change the pitch of `{region.name}` from {layout.pitch // unit} to {pitch}"
+    return f"Pad rows of `{region.name}` to {pitch}"
+
+
+def _can_move(kernel: Kernel, region: Region) -> bool:
+    """It was written in source, and the trace shows everything that is done to it."""
+    unknown = kernel.once(_unresolved_regions)
+    is_known = not kernel.simulation.unmodelled and region not in unknown and None not in unknown
+    return is_known and bool(kernel.program.routines) and region.site is not None
+
+
+def _unresolved_regions(kernel: Kernel) -> set[Region | None]:
+    simulation = kernel.simulation
+    return {node.region for node in simulation.shared_accesses if node in simulation.unresolved}
+
+
+def _rewriter(kernel: Kernel, array: Array, for_cost: bool) -> Rewriter:
+    return Rewriter(array, for_cost)
 
 
 def _proposals(search: Search, layouts: Sequence[Padding | Swizzle], for_cost: bool = False) -> Iterator[Proposal]:
-    kernel, region = search.kernel, search.region
-    writable = kernel.program.dialect.workgroup_barrier is not None
-    if not writable or region.site is None or not fully_known(kernel.simulation, region):
-        return
-    rewriter = Rewriter(search, region.site.span, for_cost)
+    array, region = search.array, search.touch.region
+    rewriter = array.kernel.once(_rewriter, array, for_cost)
     rewrites = [(layout, each) for layout in layouts for each in rewriter.rewrites(layout)]
     for layout, rewrite in rewrites[:MAX_PROPOSALS]:
-        # Where the launch's size is not known, nothing shows that it covers the padding.
-        needs_host = region.size is None and isinstance(layout, Padding)
-        fix = Fix(action(search, layout), rewrite.edits, rewrite.safe and not needs_host)
-        yield Proposal(fix, partial(_confirm, search, fix, needs_host, for_cost), family=type(layout).__name__)
+        caveat = rewrite.caveat
+        if region.size is None and isinstance(layout, Padding):
+            caveat = "the launch must give more bytes"
+        fix, review = Fix(action(search, layout), rewrite.edits, caveat), partial(_review, search, for_cost)
+        manner = "constant" if rewrite.of_constant else "layout"
+        yield Proposal(fix, rewrite.basis, review, type(layout).__name__, manner, frozenset([region]))
 
 
-def _confirm(
-    search: Search, fix: Fix, needs_host: bool, for_cost: bool, kernels: Sequence[Kernel], edited: Sequence[Kernel]
-) -> Fix | None:
-    """Other instantiations, variants and kernels may share the edited text, so all of them must keep their meaning."""
-    if len(kernels) != len(edited) or search.kernel not in kernels:
+def _review(search: Search, for_cost: bool, fix: Fix, outcome: Outcome) -> Fix | None:
+    if not equivalent(outcome):
         return None
-    twins = dict(zip(kernels, edited, strict=True))
-    old, new = search.kernel.simulation, twins.pop(search.kernel).simulation
-    if not equivalent(old, new) or not all(equivalent(a.simulation, b.simulation) for a, b in twins.items()):
-        return None
-    gain = _gain(search, old, new) if for_cost else ""
+    fix = replace(fix, caveat=fix.caveat or outcome.after.once(_outgrown_device, outcome.before))
+    if outcome.before is not search.array.kernel:
+        return fix
+    gain = _gain(search, outcome) if for_cost else []
     if gain is None:
         return None
-    added = shared_bytes(used_regions(new)) - shared_bytes(used_regions(old))
-    room = "the launch must give more bytes" if needs_host else f"{added:+,} bytes"
-    return replace(fix, title=f"{fix.title}: {gain}{room}")
+    region = search.touch.region
+    size = outcome.after.once(_twin_regions, outcome.before).get(region, region).size
+    room = [] if size is None or region.size is None else [f"{size - region.size:+,} bytes"]
+    return replace(fix, title=f"{fix.title}: {', '.join(gain + room)}" if gain + room else fix.title)
 
 
-def _gain(search: Search, old: Simulation, new: Simulation) -> str | None:
+def _outgrown_device(after: Kernel, before: Kernel) -> str:
+    """With no target, the kernel may be meant for any device that takes it now."""
+    old, new = (shared_bytes(used_regions(each.simulation)) for each in (before, after))
+    for target in candidates(after) if new > max(old, LEAST_SHARED_BYTES) else ():
+        if (limit := shared_limit(after.program, target)) and old <= limit.bytes < new:
+            return f"{new:,} bytes are too many for {limit.owner}"
+    return ""
+
+
+def _twin_regions(after: Kernel, before: Kernel) -> dict[Region, Region]:
+    return dict(zip(before.program.memory.shared, after.program.memory.shared, strict=False))
+
+
+def _twin_accesses(after: Kernel, before: Kernel) -> dict[Site, list[tuple[Access, Access]]]:
+    found: dict[Site, list[tuple[Access, Access]]] = {}
+    for old, new in zip(before.simulation.shared_accesses, after.simulation.shared_accesses, strict=True):
+        found.setdefault(old.site, []).append((old, new))
+    return found
+
+
+def _gain(search: Search, outcome: Outcome) -> list[str] | None:
     """As simulated, not as predicted. None if the access is no cheaper."""
-    twins = dict(zip(old.shared_accesses, new.shared_accesses, strict=True))
-    nodes = [node for node in search.touches if node.site == search.touch.node.site and node in twins]
-    before = search.model.worst(touch for node in nodes for touch in old.touches[node])
-    after = search.model.worst(touch for node in nodes for touch in new.touches.get(twins[node], ()))
+    twins = outcome.after.once(_twin_accesses, outcome.before).get(search.touch.node.site, ())
+    twins = [pair for pair in twins if pair[0] in search.array.touches]
+    model = search.array.model
+    before, after = (
+        model.worst(touch for pair in twins for touch in kernel.simulation.touches.get(pair[side], ()))
+        for side, kernel in enumerate((outcome.before, outcome.after))
+    )
     if before is None or after is None or after[1].actual >= before[1].actual:
         return None
-    estimate = " (estimated)" if search.model.estimated(search.touch) else ""
-    return f"{before[1].actual} to {after[1].actual} wavefronts{estimate}, "
+    estimate = " (estimated)" if model.estimated(search.touch) else ""
+    return [f"{before[1].actual} to {after[1].actual} wavefronts{estimate}"]

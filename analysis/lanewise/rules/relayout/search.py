@@ -1,7 +1,7 @@
 """Tries paddings and swizzles on the addresses that were simulated, without touching the source."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from math import inf, lcm
 
 from msgspec import Struct
@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from lanewise.hardware.banks import WORD_BYTES
 from lanewise.hardware.requests import Ints
 from lanewise.hardware.targets import default_target
+from lanewise.ir import types
 from lanewise.ir.nodes import Access, Region, Rows, Tile
-from lanewise.ir.types import Array
 from lanewise.memory.budget import shared_bytes, shared_limit, used_regions
 from lanewise.memory.costs import WIDEST, Cost, CostModel
 from lanewise.rules.costly import reportable
 from lanewise.rules.kernel import Kernel
-from lanewise.rules.relayout.dataflow import Dataflow
+from lanewise.rules.relayout.products import products
 from lanewise.simulate.lanes import Lanes, Pattern, spread
 from lanewise.simulate.trace import Touch
 
@@ -56,37 +56,60 @@ class Option(Struct, frozen=True):
     added_bytes: int
 
 
+class Effect(Struct, frozen=True):
+    """What a layout does to the accesses of an array, none of which it makes a conflict."""
+
+    total: int  # Wavefronts of them all.
+    conflicting: frozenset[Access]  # Those that still are.
+
+
 class Search:
     """For one execution that conflicts."""
 
     def __init__(self, kernel: Kernel, touch: Touch) -> None:
-        self.kernel = kernel
         self.touch = touch
-        self.region = touch.region
-        self.model = CostModel.of(kernel.program, kernel.target)
-        self.strides = array_strides(touch.region)
-        self.element_bytes = self.strides[-1]
-        by_node = {
-            node: [each for each in touches if each.region is touch.region]
-            for node, touches in kernel.simulation.touches.items()
-        }
-        self.touches = {node: touches for node, touches in by_node.items() if touches}
-        self._samples = {node: self._sample(touches) for node, touches in self.touches.items()}
-        self._before = {node: self.model.worst(touches) for node, touches in self._samples.items()}
-
-    @cached_property
-    def dataflow(self) -> Dataflow:
-        return Dataflow(self.kernel.program)
+        self.array = kernel.once(Array, touch.region)
 
     def options(self) -> list[Option]:
         """The best padding and swizzle for each pitch that the array may have. Cheapest first; padding wins a tie."""
         best = []
-        for pitch in self._pitches():
-            # A buffer may be used again for something else, with a pitch of its own.
-            stepping = {node for node in self.touches if pitch in self.steps[node]}
-            for layouts in (list(self._paddings(pitch)), list(self._swizzles(pitch))):
-                best += self._cheapest(layouts, set(self.touches)) or self._cheapest(layouts, stepping)
+        for pitch in self.array.pitches(self.touch.node):
+            for layouts in (list(self.array.paddings(pitch)), list(self.array.swizzles(pitch))):
+                # A buffer may be used again for something else, with a pitch of its own.
+                best += self._cheapest(layouts, only_stepping=False) or self._cheapest(layouts, only_stepping=True)
         return sorted(best, key=lambda option: (option.total, isinstance(option.layout, Swizzle)))
+
+    def _cheapest(self, layouts: Sequence[Padding | Swizzle], only_stepping: bool) -> list[Option]:
+        array, options = self.array, []
+        for layout in layouts:
+            touch = array.moved(self.touch, layout)
+            if (cost := array.model.cost(touch)) is None or reportable(cost):
+                continue
+            effect = array.effect(layout, only_stepping)
+            if effect and effect.total < array.total and self.touch.node not in effect.conflicting:
+                options.append(Option(layout, touch, cost, effect.total, array.added_bytes(layout)))
+        return sorted(options, key=lambda option: option.total)[:1]
+
+
+class Array:
+    """One shared array and all that is done to it."""
+
+    def __init__(self, kernel: Kernel, region: Region) -> None:
+        self.kernel = kernel
+        self.region = region
+        self.model = CostModel.of(kernel.program, kernel.target)
+        self.strides = array_strides(region)
+        self.element_bytes = self.strides[-1]
+        self.touches = kernel.touches_by_region[region]
+        # The bytes that must stay together, and aligned.
+        self._grain = lcm(WORD_BYTES, self.element_bytes, *map(_needed_alignment, self.touches))
+        self._has_tiles = any(isinstance(node.shape, Tile) for node in self.touches)
+        self._samples = {node: self._sample(touches) for node, touches in self.touches.items()}
+        self._costs = {
+            node: worst[1] for node, touches in self._samples.items() if (worst := self.model.worst(touches))
+        }
+        self.total = sum(cost.actual * len(self.touches[node]) for node, cost in self._costs.items())
+        self.effect = cache(self._effect)
 
     @cached_property
     def steps(self) -> dict[Access, list[int]]:
@@ -94,14 +117,57 @@ class Search:
         return {
             node: [touches[0].stride]
             if isinstance(node.shape, Tile) and isinstance(touches[0].stride, int)
-            else [product.step for product in self.dataflow.products(node)]
+            else [product.step for product in products(self.kernel.dataflow, node)]
             for node, touches in self.touches.items()
         }
 
-    def _cheapest(self, layouts: Sequence[Padding | Swizzle], moved: set[Access]) -> list[Option]:
-        total = sum(worst[1].actual * len(self.touches[node]) for node, worst in self._before.items() if worst)
-        tried = [option for layout in layouts if (option := self._try(layout, moved)) and option.total < total]
-        return sorted(tried, key=lambda option: option.total)[:1]
+    @cached_property
+    def _all_steps(self) -> list[int]:
+        return list(dict.fromkeys(step for each in self.steps.values() for step in each))
+
+    def pitches(self, node: Access) -> list[int]:
+        """In bytes, likeliest first."""
+        assert self.model.banks
+        if len(self.strides) > 1 and self.strides[-2] in self.steps[node]:
+            return [self.strides[-2]]
+        grain, size = self._grain, self.region.size or inf
+        found = dict.fromkeys([*self.steps[node], *self._all_steps])
+        written = [pitch for pitch in found if grain < pitch < size and pitch % grain == 0]
+        # Failing all else, a flat array is one line and the banks make its rows.
+        fallback = self.strides[-2] if len(self.strides) > 1 else self.model.banks.count * WORD_BYTES
+        return list(dict.fromkeys([*written[:MAX_PITCHES], fallback]))
+
+    def paddings(self, pitch: int) -> Iterator[Padding]:
+        for pad in range(self._grain, min(pitch, MAX_PAD_STEPS * self._grain) + 1, self._grain):
+            if self.added_bytes(Padding(pitch, pad)) <= self.kernel.once(_room):
+                yield Padding(pitch, pad)
+
+    def swizzles(self, pitch: int) -> Iterator[Swizzle]:
+        assert self.model.banks
+        span, unit = min(pitch & -pitch, self.model.banks.count * WORD_BYTES), self._grain
+        # A matrix load takes a start and a stride, which cannot express a swizzle.
+        while unit.bit_count() == 1 and unit < span and not self._has_tiles:
+            yield from (Swizzle(pitch, unit, shift, span // unit - 1) for shift in range(MAX_ROW_SHIFT + 1))
+            unit *= 2
+
+    def moved(self, touch: Touch, layout: Padding | Swizzle) -> Touch:
+        address, stride = (layout.moved(spread(value, self.model.lanes)) for value in (touch.address, touch.stride))
+        return replace(touch, address=_lanes(address), stride=_lanes(stride))
+
+    def added_bytes(self, layout: Padding | Swizzle) -> int:
+        return -(-(self.region.size or 0) // layout.pitch) * layout.pad if isinstance(layout, Padding) else 0
+
+    def _effect(self, layout: Padding | Swizzle, only_stepping: bool) -> Effect | None:
+        total, conflicting = 0, set()
+        for node, cost in self._costs.items():
+            if not only_stepping or layout.pitch in self.steps[node]:
+                worst = self.model.worst(self.moved(each, layout) for each in self._samples[node])
+                if worst is None or (reportable(worst[1]) and not reportable(cost)):
+                    return None
+                cost = worst[1]
+            total += cost.actual * len(self.touches[node])
+            conflicting |= {node} if reportable(cost) else set()
+        return Effect(total, frozenset(conflicting))
 
     def _sample(self, touches: list[Touch]) -> list[Touch]:
         """Enough to rank layouts by. The fix is checked against every execution later."""
@@ -110,79 +176,23 @@ class Search:
         varied = list(patterns.values())[:MAX_SAMPLED_PATTERNS]
         return list(dict.fromkeys([*([worst[0]] if worst else []), touches[0], *varied]))
 
-    def _pitches(self) -> list[int]:
-        """In bytes, likeliest first."""
-        assert self.model.banks
-        steps = self.steps[self.touch.node]
-        if len(self.strides) > 1 and self.strides[-2] in steps:
-            return [self.strides[-2]]
-        grain, size = self._grain(), self.region.size or inf
-        found = dict.fromkeys([*steps, *(step for each in self.steps.values() for step in each)])
-        written = [pitch for pitch in found if grain < pitch < size and pitch % grain == 0]
-        # Failing all else, a flat array is one line and the banks make its rows.
-        fallback = self.strides[-2] if len(self.strides) > 1 else self.model.banks.count * WORD_BYTES
-        return list(dict.fromkeys([*written[:MAX_PITCHES], fallback]))
 
-    def _grain(self) -> int:
-        """The bytes that must stay together, and aligned."""
-        return lcm(WORD_BYTES, self.element_bytes, *map(_needed_alignment, self.touches))
-
-    def _paddings(self, pitch: int) -> Iterator[Padding]:
-        grain = self._grain()
-        for pad in range(grain, min(pitch, MAX_PAD_STEPS * grain) + 1, grain):
-            if self._fits(self._added_bytes(Padding(pitch, pad))):
-                yield Padding(pitch, pad)
-
-    def _swizzles(self, pitch: int) -> Iterator[Swizzle]:
-        # A matrix load takes a start and a stride, which cannot express a swizzle.
-        if any(isinstance(node.shape, Tile) for node in self.touches):
-            return
-        assert self.model.banks
-        span = min(pitch & -pitch, self.model.banks.count * WORD_BYTES)
-        unit = self._grain()
-        while unit.bit_count() == 1 and unit < span:
-            yield from (Swizzle(pitch, unit, shift, span // unit - 1) for shift in range(MAX_ROW_SHIFT + 1))
-            unit *= 2
-
-    def _try(self, layout: Padding | Swizzle, moved: set[Access]) -> Option | None:
-        """None if it leaves the conflict, or makes another."""
-        total = 0
-        for node in sorted(self._samples, key=lambda node: node is not self.touch.node):
-            before = self._before[node]
-            after = (
-                self.model.worst(self._moved(each, layout) for each in self._samples[node]) if node in moved else before
-            )
-            if before is None:
-                continue
-            if after is None or (reportable(after[1]) and (node is self.touch.node or not reportable(before[1]))):
-                return None
-            total += after[1].actual * len(self.touches[node])
-        touch = self._moved(self.touch, layout)
-        cost = self.model.cost(touch)
-        return None if cost is None else Option(layout, touch, cost, total, self._added_bytes(layout))
-
-    def _moved(self, touch: Touch, layout: Padding | Swizzle) -> Touch:
-        lanes = self.model.lanes
-        address, stride = (layout.moved(spread(value, lanes)) for value in (touch.address, touch.stride))
-        return replace(touch, address=_lanes(address), stride=_lanes(stride))
-
-    def _added_bytes(self, layout: Padding | Swizzle) -> int:
-        return -(-(self.region.size or 0) // layout.pitch) * layout.pad if isinstance(layout, Padding) else 0
-
-    def _fits(self, added: int) -> bool:
-        """Whether the kernel stays within every limit that it is within now."""
-        program, target = self.kernel.program, self.kernel.target or default_target()
-        limit = shared_limit(program, target)
-        cuda = target.shared_memory.get("cuda") if program.dialect.api == "cuda" else None
-        used = shared_bytes(used_regions(self.kernel.simulation))
-        limits = (limit.bytes if limit else None, cuda.static_bytes if cuda else None)
-        return not any(most and used <= most < used + added for most in limits)
+def _room(kernel: Kernel) -> float:
+    """The bytes that can be added within every limit that the kernel is within now."""
+    program, target = kernel.program, kernel.target or default_target()
+    limit = shared_limit(program, target)
+    cuda = target.shared_memory.get("cuda") if program.dialect.api == "cuda" else None
+    regions = used_regions(kernel.simulation)
+    static = shared_bytes([region for region in regions if not region.dynamic])
+    rooms = [limit.bytes - shared_bytes(regions)] if limit else []
+    rooms += [cuda.static_bytes - static] if cuda and cuda.static_bytes else []
+    return min((room for room in rooms if room >= 0), default=inf)
 
 
 def array_strides(region: Region) -> list[int]:
     """Bytes that each subscript steps by, outermost first."""
     strides, type = [], region.type
-    while isinstance(type, Array):
+    while isinstance(type, types.Array):
         strides.append(type.stride)
         type = type.element
     return [max(stride, 1) for stride in strides or [type.size]]

@@ -7,8 +7,8 @@ from lanewise.findings import Finding, Fix, Proposal, Related, Severity
 from lanewise.ir.sites import Site
 from lanewise.ir.types import E4M3, E5M2
 from lanewise.ir.vectors import Demands, Layout, OuterProduct, Slot, VectorSum
-from lanewise.rules.edits import replace
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.strides import GUESS
 from lanewise.rules.vectors.uses import Use, uses
 from lanewise.source.spans import Edit
 
@@ -75,10 +75,9 @@ def _of_stride(use: Use, demands: Demands) -> Finding | None:
         stride, claim = found
         message = f"The stride is {stride}; with `{use.layout_name}`, {demands.source} needs 0.{claim.proviso}"
         # A name may stand for a helper's parameter, which other callers need.
-        literal = site if _is_number(site) else None
-        return Finding(
-            RULE, claim.severity, message, span, propose=partial(replace, literal, "0", "Change the stride to 0")
-        )
+        literal = site.editable if site and _is_number(site) else None
+        fixes = [Fix("Change the stride to 0", (Edit(literal, "0"),), GUESS)] if literal else []
+        return Finding(RULE, claim.severity, message, span, propose=lambda: map(Proposal, fixes))
     count, length = use.lines or (0, 0)
     # A stride that is also misaligned is reported as that.
     if count < 2 or not (found := use.witness(Slot.STRIDE, lambda n: n < length and n % demands.stride_alignment == 0)):
@@ -114,8 +113,8 @@ def _relayout(use: Use) -> Iterator[Proposal]:
             changes |= {other.weights.stride_site: "0" for other in affected if other.values(Slot.STRIDE) != [0]}
         edits = [Edit(span, text) for site, text in changes.items() if site and (span := site.editable)]
         if len(edits) == len(changes):
-            title = f"Use `{name}` (the host must convert the matrix)"
-            yield Proposal(Fix(title, tuple(dict.fromkeys(edits)), safe=False), family="layout")
+            fix = Fix(f"Use `{name}`", tuple(dict.fromkeys(edits)), "the host must convert the matrix")
+            yield Proposal(fix, family="layout")
 
 
 def _is_number(site: Site | None) -> bool:

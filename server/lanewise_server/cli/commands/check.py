@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from msgspec.structs import replace
 
@@ -16,8 +16,7 @@ from lanewise_server.cli.baseline import DEFAULT_NAME, Baseline
 from lanewise_server.cli.checking import Job, check_files, crash_report
 from lanewise_server.cli.formats import text
 from lanewise_server.cli.overrides import overrides_from
-from lanewise_server.cli.report import FileReport, Report, drop_repeats
-from lanewise_server.cli.rewriting import Rewriter, unified_diff
+from lanewise_server.cli.report import Diagnostic, FileReport, Place, Report, drop_repeats
 from lanewise_server.cli.selection import Selection
 from lanewise_server.cli.terminal import (
     CLEAN,
@@ -34,7 +33,11 @@ from lanewise_server.cli.terminal import (
 )
 from lanewise_server.cli.writing import is_within
 
-_FORMATS_WITH_FIXES = ("full", "json", "sarif")
+if TYPE_CHECKING:
+    from lanewise_server.cli.rewriting import Rewriter
+
+# The work that the default output spends on verifying fixes, in a whole run. It is less than starting up takes.
+SPARE_WORK = 20_000
 
 
 def run(arguments: Namespace) -> int:
@@ -51,6 +54,7 @@ class _Check:
         self._base = display_base(arguments.paths)
         self._baselines: dict[str, Baseline] = {}
         self._fixed = 0
+        self._printed: dict[tuple[str, Place], int] = {}
         self._failures: list[FileReport] = []  # Of fixing.
         files = FileStore()
         self._input = _standard_input(arguments, files)
@@ -77,16 +81,34 @@ class _Check:
 
     def _check(self, jobs: list[Job], final: bool) -> list[FileReport]:
         arguments = self._arguments
-        with_fixes = final and arguments.output_format in _FORMATS_WITH_FIXES and not arguments.update_baseline
+        shown = final and not arguments.update_baseline
+        allowances = {"full": SPARE_WORK // len(self._selection.paths or [""]), "json": None, "sarif": None}
+        allowance = allowances.get(arguments.output_format, 0) if shown else 0
         baselines = [self._baseline(job) for job in jobs]
         jobs = [
-            replace(job, with_fixes=with_fixes, known=baseline.fingerprints if baseline else frozenset())
+            replace(job, allowance=allowance, known=baseline.fingerprints if baseline else frozenset())
             for job, baseline in zip(jobs, baselines, strict=True)
         ]
+        if shown and arguments.output_format == "full" and not arguments.fix:
+            return check_files(jobs, arguments.jobs, self._print_early)
         return check_files(jobs, arguments.jobs)
+
+    def _print_early(self, file: FileReport) -> None:
+        """A file's own findings. Those in a header wait for its other includers, where they may be graver."""
+        own = [each for each in file.diagnostics if each.place.path == file.path]
+        baseline = self._baseline(self._selection.job(file.path)) if own else None
+        self._print_full(sorted(baseline.unknown(own) if baseline else own, key=lambda each: each.order), sys.stdout)
+
+    def _print_full(self, diagnostics: list[Diagnostic], stream: TextIO) -> None:
+        new = [each for each in diagnostics if self._printed.get((each.rule, each.place), -1) < each.severity]
+        self._printed |= {(each.rule, each.place): each.severity for each in new}
+        stream.writelines(f"{line}\n" for line in text.full(new, self._base, wants_colour(stream)))
+        stream.flush()
 
     def _rewrite(self, files: list[FileReport]) -> list[FileReport]:
         """Makes or shows the fixes, and returns the reports of the files as they then are."""
+        from lanewise_server.cli.rewriting import Rewriter
+
         selection = self._selection
         rewriter = Rewriter(selection.files, self._arguments.unsafe_fixes, cache(self._may_edit))
         fixable = [file.path for file in files if any(each.may_have_fix for each in file.diagnostics)]
@@ -111,7 +133,7 @@ class _Check:
         self._failures.append(FileReport(path=path, failure="it is read-only, so it was not fixed"))
         return False
 
-    def _write(self, rewriter: Rewriter) -> None:
+    def _write(self, rewriter: "Rewriter") -> None:
         if self._input is not None:
             (path,) = self._selection.files.overlay
             fixed = rewriter.edited(path, self._input)
@@ -125,7 +147,9 @@ class _Check:
         except UsageError as error:
             self._failures.append(FileReport(path=min(rewriter.changed), failure=str(error)))
 
-    def _print_diff(self, rewriter: Rewriter) -> None:
+    def _print_diff(self, rewriter: "Rewriter") -> None:
+        from lanewise_server.cli.rewriting import unified_diff
+
         for path in sorted(rewriter.changed):
             old = rewriter.saved_bytes(path) if self._input is None else self._input
             for line in unified_diff(shown_path(path, os.getcwd()), old, rewriter.edited(path, old)):
@@ -176,13 +200,17 @@ class _Check:
             complain(f"{shown_path(file.path, self._base)}: {file.failure}", file.traceback)
         # A diff, or source that was piped through, has standard output to itself.
         stream = sys.stderr if arguments.diff or (arguments.fix and self._input is not None) else sys.stdout
+        if arguments.output_format == "full" and not arguments.diff:
+            self._print_full(report.diagnostics, stream)
         for line in text.summary(report) if arguments.diff else _render(report, arguments.output_format, stream):
             print(line, file=stream)
 
 
 def _render(report: Report, name: str, stream: TextIO) -> Iterable[str]:
-    if name in ("full", "concise"):
-        return (text.full if name == "full" else text.concise)(report, wants_colour(stream))
+    if name == "full":
+        return [*text.summary(report), *text.fixable(report)]
+    if name == "concise":
+        return text.concise(report, wants_colour(stream))
     lines: Iterable[str] = import_module(f"lanewise_server.cli.formats.{name}").render(report)
     return lines
 

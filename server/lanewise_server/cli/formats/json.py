@@ -39,9 +39,10 @@ def _finding(diagnostic: Diagnostic, base: str | None) -> dict[str, object]:
             {
                 "title": fix.title,
                 "safe": fix.safe,
+                "caveat": fix.caveat,
                 "edits": [{**_place(place, base), "text": text} for place, text in fix.edits],
             }
-            for fix in diagnostic.fixes
+            for fix in diagnostic.fixes or ()
         ],
         "variants": diagnostic.holds_for,
         "missing": msgspec.to_builtins(diagnostic.missing),

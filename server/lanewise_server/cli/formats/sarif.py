@@ -85,7 +85,7 @@ def _result(diagnostic: Diagnostic, rule_index: int, root: Path) -> dict[str, ob
             {"id": number, **_location(place, root), "message": _message(message)}
             for number, (place, message) in enumerate(diagnostic.related, 1)
         ],
-        "fixes": [_fix(fix, root) for fix in diagnostic.fixes],
+        "fixes": [_fix(fix, root) for fix in diagnostic.fixes or ()],
     }
 
 
@@ -97,7 +97,11 @@ def _fix(fix: Remedy, root: Path) -> dict[str, object]:
     changes = [
         {"artifactLocation": _artifact(path, root), "replacements": listed} for path, listed in replacements.items()
     ]
-    return {"description": _message(fix.title), "artifactChanges": changes, "properties": {"safe": fix.safe}}
+    return {
+        "description": _message(fix.title),
+        "artifactChanges": changes,
+        "properties": {"safe": fix.safe, "caveat": fix.caveat},
+    }
 
 
 def _location(place: Place, root: Path) -> dict[str, object]:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from lanewise.findings import Severity
 from lanewise_server.cli.report import Diagnostic, Place, Report
@@ -13,12 +13,11 @@ _BOLD, _FRAME, _HELP = "1", "1;34", "1;32"
 _COLOURS = {Severity.ERROR: "1;31", Severity.WARNING: "1;33", Severity.HINT: "1;36"}
 
 
-def full(report: Report, colour: bool) -> Iterator[str]:
-    printer = _Printer(report.base, colour)
-    for diagnostic in report.diagnostics:
+def full(diagnostics: Iterable[Diagnostic], base: str | None, colour: bool) -> Iterator[str]:
+    printer = _Printer(base, colour)
+    for diagnostic in diagnostics:
         yield from printer.full(diagnostic)
         yield ""
-    yield from summary(report)
 
 
 def concise(report: Report, colour: bool) -> Iterator[str]:
@@ -46,11 +45,17 @@ def summary(report: Report) -> Iterator[str]:
         yield f"No kernel was analysed in {counted(idle, 'file')}."
     if report.failed:
         yield f"{counted(len(report.failed), 'file')} could not be checked or fixed."
-    safe = sum(any(fix.safe for fix in each.fixes) for each in diagnostics)
+
+
+def fixable(report: Report) -> Iterator[str]:
+    diagnostics = report.diagnostics
+    safe = sum(any(fix.safe for fix in each.fixes or ()) for each in diagnostics)
     unsafe = sum(bool(each.fixes) for each in diagnostics) - safe
     if safe or unsafe:
         ways = [f"{safe} with --fix"] * bool(safe) + [f"{unsafe} with --fix --unsafe-fixes"] * bool(unsafe)
         yield f"Fixable: {', '.join(ways)}."
+    if untried := sum(each.may_have_fix and each.fixes is None for each in diagnostics):
+        yield f"{counted(untried, 'more finding' if safe or unsafe else 'finding')} may have a fix: try --diff."
 
 
 class _Printer:
@@ -66,8 +71,9 @@ class _Printer:
         for place, message in diagnostic.related:
             yield f"{self._paint('note', _BOLD)}: {printable(message)}"
             yield from self._excerpt(place, gutter, "-", _FRAME)
-        for fix in diagnostic.fixes:
-            yield f"{self._paint('fix' if fix.safe else 'unsafe fix', _HELP)}: {printable(fix.title)}"
+        for fix in diagnostic.fixes or ():
+            title = fix.title if fix.safe else f"{fix.title} ({fix.caveat})"
+            yield f"{self._paint('fix' if fix.safe else 'unsafe fix', _HELP)}: {printable(title)}"
 
     def headline(self, diagnostic: Diagnostic) -> str:
         label = self._paint(f"{diagnostic.severity.label}[{diagnostic.rule}]", _COLOURS[diagnostic.severity])

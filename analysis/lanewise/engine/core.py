@@ -1,4 +1,4 @@
-"""The one way in: analyse a file, verify a fix, ask for a value."""
+"""Analyses a file under its settings, and answers questions about the result."""
 
 import sys
 from collections import Counter
@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct, structs
 
-from lanewise.analysis import Analysis, Variant, count_accesses, merge
-from lanewise.comments import suppressions, values_set
 from lanewise.config.settings import Settings
-from lanewise.findings import Finding, Fix, Severity
+from lanewise.engine.analysis import Analysis, Variant, count_accesses, merge
+from lanewise.engine.comments import suppressions, values_set
+from lanewise.findings import Finding, Severity
 from lanewise.frontends.dispatch import symbols, translate
 from lanewise.frontends.translation import Request, Symbol, Translation
 from lanewise.ir.operations import Probe
@@ -22,18 +22,14 @@ from lanewise.simulate.machine import Cancelled
 from lanewise.simulate.relevance import Relevance
 from lanewise.simulate.trace import Executed
 from lanewise.source.files import FileStore
-from lanewise.source.spans import Edit, SourceFile, Span, apply_edits
-from lanewise.verification import mends
-
-__all__ = ["Analysis", "Cancelled", "Engine", "Probed", "Variant"]
+from lanewise.source.spans import SourceFile, Span
 
 MAX_LANES = 4096
-MAX_PROPOSALS = 16
 # Front ends limit how deeply source may nest; each level takes several frames in every later pass.
 RECURSION_LIMIT = 20_000
 
 
-def _never() -> bool:
+def never() -> bool:
     return False
 
 
@@ -50,27 +46,40 @@ class Engine:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
 
     def analyse(
-        self, path: str, configurations: Sequence[Settings], cancelled: Callable[[], bool] = _never
+        self,
+        path: str,
+        configurations: Sequence[Settings],
+        cancelled: Callable[[], bool] = never,
+        files: FileStore | None = None,
     ) -> Analysis:
-        return self._analyse(self.files, path, configurations, cancelled)
+        """`files`: other texts than the engine's own."""
+        files = files or self.files
+        file = files.read(path)
+        variants: list[Variant] = []
+        labelled: list[tuple[str, Finding]] = []
+        for number, settings in enumerate(configurations):
+            request = self._request(files, file, number, settings)
+            variant = Variant(request.settings, translate(request), [])
+            variants.append(variant)
+            labelled += _findings(variant, (settings.variant or "") if len(configurations) > 1 else "", cancelled)
+        findings = merge(labelled)
+        sources = {each.path: each for variant in variants for each in (file, *variant.translation.sources)}
+        comments = suppressions(sources.values())
+        # A comment in a header may be there for another file that includes it.
+        unused = [each for each in comments if each.span.file.path == path and not any(map(each.covers, findings))]
+        return Analysis(
+            file,
+            variants,
+            [finding for finding in findings if not any(each.covers(finding) for each in comments)],
+            [each.as_unused() for each in unused],
+            *count_accesses(kernel for variant in variants for kernel in variant.kernels),
+        )
 
-    def fixes(self, analysis: Analysis, finding: Finding, cancelled: Callable[[], bool] = _never) -> list[Fix]:
-        """Those that leave the finding gone and no new one, best first."""
-        fixes, families = [], set()
-        for _, proposal in zip(range(MAX_PROPOSALS), finding.propose() if finding.propose else (), strict=False):
-            if proposal.family in families:
-                continue
-            after = self._edited(analysis, proposal.fix.edits, cancelled)
-            if not mends(analysis, after, finding, proposal.fix.edits):
-                continue
-            if fix := proposal.confirm(analysis.kernels, after.kernels) if proposal.confirm else proposal.fix:
-                fixes.append(fix)
-                families |= {proposal.family} - {""}
-        return fixes
+    def translate(self, file: SourceFile, settings: Settings) -> Translation:
+        """With these settings alone: not those of its comments."""
+        return translate(Request(file, settings, self.files, {}))
 
-    def probe(
-        self, analysis: Analysis, path: str, offset: int, cancelled: Callable[[], bool] = _never
-    ) -> Probed | None:
+    def probe(self, analysis: Analysis, path: str, offset: int, cancelled: Callable[[], bool] = never) -> Probed | None:
         """The values of the innermost integer expression at a place, in the first kernel that evaluates it."""
         for number, variant in enumerate(analysis.variants):
             translation = translate(self._request(self.files, analysis.file, number, variant.settings, (path, offset)))
@@ -92,43 +101,6 @@ class Engine:
 
     def forget(self, path: str) -> None:
         self._memories.pop(path, None)
-
-    def _edited(self, analysis: Analysis, edits: tuple[Edit, ...], cancelled: Callable[[], bool]) -> Analysis:
-        if edits not in analysis.edited:
-            texts = {
-                file.path: apply_edits(file.text, [edit for edit in edits if edit.span.file.path == file.path])
-                for file in {edit.span.file for edit in edits}
-            }
-            configurations = [variant.settings for variant in analysis.variants]
-            if len(analysis.edited) >= MAX_PROPOSALS:
-                del analysis.edited[next(iter(analysis.edited))]
-            analysis.edited[edits] = self._analyse(
-                self.files.with_text(texts), analysis.file.path, configurations, cancelled
-            )
-        return analysis.edited[edits]
-
-    def _analyse(
-        self, files: FileStore, path: str, configurations: Sequence[Settings], cancelled: Callable[[], bool]
-    ) -> Analysis:
-        file = files.read(path)
-        variants: list[Variant] = []
-        labelled: list[tuple[str, Finding]] = []
-        for number, settings in enumerate(configurations):
-            variant = Variant(settings, translate(self._request(files, file, number, settings)), [])
-            variants.append(variant)
-            labelled += _findings(variant, (settings.variant or "") if len(configurations) > 1 else "", cancelled)
-        findings = merge(labelled)
-        sources = {each.path: each for variant in variants for each in (file, *variant.translation.sources)}
-        comments = suppressions(sources.values())
-        # A comment in a header may be there for another file that includes it.
-        unused = [each for each in comments if each.span.file.path == path and not any(map(each.covers, findings))]
-        return Analysis(
-            file,
-            variants,
-            [finding for finding in findings if not any(each.covers(finding) for each in comments)],
-            [each.as_unused() for each in unused],
-            *count_accesses(kernel for variant in variants for kernel in variant.kernels),
-        )
 
     def _request(
         self, files: FileStore, file: SourceFile, number: int, settings: Settings, probe: tuple[str, int] | None = None
@@ -156,14 +128,15 @@ def _kernel(
     relevance: Relevance, settings: Settings, translation: Translation, cancelled: Callable[[], bool]
 ) -> tuple[Kernel, Iterator[Finding]]:
     program = relevance.program
-    kernel = Kernel(outline(relevance), settings.target, translation.sources)
+    inactive = translation.expansion.inactive if translation.expansion else ()
+    kernel = Kernel(outline(relevance), settings.target, translation.sources, inactive)
     if request := placeholders(kernel.simulation):
         return kernel, iter([request])
     if not program.workgroup_size_known:
         return kernel, iter(())
     if not 0 < program.lanes <= MAX_LANES:
         return kernel, registry.check(kernel, ["workgroup-size"])
-    kernel = Kernel(simulate(relevance, cancelled), settings.target, translation.sources)
+    kernel = Kernel(simulate(relevance, cancelled), settings.target, translation.sources, inactive)
     findings = registry.check(kernel)
     if translation.missing_definitions and program.defaults:
         # Nobody has configured this shader, so its defaults are not to be believed either.

@@ -16,6 +16,8 @@ from lanewise.source.spans import SourceFile
 MAX_ENTRIES = 20_000  # Of folders, in one search.
 MAX_CANDIDATES = 8
 INCLUDED_NAME = re.compile(r'#[ \t]*include[ \t]*["<](?:[^">\n]*[/\\])?([^">\n/\\]+)[">]')
+IMPORTED_NAME = re.compile(r'\b(?:import|__include)\s+"?(?:[\w./-]*?[./])??([\w-]+)(?:\.slang)?"?\s*;')
+HOST_SOURCES = frozenset({".c", ".cc", ".cpp", ".cxx", ".hh", ".hxx", ".m", ".mm"})
 PLAIN_HEADERS = frozenset({".h", ".hpp", ".inc", ".inl"})
 # Shader projects give headers the same endings as the files that include them.
 SHADER_LANGUAGES = ("glsl", "hlsl", "slang")
@@ -42,8 +44,8 @@ def _candidates(header: str, files: FileStore, root: str) -> Iterator[str]:
     found = {header}
     scratch = FileStore()  # What is only searched is not worth keeping.
     scratch.overlay = files.overlay
-    for path in islice(_nearest_first(os.path.dirname(header), root), MAX_ENTRIES):
-        names = _included_names(path, scratch)
+    for path in islice(nearest_first(os.path.dirname(header), root), MAX_ENTRIES):
+        names = set() if path.lower().endswith(tuple(HOST_SOURCES)) else included_names(path, scratch)[0]
         for name in names:
             waiting.setdefault(name, []).append(path)
         includers = [path] if names & wanted else []
@@ -58,7 +60,7 @@ def _candidates(header: str, files: FileStore, root: str) -> Iterator[str]:
                 yield includer
 
 
-def _nearest_first(start: str, root: str) -> Iterator[str]:
+def nearest_first(start: str, root: str) -> Iterator[str]:
     searched = None
     for top in folders_upwards(start):
         for folder, folders, names in os.walk(top):
@@ -70,14 +72,17 @@ def _nearest_first(start: str, root: str) -> Iterator[str]:
         searched = top
 
 
-def _included_names(path: str, files: FileStore) -> set[str]:
+def included_names(path: str, files: FileStore) -> tuple[set[str], int]:
+    """The names of the files and modules that a source file mentions, and its length."""
     suffix = os.path.splitext(path)[1].lower()
-    if suffix not in SUFFIXES and suffix not in PLAIN_HEADERS:
-        return set()
+    if suffix not in SUFFIXES and suffix not in PLAIN_HEADERS and suffix not in HOST_SOURCES:
+        return set(), 0
     try:
-        return set(INCLUDED_NAME.findall(files.read(path).text))
+        text = files.read(path).text
     except UnreadableFile:
-        return set()
+        return set(), 0
+    modules = IMPORTED_NAME.findall(text) if SUFFIXES.get(suffix) == "slang" else ()
+    return {*INCLUDED_NAME.findall(text), *modules}, len(text)
 
 
 def _reads(path: str, header: str, files: FileStore, settings_of: Callable[[str], list[Settings]]) -> bool:

@@ -10,6 +10,8 @@ from lanewise.frontends.translation import Translation
 from lanewise.rules.kernel import Kernel
 from lanewise.source.spans import Edit, SourceFile
 
+WORK_A_FILE, WORK_A_KERNEL = 200, 200
+
 
 class Variant(Struct, eq=False):
     settings: Settings
@@ -25,11 +27,18 @@ class Analysis(Struct, eq=False):
     accesses: int
     resolved: int
     # The analyses of edited texts: findings on one array propose the same edits.
-    edited: dict[tuple[Edit, ...], "Analysis"] = {}
+    edited: dict[frozenset[Edit], "Analysis"] = {}
 
     @property
     def kernels(self) -> list[Kernel]:
         return [kernel for variant in self.variants for kernel in variant.kernels]
+
+    @property
+    def work(self) -> int:
+        """About what it took, in a unit that repeats where time would not: a token read, or a step simulated."""
+        expansions = (variant.translation.expansion for variant in self.variants)
+        tokens = sum(len(each.tokens) if each else len(self.file.text) // 4 for each in expansions)
+        return WORK_A_FILE + tokens + sum(WORK_A_KERNEL + kernel.simulation.steps for kernel in self.kernels)
 
 
 def merge(labelled: Iterable[tuple[str, Finding]]) -> list[Finding]:

@@ -1,0 +1,73 @@
+"""The project around a file: what else includes its sources, and how those files are built."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from itertools import chain
+
+from msgspec.structs import replace
+
+from lanewise.config.resolver import NO_OVERRIDES, Overrides, Resolver, repository_root
+from lanewise.config.settings import Settings
+from lanewise.engine.includers import MAX_ENTRIES, included_names, nearest_first
+from lanewise.rules.registry import RULE_NAMES
+from lanewise.source.files import FileStore
+
+WORK_AN_ENTRY, CHARACTERS_A_WORK = 10, 200
+
+
+class Surroundings:
+    """It reads a project's files once, so it must not outlive a change to their `#include` lines."""
+
+    def __init__(self, files: FileStore, overrides: Overrides = NO_OVERRIDES, folder: str | None = None) -> None:
+        """`folder` is the one that the user works in."""
+        self._files = files
+        self._overrides = replace(overrides, variant=None)
+        self._folder = folder
+        self._resolver = Resolver(files, RULE_NAMES)
+        self._indices: dict[str, dict[str, list[str]] | None] = {}
+
+    def settings(self, path: str) -> list[Settings]:
+        return self._resolver.resolve(path, self._overrides).settings
+
+    def includers(self, entry: str, paths: Iterable[str], spend: Callable[[int], None]) -> set[str] | None:
+        """The files that may include one of these, at any remove. None: the project is too large to search."""
+        root = self._root(os.path.dirname(entry))
+        if root not in self._indices:
+            self._indices[root] = self._index(root, spend)
+        if (index := self._indices[root]) is None:
+            return None
+        found: set[str] = set()
+        pending = list(paths)
+        while pending:
+            new = set(index.get(_key(pending.pop()), ())) - found
+            found |= new
+            pending += new
+        return found
+
+    def _root(self, folder: str) -> str:
+        """The repository, or else the outermost of the folders that are known to be the user's."""
+        project = self._resolver.project(folder, self._overrides.config)
+        known = [each for each in (folder, self._folder, project and project.folder) if each]
+        around = (each for each in known if os.path.join(folder, "").startswith(os.path.join(each, "")))
+        return repository_root(folder) or min(around, key=len)
+
+    def _index(self, root: str, spend: Callable[[int], None]) -> dict[str, list[str]] | None:
+        index: defaultdict[str, list[str]] = defaultdict(list)
+        unsaved = [path for path in self._files.overlay if not os.path.exists(path)]
+        for number, path in enumerate(chain(unsaved, nearest_first(root, root))):
+            if number > MAX_ENTRIES:
+                return None
+            scratch = FileStore()  # What is only searched is not worth keeping.
+            scratch.overlay = self._files.overlay
+            names, length = included_names(path, scratch)
+            spend(WORK_AN_ENTRY + length // CHARACTERS_A_WORK)
+            for name in names:
+                index[_key(name)].append(path)
+        return index
+
+
+def _key(path: str) -> str:
+    """Wider than any way of naming a file: in another case, or as a Slang module."""
+    return re.sub(r"\.slang$", "", os.path.basename(path).lower()).replace("-", "_")

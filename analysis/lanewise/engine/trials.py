@@ -1,0 +1,141 @@
+"""Tries edits on a build, many at once where they cannot affect each other, so that the cost stays linear."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import count
+
+from msgspec import Struct
+
+from lanewise.engine.analysis import Analysis
+from lanewise.engine.comparison import Change, place, surplus
+from lanewise.findings import Finding, Fix, Outcome, Proposal
+from lanewise.rules.kernel import Kernel
+from lanewise.source.files import FileStore
+from lanewise.source.spans import Edit, Occupied, Span
+
+
+class Candidate(Struct, eq=False):
+    finding: Finding
+    proposal: Proposal
+    fix: Fix  # As reviewed so far.
+    home: Span | None  # The entry point that holds all its edits, and so the only one that they can reach.
+    trials: tuple[int, ...] = ()  # Those that it passed. Candidates with equal ones hold together.
+
+
+class Batch:
+    """Candidates that are independent, or that make the very same edits."""
+
+    def __init__(self) -> None:
+        self.candidates: list[Candidate] = []
+        self._edits: set[tuple[Edit, ...]] = set()
+        self._occupied = Occupied()
+        # By home: the manner of its candidates and what they claim. None: one of them must be alone there.
+        self._claims: dict[Span | None, tuple[str, set[Hashable]] | None] = {}
+
+    def admit(self, candidate: Candidate) -> bool:
+        proposal, home = candidate.proposal, candidate.home
+        if proposal.fix.edits not in self._edits:
+            others = self._claims if home is None else {home, None} & self._claims.keys()
+            is_apart = all(self._allows(other, proposal) for other in others)
+            if not is_apart or not all(self._occupied.is_free(edit.span) for edit in proposal.fix.edits):
+                return False
+            self._edits.add(proposal.fix.edits)
+            for edit in proposal.fix.edits:
+                self._occupied.take(edit.span)
+            if held := self._claims.setdefault(home, (proposal.manner, set()) if proposal.claims else None):
+                held[1].update(proposal.claims)
+        self.candidates.append(candidate)
+        return True
+
+    def _allows(self, home: Span | None, proposal: Proposal) -> bool:
+        held = self._claims[home]
+        return bool(held and proposal.claims and held[0] == proposal.manner and held[1].isdisjoint(proposal.claims))
+
+
+def batches(candidates: Iterable[Candidate]) -> list[list[Candidate]]:
+    made: list[Batch] = []
+    for candidate in candidates:
+        if not any(batch.admit(candidate) for batch in made):
+            made.append(Batch())
+            made[-1].admit(candidate)
+    return [batch.candidates for batch in made]
+
+
+class Trials:
+    def __init__(self, files: FileStore, analyse_again: Callable[[Analysis, Change], Analysis]) -> None:
+        self._files = files
+        self._analyse_again = analyse_again
+        self._numbers = count()
+
+    def passing(self, build: Analysis, batch: Sequence[Candidate], must_mend: bool) -> list[Candidate]:
+        """Those that break nothing. Where it is not plain which of several failed, each half is tried again."""
+        if not batch:
+            return []
+        change = Change((edit for each in batch for edit in each.fix.edits), self._files)
+        after, number = self._analyse_again(build, change), next(self._numbers)
+        unmended, suspects = _blame(build, after, change, batch, must_mend)
+        pairs: defaultdict[Span | None, list[tuple[Kernel, Kernel]]] = defaultdict(list)
+        for pair in zip(build.kernels, after.kernels, strict=False):
+            for home in {None, home_of(pair[0])}:
+                pairs[home].append(pair)
+        passed = []
+        for candidate in (each for each in batch if each not in unmended and each not in suspects):
+            if fix := _reviewed(candidate, pairs[candidate.home], change):
+                candidate.fix, candidate.trials = fix, (*candidate.trials, number)
+                passed.append(candidate)
+            else:
+                suspects.add(candidate)
+        for half in _halves(batch, suspects - unmended):
+            passed += self.passing(build, half, must_mend)
+        return passed
+
+
+def home_of(kernel: Kernel) -> Span | None:
+    return kernel.program.routines[0].site.span if kernel.program.routines else None
+
+
+def _blame(
+    before: Analysis, after: Analysis, change: Change, batch: Sequence[Candidate], must_mend: bool
+) -> tuple[set[Candidate], set[Candidate]]:
+    """Those whose findings remain, and those that may have caused a new one."""
+    if len(before.kernels) != len(after.kernels) or after.accesses - after.resolved > before.accesses - before.resolved:
+        return set(), set(batch)
+    targets: defaultdict[object, set[Candidate]] = defaultdict(set)
+    homes: defaultdict[Span | None, set[Candidate]] = defaultdict(set)
+    for each in batch:
+        homes[each.home and change.moved(each.home)].add(each)
+        if must_mend:
+            targets[change.place(each.finding.rule, each.finding.span)].add(each)
+    unmended: set[Candidate] = set()
+    blamed: set[Span | None] = set()
+    for finding in surplus(before, after, change, [each.finding for each in batch] if must_mend else []):
+        owners = targets.get(place(finding.rule, finding.span), set())
+        # Of two findings on one line, it is not plain which remains.
+        if len({each.fix.edits for each in owners}) == 1:
+            unmended |= owners
+        else:
+            blamed.update([home for home in homes if home and home.holds(finding.span)] or homes, [None])
+    return unmended, {each for home in blamed for each in homes[home]}
+
+
+def _reviewed(candidate: Candidate, pairs: list[tuple[Kernel, Kernel]], change: Change) -> Fix | None:
+    fix: Fix | None = candidate.fix
+    written = tuple([change.written[edit] for edit in candidate.fix.edits])
+    for before, after in pairs:
+        fix = fix and candidate.proposal.review(fix, Outcome(before, after, written, change.is_new))
+    return fix
+
+
+def _halves(batch: Sequence[Candidate], suspects: set[Candidate]) -> tuple[list[Candidate], list[Candidate]]:
+    """Of the suspects that had company. One that was alone in its kernels has failed."""
+    company: defaultdict[Span | None, dict[tuple[Edit, ...], int]] = defaultdict(dict)
+    is_local = all(each.home for each in batch)
+    for each in batch:
+        edits = company[each.home if is_local else None]
+        edits.setdefault(each.fix.edits, len(edits))
+    halves: tuple[list[Candidate], list[Candidate]] = [], []
+    for each in filter(suspects.__contains__, batch):
+        edits = company[each.home if is_local else None]
+        if len(edits) > 1:
+            halves[2 * edits[each.fix.edits] >= len(edits)].append(each)
+    return halves

@@ -1,0 +1,148 @@
+"""Finds the fixes of findings: tries what their rules propose, best first, and judges whether each is safe."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lanewise.config.settings import Settings
+from lanewise.engine.analysis import Analysis
+from lanewise.engine.comparison import Change
+from lanewise.engine.core import Engine, never
+from lanewise.engine.safety import Safety
+from lanewise.engine.surroundings import Surroundings
+from lanewise.engine.trials import Candidate, Trials, batches, home_of
+from lanewise.findings import Finding, Fix, Proposal
+from lanewise.frontends.translation import Translation
+from lanewise.source.spans import Edit, Span
+
+MAX_PROPOSALS = 16
+# What may be spent on one file, in units of `Analysis.work`: a fixed part, and so many times its own analysis.
+FIXED_WORK, ANALYSES = 2_000_000, 24
+KEPT_ANALYSES = 4
+
+
+class Verified(Struct):
+    fixes: dict[Finding, list[Fix]]  # Best first. A finding that is absent was not tried to the end.
+    together: dict[Fix, tuple[int, ...]]  # Fixes with equal values were verified with each other.
+
+
+class _Spent(Exception):
+    pass
+
+
+def verify(
+    engine: Engine,
+    analysis: Analysis,
+    findings: Iterable[Finding],
+    surroundings: Surroundings | None = None,
+    *,
+    allowance: int | None = None,
+    cancelled: Callable[[], bool] = never,
+) -> Verified:
+    """A fix leaves its finding gone, and no new one."""
+    work = FIXED_WORK + ANALYSES * analysis.work if allowance is None else allowance
+    return _Verifier(engine, analysis, surroundings or Surroundings(engine.files), work, cancelled).run(findings)
+
+
+class _Search:
+    """Through one finding's proposals. Past an unsafe one it goes on, for a safe one that edits no more places."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.found: list[Candidate] = []
+        self._proposals = islice(finding.propose() if finding.propose else (), MAX_PROPOSALS)
+
+    def next(self) -> Proposal | None:
+        return next(filter(self._is_wanted, self._proposals), None)
+
+    def accept(self, candidate: Candidate) -> None:
+        rival = self._rival(candidate.proposal)
+        if rival is None or candidate.fix.safe:
+            self.found = [each for each in self.found if each is not rival] + [candidate]
+
+    def _is_wanted(self, proposal: Proposal) -> bool:
+        rival = self._rival(proposal)
+        return rival is None or (
+            not rival.fix.safe and proposal.fix.safe and len(proposal.fix.edits) <= len(rival.fix.edits)
+        )
+
+    def _rival(self, proposal: Proposal) -> Candidate | None:
+        return next((each for each in self.found if proposal.family and each.proposal.family == proposal.family), None)
+
+
+class _Verifier:
+    def __init__(
+        self, engine: Engine, analysis: Analysis, surroundings: Surroundings, work: int, cancelled: Callable[[], bool]
+    ) -> None:
+        self._engine = engine
+        self._analysis = analysis
+        self._work = work
+        self._cancelled = cancelled
+        self._homes = list(dict.fromkeys(filter(None, map(home_of, analysis.kernels))))
+        self._trials = Trials(engine.files, self._analyse_again)
+        self._safety = Safety(
+            analysis, engine.files, surroundings, self._trials, self._analyse, self._translate, self._spend
+        )
+
+    def run(self, findings: Iterable[Finding]) -> Verified:
+        searches = {finding: _Search(finding) for finding in findings}
+        unfinished = dict(searches)
+        try:
+            while unfinished and self._work >= self._analysis.work:
+                for batch in batches(list(self._next_candidates(unfinished))):
+                    passed = self._trials.passing(self._analysis, batch, must_mend=True)
+                    self._safety.judge(passed)
+                    for candidate in passed:
+                        searches[candidate.finding].accept(candidate)
+        except _Spent:
+            pass
+        verified = Verified({}, {})
+        for finding, search in searches.items():
+            if search.found or finding not in unfinished:
+                found = sorted(search.found, key=lambda each: not each.fix.safe)
+                verified.fixes[finding] = [_finished(each.fix, finding) for each in found]
+                verified.together.update(zip(verified.fixes[finding], (each.trials for each in found), strict=True))
+        return verified
+
+    def _next_candidates(self, unfinished: dict[Finding, _Search]) -> Iterator[Candidate]:
+        for finding, search in list(unfinished.items()):
+            if proposal := search.next():
+                yield Candidate(finding, proposal, proposal.fix, self._home(proposal.fix.edits))
+            else:
+                del unfinished[finding]
+
+    def _home(self, edits: Sequence[Edit]) -> Span | None:
+        return next((home for home in self._homes if all(home.holds(edit.span) for edit in edits)), None)
+
+    def _analyse_again(self, build: Analysis, change: Change) -> Analysis:
+        key = frozenset(change.written)
+        if key not in build.edited:
+            self._spend(build.work)
+            if len(build.edited) >= KEPT_ANALYSES:
+                del build.edited[next(iter(build.edited))]
+            settings = [variant.settings for variant in build.variants]
+            build.edited[key] = self._engine.analyse(build.file.path, settings, self._cancelled, change.files)
+        return build.edited[key]
+
+    def _analyse(self, path: str, settings: Sequence[Settings]) -> Analysis:
+        self._spend(self._analysis.work * len(settings) // len(self._analysis.variants))
+        return Engine(self._engine.files).analyse(path, settings, self._cancelled)
+
+    def _translate(self, settings: Settings) -> Translation:
+        self._spend(self._analysis.work // len(self._analysis.variants) // 2)
+        return self._engine.translate(self._analysis.file, settings)
+
+    def _spend(self, work: int) -> None:
+        self._work -= work
+        if self._work < 0:
+            raise _Spent
+
+
+def _finished(fix: Fix, finding: Finding) -> Fix:
+    """With the file's own line ends, and a title that names any other file that it edits."""
+    edits = tuple([Edit(edit.span, edit.span.file.with_own_line_ends(edit.text)) for edit in fix.edits])
+    others = sorted({edit.span.file.path for edit in edits} - {finding.span.file.path})
+    where = f" (edits {', '.join(map(os.path.basename, others))})" if others else ""
+    return replace(fix, title=fix.title + where, edits=edits)

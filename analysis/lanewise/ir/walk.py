@@ -1,0 +1,57 @@
+"""The one way to go through the IR without knowing its nodes."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from lanewise.ir import nodes as ir
+
+
+def walk(roots: Iterable[ir.Node]) -> Iterator[ir.Node]:
+    """Every statement and expression once, each before its parts, in the order written."""
+    seen: set[ir.Node] = set()
+    stack = list(roots)[::-1]
+    while stack:
+        node = stack.pop()
+        if node not in seen:
+            seen.add(node)
+            yield node
+            stack += children(node)[::-1]
+
+
+def children(node: ir.Node) -> tuple[Any, ...]:
+    """Its statements and expressions, in the order that they run."""
+    return _CHILDREN[node.__class__](node)
+
+
+def shape_operands(access: ir.Access) -> tuple[ir.Expr, ...]:
+    shape = access.shape
+    if isinstance(shape, ir.TensorTile):
+        return (shape.layout,) if shape.view is None else (shape.layout, shape.view)
+    return (shape.stride,) if isinstance(shape, ir.Tile) else ()
+
+
+def _optional(node: ir.Expr | None) -> tuple[ir.Expr, ...]:
+    return () if node is None else (node,)
+
+
+_CHILDREN: dict[type, Callable[[Any], tuple[Any, ...]]] = {
+    **dict.fromkeys((ir.Const, ir.Read, ir.Builtin, ir.Argument, ir.Leave, ir.CommitCopies), lambda node: ()),
+    **dict.fromkeys((ir.Unary, ir.Convert), lambda node: (node.operand,)),
+    **dict.fromkeys((ir.Opaque, ir.SubgroupOp, ir.TensorOp, ir.Operation), lambda node: node.operands),
+    **dict.fromkeys((ir.Declare, ir.Evaluate), lambda node: _optional(node.value)),
+    ir.Binary: lambda node: (node.left, node.right),
+    ir.Conditional: lambda node: (node.condition, node.then, node.otherwise),
+    ir.Make: lambda node: node.items,
+    ir.Extract: lambda node: (node.whole, node.index),
+    ir.Checked: lambda node: (node.index,),
+    ir.Access: lambda node: (*_optional(node.value), node.address, *shape_operands(node)),
+    ir.Do: lambda node: (*node.body, node.result),
+    ir.Assign: lambda node: (node.value, *node.path),
+    ir.If: lambda node: (node.condition, *node.then, *node.otherwise),
+    ir.Block: lambda node: tuple(node.body),
+    ir.Loop: lambda node: (*node.start, node.condition, *node.body, *node.step),
+    ir.Barrier: lambda node: _optional(node.participants),
+    ir.WaitCopies: lambda node: (node.pending,),
+    ir.Assume: lambda node: (node.condition,),
+    ir.Unmodelled: lambda node: node.pointers,
+}
