@@ -26,7 +26,8 @@ def shader(body: str) -> str:
 def conflicting_files(files: int, arrays: int) -> list[str]:
     """Each array has one bank conflict, which padding or a swizzle mends."""
     declarations = "".join(f"shared float t{n}[8][32];\n" for n in range(arrays))
-    use = "t{0}[tid / 32][tid % 32] = t{0}[tid / 32 + 4][tid % 32] = data[tid]; barrier(); data[tid] = t{0}[tid % 8][0];\n"
+    use = "t{0}[tid / 32][tid % 32] = t{0}[tid / 32 + 4][tid % 32] = data[tid]; barrier();\n"
+    use += "data[tid] = t{0}[tid % 8][0];\n"
     return [f"{HEAD}{declarations}void main() {{\n{''.join(map(use.format, range(arrays)))}}}\n"] * files
 
 

@@ -136,6 +136,26 @@ def test_a_file_past_the_size_limit_says_so(check, write, monkeypatch):
     assert (finding["rule"], "file size limit" in finding["message"], result.status) == ("incomplete-analysis", True, 2)
 
 
+def test_the_default_output_verifies_fixes_only_while_that_is_cheap(lanewise, write):
+    write("a.comp", RACE)
+    assert "fix: Insert `barrier();`" in lanewise("check").out
+    for number in range(30):
+        write(f"b{number}.comp", RACE)
+    out = lanewise("check").out
+    assert ("fix: Insert" in out, "31 findings may have a fix" in out) == (False, True)
+
+
+def test_the_default_output_prints_a_file_before_the_next_is_checked(lanewise, write, monkeypatch, capsysbinary):
+    write("a.comp", RACE)
+    write("b.comp", RACE)
+    printed, plain = [], Engine.analyse
+    monkeypatch.setattr(
+        Engine, "analyse", lambda *given: printed.append(capsysbinary.readouterr().out) or plain(*given)
+    )
+    rest = lanewise("check").raw
+    assert [b"".join(each).count(b"error[") for each in (printed, [rest])] == [1, 1]
+
+
 def calls(depth):
     return "void f0() {}\n" + "".join(f"void f{n + 1}() {{ f{n}(); }}\n" for n in range(depth))
 

@@ -15,6 +15,7 @@ from lanewise.source.spans import SourceFile
 
 MAX_ENTRIES = 20_000  # Of folders, in one search.
 MAX_CANDIDATES = 8
+TOOL_FOLDERS = frozenset({".git", ".hg", ".svn", ".jj", ".venv", ".tox", "node_modules", "site-packages"})
 INCLUDED_NAME = re.compile(r'#[ \t]*include[ \t]*["<](?:[^">\n]*[/\\])?([^">\n/\\]+)[">]')
 IMPORTED_NAME = re.compile(r'\b(?:import|__include)\s+"?(?:[\w./-]*?[./])??([\w-]+)(?:\.slang)?"?\s*;')
 HOST_SOURCES = frozenset({".c", ".cc", ".cpp", ".cxx", ".hh", ".hxx", ".m", ".mm"})
@@ -64,7 +65,8 @@ def nearest_first(start: str, root: str) -> Iterator[str]:
     searched = None
     for top in folders_upwards(start):
         for folder, folders, names in os.walk(top):
-            folders[:] = sorted(name for name in folders if name[0] != "." and os.path.join(folder, name) != searched)
+            ours = (name for name in folders if name[0] != "." and name not in TOOL_FOLDERS)
+            folders[:] = sorted(name for name in ours if os.path.join(folder, name) != searched)
             yield folder
             yield from (os.path.join(folder, name) for name in sorted(names))
         if not top.startswith(os.path.join(root, "")):

@@ -20,7 +20,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.program import Program
 from lanewise.ir.walk import walk
 from lanewise.source.files import FileStore, UnreadableFile
-from lanewise.source.spans import SourceFile
+from lanewise.source.spans import SourceFile, Span
 
 MAX_INCLUDERS = 8
 MAX_NAMED = 3
@@ -55,8 +55,8 @@ class Safety:
         for test in (self._of_values, self._of_left_out_code, self._of_unseen_uses):
             for candidate in _still_safe(batch):
                 candidate.fix = replace(candidate.fix, caveat=test(candidate))
-        for paths in dict.fromkeys(map(_edited_paths, _still_safe(batch))):
-            group = [each for each in batch if _edited_paths(each) == paths]
+        for paths in dict.fromkeys(map(self._shared_paths, _still_safe(batch))):
+            group = [each for each in batch if self._shared_paths(each) == paths]
             for build in self._includers(paths)[0]:
                 self._try(build, group, f"it does not hold for {os.path.basename(build.file.path)}")
         for build in self._other_variants if _still_safe(batch) else ():
@@ -64,6 +64,20 @@ class Safety:
         simulated = [each for each in _still_safe(batch) if each.proposal.basis is Basis.SIMULATION]
         for build in self._other_subgroup_sizes if simulated else ():
             self._try(build, simulated, f"it does not hold for subgroups of {build.variants[0].settings.subgroup_size}")
+
+    def _shared_paths(self, candidate: Candidate) -> frozenset[str]:
+        """The files whose includers may feel its edits. None can see into an entry point that is no template."""
+        if candidate.home in self._plain_entries:
+            return frozenset()
+        return frozenset(edit.span.file.path for edit in candidate.fix.edits)
+
+    @cached_property
+    def _plain_entries(self) -> set[Span]:
+        programs = (kernel.program for kernel in self._analysis.kernels)
+        spans = (
+            each.routines[0].site.span for each in programs if each.routines and each.name == each.routines[0].name
+        )
+        return {span for span in spans if span.file is self._analysis.file}
 
     def _try(self, build: Analysis, batch: Sequence[Candidate], caveat: str) -> None:
         batch = _still_safe(batch)
@@ -80,7 +94,7 @@ class Safety:
         return self._left_out.get(candidate.home) or ""
 
     def _of_unseen_uses(self, candidate: Candidate) -> str:
-        paths = _edited_paths(candidate)
+        paths = self._shared_paths(candidate)
         builds, others, caveat = self._includers(paths)
         # That basis has read every use in this build's own files.
         if caveat or (candidate.proposal.basis is Basis.DECLARATION and not builds and not others):
@@ -121,7 +135,7 @@ class Safety:
         entry = self._analysis.file.path
         if any(not paths.isdisjoint(variant.settings.prelude) for variant in self._analysis.variants):
             return [], [], "other files may have the same prelude"
-        found = self._surroundings.includers(entry, paths, self._spend)
+        found = self._surroundings.includers(entry, paths, self._spend) if paths else set()
         if found is None:
             is_entry = paths == {entry} and not is_header(self._analysis.file)
             return [], [], "" if is_entry else "there are too many files to search for what includes it"
@@ -165,10 +179,6 @@ class Safety:
 
 def _still_safe(batch: Sequence[Candidate]) -> list[Candidate]:
     return [each for each in batch if each.fix.safe and each.proposal.basis is not Basis.SPELLING]
-
-
-def _edited_paths(candidate: Candidate) -> frozenset[str]:
-    return frozenset(edit.span.file.path for edit in candidate.fix.edits)
 
 
 def _settable_macros(variant: Variant) -> list[str]:

@@ -14,7 +14,7 @@ from lanewise.engine.includers import MAX_ENTRIES, included_names, nearest_first
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.files import FileStore
 
-WORK_AN_ENTRY, CHARACTERS_A_WORK = 10, 200
+WORK_A_SOURCE, CHARACTERS_A_WORK = 5, 4000
 
 
 class Surroundings:
@@ -62,7 +62,7 @@ class Surroundings:
             scratch = FileStore()  # What is only searched is not worth keeping.
             scratch.overlay = self._files.overlay
             names, length = included_names(path, scratch)
-            spend(WORK_AN_ENTRY + length // CHARACTERS_A_WORK)
+            spend(1 + WORK_A_SOURCE * (length > 0) + length // CHARACTERS_A_WORK)
             for name in names:
                 index[_key(name)].append(path)
         return index

@@ -21,6 +21,7 @@ from lanewise.source.spans import Edit, Span
 MAX_PROPOSALS = 16
 # What may be spent on one file, in units of `Analysis.work`: a fixed part, and so many times its own analysis.
 FIXED_WORK, ANALYSES = 2_000_000, 24
+WORK_A_PROPOSAL = 100
 KEPT_ANALYSES = 4
 
 
@@ -43,7 +44,11 @@ def verify(
     cancelled: Callable[[], bool] = never,
 ) -> Verified:
     """A fix leaves its finding gone, and no new one."""
-    work = FIXED_WORK + ANALYSES * analysis.work if allowance is None else allowance
+    work = (
+        FIXED_WORK + ANALYSES * (analysis.work + WORK_A_PROPOSAL * len(analysis.findings))
+        if allowance is None
+        else allowance
+    )
     return _Verifier(engine, analysis, surroundings or Surroundings(engine.files), work, cancelled).run(findings)
 
 
@@ -90,7 +95,7 @@ class _Verifier:
         searches = {finding: _Search(finding) for finding in findings}
         unfinished = dict(searches)
         try:
-            while unfinished and self._work >= self._analysis.work:
+            while unfinished:
                 for batch in batches(list(self._next_candidates(unfinished))):
                     passed = self._trials.passing(self._analysis, batch, must_mend=True)
                     self._safety.judge(passed)
@@ -108,6 +113,7 @@ class _Verifier:
 
     def _next_candidates(self, unfinished: dict[Finding, _Search]) -> Iterator[Candidate]:
         for finding, search in list(unfinished.items()):
+            self._spend(WORK_A_PROPOSAL)
             if proposal := search.next():
                 yield Candidate(finding, proposal, proposal.fix, self._home(proposal.fix.edits))
             else:

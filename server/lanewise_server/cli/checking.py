@@ -77,7 +77,7 @@ def _analyse(job: Job) -> FileReport:
         for finding, diagnostic in zip(findings, diagnostics, strict=True)
         if finding.propose and fingerprint(diagnostic) not in job.known
     }
-    if wanted and (job.allowance is None or job.allowance >= analysis.work):
+    if wanted and (job.allowance is None or job.allowance > 2 * analysis.work):
         _add_fixes(job, engine, analysis, wanted)
     translations = [variant.translation for variant in analysis.variants]
     return FileReport(

@@ -6,11 +6,10 @@ from functools import cache, partial
 
 from lanewise.config.patterns import Patterns
 from lanewise.config.resolver import Resolver, folders_upwards
+from lanewise.engine.includers import TOOL_FOLDERS
 from lanewise.frontends.dispatch import language_of
 from lanewise.source.files import FileStore, UnreadableFile
 from lanewise_server.cli.terminal import UsageError
-
-_TOOL_FOLDERS = frozenset({".git", ".hg", ".svn", ".jj", ".venv", ".tox", "node_modules", "site-packages"})
 
 
 class Discovery:
@@ -33,7 +32,7 @@ class Discovery:
                 raise UsageError(f"cannot list {folder}: {error.strerror}") from error
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
-                    if entry.name not in _TOOL_FOLDERS and not self._left_out(entry.path, True, ignores):
+                    if entry.name not in TOOL_FOLDERS and not self._left_out(entry.path, True, ignores):
                         pending.append((entry.path, ignores))
                 elif self._is_source(entry.path) and entry.is_file() and not self._left_out(entry.path, False, ignores):
                     yield entry.path

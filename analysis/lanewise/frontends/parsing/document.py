@@ -114,7 +114,7 @@ class Document:
         return self.source.tokens[slice(*self._tokens(start, end))]
 
     def head(self, node: Node, body: Node) -> list[str]:
-        """The tokens of a definition up to its body, with those before it that were not parsed, as `__host__` is not."""
+        """The tokens of a definition up to its body, with any before it that are not parsed, like `__host__`."""
         first, end = self._tokens(node.start_byte, body.start_byte)
         while first and self._starts[first] - self._starts[first - 1] == 1:
             first -= 1

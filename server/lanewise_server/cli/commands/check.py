@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from lanewise_server.cli.rewriting import Rewriter
 
 # The work that the default output spends on verifying fixes, in a whole run. It is less than starting up takes.
-SPARE_WORK = 20_000
+SPARE_WORK = 6_000
 
 
 def run(arguments: Namespace) -> int:
