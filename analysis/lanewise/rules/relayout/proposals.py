@@ -1,6 +1,6 @@
 """Turns layouts into fixes, and judges each by the kernels that it produces."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -25,7 +25,7 @@ def propose(kernel: Kernel, touch: Touch) -> Iterator[Proposal]:
     """Paddings and swizzles that end the bank conflict of this execution."""
     if _can_move(kernel, touch.region):
         search = Search(kernel, touch)
-        yield from _proposals(search, [option.layout for option in search.options()], for_cost=True)
+        yield from _proposals(search, {option.layout: option.is_whole for option in search.options()}, for_cost=True)
 
 
 def realign(kernel: Kernel, touch: Touch, alignment: int) -> Iterator[Proposal]:
@@ -33,7 +33,9 @@ def realign(kernel: Kernel, touch: Touch, alignment: int) -> Iterator[Proposal]:
     if _can_move(kernel, touch.region):
         search = Search(kernel, touch)
         pitches = (pitch for pitch in dict.fromkeys(search.array.steps.get(touch.node, ())) if pitch > alignment)
-        yield from _proposals(search, [Padding(pitch, -pitch % alignment) for pitch in pitches if pitch % alignment])
+        yield from _proposals(
+            search, {Padding(pitch, -pitch % alignment): True for pitch in pitches if pitch % alignment}
+        )
 
 
 def action(search: Search, layout: Padding | Swizzle) -> str:
@@ -64,12 +66,16 @@ def _rewriter(kernel: Kernel, array: Array, for_cost: bool) -> Rewriter:
     return Rewriter(array, for_cost)
 
 
-def _proposals(search: Search, layouts: Sequence[Padding | Swizzle], for_cost: bool = False) -> Iterator[Proposal]:
+def _proposals(search: Search, layouts: dict[Padding | Swizzle, bool], for_cost: bool = False) -> Iterator[Proposal]:
+    """With each layout: whether it ends all that is wrong with the array."""
     array, region = search.array, search.touch.region
     rewriter = array.kernel.once(_rewriter, array, for_cost)
     rewrites = [(layout, each) for layout in layouts for each in rewriter.rewrites(layout)]
     for layout, rewrite in rewrites[:MAX_PROPOSALS]:
         caveat = rewrite.caveat
+        # Or `--fix` would lay one rewriting of every index over another.
+        if not layouts[layout] and len(rewrite.edits) > 1:
+            caveat = f"other accesses to `{region.name}` still conflict"
         if region.size is None and isinstance(layout, Padding):
             caveat = "the launch must give more bytes"
         fix, review = Fix(action(search, layout), rewrite.edits, caveat), partial(_review, search, for_cost)

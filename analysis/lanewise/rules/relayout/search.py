@@ -54,6 +54,7 @@ class Option(Struct, frozen=True):
     cost: Cost  # Its cost then.
     total: int  # Wavefronts of all accesses to the array.
     added_bytes: int
+    is_whole: bool  # No access to the array conflicts any more.
 
 
 class Effect(Struct, frozen=True):
@@ -87,7 +88,9 @@ class Search:
                 continue
             effect = array.effect(layout, only_stepping)
             if effect and effect.total < array.total and self.touch.node not in effect.conflicting:
-                options.append(Option(layout, touch, cost, effect.total, array.added_bytes(layout)))
+                options.append(
+                    Option(layout, touch, cost, effect.total, array.added_bytes(layout), not effect.conflicting)
+                )
         return sorted(options, key=lambda option: option.total)[:1]
 
 
