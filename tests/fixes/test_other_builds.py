@@ -110,3 +110,14 @@ def all_fixes(folder, overrides):
 
 def first_fix(folder):
     return next(fix for fix in all_fixes(folder, Overrides()) if fix.title.startswith("Pad"))
+
+
+def test_no_layout_is_safe_in_memory_whose_size_only_the_host_knows():
+    engine, analysis = analyse("""
+        __global__ void k(float* d) {
+            extern __shared__ float s[];
+            s[threadIdx.x * 32] = d[threadIdx.x];
+        }
+        void launch(float* d, int bytes) { k<<<1, 32, bytes>>>(d); }""", ".cu")  # fmt: skip
+    fixes = fixes_of(engine, analysis, next(each for each in analysis.findings if each.rule == "bank-conflict"))
+    assert fixes and all("the launch must give" in fix.caveat for fix in fixes)

@@ -76,8 +76,8 @@ def _proposals(search: Search, layouts: dict[Padding | Swizzle, bool], for_cost:
         # Or `--fix` would lay one rewriting of every index over another.
         if not layouts[layout] and len(rewrite.edits) > 1:
             caveat = f"other accesses to `{region.name}` still conflict"
-        if region.size is None and isinstance(layout, Padding):
-            caveat = "the launch must give more bytes"
+        if region.size is None:
+            caveat = f"the launch must give {'more bytes' if isinstance(layout, Padding) else 'whole rows'}"
         fix, review = Fix(action(search, layout), rewrite.edits, caveat), partial(_review, search, for_cost)
         manner = "constant" if rewrite.of_constant else "layout"
         yield Proposal(fix, rewrite.basis, review, type(layout).__name__, manner, frozenset([region]))
