@@ -29,16 +29,21 @@ class Client:
         options: Json | None = None,
         timeout: float = 60,
         command: Sequence[str] = SERVER,
+        initialize: bool = True,
     ) -> None:
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.timeout = timeout
         self.versions: dict[str, int] = {}
-        self.published: dict[str, Json] = {}  # The latest for each URI.
+        self.published: dict[str, Json] = {}  # The latest for each URI, in the order of arrival.
         self.received: list[Json] = []  # The server's other notifications, and its requests.
-        self._responses: dict[int, Json] = {}
+        self.responses: list[Json] = []  # Those that `result` has not taken.
         self._ids = itertools.count()
         self._messages: SimpleQueue[Json | None] = SimpleQueue()
         threading.Thread(target=self._read, daemon=True).start()
+        if initialize:
+            self.initialize(folders, capabilities, options)
+
+    def initialize(self, folders: list[Path], capabilities: Json | None = None, options: Json | None = None) -> None:
         params = {
             "processId": None,
             "rootUri": None,
@@ -94,23 +99,24 @@ class Client:
         """A request about a document."""
         return self.request(method, {"textDocument": {"uri": path.as_uri()}, **params})
 
-    def request(self, method: str, params: Json | None) -> Any:
+    def request(self, method: str, params: object) -> Any:
         return self.result(self.begin(method, params))
 
-    def begin(self, method: str, params: Json | None) -> int:
+    def begin(self, method: str, params: object) -> int:
         """Sends a request without waiting for its result."""
         request = next(self._ids)
         self._write({"id": request, "method": method, "params": params})
         return request
 
-    def result(self, request: int) -> Any:
-        self.wait(lambda: request in self._responses)
-        response = self._responses.pop(request)
+    def result(self, request: int | str | None) -> Any:
+        self.wait(lambda: any(each["id"] == request for each in self.responses))
+        response = next(each for each in self.responses if each["id"] == request)
+        self.responses.remove(response)
         if "error" in response:
             raise RequestFailed(response["error"])
         return response["result"]
 
-    def notify(self, method: str, params: Json | None) -> None:
+    def notify(self, method: str, params: object) -> None:
         self._write({"method": method, "params": params})
 
     def wait(self, done: Callable[[], object]) -> None:
@@ -121,8 +127,9 @@ class Client:
             if message is None:
                 raise ConnectionError("the server has ended")
             if "method" not in message:
-                self._responses[message["id"]] = message
+                self.responses.append(message)
             elif message["method"] == "textDocument/publishDiagnostics":
+                self.published.pop(message["params"]["uri"], None)
                 self.published[message["params"]["uri"]] = message["params"]
             else:
                 self.received.append(message)
@@ -130,8 +137,10 @@ class Client:
                     self._write({"id": message["id"], "result": None})
 
     def _write(self, message: Json) -> None:
+        self.send(json.dumps({"jsonrpc": "2.0", **message}).encode())
+
+    def send(self, body: bytes) -> None:
         assert self.process.stdin
-        body = json.dumps({"jsonrpc": "2.0", **message}).encode()
         self.process.stdin.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
         self.process.stdin.flush()
 

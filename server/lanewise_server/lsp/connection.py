@@ -11,10 +11,9 @@ from typing import Any
 
 import msgspec
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException, JsonRpcInternalError
+from pygls.exceptions import JsonRpcException, JsonRpcInternalError, JsonRpcInvalidParams
 from pygls.io_ import StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import LanguageServerProtocol
 from pygls.uris import to_fs_path
 
 from lanewise_server import __version__
@@ -22,6 +21,7 @@ from lanewise_server.lsp.documents import Document
 from lanewise_server.lsp.messages import Analysed, Busy, Client, Closed
 from lanewise_server.lsp.positions import Json, Positions
 from lanewise_server.lsp.progress import SlowWork
+from lanewise_server.lsp.protocol import Protocol
 from lanewise_server.lsp.publisher import Publisher
 from lanewise_server.lsp.stdin import Stdin
 from lanewise_server.lsp.supervisor import Supervisor
@@ -40,6 +40,7 @@ REFRESHES = {
     "code_lens": types.WORKSPACE_CODE_LENS_REFRESH,
     "semantic_tokens": types.WORKSPACE_SEMANTIC_TOKENS_REFRESH,
 }
+REFUSALS = types.LSPErrorCodes.ContentModified, types.ErrorCodes.InvalidParams
 REFRESH_DELAY_SECONDS = 0.05  # Gathers the documents that one change affects.
 
 
@@ -51,14 +52,9 @@ class Options(msgspec.Struct):
     companion: bool = False
 
 
-class Protocol(LanguageServerProtocol):
-    def get_message_type(self, method: str) -> type[Any] | None:
-        if method == types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS:
-            return None  # They are JSON already, and would be turned into objects only to be turned back.
-        return super().get_message_type(method)
-
-
 class Connection(LanguageServer):
+    protocol: Protocol
+
     def __init__(self, process: Process) -> None:
         super().__init__("lanewise", __version__, protocol_cls=Protocol)
         for method in HANDLED_BY_US_ALONE:
@@ -75,12 +71,12 @@ class Connection(LanguageServer):
 
     async def run(self) -> int:
         self.protocol.set_writer(StdoutWriter(sys.stdout.buffer))
-        # pygls logs a traceback for each outdated request, and a warning for each late cancellation.
+        # pygls logs a traceback for each refused request, and a warning for each late cancellation.
         logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unusual)
         gc.freeze()  # lsprotocol's many classes would lengthen every collection.
         supervising = asyncio.create_task(self.supervisor.run())
         try:
-            await run_async(self.stopped, Stdin(), self.protocol)
+            await run_async(self.stopped, Stdin(), self.protocol, error_handler=self.protocol.refuse_unparsed)
         finally:
             supervising.cancel()
             await asyncio.wait([supervising])
@@ -133,7 +129,12 @@ class Connection(LanguageServer):
         """Parameters refer to the text as it is now, so their answer is void after an edit."""
         if uri not in self.documents:
             return None
-        answer = await self.supervisor.ask(method, uri, self.documents[uri].version if params else None, params or {})
+        try:
+            answer = await self.supervisor.ask(
+                method, uri, self.documents[uri].version if params else None, params or {}
+            )
+        except (UnicodeEncodeError, OverflowError) as error:  # JSON can hold what MessagePack cannot.
+            raise JsonRpcInvalidParams.of(error) from error
         if answer.outdated:
             raise JsonRpcException("the document has changed", types.LSPErrorCodes.ContentModified)
         if answer.failure:
@@ -170,4 +171,4 @@ class Connection(LanguageServer):
 
 def _is_unusual(record: logging.LogRecord) -> bool:
     error = record.exc_info[1] if record.exc_info else None
-    return record.levelno > logging.WARNING and getattr(error, "code", None) != types.LSPErrorCodes.ContentModified
+    return record.levelno > logging.WARNING and getattr(error, "code", None) not in REFUSALS

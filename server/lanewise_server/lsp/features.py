@@ -5,12 +5,14 @@ from asyncio.subprocess import Process
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from lsprotocol import converters, types
+from lsprotocol import types
 from msgspec import json
+from pygls.exceptions import JsonRpcInvalidParams
 
 from lanewise_server.lsp import assistance
 from lanewise_server.lsp.connection import Connection
 from lanewise_server.lsp.messages import FIX_ALL, DiskChanged
+from lanewise_server.lsp.parameters import LAYOUT, STATUS, as_json
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 _handlers: list[tuple[str, object, Callable[..., Any]]] = []
@@ -27,8 +29,9 @@ FORWARDED: dict[str, tuple[object, tuple[str, ...]]] = {
     types.TEXT_DOCUMENT_INLAY_HINT: (None, ("range",)),
     types.TEXT_DOCUMENT_CODE_LENS: (None, ()),
     types.TEXT_DOCUMENT_CODE_ACTION: (ACTIONS, ("range", "context")),
+    STATUS: (None, ()),
+    LAYOUT: (None, ("position",)),
 }
-_converter = converters.get_converter()
 
 
 def create_server(process: Process) -> Connection:
@@ -50,7 +53,8 @@ def feature(method: str, options: object = None) -> Callable[[Handler], Handler]
 
 def _forward(method: str, fields: tuple[str, ...] = ()) -> Callable[[Connection, Any], Awaitable[Any]]:
     async def handler(ls: Connection, params: Any) -> Any:
-        needed = {field: _converter.unstructure(getattr(params, field)) for field in fields}
+        needed = {field: as_json(getattr(params, field)) for field in fields}
+        needed.get("context", {}).pop("diagnostics", None)  # Other servers' among them may hold any data.
         return await ls.ask(method, params.text_document.uri, needed)
 
     return handler
@@ -127,7 +131,9 @@ async def diagnostic(ls: Connection, params: types.DocumentDiagnosticParams) -> 
 async def resolve_action(ls: Connection, action: types.CodeAction) -> Any:
     if action.edit or not isinstance(action.data, dict):
         return action
-    return _converter.unstructure(action) | {"edit": await ls.ask(types.CODE_ACTION_RESOLVE, action.data["uri"])}
+    if not isinstance(action.data.get("uri"), str):
+        raise JsonRpcInvalidParams("this is not one of lanewise's actions")
+    return as_json(action) | {"edit": await ls.ask(types.CODE_ACTION_RESOLVE, action.data["uri"])}
 
 
 @feature(types.TEXT_DOCUMENT_COMPLETION)
@@ -143,13 +149,3 @@ def signature_help(ls: Connection, params: types.SignatureHelpParams) -> types.S
         return None
     offset = ls.positions.offset(document.file, params.position.line, params.position.character)
     return assistance.signature_help(document, offset, ls.client.markdown)
-
-
-@feature("lanewise/status")
-async def status(ls: Connection, params: Any) -> Any:
-    return await ls.ask("lanewise/status", params.textDocument.uri)
-
-
-@feature("lanewise/layout")
-async def layout(ls: Connection, params: Any) -> Any:
-    return await ls.ask("lanewise/layout", params.textDocument.uri, {"position": params.position._asdict()})

@@ -87,8 +87,8 @@ class Supervisor:
     async def ask(self, method: str, uri: str, version: int | None, params: Json) -> Answer:
         query = Query(next(self._ids), method, uri, version, params)
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self._write(query)  # First, so that a query that cannot be encoded is not kept for the next process.
         self._queries[query.id] = query, answer
-        self._write(query)
         try:
             return await answer
         except asyncio.CancelledError:
