@@ -41,6 +41,10 @@ void main() {{
 }}
 """
 
+INCLUDER = f'{PREAMBLE}shared float s[32];\n#include "fill.glsl"\nvoid main() {{ fill(); }}\n'
+FILL = "void fill() { s[gl_LocalInvocationID.x] = 1.0; }\n"
+BAD_FILL = FILL.replace(".x]", ".x + 1]")
+
 RICH = {
     "window": {"workDoneProgress": True},
     "workspace": {

@@ -3,13 +3,24 @@ import subprocess
 
 import pytest
 
-from lsp.kit import MENDED, OVERRUN, PREAMBLE, RACE, CheckingClient, around, codes, edited, errors, path_of
+from lsp.kit import (
+    BAD_FILL,
+    FILL,
+    INCLUDER,
+    MENDED,
+    OVERRUN,
+    PREAMBLE,
+    RACE,
+    CheckingClient,
+    around,
+    codes,
+    edited,
+    errors,
+    path_of,
+)
 from lsp_client import SERVER
 
 SIZED = f"{PREAMBLE}shared float s[SIZE];\nvoid main() {{ s[gl_LocalInvocationID.x] = 1.0; }}\n"
-INCLUDER = f'{PREAMBLE}shared float s[32];\n#include "fill.glsl"\nvoid main() {{ fill(); }}\n'
-FILL = "void fill() { s[gl_LocalInvocationID.x] = 1.0; }\n"
-BAD_FILL = FILL.replace(".x]", ".x + 1]")
 WITH_DEBUG_LINES = """\
 OpCapability Shader
 OpMemoryModel Logical GLSL450

@@ -30,7 +30,7 @@ def summaries(view: View) -> list[tuple[Span, str]]:
     for checked in view.checked:
         for variant in checked.variants:
             for kernel in variant.kernels:
-                if (span := kernel.program.site.span).file is view.file:
+                if view.shows(span := kernel.program.site.span):
                     texts.setdefault(span, []).append(_summary(kernel, variant.settings.variant, span))
     found = []
     for span, repeated in texts.items():
@@ -43,7 +43,9 @@ def summaries(view: View) -> list[tuple[Span, str]]:
 
 def inactive_lines(view: View) -> list[int]:
     """The lines, counted from 1, that `#if` leaves out of every variant."""
-    left_out = [_left_out(view.file, expansion) for checked in view.checked for expansion in checked.expansions]
+    left_out = [
+        _left_out(checked.as_read(view.file), expansion) for checked in view.checked for expansion in checked.expansions
+    ]
     return sorted(set.intersection(*left_out)) if left_out else []
 
 
@@ -77,5 +79,5 @@ def _summary(kernel: Kernel, variant: str | None, name: Span) -> str:
 def _notes(view: View, checked: Checked) -> list[str]:
     if checked.file is not view.file:
         return [f"analysed through {', '.join(os.path.basename(each.file.path) for each in view.checked)}"]
-    elsewhere = sum(finding.span.file is not view.file for finding in checked.findings)
+    elsewhere = sum(not view.shows(finding.span) for finding in checked.findings)
     return [f"{plural(elsewhere, 'finding')} in included files"] if elsewhere else []

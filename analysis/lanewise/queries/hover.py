@@ -11,7 +11,7 @@ from lanewise.frontends.translation import Symbol
 from lanewise.ir.types import Array, Matrix, Scalar, Type, Vector
 from lanewise.queries.builtins import builtins
 from lanewise.queries.navigation import Meaning, Name, meanings, name_at
-from lanewise.queries.subjects import innermost, subjects
+from lanewise.queries.subjects import innermost, shown_subjects
 from lanewise.queries.view import Checked, View
 from lanewise.queries.workspace import Workspace
 from lanewise.simulate.lanes import Known, spread
@@ -34,7 +34,7 @@ class Hover(Struct, frozen=True):
 
 
 def hover_at(workspace: Workspace, view: View, offset: int) -> Hover | None:
-    around = innermost(subjects(view.accesses(), view.kernels), view.file.path, offset)
+    around = innermost(shown_subjects(view), offset)
     tables: list[Document | str] = [replace(subject.explain(), place="") for subject in around]
     if view.language == "spirv":
         own = _spirv(view, offset)
@@ -132,7 +132,7 @@ def _value(workspace: Workspace, view: View, name: Name | None, offset: int) -> 
         declared = meanings(checked, name) if name and not name.is_member else []
         if not checked.analysis or (declared and not any(map(_may_be_integer, declared))):
             continue
-        place = view.file.path, name.span.start if name and offset < name.span.end else offset
+        place = checked.as_read(view.file).path, name.span.start if name and offset < name.span.end else offset
         if place not in checked.values:
             workspace.before_analysis()
             probed = workspace.engine.probe(checked.analysis, *place, workspace.cancelled)

@@ -39,7 +39,7 @@ def definitions(view: View, offset: int) -> list[Span]:
         return list(filter(None, [navigation.definition(view.file, offset)]))
     for checked in view.checked:
         for include in (include for expansion in checked.expansions for include in expansion.includes):
-            if _holds(include.span, view.file, offset) and include.path in checked.sources:
+            if _holds(include.span, checked.as_read(view.file), offset) and include.path in checked.sources:
                 return [Span(checked.sources[include.path], 0, 0)]
     name = name_at(view, offset)
     found = (meaning for checked in view.checked for meaning in meanings(checked, name)) if name else ()
@@ -78,6 +78,7 @@ def extent(meaning: Meaning) -> Span:
 
 def meanings(checked: Checked, name: Name) -> list[Meaning]:
     """Several where a function is overloaded, or where variants or the uses of a macro differ."""
+    name = Name(Span(checked.as_read(name.span.file), name.span.start, name.span.end), name.is_member)
     if macros := _macros(checked, name.span):
         return [*macros]
     named = checked.symbols_by_name.get(name.span.text, [])

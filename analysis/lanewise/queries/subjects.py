@@ -6,6 +6,7 @@ from functools import partial
 from msgspec import Struct, structs
 
 from lanewise.ir.operations import MatrixOp
+from lanewise.queries.view import View
 from lanewise.rules.kernel import Kernel
 from lanewise.source.spans import Span
 from lanewise.views import matrices, vectors
@@ -29,18 +30,17 @@ def subjects(accesses: Iterable[AccessView], kernels: Sequence[Kernel], with_rem
     return sorted(found, key=lambda subject: subject.span.key)
 
 
-def on_line(found: Iterable[Subject], path: str, line: int) -> list[Subject]:
-    return [
-        subject
-        for subject in found
-        if subject.span.file.path == path
-        and subject.span.line <= line <= subject.span.file.position(subject.span.end)[0]
-    ]
+def shown_subjects(view: View, with_remedy: bool = False) -> list[Subject]:
+    return [each for each in subjects(view.accesses(), view.kernels, with_remedy) if view.shows(each.span)]
 
 
-def innermost(found: Iterable[Subject], path: str, offset: int) -> list[Subject]:
+def on_line(found: Iterable[Subject], line: int) -> list[Subject]:
+    return [each for each in found if each.span.line <= line <= each.span.file.position(each.span.end)[0]]
+
+
+def innermost(found: Iterable[Subject], offset: int) -> list[Subject]:
     """Several where one span both loads and stores, or is a macro that makes several accesses."""
-    around = [each for each in found if each.span.file.path == path and each.span.start <= offset < each.span.end]
+    around = [each for each in found if each.span.start <= offset < each.span.end]
     shortest = min((subject.span.end - subject.span.start for subject in around), default=0)
     return [subject for subject in around if subject.span.end - subject.span.start == shortest]
 

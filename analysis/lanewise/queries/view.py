@@ -8,6 +8,7 @@ from lanewise.engine import Analysis, Engine
 from lanewise.findings import Finding, Fix
 from lanewise.frontends.translation import Symbol
 from lanewise.rules.kernel import Kernel
+from lanewise.source.paths import identity
 from lanewise.source.source_map import Expansion
 from lanewise.source.spans import SourceFile, Span
 from lanewise.views.accesses import AccessView, access_views
@@ -36,6 +37,15 @@ class Checked:
         self.variants = analysis.variants if analysis else []
         read = (source for variant in self.variants for source in variant.translation.sources)
         self.sources = {source.path: source for source in (file, *read)}
+
+    def readings(self, file: SourceFile) -> list[SourceFile]:
+        """The sources that are this text of this file, under whichever of its paths."""
+        alike = (source for source in self.sources.values() if source.text == file.text)
+        return [source for source in alike if source is file or identity(source.path) == identity(file.path)]
+
+    def as_read(self, file: SourceFile) -> SourceFile:
+        """The file under the path that this analysis knows it by."""
+        return file if self.sources.get(file.path) is file else next(iter(self.readings(file)), file)
 
     @property
     def kernels(self) -> list[Kernel]:
@@ -78,15 +88,20 @@ class View:
     """An open file, with the analyses that speak for it: its own, or for a header those of files that include it."""
 
     def __init__(self, file: SourceFile, language: str | None, checked: list[Checked]) -> None:
-        self.file = file
+        self.file = checked[0].as_read(file) if checked else file
+        self.readings = {file, *(source for each in checked for source in each.readings(file))}
         self.checked = checked
         variants = (variant for each in checked for variant in each.variants)
         self.language = next((variant.translation.language for variant in variants), language)
 
+    def shows(self, span: Span) -> bool:
+        return span.file in self.readings
+
     def findings(self) -> list[tuple[Checked, Finding]]:
         """Those in other files too. What several includers found is listed once."""
-        found = ((each, finding) for each in reversed(self.checked) for finding in each.findings)
-        unique = {(finding.span.key, finding.rule, finding.message): (each, finding) for each, finding in found}
+        found = [(each, finding) for each in reversed(self.checked) for finding in each.findings]
+        files = {file: identity(file.path) for file in {finding.span.file for _, finding in found}}
+        unique = {(files[f.span.file], f.span.start, f.span.end, f.rule, f.message): (each, f) for each, f in found}
         return [unique[key] for key in sorted(unique)]
 
     @property
@@ -95,4 +110,4 @@ class View:
 
     def accesses(self) -> list[AccessView]:
         views = self.checked[0].accesses if len(self.checked) == 1 else access_views(self.kernels)
-        return [view for view in views if view.span.file is self.file]
+        return [view for view in views if self.shows(view.span)]

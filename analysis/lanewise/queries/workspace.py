@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from lanewise.config.document import FILE_NAME, Language, Options
 from lanewise.config.errors import ConfigError
-from lanewise.config.resolver import Overrides, Resolution, Resolver
+from lanewise.config.resolver import Overrides, Resolution, Resolver, folders_upwards
 from lanewise.engine import Cancelled, Engine
 from lanewise.findings import Finding, Related, Severity
 from lanewise.frontends.dispatch import language_of
@@ -17,6 +17,7 @@ from lanewise.queries.includers import find_includer, is_header
 from lanewise.queries.view import Checked, View
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.files import FileStore, UnreadableFile
+from lanewise.source.paths import identity
 from lanewise.source.spans import SourceFile, Span
 
 logger = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ class Workspace:
     def edit(self, path: str, text: str, language: str | None = None) -> None:
         if path not in self._open:
             self.disk_changed()
-        self.files.overlay[path] = text
+        self.files.overlay.keep_apart(path, text)
         self._open[path] = OpenFile(self.files.read(path), language)
 
     def close(self, path: str) -> None:
@@ -85,15 +86,16 @@ class Workspace:
 
     def root(self, path: str) -> str:
         """The innermost workspace folder that holds a file, or else the file's own folder."""
-        holding = (folder for folder in self.folders if path.startswith(os.path.join(folder, "")))
-        return max(holding, key=len, default=os.path.dirname(path))
+        own, roots = os.path.dirname(path), set(map(identity, self.folders))
+        return next((folder for folder in folders_upwards(own) if identity(folder) in roots), own)
 
     def _speaking_for(self, path: str) -> list[Checked]:
         own = self._open[path]
         if not own.is_header:
             return [self._check(path)] if own.language else []
         entries = [other for other, file in self._open.items() if file.language and not file.is_header]
-        if includers := [checked for checked in map(self._check, entries) if path in checked.sources]:
+        header = self.files.read(path)
+        if includers := [checked for checked in map(self._check, entries) if checked.readings(header)]:
             return includers
         if not own.language:  # A plain C++ header, which is ours only while an open kernel reads it.
             return []
@@ -110,7 +112,7 @@ class Workspace:
         return known
 
     def _includes(self, path: str, header: str) -> bool:
-        return self.files.exists(path) and header in self._check(path).sources
+        return self.files.exists(path) and bool(self._check(path).readings(self.files.read(header)))
 
     def _check(self, path: str) -> Checked:
         file = self.files.read(path)

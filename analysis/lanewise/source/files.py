@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 
 from lanewise.source import limits
 from lanewise.source.outline import Outline
+from lanewise.source.paths import Overlay
 from lanewise.source.spans import Edit, SourceFile, apply_edits
 
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -35,15 +36,15 @@ class FileStore:
     """Files on disk, with unsaved text laid over them. Paths are absolute and normalised."""
 
     def __init__(self) -> None:
-        self.overlay: dict[str, str] = {}
+        self.overlay = Overlay()
         self._unsaved: dict[str, SourceFile] = {}
         self._saved: dict[str, tuple[object, SourceFile]] = {}
         self._outlines: dict[str, Outline] = {}
 
     def read(self, path: str) -> SourceFile:
         """The file's text: the same object for as long as it is unchanged. A SPIR-V binary has no text."""
-        if path in self.overlay:
-            file = self._unsaved[path] = _reuse(self._unsaved.get(path), path, self.overlay[path])
+        if (text := self.overlay.get(path)) is not None:
+            file = self._unsaved[path] = _reuse(self._unsaved.get(path), path, text)
             return file
         status = _status(path)
         stamp = (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
@@ -67,12 +68,13 @@ class FileStore:
 
     def exists(self, path: str) -> bool:
         """Whether this is unsaved text or a regular file."""
-        return path in self.overlay or os.path.isfile(path)
+        return os.path.isfile(path) or path in self.overlay
 
     def with_text(self, texts: Mapping[str, str]) -> "FileStore":
         """A store in which these paths have these texts. It shares this one's caches."""
         store = FileStore()
-        store.overlay = {**self.overlay, **texts}
+        store.overlay = self.overlay.copy()
+        store.overlay.update(texts)
         store._unsaved = dict(self._unsaved)
         store._saved = self._saved
         store._outlines = self._outlines

@@ -8,7 +8,7 @@ from typing import Any
 from lanewise.hardware.targets import known_targets
 from lanewise.queries import annotations, navigation
 from lanewise.queries.hover import hover_at
-from lanewise.queries.subjects import on_line, subjects
+from lanewise.queries.subjects import on_line, shown_subjects
 from lanewise.source.macros import Macro
 from lanewise.source.spans import Span
 from lanewise.views.html import as_html
@@ -35,12 +35,12 @@ def hover(question: Question) -> Json | None:
 
 
 def definition(question: Question) -> list[Json]:
-    return [question.wire.location(span) for span in navigation.definitions(question.view, question.offset)]
+    return question.wire.locations(navigation.definitions(question.view, question.offset))
 
 
 def references(question: Question) -> list[Json]:
     spans = navigation.references(question.view, question.offset, question.params["context"]["includeDeclaration"])
-    return [question.wire.location(span) for span in spans]
+    return question.wire.locations(spans)
 
 
 def document_symbols(question: Question) -> list[Json]:
@@ -104,8 +104,8 @@ def status(question: Question) -> Json | None:
 def layout(question: Question) -> str | None:
     """The page that `lanewise inspect FILE:LINE --output-format html` writes."""
     file = question.view.file
-    found = subjects(question.view.accesses(), question.view.kernels, with_remedy=True)
-    documents = [subject.explain() for subject in on_line(found, file.path, file.position(question.offset)[0])]
+    found = shown_subjects(question.view, with_remedy=True)
+    documents = [subject.explain() for subject in on_line(found, file.position(question.offset)[0])]
     return as_html(documents, os.path.basename(file.path)) if documents else None
 
 

@@ -16,7 +16,7 @@ QUICK_FIX = "quickfix"
 
 def code_actions(question: Question) -> list[Json]:
     view = question.view
-    found = [(checked, finding) for checked, finding in view.findings() if finding.span.file is view.file]
+    found = [(checked, finding) for checked, finding in view.findings() if view.shows(finding.span)]
     here = [pair for pair in found if _is_wanted(question, QUICK_FIX) and _is_selected(question, pair[1])]
     here.sort(key=lambda pair: -pair[1].severity)
     offered = [action for checked, finding in here for action in _fixes(question, checked, finding)]

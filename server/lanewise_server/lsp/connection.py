@@ -14,7 +14,6 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInternalError, JsonRpcInvalidParams
 from pygls.io_ import StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
-from pygls.uris import to_fs_path
 
 from lanewise_server import __version__
 from lanewise_server.lsp.documents import Document
@@ -25,6 +24,7 @@ from lanewise_server.lsp.protocol import Protocol
 from lanewise_server.lsp.publisher import Publisher
 from lanewise_server.lsp.stdin import Stdin
 from lanewise_server.lsp.supervisor import Supervisor
+from lanewise_server.lsp.uris import document_key, path_of
 
 # pygls would keep a second copy of each text, and exit without stopping the analysis process.
 HANDLED_BY_US_ALONE = (
@@ -59,11 +59,11 @@ class Connection(LanguageServer):
         super().__init__("lanewise", __version__, protocol_cls=Protocol)
         for method in HANDLED_BY_US_ALONE:
             del self.protocol.fm.builtin_features[method]
-        self.documents: dict[str, Document] = {}
+        self._documents: dict[str, Document] = {}
         self.client = Client()
         self.positions = Positions(self.client.encoding)
         self.supervisor = Supervisor(process, self._on_report, self.warn)
-        self.publisher = Publisher(self._push, self.documents)
+        self.publisher = Publisher(self._push)
         self._slow_work = SlowWork(self)
         self._refresh_timer: asyncio.TimerHandle | None = None
         self.exit_status = 1
@@ -109,7 +109,7 @@ class Connection(LanguageServer):
             resolves_edits="edit" in (self.supports("text_document.code_action.resolve_support.properties") or ()),
             nested_symbols=self.supports("text_document.document_symbol.hierarchical_document_symbol_support"),
             companion=self.client.companion or chosen.companion,
-            folders=tuple(os.path.abspath(path) for uri in uris if (path := to_fs_path(uri))),
+            folders=tuple(filter(None, map(path_of, uris))),
             variants=chosen.variants,
             target=chosen.target,
         )
@@ -117,22 +117,27 @@ class Connection(LanguageServer):
         self.supervisor.tell(self.client)
 
     def open(self, item: types.TextDocumentItem) -> None:
-        document = self.documents[item.uri] = Document(item, next(iter(self.client.folders), os.getcwd()))
+        self.close(item.uri)
+        document = Document(item, next(iter(self.client.folders), os.getcwd()))
         self.supervisor.tell(document.snapshot())
+        self._documents[document_key(item.uri)] = document
+        self.publisher.open(item.uri)
+
+    def document(self, uri: str) -> Document | None:
+        return self._documents.get(document_key(uri))
 
     def close(self, uri: str) -> None:
-        if self.documents.pop(uri, None):
-            self.supervisor.tell(Closed(uri))
-            self.publisher.close(uri)
+        if document := self._documents.pop(document_key(uri), None):
+            self.supervisor.tell(Closed(document.uri))
+            self.publisher.close(document.uri)
 
     async def ask(self, method: str, uri: str, params: Json | None = None) -> Any:
         """Parameters refer to the text as it is now, so their answer is void after an edit."""
-        if uri not in self.documents:
+        document = self.document(uri)
+        if not document:
             return None
         try:
-            answer = await self.supervisor.ask(
-                method, uri, self.documents[uri].version if params else None, params or {}
-            )
+            answer = await self.supervisor.ask(method, document.uri, document.version if params else None, params or {})
         except (UnicodeEncodeError, OverflowError) as error:  # JSON can hold what MessagePack cannot.
             raise JsonRpcInvalidParams.of(error) from error
         if answer.outdated:
@@ -146,11 +151,11 @@ class Connection(LanguageServer):
 
     def _on_report(self, report: Busy | Analysed) -> None:
         if isinstance(report, Busy):
-            document = self.documents.get(report.uri or "") if self.supports("window.work_done_progress") else None
+            document = self.document(report.uri or "") if self.supports("window.work_done_progress") else None
             self._slow_work.update(os.path.basename(document.file.path) if document else None)
             return
-        document = self.documents.get(report.uri)
-        if not document or document.version != report.version:
+        document = self.document(report.uri)
+        if not document or (document.uri, document.version) != (report.uri, report.version):
             return
         document.language = report.language or document.language
         self.publisher.update(report)

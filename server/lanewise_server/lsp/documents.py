@@ -4,11 +4,11 @@ import os
 import re
 
 from lsprotocol import types
-from pygls.uris import to_fs_path
 
 from lanewise.source.spans import SourceFile
 from lanewise_server.lsp.messages import Snapshot
 from lanewise_server.lsp.positions import Positions
+from lanewise_server.lsp.uris import path_of
 
 # What editors call our languages.
 LANGUAGES = {
@@ -30,8 +30,8 @@ class Document:
         self.uri = item.uri
         self.version = item.version
         self.language = LANGUAGES.get(item.language_id)
-        path = to_fs_path(item.uri) or os.path.join(folder, re.sub(r"[^\w.]", "-", item.uri))
-        self.file = SourceFile(os.path.abspath(path), _encodable(item.text))
+        path = path_of(item.uri) or os.path.join(folder, re.sub(r"[^\w.]", "-", item.uri))
+        self.file = SourceFile(path, _encodable(item.text))
 
     def edit(self, params: types.DidChangeTextDocumentParams, positions: Positions) -> None:
         for change in params.content_changes:

@@ -101,7 +101,7 @@ def did_open(ls: Connection, params: types.DidOpenTextDocumentParams) -> None:
 
 @feature(types.TEXT_DOCUMENT_DID_CHANGE)
 def did_change(ls: Connection, params: types.DidChangeTextDocumentParams) -> None:
-    if document := ls.documents.get(params.text_document.uri):
+    if document := ls.document(params.text_document.uri):
         document.edit(params, ls.positions)
         ls.supervisor.tell(document.snapshot())
 
@@ -116,8 +116,9 @@ def did_close(ls: Connection, params: types.DidCloseTextDocumentParams) -> None:
     types.DiagnosticOptions(identifier="lanewise", inter_file_dependencies=True, workspace_diagnostics=False),
 )
 async def diagnostic(ls: Connection, params: types.DocumentDiagnosticParams) -> Any:
-    uri = params.text_document.uri
-    if uri in ls.documents and ls.supports("text_document.diagnostic"):
+    document = ls.document(params.text_document.uri)
+    uri = document.uri if document else params.text_document.uri
+    if document and ls.supports("text_document.diagnostic"):
         ls.publisher.stop_pushing(uri)
     await ls.ask(types.TEXT_DOCUMENT_DIAGNOSTIC, uri)
     items = ls.publisher.of(uri)
@@ -138,13 +139,13 @@ async def resolve_action(ls: Connection, action: types.CodeAction) -> Any:
 
 @feature(types.TEXT_DOCUMENT_COMPLETION)
 def completion(ls: Connection, params: types.CompletionParams) -> list[types.CompletionItem] | None:
-    document = ls.documents.get(params.text_document.uri)
+    document = ls.document(params.text_document.uri)
     return assistance.completions(document, ls.client.markdown) if document else None
 
 
 @feature(types.TEXT_DOCUMENT_SIGNATURE_HELP, types.SignatureHelpOptions(trigger_characters=["(", ",", "<"]))
 def signature_help(ls: Connection, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
-    document = ls.documents.get(params.text_document.uri)
+    document = ls.document(params.text_document.uri)
     if not document:
         return None
     offset = ls.positions.offset(document.file, params.position.line, params.position.character)

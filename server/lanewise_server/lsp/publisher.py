@@ -1,34 +1,39 @@
 """Hands diagnostics to the editor: pushed, unless it pulls them."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable
 
 from msgspec import json
 
 from lanewise_server.lsp.messages import Analysed
 from lanewise_server.lsp.positions import Json
+from lanewise_server.lsp.uris import file_key
 
 
 class Publisher:
     """An open document shows its own analysis. Any other file shows what the open documents found in it."""
 
-    def __init__(self, push: Callable[[Json], None], open_documents: Container[str]) -> None:
+    def __init__(self, push: Callable[[Json], None]) -> None:
         self._push = push
-        self._open = open_documents
+        self._open: dict[str, str] = {}  # Each document's file key, by its URI.
         self._analysed: dict[str, Analysed] = {}
         self._pushed: dict[str, list[Json]] = {}
         self._pulled: set[str] = set()
 
+    def open(self, uri: str) -> None:
+        self._open[uri] = file_key(uri)
+        self._update_closed()
+
     def update(self, analysed: Analysed) -> None:
-        earlier = self._analysed.get(analysed.uri)
         self._analysed[analysed.uri] = analysed
         if analysed.uri not in self._pulled:
             self._send(analysed.uri, self.of(analysed.uri), analysed.version)
-        self._update_closed({*analysed.diagnostics, *(earlier.diagnostics if earlier else ())})
+        self._update_closed()
 
     def close(self, uri: str) -> None:
+        del self._open[uri]
         self._pulled.discard(uri)
-        analysed = self._analysed.pop(uri, None)
-        self._update_closed({uri, *(analysed.diagnostics if analysed else ())})
+        self._analysed.pop(uri, None)
+        self._update_closed()
 
     def stop_pushing(self, uri: str) -> None:
         """An editor that pulls would show pushed diagnostics a second time."""
@@ -39,13 +44,26 @@ class Publisher:
     def of(self, uri: str) -> list[Json]:
         if uri in self._open:
             return self._analysed[uri].diagnostics.get(uri, []) if uri in self._analysed else []
-        found = (each for analysed in self._analysed.values() for each in analysed.diagnostics.get(uri, ()))
-        return list({json.encode(diagnostic): diagnostic for diagnostic in found}.values())
+        return next((found for other, found in self._closed().items() if file_key(other) == file_key(uri)), [])
 
-    def _update_closed(self, uris: Iterable[str]) -> None:
-        for uri in uris:
-            if uri not in self._open and (diagnostics := self.of(uri)) != self._pushed.get(uri, []):
+    def _update_closed(self) -> None:
+        """Clears before it pushes, since the editor may take the old spelling of a URI and the new for one file."""
+        closed = self._closed()
+        for uri in self._pushed.keys() - closed.keys() - self._open.keys():
+            self._send(uri, [], None)
+        for uri, diagnostics in closed.items():
+            if diagnostics != self._pushed.get(uri):
                 self._send(uri, diagnostics, None)
+
+    def _closed(self) -> dict[str, list[Json]]:
+        """What was found in files that are not open, each under one of its URIs."""
+        uris: dict[str, str] = {}
+        found: dict[str, dict[bytes, Json]] = {}
+        for analysed in self._analysed.values():
+            for uri, diagnostics in analysed.diagnostics.items():
+                if uri not in self._open and (key := file_key(uri)) not in self._open.values():
+                    found.setdefault(uris.setdefault(key, uri), {}).update({json.encode(d): d for d in diagnostics})
+        return {uri: list(unique.values()) for uri, unique in found.items()}
 
     def _send(self, uri: str, diagnostics: list[Json], version: int | None) -> None:
         self._push({"uri": uri, "diagnostics": diagnostics} | ({} if version is None else {"version": version}))

@@ -3,6 +3,8 @@
 import contextlib
 import logging
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 
 from lanewise.engine import Cancelled
 from lanewise.queries.view import Checked, View
@@ -22,13 +24,13 @@ class Session:
         self._send = send
         self._workspace = Workspace(cancelled)
         self._uris: dict[str, str] = {}  # By path. An editor knows its documents only by its own spelling.
-        self._wire = Wire(Client(), self.documents, self._uris)
+        self._client = Client()
         self._reported: dict[str, tuple[Snapshot, list[Checked]]] = {}
         self._failed: dict[str, View] = {}  # Until the next edit.
         self._busy = False
 
     def configure(self, client: Client) -> None:
-        self._wire = Wire(client, self.documents, self._uris)
+        self._client = client
         self._workspace.folders = client.folders
         self._workspace.variants = client.variants
         self._workspace.target = client.target
@@ -73,7 +75,8 @@ class Session:
             earlier, checked = self._reported.get(uri, (None, None))
             if earlier is not snapshot or checked != view.checked:
                 self._reported[uri] = snapshot, view.checked
-                self._send(Analysed(uri, snapshot.version, view.language, self._diagnostics(view), earlier is snapshot))
+                diagnostics = _diagnostics(view, self._wire(uri, view))
+                self._send(Analysed(uri, snapshot.version, view.language, diagnostics, earlier is snapshot))
             return view
         finally:
             self._set_busy(None)
@@ -87,7 +90,7 @@ class Session:
         if not view:
             return Answer(query.id)
         try:
-            question = Question(self._workspace, view, self._wire, query.params)
+            question = Question(self._workspace, view, self._wire(query.uri, view), query.params)
             return Answer(query.id, ANSWERS[query.method](question))
         except Cancelled:
             raise
@@ -113,13 +116,25 @@ class Session:
         checked = Checked(self._workspace.engine, file, [failure(file, cause)])
         self._failed[snapshot.uri] = View(file, snapshot.language, [checked])
 
-    def _diagnostics(self, view: View) -> dict[str, list[Json]]:
-        by_uri: dict[str, list[Json]] = {}
-        for _, finding in view.findings():
-            by_uri.setdefault(self._wire.uri(finding.span.file.path), []).append(self._wire.diagnostic(finding))
-        return by_uri
+    def _wire(self, uri: str, view: View) -> Wire:
+        """It names a file by the document that is asked about, or else by the one whose text was read."""
+        uris = self._uris | {file.path: uri for file in view.readings}
+
+        @cache
+        def uri_of(path: str) -> str:
+            given = path if path in uris else self._workspace.files.overlay.given_path(path)
+            return uris[given] if given else Path(path).as_uri()
+
+        return Wire(self._client, self.documents, uri_of)
 
     def _set_busy(self, uri: str | None) -> None:
         if self._busy != bool(uri):
             self._busy = bool(uri)
             self._send(Busy(uri))
+
+
+def _diagnostics(view: View, wire: Wire) -> dict[str, list[Json]]:
+    by_uri: dict[str, list[Json]] = {}
+    for _, finding in view.findings():
+        by_uri.setdefault(wire.uri(finding.span.file.path), []).append(wire.diagnostic(finding))
+    return by_uri

@@ -1,7 +1,6 @@
 """Spans, findings and edits as the protocol's JSON. This process is spared lsprotocol's import time and memory."""
 
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping
 
 from lanewise.config.resolver import ALWAYS_SHOWN
 from lanewise.findings import Finding, Severity
@@ -15,17 +14,18 @@ INFORMATION = 3
 
 
 class Wire:
-    def __init__(self, client: Client, documents: Mapping[str, Snapshot], uris: Mapping[str, str]) -> None:
+    def __init__(self, client: Client, documents: Mapping[str, Snapshot], uri: Callable[[str], str]) -> None:
         self.client = client
         self.positions = Positions(client.encoding)
+        self.uri = uri  # Of a path.
         self._documents = documents
-        self._uris = uris
-
-    def uri(self, path: str) -> str:
-        return self._uris.get(path) or Path(path).as_uri()
 
     def location(self, span: Span) -> Json:
         return {"uri": self.uri(span.file.path), "range": self.positions.range(span)}
+
+    def locations(self, spans: Iterable[Span]) -> list[Json]:
+        """Each once, though it was read under several paths."""
+        return list({str(each): each for each in map(self.location, spans)}.values())
 
     def diagnostic(self, finding: Finding) -> Json:
         # Editors all but hide hints, and what was not analysed must not pass for clean.
