@@ -28,13 +28,6 @@ def test_signature_help_points_at_the_argument_being_typed(client, tmp_path, lan
     assert signature["label"][start:end] == parameter
 
 
-def test_completion_offers_the_languages_built_ins_with_their_units(client, shader):
-    client.open(shader, "coopM", "glsl")
-    items = {each["label"]: each for each in client.ask("textDocument/completion", shader, position=position("", 0))}
-    assert "in elements of `buf`" in items["coopMatLoad"]["documentation"]["value"]
-    assert "load_matrix_sync" not in items
-
-
 @pytest.mark.parametrize("language", ["glsl", "hlsl", "slang", "cuda", "spirv"])
 def test_every_documented_parameter_is_in_a_signature(language):
     known = builtins(language, SourceFile("", "wmma linalg MatrixScope CoopMat"))

@@ -56,7 +56,7 @@ def test_the_last_edit_of_a_burst_is_analysed(client, shader):
 def test_the_event_loop_answers_while_the_analysis_cannot(client, shader):
     with stopped(client):
         client.open(shader, OVERRUN + "// padding\n" * 20_000, "glsl")  # More than a pipe holds.
-        assert client.ask("textDocument/completion", shader, position=at(OVERRUN, "coopMatLoad"))
+        assert client.ask("textDocument/completion", shader, position=at(OVERRUN, "tile, 0", 2))["items"]
         hover = begin_hover(client, shader, OVERRUN, "coopMatLoad")
         client.notify("$/cancelRequest", {"id": hover})
         with pytest.raises(RequestFailed) as failure:

@@ -23,6 +23,8 @@ class Builtin(Struct, frozen=True, forbid_unknown_fields=True):
     signatures: tuple[str, ...] = ()  # With `@` for the name.
     parameters: dict[str, str] = {}
     only_with: str = ""  # For a name as common as `Load`: a word that the file must contain.
+    namespace: str = ""  # The innermost one that it is in.
+    member_of: str = ""  # The type that it cannot be named without.
 
     @property
     def page(self) -> str:

@@ -97,6 +97,18 @@ class View:
     def shows(self, span: Span) -> bool:
         return span.file in self.readings
 
+    def other_paths(self) -> list[str]:
+        """Of every other file that was read."""
+        read = (source for each in self.checked for source in each.sources.values())
+        return list(dict.fromkeys(source.path for source in read if source not in self.readings))
+
+    def defines(self) -> dict[str, str]:
+        """The macros that the compiler or the settings give to any variant."""
+        macros = (
+            macro for each in self.checked for expansion in each.expansions for macro in expansion.macros.values()
+        )
+        return {name: macro.body for name, macro in {m.name: m for m in macros if m.origin != "source"}.items()}
+
     def findings(self) -> list[tuple[Checked, Finding]]:
         """Those in other files too. What several includers found is listed once."""
         found = [(each, finding) for each in reversed(self.checked) for finding in each.findings]

@@ -15,6 +15,7 @@ from pygls.exceptions import JsonRpcException, JsonRpcInternalError, JsonRpcInva
 from pygls.io_ import StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
 
+from lanewise.source.files import FileStore
 from lanewise_server import __version__
 from lanewise_server.lsp.documents import Document
 from lanewise_server.lsp.messages import Analysed, Busy, Client, Closed
@@ -60,6 +61,7 @@ class Connection(LanguageServer):
         for method in HANDLED_BY_US_ALONE:
             del self.protocol.fm.builtin_features[method]
         self._documents: dict[str, Document] = {}
+        self.files = FileStore()
         self.client = Client()
         self.positions = Positions(self.client.encoding)
         self.supervisor = Supervisor(process, self._on_report, self.warn)
@@ -119,9 +121,13 @@ class Connection(LanguageServer):
     def open(self, item: types.TextDocumentItem) -> None:
         self.close(item.uri)
         document = Document(item, next(iter(self.client.folders), os.getcwd()))
-        self.supervisor.tell(document.snapshot())
+        self.changed(document)
         self._documents[document_key(item.uri)] = document
         self.publisher.open(item.uri)
+
+    def changed(self, document: Document) -> None:
+        self.supervisor.tell(document.snapshot())
+        self.files.overlay.keep_apart(document.file.path, document.file.text)
 
     def document(self, uri: str) -> Document | None:
         return self._documents.get(document_key(uri))
@@ -129,6 +135,7 @@ class Connection(LanguageServer):
     def close(self, uri: str) -> None:
         if document := self._documents.pop(document_key(uri), None):
             self.supervisor.tell(Closed(document.uri))
+            self.files.overlay.pop(document.file.path, None)
             self.publisher.close(document.uri)
 
     async def ask(self, method: str, uri: str, params: Json | None = None) -> Any:
@@ -155,9 +162,12 @@ class Connection(LanguageServer):
             self._slow_work.update(os.path.basename(document.file.path) if document else None)
             return
         document = self.document(report.uri)
-        if not document or (document.uri, document.version) != (report.uri, report.version):
+        if not document or document.uri != report.uri:
             return
         document.language = report.language or document.language
+        document.headers, document.defines = report.headers, report.defines
+        if document.version != report.version:
+            return
         self.publisher.update(report)
         if self.client.companion:
             self.protocol.notify("lanewise/analysed", {"uri": report.uri})

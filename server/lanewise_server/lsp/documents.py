@@ -32,6 +32,8 @@ class Document:
         self.language = LANGUAGES.get(item.language_id)
         path = path_of(item.uri) or os.path.join(folder, re.sub(r"[^\w.]", "-", item.uri))
         self.file = SourceFile(path, _encodable(item.text))
+        self.headers: list[str] = []  # These two as of the last analysis.
+        self.defines: dict[str, str] = {}
 
     def edit(self, params: types.DidChangeTextDocumentParams, positions: Positions) -> None:
         for change in params.content_changes:

@@ -13,6 +13,7 @@ from lanewise_server.lsp import assistance
 from lanewise_server.lsp.connection import Connection
 from lanewise_server.lsp.messages import FIX_ALL, DiskChanged
 from lanewise_server.lsp.parameters import LAYOUT, STATUS, as_json
+from lanewise_server.lsp.positions import Json
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 _handlers: list[tuple[str, object, Callable[..., Any]]] = []
@@ -103,7 +104,7 @@ def did_open(ls: Connection, params: types.DidOpenTextDocumentParams) -> None:
 def did_change(ls: Connection, params: types.DidChangeTextDocumentParams) -> None:
     if document := ls.document(params.text_document.uri):
         document.edit(params, ls.positions)
-        ls.supervisor.tell(document.snapshot())
+        ls.changed(document)
 
 
 @feature(types.TEXT_DOCUMENT_DID_CLOSE)
@@ -137,10 +138,12 @@ async def resolve_action(ls: Connection, action: types.CodeAction) -> Any:
     return as_json(action) | {"edit": await ls.ask(types.CODE_ACTION_RESOLVE, action.data["uri"])}
 
 
-@feature(types.TEXT_DOCUMENT_COMPLETION)
-def completion(ls: Connection, params: types.CompletionParams) -> list[types.CompletionItem] | None:
+@feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[".", ">", ":"]))
+def completion(ls: Connection, params: types.CompletionParams) -> Json | None:
     document = ls.document(params.text_document.uri)
-    return assistance.completions(document, ls.client.markdown) if document else None
+    if not document:
+        return None
+    return assistance.completions(document, params, ls.files, ls.positions, ls.client.markdown)
 
 
 @feature(types.TEXT_DOCUMENT_SIGNATURE_HELP, types.SignatureHelpOptions(trigger_characters=["(", ",", "<"]))

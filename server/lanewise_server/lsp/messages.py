@@ -80,6 +80,8 @@ class Analysed(Message, frozen=True):
     language: str | None
     diagnostics: dict[str, list[Json]]  # By URI: the document's own, and those in files that it reads.
     unprompted: bool  # Something other than the document's text changed, so the editor will not ask again by itself.
+    headers: list[str]  # The other files that were read, whose names can be completed.
+    defines: dict[str, str]
 
 
 class Answer(Message, frozen=True):

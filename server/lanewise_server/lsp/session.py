@@ -76,7 +76,8 @@ class Session:
             if earlier is not snapshot or checked != view.checked:
                 self._reported[uri] = snapshot, view.checked
                 diagnostics = _diagnostics(view, self._wire(uri, view))
-                self._send(Analysed(uri, snapshot.version, view.language, diagnostics, earlier is snapshot))
+                around = view.other_paths(), view.defines()
+                self._send(Analysed(uri, snapshot.version, view.language, diagnostics, earlier is snapshot, *around))
             return view
         finally:
             self._set_busy(None)
