@@ -5,11 +5,13 @@ import os
 import re
 from pathlib import Path
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
 from editors.vscode import vscode
 from lsp.kit import OVERRUN, PREAMBLE
+from lsp_client import SERVER
 
 COLUMNS = f"""\
 {PREAMBLE}shared float s[32 * PITCH];
@@ -26,6 +28,59 @@ match = "columns.comp"
 variants.plain.defines.PITCH = 32
 variants.padded.defines.PITCH = 33
 """
+# At each `‸` the word is finished, and suggestions are open.
+TYPED = {
+    "typed.comp": """\
+#version 450
+#define WARPS 4
+#define TILE WARP‸
+#define COOPMAT_TILE\tWARP‸\t// a tab
+#ifdef COOPMAT‸
+#extension GL_KHR_cooperative_matrix : require
+#endif
+layout(local_size_x = 32) in;
+shared float s[32];
+void main() {
+    uint lane = gl_LocalInvocationID.x, elsewhere = 0;
+    uint lanes = lane‸
+        + 1; // one bar
+    if (lane < 16)
+        s[lane] = 1.0;
+    else‸
+        s[lane] = 2.0;
+    barrier();
+}
+""",
+    "typed.cu": """\
+#include <mma.h>
+#define TILE WARP
+#define USE_WMMA_TILES
+#ifndef USE_WMMA‸
+using namespace nvcuda;
+#endif
+struct Pair { float low, lower; };
+__global__ void
+copy(const Pair* in, float* out) {
+    __shared__‸ float tile[32];
+    tile[threadIdx.x] = in->‸
+        low‸
+        * 2;
+    __syncthreads();
+    out[threadIdx.x] = tile[0];
+}
+""",
+    "typed.hlsl": "#define GROUPS 2\n#if GROUP‸\ngroupshared‸\nfloat s[2];\n#endif\n",
+    "typed.slang": "#define GROUPS 2\n#if GROUP‸\nimport coop\n;\n#endif\n",
+    "typed.spvasm": "%end_2 = OpLabel‸\nOpBranch %end‸\nOpReturn‸\n",
+}
+# What adds indentation and brackets is turned off. All that concerns suggestions is as a user would find it.
+LITERAL = {
+    "editor.autoIndent": "none",
+    "editor.autoClosingBrackets": "never",
+    "editor.insertSpaces": False,
+    "editor.detectIndentation": False,
+    "files.autoSave": "off",
+}
 
 
 @pytest.fixture
@@ -85,6 +140,43 @@ def test_the_panel_and_the_pickers(project, tmp_path, environment):
         expect(window.panel.locator("body")).to_contain_text("nvidia-ampere")
 
 
+def test_typing_alters_nothing_and_a_suggestion_can_be_chosen(project, tmp_path, environment):
+    for name in (*TYPED, "chosen.comp"):
+        (project / name).touch()
+    with vscode(project, tmp_path / "home", environment, settings=LITERAL) as window:
+        window.open("overrun.comp")
+        expect(window.errors).to_have_count(1)  # The server is there.
+        for name, text in TYPED.items():
+            window.open(name)
+            window.type(text)
+            assert window.save(project / name) == text.replace("‸", "")
+
+        window.open("chosen.comp")
+        window.type("uniform P { uint rows; } p; uint rounds; uint n = p.r‸")
+        expect(window.suggestions).to_have_text([re.compile("^rows")])
+        window.page.keyboard.press("ArrowDown")
+        window.type("\n;")
+        assert window.save(project / "chosen.comp").endswith("n = p.rows;")
+
+
+def test_a_server_that_cannot_start_or_has_died_is_shown_as_such(project, tmp_path, environment):
+    program = tmp_path / "server"
+    with vscode(project, tmp_path / "home", environment, settings={"lanewise.path": str(program)}) as window:
+        window.open("overrun.comp")
+        expect(window.status("lanewise: not running")).to_be_visible()
+        program.write_text(f'#!/bin/sh\necho $$ > "$0.pid"\nexec "{SERVER[0]}" "$@"\n')
+        program.chmod(0o755)
+        window.status("lanewise: not running").click()
+        expect(window.errors).to_have_count(1)
+        expect(window.status("resolved")).to_be_visible()
+        expect(window.status("lanewise:")).to_have_count(0)
+
+        program.write_text("#!/bin/sh\nexit 1\n")
+        psutil.Process(int((tmp_path / "server.pid").read_text())).kill()
+        expect(window.status("lanewise: not running")).to_be_visible()
+        expect(window.status("resolved")).to_have_count(0)
+
+
 def test_an_untrusted_workspace_cannot_name_the_server(project, tmp_path, environment):
     program = project / "lanewise"
     program.write_text('#!/bin/sh\ntouch "$0.ran"\n')
@@ -99,10 +191,17 @@ def test_an_untrusted_workspace_cannot_name_the_server(project, tmp_path, enviro
     assert not (project / "lanewise.ran").exists()
 
 
-def test_without_a_server_the_bundled_one_is_installed(project, tmp_path, environment):
+def test_without_a_server_the_status_bar_says_so_and_brings_back_the_offer_to_install(project, tmp_path, environment):
     folders = environment["PATH"].split(os.pathsep)
     environment["PATH"] = os.pathsep.join(each for each in folders if not Path(each, "lanewise").exists())
     with vscode(project, tmp_path / "home", environment) as window:
         window.open("overrun.comp")
-        window.page.get_by_role("button", name="Install", exact=True).click()
+        install = window.page.get_by_role("button", name="Install", exact=True)
+        expect(install).to_be_visible()
+        window.run("Notifications: Clear All Notifications")
+        expect(install).to_have_count(0)
+        window.status("lanewise: not installed").click()
+        install.click()
+        expect(window.status("lanewise: installing")).to_be_visible()
         expect(window.errors).to_have_count(1, timeout=300_000)
+        expect(window.status("lanewise:")).to_have_count(0)

@@ -7,12 +7,14 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
 VSIX = Path(__file__).parents[2] / "vscode-extension/dist/lanewise.vsix"
 TIMEOUT_MS = 45_000
+PAUSE_MS = 250  # Several times what the suggestions take to open.
 SETTINGS = {
     "workbench.startupEditor": "none",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -38,11 +40,30 @@ class Window:
 
     def open(self, name):
         self._quick_open(name, name)
-        expect(self.page.locator(".tab.active").first).to_contain_text(name)
+        expect(self.page.locator(f'.monaco-editor.focused[data-uri$="/{name}"]')).to_be_visible()
 
     def go_to(self, text, needle):
         *above, before = text[: text.index(needle)].split("\n")
         self._quick_open(f":{len(above) + 1}:{len(before) + 1}", str(len(above) + 1))
+
+    def type(self, text):
+        """Key by key, with a pause before each Enter or Tab that follows a word. At each `‸`, suggestions must open."""
+        for previous, key, following in zip(f" {text}", text, f"{text[1:]} ", strict=False):
+            # A late answer about an earlier word would close the suggestions, so it gets time to come.
+            if following == "‸" or re.fullmatch(r"\w[\n\t]", previous + key):
+                self.page.wait_for_timeout(PAUSE_MS)
+            if key == "‸":
+                expect(self.suggestions.first).to_be_visible()
+            else:
+                self.page.keyboard.press({"\n": "Enter", "\t": "Tab"}.get(key, key))
+
+    def save(self, path):
+        """Returns the text of a file that was empty."""
+        self.page.keyboard.press("Control+S")
+        deadline = time.monotonic() + TIMEOUT_MS / 1000
+        while not path.read_text() and time.monotonic() < deadline:
+            self.page.wait_for_timeout(50)
+        return path.read_text()
 
     def choose(self, label):
         self.page.locator(".quick-input-list .monaco-list-row", has_text=label).first.click()
@@ -53,6 +74,10 @@ class Window:
     @property
     def errors(self):
         return self.page.locator(".squiggly-error")
+
+    @property
+    def suggestions(self):
+        return self.page.locator(".suggest-widget.visible .monaco-list-row")
 
     @property
     def hover(self):
@@ -71,8 +96,9 @@ class Window:
 
 @contextlib.contextmanager
 def vscode(folder, home, environment, trusted=True, settings=None):
-    (home / "User").mkdir(parents=True)
-    (home / "User/settings.json").write_text(json.dumps(SETTINGS | (settings or {})))
+    for scope in ("User", "Machine"):  # In a remote window, `lanewise.path` counts only in the second.
+        (home / scope).mkdir(parents=True)
+        (home / scope / "settings.json").write_text(json.dumps(SETTINGS | (settings or {})))
     program = shutil.which("code-server")
     command = [program, "--config", home / "config.yaml", "--user-data-dir", home, "--extensions-dir", home / "added"]
     # No marketplace; and VSCODE_CLI keeps our PATH from being replaced by that of a login shell.

@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 
+import { showHealth } from "./health";
 import { dimInactiveCode } from "./inactive";
 import { LayoutPanel } from "./panel";
 import { Picker } from "./picker";
@@ -15,6 +16,7 @@ export function activate(context: vscode.ExtensionContext): void {
     picker,
     panel,
     dimInactiveCode(running),
+    showHealth(running),
     vscode.commands.registerCommand("lanewise.showLayout", () => panel.show()),
     vscode.commands.registerCommand("lanewise.pickVariant", () => picker.pickVariant()),
     vscode.commands.registerCommand("lanewise.pickTarget", () => picker.pickTarget()),

@@ -12,8 +12,8 @@ import { findExecutable, ownEnvironment, ownProgram } from "./locate";
 
 const PYTHONS = ["python3", "python", "py", "python3.14", "python3.13", "python3.12", "python3.11"];
 
-/** Whether the user agreed, and it worked. */
-export async function offerInstall(context: vscode.ExtensionContext, log: vscode.LogOutputChannel): Promise<boolean> {
+/** Whether the user agreed. */
+export async function offerInstall(): Promise<boolean> {
   const answer = await vscode.window.showInformationMessage(
     "The lanewise server is not on PATH. Install the bundled copy into an environment of its own? " +
       "pip will download its dependencies.",
@@ -21,7 +21,11 @@ export async function offerInstall(context: vscode.ExtensionContext, log: vscode
     "Set Path",
   );
   if (answer === "Set Path") await vscode.commands.executeCommand("workbench.action.openSettings", "lanewise.path");
-  if (answer !== "Install") return false;
+  return answer === "Install";
+}
+
+/** Whether it worked. */
+export async function installWithProgress(context: vscode.ExtensionContext, log: vscode.LogOutputChannel): Promise<boolean> {
   try {
     const options = { location: vscode.ProgressLocation.Notification, title: "Installing lanewise" };
     await vscode.window.withProgress(options, () => install(context));

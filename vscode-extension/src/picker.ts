@@ -20,6 +20,7 @@ export class Picker implements vscode.Disposable {
     this.listeners = [
       vscode.window.onDidChangeActiveTextEditor(() => this.update()),
       server.onDidAnalyse(() => this.update()),
+      server.onDidChangeState(() => this.update()),
     ];
   }
 

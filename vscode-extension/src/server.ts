@@ -3,9 +3,15 @@
 import { homedir } from "node:os";
 
 import * as vscode from "vscode";
-import { DidChangeConfigurationNotification, LanguageClient, type Range, ResponseError } from "vscode-languageclient/node";
+import {
+  DidChangeConfigurationNotification,
+  LanguageClient,
+  type Range,
+  ResponseError,
+  State as ClientState,
+} from "vscode-languageclient/node";
 
-import { offerInstall } from "./install";
+import { installWithProgress, offerInstall } from "./install";
 import { findProgram } from "./locate";
 
 export interface Status {
@@ -24,7 +30,10 @@ export interface Choices {
   target?: string;
 }
 
-const LANGUAGES = ["glsl", "hlsl", "slang", "spirv", "cuda-cpp"];
+/** A server counts as running once it has analysed something. */
+export type State = "starting" | "running" | "missing" | "installing" | "failed";
+
+export const LANGUAGES = ["glsl", "hlsl", "slang", "spirv", "cuda-cpp"];
 const DOCUMENTS = [
   ...LANGUAGES.flatMap((language) => ["file", "untitled"].map((scheme) => ({ scheme, language }))),
   // Kernels depend on these, so their unsaved text matters.
@@ -38,21 +47,20 @@ export class Server {
   private readonly log = vscode.window.createOutputChannel("lanewise", { log: true });
   private readonly analysed = new vscode.EventEmitter<vscode.Uri>();
   readonly onDidAnalyse = this.analysed.event;
+  private currentState: State = "starting";
+  private readonly stateChanged = new vscode.EventEmitter<void>();
+  readonly onDidChangeState = this.stateChanged.event;
 
   constructor(private readonly context: vscode.ExtensionContext) {
-    context.subscriptions.push(this.log, this.analysed);
+    context.subscriptions.push(this.log, this.analysed, this.stateChanged);
   }
 
-  /** Restarts take turns, so that two in a row cannot leave two servers. */
+  get state(): State {
+    return this.currentState;
+  }
+
   restart(): Promise<void> {
-    this.restarts = this.restarts
-      .then(() => this.stop())
-      .then(() => this.start())
-      .catch((error: unknown) => {
-        this.log.error(String(error));
-        void vscode.window.showErrorMessage(error instanceof Error ? error.message : String(error));
-      });
-    return this.restarts;
+    return this.replace(() => this.start());
   }
 
   async stop(): Promise<void> {
@@ -96,11 +104,26 @@ export class Server {
     }
   }
 
+  /** Replacements take turns, so that two in a row cannot leave two servers. */
+  private replace(start: () => Promise<void>): Promise<void> {
+    this.restarts = this.restarts
+      .then(() => this.stop())
+      .then(start)
+      .catch((error: unknown) => {
+        this.enter("failed");
+        this.log.error(String(error));
+        void vscode.window.showErrorMessage(error instanceof Error ? error.message : String(error));
+      });
+    return this.restarts;
+  }
+
   private async start(): Promise<void> {
+    this.enter("starting");
     const program = await findProgram(this.context);
     if (!program) {
+      this.enter("missing");
       // Not awaited: the user may leave the offer open and set `lanewise.path` instead.
-      void offerInstall(this.context, this.log).then((installed) => (installed ? this.restart() : undefined));
+      void offerInstall().then((agreed) => (agreed ? this.replace(() => this.install()) : undefined));
       return;
     }
     this.log.info(`Using ${program.path}, from ${program.origin}`);
@@ -115,9 +138,31 @@ export class Server {
       },
     );
     client.onNotification("lanewise/analysed", ({ uri }: { uri: string }) => {
+      if (client === this.client) this.enter("running");
       this.analysed.fire(client.protocol2CodeConverter.asUri(uri));
+    });
+    // After a crash the client starts the server again by itself, a few times.
+    client.onDidChangeState(({ newState }) => {
+      const isReplaced = client !== this.client;
+      if (newState === ClientState.Running) {
+        if (isReplaced) void client.start().then(() => client.dispose()); // It could not be stopped while it started.
+      } else if (!isReplaced) {
+        this.enter(newState === ClientState.Starting ? "starting" : "failed");
+      }
     });
     this.client = client;
     await client.start();
+  }
+
+  private async install(): Promise<void> {
+    this.enter("installing");
+    if (await installWithProgress(this.context, this.log)) await this.start();
+    else this.enter("missing");
+  }
+
+  private enter(state: State): void {
+    if (state === this.currentState) return;
+    this.currentState = state;
+    this.stateChanged.fire();
   }
 }

@@ -104,10 +104,9 @@ class View:
 
     def defines(self) -> dict[str, str]:
         """The macros that the compiler or the settings give to any variant."""
-        macros = (
-            macro for each in self.checked for expansion in each.expansions for macro in expansion.macros.values()
-        )
-        return {name: macro.body for name, macro in {m.name: m for m in macros if m.origin != "source"}.items()}
+        tables = (expansion.macros for each in self.checked for expansion in each.expansions)
+        given = {name: macro for table in tables for name, macro in table.items() if macro.origin != "source"}
+        return {name: macro.body for name, macro in given.items()}
 
     def findings(self) -> list[tuple[Checked, Finding]]:
         """Those in other files too. What several includers found is listed once."""
