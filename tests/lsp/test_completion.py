@@ -156,6 +156,18 @@ def test_in_damaged_text_every_offer_only_adds_to_what_was_typed(example):
     assert offers > 50
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"void f() {{ {opener * 5000};" for opener in ("{", "(", "a<", "[", "struct {", "for (;", "}")),
+        "".join(f"using A{n} = P<A{n + 1}, A{n + 2}>;" for n in range(5000)) + "A0 a; void f() { a.b; ",
+    ],
+    ids=lambda text: text[:20],
+)
+def test_absurd_nesting_is_survived(text):
+    assert offered("cuda", f"{text} a{'.b' * 500}.‸") == []
+
+
 def test_an_item_replaces_the_typed_part_and_the_editor_must_ask_again(client, shader):
     text = "void main() { coopMatL }"
     client.open(shader, text, "glsl")

@@ -82,6 +82,9 @@ def test_a_drive_letter_may_come_in_either_case(client, drives):
     assert client.ask("textDocument/definition", shader, position=at(INCLUDER, "fill()"))[0]["uri"] == header.as_uri()
     assert client.ask("textDocument/definition", header, position=at(BAD_FILL, "s["))[0]["uri"] == shader.as_uri()
 
+    respelled = spelled(f"file:///{drives[0]}/work/fill.glsl")
+    assert codes(client.ask("textDocument/diagnostic", respelled)["items"]) == ["out-of-bounds"]
+
 
 def test_on_windows_case_does_not_tell_files_apart(monkeypatch):
     monkeypatch.setattr(paths, "os", SimpleNamespace(path=ntpath))
@@ -145,6 +148,14 @@ def test_an_include_in_a_linked_file_is_looked_for_beside_the_link(client, shade
     client.open(target, '#include "body.glsl"\n')
     client.open(shader, INCLUDER)
     assert codes(client.diagnostics(tmp_path / "body.glsl")) == ["out-of-bounds"]
+
+
+@pytest.mark.xfail(strict=True, reason="The search for an includer compares paths as strings.")
+def test_a_header_opened_alone_finds_the_file_that_includes_it_through_a_link(linked, tmp_path):
+    _, header = linked
+    with CheckingClient([tmp_path]) as client:
+        client.open(header, BAD_FILL)
+        assert codes(client.diagnostics(header)) == ["out-of-bounds"]
 
 
 def test_a_workspace_folder_may_be_a_link(tmp_path):

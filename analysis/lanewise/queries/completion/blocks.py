@@ -15,7 +15,7 @@ from lanewise.source.tokenizer import BLOCK_COMMENT, CONTINUATION, RAW_STRING
 MAX_DEPTH = 100
 _END = "\0"
 _COMMENT = rf"//(?:[^\\\r\n]+|{CONTINUATION}|\\)*|{BLOCK_COMMENT}"
-# Each begins with its own character, which lets the search skip ahead. A quote after a digit is a separator.
+# A quote after a digit is a separator.
 _OPAQUE = re.compile(rf"""{_COMMENT}|R{RAW_STRING}|"(?:[^"\\\r\n]|\\.)*"?|'(?<![0-9a-fA-F]')(?:[^'\\\r\n]|\\.)*'?""")
 _BRACE = re.compile(r"([{}])")
 _LOOP = re.compile(r"\bfor\s*\(")

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from lanewise.queries.builtins import builtins
 from lanewise.queries.completion.blocks import Block, Reader
-from lanewise.queries.completion.brackets import ACCESSORS, Group, Item, at, is_group, is_word, nest, open_levels, paths
+from lanewise.queries.completion.brackets import ACCESSORS, Group, Item, at, is_group, is_word, nest, paths
 from lanewise.queries.completion.names import Name, Path, Place, line_before
 from lanewise.queries.completion.scope import Scope
-from lanewise.queries.completion.statements import MAX_DETAIL, read_statement
+from lanewise.queries.completion.statements import MAX_DETAIL, Statement
 from lanewise.queries.completion.vocabulary import Vocabulary, vocabulary
 from lanewise.source.files import FileStore, UnreadableFile
 from lanewise.source.limits import LimitExceeded
@@ -70,9 +70,9 @@ def place_at(
             return None
         cursor, parameters = entered
 
-    statement = read_statement(cursor.statement + _CURSOR, cursor.block.content, words)
-    *_, before = open_levels(nest(Fragment(cursor.statement + _CURSOR).tokens))
-    if before.pop() != _CURSOR or _CURSOR in statement.coined or _follows_a_type(before, words):
+    statement = Statement(cursor.statement + _CURSOR, cursor.block.content, words, opens_block=False)
+    *before, last = statement.innermost
+    if last != _CURSOR or _CURSOR in statement.coined or _follows_a_type(before, words):
         return None
     near = [name for name in (*statement.declared, *statement.inner) if name.text != _CURSOR]
     ahead = language == "slang" or directive is not None

@@ -17,7 +17,7 @@ Path: TypeAlias = tuple[str, ...]  # `a.b[i]->c` and `a::b<T>::c` are both (a, b
 
 
 class Name(Struct, frozen=True):
-    """One of kind `using` has no text. It brings the members of its types into scope."""
+    """One of kind `using` is never offered. Without a text, it brings the members of its types into scope."""
 
     text: str
     kind: Kind

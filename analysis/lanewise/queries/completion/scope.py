@@ -1,6 +1,7 @@
 """The names that a place can see, and the members of each."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from lanewise.queries.builtins import Builtin
 from lanewise.queries.completion.names import Name, Path
@@ -12,7 +13,6 @@ MAX_PATHS = 100  # Followed for one completion.
 class Scope:
     def __init__(self, own: Iterable[Name], builtins: Iterable[Builtin]) -> None:
         """The user's names come nearest first."""
-        self._by_text: dict[str, list[Name]] = {}
         self._builtin_members: dict[str, list[Name]] = {}
         self._resolved: dict[Path, list[Name]] = {}
         free = []
@@ -21,15 +21,15 @@ class Scope:
             self._builtin_members.setdefault(builtin.member_of or builtin.namespace, []).append(name)
             free += [] if builtin.member_of else [name]
         own = list(own)
-        self._learn([*own, *free])
-        used = [member for name in self._by_text.get("", [])[:] for path in name.types for member in self.members(path)]
+        self._known = [*own, *free]
+        used = [member for name in own if not name.text for path in name.types for member in self.members(path)]
         owners = [Name(owner, "namespace") for owner in self._builtin_members if owner]
         self.names = [name for name in (*own, *used, *free, *owners) if name.kind != "using"]
 
     def members(self, path: Path) -> list[Name]:
         owners = self._with_types(path)
         found = [member for owner in owners if owner.body for member in owner.body.names if member.kind != "using"]
-        self._learn(found)  # A member's type may be named as it is inside its owner.
+        _index(found, self._by_text)  # A member's type may be named as it is inside its owner.
         return found + [member for owner in owners for member in self._builtin_members.get(owner.text, ())]
 
     def _with_types(self, path: Path) -> list[Name]:
@@ -49,6 +49,12 @@ class Scope:
         named = [name for name in known if name.text == path[-1]] or [Name(path[-1], "word")]
         return named[:1] if named[0].kind in ("variable", "using") else named[:]
 
-    def _learn(self, names: Iterable[Name]) -> None:
-        for name in names:
-            self._by_text.setdefault(name.text, []).append(name)
+    @cached_property
+    def _by_text(self) -> dict[str, list[Name]]:
+        return _index(self._known, {})
+
+
+def _index(names: Iterable[Name], by_text: dict[str, list[Name]]) -> dict[str, list[Name]]:
+    for name in names:
+        by_text.setdefault(name.text, []).append(name)
+    return by_text

@@ -44,7 +44,9 @@ class Statement:
             self.declared = [self._name(name, "constant") for part in split(items, ",") if is_word(name := at(part, 0))]
         elif within != "values":
             self.declared = self._declaration(self._after_prefixes(items), is_certain=within != "code")
-        for level in open_levels(items):
+        levels = list(open_levels(items))
+        self.innermost = levels[-1]  # What the last bracket that is still open holds.
+        for level in levels:
             self._read_lambdas(level)
 
     def _after_prefixes(self, items: list[Item]) -> list[Item]:
