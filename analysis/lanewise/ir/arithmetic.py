@@ -51,6 +51,7 @@ UNARY: dict[str, Callable[[int, int], int]] = {
     "-": lambda value, bits: -value,
     "~": lambda value, bits: ~value,
     "!": lambda value, bits: int(not value),
+    "nonnull": lambda value, bits: int(value != 0),  # Of a pointer. It gives a BOOL.
     "abs": lambda value, bits: abs(value),
     "popcount": lambda value, bits: (value % (1 << bits)).bit_count(),
     "lowest_bit": lambda value, bits: (value & -value).bit_length() - 1,  # -1 for zero.

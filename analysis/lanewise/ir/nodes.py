@@ -43,6 +43,7 @@ class Region(Node, kw_only=True):
     defaults: frozenset[str] = frozenset()  # Specialization constants, left at their defaults, that size it.
     dynamic: bool = False  # Sized at the launch.
     initialized: bool = False
+    nullable: bool = False  # The host passes the pointer to it, and may pass null: see the `Unary` "nonnull".
 
 
 class Variable(Node):
@@ -91,7 +92,7 @@ class Binary(Node):
     type: Scalar  # Of the operands. Comparisons give BOOL.
     left: "Expr"
     right: "Expr"
-    site: Site | None = None
+    site: Site | None = None  # An integer division has one, unless its divisor is a constant other than zero.
 
 
 class Unary(Node):

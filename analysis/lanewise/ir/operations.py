@@ -42,5 +42,11 @@ class ForbiddenLayout(Struct, frozen=True):
     allowed: str
 
 
+class MaskedExchange(Struct, frozen=True):
+    """A shuffle, vote, match or reduction. The one operand is the mask of the lanes that must take part."""
+
+    name: str  # As written: "__shfl_sync", "shfl.sync".
+
+
 class Probe(Struct, frozen=True):
     """The user asks what the one operand's value is."""

@@ -40,6 +40,7 @@ class Program(Struct, kw_only=True, eq=False):
     dialect: Dialect
     workgroup_size: tuple[int, int, int]
     subgroup_size: int
+    grid: tuple[int | None, int | None, int | None] = (None, None, None)  # Workgroups, where the launch fixes them.
     possible_subgroup_sizes: tuple[int, ...] = ()  # Those that neither the source nor the settings rule out.
     routines: list[Routine] = []  # The entry point first. Empty: there is no source to edit.
     dropped: list[Dropped] = []

@@ -73,8 +73,8 @@ def _convert_pointer(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
         return convert_pointer_type(pointers.decay(lo, value, value.type), to)
     if isinstance(value.type, Pointer) and isinstance(to, Pointer):
         return convert_pointer_type(value, to)
-    if to == BOOL and value.target is not None:
-        return Value(Const(1), BOOL)
+    if to == BOOL:
+        return Value(pointers.is_set(value), BOOL)
     places.escape(value)
     if isinstance(to, (Unknown, Record)) and value.region is not None:
         value = places.reusable(lo, value)
@@ -83,8 +83,7 @@ def _convert_pointer(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
         )
     source, target = (U64 if isinstance(type, Pointer) else type for type in (value.type, to))
     if isinstance(source, Scalar) and isinstance(target, Scalar):
-        region = None if to == BOOL else value.region
-        return Value(folding.convert(value.expr, source, target), to, region, None, value.indices)
+        return Value(folding.convert(value.expr, source, target), to, value.region, None, value.indices)
     return unmodelled(to, value)
 
 

@@ -13,11 +13,13 @@ from lanewise.frontends.cfamily.problems import SYNTAX_ERROR
 from lanewise.frontends.cfamily.scopes import Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import PastLimit, Unreadable, declared_name
+from lanewise.frontends.cfamily.values import Value, known
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.translation import Request, Translation
 from lanewise.ir.nodes import Assume, Const, Expr, Unmodelled
 from lanewise.ir.program import Dialect, Program, Routine
 from lanewise.ir.sites import Site
+from lanewise.ir.types import U32
 from lanewise.source.preprocessor import Expansion, preprocess
 from lanewise.source.spans import SourceFile
 
@@ -114,6 +116,7 @@ def program(
     numbers = [size.value for size in sizes if isinstance(size.value, int)]
     is_known = len(numbers) == 3
     x, y, z = numbers if is_known else (GUESSED_WORKGROUP, 1, 1)
+    columns, rows, layers = [known(Value(size, U32)) for size in lo.grid_size or ()] or (None, None, None)
     return Program(
         name=name or function.name,
         site=site,
@@ -123,6 +126,7 @@ def program(
         dialect=dialect,
         workgroup_size=(x, y, z),
         subgroup_size=lo.subgroup_size,
+        grid=(columns, rows, layers),
         possible_subgroup_sizes=lo.possible_subgroup_sizes,
         routines=list(lo.routines.values()),
         dropped=list(dict.fromkeys(lo.dropped)),

@@ -24,7 +24,7 @@ Observer = Callable[[nodes.Operation, list[Expr], list[Expr]], None]
 
 
 def settle(effects: list[Stmt], value: Value) -> Value:
-    """The value after the effects, without them: a constant, or else unknown."""
+    """The value after the effects, without them: a constant, or else unknown. A division by zero stays in it."""
     if not effects and folding.is_plain(value.expr):
         return value
     evaluator = Evaluator()
@@ -33,7 +33,7 @@ def settle(effects: list[Stmt], value: Value) -> Value:
     if isinstance(result, Const):
         return Value(result, value.type)
     cause = next((part.cause for part in _parts(value.expr) if isinstance(part, Opaque)), _UNKNOWN.cause)
-    return Value(Opaque((), cause), value.type)
+    return Value(Opaque(tuple(evaluator.undefined[:1]), cause), value.type)
 
 
 def _parts(expr: Expr) -> Iterator[Expr]:
@@ -52,6 +52,7 @@ class Evaluator:
         self.steps = 0
         self.limit = MAX_STEPS
         self.unknowns = 0
+        self.undefined: list[Expr] = []  # Divisions of constants by zero, on paths that are surely taken.
 
     def run(self, body: list[Stmt]) -> None:
         for statement in body:
@@ -177,9 +178,12 @@ class Evaluator:
                 return expr
             case nodes.Read(variable):
                 return (self.values or {}).get(variable, _UNKNOWN)
-            case nodes.Binary(name, type, left, right):
+            case nodes.Binary(name, type, left, right, site):
                 one, other = self.value(left), self.value(right)
-                return _UNKNOWN if _UNKNOWN in (one, other) else _known(folding.binary(name, type, one, other))
+                result = _UNKNOWN if _UNKNOWN in (one, other) else folding.binary(name, type, one, other, site)
+                if isinstance(one, Const) and not self.facts and folding.divides_by_zero(result):
+                    self.undefined.append(result)
+                return _known(result)
             case nodes.Unary(name, type, operand):
                 inner = self.value(operand)
                 return inner if inner is _UNKNOWN else _known(folding.unary(name, type, inner))
@@ -190,7 +194,9 @@ class Evaluator:
                 test = self.value(condition)
                 if isinstance(test, Const):
                     return self.value(then if test.value else otherwise)
+                certain = len(self.undefined)
                 sides = self.value(then), self.value(otherwise)
+                del self.undefined[certain:]
                 return _UNKNOWN if _UNKNOWN in (test, *sides) else nodes.Conditional(test, *sides)
             case nodes.Make(items):
                 return folding.make([self.value(item) for item in items])

@@ -4,7 +4,16 @@ import math
 from collections.abc import Sequence
 
 from lanewise.frontends.cfamily.values import NO_DEFAULTS
-from lanewise.ir.arithmetic import COMPARISONS, FLOAT_BINARY, FLOAT_UNARY, fold_binary, fold_float, fold_unary, wrap
+from lanewise.ir.arithmetic import (
+    COMPARISONS,
+    DIVISIONS,
+    FLOAT_BINARY,
+    FLOAT_UNARY,
+    fold_binary,
+    fold_float,
+    fold_unary,
+    wrap,
+)
 from lanewise.ir.nodes import (
     FLOAT,
     Argument,
@@ -39,6 +48,13 @@ def binary(name: str, type: Scalar, left: Expr, right: Expr, site: Site | None =
     if type == F32 and isinstance(left, Convert) and left.source.kind != "float" and _is_small_integer(right):
         return Binary(name, S64, convert(left.operand, left.source, S64), convert(right, type, S64), site)
     return Binary(name, type, left, right, site)
+
+
+def divides_by_zero(expr: Expr) -> bool:
+    if not isinstance(expr, Binary) or expr.operator not in DIVISIONS or expr.type.kind == "float":
+        return False
+    divisor = expr.right.value if isinstance(expr.right, Const) else None
+    return divisor == 0 or (isinstance(divisor, tuple) and 0 in divisor)
 
 
 def _is_small_integer(expr: Expr) -> bool:

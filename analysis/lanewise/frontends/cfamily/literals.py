@@ -41,6 +41,8 @@ def literal(text: str, plain_float: Scalar = F32, widens: bool = False) -> Value
 def setting(text: str) -> int | float | None:
     """A value given with `--set`."""
     text = text.strip()
+    if text in ("nullptr", "NULL"):
+        return 0
     value = literal(text.removeprefix("-").lower(), F64, True)
     if value is None or not isinstance(value.expr, Const) or isinstance(value.expr.value, tuple):
         return None

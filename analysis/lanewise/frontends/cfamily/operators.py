@@ -6,7 +6,7 @@ from lanewise.frontends.cfamily import conversions, folding, matrices, pointers
 from lanewise.frontends.cfamily.layout import is_complete, scalar_of
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable
-from lanewise.frontends.cfamily.values import Columns, Value, opaque, unmodelled
+from lanewise.frontends.cfamily.values import Columns, Value, known, opaque, unmodelled
 from lanewise.ir.arithmetic import BINARY, COMPARISONS, FLOAT_BINARY, SHIFTS
 from lanewise.ir.nodes import FLOAT, Const, Expr
 from lanewise.ir.types import BOOL, S64, U64, Matrix, Pointer, Scalar, Type, Unknown, Vector
@@ -81,6 +81,9 @@ def _product_type(lo: Lowering, one: Type, other: Type) -> Type:
 
 
 def _pointer_arithmetic(lo: Lowering, name: str, left: Value, right: Value, node: Node) -> Value:
+    if name in ("==", "!=") and 0 in (known(left), known(right)):
+        is_set = conversions.condition(lo, left if known(right) == 0 else right, node)
+        return Value(is_set if name == "!=" else folding.unary("!", BOOL, is_set), BOOL)
     if name in COMPARISONS:
         one, other = (_address(lo, side, node) for side in (left, right))
         return Value(folding.binary(name, U64, one, other, lo.site(node)), BOOL)

@@ -6,6 +6,7 @@ from lanewise.frontends.cfamily import folding, places, projections
 from lanewise.frontends.cfamily.scopes import Closure
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import (
+    ONE,
     ZERO,
     Local,
     Memory,
@@ -14,6 +15,7 @@ from lanewise.frontends.cfamily.values import (
     Swizzle,
     Value,
     VolatilePointer,
+    known,
 )
 from lanewise.ir.nodes import (
     Binary,
@@ -22,6 +24,7 @@ from lanewise.ir.nodes import (
     Convert,
     Expr,
     Opaque,
+    Unary,
 )
 from lanewise.ir.types import S64, U64, Array, Pointer, Scalar, Type, Unknown
 
@@ -46,6 +49,15 @@ def address_of(lo: Lowering, place: Operand) -> Value:
     if isinstance(place, Punned):
         place = replace(place, last=None)
     return Value(Opaque((), "the address of a variable"), type, target=place)
+
+
+def is_set(pointer: Value) -> Expr:
+    """Whether it is not null. The address that we give a kernel's argument says nothing of that."""
+    if pointer.target is not None:
+        return ONE
+    if known(pointer) == 0 or (isinstance(pointer.expr, Const) and pointer.region and not pointer.region.nullable):
+        return folding.unary("nonnull", U64, pointer.expr)
+    return Unary("nonnull", U64, pointer.expr)
 
 
 def decay(lo: Lowering, array: Operand, type: Array) -> Value:

@@ -2,7 +2,7 @@
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import classes, expressions, folding, names, templates
+from lanewise.frontends.cfamily import classes, expressions, folding, names, places, templates
 from lanewise.frontends.cfamily.language import Declared
 from lanewise.frontends.cfamily.layout import array_of
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Member, Template
@@ -125,6 +125,7 @@ def _add_dimension(lo: Lowering, declared: Declared, size: Node | None) -> None:
     if size is not None:
         length = expressions.constant(lo, size)
         count = known(length)
+        places.discard(lo, length)
         declared.dimensions = (lo.site(size), *declared.dimensions)
         declared.defaults |= folding.defaults_of(length.expr)
     declared.type = array_of(declared.type, None if count is None else max(count, 0))

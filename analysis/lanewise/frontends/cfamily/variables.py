@@ -12,7 +12,7 @@ from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import Local, Memory, Operand, Swizzle, Value, fixed
 from lanewise.ir.nodes import FLOAT, Argument, Const, Declare, Expr, Make, Opaque, Region, Space, Variable
 from lanewise.ir.operations import MatrixDeclared
-from lanewise.ir.types import Array, Matrix, Pointer, Record, Scalar, Type, Vector
+from lanewise.ir.types import U64, Array, Matrix, Pointer, Record, Scalar, Type, Vector
 
 MAX_ARGUMENTS_IN_ARRAY = 64
 
@@ -112,11 +112,14 @@ def host_input(lo: Lowering, name: str, type: Type, node: Node) -> Value:
 
 
 def _input(lo: Lowering, name: str, type: Type, node: Node) -> Expr:
+    keys = name, name.rpartition(".")[2] if name.count(".") == 1 else name
     if isinstance(type, Scalar):
-        given = setting(lo, type, node, name, name.rpartition(".")[2] if name.count(".") == 1 else name)
-        return given or (Opaque((), FLOAT) if type.kind == "float" else Argument(name, type))
+        return setting(lo, type, node, *keys) or (Opaque((), FLOAT) if type.kind == "float" else Argument(name, type))
     if isinstance(type, Pointer):
-        return Const(buffer(lo, name, Array(type.target, None, type.target.size), node).base)
+        region = buffer(lo, name, Array(type.target, None, type.target.size), node)
+        given = setting(lo, U64, node, *keys)
+        region.nullable = given is None or not given.value
+        return given if given is not None and not given.value else Const(region.base)
     if isinstance(type, Record):
         return Make(tuple([_input(lo, f"{name}.{part.name}".lstrip("."), part.type, node) for part in type.fields]))
     if isinstance(type, Vector) and type.count <= 4:

@@ -140,6 +140,9 @@ class Builder:
                 ]
                 bounds += [Binary(_BOUNDS[given.operator], type, ours, limit) for limit in limits]
         self.lo.out += map(Assume, bounds)
+        for pointer, given in zip(values, launch.arguments, strict=False):
+            if pointer.region is not None and pointer.region.nullable and known(Value(given, pointer.type)) == 0:
+                derived[pointer.expr] = given
         values[:] = [_with(value, derived) for value in values]
         if is_overridden or self.is_changed:
             return

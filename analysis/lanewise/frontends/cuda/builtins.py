@@ -100,7 +100,7 @@ def _pure(lo: Lowering, made: Call) -> Operand:
         result = made.template[0]
     if any(isinstance(argument.type, (Pointer, Array)) for argument in made.arguments):
         return calls.unknown(lo, made, anything=False)
-    if made.name.startswith(("tex", "surf", "curand", "__match")):
+    if made.name.startswith(("tex", "surf", "curand")):
         return opaque(result or F32, "loaded data", *values(lo, made), varying=True)
     return uncomputed(result)(lo, made)
 

@@ -1,15 +1,17 @@
 """Barriers, shuffles and votes: as plain functions, and through cooperative groups."""
 
+from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import folding, intrinsics
+from lanewise.frontends.cfamily import folding, intrinsics, places, pointers
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import NOTHING, ZERO, Special, Value, fixed, known, opaque
+from lanewise.frontends.cfamily.values import NOTHING, ZERO, Operand, Special, Value, fixed, known, opaque
 from lanewise.frontends.cuda.types import PLAIN
 from lanewise.ir.nodes import Barrier, Builtin, Const, Expr, Extract, Make, SubgroupOp, Unmodelled, WaitCopies
+from lanewise.ir.operations import MaskedExchange
 from lanewise.ir.types import BOOL, S32, U32, Scope, Type
 
 WARP = 32
@@ -45,8 +47,8 @@ def built_in_type(name: Foreign) -> Type | None:
 def barrier(
     lo: Lowering, node: Node, scope: Scope, participants: Expr | None = None, *, only_arrives: bool = False
 ) -> Value:
-    if scope is Scope.SUBGROUP and isinstance(participants, Const) and participants.value == FULL_MASK:
-        participants = None
+    if scope is Scope.SUBGROUP and participants is None:
+        participants = Const(FULL_MASK)
     lo.out.append(
         Barrier(
             site=lo.site(node),
@@ -59,6 +61,24 @@ def barrier(
         )
     )
     return NOTHING
+
+
+def name_lanes(lo: Lowering, node: Node, name: str, mask: Value) -> None:
+    """The mask of an exchange. That of `__activemask()` is right by definition."""
+    match mask.expr:
+        case Extract(SubgroupOp("ballot", _, (Const(1),))):
+            return
+    lo.operation(node, MaskedExchange(name), mask.expr)
+
+
+def _masked(exchange: Intrinsic) -> Intrinsic:
+    """The `_sync` form, which takes a mask first."""
+
+    def lower(lo: Lowering, call: Call) -> Operand:
+        name_lanes(lo, call.node, call.name, value_at(lo, call, 0, U32))
+        return exchange(lo, replace(call, arguments=call.arguments[1:], nodes=call.nodes[1:]))
+
+    return lower
 
 
 def launch_vector(lo: Lowering, name: str) -> Value | None:
@@ -133,7 +153,7 @@ def _of_tile(lo: Lowering, call: Call, size: int) -> Value | None:
         return Value(numbers[name], U32)
     if name in _SHUFFLES and size <= WARP:
         return exchange(lo, _SHUFFLES[name], value_at(lo, call, 0), value_at(lo, call, 1, U32).expr, width)
-    return _vote(lo, call, name, 0) if name in ("any", "all", "ballot") and size == WARP else None
+    return vote(name, value_at(lo, call, 0, BOOL).expr) if name in ("any", "all", "ballot") and size == WARP else None
 
 
 def _partition(lo: Lowering, call: Call) -> Value:
@@ -149,20 +169,27 @@ def _on_group(lo: Lowering, call: Call) -> Value:
     return method(lo, rest, type if isinstance(type, Special) and is_group(type) else group("other"))
 
 
-def _shuffle(operator: str, first: int) -> Intrinsic:
-    """`first` is 1 where a mask comes before the value."""
-
+def _shuffle(operator: str) -> Intrinsic:
     def lower(lo: Lowering, call: Call) -> Value:
-        value, source = value_at(lo, call, first), value_at(lo, call, first + 1, U32).expr
-        width = value_at(lo, call, first + 2, U32).expr if len(call.arguments) > first + 2 else Const(WARP)
+        value, source = value_at(lo, call, 0), value_at(lo, call, 1, U32).expr
+        width = value_at(lo, call, 2, U32).expr if len(call.arguments) > 2 else Const(WARP)
         return exchange(lo, operator, value, source, width)
 
     return lower
 
 
-def _vote(lo: Lowering, call: Call, operator: str, at: int) -> Value:
-    vote = SubgroupOp(operator, BOOL, (value_at(lo, call, at, BOOL).expr,))
-    return Value(Extract(vote, ZERO), U32) if operator == "ballot" else Value(folding.convert(vote, BOOL, S32), S32)
+def vote(operator: str, flag: Expr) -> Value:
+    votes = SubgroupOp(operator, BOOL, (flag,))
+    return Value(Extract(votes, ZERO), U32) if operator == "ballot" else Value(folding.convert(votes, BOOL, S32), S32)
+
+
+def _match(lo: Lowering, call: Call) -> Value:
+    """`__match_all_sync` also writes a flag through its last argument."""
+    value, *flags = values(lo, call, 1)
+    result = places.reusable(lo, opaque(U32, f"the result of `{call.name}`", value, varying=True))
+    for flag in flags:
+        places.store(lo, pointers.dereference(lo, flag), result, call.node)
+    return result
 
 
 def _counting_barrier(lo: Lowering, call: Call) -> Value:
@@ -179,15 +206,15 @@ def _maker(kind: int | str) -> Intrinsic:
     return lambda lo, call: fixed(ZERO, group(kind))
 
 
-def _voter(operator: str, at: int) -> Intrinsic:
-    return lambda lo, call: _vote(lo, call, operator, at)
+def _voter(operator: str) -> Intrinsic:
+    return lambda lo, call: vote(operator, value_at(lo, call, 0, BOOL).expr)
 
 
 def _reducer(operator: str) -> Intrinsic:
-    return lambda lo, call: exchange(lo, f"reduce_{operator}", value_at(lo, call, 1))
+    return lambda lo, call: exchange(lo, f"reduce_{operator}", value_at(lo, call, 0))
 
 
-_REDUCTIONS = {"add": "+", "min": "min", "max": "max", "and": "&", "or": "|", "xor": "^"}
+REDUCTIONS = {"add": "+", "min": "min", "max": "max", "and": "&", "or": "|", "xor": "^"}
 
 FUNCTIONS: dict[str, Intrinsic] = {
     "__syncthreads": lambda lo, call: barrier(lo, call.node, Scope.WORKGROUP),
@@ -196,12 +223,13 @@ FUNCTIONS: dict[str, Intrinsic] = {
     "__barrier_sync_count": lambda lo, call: barrier(lo, call.node, Scope.WORKGROUP, value_at(lo, call, 1, U32).expr),
     "__syncwarp": _warp_barrier,
     **{f"__threadfence{name}": intrinsics.barrier(Scope.LANE, Scope.WORKGROUP) for name in ("", "_block", "_system")},
-    **{f"__{name}_sync": _shuffle(operator, 1) for name, operator in _SHUFFLES.items()},
-    **{f"__{name}": _shuffle(operator, 0) for name, operator in _SHUFFLES.items()},
-    **{f"__{name}_sync": _voter(name, 1) for name in ("any", "all", "ballot")},
-    **{f"__{name}": _voter(name, 0) for name in ("any", "all", "ballot")},
-    **{f"__reduce_{name}_sync": _reducer(operator) for name, operator in _REDUCTIONS.items()},
-    "__activemask": lambda lo, call: Value(Extract(SubgroupOp("ballot", BOOL, (Const(1),)), ZERO), U32),
+    **{f"__{name}_sync": _masked(_shuffle(operator)) for name, operator in _SHUFFLES.items()},
+    **{f"__{name}": _shuffle(operator) for name, operator in _SHUFFLES.items()},
+    **{f"__{name}_sync": _masked(_voter(name)) for name in ("any", "all", "ballot")},
+    **{f"__{name}": _voter(name) for name in ("any", "all", "ballot")},
+    **{f"__reduce_{name}_sync": _masked(_reducer(operator)) for name, operator in REDUCTIONS.items()},
+    **dict.fromkeys(("__match_any_sync", "__match_all_sync", "__uni_sync"), _masked(_match)),
+    "__activemask": lambda lo, call: vote("ballot", Const(1)),
     "this_thread_block": _maker("block"),
     "this_grid": _maker("grid"),
     "this_thread": _maker(1),

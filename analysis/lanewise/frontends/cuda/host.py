@@ -37,7 +37,7 @@ from lanewise.frontends.cfamily.values import NOTHING, ZERO, Local, Operand, Val
 from lanewise.frontends.cuda import types
 from lanewise.ir.nodes import Expr, Opaque, Operation
 from lanewise.ir.sites import Site
-from lanewise.ir.types import U64, Record, Scalar, Type, Unknown
+from lanewise.ir.types import U64, Pointer, Record, Scalar, Type, Unknown
 
 LAUNCHERS = frozenset({"cudaLaunchKernel", "cudaLaunchKernelEx", "cudaLaunchCooperativeKernel"})
 MAX_HELPER_BYTES = 4000  # A longer function that launches nothing is not worth following.
@@ -254,7 +254,7 @@ def _emit(lo: Lowering, callee: Operand, sizes: list[Expr], written: list[Node],
     if len(sizes) < 2:
         raise Unreadable
     given = [places.load(lo, argument, node) for argument, node in zip(made.arguments, made.nodes, strict=True)]
-    numbers = [value.expr if isinstance(value.type, (Scalar, Record)) else Opaque((), "") for value in given]
+    numbers = [value.expr if isinstance(value.type, (Scalar, Record, Pointer)) else Opaque((), "") for value in given]
     block, shared = (lo.site(written[at]) if at < len(written) else None for at in (1, 2))
     for function, scope in _kernels(lo, callee, made):
         lo.operation(made.node, LaunchSite(function, scope, block, shared), *[*sizes, ZERO][:3], *numbers)

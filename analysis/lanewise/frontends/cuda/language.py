@@ -17,7 +17,7 @@ from lanewise.frontends.cuda.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import parser_for
 from lanewise.ir.nodes import Space
 from lanewise.ir.program import Program
-from lanewise.ir.types import F64, S32, U32, Array, Scalar, Type, Vector
+from lanewise.ir.types import F64, S32, U32, Array, Pointer, Scalar, Type, Vector
 
 
 class Cuda(Language):
@@ -98,6 +98,8 @@ class Cuda(Language):
             return self.builder.dynamic_shared(declared) if is_dynamic else variables.shared(lo, declared)
         if declared.type is types.DIM3 and declared.initializer is None and not declared.is_global:
             return variables.bind(lo, declared, types.dim3([]))
+        if lo.is_host and isinstance(declared.type, Pointer) and _is_null(lo, declared.initializer):
+            declared.initializer = None  # It is there to be allocated, perhaps by a macro that we lack.
         is_constant = declared.initializer is not None and ("const" in written or "constexpr" in written)
         return _global_variable(lo, declared) if declared.is_global and not is_constant else None
 
@@ -114,6 +116,11 @@ class Cuda(Language):
             places.discard(lo, places.load(lo, operand, node))
             return wmma.member(operand.type, name)
         return builtins.variable(lo, Foreign(name, owner=operand.type)) if name == "value" else None
+
+
+def _is_null(lo: Lowering, initializer: Node | None) -> bool:
+    tokens = set() if initializer is None else set(lo.document.tokens(initializer))
+    return bool(tokens) and tokens <= {"nullptr", "NULL", "0", "{", "}", "(", ")"}
 
 
 def _global_variable(lo: Lowering, declared: Declared) -> Entity | None:

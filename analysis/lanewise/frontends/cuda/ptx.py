@@ -7,13 +7,14 @@ from msgspec import Struct
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import conversions, expressions, folding, matrices, operators, places, pointers
+from lanewise.frontends.cfamily.intrinsics import exchange
 from lanewise.frontends.cfamily.literals import literal
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable, field
 from lanewise.frontends.cfamily.values import NOTHING, ZERO, Memory, Operand, Value, fixed, known, opaque
 from lanewise.frontends.cuda import copies, groups, wmma
 from lanewise.ir import types
-from lanewise.ir.nodes import Alignment, Builtin, Conditional, If, Leave, Rows, Unmodelled
+from lanewise.ir.nodes import Alignment, Builtin, Conditional, Const, If, Leave, Rows, Unmodelled
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.types import BOOL, S32, S64, U32, U64, Pointer, Scalar, Scope, Type, Use
 
@@ -36,6 +37,11 @@ _ARITHMETIC |= {"and": "&", "or": "|", "xor": "^", "shl": "<<", "shr": ">>"}
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _SPECIAL = {"%laneid": Builtin("lane"), "%warpid": Builtin("subgroup")}
 _SPECIAL |= {f"%tid.{letter}": Builtin("local_id", axis) for axis, letter in enumerate("xyz")}
+_EXCHANGES = {
+    "shfl": {"idx": "shuffle", "bfly": "shuffle_xor", "up": "shuffle_up", "down": "shuffle_down"},
+    "vote": {name: name for name in ("any", "all", "ballot")},
+    "redux": {name: f"reduce_{operator}" for name, operator in groups.REDUCTIONS.items()},
+}
 _NOT_MODELLED = {"mbarrier": "`mbarrier`", "wgmma": "`wgmma`", "tcgen05": "`tcgen05`", "wmma": "`wmma` in PTX"}
 _WITHOUT_EFFECT = frozenset(
     {"prefetch", "prefetchu", "nanosleep", "setmaxnreg", "griddepcontrol", "discard", "fence", "membar"}
@@ -169,7 +175,7 @@ def _compute(assembly: Assembly, instruction: Instruction) -> None:
     written = instruction.types
     is_integer = written and all(type.kind != "float" for type in written) and not instruction.has("hi", "sat", "pack")
     if not is_integer or any(text.startswith("{") for text in instruction.operands) or not instruction.operands:
-        assembly.unknown(instruction, varying=name in ("elect", "activemask", "movmatrix", "match", "redux", "vote"))
+        assembly.unknown(instruction, varying=name in ("elect", "movmatrix"))
         return
     type = written[-1]
     wide = (S64 if type.kind == "int" else U64) if instruction.has("wide") else type
@@ -190,7 +196,7 @@ def _compute(assembly: Assembly, instruction: Instruction) -> None:
         case _, [left, right] if name in _ARITHMETIC:
             result = operators.binary(lo, _ARITHMETIC[name], left, right, node)
         case _:
-            result = opaque(type, f"the result of `{name}`", *sources, varying=name in ("elect", "activemask", "vote"))
+            result = opaque(type, f"the result of `{name}`", *sources, varying=name == "elect")
     assembly.write(instruction.operands[0], result)
 
 
@@ -290,6 +296,42 @@ def _barrier(assembly: Assembly, instruction: Instruction) -> None:
             assembly.write(instruction.operand(0), opaque(U32, "the result of `bar.red`"))
 
 
+def _exchange(assembly: Assembly, instruction: Instruction) -> None:
+    """`shfl`, `vote`, `match` and `redux`. With `.sync`, the last operand is a mask."""
+    operands = instruction.operands
+    if instruction.has("sync"):
+        mask, operands = assembly.read(instruction.operand(len(operands) - 1), U32), operands[:-1]
+        groups.name_lanes(assembly.lo, assembly.node, f"{instruction.name}.sync", mask)
+    mode = next((word for word in instruction.qualifiers if word in _EXCHANGES.get(instruction.name, ())), None)
+    result = None
+    if mode is not None and len(operands) > 1:
+        operator = _EXCHANGES[instruction.name][mode]
+        result = _exchanged(assembly, operator, instruction.types or [U32], *operands[1:])
+    if result is None:
+        assembly.unknown(instruction)
+        return
+    target, _, flag = operands[0].partition("|")
+    assembly.write(target, result)
+    assembly.write(flag, opaque(BOOL, f"the predicate of `{instruction.name}`", varying=True))
+
+
+def _exchanged(assembly: Assembly, operator: str, written: list[Scalar], source: str, *rest: str) -> Value | None:
+    lo = assembly.lo
+    if operator.startswith("reduce"):
+        return exchange(lo, operator, assembly.read(source, written[-1]))
+    if not operator.startswith("shuffle"):
+        flag = assembly.read(source.lstrip("!"), BOOL).expr
+        return groups.vote(operator, folding.unary("!", BOOL, flag) if source.startswith("!") else flag)
+    # The last operand packs the mask of a lane's segment over a clamp. The intrinsics clamp at the segment's end.
+    packed = known(assembly.read(rest[1])) if len(rest) == 2 else None
+    if packed is None:
+        return None
+    width = groups.WARP - (packed >> 8 & 31)
+    if width & width - 1 or packed & width - 1 != (0 if operator == "shuffle_up" else width - 1):
+        return None
+    return exchange(lo, operator, assembly.read(source), assembly.read(rest[0], U32).expr, Const(width))
+
+
 def _exit(assembly: Assembly, instruction: Instruction) -> None:
     assembly.lo.out.append(Leave(assembly.lo.exit))
 
@@ -301,6 +343,7 @@ _HANDLERS: dict[str, Callable[[Assembly, Instruction], None]] = {
     **dict.fromkeys(("exit", "trap"), _exit),
     "mma": _multiply_add,
     "cp": _copy,
-    "shfl": lambda assembly, instruction: assembly.unknown(instruction),
+    **dict.fromkeys(("shfl", "vote", "match", "redux"), _exchange),
+    "activemask": lambda assembly, instruction: assembly.write(instruction.operand(0), groups.vote("ballot", Const(1))),
     "bra": lambda assembly, instruction: _not_modelled(assembly, Instruction("barrier", [], []), "a branch in PTX"),
 }

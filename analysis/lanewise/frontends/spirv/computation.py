@@ -8,6 +8,7 @@ from lanewise.frontends.cfamily.layout import scalar_of
 from lanewise.frontends.cfamily.values import ONE, ZERO, Value
 from lanewise.frontends.spirv.grammar import Glsl, Op, opcodes
 from lanewise.ir.nodes import FLOAT, Conditional, Const, Expr, Opaque
+from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, S8, S16, S32, S64, U8, U16, U32, U64, Array, Pointer, Record, Scalar, Type, Vector
 
 # Taking a longer array apart costs more than knowing its elements is worth.
@@ -105,10 +106,11 @@ class Malformed(Exception):
     """The module breaks a rule of SPIR-V that a general validator would catch."""
 
 
-def compute(opcode: int, result: Type, operands: Sequence[Any]) -> Expr | None:
+def compute(opcode: int, result: Type, operands: Sequence[Any], site: Site | None = None) -> Expr | None:
     """`operands` are `Value`s and literal numbers. None: the instruction is not one of these."""
     if opcode in _BINARY:
-        return _binary(*_BINARY[opcode], result, *operands)
+        left, right = operands
+        return _binary(*_BINARY[opcode], result, left, right, site)
     if opcode in _SHIFTS:
         (name, kind), (base, shift) = _SHIFTS[opcode], operands
         _same_count(result, base, shift)
@@ -199,13 +201,13 @@ def _to(expr: Expr, own: Scalar, result: Type) -> Expr:
     return folding.convert(expr, own, scalar(result))
 
 
-def _binary(name: str, kind: str, result: Type, left: Value, right: Value) -> Expr:
+def _binary(name: str, kind: str, result: Type, left: Value, right: Value, site: Site | None = None) -> Expr:
     _same_count(result, left, right)
     if result is BOOL and name in "&|":
         return choose(left.expr, right.expr, ZERO) if name == "&" else choose(left.expr, ONE, right.expr)
     compares = scalar(result) is BOOL
     own = read_as(scalar(left.type if compares else result), kind)
-    expr = folding.binary(name, own, cast(left, own), cast(right, own))
+    expr = folding.binary(name, own, cast(left, own), cast(right, own), site)
     return expr if compares else _to(expr, own, result)
 
 

@@ -14,7 +14,7 @@ from lanewise.frontends.spirv.computation import MOST_PARTS, Malformed, compute,
 from lanewise.frontends.spirv.grammar import BuiltIn, Capability, Decoration, Mode, Op, Scopes, enumerant_name, opcodes
 from lanewise.frontends.spirv.module import Id, Instruction, Module
 from lanewise.ir import types
-from lanewise.ir.nodes import FLOAT, Const, Expr, Opaque
+from lanewise.ir.nodes import FLOAT, Binary, Const, Convert, Expr, Opaque
 from lanewise.ir.types import BOOL, VOID, Array, Matrix, Pointer, Record, Scalar, Scope, Type, Unknown, Use, Vector
 
 MATRIX_TYPES = opcodes("TypeCooperativeMatrixKHR TypeCooperativeMatrixNV")
@@ -44,6 +44,7 @@ class Number(Struct, frozen=True):
 class Declarations:
     def __init__(self, module: Module, values: Mapping[str, str], workgroup_size: Sequence[int] = ()) -> None:
         self.module = module
+        self.unfolded: list[tuple[Instruction, Binary]] = []  # Operations on constants that have no value.
         self.types: dict[Id, Type] = {}
         self.constants: dict[Id, Value] = {}
         self.sized_by: dict[Id, frozenset[str]] = {}  # The defaults that a type's array lengths follow.
@@ -223,7 +224,10 @@ class Declarations:
             return compute(Op.CompositeConstruct, type, values)
         if opcode in _REPLICATES:
             return compute(Op.CompositeConstructReplicateEXT, type, values)
-        return compute(values[0], type, values[1:]) if opcode == Op.SpecConstantOp else None
+        expr = compute(values[0], type, values[1:]) if opcode == Op.SpecConstantOp else None
+        if isinstance(inner := expr.operand if isinstance(expr, Convert) else expr, Binary):
+            self.unfolded.append((instruction, inner))
+        return expr
 
     def _specialized(self, instruction: Instruction, type: Scalar) -> Expr:
         module = self.module

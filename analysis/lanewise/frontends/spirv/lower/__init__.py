@@ -18,6 +18,8 @@ _STAGES_WITH_WORKGROUPS = ("GLCompute", "Task", "Mesh")
 def lower(unit: Unit) -> list[Program]:
     for instruction, key in unit.declarations.refused:
         refuse_setting(unit, instruction, key)
+    for instruction, operation in unit.declarations.unfolded:
+        operation.site = operation.site or unit.lines.site(instruction)
     programs = []
     for entry in unit.module.all(Op.EntryPoint):
         stage = enumerant_name("ExecutionModel", entry.operands[0])

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from lanewise.frontends.cfamily.folding import divides_by_zero
 from lanewise.frontends.cfamily.values import Value
 from lanewise.frontends.spirv.computation import REPEATS_OPERANDS, Malformed, compute, compute_glsl, unknown
 from lanewise.frontends.spirv.grammar import GLSL_SET, GRAMMAR, Op, opcodes
 from lanewise.frontends.spirv.lower import matrices, places, subgroups, synchronization, vectors
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Place, varying
 from lanewise.frontends.spirv.module import BROKEN, Instruction
-from lanewise.ir.nodes import FLOAT, Assume, Expr, Opaque, Unmodelled, Variable
+from lanewise.ir.nodes import FLOAT, Assume, Convert, Expr, Opaque, Unmodelled, Variable
 from lanewise.ir.operations import Probe
 from lanewise.ir.types import Matrix, Pointer, Scalar, Unknown, Vector
 
@@ -46,7 +47,10 @@ def _compute(lo: Lowering, instruction: Instruction) -> None:
     elif not any(isinstance(each, Unknown) for each in types):
         if opcode in REPEATS_OPERANDS or (opcode in _SPLIT_VECTORS and _splits(opcode, types)):
             operands = [lo.pin(each) for each in operands]
-        expr = compute(opcode, type, operands)
+        expr = compute(opcode, type, operands, lo.site)
+    if expr is not None and divides_by_zero(expr.operand if isinstance(expr, Convert) else expr):
+        lo.define_now(expr)  # Whether or not it is used.
+        return
     lo.define(instruction.result, Value(expr or unknown(type, operands, f"the result of `{_name(lo)}`"), type))
 
 

@@ -94,7 +94,9 @@ def _host_input(lo: Lowering, instruction: Instruction, name: str, type: Type) -
         given = _given(lo, instruction, name, type)
         return given or (Opaque((), FLOAT) if type.kind == "float" else Argument(name, type))
     if isinstance(type, Pointer):
-        return Const(_buffer(lo, instruction, name, type).base)
+        region = _buffer(lo, instruction, name, type)
+        region.nullable = True
+        return Const(region.base)
     if isinstance(type, Record):
         parts = [(f"{name}.{field.name}".lstrip("."), field.type) for field in type.fields]
     elif isinstance(type, Vector) and type.count <= 4:
