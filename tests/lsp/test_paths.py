@@ -150,7 +150,6 @@ def test_an_include_in_a_linked_file_is_looked_for_beside_the_link(client, shade
     assert codes(client.diagnostics(tmp_path / "body.glsl")) == ["out-of-bounds"]
 
 
-@pytest.mark.xfail(strict=True, reason="The search for an includer compares paths as strings.")
 def test_a_header_opened_alone_finds_the_file_that_includes_it_through_a_link(linked, tmp_path):
     _, header = linked
     with CheckingClient([tmp_path]) as client:

@@ -10,6 +10,7 @@ from lanewise.config.resolver import folders_upwards
 from lanewise.config.settings import Settings
 from lanewise.frontends.dispatch import HEADER_SUFFIXES, SUFFIXES
 from lanewise.source.files import FileStore, UnreadableFile
+from lanewise.source.paths import identity
 from lanewise.source.preprocessor import preprocess
 from lanewise.source.spans import SourceFile
 
@@ -93,6 +94,8 @@ def _reads(path: str, header: str, files: FileStore, settings_of: Callable[[str]
             preprocess(files.read(path), files, defines=s.defines, include_dirs=s.include_dirs, prelude=s.prelude)
             for s in settings_of(path)
         )
-        return any(source.path == header for expansion in expansions for source in expansion.sources)
+        return any(
+            identity(source.path) == identity(header) for expansion in expansions for source in expansion.sources
+        )
     except (ConfigError, UnreadableFile):
         return False

@@ -20,6 +20,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.program import Program
 from lanewise.ir.walk import walk
 from lanewise.source.files import FileStore, UnreadableFile
+from lanewise.source.paths import identity
 from lanewise.source.spans import SourceFile, Span
 
 MAX_INCLUDERS = 8
@@ -140,7 +141,7 @@ class Safety:
             is_entry = paths == {entry} and not is_header(self._analysis.file)
             return [], [], "" if is_entry else "there are too many files to search for what includes it"
         try:
-            others = [self._files.read(path) for path in sorted(found - {entry})]
+            others = [self._files.read(path) for path in sorted(found) if identity(path) != identity(entry)]
             entries = [file.path for file in others if language_of(file.path) and not is_header(file)]
             if len(entries) > MAX_INCLUDERS:
                 return [], [], f"{len(entries)} other files include what it edits"

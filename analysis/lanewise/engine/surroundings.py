@@ -13,6 +13,7 @@ from lanewise.config.settings import Settings
 from lanewise.engine.includers import MAX_ENTRIES, included_names, nearest_first
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.files import FileStore
+from lanewise.source.paths import identity
 
 WORK_A_SOURCE, CHARACTERS_A_WORK = 5, 4000
 
@@ -41,7 +42,8 @@ class Surroundings:
         found: set[str] = set()
         pending = list(paths)
         while pending:
-            new = set(index.get(_key(pending.pop()), ())) - found
+            path = pending.pop()
+            new = {each for name in (path, identity(path)) for each in index.get(_key(name), ())} - found
             found |= new
             pending += new
         return found

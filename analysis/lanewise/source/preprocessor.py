@@ -19,6 +19,7 @@ from lanewise.source.macros import (
     written_tokens,
 )
 from lanewise.source.outline import ALTERNATIVES, CODE, OPENERS, Segment
+from lanewise.source.paths import identity
 from lanewise.source.source_map import Directive, Expansion, Include, Problem, ProblemKind
 from lanewise.source.spans import SourceFile, Span
 from lanewise.source.substitution import spell
@@ -239,7 +240,7 @@ class _Preprocessor:
     def _pragma(self, text: str, span: Span) -> None:
         name = text.partition('"')[2].partition('"')[0]
         if text == "once":
-            self._once.add(os.path.realpath(span.file.path))
+            self._once.add(identity(span.file.path))
         elif text.startswith("push_macro"):
             self._pushed.setdefault(name, []).append(self._macros.get(name))
         elif text.startswith("pop_macro") and self._pushed.get(name):
@@ -264,7 +265,7 @@ class _Preprocessor:
             self._report("missing-include", f"cannot find {header}", segment.span, header)
 
     def _included_code(self, path: str, header: str, place: Span) -> Iterator[Segment]:
-        if self._once and os.path.realpath(path) in self._once:
+        if self._once and identity(path) in self._once:
             return
         if len(self._open) > limits.INCLUDE_DEPTH:
             raise limits.LimitExceeded(f"{header} passes the include depth limit of {limits.INCLUDE_DEPTH}")
