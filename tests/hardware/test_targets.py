@@ -54,12 +54,27 @@ def load(tmp_path, name, text, encoding="utf-8"):
 @pytest.mark.parametrize("name", target_names())
 def test_every_built_in_figure_has_a_source(name):
     target = load_target(name)
-    tables = [table for table in msgspec.structs.astuple(target)[2:] if table]
+    tables = [table for table in msgspec.structs.astuple(target)[3:] if table]
     figures = [each for table in tables for each in (table.values() if isinstance(table, dict) else [table])]
     assert target.name == name and target.description
     assert all(each.source for each in figures)
     assert name == "nvidia-hopper" or all(each.basis != "measured" for each in figures)
     assert pickle.loads(pickle.dumps(target)) == target
+
+
+@pytest.mark.parametrize("name", target_names())
+def test_an_nvidia_target_has_the_compute_capability_that_it_describes(name):
+    target = load_target(name)
+    assert (target.cuda_arch is not None) == name.startswith("nvidia")
+    if "compute capability" in target.description:
+        major, minor = divmod(target.cuda_arch, 10)
+        assert f"{major}.{minor}" in target.description or f"{major}.x" in target.description
+
+
+def test_a_device_file_has_only_the_compute_capability_that_it_states(tmp_path):
+    text = 'version = 1\nextends = "nvidia-hopper"\n'
+    assert load(tmp_path, "a.toml", text).cuda_arch is None
+    assert load(tmp_path, "b.toml", text + "cuda-arch = 87").cuda_arch == 87
 
 
 def test_placeholder_shapes_are_on_no_device():

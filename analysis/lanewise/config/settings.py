@@ -17,6 +17,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     values: dict[str, str] = {}
     assume: tuple[str, ...] = ()  # Conditions on arguments, in the kernel's language.
     target: Target | None = None
+    cuda_arch: str | None = None  # What a compile command builds for: "90", "90a", "100f".
     workgroup_size: tuple[int, int, int] | None = None
     subgroup_size: int | None = None
     dynamic_shared_bytes: int | None = None

@@ -101,6 +101,8 @@ class Target(Table, frozen=True, kw_only=True):
 
     name: str
     description: str = ""
+    # The compute capability, as in `sm_90`. It is never inherited: a file borrows figures, not its base's identity.
+    cuda_arch: Annotated[int, Meta(ge=10, le=999)] | None = None
     subgroup: Subgroup
     banks: Banks | None = None
     coalescing: Coalescing | None = None
