@@ -34,8 +34,9 @@ def glsl(lanes, source):
     return f"{GLSL_HEAD}layout(local_size_x = {lanes}) in;\n{textwrap.dedent(source)}"
 
 
-def analyse(source, suffix=".comp", **settings):
+def analyse(source, suffix=".comp", headers=None, **settings):
     files = FileStore()
+    files.overlay |= {f"/kernels/{name}": text for name, text in (headers or {}).items()}
     path = f"/kernels/kernel{suffix}"
     files.overlay[path] = source
     engine = Engine(files)
@@ -53,6 +54,10 @@ def check(source, suffix=".comp", *, costs=False, **settings):
     for finding, (_, mark) in zip(findings, marks, strict=True):
         assert (mark[3] or "") in finding.message, report
     return analysis
+
+
+def statuses(source, suffix=".comp", **settings):
+    return {row.name: row.status.label for row in analyse(source, suffix, **settings)[1].statuses}
 
 
 def faults(analysis):

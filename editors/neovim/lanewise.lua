@@ -1,4 +1,4 @@
-vim.filetype.add({ extension = { hlsl = 'hlsl', hlsli = 'hlsl', spvasm = 'spvasm' } })
+vim.filetype.add({ extension = { hlsl = 'hlsl', hlsli = 'hlsl', compute = 'hlsl', spvasm = 'spvasm' } })
 
 vim.lsp.config('lanewise', {
   cmd = { 'lanewise', 'server' },

@@ -22,9 +22,10 @@ def test_full_shows_excerpts_fixes_and_a_summary(lanewise, write):
     ]
     assert "7 |     s[i] = data[i];" in lines
     assert any(line.startswith("fix: ") for line in lines)
-    assert lines[-3:] == [
+    assert lines[-4:] == [
         "Checked 1 file: 1 error.",
         "Resolved 2 of 2 shared-memory accesses.",
+        "Kernels: 1 checked.",
         "Fixable: 1 with --fix.",
     ]
 

@@ -1,7 +1,6 @@
 import pytest
 
 from lanewise.frontends import dispatch
-from lanewise.frontends.cuda.kernels import MAX_PROGRAMS
 from lowered import request
 from support import analyse, check, faults
 
@@ -104,15 +103,6 @@ def test_what_the_host_rules_out_is_no_fault(guard):
 def test_a_block_lies_within_its_grid():
     assert overruns("blockIdx.x * 32 >= n", "k<<<blocks, 32>>>(size);")
     assert not overruns("blockIdx.x * 32 >= n", "k<<<(size + 31) / 32, 32>>>(size);")
-
-
-def test_instantiations_past_the_limit_are_reported():
-    translation = translate(
-        f"void f(int* p) {{ for (int t = 1; t <= {MAX_PROGRAMS + 2}; t++) fill<<<1, t, 999>>>(p, 0); }}"
-    )
-    [finding] = translation.findings
-    assert len(translation.programs) == MAX_PROGRAMS
-    assert f"2 of {MAX_PROGRAMS + 2} instantiations" in finding.message
 
 
 def test_a_given_block_size_leaves_fixed_launches_alone():

@@ -125,7 +125,7 @@ def test_settings_win_over_predefined_macros_and_come_before_the_prelude():
 def test_includes():
     headers = {"sub/a.h": '#pragma once\na\n#include "b.h"', "sub/b.h": "near", "lib/b.h": "far"}
     text = '#include "sub\\a.h"\n#define AGAIN "sub/../sub/a.h"\n#include AGAIN\n#include <b.h>\n#include <mma.h>'
-    options = {"include_dirs": [os.path.join(ROOT, "lib")], "is_built_in": lambda name: name == "mma.h"}
+    options = {"include_dirs": [os.path.join(ROOT, "lib")], "built_in": lambda name: () if name == "mma.h" else None}
     assert tokens(text, headers, **options) == "a near far"
 
 

@@ -80,6 +80,7 @@ def spread(labels: list[str], options: Options, load_target: Callable[[str], Tar
     shared = Settings(
         language=options.language,
         defines={name: "1" if v is True else str(v) for name, v in options.defines.items() if v is not False},
+        undefined=frozenset([name for name, value in options.defines.items() if value is False]),
         include_dirs=tuple(dict.fromkeys(options.include_dirs)),
         prelude=tuple(dict.fromkeys(options.prelude)),
         values={name: _spelled(value) for name, value in options.set.items()},

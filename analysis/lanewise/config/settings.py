@@ -11,6 +11,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     variant: str | None = None  # The name that findings and lenses show.
     language: str | None = None  # "glsl", "hlsl", "slang", "cuda" or "spirv". None: tell it from the file.
     defines: dict[str, str] = {}
+    undefined: frozenset[str] = frozenset()  # Macros that the build is said to leave undefined.
+    entry_points: tuple[str, ...] = ()  # Those of this build, where the source names its builds. Empty: all.
     include_dirs: tuple[str, ...] = ()
     prelude: tuple[str, ...] = ()  # Files read before the first line.
     # Specialization constants (by name or id), template parameters, push constants and kernel arguments.

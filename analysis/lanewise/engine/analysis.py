@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct, structs
 
 from lanewise.config.settings import Settings
+from lanewise.engine.status import KernelStatus
 from lanewise.findings import Finding, Related
 from lanewise.frontends.translation import Translation
 from lanewise.rules.kernel import Kernel
-from lanewise.source.spans import Edit, SourceFile
+from lanewise.source.spans import Edit, SourceFile, Span
 
 WORK_A_FILE, WORK_A_KERNEL = 200, 200
 
@@ -17,6 +18,7 @@ class Variant(Struct, eq=False):
     settings: Settings
     translation: Translation
     kernels: list[Kernel]
+    statuses: list[KernelStatus[Span]] = []
 
 
 class Analysis(Struct, eq=False):
@@ -26,6 +28,9 @@ class Analysis(Struct, eq=False):
     unused_suppressions: list[Finding]
     accesses: int
     resolved: int
+    statuses: list[KernelStatus[Span]] = []
+    # Findings that only a borrowed kernel gives, with its place. They lapse if another file uses that kernel.
+    borrowed: dict[Finding, Span] = {}
     # The analyses of edited texts: findings on one array propose the same edits.
     edited: dict[frozenset[Edit], "Analysis"] = {}
 
@@ -56,7 +61,11 @@ def merge(labelled: Iterable[tuple[str, Finding]]) -> list[Finding]:
             worst = _all_that_is_missing([finding for _, finding in group])
         labels = tuple(dict.fromkeys(label for label, finding in group if label and finding.severity is worst.severity))
         merged.append(structs.replace(worst, holds_for=labels))
-    return sorted(merged, key=lambda finding: (finding.span.key, finding.rule))
+    return sorted(merged, key=reading_order)
+
+
+def reading_order(finding: Finding) -> tuple[tuple[str, int, int], str]:
+    return finding.span.key, finding.rule
 
 
 def _all_that_is_missing(findings: Sequence[Finding]) -> Finding:

@@ -1,7 +1,7 @@
 """`// lanewise: ignore RULE`, `ignore-file RULE` and `set NAME=VALUE`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -10,6 +10,7 @@ from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.spans import SourceFile, Span
 
 _COMMENT = re.compile(r"(?://|/\*|;)[ \t]*lanewise:[ \t]*(ignore-file|ignore|set)(?![\w-])((?:(?!\*/|//|--)[^\r\n])*)")
+_SETTING = re.compile(r"([\w.\[\]]+)\s*=\s*([^\s,]+)")
 _RULE_LIST = re.compile(r"\s*([\w-]+(?:\s*,\s*[\w-]+|\s+\w+-[\w-]+)*)")
 
 
@@ -32,8 +33,14 @@ class Suppression(Struct, frozen=True):
 
 
 def values_set(file: SourceFile) -> dict[str, str]:
-    texts = (match[2] for match in _comments(file) if match[1] == "set")
-    return {name: value for text in texts for name, value in re.findall(r"([\w.\[\]]+)\s*=\s*([^\s,]+)", text)}
+    return {name.text: value for name, value in settings_in(file)}
+
+
+def settings_in(file: SourceFile) -> Iterator[tuple[Span, str]]:
+    """Each name that a comment sets, with its value."""
+    for comment in (match for match in _comments(file) if match[1] == "set"):
+        for match in _SETTING.finditer(file.text, *comment.span(2)):
+            yield Span(file, *match.span(1)), match[2]
 
 
 def suppressions(files: Iterable[SourceFile]) -> list[Suppression]:

@@ -1,16 +1,18 @@
 """Analyses a file under its settings, and answers questions about the result."""
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct, structs
 
 from lanewise.config.settings import Settings
-from lanewise.engine.analysis import Analysis, Variant, count_accesses, merge
-from lanewise.engine.comments import suppressions, values_set
+from lanewise.engine import unused_settings
+from lanewise.engine.analysis import Analysis, Variant, count_accesses, merge, reading_order
+from lanewise.engine.comments import settings_in, suppressions, values_set
+from lanewise.engine.status import over_builds, over_launches, places_in_use, status_of
 from lanewise.findings import Finding, Severity
-from lanewise.frontends.dispatch import symbols, translate
+from lanewise.frontends.dispatch import builds, symbols, translate
 from lanewise.frontends.translation import Request, Symbol, Translation
 from lanewise.ir.operations import Probe
 from lanewise.ir.program import Program
@@ -55,14 +57,18 @@ class Engine:
         """`files`: other texts than the engine's own."""
         files = files or self.files
         file = files.read(path)
+        configurations = [build for settings in configurations for build in builds(file, settings)]
         variants: list[Variant] = []
-        labelled: list[tuple[str, Finding]] = []
+        found: defaultdict[Span | None, list[tuple[str, Finding]]] = defaultdict(list)
         for number, settings in enumerate(configurations):
             request = self._request(files, file, number, settings)
-            variant = Variant(request.settings, translate(request), [])
-            variants.append(variant)
-            labelled += _findings(variant, (settings.variant or "") if len(configurations) > 1 else "", cancelled)
-        findings = merge(labelled)
+            variants.append(Variant(request.settings, translate(request), []))
+            label = (settings.variant or "") if len(configurations) > 1 else ""
+            for borrower, name, finding in _run(variants[-1], label, cancelled):
+                found[borrower].append((name, finding))
+        statuses = over_builds(row for variant in variants for row in variant.statuses)
+        findings, borrowed = _merged(found, places_in_use(statuses))
+        findings = sorted([*findings, *_unused_settings(file, variants)], key=reading_order)
         sources = {each.path: each for variant in variants for each in (file, *variant.translation.sources)}
         comments = suppressions(sources.values())
         # A comment in a header may be there for another file that includes it.
@@ -73,6 +79,8 @@ class Engine:
             [finding for finding in findings if not any(each.covers(finding) for each in comments)],
             [each.as_unused() for each in unused],
             *count_accesses(kernel for variant in variants for kernel in variant.kernels),
+            statuses,
+            borrowed,
         )
 
     def translate(self, file: SourceFile, settings: Settings) -> Translation:
@@ -87,7 +95,7 @@ class Engine:
                 relevance = Relevance(program)
                 if not any(isinstance(getattr(node, "subject", None), Probe) for node in relevance.units):
                     continue
-                kernel, _ = _kernel(relevance, variant.settings, translation, cancelled)
+                kernel, _, _ = _kernel(relevance, variant.settings, translation, cancelled)
                 executions = [
                     each for node in kernel.operations(Probe) for each in kernel.simulation.executions.get(node, ())
                 ]
@@ -111,34 +119,63 @@ class Engine:
         return Request(file, settings, files, memory, probe)
 
 
-def _findings(variant: Variant, label: str, cancelled: Callable[[], bool]) -> Iterator[tuple[str, Finding]]:
+def _run(variant: Variant, label: str, cancelled: Callable[[], bool]) -> Iterator[tuple[Span | None, str, Finding]]:
+    """Each finding with its label, after the place of its kernel if that is borrowed."""
     translation = variant.translation
-    yield from ((label, finding) for finding in translation.findings)
+    yield from ((None, label, finding) for finding in translation.findings)
     instances = Counter(program.site.span.key for program in translation.programs)
-    for program in translation.programs:
+    rows = []
+    for entry in translation.entries:
         if cancelled():
             raise Cancelled
-        kernel, findings = _kernel(Relevance(program), variant.settings, translation, cancelled)
-        variant.kernels.append(kernel)
-        name = ", ".join(filter(None, [label, program.name if instances[program.site.span.key] > 1 else ""]))
-        yield from ((name, finding) for finding in findings)
+        findings: list[Finding] = []
+        ran = False
+        if (program := entry.program) is not None:
+            kernel, findings, ran = _kernel(Relevance(program), variant.settings, translation, cancelled)
+            variant.kernels.append(kernel)
+        rows.append(status_of(entry, findings, ran=ran))
+        if ran and entry.missing_definitions and program and program.defaults:
+            # Nobody has configured this shader, so its defaults are not to be believed either.
+            findings = [each for each in findings if each.severity is Severity.ERROR]
+        name = ", ".join(filter(None, [label, entry.name if instances[entry.span.key] > 1 else ""]))
+        yield from ((entry.span if entry.borrowed else None, name, each) for each in (*entry.findings, *findings))
+    variant.statuses = over_launches(rows)
 
 
 def _kernel(
     relevance: Relevance, settings: Settings, translation: Translation, cancelled: Callable[[], bool]
-) -> tuple[Kernel, Iterator[Finding]]:
+) -> tuple[Kernel, list[Finding], bool]:
+    """Also whether it ran."""
     program = relevance.program
     inactive = translation.expansion.inactive if translation.expansion else ()
     kernel = Kernel(outline(relevance), settings.target, translation.sources, inactive)
     if request := placeholders(kernel.simulation):
-        return kernel, iter([request])
+        return kernel, [request], False
     if not program.workgroup_size_known:
-        return kernel, iter(())
+        return kernel, [], False
     if not 0 < program.lanes <= MAX_LANES:
-        return kernel, registry.check(kernel, ["workgroup-size"])
+        return kernel, list(registry.check(kernel, ["workgroup-size"])), False
     kernel = Kernel(simulate(relevance, cancelled), settings.target, translation.sources, inactive)
-    findings = registry.check(kernel)
-    if translation.missing_definitions and program.defaults:
-        # Nobody has configured this shader, so its defaults are not to be believed either.
-        return kernel, (each for each in findings if each.severity is Severity.ERROR)
-    return kernel, findings
+    return kernel, list(registry.check(kernel)), True
+
+
+def _merged(
+    found: dict[Span | None, list[tuple[str, Finding]]], in_use: set[Span]
+) -> tuple[list[Finding], dict[Finding, Span]]:
+    """All findings, and those of them that a borrowed kernel alone gives."""
+    findings, borrowed = merge(found.get(None, [])), {}
+    known = {(each.rule, each.span) for each in findings}
+    for place, labelled in found.items():
+        for finding in merge(labelled) if place is not None and place not in in_use else ():
+            if place is not None and (finding.rule, finding.span) not in known:
+                known.add((finding.rule, finding.span))
+                borrowed[finding] = place
+    return [*findings, *borrowed], borrowed
+
+
+def _unused_settings(file: SourceFile, variants: list[Variant]) -> Iterator[Finding]:
+    names = [span for span, _ in settings_in(file)]
+    usages = [unused_settings.usage_of(variants, [span.text for span in names])] if names else []
+    for span in names:
+        if message := unused_settings.complaint(span.text, usages):
+            yield Finding(unused_settings.RULE, Severity.ERROR, message, span)

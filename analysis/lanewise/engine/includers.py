@@ -23,7 +23,7 @@ HOST_SOURCES = frozenset({".c", ".cc", ".cpp", ".cxx", ".hh", ".hxx", ".m", ".mm
 PLAIN_HEADERS = frozenset({".h", ".hpp", ".inc", ".inl"})
 # Shader projects give headers the same endings as the files that include them.
 SHADER_LANGUAGES = ("glsl", "hlsl", "slang")
-ENTRY_MARK = re.compile(r"#[ \t]*version\b|main\s*\(|\[\s*(?i:numthreads|shader)\s*\(")
+ENTRY_MARK = re.compile(r"#[ \t]*(?:version|pragma[ \t]+kernel)\b|main\s*\(|\[\s*(?i:numthreads|shader)\s*\(")
 
 
 def is_header(file: SourceFile) -> bool:

@@ -7,13 +7,16 @@ from os.path import splitext
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from lanewise.config.settings import Settings
     from lanewise.frontends.translation import Request, Symbol, Translation
+    from lanewise.source.spans import SourceFile
 
 _STAGES = ".comp .mesh .task .vert .frag .geom .tesc .tese .rgen .rchit .rahit .rmiss .rint .rcall"
 _ENTRY_FILES = {
     **dict.fromkeys(_STAGES.split(), "glsl"),
     ".glsl": "glsl",
     ".hlsl": "hlsl",
+    ".compute": "hlsl",
     ".slang": "slang",
     ".cu": "cuda",
     ".spv": "spirv",
@@ -39,6 +42,15 @@ def language_of(path: str, text: str | None = None) -> str | None:
         return language
     candidates = ("glsl", "hlsl") if language else _MARKS
     return next((name for name in candidates if _MARKS[name].search(text)), language)
+
+
+def builds(file: "SourceFile", settings: "Settings") -> "list[Settings]":
+    """The settings of each build that the source itself names."""
+    if settings.entry_points or not file.path.lower().endswith(".compute"):
+        return [settings]
+    from lanewise.frontends.hlsl import unity
+
+    return unity.builds(file, settings)
 
 
 def translate(request: "Request") -> "Translation":

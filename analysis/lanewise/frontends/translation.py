@@ -1,9 +1,11 @@
 """What a front end is asked, and what it answers."""
 
+from collections.abc import Callable, Set
+
 from msgspec import Struct
 
 from lanewise.config.settings import Settings
-from lanewise.findings import Finding
+from lanewise.findings import Finding, Related
 from lanewise.ir.program import Program
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Type
@@ -35,10 +37,34 @@ class Symbol(Struct, frozen=True):
     definition: Site | None = None  # The whole declaration.
 
 
+class Entry(Struct, eq=False, kw_only=True):
+    """An entry point or one of its instantiations, whether or not it could be lowered."""
+
+    name: str
+    span: Span  # Its name in the source.
+    program: Program | None = None
+    reasons: list[Related] = []  # What the front end lacked, or could not follow, of this one.
+    missing_definitions: bool = False  # Names that should come from outside the file are undefined.
+    # This build only sees it, in a header or behind a switch, and another may be the one that uses it.
+    borrowed: bool = False
+    findings: list[Finding] = []  # Of a borrowed one, whose problems are not the file's.
+
+
+class Settable(Struct, frozen=True):
+    """What `set` can give a value."""
+
+    names: Set[str] = frozenset()  # Those that the lowering looked for.
+    may_have: Callable[[str], bool] = lambda name: False  # Any other, in code that was not lowered. It may be slow.
+
+
 class Translation(Struct, kw_only=True):
     language: str
-    programs: list[Program] = []
+    entries: list[Entry] = []
     findings: list[Finding] = []  # What is missing or could not be read, and SPIR-V validation.
     sources: list[SourceFile] = []  # Every file that was read.
     expansion: Expansion | None = None
-    missing_definitions: bool = False  # Names that should come from outside the file are undefined.
+    settable: Settable = Settable()
+
+    @property
+    def programs(self) -> list[Program]:
+        return [entry.program for entry in self.entries if entry.program is not None]

@@ -1,5 +1,7 @@
 """An entry point with everything that its launch fixes."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from lanewise.ir.addresses import AddressSpace
@@ -29,6 +31,7 @@ class Dropped(Struct, frozen=True):
 
     site: Site
     defaults: frozenset[str] = frozenset()  # Specialization constants, left at their defaults, that do so.
+    test: Site | None = None  # Where it is the body of a loop that has no trips: the loop's condition.
 
 
 class Program(Struct, kw_only=True, eq=False):
@@ -51,6 +54,10 @@ class Program(Struct, kw_only=True, eq=False):
     shared_limit: int | None = None  # Bytes, where the language or the source sets the limit.
     # Where each specialization constant that was left at its default is declared, and that default.
     defaults: dict[str, tuple[Site, int]] = {}
+
+    def zero_defaults(self, names: Iterable[str]) -> list[str]:
+        """Those of these specialization constants whose default is 0."""
+        return sorted(name for name in names if name in self.defaults and self.defaults[name][1] == 0)
 
     @property
     def lanes(self) -> int:

@@ -27,7 +27,8 @@ void main() {
 
 ## Limits
 A default counts as a placeholder if it gives a matrix that no known device has, an empty array, or a workgroup of one
-lane.
+lane. The kernel is then not run. A default of 0, or an undefined macro, is asked for where it turns off a loop or all
+shared memory; the rest of the kernel is checked.
 
 ## Source
 The Vulkan specification, "Specialization Constants".
@@ -37,7 +38,7 @@ from collections.abc import Iterator
 
 from lanewise.findings import Finding, Missing, Related, Severity
 from lanewise.hardware.shapes import describe, supported_anywhere
-from lanewise.ir.nodes import Operation
+from lanewise.ir.nodes import Binary, Const, Do, Expr, Loop, Operation
 from lanewise.ir.operations import MatrixDeclared
 from lanewise.ir.sites import Site
 from lanewise.rules.kernel import Kernel
@@ -48,7 +49,31 @@ RULE = "needs-configuration"
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
-    simulation = kernel.simulation
+    yield from _loose_addresses(kernel.simulation)
+    if kernel.program.zero_defaults(kernel.program.defaults):
+        yield from _loops_without_trips(kernel)
+
+
+def _loops_without_trips(kernel: Kernel) -> Iterator[Finding]:
+    program = kernel.program
+    tests = [(each.test, each.defaults) for each in program.dropped if each.test is not None]
+    for node in kernel.dataflow.nodes:
+        if isinstance(node, Loop) and node.test_first and (bound := _bound(node.condition)) and bound.value == 0:
+            tests.append((node.site or program.site, bound.defaults))
+    for site, defaults in tests:
+        if names := program.zero_defaults(defaults):
+            message = f"The default of {_listed(names)} is 0, which turns off this loop. {_how(names)}"
+            yield Finding(RULE, Severity.HINT, message, site.span, missing=tuple(Missing("set", n) for n in names))
+
+
+def _bound(condition: Expr) -> Const | None:
+    match condition.result if isinstance(condition, Do) else condition:
+        case Binary("<", _, _, Const() as bound) | Binary(">", _, Const() as bound):
+            return bound
+    return None
+
+
+def _loose_addresses(simulation: Simulation) -> Iterator[Finding]:
     loose = {
         node: why.arguments
         for node in simulation.shared_accesses

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 COST_RULES = ("bank-conflict", "uncoalesced-access")
 COVERAGE_RULES = ("needs-configuration", "incomplete-analysis")
 # Their findings come from a front end or from the engine, not from a kernel.
-PAGE_ONLY_RULES = ("invalid-spirv", "renamed-spirv-name", "unused-suppression")
+PAGE_ONLY_RULES = ("invalid-spirv", "renamed-spirv-name", "unused-setting", "unused-suppression")
 VECTOR_LAYOUT_RULE = "coopvec-non-optimal-matrix-layout"
 RULE_NAMES = (
     "out-of-bounds",

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, compress, count
+from typing import TypeAlias
 
 from lanewise.source import conditions, limits
 from lanewise.source.expander import BUILT_IN, Expander
@@ -33,6 +34,9 @@ _IGNORED = frozenset({"", "endif", "line", "warning", "ident", "lang", "language
 
 _external_definition = lru_cache(maxsize=4096)(external_definition)
 
+# For a header that is left unread: the files that stand in for it. For any other, None.
+BuiltIn: TypeAlias = Callable[[str], Sequence[SourceFile] | None]
+
 
 def preprocess(
     file: SourceFile,
@@ -40,23 +44,30 @@ def preprocess(
     *,
     defines: Mapping[str, str] | None = None,
     include_dirs: Sequence[str] = (),
+    include_roots: Mapping[str, str] | None = None,
     prelude: Sequence[str] = (),
     predefined: Mapping[str, str] | None = None,
-    is_built_in: Callable[[str], bool] = lambda name: False,
+    built_in: BuiltIn = lambda name: None,
 ) -> Expansion:
-    """Expands a file. `predefined` are the compiler's macros, and `is_built_in` names headers to leave unread."""
-    preprocessor = _Preprocessor(file, files, include_dirs, is_built_in)
+    """Expands a file. `predefined` are the compiler's macros, and `include_roots` folders by a header's prefix."""
+    preprocessor = _Preprocessor(file, files, include_dirs, include_roots or {}, built_in)
     preprocessor.define({**BUILT_IN, **(predefined or {})}, defines or {})
     return preprocessor.run(prelude)
 
 
 class _Preprocessor:
     def __init__(
-        self, file: SourceFile, files: FileStore, include_dirs: Sequence[str], is_built_in: Callable[[str], bool]
+        self,
+        file: SourceFile,
+        files: FileStore,
+        include_dirs: Sequence[str],
+        include_roots: Mapping[str, str],
+        built_in: BuiltIn,
     ) -> None:
         self._files = files
         self._include_dirs = include_dirs
-        self._is_built_in = is_built_in
+        self._include_roots = include_roots
+        self._built_in = built_in
         self._output = Expansion(file)
         self._macros = self._output.macros
         self._budget = limits.Budget()
@@ -88,7 +99,7 @@ class _Preprocessor:
                 self._expand_code()
         except limits.LimitExceeded as error:
             self._report("limit", str(error), self._place)
-        output.sources = list(self._sources)
+        output.sources = [file for file in self._sources if file not in output.stand_ins]
         for macro in output.definitions:  # Include guards and defaults.
             if output.undefined_conditions.pop(macro.name, None):
                 output.overridable.add(macro.name)
@@ -216,9 +227,13 @@ class _Preprocessor:
         keyword = segment.keyword
         if keyword == "define":
             if not isinstance(segment.parsed, Macro):
-                segment.parsed = parse_definition(segment)
-            self._macros[segment.parsed.name] = segment.parsed
-            self._output.definitions.append(segment.parsed)
+                is_ours = segment.span.file in self._output.stand_ins
+                segment.parsed = parse_definition(segment, "predefined" if is_ours else "source")
+            if segment.parsed.origin == "source":
+                self._macros[segment.parsed.name] = segment.parsed
+                self._output.definitions.append(segment.parsed)
+            else:
+                self._macros.setdefault(segment.parsed.name, segment.parsed)
             return
         self._budget.spend(len(segment.fragment.tokens))
         text = spell(written_tokens(segment, _OPERAND))
@@ -256,13 +271,19 @@ class _Preprocessor:
         if not match:
             raise Malformed('#include needs a "file" or a <file>')
         header = match[0]
-        built_in = self._is_built_in(header[1:-1])
-        path = None if built_in else self._find(header, other_than_current=segment.keyword == "include_next")
+        stand_ins = self._built_in(header[1:-1])
+        path = (
+            None if stand_ins is not None else self._find(header, other_than_current=segment.keyword == "include_next")
+        )
         self._output.includes.append(Include(header, segment.span, path))
         if path:
             yield from self._included_code(path, header, segment.span)
-        elif not built_in:
+        elif stand_ins is None:
             self._report("missing-include", f"cannot find {header}", segment.span, header)
+        for file in stand_ins or ():
+            if file not in self._output.stand_ins:
+                self._output.stand_ins.append(file)
+                yield from self._active_code(file)
 
     def _included_code(self, path: str, header: str, place: Span) -> Iterator[Segment]:
         if self._once and identity(path) in self._once:
@@ -285,6 +306,12 @@ class _Preprocessor:
             own, *outer = (os.path.dirname(file.path) for file in reversed(self._open))
             folders = [own, *folders, *outer]
         paths: Iterable[str] = [os.path.normpath(os.path.join(folder, name)) for folder in folders]
+        rooted = [
+            (folder, name.removeprefix(prefix))
+            for prefix, folder in self._include_roots.items()
+            if name.startswith(prefix)
+        ]
+        paths = chain(paths, (os.path.normpath(os.path.join(*parts)) for parts in rooted))
         if header.startswith('"'):  # Code written on Windows need not spell a name in the right case.
             paths = chain(paths, (in_saved_case(folder, name) for folder in dict.fromkeys(folders)))
         passed_over = [file.path for file in self._open] if other_than_current else []

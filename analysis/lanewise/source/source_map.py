@@ -49,6 +49,7 @@ class Expansion:
         self.definitions: list[Macro] = []  # Every `#define` that was read, in order.
         self.inactive: list[Span] = []  # From the end of one conditional directive to the start of the next.
         self.sources: list[SourceFile] = []
+        self.stand_ins: list[SourceFile] = []  # Our own files, read in place of a library's headers.
         self.undefined_conditions: dict[str, Span] = {}  # Names that a conditional tested and nothing ever defines.
         self.undefined_values: dict[str, Span] = {}  # Those of them that were taken as 0, as in `#if N > 1`.
         self.overridable: set[str] = set()  # Macros that are defined only after a test for being defined.
@@ -110,16 +111,16 @@ class Expansion:
         token = _unwrapped(self._token(index))
         return None if token.made or (token.call and token.call.macro.origin != "source") else token.span
 
+    def left_out(self) -> Iterator[tuple[Span, list[str]]]:
+        """Each inactive span, with the tokens of the directive that begins it."""
+        return ((span, branch.fragment.tokens) for branch, span in zip(self._skipped, self.inactive, strict=True))
+
     def switches_for(self, name: str) -> list[str]:
         """The undefined names whose conditions left out code that seems to define or declare this one."""
         word = re.escape(name)
         declaration = re.compile(rf"define[ \t]+{word}\b|\w(?<!return)(?<!else)[ \t]+{word}\s*[=;([{{]")
-        tested = (
-            token
-            for branch, span in zip(self._skipped, self.inactive, strict=True)
-            if name in span.text and declaration.search(span.text)
-            for token in branch.fragment.tokens
-        )
+        spans = ((span, tokens) for span, tokens in self.left_out() if name in span.text)
+        tested = (token for span, tokens in spans if declaration.search(span.text) for token in tokens)
         return [token for token in dict.fromkeys(tested) if token in self.undefined_conditions and token != name]
 
     def indices_at(self, path: str, offset: int) -> list[int]:

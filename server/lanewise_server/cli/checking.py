@@ -10,12 +10,13 @@ from msgspec.structs import replace
 
 from lanewise.config.resolver import NO_OVERRIDES, Overrides, Resolution
 from lanewise.engine import Analysis, Engine
+from lanewise.engine.unused_settings import usage_of
 from lanewise.findings import Finding, Severity
 from lanewise.frontends.dispatch import language_of
 from lanewise.source.files import FileStore, FileTooLarge, UnreadableFile
 from lanewise_server.cli.baseline import Fingerprint, fingerprint
 from lanewise_server.cli.parallel import run_all
-from lanewise_server.cli.report import Diagnostic, FileReport, Place, Remedy
+from lanewise_server.cli.report import Diagnostic, FileReport, Place, Remedy, placed
 
 if TYPE_CHECKING:
     from lanewise.engine.surroundings import Surroundings
@@ -72,6 +73,10 @@ def _analyse(job: Job) -> FileReport:
     analysis = engine.analyse(job.path, job.resolution.settings)
     findings = job.resolution.reported([*analysis.findings, *analysis.unused_suppressions])
     diagnostics = [Diagnostic.of(finding) for finding in findings]
+    borrowed = {(finding.rule, finding.span): place for finding, place in analysis.borrowed.items()}
+    for finding, diagnostic in zip(findings, diagnostics, strict=True):
+        if (place := borrowed.get((finding.rule, finding.span))) is not None:
+            diagnostic.borrowed = Place.of(place)
     wanted = {
         finding: diagnostic
         for finding, diagnostic in zip(findings, diagnostics, strict=True)
@@ -86,9 +91,20 @@ def _analyse(job: Job) -> FileReport:
         failure=next((f"it is past a limit. {each.message}" for each in analysis.findings if each.past_limit), None),
         accesses=analysis.accesses,
         resolved=analysis.resolved,
-        kernels=max((len(translation.programs) for translation in translations), default=0),
+        kernels=_kernel_count(analysis),
+        statuses=[placed(row) for row in analysis.statuses],
+        usage=usage_of(analysis.variants, [name for each in job.resolution.settings for name in each.values]),
         sources=sorted({job.path, *(file.path for translation in translations for file in translation.sources)}),
     )
+
+
+def _kernel_count(analysis: Analysis) -> int:
+    """Of the variant that has most. The builds that a source names for itself add up."""
+    counts: dict[tuple[str, ...], int] = {}
+    for variant in analysis.variants:
+        key = variant.settings.entry_points
+        counts[key] = max(counts.get(key, 0), len(variant.translation.programs))
+    return sum(counts.values())
 
 
 def _add_fixes(job: Job, engine: Engine, analysis: Analysis, wanted: dict[Finding, Diagnostic]) -> None:

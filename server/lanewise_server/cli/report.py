@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from lanewise.engine.status import KernelStatus, over_builds, places_in_use
+from lanewise.engine.unused_settings import Usage
 from lanewise.findings import Finding, Fix, Missing, Severity
 from lanewise.source.spans import Span
 
@@ -52,6 +54,7 @@ class Diagnostic(Struct):
     missing: tuple[Missing, ...] = ()
     may_have_fix: bool = False
     fixes: list[Remedy] | None = None  # None: they were not looked for.
+    borrowed: Place | None = None  # The kernel that alone gives it, if another file may be the one to use that.
 
     @classmethod
     def of(cls, finding: Finding) -> "Diagnostic":
@@ -79,6 +82,8 @@ class FileReport(Struct, kw_only=True):
     accesses: int = 0
     resolved: int = 0
     kernels: int = 0
+    statuses: list[KernelStatus[Place]] = []
+    usage: Usage = Usage()  # Of the names under `set`.
     sources: list[str] = []  # Every file that was read for it.
     failure: str | None = None  # Why it could not be checked.
     traceback: str = ""  # If that is a fault of ours.
@@ -95,6 +100,11 @@ class Report(Struct, kw_only=True):
         return sorted((each for file in self.files for each in file.diagnostics), key=lambda each: each.order)
 
     @property
+    def statuses(self) -> list[KernelStatus[Place]]:
+        rows = over_builds(row for file in self.files for row in file.statuses)
+        return sorted(rows, key=lambda row: (row.place.path, row.place.line, row.place.column))
+
+    @property
     def checked(self) -> list[FileReport]:
         return [file for file in self.files if file.failure is None]
 
@@ -103,11 +113,18 @@ class Report(Struct, kw_only=True):
         return [file for file in self.files if file.failure is not None]
 
 
+def placed(row: KernelStatus[Span]) -> KernelStatus[Place]:
+    reasons = tuple([(Place.of(span), message) for span, message in row.reasons])
+    return KernelStatus(row.name, Place.of(row.place), row.status, reasons, row.borrowed)
+
+
 def drop_repeats(files: Iterable[FileReport]) -> None:
     """Leaves a header's finding with one of the files that include it: the first where it is gravest."""
     files = list(files)
     owners: dict[tuple[str, Place], tuple[Severity, str]] = {}
+    in_use = places_in_use(row for file in files for row in file.statuses)
     for file in files:
+        file.diagnostics = [each for each in file.diagnostics if each.borrowed not in in_use]
         for each in file.diagnostics:
             owner = owners.get((each.rule, each.place))
             if owner is None or each.severity > owner[0]:

@@ -1,7 +1,8 @@
 """Which files a run checks, and with what settings."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from lanewise.config.errors import unknown_name
 from lanewise.config.resolver import Overrides, Resolver
@@ -14,6 +15,9 @@ from lanewise_server.cli.report import FileReport
 from lanewise_server.cli.terminal import UsageError
 from lanewise_server.cli.writing import is_within
 
+if TYPE_CHECKING:
+    from lanewise.config.project import Project
+
 
 class Selection:
     def __init__(
@@ -21,7 +25,7 @@ class Selection:
     ) -> None:
         self.files = files
         self.resolver = Resolver(files, RULE_NAMES)
-        self._overrides = overrides
+        self.overrides = overrides
         self._run = os.urandom(8)
         self._discovery = Discovery(self.resolver, overrides.config, exclude)
         given = dict.fromkeys(map(os.path.abspath, paths))
@@ -34,8 +38,16 @@ class Selection:
 
     def job(self, path: str) -> Job:
         return Job(
-            path, self.resolver.resolve(path, self._overrides), dict(self.files.overlay), self._overrides, self._run
+            path, self.resolver.resolve(path, self.overrides), dict(self.files.overlay), self.overrides, self._run
         )
+
+    def project(self, path: str) -> "Project | None":
+        return self.resolver.project(os.path.dirname(path), self.overrides.config)
+
+    def sources_of(self, project: "Project") -> Iterator[str]:
+        """All that a run over the whole project would find, whatever this one leaves out."""
+        found = Discovery(self.resolver, self.overrides.config).walk(project.folder)
+        return (path for path in found if self.project(path) is project)
 
     def check(self, run: Callable[[list[Job]], list[FileReport]]) -> list[FileReport]:
         """Headers wait for the entry files: one that those include has been checked, and with their defines."""
@@ -52,7 +64,7 @@ class Selection:
 
     def unknown_variant(self, jobs: list[Job]) -> UsageError:
         names = dict.fromkeys(name for job in jobs for name in job.resolution.variant_names)
-        return UsageError(unknown_name("variant", self._overrides.variant or "", names))
+        return UsageError(unknown_name("variant", self.overrides.variant or "", names))
 
     def entry_for(self, path: str) -> str:
         """A file that includes this one, if this one is a header. Otherwise, or failing that, the file itself."""

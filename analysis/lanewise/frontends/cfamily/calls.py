@@ -22,7 +22,21 @@ from lanewise.frontends.cfamily.layout import scalar_of
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Function, Pack, Scope, Template
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, Unreadable, declared_name, field
-from lanewise.frontends.cfamily.values import AUTO, BRACES, Local, Memory, Operand, Punned, Value, opaque
+from lanewise.frontends.cfamily.values import (
+    AUTO,
+    BRACES,
+    FUNCTION,
+    FUNCTION_POINTER,
+    BuiltInFunction,
+    Local,
+    Memory,
+    Operand,
+    Punned,
+    Special,
+    Value,
+    known,
+    opaque,
+)
 from lanewise.ir.nodes import Access, Unmodelled
 from lanewise.ir.types import VOID, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
 
@@ -82,10 +96,18 @@ def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
     if isinstance(target.type, Class):
         made.receiver = target
         return overloaded(lo, classes.methods(target.type, "operator()"), made) or unknown(lo, made)
+    if isinstance(target.type, BuiltInFunction):
+        return invoke(lo, Foreign(target.type.name), made, callee)
+    if target.type == FUNCTION_POINTER and isinstance(target, Value) and (number := known(target)):
+        target = Value(target.expr, lo.unit.closures[number - 1] if 0 < number <= len(lo.unit.closures) else FUNCTION)
+    if isinstance(target.type, Special) and (
+        result := lo.language.builtin_call(lo, replace(made, receiver=target, name="operator()"))
+    ):
+        return result
     if not isinstance(target.type, Closure):
         return unknown(lo, made)
     made.name, made.template, made.receiver = target.type.name, target.type.arguments, lo.frame.this
-    best = choose(lo, target.type.functions, made)
+    best = choose(lo, lo.language.callable(lo, target.type.functions), made)
     if best is None or best.cost >= POOR_FIT or best.function.body is None:
         plain = replace(made, receiver=None)
         if (result := lo.language.builtin_call(lo, plain)) is not None:
@@ -138,10 +160,11 @@ def unknown(lo: Lowering, made: Call, *, anything: bool = True) -> Value:
         site = lo.site(made.node)
         if anything and made.path.isupper():
             names.note_undefined(lo, Foreign(made.path), made.node)
-        elif anything and made.path.isidentifier() and not lo.document.is_in_unreadable_text(made.name):
-            lo.problems.calls.setdefault(made.path, site)
-        elif anything and not lo.document.is_in_unreadable_text(made.name):
-            lo.problems.unread.setdefault(site.span, what)
+        elif anything and not lo.blame_syntax(made.name):
+            if made.path.replace("::", "").isidentifier():
+                lo.problems.calls.setdefault(made.path, site)
+            else:
+                lo.problems.unread.setdefault(site.span, what)
         lo.out.append(Unmodelled(site=site, what=what, pointers=tuple(addresses), anything=anything, reported=anything))
     return opaque(result, f"the result of `{made.name}`", varying=True)
 
@@ -152,7 +175,7 @@ def overloaded(lo: Lowering, functions: tuple[Function, ...], made: Call) -> Ope
 
 
 def _inline(lo: Lowering, best: Match | None, made: Call) -> Operand | None:
-    if best is None or best.function.body is None or not lo.language.inlines(lo, best.function, made):
+    if best is None or best.function.body is None or not lo.language.inlines(lo, best.function, best.scope, made):
         return None
     return inlining.inline(lo, best, made)
 
@@ -277,6 +300,8 @@ def _distance(given: Type, wanted: Type) -> float:
         return 1 + sum(
             getattr(given, part) != getattr(wanted, part) for part in ("component", "rows", "columns", "use")
         )
+    if isinstance(wanted, Record) and not isinstance(wanted, Class) and one is not None:
+        return 8  # A built-in record, such as `dim3`, is made from numbers.
     return 50 if isinstance(given, Class) or isinstance(wanted, (Class, Pointer)) else _MISMATCH
 
 

@@ -11,9 +11,10 @@ from lanewise.frontends.cfamily import (
     places,
 )
 from lanewise.frontends.cfamily.layout import scalar_of
+from lanewise.frontends.cfamily.scopes import Closure
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import field
-from lanewise.frontends.cfamily.values import ONE, ZERO, Operand, Value, opaque
+from lanewise.frontends.cfamily.values import FUNCTION_POINTER, ONE, ZERO, Operand, Value, opaque
 from lanewise.ir.nodes import FLOAT, Conditional, Const, Do, Expr, Stmt
 from lanewise.ir.types import BOOL, VOID, Pointer, Scalar, Type, Vector
 
@@ -91,4 +92,6 @@ def select(lo: Lowering, test: Value, then: Value, otherwise: Value, node: Node)
 def _common_type(lo: Lowering, one: Type, other: Type) -> Type:
     if isinstance(one, Scalar) and isinstance(other, Scalar):
         return one if one == other else conversions.common_scalar(lo, one, other)
+    if isinstance(one, Closure) or isinstance(other, Closure):
+        return one if one == other else FUNCTION_POINTER
     return other if isinstance(one, Scalar) or one == Pointer(VOID) else one

@@ -22,7 +22,7 @@ from lanewise.frontends.cfamily.layout import lay_out
 from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Member, Scope, Template, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import child_of_type, field, function_declarator
-from lanewise.frontends.cfamily.values import BitField, Operand, Reference, Value, fixed, known
+from lanewise.frontends.cfamily.values import BitField, Operand, Reference, Value, fixed, known, opaque
 from lanewise.ir.nodes import Const, Opaque
 from lanewise.ir.types import S32, Record, Scalar, Type, Unknown
 
@@ -69,7 +69,7 @@ def define(
                 _add_fields(lo, item, members, initializers)
         for function in lo.unit.outside_methods.get(name, ()):
             closure = Closure(function.name, functions=(replace(function, scope=scope),))
-            names.add_overload(scope, function.name, closure)
+            names.add_overload(lo.unit, scope, function.name, closure)
 
     lo.within(scope, gather)
     is_union = node.type == "union_specifier"
@@ -135,7 +135,7 @@ def _add_fields(lo: Lowering, item: Node, members: list[tuple[str, Type, int]], 
 def _bind_members(scope: Scope, record: Record) -> None:
     for part in record.fields:
         if part.name:
-            scope.names[part.name] = Member(part.name)
+            scope.names[part.name] = Member(part.name, part.type)
         elif isinstance(part.type, Record):
             _bind_members(scope, part.type)
 
@@ -186,7 +186,9 @@ def construct(lo: Lowering, type: Class, arguments: list[Operand], nodes: list[N
     if not has_constructor(type):
         return Value(initial, type)
     this = places.temporary(lo, type, initial)
-    calls.overloaded(lo, methods(type, CONSTRUCTOR), Call(type.name, node, arguments, nodes, receiver=this))
+    made = Call(type.name, node, arguments, nodes, receiver=this)
+    if calls.overloaded(lo, methods(type, CONSTRUCTOR), made) is None and arguments:
+        return opaque(type, f"a constructor of `{type.name}` that is not followed", varying=True)
     return places.load(lo, this, node)
 
 

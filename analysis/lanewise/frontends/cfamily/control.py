@@ -21,6 +21,7 @@ from lanewise.frontends.cfamily.state import Exit, Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable, field
 from lanewise.frontends.cfamily.values import ONE, ZERO, Operand, Value, integer, opaque
 from lanewise.ir.nodes import Assign, Binary, Block, Const, Declare, Expr, If, Leave, Loop, Read, Stmt
+from lanewise.ir.program import Dropped
 from lanewise.ir.types import BOOL, S32, Array, Vector
 
 
@@ -33,7 +34,7 @@ def loop(lo: Lowering, node: Node) -> Exit | None:
     effects, (test, test_node) = lo.apart(partial(statements.condition, lo, clause)) if clause else ([], (ONE, node))
     if (failed := _failing_at_once(start, test)) is not None:
         lo.out += start + effects
-        lo.drop(failed, body if test_first else None)
+        lo.dropped += [Dropped(lo.site(body), failed.defaults, lo.site(test_node))] if test_first else []
         return None if test_first else breakable(lo, partial(statements.body, lo, body), also_continues=True)
     update = node.child_by_field_name("update")
     step = [] if update is None else lo.apart(partial(expressions.effect, lo, update))[0]

@@ -13,6 +13,7 @@ from lanewise.frontends.cfamily.values import (
     AUTO,
     ZERO,
     BitField,
+    BuiltInFunction,
     Columns,
     Memory,
     Operand,
@@ -31,7 +32,7 @@ MAX_TRACKED_ELEMENTS = 1 << 16
 
 def convert(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
     source = value.type
-    if source is to or to is AUTO or (isinstance(source, Closure) and not isinstance(to, Scalar)):
+    if source is to or to is AUTO or (isinstance(source, (Closure, BuiltInFunction)) and not isinstance(to, Scalar)):
         return value
     if isinstance(to, Pointer) and to.target is AUTO and isinstance(source, Pointer):
         return value

@@ -6,17 +6,16 @@ from typing import TypeVar
 
 from tree_sitter import Node
 
-from lanewise.findings import Finding, Missing
-from lanewise.frontends.cfamily import expressions, inlining, namespaces, statements
-from lanewise.frontends.cfamily.language import Language
-from lanewise.frontends.cfamily.problems import SYNTAX_ERROR
+from lanewise.findings import Missing
+from lanewise.frontends.cfamily import accounting, expressions, inlining, namespaces, settable, statements, switches
+from lanewise.frontends.cfamily.language import Attempt, Language
 from lanewise.frontends.cfamily.scopes import Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import PastLimit, Unreadable, declared_name
 from lanewise.frontends.cfamily.values import Value, known
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.translation import Request, Translation
-from lanewise.ir.nodes import Assume, Const, Expr, Unmodelled
+from lanewise.ir.nodes import Assume, Const, Expr
 from lanewise.ir.program import Dialect, Program, Routine
 from lanewise.ir.sites import Site
 from lanewise.ir.types import U32
@@ -29,32 +28,36 @@ GUESSED_WORKGROUP = 32
 
 def translate(request: Request, language: Language) -> Translation:
     unit = read(request, language)
-    programs = language.programs(unit)
+    entries, findings = accounting.account(unit, language.entries(unit))
     expansion = unit.document.expansion
     return Translation(
         language=language.name,
-        programs=programs,
-        findings=_findings(unit),
+        entries=entries,
+        findings=findings,
         sources=list(expansion.sources),
         expansion=expansion,
-        missing_definitions=bool(unit.problems.undefined),
+        settable=settable.of(unit, is_whole=not any(entry.reasons for entry in entries)),
     )
 
 
-def read(request: Request, language: Language) -> Unit:
+def expand(request: Request, language: Language, file: SourceFile) -> Expansion:
     settings = request.settings
-    headers = language.built_in_headers
-    expand = partial(
-        preprocess,
-        files=request.files,
+    return preprocess(
+        file,
+        request.files,
         defines=settings.defines,
         include_dirs=settings.include_dirs,
+        include_roots=language.include_roots(request),
         prelude=settings.prelude,
-        predefined=language.macros,
-        is_built_in=lambda name: headers is not None and headers.fullmatch(name) is not None,
+        predefined=language.predefined(settings),
+        built_in=language.built_in_header,
     )
-    expansion = expand(request.file)
-    source = language.rewrite(request, expansion, expand)
+
+
+def read(request: Request, language: Language, expansion: Expansion | None = None) -> Unit:
+    settings = request.settings
+    expansion = expansion or expand(request, language, request.file)
+    source = language.rewrite(request, expansion, partial(expand, request, language))
     conditions = [_expanded(text, expansion, request) for text in settings.assume]
     document = Document(expansion, source, language.parser, language.respellings, request.memory, conditions)
     unit = Unit(request, document, language)
@@ -82,8 +85,18 @@ def settled(unit: Unit, lower: Callable[[Lowering], T]) -> T:
         result = lower(lo)
         unit.statements += lo.statements
         if len(unit.assigned) + len(unit.roaming) == doubts:
-            unit.problems.absorb(lo.problems)
             return result
+
+
+def attempt(unit: Unit, function: Function, lower: Callable[[Lowering], Program | None]) -> Attempt:
+    lo, lowered = settled(unit, lambda lo: (lo, lower(lo)))
+    if lowered is not None:
+        switches.ask_for_values(lo, lowered)
+    return Attempt(lo.name or function.name, name_site(unit, function).span, lowered, lo.problems)
+
+
+def name_site(unit: Unit, function: Function) -> Site:
+    return unit.document.site(declared_name(function.declarator) or function.node)
 
 
 def program(
@@ -91,13 +104,12 @@ def program(
     function: Function,
     dialect: Dialect,
     *,
-    name: str | None = None,
     scope: Scope | None = None,
     bind: Callable[[], None] = lambda: None,
     size_site: Site | None = None,
-) -> Program:
+) -> Program | None:
     """Lowers an entry point. `lo.workgroup_size` must be set first, and `bind` declares the parameters."""
-    site = lo.site(declared_name(function.declarator) or function.node)
+    site = name_site(lo.unit, function)
 
     def start() -> None:
         bind()
@@ -111,14 +123,14 @@ def program(
         too_large = f"more than {statements.MAX_STATEMENTS:,} statements after inlining"
         what = error.what if isinstance(error, Unreadable) else too_large
         lo.problems.give_up(site.span, what, past_limit=isinstance(error, statements.TooLarge | PastLimit))
-        lo.out = [Unmodelled(site=site, what=what, anything=True, reported=True)]
+        return None
     sizes = [size for size in lo.workgroup_size or () if isinstance(size, Const)]
     numbers = [size.value for size in sizes if isinstance(size.value, int)]
     is_known = len(numbers) == 3
     x, y, z = numbers if is_known else (GUESSED_WORKGROUP, 1, 1)
     columns, rows, layers = [known(Value(size, U32)) for size in lo.grid_size or ()] or (None, None, None)
     return Program(
-        name=name or function.name,
+        name=lo.name or function.name,
         site=site,
         body=lo.prologue + lo.out,
         exit=lo.exit,
@@ -157,25 +169,3 @@ def _assume(lo: Lowering) -> None:
         if lo.problems.undefined == undefined:
             lo.out += [*effects, Assume(condition)]
         lo.problems.undefined = undefined
-
-
-def _findings(unit: Unit) -> list[Finding]:
-    problems, expansion = unit.problems, unit.document.expansion
-    includes = []
-    for problem in expansion.problems:
-        if problem.kind == "missing-include":
-            if problem.header.startswith('"'):
-                includes.append((problem.span, problem.header.strip('"')))
-        elif problem.kind == "error":
-            clause = f"the preprocessor stops here ({problem.message}): give the definitions that it asks for with -D"
-            problems.needs[Missing("defines")] = problem.span, clause
-        else:
-            problems.give_up(
-                problem.span, f"the preprocessor here ({problem.message})", past_limit=problem.kind == "limit"
-            )
-    faults = unit.document.faults(unit.language.device_marks)
-    if any(problem.kind == "limit" for problem in expansion.problems):  # The text stops there, and all else follows.
-        problems.unread, problems.undefined, problems.calls, problems.foreign = {}, {}, {}, {}
-    else:
-        problems.unread = dict.fromkeys(faults, SYNTAX_ERROR) | problems.unread
-    return problems.findings(includes, expansion.switches_for)

@@ -1,22 +1,25 @@
 """Runs IR while lowering: for constant expressions that call functions, and for the host code before a launch.
 
 Values are plain expressions over constants and `Argument`s. An integer that cannot be worked out becomes a new
-`Argument`, so that its uses are still known to be equal.
+`Argument`, so that its uses are still known to be equal. Where branches choose it from constants, that is noted as its
+definition.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 
 from lanewise.frontends.cfamily import folding
-from lanewise.frontends.cfamily.values import Value
+from lanewise.frontends.cfamily.values import ZERO, Value
 from lanewise.ir import nodes
 from lanewise.ir.nodes import Argument, Const, Expr, Label, Opaque, Stmt, Variable
-from lanewise.ir.types import BOOL, Array, Record, Scalar, Type, Vector
+from lanewise.ir.types import BOOL, U64, Array, Pointer, Record, Scalar, Type, Vector
 
 MAX_STEPS = 20_000
 MAX_STEPS_ASIDE = 200
 MAX_PARTS = 1024
 MAX_TERMS = 64
+MAX_OPEN_TRIPS = 12
 _UNKNOWN = Opaque((), "a value that is not constant")
 
 # Is given an operation, its operands, and the conditions under which it is reached.
@@ -43,12 +46,12 @@ def _parts(expr: Expr) -> Iterator[Expr]:
 
 
 class Evaluator:
-    def __init__(self, on_operation: Observer | None = None, replacements: dict[object, Expr] | None = None) -> None:
+    def __init__(self, on_operation: Observer | None = None) -> None:
         self.on_operation = on_operation
-        self.replacements = replacements or {}
+        self.definitions: dict[str, nodes.Conditional] = {}
         self.facts: list[Expr] = []  # Conditions that hold here.
         self.values: dict[Variable, Expr] | None = {}  # None: control does not get here.
-        self.arrivals: dict[Label, list[dict[Variable, Expr]]] = {}
+        self.arrivals: dict[Label, list[tuple[dict[Variable, Expr], list[Expr]]]] = {}  # With their facts.
         self.steps = 0
         self.limit = MAX_STEPS
         self.unknowns = 0
@@ -81,7 +84,7 @@ class Evaluator:
             case nodes.Loop():
                 self._loop(statement)
             case nodes.Leave(label):
-                self.arrivals.setdefault(label, []).append(values)
+                self.arrivals.setdefault(label, []).append((values, self.facts))
                 self.values = None
             case nodes.Operation() if self.on_operation is not None:
                 self.on_operation(statement, [self.value(operand) for operand in statement.operands], self.facts)
@@ -90,33 +93,45 @@ class Evaluator:
 
     def _set(self, variable: Variable, value: Expr) -> None:
         if self.values is not None:
-            self.values[variable] = self._fresh(variable) if variable.escaped or _is_lost(value) else value
+            is_lost = variable.escaped or _is_lost(value)
+            self.values[variable] = self._fresh(variable.name, variable.type) if is_lost else value
 
-    def _fresh(self, variable: Variable) -> Expr:
-        if not isinstance(variable.type, Scalar) or variable.type.kind == "float":
+    def _fresh(self, name: str, type: Type) -> Expr:
+        if isinstance(type, Record) and self.on_operation is not None and type.size <= MAX_PARTS:
+            return nodes.Make(tuple([self._fresh(part.name, part.type) for part in type.fields]))
+        if not isinstance(type, Scalar) or type.kind == "float":
             return _UNKNOWN
         self.unknowns += 1
-        return Argument(f"{variable.name}#{self.unknowns}", variable.type)
+        return Argument(f"{name}#{self.unknowns}", type)
 
     def _branch(self, branch: nodes.If) -> None:
         test = self.value(branch.condition)
         if isinstance(test, Const) or self.values is None:
             self.run(branch.then if isinstance(test, Const) and test.value else branch.otherwise)
-            return
-        before, facts = self.values.copy(), self.facts
+        else:
+            self._both(test, partial(self.run, branch.then), partial(self.run, branch.otherwise))
+
+    def _both(self, test: Expr, then: Callable[[], None], otherwise: Callable[[], None]) -> None:
+        test = self._fresh("", BOOL) if _is_lost(test) else test
+        before, facts = self.values and self.values.copy(), self.facts
         self.facts = [*facts, test]
-        self.run(branch.then)
+        then()
         after, after_facts = self.values, self.facts
         self.values, self.facts = before, [*facts, folding.unary("!", BOOL, test)]
-        self.run(branch.otherwise)
+        otherwise()
         if after is not None:
             self.facts = after_facts if self.values is None else facts
             self._merge(after, test)
 
     def _join(self, label: Label, facts: list[Expr]) -> None:
-        for other in self.arrivals.pop(label, []):
+        """The earliest way in is tested first, so each needs only the facts that the earlier ones do not deny."""
+        for other, path in reversed(self.arrivals.pop(label, [])):
             self.facts = facts
-            self._merge(other, _UNKNOWN)
+            tests = path[len(facts) :][-MAX_OPEN_TRIPS:]
+            test = tests.pop() if tests else _UNKNOWN
+            while tests:
+                test = nodes.Conditional(tests.pop(), test, ZERO)
+            self._merge(other, self._fresh("", BOOL) if _is_lost(test) else test)
 
     def _merge(self, other: dict[Variable, Expr], test: Expr) -> None:
         """`other` holds where `test` is true."""
@@ -124,14 +139,26 @@ class Evaluator:
             self.values = other
             return
         for variable, ours in self.values.items():
-            theirs = other.get(variable, ours)
-            if theirs is ours:
-                continue
-            if isinstance(theirs, Const) and isinstance(ours, Const) and isinstance(ours.value, int):
-                test = self._fresh(Variable("", BOOL)) if test is _UNKNOWN else test
-                self.values[variable] = ours if theirs.value == ours.value else nodes.Conditional(test, theirs, ours)
-            elif not (isinstance(theirs, Const) and isinstance(ours, Const) and theirs.value == ours.value):
-                self.values[variable] = self._fresh(variable)
+            if (theirs := other.get(variable, ours)) is not ours:
+                self.values[variable] = self._either(variable.name, variable.type, test, theirs, ours)
+
+    def _either(self, name: str, type: Type, test: Expr, theirs: Expr, ours: Expr) -> Expr:
+        if theirs is ours or (isinstance(theirs, Const) and isinstance(ours, Const) and theirs.value == ours.value):
+            return ours
+        if isinstance(type, Record) and _UNKNOWN not in (theirs, ours):
+            parts = [
+                self._either(part.name, part.type, test, *[_part(side, number) for side in (theirs, ours)])
+                for number, part in enumerate(type.fields)
+            ]
+            return folding.make(parts)
+        is_choice = any(
+            isinstance(side, Const) or (isinstance(side, Argument) and side.name in self.definitions)
+            for side in (theirs, ours)
+        )
+        symbol = self._fresh(name, U64 if is_choice and isinstance(type, Pointer) else type)
+        if is_choice and isinstance(symbol, Argument):
+            self.definitions[symbol.name] = nodes.Conditional(test, theirs, ours)
+        return symbol
 
     def _loop(self, loop: nodes.Loop) -> None:
         self.run(loop.start)
@@ -150,6 +177,8 @@ class Evaluator:
             test = self.value(loop.condition)
             if isinstance(test, Const) and not test.value:
                 break
+            if not isinstance(test, Const) and is_aside and self._unrolls(loop):
+                break
             if not isinstance(test, Const) or self.steps > self.limit or loop.label in self.arrivals:
                 self._any_trip(loop)
                 break
@@ -161,6 +190,29 @@ class Evaluator:
         self._join(loop.label, facts)
         self.facts = facts
 
+    def _unrolls(self, loop: nodes.Loop) -> bool:
+        """`while (n < size && n < 1024) n *= 2;` has so few trips that it is a choice among constants."""
+        if not isinstance(loop.condition, nodes.Conditional) or self.values is None:
+            return False
+        if any(isinstance(each, (nodes.Leave, nodes.Loop)) for each in _all(loop.body)):
+            return False
+        before, ends = self.values.copy(), []
+
+        def trip(left: int) -> None:
+            test = self.value(loop.condition)
+            if isinstance(test, Const) and not test.value:
+                ends.append(left)
+            elif left:
+                self._both(test, partial(go_on, left - 1), lambda: None)
+
+        def go_on(left: int) -> None:
+            self.run(loop.body + loop.step)
+            trip(left)
+
+        trip(MAX_OPEN_TRIPS)
+        self.values = self.values if ends else before
+        return bool(ends)
+
     def _any_trip(self, loop: nodes.Loop) -> None:
         """One trip that stands for all."""
         for statement in _all(loop.body + loop.step):
@@ -171,8 +223,6 @@ class Evaluator:
         self.values = before
 
     def value(self, expr: Expr) -> Expr:
-        if self.replacements and (found := self.replacements.get(expr.name if isinstance(expr, Argument) else expr)):
-            return found
         match expr:
             case Const() | Argument() | nodes.Builtin():
                 return expr
@@ -180,6 +230,8 @@ class Evaluator:
                 return (self.values or {}).get(variable, _UNKNOWN)
             case nodes.Binary(name, type, left, right, site):
                 one, other = self.value(left), self.value(right)
+                if name == "min":  # It is a bound on a value that is not known.
+                    one, other = (self._fresh("", type) if side is _UNKNOWN else side for side in (one, other))
                 result = _UNKNOWN if _UNKNOWN in (one, other) else folding.binary(name, type, one, other, site)
                 if isinstance(one, Const) and not self.facts and folding.divides_by_zero(result):
                     self.undefined.append(result)
@@ -197,12 +249,17 @@ class Evaluator:
                 certain = len(self.undefined)
                 sides = self.value(then), self.value(otherwise)
                 del self.undefined[certain:]
-                return _UNKNOWN if _UNKNOWN in (test, *sides) else nodes.Conditional(test, *sides)
+                if all(side is _UNKNOWN for side in sides):
+                    return _UNKNOWN
+                return folding.choose(self._fresh("", BOOL) if test is _UNKNOWN else test, *sides)
             case nodes.Make(items):
                 return folding.make([self.value(item) for item in items])
             case nodes.Extract(whole, index):
-                part = folding.extract(self.value(whole), self.value(index), pure=True)
-                return _UNKNOWN if isinstance(part, nodes.Extract) else _known(part)
+                tuple_, number = self.value(whole), self.value(index)
+                if not isinstance(number, Const) or not isinstance(number.value, int):
+                    return _UNKNOWN
+                part = _part(tuple_, number.value)
+                return Const(part.value, part.defaults | number.defaults) if isinstance(part, Const) else part
             case nodes.Checked(index):
                 return self.value(index)
             case nodes.Do(body, result):
@@ -222,6 +279,13 @@ def _known(expr: Expr) -> Expr:
     return _UNKNOWN if isinstance(expr, Opaque) else expr
 
 
+def _part(whole: Expr, number: int) -> Expr:
+    if isinstance(whole, nodes.Conditional):
+        return folding.choose(whole.condition, _part(whole.then, number), _part(whole.otherwise, number))
+    part = folding.extract(whole, Const(number), pure=True)
+    return _UNKNOWN if isinstance(part, nodes.Extract) else _known(part)
+
+
 def _with_part(whole: Expr, type: Type, path: list[Expr], part: Expr) -> Expr:
     if not path:
         return part
@@ -231,7 +295,7 @@ def _with_part(whole: Expr, type: Type, path: list[Expr], part: Expr) -> Expr:
     index = path[0].value if isinstance(path[0], Const) else None
     if not isinstance(index, int) or not 0 <= index < len(types):
         return _UNKNOWN
-    items = [_known(folding.extract(whole, Const(at), pure=True)) for at in range(len(types))]
+    items = [_part(whole, at) for at in range(len(types))]
     items[index] = _with_part(items[index], types[index], path[1:], part)
     return folding.make(items)
 
@@ -248,13 +312,6 @@ def _all(body: list[Stmt]) -> Iterator[Stmt]:
                 yield from _all(statement.start + statement.body + statement.step)
 
 
-def arguments_in(expr: Expr) -> set[object]:
-    """Their names. None is among them if some part is not known at all."""
-    if isinstance(expr, (Argument, Opaque)):
-        return {expr.name if isinstance(expr, Argument) else None}
-    return set().union(*map(arguments_in, _operands(expr)))
-
-
 def _operands(expr: Expr) -> tuple[Expr, ...]:
     match expr:
         case nodes.Binary(_, _, left, right):
@@ -268,8 +325,3 @@ def _operands(expr: Expr) -> tuple[Expr, ...]:
         case nodes.Extract():
             return (_UNKNOWN,)
     return ()
-
-
-def substitute(expr: Expr, replacements: dict[object, Expr]) -> Expr:
-    """Replaces arguments, by name, and other parts, by identity, in what an `Evaluator` gave."""
-    return Evaluator(replacements=replacements).value(expr)

@@ -19,6 +19,7 @@ from lanewise.ir.nodes import (
     Argument,
     Binary,
     Builtin,
+    Conditional,
     Const,
     Constant,
     Convert,
@@ -107,6 +108,16 @@ def converted(value: Constant, target: Scalar) -> Constant:
     if target.kind == "bool":
         return int(value != 0)
     return wrap(int(value), target) if math.isfinite(value) else 0
+
+
+def choose(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
+    """None of them may have effects."""
+    if isinstance(condition, Const):
+        chosen = then if condition.value else otherwise
+        return Const(chosen.value, chosen.defaults | condition.defaults) if isinstance(chosen, Const) else chosen
+    if isinstance(then, Const) and isinstance(otherwise, Const) and then.value == otherwise.value:
+        return Const(then.value, then.defaults | otherwise.defaults)
+    return Conditional(condition, then, otherwise)
 
 
 def make(items: Sequence[Expr]) -> Expr:

@@ -28,7 +28,18 @@ from lanewise.frontends.cfamily.syntax import (
     field,
     inner_declarator,
 )
-from lanewise.frontends.cfamily.values import AUTO, BRACES, NOTHING, Columns, Local, Memory, Operand, Value, opaque
+from lanewise.frontends.cfamily.values import (
+    AUTO,
+    BRACES,
+    FUNCTION_POINTER,
+    NOTHING,
+    Columns,
+    Local,
+    Memory,
+    Operand,
+    Value,
+    opaque,
+)
 from lanewise.ir.nodes import Assign, Block, Const, Declare, Leave, Read, Variable
 from lanewise.ir.program import Routine
 from lanewise.ir.types import VOID, Array, Pointer, Record
@@ -95,7 +106,11 @@ def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
             else:
                 lo.scope.names[parameter.name] = _pass(lo, parameter, operand, node, copies)
 
-    result = run(lo, function, match.scope, bind, this)
+    if lo.library_call is None and lo.document.stands_in(function.node):
+        with lo.inside_library(made.node):
+            result = run(lo, function, match.scope, bind, this)
+    else:
+        result = run(lo, function, match.scope, bind, this)
     for place, copy, node in copies:
         places.store(lo, place, conversions.convert(lo, places.load(lo, copy, node), place.type, node), node)
     return result
@@ -143,7 +158,7 @@ def run(
 ) -> Operand:
     """Lowers the body in a frame of its own, after `bind` has declared the parameters."""
     body = field(function.node, "body")
-    if function.node.id not in lo.routines:
+    if function.node.id not in lo.routines and lo.library_call is None:
         device_only = _ALSO_ON_HOST.isdisjoint(lo.document.head(function.node, body))
         lo.routines[function.node.id] = Routine(function.name, lo.site(function.node), device_only)
     saved = lo.out, lo.scope, lo.frame
@@ -216,7 +231,8 @@ def leave(lo: Lowering, node: Node | None) -> Exit:
         else:
             value = pointers.address_of(lo, result) if frame.returns_reference else places.load(lo, result, node)
             places.escape(value)
-            frame.variable = frame.variable or Variable("", value.type)
+            type = FUNCTION_POINTER if isinstance(value.type, Closure) else value.type
+            frame.variable = frame.variable or Variable("", type)
             lo.out.append(Assign(frame.variable, conversions.convert(lo, value, frame.variable.type, node).expr))
     if not is_last:
         frame.exit.used = True

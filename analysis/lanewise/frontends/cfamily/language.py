@@ -1,12 +1,13 @@
 """What a language tells the shared lowering. A hook that returns None leaves the matter to the common rules."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
 from msgspec import Struct
 from tree_sitter import Node, Parser
 
+from lanewise.config.settings import Settings
 from lanewise.frontends.cfamily.layout import Packing, vector_of
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope, TemplateArgument
 from lanewise.frontends.cfamily.state import Exit, Lowering, Unit
@@ -14,12 +15,13 @@ from lanewise.frontends.cfamily.syntax import Unreadable
 from lanewise.frontends.cfamily.values import NO_DEFAULTS, Operand, Value
 from lanewise.frontends.parsing.document import Tokens
 from lanewise.frontends.parsing.respelling import Respelling
+from lanewise.frontends.problems import Problems
 from lanewise.frontends.translation import Request
 from lanewise.ir.program import Program
 from lanewise.ir.sites import Site
 from lanewise.ir.types import F32, Scalar, Type, Vector
 from lanewise.source.preprocessor import Expansion
-from lanewise.source.spans import SourceFile
+from lanewise.source.spans import SourceFile, Span
 
 
 class Call(Struct):
@@ -54,6 +56,16 @@ class Declared(Struct):
     is_global: bool = False
 
 
+class Attempt(Struct, eq=False):
+    """What came of lowering an entry point, or one of its instantiations."""
+
+    name: str
+    span: Span
+    program: Program | None
+    problems: Problems
+    borrowed: bool = False  # As in `Entry`.
+
+
 class Language:
     name: ClassVar[str]
     parser: ClassVar[Parser]
@@ -69,17 +81,34 @@ class Language:
     has_host_code: ClassVar[bool] = False  # So syntax errors matter only where a kernel meets them...
     device_marks: ClassVar[frozenset[str] | None] = None  # ...or where they swallow one of these tokens.
 
+    entry_marks: ClassVar[frozenset[str]] = frozenset()  # The head of an entry point has one of these tokens.
+    shared_mark: ClassVar[str] = "shared"  # The qualifier of a shared variable.
     # By node type, for syntax that only this language has. They take precedence over the common ones.
     expressions: ClassVar[Mapping[str, Callable[[Lowering, Node], Operand]]] = {}
     statements: ClassVar[Mapping[str, Callable[[Lowering, Node], Exit | None]]] = {}
+
+    def predefined(self, settings: Settings) -> Mapping[str, str]:
+        return self.macros
+
+    def include_roots(self, request: Request) -> Mapping[str, str]:
+        """The folders that the beginnings of headers' names stand for."""
+        return {}
+
+    def built_in_header(self, name: str) -> Sequence[SourceFile] | None:
+        """What is read in its place. None: it is an ordinary header."""
+        return () if self.built_in_headers and self.built_in_headers.fullmatch(name) else None
 
     def rewrite(self, request: Request, expansion: Expansion, expand: Callable[[SourceFile], Expansion]) -> Tokens:
         """For what a respelling cannot do: moving tokens, and adding those of other files."""
         return expansion
 
-    def programs(self, unit: Unit) -> list[Program]:
-        """Finds the entry points, and lowers each with `entry.program`."""
+    def entries(self, unit: Unit) -> list[Attempt]:
+        """Finds the entry points, and lowers each with `entry.attempt`."""
         raise NotImplementedError
+
+    def survey(self, lo: Lowering) -> bool:
+        """True: it has added to `Unit.asked` all that the file declares and that `set` could give."""
+        return False
 
     def vector(self, element: Scalar, count: int) -> Vector:
         return vector_of(element, count, self.packing)
@@ -90,6 +119,10 @@ class Language:
 
     def builtin_type(self, lo: Lowering, name: Foreign, node: Node) -> Type | None:
         return None
+
+    def is_harmless(self, name: Foreign) -> bool:
+        """True: a type that we do not have, and that hides nothing. An address that depends on it is still reported."""
+        return False
 
     def template_arguments(self, type: Type) -> tuple[TemplateArgument, ...]:
         """Those that a built-in type was written with, for deduction."""
@@ -106,8 +139,12 @@ class Language:
         """True: an expression statement cannot matter."""
         return False
 
-    def inlines(self, lo: Lowering, function: Function, call: Call) -> bool:
-        """False: the call is treated like one to a function that we do not have."""
+    def callable(self, lo: Lowering, overloads: tuple[Function, ...]) -> tuple[Function, ...]:
+        """Those that a plain call can mean."""
+        return overloads
+
+    def inlines(self, lo: Lowering, function: Function, scope: Scope, call: Call) -> bool:
+        """`scope` binds its template parameters. False: it is taken for a function that we do not have."""
         return True
 
     def variable(self, lo: Lowering, declared: Declared) -> Entity | None:

@@ -7,9 +7,9 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import expressions, places, projections, templates, typenames
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Lazy, Member, Pack, Scope
-from lanewise.frontends.cfamily.state import Exit, Frame, Lowering
+from lanewise.frontends.cfamily.state import Exit, Frame, Lowering, Unit
 from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, Unreadable, field
-from lanewise.frontends.cfamily.values import ONE, Local, Operand, Value, fixed, opaque
+from lanewise.frontends.cfamily.values import Local, Operand, Value, opaque
 from lanewise.ir.nodes import UNDEFINED_NAME, Opaque
 from lanewise.ir.types import Array, Type, Unknown
 
@@ -36,7 +36,7 @@ def undefined_value(lo: Lowering, name: Foreign, node: Node) -> Value:
 
 
 def note_undefined(lo: Lowering, name: Foreign, node: Node) -> None:
-    if lo.is_host or lo.document.is_in_unreadable_text(name.name):
+    if lo.is_host or lo.blame_syntax(name.name):
         return
     is_from_library = "::" in name.path or name.arguments is not None
     if lo.language.has_host_code and not name.name.isupper():
@@ -109,15 +109,11 @@ def resolved(lo: Lowering, entity: Entity) -> Entity:
     return found
 
 
-def add_overload(scope: Scope, name: str, closure: Closure) -> None:
+def add_overload(unit: Unit, scope: Scope, name: str, closure: Closure) -> None:
     earlier = scope.names.get(name)
     if isinstance(earlier, Value) and isinstance(earlier.type, Closure):
         closure = replace(closure, functions=earlier.type.functions + closure.functions)
-    scope.names[name] = function_value(closure)
-
-
-def function_value(closure: Closure) -> Value:
-    return fixed(ONE, closure)
+    scope.names[name] = unit.function_value(closure)
 
 
 def captures(lo: Lowering, node: Node) -> Scope:

@@ -45,7 +45,8 @@ def _declare(unit: Unit, node: Node, scope: Scope, owner: str | None, template: 
     elif kind == "template_declaration":
         declare(unit, node.named_children[-1], scope, owner=owner, template=field(node, "parameters"))
     elif kind == "template_instantiation":
-        unit.instantiations.append((declared_name(node.child_by_field_name("declarator")) or node, scope))
+        found = unit.extern_templates if "extern" in unit.document.head(node, node) else unit.instantiations
+        found.append((declared_name(node.child_by_field_name("declarator")) or node, scope))
     elif kind == "alias_declaration" and template is not None:
         scope.names[word(field(node, "name"))] = Template(word(field(node, "name")), template, node, scope)
     elif kind == "alias_declaration":
@@ -188,10 +189,10 @@ def _declare_function(
         return
     if node.child_by_field_name("body") is not None:
         is_specialization = template is not None and not template.named_child_count
-        function.prototype = None if is_specialization else _take_prototype(function, scope)
+        function.prototype = None if is_specialization else _take_prototype(unit, function, scope)
         if owner is None:
             unit.functions.append(function)
-    names.add_overload(scope, name, Closure(name, functions=(function,)))
+    names.add_overload(unit, scope, name, Closure(name, functions=(function,)))
 
 
 def _function_name(unit: Unit, node: Node, owner: str | None) -> str:
@@ -203,7 +204,7 @@ def _function_name(unit: Unit, node: Node, owner: str | None) -> str:
     return classes.CONSTRUCTOR if name == owner else name
 
 
-def _take_prototype(function: Function, scope: Scope) -> Function | None:
+def _take_prototype(unit: Unit, function: Function, scope: Scope) -> Function | None:
     """Removes the earlier declaration of a function that is now defined."""
     earlier = scope.names.get(function.name)
     if not isinstance(earlier, Value) or not isinstance(closure := earlier.type, Closure):
@@ -211,6 +212,6 @@ def _take_prototype(function: Function, scope: Scope) -> Function | None:
     for other in closure.functions:
         if other.body is None and len(other.parameters) == len(function.parameters):
             rest = tuple([kept for kept in closure.functions if kept is not other])
-            scope.names[function.name] = names.function_value(replace(closure, functions=rest))
+            scope.names[function.name] = unit.function_value(replace(closure, functions=rest))
             return other
     return None

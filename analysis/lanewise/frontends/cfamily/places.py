@@ -7,7 +7,6 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import folding, pointers, projections
 from lanewise.frontends.cfamily.layout import is_complete
-from lanewise.frontends.cfamily.scopes import Closure
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import (
     ZERO,
@@ -97,14 +96,14 @@ def punned(place: Local | Punned, type: Type) -> Punned:
 
 def store(lo: Lowering, place: Operand, value: Value, node: Node) -> None:
     """`value` has the place's type."""
-    escape(value)
+    # A launch's configuration points to its own attributes, and nothing on the host writes its sizes that way.
+    if not (lo.is_host and isinstance(place, Local) and value.target and value.target.variable is place.variable):
+        escape(value)
     if isinstance(place, Punned):
         _check(lo, place)
     if isinstance(place, Local):
         if place.region is not None and value.region is not place.region:
             lo.unit.roaming.add(place.declaration)
-        if isinstance(value.type, Closure):
-            lo.callees.setdefault(place.variable, []).append(value.type)
         lo.out.append(Assign(place.variable, value.expr, place.path))
     elif isinstance(place, Memory):
         lo.out.append(Evaluate(access(lo, "store", place, node, value.expr)))
@@ -139,7 +138,7 @@ def access(
         type=type,
         value=value,
         alignment=alignment,
-        indices=place.indices,
+        indices=() if lo.library_call else place.indices,
         volatile=place.volatile,
         any_lane=lo.any_lane,
     )

@@ -113,6 +113,7 @@ class Member(Struct, frozen=True):
     """A field, named inside a method."""
 
     name: str
+    type: Type
 
 
 class Foreign(Struct, frozen=True):

@@ -1,17 +1,18 @@
 """What the lowering remembers: about a file, about the program that it is building, and about the call it is in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct, field
 from tree_sitter import Node
 
 from lanewise.config.settings import Settings
-from lanewise.frontends.cfamily.problems import Problems
 from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Lazy, Scope
 from lanewise.frontends.cfamily.syntax import PastLimit
-from lanewise.frontends.cfamily.values import NO_DEFAULTS, Operand
+from lanewise.frontends.cfamily.values import NO_DEFAULTS, Operand, Value, fixed
 from lanewise.frontends.parsing.document import Document
+from lanewise.frontends.problems import SYNTAX_ERROR, Problems
 from lanewise.frontends.translation import Request
 from lanewise.ir import types
 from lanewise.ir.addresses import MAX_SHARED_REGIONS, AddressSpace
@@ -36,11 +37,14 @@ class Unit:
         self.globals = Scope()
         self.functions: list[Function] = []  # Those with a body, outside classes, in order.
         self.instantiations: list[tuple[Node, Scope]] = []  # The name in each `template void f<1>();`.
+        self.extern_templates: list[tuple[Node, Scope]] = []  # Likewise, for those that another file instantiates.
+        self.closures: list[Closure] = []  # A pointer to a function holds its place here, counted from 1.
         self.statements = 0  # Lowered so far, in all programs.
         self.results: dict[object, Operand] = {}  # Of `constexpr` calls.
         self.classes: list[tuple[Node, Scope]] = []  # Those with a body, outside other classes and functions.
         self.outside_methods: dict[str, list[Function]] = {}  # Defined after their class, by its name.
-        self.problems = Problems()
+        self.problems = Problems()  # Those of no entry point in particular.
+        self.asked: set[str] = set()  # The names that were looked for under `set`.
         self.types: dict[Lazy, Entity] = {}  # Shared by the programs, so that a type is one object in all of them.
         self.origins: dict[Expr, Site] = {}  # Where a constant that names a layout was written.
         self.meanings: dict[int, Entity] | None = None  # Of local names, by place, if someone asks.
@@ -51,6 +55,10 @@ class Unit:
         self.roaming: set[int] = set()
         self.blank: set[int] = set()  # Variables that start as a literal and are never assigned: left for a callee.
         self.seen_assigned: dict[int, frozenset[str]] = {}  # By function: names that are plainly assigned.
+
+    def function_value(self, closure: Closure) -> Value:
+        self.closures.append(closure)
+        return fixed(Const(len(self.closures)), closure)
 
 
 class Exit(Struct, eq=False):
@@ -88,7 +96,8 @@ class Lowering:
         self.settings: Settings = unit.request.settings
         self.own_expressions = unit.language.expressions
         self.word = unit.document.word
-        self.site = unit.document.site
+        self.site: Callable[[Node], Site] = unit.document.site
+        self.library_call: Site | None = None
         self.problems = Problems()
         self.memory = AddressSpace()
         self.regions: dict[object, Region] = {}
@@ -97,7 +106,6 @@ class Lowering:
         self.prologue: list[Stmt] = []  # Declares the global variables that are private to each lane.
         self.built: dict[Type, list[Type]] = {}  # Equal types that each know where one of their values was made.
         self.parameters: dict[Function, list[Declared]] = {}  # Of the overloads that calls have been matched against.
-        self.callees: dict[Variable, list[Closure]] = {}  # What was assigned to each pointer to a function.
         self.workgroup_size: tuple[Expr, ...] | None = None
         self.grid_size: tuple[Expr, ...] | None = None
         self.subgroup_size = self.settings.default_subgroup_size
@@ -105,6 +113,7 @@ class Lowering:
         self.routines: dict[int, Routine] = {}  # By the id of their definitions.
         self.dropped: list[Dropped] = []
         self.is_host = False  # It is walking code that runs on the CPU, where unknown names are normal.
+        self.passed_over: list[Node] = []  # Statements of the host that could not be read.
         self.statements = 0
         self.endless: set[int] = set()  # Functions whose calls have gone too deep.
         self.any_lane = False  # As in `Access`, for what is being lowered.
@@ -113,6 +122,7 @@ class Lowering:
         self.instantiating = 0
         self.probe: int | None = None
         self.entry: Function | None = None
+        self.name = ""  # Of the entry point, where it is more than the function's.
         self.exit = Label()
         self.out: list[Stmt] = []
         self.scope = unit.globals
@@ -134,6 +144,16 @@ class Lowering:
         finally:
             self.scope = outer
 
+    @contextmanager
+    def inside_library(self, call: Node) -> Iterator[None]:
+        """All that a stand-in for a library does is placed at the call, and has no cost that the user could change."""
+        saved, place = (self.site, self.any_lane), self.site(call)
+        self.library_call, self.site, self.any_lane = place, lambda node: place, True
+        try:
+            yield
+        finally:
+            self.library_call, (self.site, self.any_lane) = None, saved
+
     def operation(self, node: Node, subject: object, *operands: Expr, scope: types.Scope = types.Scope.LANE) -> None:
         site = self.site(node)
         self.out.append(Operation(site=site, context=self.context, subject=subject, operands=operands, scope=scope))
@@ -141,7 +161,19 @@ class Lowering:
     def drop(self, test: Expr | None, *nodes: Node | None) -> None:
         """Notes code that is not lowered, because of a constant test."""
         defaults = test.defaults if isinstance(test, Const) else NO_DEFAULTS
-        self.dropped += [Dropped(self.site(node), defaults) for node in nodes if node is not None]
+        self.dropped += [Dropped(self.site(node), defaults) for node in nodes if node and not self.library_call]
+
+    def given(self, name: str) -> str | None:
+        """What `set` gives a name."""
+        self.unit.asked.add(name)
+        return self.settings.values.get(name)
+
+    def blame_syntax(self, name: str) -> bool:
+        """For a name that is not declared. True: its declaration may be in code that does not parse."""
+        span = self.document.unreadable_with(name)
+        if span is not None:
+            self.problems.unread.setdefault(span, SYNTAX_ERROR)
+        return span is not None
 
     def region(self, key: object, make: Callable[[], Region]) -> Region:
         """One region for each key, however often its declaration is inlined."""

@@ -21,12 +21,12 @@ from lanewise.frontends.cfamily import (
     typenames,
     variables,
 )
-from lanewise.frontends.cfamily.problems import SYNTAX_ERROR
 from lanewise.frontends.cfamily.scopes import Scope
 from lanewise.frontends.cfamily.state import Exit, Lowering
 from lanewise.frontends.cfamily.syntax import PastLimit, Unreadable, declared_name, field, function_declarator
 from lanewise.frontends.cfamily.values import Local, Operand, Value, integer, opaque
 from lanewise.frontends.parsing.recovery import UNREADABLE
+from lanewise.frontends.problems import SYNTAX_ERROR
 from lanewise.ir.nodes import Assign, Const, Expr, If, Unmodelled
 from lanewise.ir.sites import Context
 from lanewise.ir.types import Array, Record, Unknown
@@ -64,7 +64,8 @@ def statement(lo: Lowering, node: Node, *, in_braces: bool = True) -> Exit | Non
         raise TooLarge
     kind = node.type
     outer, out, scope = lo.context, lo.out, lo.scope
-    lo.context = Context(lo.site(node), outer, _KINDS.get(kind, "simple"), in_braces)
+    if lo.library_call is None:
+        lo.context = Context(lo.site(node), outer, _KINDS.get(kind, "simple"), in_braces)
     lo.nesting += 1
     try:
         handler = lo.language.statements.get(kind) or _HANDLERS.get(kind)
@@ -110,6 +111,7 @@ def _give_up(lo: Lowering, node: Node, error: Unreadable) -> None:
         if (name_node := declared_name(declarator)) is not None:
             lo.scope.names[lo.word(name_node)] = places.untracked(Unknown(""))
     if lo.is_host:
+        lo.passed_over.append(node)
         return
     is_syntax_error = node.has_error or UNREADABLE.encode() in (node.text or b"")
     if lo.language.has_host_code or not is_syntax_error:  # Those are all reported anyway.
@@ -248,7 +250,12 @@ def _goto(lo: Lowering, node: Node) -> None:
 
 
 def _local_name(lo: Lowering, node: Node) -> None:
-    namespaces.declare(lo.unit, node, lo.scope)
+    if node.type != "union_specifier" or node.child_by_field_name("name") is not None:
+        namespaces.declare(lo.unit, node, lo.scope)
+        return
+    whole = places.temporary(lo, type := classes.define(lo, node, lo.scope))
+    for number, part in enumerate(type.fields):  # The members of a union without a name are variables.
+        lo.scope.names[part.name] = projections.field_at(lo, whole, type, number)
 
 
 _HANDLERS: dict[str, Callable[[Lowering, Node], Exit | None]] = {

@@ -33,7 +33,7 @@ _SCOPES = frozenset(
 def declared_symbols(request: Request, language: Language) -> list[Symbol]:
     unit = entry.read(request, language)
     unit.meanings = {}
-    entries = {program.site.start for program in language.programs(unit)}
+    entries = {each.program.site.start for each in language.entries(unit) if each.program}
     lo = Lowering(unit)
     lo.is_host = True  # Asking about a name is no reason to report it.
     found = {}

@@ -81,7 +81,7 @@ def apply(lo: Lowering, entity: Entity, given: Arguments, node: Node) -> Entity:
     if isinstance(entity, Foreign):
         return replace(entity, arguments=given)
     if isinstance(entity, Value) and isinstance(entity.type, Closure):
-        return names.function_value(replace(entity.type, arguments=given))
+        return lo.unit.function_value(replace(entity.type, arguments=given))
     if isinstance(entity, Unknown):
         return entity
     raise Unreadable
@@ -144,10 +144,12 @@ def specialization_scope(lo: Lowering, parameters: Node, name: Node, outer: Scop
 
 
 def identity(item: Entity | None) -> object:
+    if isinstance(item, Pack):
+        return tuple(map(identity, item.items))
     if isinstance(item, Value):
-        return (
-            item.type if isinstance(item.type, Closure) else item.expr.value if isinstance(item.expr, Const) else item
-        )
+        if isinstance(closure := item.type, Closure):
+            return closure.functions, tuple(map(identity, closure.arguments or ()))
+        return item.expr.value if isinstance(item.expr, Const) else item
     return item
 
 
@@ -250,11 +252,17 @@ def deduce(lo: Lowering, pattern: Node, actual: TemplateArgument, open_names: se
         deduced.setdefault(name, actual)
 
 
-def spelled(item: TemplateArgument) -> str:
+def spelled(item: Entity) -> str:
+    if isinstance(item, Pack):
+        return ", ".join(map(spelled, item.items))
+    if isinstance(item, Pointer):
+        return spelled(item.target) + "*"
     if isinstance(item, Value):
         number = known(item)
+        if isinstance(closure := item.type, Closure):
+            return closure.name + (f"<{', '.join(map(spelled, closure.arguments))}>" if closure.arguments else "")
         if number is None:
-            return item.type.name if isinstance(item.type, Closure) else "?"
+            return "?"
         return ("false", "true")[number] if isinstance(item.type, Scalar) and item.type.kind == "bool" else str(number)
     if isinstance(item, Class) and item.arguments:
         return f"{item.name}<{', '.join(map(spelled, item.arguments))}>"

@@ -8,14 +8,13 @@ from lanewise.frontends.cfamily.layout import array_of
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Member, Template
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import NAMES, TEMPLATE_IDS, Unreadable, field, inner_declarator, unparenthesized
-from lanewise.frontends.cfamily.values import AUTO, Operand, VolatilePointer, known
+from lanewise.frontends.cfamily.values import AUTO, FUNCTION, Operand, Reference, VolatilePointer, known
 from lanewise.frontends.parsing.document import Document
 from lanewise.ir.types import F64, S8, S16, S32, S64, U8, U16, U32, U64, VOID, Pointer, Type, Unknown
 
 NAME_NODES = NAMES | TEMPLATE_IDS | {"qualified_identifier", "dependent_type"}
 CLASS_SPECIFIERS = frozenset({"struct_specifier", "class_specifier", "union_specifier"})
 _QUALIFIER_NODES = frozenset({"type_qualifier", "storage_class_specifier", "__device__", "__host__", "__global__"})
-FUNCTION = Unknown("function")
 
 
 def qualifiers(document: Document, node: Node) -> dict[str, list[Node]]:
@@ -54,7 +53,7 @@ def as_type(lo: Lowering, entity: Entity, node: Node) -> Type | None:
     """None: it is declared as something else."""
     if isinstance(entity, Foreign):
         built_in = built_in_type(lo, entity, node)
-        if built_in is None:
+        if built_in is None and not lo.language.is_harmless(entity):
             names.note_undefined(lo, entity, node)
         return built_in or Unknown(entity.path)
     if isinstance(entity, Template):
@@ -141,6 +140,8 @@ def type_of(lo: Lowering, node: Node) -> Type:
         entity = names.lookup(lo, node)
         if isinstance(entity, (Type, Template)) or (isinstance(entity, Foreign) and built_in_type(lo, entity, node)):
             return specified(lo, node)
+        if isinstance(entity, Member) and not isinstance(entity.type, Reference):
+            return entity.type
     return lo.apart(lambda: expressions.operand(lo, node))[1].type
 
 

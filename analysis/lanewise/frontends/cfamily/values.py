@@ -94,8 +94,14 @@ class Special(Unknown, frozen=True):
     arguments: tuple[object, ...] = ()
 
 
+class BuiltInFunction(Unknown, frozen=True):
+    """The type of a built-in function's name, where that is passed as a value."""
+
+
 AUTO = Special("auto")
 BRACES = Special("braces")
+FUNCTION = Unknown("function")
+FUNCTION_POINTER = Pointer(FUNCTION)
 NOTHING = Value(ZERO, VOID, declaration=UNASSIGNABLE)
 
 

@@ -9,7 +9,7 @@ from lanewise.frontends.cfamily.language import Declared
 from lanewise.frontends.cfamily.layout import innermost, is_complete
 from lanewise.frontends.cfamily.scopes import Closure, Entity
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import Local, Memory, Operand, Swizzle, Value, fixed
+from lanewise.frontends.cfamily.values import FUNCTION_POINTER, Local, Memory, Operand, Swizzle, Value, fixed
 from lanewise.ir.nodes import FLOAT, Argument, Const, Declare, Expr, Make, Opaque, Region, Space, Variable
 from lanewise.ir.operations import MatrixDeclared
 from lanewise.ir.types import U64, Array, Matrix, Pointer, Record, Scalar, Type, Vector
@@ -55,21 +55,21 @@ def bind(lo: Lowering, declared: Declared, value: Value | None) -> Operand:
             target = value.target and places.pin(lo, value.target)
             assert not isinstance(target, (Value, Memory, Swizzle))
             return Value(value.expr, type, value.region, target, value.indices, place)
+    type = FUNCTION_POINTER if isinstance(type, Closure) else type
     variable = Variable(declared.name, type, read_only=is_constant)
     lo.out.append(Declare(variable, None if value is None else value.expr))
     region = None
     if value is not None:
         places.escape(value)
         region = None if place in lo.unit.roaming else value.region
-        if isinstance(type, Closure):
-            lo.callees[variable], type = [type], Pointer(declared.type)
     return Local(type, variable, (), region, place, declared.defaults)
 
 
 def refer(lo: Lowering, declared: Declared, operand: Operand, node: Node) -> Operand:
     """Binds a reference."""
     type = declared.type
-    is_number = isinstance(type, Scalar) and isinstance(operand.type, Scalar)
+    # A number that is given for another type makes a temporary, as an `int` does for a `const dim3&`.
+    is_number = isinstance(type, (Scalar, Record)) and isinstance(operand.type, Scalar)
     if (isinstance(operand, Value) and operand.declaration is None) or (is_number and type != operand.type):
         return bind(lo, declared, conversions.convert(lo, places.load(lo, operand, node), type, node))
     return places.pin(lo, operand, checked=not isinstance(operand.type, Array))
@@ -131,7 +131,7 @@ def _input(lo: Lowering, name: str, type: Type, node: Node) -> Expr:
 
 def setting(lo: Lowering, type: Scalar, node: Node, *keys: str) -> Const | None:
     """The value that the user gave under the first of these names that has one."""
-    key = next((key for key in keys if key in lo.settings.values), None)
+    key = next(iter([key for key in keys if key and lo.given(key) is not None]), None)
     if key is None:
         return None
     number = literals.setting(lo.settings.values[key])

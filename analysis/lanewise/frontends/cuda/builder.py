@@ -1,105 +1,130 @@
 """Lowers one instantiation of a kernel, with what its launch and the settings give it."""
 
-import re
 from collections.abc import Iterator
-from math import prod
+from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
+from tree_sitter import Node
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import entry, expressions, folding, templates, typenames, variables
-from lanewise.frontends.cfamily.evaluation import arguments_in, substitute
+from lanewise.frontends.cfamily import entry, folding, templates, typenames, variables
 from lanewise.frontends.cfamily.language import Declared
-from lanewise.frontends.cfamily.problems import listed
-from lanewise.frontends.cfamily.scopes import Entity, Scope
+from lanewise.frontends.cfamily.names import pack_scopes
+from lanewise.frontends.cfamily.scopes import Entity, Pack, Scope
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import declared_name
+from lanewise.frontends.cfamily.syntax import Unreadable, declared_name, field
 from lanewise.frontends.cfamily.values import ONE, Memory, Value, known
-from lanewise.frontends.cuda.host import Launch, template_setting
-from lanewise.frontends.cuda.kernels import Instance
+from lanewise.frontends.cuda import symbolic
+from lanewise.frontends.cuda.blocks import launch_bound
+from lanewise.frontends.cuda.host import template_setting
+from lanewise.frontends.cuda.kernels import MAX_STATEMENTS, Instance, is_known
+from lanewise.frontends.cuda.launches import Launch
+from lanewise.frontends.problems import listed
 from lanewise.ir.nodes import Argument, Assume, Binary, Builtin, Const, Convert, Expr, Make, Opaque
 from lanewise.ir.program import Dialect, Program
-from lanewise.ir.types import U32, Array, Pointer, Record, Scalar, Type, Unknown
+from lanewise.ir.types import U32, Array, Pointer, Record, Scalar, Type
+from lanewise.ir.walk import walk
 
 DIALECT = Dialect(
     workgroup_barrier="__syncthreads();", subgroup_barrier="__syncwarp();", subgroup_noun="warp", api="cuda"
 )
 _BOUNDS = {"min": "<=", "max": ">=", "%": "<"}  # What an operation with a constant says of its result.
-_TEMPLATE_LIBRARY = re.compile(r".(cute|cutlass)/")
+_TEMPLATE_LIBRARIES = frozenset({"cute", "cutlass"})
 
 
 class Builder:
     def __init__(self, instance: Instance, lo: Lowering) -> None:
-        self.lo, self.kernel, self.launch = lo, instance.kernel, instance.launch
-        self.name_span = lo.site(declared_name(self.kernel.declarator) or self.kernel.node).span
+        self.lo, self.instance, self.kernel, self.launch = lo, instance, instance.kernel, instance.launch
+        self.name_span = entry.name_site(lo.unit, self.kernel).span
         self.is_changed = False  # The settings replace a template argument that the host's sizes may follow from.
-        self.scope = self._template_scope(instance.scope)
+        self.is_flat_guess = False  # The block is `__launch_bounds__` in one dimension.
 
     def program(self) -> Program | None:
         lo, kernel = self.lo, self.kernel
-        if self.scope is None:
+        if (scope := self._template_scope(self.instance.scope)) is None:
+            return None
+        if self.instance.is_past_budget:
+            limit = f"the limit for a file is {MAX_STATEMENTS:,} statements"
+            lo.problems.unread[self.name_span] = f"every instantiation and launch ({limit}: choose some with --set)"
             return None
         lo.subgroup_size, lo.possible_subgroup_sizes = 32, (32,)
-        lo.workgroup_size = lo.within(self.scope, self._block)
-        name = kernel.name
-        if kernel.template is not None and kernel.template.named_child_count:
-            name += f"<{', '.join(map(templates.spelled, templates.bound_arguments(lo, kernel.template, self.scope)))}>"
+        bound = lo.within(scope, partial(launch_bound, lo, kernel))
+        lo.workgroup_size = self._block(bound)
+        if self.instance.is_repeat and isinstance(lo.workgroup_size[0], Opaque):
+            return None
         size_site = self.launch.site.block if self.launch and isinstance(self.launch.block, Const) else None
-        program = entry.program(lo, kernel, DIALECT, name=name, scope=self.scope, bind=self._bind, size_site=size_site)
-        program.lanes_limit = lo.within(self.scope, self._launch_bound)
+        program = entry.program(lo, kernel, DIALECT, scope=scope, bind=self._bind, size_site=size_site)
+        if program is None:
+            return None
+        program.lanes_limit = bound
+        if self.is_flat_guess and any(map(_is_other_axis, walk(program.body))):
+            self._ask_for_block()
+            program.workgroup_size_known = False
         return program
 
-    def _launch_bound(self) -> int | None:
-        bounds = typenames.qualifiers(self.lo.document, self.kernel.node).get("__launch_bounds__")
-        return known(expressions.constant(self.lo, bounds[0])) or None if bounds else None
-
     def _template_scope(self, launched: Scope) -> Scope | None:
-        """The launch's template arguments, under those that the settings give."""
+        """The launch's template arguments, under those that the settings give. It also names the instantiation."""
         lo, parameters = self.lo, self.kernel.template
         if parameters is None:
             return launched
-        bound: dict[str, Entity] = {}
-        for name in templates.parameter_names(lo.document, parameters):
-            found = launched.names.get(name) if self.launch else None
-            if (isinstance(found, Value) and isinstance(found.expr, Opaque)) or type(found) is Unknown:
-                found = None
+        names, bound = templates.parameter_names(lo.document, parameters), dict[str, Entity]()
+        for name in names:
+            found = launched.names.get(name) if launched is not self.kernel.scope else None
+            found = found if is_known(found) else None
             given = template_setting(lo, name)
             self.is_changed |= bool(given and found) and templates.identity(given) != templates.identity(found)
             if (chosen := given or found) is not None:
                 bound[name] = chosen
-        scope = templates.bind(lo, parameters, self.kernel.scope, (), bound)
-        if scope is None and any(_TEMPLATE_LIBRARY.match(include.header) for include in lo.document.expansion.includes):
-            lo.problems.unread[self.name_span] = f"`{self.kernel.name}`, which is built on CuTe or CUTLASS"
-        elif scope is None:
-            items = zip(templates.parameter_names(lo.document, parameters), parameters.named_children, strict=True)
-            lacking = [name for name, node in items if name not in bound and templates.default_of(node) is None]
-            clause = f"no launch gives `{self.kernel.name}` its template arguments: "
-            clause += f"give {listed(lacking or list(bound))} with --set"
-            for name in lacking or bound:
-                lo.problems.needs[Missing("set", name)] = self.name_span, clause
+        scope = None
+        with suppress(Unreadable):
+            scope = templates.bind(lo, parameters, self.kernel.scope, (), bound)
+        if names and (scope is not None or bound):
+            arguments = bound if scope is None else scope.names
+            spelled = [templates.spelled(arguments[name]) if name in arguments else "?" for name in names]
+            lo.name = f"{self.kernel.name}<{', '.join(filter(None, spelled))}>"
+        if scope is None:
+            items = zip(names, parameters.named_children, strict=True)
+            self._ask_for(
+                [name for name, node in items if name not in bound and not templates.default_of(node)] or names
+            )
         return scope
 
-    def _block(self) -> tuple[Expr, ...]:
+    def _ask_for(self, parameters: list[str]) -> None:
+        lo, name = self.lo, self.kernel.name
+        if self._is_built_on_library():
+            lo.problems.unread[self.name_span] = f"`{name}`, which is built on CuTe or CUTLASS"
+            return
+        clause = f"no launch gives `{name}` its template arguments: give {listed(parameters)} with --set"
+        for parameter in parameters:
+            lo.problems.needs[Missing("set", parameter)] = self.name_span, clause
+
+    def _is_built_on_library(self) -> bool:
+        """Its own text names the library, or makes one of CuTe's tensors."""
+        tokens = set(self.lo.document.tokens(self.kernel.node))
+        has_tensors = "make_tensor" in tokens and self.kernel.scope.find("make_tensor") is None
+        return has_tensors or not _TEMPLATE_LIBRARIES.isdisjoint(tokens)
+
+    def _block(self, bound: int | None) -> tuple[Expr, ...]:
         lo = self.lo
         if self.launch and isinstance(block := self.launch.block, Const) and isinstance(block.value, tuple):
             return tuple(map(Const, block.value))
         if (given := entry.given_workgroup_size(lo)) is not None:
             return given
-        threads = self._launch_bound()
-        sides = self.launch.block.items if self.launch and isinstance(self.launch.block, Make) else ()
-        numbers = [known(Value(side, U32)) for side in sides]
-        if threads and numbers.count(None) == 1 and (others := prod(filter(None, numbers))) <= threads:
-            return tuple([Const(number or threads // others) for number in numbers])
-        if threads and b"threadIdx . y" not in (self.kernel.node.text or b""):
-            return Const(threads), ONE, ONE
+        if bound:
+            self.is_flat_guess = True
+            return Const(bound), ONE, ONE
+        self._ask_for_block()
+        return (Opaque((), "the block's size"),) * 3
+
+    def _ask_for_block(self) -> None:
         reason = "its launch does not fix one" if self.launch else "nothing here launches it"
         clause = f"`{self.kernel.name}` needs a block size, and {reason}: give it with --workgroup-size"
-        lo.problems.needs.setdefault(Missing("workgroup-size"), (self.name_span, clause))
-        return (Opaque((), "the block's size"),) * 3
+        self.lo.problems.needs.setdefault(Missing("workgroup-size"), (self.name_span, clause))
 
     def _bind(self) -> None:
         lo = self.lo
-        parameters = [typenames.describe(lo, node) for node in self.kernel.parameters]
+        parameters = [each for node in self.kernel.parameters for each in _declared(lo, node)]
         for parameter in parameters:
             if isinstance(parameter.type, Array):
                 parameter.type = Pointer(parameter.type.element)
@@ -108,10 +133,15 @@ class Builder:
             self._apply_launch(self.launch, values)
         for parameter, value in zip(parameters, values, strict=True):
             lo.scope.names[parameter.name] = variables.bind(lo, parameter, value)
+        for node in (each for each in self.kernel.parameters if each.type.startswith("variadic")):
+            name = lo.word(declared_name(node.child_by_field_name("declarator")) or node)
+            lo.scope.names[name] = Pack(
+                tuple([lo.scope.names[each.name] for each in parameters if each.name.startswith(f"{name}[")])
+            )
 
     def _apply_launch(self, launch: Launch, values: list[Value]) -> None:
         """Restates what the host computes in terms of the kernel's own arguments."""
-        own: dict[object, Expr] = {}
+        own: dict[str, Expr] = {}
         pairs = [
             pair
             for value, given in zip(values, launch.arguments, strict=False)
@@ -121,9 +151,7 @@ class Builder:
             if isinstance(source := given.operand if isinstance(given, Convert) else given, Argument):
                 own.setdefault(source.name, folding.convert(ours, type, source.type))
 
-        def restated(expr: Expr) -> Expr | None:
-            return substitute(expr, own) if arguments_in(expr) <= own.keys() else None
-
+        restated = partial(symbolic.restated, values=own)
         is_overridden, bounds = False, []
         derived: dict[Expr, Expr] = {}
         for ours, type, given in pairs:
@@ -166,6 +194,21 @@ class Builder:
         assert place.region is not None
         place.region.dynamic, place.region.size = True, size
         return place
+
+
+def _is_other_axis(node: object) -> bool:
+    return isinstance(node, Builtin) and node.name == "local_id" and node.axis > 0
+
+
+def _declared(lo: Lowering, parameter: Node) -> Iterator[Declared]:
+    """A pack is one parameter for each of its types."""
+    if not parameter.type.startswith("variadic"):
+        yield typenames.describe(lo, parameter)
+        return
+    for number, scope in enumerate(pack_scopes(lo, field(parameter, "type"))):
+        declared = lo.within(scope, partial(typenames.describe, lo, parameter))
+        declared.name += f"[{number}]"
+        yield declared
 
 
 def _integers(ours: Expr, type: Type, given: Expr) -> Iterator[tuple[Expr, Scalar, Expr]]:

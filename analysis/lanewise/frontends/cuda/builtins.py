@@ -2,17 +2,27 @@
 
 import re
 
-from lanewise.frontends.cfamily import calls, conversions, expressions, folding, intrinsics, places, pointers
+from lanewise.frontends.cfamily import calls, conversions, expressions, folding, intrinsics, operators, places, pointers
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, uncomputed, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
-from lanewise.frontends.cfamily.values import NOTHING, Operand, Special, Value, integer, opaque
+from lanewise.frontends.cfamily.values import (
+    NOTHING,
+    ONE,
+    BuiltInFunction,
+    Operand,
+    Special,
+    Value,
+    fixed,
+    integer,
+    opaque,
+)
 from lanewise.frontends.cuda import copies, groups, types, wmma
 from lanewise.ir.arithmetic import bounds
 from lanewise.ir.nodes import FLOAT, Const, Leave
-from lanewise.ir.types import BOOL, F32, S32, S64, U32, U64, VOID, Array, Pointer, Scalar, Scope, Type
+from lanewise.ir.types import BOOL, F32, S32, S64, U32, U64, VOID, Array, Pointer, Scalar, Scope, Type, Unknown
 
 _INTEGERS = {
     "warpSize": integer(groups.WARP),
@@ -28,13 +38,15 @@ _MATH = words(
     """sqrt rsqrt cbrt rcbrt exp exp2 exp10 expm1 log log2 log10 log1p logb pow sin cos tan asin acos atan atan2 sinh
     cosh tanh asinh acosh atanh sinpi cospi erf erfc erfinv erfcx normcdf normcdfinv lgamma tgamma hypot rhypot norm3d
     fabs fmin fmax fmod fma fdim fdivide remainder copysign ldexp scalbn nextafter nan nearbyint rint round trunc ceil
-    floor saturate rcp"""
+    floor saturate rcp erfcinv norm4d rnorm3d rnorm4d j0 j1 jn y0 y1 yn cyl_bessel_i0 cyl_bessel_i1 scalbln ilogb
+    lerp tanh_approx"""
 )
 _PURE = re.compile(
     rf"__\w+|h?2?({'|'.join(_MATH)})f?|tex\w*([123]D|Cubemap)\w*|cuda[A-Z]\w+|surf[123]D\w+|curand\w*|cu(C|Conj)\w*|make_cu\w+"
 )
 _CONVERSION = re.compile(r"__\w+?(?:2|_as_)((?:u?(?:int|short|ll|longlong)|float|double|half|bfloat16)2?)(?:_r[nzud])?")
-_ATOMIC = re.compile(r"atomic(Add|Sub|Exch|Min|Max|Inc|Dec|CAS|And|Or|Xor)(_block|_system)?")
+_ATOMIC = re.compile(r"(gpuA|a)tomic(Add|Sub|Mul|Exch|Min|Max|Inc|Dec|CAS|And|Or|Xor)(_block|_system|NoReturn)?")
+_HALF_TEST = re.compile(r"__h(b?(eq|ne|lt|le|gt|ge)u?2?|isnan|isinf)")
 
 
 def variable(lo: Lowering, name: Foreign) -> Operand | None:
@@ -45,6 +57,8 @@ def variable(lo: Lowering, name: Foreign) -> Operand | None:
     owner = wmma.built_in_type(name.owner) if isinstance(name.owner, Foreign) else name.owner
     if isinstance(owner, wmma.Fragment):
         return wmma.member(owner, name.name)
+    if name.name.endswith("f") and name.name[:-1] in _MATH:  # Others, such as `round`, may be a missing variable.
+        return fixed(ONE, BuiltInFunction(name.path))
     if _FLOATS.fullmatch(name.name):
         return opaque(F32, FLOAT)
     return opaque(S32, f"`{name.name}`") if _OPTIONS.fullmatch(name.name) or "pipeline_role" in name.path else None
@@ -57,9 +71,11 @@ def call(lo: Lowering, made: Call) -> Operand | None:
     if made.path.endswith("thread_block::sync"):
         return groups.barrier(lo, made.node, Scope.WORKGROUP)
     if not made.arguments and "numeric_limits" in made.path:
-        return opaque(F32, "a limit of a type")
+        return _limit(made)
     if made.arguments and groups.is_group(made.arguments[0].type) and name in groups.GROUP_FUNCTIONS:
         return groups.GROUP_FUNCTIONS[name](lo, made)
+    if made.path in ("cuda::ceil_div", "cuda::round_up"):
+        return _rounded_up(lo, made)
     if name in _FUNCTIONS:
         return _FUNCTIONS[name](lo, made)
     if (type := types.PLAIN.get(name.removeprefix("make_"))) is not None:
@@ -71,7 +87,23 @@ def call(lo: Lowering, made: Call) -> Operand | None:
         name == "init" and len(made.arguments) == 2
     ):
         return copies.not_modelled(lo, made, "`mbarrier`", synchronizes=True)
-    return _pure(lo, made) if _PURE.fullmatch(name) else None
+    if _PURE.fullmatch(name):
+        return _pure(lo, made)
+    return _in_library(lo, made, made.path) if types.is_private_library(made.path) else None
+
+
+def _in_library(lo: Lowering, made: Call, path: str) -> Operand:
+    """It has no threads and no shared memory of its own, so it reaches only what it is given."""
+    result = calls.unknown(lo, made, anything=False)
+    return Value(result.expr, Unknown(path))
+
+
+def _limit(made: Call) -> Value:
+    arguments = made.owner.arguments if isinstance(made.owner, Foreign) else None
+    type = arguments[0] if arguments and isinstance(arguments[0], Scalar) else F32
+    if type.kind == "float" or made.name not in ("min", "lowest", "max"):
+        return opaque(type, "a limit of a type")
+    return integer(bounds(type)[made.name == "max"], type)
 
 
 def _method(lo: Lowering, made: Call, receiver: Operand) -> Operand | None:
@@ -82,12 +114,16 @@ def _method(lo: Lowering, made: Call, receiver: Operand) -> Operand | None:
         return groups.method(lo, made, type)
     if isinstance(type, Special) and type in copies.SYNCHRONIZERS.values():
         return copies.not_modelled(lo, made, f"a block's `{type.name}`", synchronizes=True)
+    if isinstance(type, Special) and type.name in groups.FUNCTORS and made.name == "operator()":
+        return intrinsics.binary(groups.FUNCTORS[type.name])(lo, made)
     if isinstance(type, Array) and made.name in ("size", "data") and type.count is not None:
         return integer(type.count, U64) if made.name == "size" else pointers.decay(lo, receiver, type)
     # The pointer that a tensor library hands out lets a kernel's template arguments be deduced.
     if lo.is_host and made.name.endswith("data_ptr") and made.template and isinstance(made.template[0], Type):
         return opaque(Pointer(made.template[0]), "a pointer", varying=True)
-    return None
+    return (
+        _in_library(lo, made, type.name) if isinstance(type, Unknown) and types.is_private_library(type.name) else None
+    )
 
 
 def _pure(lo: Lowering, made: Call) -> Operand:
@@ -96,6 +132,8 @@ def _pure(lo: Lowering, made: Call) -> Operand:
     if match := _CONVERSION.fullmatch(made.name):
         name = match[1].replace("ll", "longlong").replace("bfloat", "nv_bfloat")
         result = types.PLAIN[name]
+    elif _HALF_TEST.fullmatch(made.name) and (made.name.startswith("__hb") or not made.name.endswith("2")):
+        result = BOOL
     elif made.template and isinstance(made.template[0], Type):
         result = made.template[0]
     if any(isinstance(argument.type, (Pointer, Array)) for argument in made.arguments):
@@ -162,6 +200,32 @@ def _writes_results(lo: Lowering, made: Call) -> Value:
     return opaque(angle.type, FLOAT, angle)
 
 
+def _not_computed(*, varying: bool) -> Intrinsic:
+    """For the stand-ins: a value of the first argument's type."""
+
+    def lower(lo: Lowering, made: Call) -> Value:
+        given = values(lo, made, 1)
+        if varying:
+            return opaque(given[0].type, "the result of a library's function", *given, varying=True)
+        places.discard(lo, given[0])
+        return opaque(given[0].type, "the result of a library's function")
+
+    return lower
+
+
+def _rounded_up(lo: Lowering, made: Call) -> Value:
+    size, step = (places.reusable(lo, value) for value in values(lo, made, 2)[:2])
+    last = operators.binary(lo, "-", operators.binary(lo, "+", size, step, made.node), integer(1), made.node)
+    count = operators.binary(lo, "/", last, step, made.node)
+    return count if made.name == "ceil_div" else operators.binary(lo, "*", count, step, made.node)
+
+
+def _make_pair(lo: Lowering, made: Call) -> Operand:
+    made.need(2)
+    type = types.pair(made.arguments[0].type, made.arguments[1].type)
+    return conversions.construct(lo, type, made.arguments, made.nodes, made.node)
+
+
 def _exit(lo: Lowering, made: Call) -> Value:
     lo.out.append(Leave(lo.exit))
     return NOTHING
@@ -203,7 +267,10 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     **{name + suffix: function for name, function in intrinsics.FLOAT_FUNCTIONS.items() for suffix in ("", "f")},
     **{f"f{name}{suffix}": intrinsics.on_floats(name) for name in ("min", "max", "abs") for suffix in ("", "f")},
     **dict.fromkeys(("isnan", "isinf", "isfinite", "signbit"), uncomputed(BOOL)),
-    **dict.fromkeys(("lrintf", "lrint", "llrint", "lroundf", "lround"), uncomputed(S64)),
+    **dict.fromkeys(
+        [f"{long}{name}{suffix}" for long in ("l", "ll") for name in ("rint", "round") for suffix in ("", "f")],
+        uncomputed(S64),
+    ),
     **dict.fromkeys(("clock", "clock64"), lambda lo, made: opaque(S64, "the clock", varying=True)),
     **{f"__ld{cache}": _load for cache in ("g", "ca", "cg", "cs", "lu", "cv")},
     **{f"__st{cache}": _store for cache in ("wb", "cg", "cs", "wt")},
@@ -212,7 +279,12 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     "__cvta_shared_to_generic": lambda lo, made: value_at(lo, made, 0, Pointer(VOID)),
     **dict.fromkeys(("move", "forward", "__builtin_expect", "__builtin_assume_aligned"), _first),
     "swap": _swap,
+    "make_pair": _make_pair,
+    "__unknown_value": _not_computed(varying=True),
+    "__same_value": _not_computed(varying=False),
     **dict.fromkeys(("assert", "__builtin_assume", "__assume"), intrinsics.assume),
-    **dict.fromkeys(("printf", "__nanosleep", "cudaGridDependencySynchronize"), intrinsics.ignore),
+    **dict.fromkeys(
+        ("printf", "__nanosleep", "cudaGridDependencySynchronize", "__builtin_prefetch"), intrinsics.ignore
+    ),
     **dict.fromkeys(("exit", "abort", "__trap", "__builtin_unreachable"), _exit),
 }

@@ -17,6 +17,9 @@ from lanewise.ir.types import BOOL, S32, U32, Scope, Type
 WARP = 32
 FULL_MASK = 0xFFFFFFFF
 _SHUFFLES = {"shfl": "shuffle", "shfl_xor": "shuffle_xor", "shfl_up": "shuffle_up", "shfl_down": "shuffle_down"}
+_SCANS = {"reduce": "reduce", "inclusive_scan": "inclusive", "exclusive_scan": "exclusive"}
+FUNCTORS = {"plus": "+", "multiplies": "*", "bit_and": "&", "bit_or": "|", "bit_xor": "^"}
+FUNCTORS |= {"less": "min", "minimum": "min", "greater": "max", "maximum": "max"}
 
 
 def group(kind: int | str) -> Special:
@@ -40,8 +43,11 @@ def is_group(type: Type) -> bool:
 def built_in_type(name: Foreign) -> Type | None:
     if name.name == "thread_block_tile" and name.arguments and isinstance(size := name.arguments[0], Value):
         return group(known(size) or "other")
-    is_functor = name.arguments and name.name in ("plus", "less", "greater", "bit_and", "bit_or", "bit_xor")
-    return Special(name.name) if is_functor else _TYPES.get(name.name)
+    if name.arguments is None or name.name not in FUNCTORS:
+        return _TYPES.get(name.name)
+    # The `less` of cooperative groups gives the lesser value, and the standard library's a Boolean.
+    is_test = name.name in ("less", "greater") and ("std::" in name.path or "thrust::" in name.path)
+    return None if is_test else Special(name.name)
 
 
 def barrier(
@@ -153,7 +159,22 @@ def _of_tile(lo: Lowering, call: Call, size: int) -> Value | None:
         return Value(numbers[name], U32)
     if name in _SHUFFLES and size <= WARP:
         return exchange(lo, _SHUFFLES[name], value_at(lo, call, 0), value_at(lo, call, 1, U32).expr, width)
+    if name in _SCANS and size == WARP:
+        return _scan(lo, call)
+    if name == "reduce" and size < WARP:
+        own = value_at(lo, call, 0)
+        pooled = opaque(own.type, "a reduction over part of a warp", own, varying=True)
+        return exchange(lo, "shuffle", pooled, ZERO, width)
     return vote(name, value_at(lo, call, 0, BOOL).expr) if name in ("any", "all", "ballot") and size == WARP else None
+
+
+def _scan(lo: Lowering, call: Call) -> Value | None:
+    """Over a warp. Whatever the operator, a reduction gives all its lanes one value."""
+    value, functor = value_at(lo, call, 0), call.arguments[1].type if len(call.arguments) > 1 else Special("plus")
+    if isinstance(functor, Special) and functor.name in FUNCTORS:
+        return exchange(lo, f"{_SCANS[call.name]}_{FUNCTORS[functor.name]}", value)
+    pooled = opaque(value.type, "a reduction by an operator of the kernel's own", value, varying=True)
+    return exchange(lo, "reduce_|", pooled) if call.name == "reduce" else None
 
 
 def _partition(lo: Lowering, call: Call) -> Value:
@@ -165,7 +186,7 @@ def _on_group(lo: Lowering, call: Call) -> Value:
     """`sync(group)` is `group.sync()`."""
     call.need(1)
     type = call.arguments[0].type
-    rest = Call(call.name, call.node, call.arguments[1:2], call.nodes[1:2], template=call.template)
+    rest = Call(call.name, call.node, call.arguments[1:3], call.nodes[1:3], template=call.template)
     return method(lo, rest, type if isinstance(type, Special) and is_group(type) else group("other"))
 
 
@@ -230,6 +251,8 @@ FUNCTIONS: dict[str, Intrinsic] = {
     **{f"__reduce_{name}_sync": _masked(_reducer(operator)) for name, operator in REDUCTIONS.items()},
     **dict.fromkeys(("__match_any_sync", "__match_all_sync", "__uni_sync"), _masked(_match)),
     "__activemask": lambda lo, call: vote("ballot", Const(1)),
+    # PyTorch's, whose mask comes last.
+    **{f"WARP_{name.upper()}": _shuffle(operator) for name, operator in _SHUFFLES.items()},
     "this_thread_block": _maker("block"),
     "this_grid": _maker("grid"),
     "this_thread": _maker(1),

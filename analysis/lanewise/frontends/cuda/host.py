@@ -4,25 +4,21 @@ Host functions are lowered like any others, with each launch as an `Operation`, 
 allow. What the host does not fix stays a symbol.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 
-from msgspec import Struct
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import (
     calls,
     classes,
-    conversions,
     entry,
     expressions,
+    folding,
     inlining,
-    intrinsics,
     literals,
     places,
-    pointers,
-    projections,
     statements,
     templates,
     typenames,
@@ -33,165 +29,254 @@ from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import Unreadable, field, words
-from lanewise.frontends.cfamily.values import NOTHING, ZERO, Local, Operand, Value, integer, opaque
+from lanewise.frontends.cfamily.values import Value, integer, opaque
 from lanewise.frontends.cuda import types
-from lanewise.ir.nodes import Expr, Opaque, Operation
-from lanewise.ir.sites import Site
-from lanewise.ir.types import U64, Pointer, Record, Scalar, Type, Unknown
+from lanewise.frontends.cuda.launches import LAUNCHERS, Launch, LaunchSite, instantiated
+from lanewise.frontends.cuda.symbolic import Knowledge
+from lanewise.frontends.problems import SYNTAX_ERROR
+from lanewise.ir.nodes import Const, Expr, Operation
+from lanewise.ir.types import U64, Unknown
+from lanewise.ir.walk import walk
+from lanewise.source.spans import Span
 
-LAUNCHERS = frozenset({"cudaLaunchKernel", "cudaLaunchKernelEx", "cudaLaunchCooperativeKernel"})
 MAX_HELPER_BYTES = 4000  # A longer function that launches nothing is not worth following.
-MAX_HOST_STATEMENTS = 8000
-
+MAX_REPEATED_STATEMENTS = 8000  # Past this, a function is followed only with constants that it has not had yet.
+MAX_HOST_STATEMENTS = 30_000
+MAX_GUESSED_STATEMENTS = 400  # From a template whose own arguments are not known.
 _EFFECTS = LAUNCHERS | set(words("<<< = += -= *= /= %= |= &= <<= >>= ++ -- & >> swap assert exit abort {"))
-_SIZES: tuple[Type, ...] = (types.DIM3, types.DIM3, U64)
-
-
-class LaunchSite(Struct, eq=False):
-    """The subject of an `Operation` whose operands are the grid, the block, the shared bytes and the arguments."""
-
-    kernel: Function
-    scope: Scope  # Binds its template parameters.
-    block: Site | None
-    shared: Site | None
-
-
-class Launch(Struct):
-    site: LaunchSite
-    grid: Expr
-    block: Expr
-    shared: Expr
-    arguments: list[Expr]
-    facts: list[Expr]  # Conditions that hold when it is reached.
 
 
 class Host:
     def __init__(self, unit: Unit, kernels: list[Function]) -> None:
         self.unit = unit
-        self.kernels = {kernel.node.id for kernel in kernels}
-        self.followed: set[int] = set()
         self.launches: list[Launch] = []
+        self.named: list[tuple[Function, Scope]] = []  # Instantiations that are named where no launch is seen.
+        self.gaps: dict[str, dict[Span, str]] = {}  # By a kernel's name: host code that may launch it, not followed.
+        self._kernels = {kernel.node.id for kernel in kernels}
+        self._kernel_names = {kernel.name for kernel in kernels}
+        self._followed: set[int] = set()
         self._handed_over: list[tuple[Function, templates.Arguments]] = []
+        self._elsewhere: set[tuple[object, ...]] = set()  # What `extern template` leaves to another file.
+        self._is_guessing = False  # The walk began at a template that nothing instantiates.
         self._seen: set[object] = set()
-        self._functions = [function for function in unit.functions if function.node.id not in self.kernels]
-        self.launching = self._find_launching({kernel.name for kernel in kernels})
-        self._names = {
-            *self.launching,
-            *[kernel.name for kernel in kernels],
-            *LAUNCHERS,
-            "<<<",
-        }  # Those that may lead to a launch.
+        self._calls: dict[object, object] = {}  # For each function with its constants: the first call.
+        self._instances: dict[object, list[tuple[Function, Scope]]] = {}
+        self._functions = [function for function in unit.functions if function.node.id not in self._kernels]
+        self._tokens = cache(lambda node: frozenset(unit.document.tokens(node)))
+        self._uses = self._find_uses()
+        self._launching = self._find_launching()
+        self._names = {*self._launching, *self._kernel_names, *LAUNCHERS, "<<<"}  # Those that may lead to a launch.
 
-    def _find_launching(self, kernels: set[str]) -> set[str]:
-        """The names of the functions and classes that name a kernel, or name one that does."""
-        unit = self.unit
-        named = [(function.name, function.node) for function in self._functions]
+    def _find_uses(self) -> dict[str, set[str]]:
+        """The tokens of the host's functions and classes, by their names."""
+        unit, uses = self.unit, dict[str, set[str]]()
+        named = [(function.name, function.body) for function in self._functions]
         named += [(unit.document.word(field(node, "name")), node) for node, _ in unit.classes]
         named += [(owner, method.node) for owner, methods in unit.outside_methods.items() for method in methods]
-        uses = [(name, set(unit.document.tokens(node))) for name, node in named]
-        found = set(kernels)
-        while more := {name for name, used in uses if not used.isdisjoint(found)} - found:
+        for name, node in named:
+            uses.setdefault(name, set()).update(self._tokens(node))
+        return uses
+
+    def _find_launching(self) -> set[str]:
+        """The names of the functions and classes that name a kernel, or name one that does."""
+        found: set[str] = set()
+        more = self._kernel_names
+        while more := {name for name, used in self._uses.items() if not used.isdisjoint(more)} - found:
             found |= more
-        return found - kernels
+        return found
 
     def _launching_methods(self) -> Iterator[tuple[Function, Class]]:
         """Of classes that are not templates."""
         for node, scope in self.unit.classes:
-            lo, name = Lowering(self.unit), self.unit.document.word(field(node, "name"))
-            lo.is_host, type = True, None
+            lo, name, type = self._lowering(), self.unit.document.word(field(node, "name")), None
             with suppress(Unreadable):
-                type = lo.within(scope, partial(typenames.declared_type, lo, name)) if name in self.launching else None
+                type = lo.within(scope, partial(typenames.declared_type, lo, name)) if name in self._launching else None
             if not isinstance(type, Class):
                 continue
             for member in list(type.scope.names):
                 for method in classes.methods(type, member):
-                    if not self._names.isdisjoint(self.unit.document.tokens(method.node)):
+                    if method.body is not None and not self._names.isdisjoint(self._tokens(method.body)):
                         yield method, type
 
-    def walk(self) -> list[Launch]:
+    def _lowering(self) -> Lowering:
+        lo = Lowering(self.unit)
+        lo.is_host = True
+        return lo
+
+    def walk(self) -> None:
         """Callers first, so that a helper is seen with their constants; then whatever they did not reach."""
-        for name, scope in self.unit.instantiations:
-            lo = Lowering(self.unit)
-            lo.is_host = True
-            with suppress(Unreadable):
-                self.hand_over(lo.within(scope, partial(expressions.operand, lo, name)))
+        here = list(self._closures(self.unit.instantiations))
+        self._elsewhere = set(map(_instantiation, self._closures(self.unit.extern_templates)))
+        self._elsewhere -= set(map(_instantiation, here))
+        self._note_named(self._lowering(), here)
+        for closure in here:
+            self.hand_over(closure)
         for function in reversed(self._functions):
             self._walk_handed_over()
-            if function.name in self.launching and function.node.id not in self.followed:
+            if function.name in self._launching and function.node.id not in self._followed:
                 self._walk_from(function, ())
         self._walk_handed_over()
         for method, type in self._launching_methods():
-            if method.node.id not in self.followed:
+            if method.node.id not in self._followed:
                 self._walk_from(method, (), type)
-        return self.launches
+        document = self.unit.document
+        for first, end in document.faults():
+            if "<<<" in (tokens := document.source.tokens[first:end]):
+                self._note_gap(self._kernel_names.intersection(tokens), document.source.span(first, end), SYNTAX_ERROR)
 
-    def hand_over(self, operand: Operand) -> None:
+    def _closures(self, names: list[tuple[Node, Scope]]) -> Iterator[Closure]:
+        lo = self._lowering()
+        for name, scope in (each for each in names if not self._names.isdisjoint(self._tokens(each[0]))):
+            with suppress(Unreadable):
+                if isinstance(closure := lo.within(scope, partial(expressions.operand, lo, name)).type, Closure):
+                    yield closure
+
+    def hand_over(self, closure: Closure) -> None:
         """A function is named where we cannot see it called."""
-        if isinstance(closure := operand.type, Closure) and closure.name in self.launching and closure.arguments:
+        if closure.name in self._launching and closure.arguments and _instantiation(closure) not in self._elsewhere:
             for function in closure.functions:
                 key = function, tuple(map(templates.identity, closure.arguments))
-                if function.body is not None and key not in self._seen:
+                if function.body is not None and function.node.id not in self._kernels and key not in self._seen:
                     self._seen.add(key)
                     self._handed_over.append((function, closure.arguments))
 
     def _walk_handed_over(self) -> None:
-        while self._handed_over and self.unit.statements < 2 * MAX_HOST_STATEMENTS:
-            self._walk_from(*self._handed_over.pop(0))
+        while self._handed_over:
+            function, given = self._handed_over.pop(0)
+            if self.unit.statements < MAX_HOST_STATEMENTS:
+                self._walk_from(function, given)
+            else:
+                self._note_limit(function)
 
     def _walk_from(self, function: Function, given: templates.Arguments, owner: Class | None = None) -> None:
-        self.followed.add(function.node.id)
-        lo = entry.settled(self.unit, partial(self._lower, function, given, owner))
-        Evaluator(self._note).run(lo.prologue + lo.out)
+        self._followed.add(function.node.id)
+        self._is_guessing = function.template is not None and function.template.named_child_count > 0 and not given
+        first, lo = entry.settled(self.unit, partial(self._lower, function, given, owner))
+        body, launched = lo.prologue + lo.out, set[object]()
+        evaluator = Evaluator(lambda *reached: self._note(lo, evaluator, launched, *reached))
+        evaluator.run(body)
+        for node in walk(body):  # A launch that the constants rule out is not one that we lost.
+            if isinstance(node, Operation) and isinstance(node.subject, LaunchSite):
+                launched.add(getattr(node.operands[0], "value", None))
+        numbered = enumerate(self.unit.closures[first:], first + 1)
+        self._note_named(
+            lo, [closure for number, closure in numbered if number not in launched and not self._is_guessing]
+        )
+        for statement in lo.passed_over:
+            names = self._kernel_names & self._tokens(statement)
+            self._note_gap(names, lo.site(statement).span, "this statement, which may launch a kernel")
 
-    def _lower(self, function: Function, given: templates.Arguments, owner: Class | None, lo: Lowering) -> Lowering:
+    def _lower(
+        self, function: Function, given: templates.Arguments, owner: Class | None, lo: Lowering
+    ) -> tuple[int, Lowering]:
+        """Also how many functions had been named before."""
+
         def bind() -> None:
             for node in function.parameters:
-                if node.child_by_field_name("type") is not None:
+                with suppress(Unreadable):  # As in `MODULE(name, m) {`, a macro that we lack.
                     declared = typenames.describe(lo, node)
                     lo.scope.names[declared.name] = variables.bind(
                         lo, declared, opaque(declared.type, "", varying=True)
                     )
 
-        lo.is_host, lo.entry = True, function
+        lo.is_host, lo.entry, first = True, function, len(self.unit.closures)
         try:
-            inlining.run(
-                lo,
-                function,
-                _template_scope(lo, function, given),
-                bind,
-                None if owner is None else places.temporary(lo, owner),
-            )
+            this = None if owner is None else places.temporary(lo, owner)
+            inlining.run(lo, function, _template_scope(lo, function, given), bind, this)
         except (statements.TooLarge, Unreadable):
-            lo.problems.unread[lo.site(function.declarator or function.node).span] = "this host function"
-        return lo
+            self._note_gap(
+                self._reached_from(function), entry.name_site(self.unit, function).span, "this host function"
+            )
+        return first, lo
 
-    def _note(self, operation: Operation, operands: list[Expr], facts: list[Expr]) -> None:
-        if isinstance(operation.subject, LaunchSite):
-            grid, block, shared, *arguments = operands
-            self.launches.append(Launch(operation.subject, grid, block, shared, arguments, facts))
+    def _note(
+        self,
+        lo: Lowering,
+        evaluator: Evaluator,
+        launched: set[object],
+        operation: Operation,
+        operands: list[Expr],
+        facts: list[Expr],
+    ) -> None:
+        if not isinstance(site := operation.subject, LaunchSite):
+            return
+        callee, grid, block, shared, *arguments = operands
+        numbers = (getattr(each, "value", 0) for each in Knowledge(evaluator.definitions).alternatives(callee))
+        for number in dict.fromkeys(filter(None, numbers)):
+            launched.add(number)
+            known = [*facts, folding.binary("==", U64, callee, Const(number))]
+            for closure in self.unit.closures[number - 1 : number]:
+                for kernel, scope in self._instantiated(lo, closure, site):
+                    launch = Launch(
+                        site, kernel, scope, grid, block, shared, arguments, known, evaluator.definitions, callee
+                    )
+                    launch.is_guess = self._is_guessing
+                    self.launches.append(launch)
+
+    def _instantiated(self, lo: Lowering, closure: Closure, site: LaunchSite) -> list[tuple[Function, Scope]]:
+        """A loop reaches one launch many times."""
+        key = id(closure), site
+        if key not in self._instances:
+            self._instances[key] = list(instantiated(lo, closure, site.call))
+        return self._instances[key]
+
+    def _note_named(self, lo: Lowering, closures: list[Closure]) -> None:
+        for closure in closures:
+            if closure.arguments and closure.name in self._kernel_names:
+                self.named += [each for each in instantiated(lo, closure, None) if each[0].node.id in self._kernels]
+
+    def _reached_from(self, function: Function) -> set[str]:
+        """The names of the kernels that it may lead to."""
+        found, more = set[str](), self._tokens(function.node) & self._names
+        while more := more - found:
+            found |= more
+            more = frozenset().union(*[self._uses.get(name, ()) for name in more]) & self._names
+        return found & self._kernel_names
+
+    def _note_gap(self, kernels: Set[str], span: Span, what: str) -> None:
+        for name in kernels:
+            self.gaps.setdefault(name, {})[span] = what
+
+    def _note_limit(self, function: Function) -> None:
+        what = f"all the launches that this leads to (the limit is {MAX_HOST_STATEMENTS:,} statements)"
+        self._note_gap(self._reached_from(function), entry.name_site(self.unit, function).span, what)
 
     def is_idle(self, lo: Lowering, statement: Node) -> bool:
         """Most statements only log or call the runtime, and their arguments are not worth lowering."""
         tokens = lo.document.tokens(statement)
         return lo.scope.find(tokens[0]) is None and _EFFECTS.isdisjoint(tokens) and self._names.isdisjoint(tokens)
 
-    def follows(self, lo: Lowering, function: Function, made: Call) -> bool:
+    def without_kernels(self, overloads: tuple[Function, ...]) -> tuple[Function, ...]:
+        return tuple([each for each in overloads if each.node.id not in self._kernels])
+
+    def follows(self, lo: Lowering, function: Function, scope: Scope, made: Call) -> bool:
         """Whether a call from the host may bear on a launch."""
-        node = function.node
-        # Once the file's budget is spent, each function still gets a little.
-        is_spent = lo.statements > max(MAX_HOST_STATEMENTS - self.unit.statements, MAX_HOST_STATEMENTS // 20)
+        node, spent = function.node, self.unit.statements + lo.statements
         has_closure = any(isinstance(argument.type, Closure) for argument in made.arguments)
-        if has_closure or not self._names.isdisjoint(self.unit.document.tokens(node)):
-            self.followed.add(node.id)
-            if is_spent and lo.entry is not None:
-                what = f"all the launches that this leads to (the limit is {MAX_HOST_STATEMENTS:,} statements)"
-                lo.problems.unread[lo.site(lo.entry.declarator or lo.entry.node).span] = what
-            return not is_spent
-        if lo.statements > MAX_HOST_STATEMENTS + MAX_HOST_STATEMENTS // 20:
-            return False
+        if has_closure or not self._names.isdisjoint(self._tokens(node)):
+            constants = [
+                each.expr.value for each in made.arguments if isinstance(each, Value) and isinstance(each.expr, Const)
+            ]
+            key = node.id, scope.instances, *constants
+            is_repeat = self._calls.setdefault(key, (lo.entry, made.node.id)) != (lo.entry, made.node.id)
+            self._followed.add(node.id)
+            if self._elsewhere and any(
+                (function.name, *scope.instance[:count]) in self._elsewhere
+                for count in range(1, len(scope.instance) + 1)
+            ):
+                return False
+            if self._is_guessing and lo.statements > MAX_GUESSED_STATEMENTS and not lo.settings.values:
+                return False
+            if spent > MAX_HOST_STATEMENTS:
+                self._note_limit(function)
+            return spent <= (MAX_REPEATED_STATEMENTS if is_repeat and not has_closure else MAX_HOST_STATEMENTS)
         has_reference = any(b"&" in (parameter.text or b"") for parameter in function.parameters)
-        is_small = node.end_byte - node.start_byte < MAX_HELPER_BYTES
+        is_small = node.end_byte - node.start_byte < MAX_HELPER_BYTES and spent <= MAX_HOST_STATEMENTS
         return is_small and (has_reference or not made.is_statement or made.receiver is not None)
+
+
+def _instantiation(closure: Closure) -> tuple[object, ...]:
+    return closure.name, *map(templates.identity, closure.arguments or ())
 
 
 def _template_scope(lo: Lowering, function: Function, given: templates.Arguments) -> Scope:
@@ -211,7 +296,7 @@ def _template_scope(lo: Lowering, function: Function, given: templates.Arguments
 
 def template_setting(lo: Lowering, name: str) -> Entity | None:
     """The number or the type that the settings give a template parameter."""
-    text = lo.settings.values.get(name)
+    text = lo.given(name)
     if text is None:
         return None
     number = literals.setting(text)
@@ -220,67 +305,10 @@ def template_setting(lo: Lowering, name: str) -> Entity | None:
     return types.built_in(Foreign(text)) or typenames.declared_type(lo, text)
 
 
-def launch(lo: Lowering, node: Node) -> Value:
-    """`kernel<<<grid, block, shared>>>(arguments)`."""
-    callee, written = field(node, "function"), node.children[1].named_children
-    if not lo.is_host:
-        return NOTHING  # Another grid has its own shared memory.
-    arguments, nodes = expressions.arguments(lo, field(node, "arguments"))
-    sizes = [conversions.initial_value(lo, type, item).expr for type, item in zip(_SIZES, written, strict=False)]
-    _emit(lo, expressions.operand(lo, callee), sizes, written, Call(lo.word(callee), node, arguments, nodes))
-    return NOTHING
-
-
-def launch_by_call(lo: Lowering, made: Call) -> Value:
-    """`cudaLaunchKernelEx(&configuration, kernel, ...)`, and `cudaLaunchKernel(kernel, grid, block, array, shared)`."""
-    if made.name.endswith("Ex"):
-        made.need(2)
-        configuration = pointers.dereference(lo, intrinsics.value_at(lo, made, 0))
-        fields = [
-            projections.member(lo, configuration, part.name, made.node) for part in types.LAUNCH_CONFIGURATION.fields
-        ]
-        sizes = [places.load(lo, part, made.node).expr for part in fields[:3]]
-        _emit(lo, made.arguments[1], sizes, [], Call(made.name, made.node, made.arguments[2:], made.nodes[2:]))
-        return NOTHING
-    positions = [at for at in (1, 2, 4) if at < len(made.arguments)]
-    sizes = [intrinsics.value_at(lo, made, at, type).expr for at, type in zip(positions, _SIZES, strict=False)]
-    made.need(3)
-    _emit(lo, made.arguments[0], sizes, [made.nodes[at] for at in positions], Call(made.name, made.node, [], []))
-    return NOTHING
-
-
-def _emit(lo: Lowering, callee: Operand, sizes: list[Expr], written: list[Node], made: Call) -> None:
-    """`sizes` are the grid, the block and perhaps the shared bytes."""
-    if len(sizes) < 2:
-        raise Unreadable
-    given = [places.load(lo, argument, node) for argument, node in zip(made.arguments, made.nodes, strict=True)]
-    numbers = [value.expr if isinstance(value.type, (Scalar, Record, Pointer)) else Opaque((), "") for value in given]
-    block, shared = (lo.site(written[at]) if at < len(written) else None for at in (1, 2))
-    for function, scope in _kernels(lo, callee, made):
-        lo.operation(made.node, LaunchSite(function, scope, block, shared), *[*sizes, ZERO][:3], *numbers)
-
-
-def _kernels(lo: Lowering, callee: Operand, made: Call) -> Iterator[tuple[Function, Scope]]:
-    """Through a pointer to a function: every kernel that was assigned to it."""
-    closures = lo.callees.get(callee.variable, []) if isinstance(callee, Local) else [callee.type]
-    for closure in closures:
-        if not isinstance(closure, Closure):
-            continue
-        made.template = closure.arguments
-        if (match := calls.choose(lo, closure.functions, made)) is not None:
-            function, scope = match.function, match.scope
-        elif (only := closure.functions[-1]).template is None:
-            function, scope = only, only.scope
-        else:
-            bound = templates.bind(lo, only.template, only.scope, closure.arguments or (), {}, partly=True)
-            function, scope = only, bound or only.scope
-        if function.body is not None:
-            yield function, scope
-
-
 def call_arguments(lo: Lowering, host: Host, made: Call) -> None:
     """A function that we do not have is taken to call the functions that it is given, as dispatch macros do."""
     for argument in made.arguments:
-        host.hand_over(argument)
-        if isinstance(argument.type, Closure) and argument.type.name == "lambda":
-            calls.overloaded(lo, argument.type.functions, Call("lambda", made.node, [], []))
+        if isinstance(closure := argument.type, Closure):
+            host.hand_over(closure)
+            if closure.name == "lambda":
+                calls.overloaded(lo, closure.functions, Call("lambda", made.node, [], []))

@@ -6,141 +6,178 @@ from functools import partial
 from typing import TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import entry, folding, literals, templates, typenames
-from lanewise.frontends.cfamily.evaluation import substitute
-from lanewise.frontends.cfamily.scopes import Function, Scope
+from lanewise.frontends.cfamily import entry, templates
+from lanewise.frontends.cfamily.language import Attempt
+from lanewise.frontends.cfamily.scopes import Entity, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import declared_name
-from lanewise.frontends.cfamily.values import ONE, ZERO
-from lanewise.frontends.cuda.host import Host, Launch
-from lanewise.ir.nodes import Argument, Binary, Conditional, Const, Convert, Expr, Make, Opaque
+from lanewise.frontends.cfamily.values import Value
+from lanewise.frontends.cuda import blocks
+from lanewise.frontends.cuda.host import template_setting
+from lanewise.frontends.cuda.launches import Launch, is_marked
+from lanewise.frontends.cuda.respellings import is_unknown_macro
+from lanewise.frontends.cuda.symbolic import constant
+from lanewise.frontends.problems import Problems
+from lanewise.ir.nodes import Barrier, Const, Opaque, Operation
 from lanewise.ir.program import Program
-from lanewise.ir.types import BOOL
+from lanewise.ir.types import VOID, Unknown
+from lanewise.ir.walk import walk
+from lanewise.source.spans import Span
 
-MAX_PROGRAMS = 96
-MAX_STATEMENTS = 20_000
+MAX_STATEMENTS = 40_000  # For all the repeats in a file.
+STATEMENTS_A_PROGRAM = 100  # What simulating even a small one is charged.
+MAX_SAMPLE = 32  # Of a kernel whose instantiations could never all fit.
 MAX_ARGUMENT_SETS = 3  # With more, as from a loop over sizes, the arguments that differ are left open.
-MAX_FORKS = 4
-
 _Key: TypeAlias = tuple[object, ...]
 
 
-class Instance(Struct):
+class Instance(Struct, eq=False):
     kernel: Function
     scope: Scope
     launch: Launch | None = None
+    is_repeat: bool = False  # Another instance of the kernel has shown what it holds, if this one cannot run.
+    is_past_budget: bool = False
+
+
+class Uses(Struct):
+    """What the host code does with the kernels."""
+
+    launches: list[Launch]
+    named: list[tuple[Function, Scope]]
+    gaps: dict[str, dict[Span, str]]  # As in `Host`.
 
 
 def find_kernels(unit: Unit) -> list[Function]:
-    return [
-        function for function in unit.functions if "__global__" in typenames.qualifiers(unit.document, function.node)
-    ]
+    found = [function for function in unit.functions if is_marked(unit, function)]
+    return found + list(_behind_macros(unit, set(found)))
 
 
-def instances(unit: Unit, kernels: list[Function], host: Host) -> list[Instance]:
-    launches = [fork for launch in host.walk() for fork in _forks(_with_known_values(unit, launch))]
-    # A launch whose block is not known adds nothing to one of the same kernel whose block is.
-    sized = {launch.site.kernel for launch in launches if isinstance(launch.block, Const)}
-    launches = [launch for launch in launches if isinstance(launch.block, Const) or launch.site.kernel not in sized]
-    alike: dict[_Key, dict[_Key, Launch]] = {}
-    for launch in launches:
-        site = launch.site
-        bound = [site.scope.names.get(name) for name in _template_names(unit, site.kernel)]
-        key = (
-            site.kernel.node.id,
-            *[templates.identity(item) for item in bound],
-            _constant(launch.block),
-            _constant(launch.shared),
+def _behind_macros(unit: Unit, marked: set[Function]) -> Iterator[Function]:
+    """Where a macro that we lack may stand for `__global__`: it is launched, or it has threads and nothing calls it."""
+    document, mentions = unit.document, None
+    for function in (each for each in unit.functions if each not in marked):
+        head = document.head(function.node, function.declarator or function.node)
+        if "void" not in head or "__device__" in head or not any(map(is_unknown_macro, head)):
+            continue
+        tokens = document.source.tokens
+        mentions = mentions or Counter(tokens)
+        uses = [at for at, token in enumerate(tokens) if token == function.name] if mentions[function.name] > 1 else []
+        is_launched = any(
+            next((each for each in tokens[at : at + 200] if each in ("<<<", "(", ";")), "") == "<<<" for at in uses
         )
-        alike.setdefault(key, {}).setdefault(tuple(map(_constant, launch.arguments)), launch)
-    found = [
-        Instance(launch.site.kernel, launch.site.scope, launch)
-        for group in alike.values()
-        for launch in _thinned(group)
+        has_threads = not {"threadIdx", "__shared__"}.isdisjoint(document.tokens(function.node))
+        if is_launched or (has_threads and len(uses) <= 1 + (function.prototype is not None)):
+            yield function
+
+
+def instances(unit: Unit, kernels: list[Function], uses: Uses) -> list[Instance]:
+    found = [Instance(launch.kernel, launch.scope, launch) for launch in _distinct(unit, uses.launches)]
+    seen = {_identity(unit, each.kernel, each.scope) for each in found}
+    for kernel, scope in uses.named:
+        identity = _identity(unit, kernel, scope)
+        written = identity[: identity.index(None)] if None in identity else identity
+        if not any(other[: len(written)] == written for other in seen):
+            seen.add(identity)
+            found.append(Instance(kernel, scope))
+    by_kernel: dict[Function, list[Instance]] = {kernel: [] for kernel in kernels}
+    for instance in found:
+        by_kernel.setdefault(instance.kernel, []).append(instance)
+    lo = Lowering(unit)
+    return [each for kernel, own in by_kernel.items() for each in _chosen(lo, own) or [Instance(kernel, kernel.scope)]]
+
+
+def _distinct(unit: Unit, launches: list[Launch]) -> Iterator[Launch]:
+    forks = [fork for launch in launches for fork in blocks.sized(unit, launch)]
+    reached = {launch.kernel for launch in forks}
+    # Where the settings break the host's own conditions, the kernel is still wanted with them.
+    forks += [
+        fork for each in launches if each.kernel not in reached for fork in blocks.sized(unit, replace(each, facts=[]))
     ]
-    launched = {instance.kernel.node.id for instance in found}
-    for kernel in kernels:
-        if kernel.node.id not in launched and unit.document.site(kernel.node).span.file.path == unit.request.file.path:
-            found.append(Instance(kernel, kernel.scope))
-    return found
+    identities = {launch: _identity(unit, launch.kernel, launch.scope) for launch in forks}
+    with_size = {(each.site.site, identities[each]) for each in forks if isinstance(each.block, Const)}
+    alike: dict[_Key, dict[_Key, Launch]] = {}
+    for launch, identity in identities.items():
+        # One way to a launch, or one call that leads there, may fix a block that another leaves to an argument.
+        if isinstance(launch.block, Const) or (launch.site.site, identity) not in with_size or launch.is_cut_short:
+            key = identity, constant(launch.block), constant(launch.shared)
+            alike.setdefault(key, {}).setdefault(tuple(map(constant, launch.arguments)), launch)
+    return (launch for group in alike.values() for launch in _thinned(group))
 
 
-def programs(unit: Unit, found: list[Instance], build: Callable[[Instance, Lowering], Program | None]) -> list[Program]:
-    """The first instantiation of each kernel comes before any kernel's second, in case there are too many."""
-    counts: Counter[Function] = Counter()
+def _chosen(lo: Lowering, found: list[Instance]) -> list[Instance]:
+    """Of one kernel's instances: those that the settings select, if any, and one for all that lack arguments."""
+    template = found[0].kernel.template if found else None
+    if template is not None:
+        names = templates.parameter_names(lo.document, template)
+        given = {name: templates.identity(value) for name in names if (value := template_setting(lo, name))}
+        selected = [
+            each
+            for each in found
+            if all(templates.identity(each.scope.names.get(name)) == value for name, value in given.items())
+        ]
+        found = selected or found
+        lacking = [
+            each
+            for each in found
+            if any(not is_known(each.scope.names.get(name)) for name in names if name not in given)
+        ]
+        whole = [each for each in found if each not in lacking]
+        found = whole + [each for each in lacking if not (whole and each.launch and each.launch.is_guess)][:1]
+    return sorted(found, key=lambda each: not (each.launch and isinstance(each.launch.block, Const)))
+
+
+def is_known(argument: Entity | None) -> bool:
+    if isinstance(argument, Value):
+        return not isinstance(argument.expr, Opaque)
+    return argument is VOID or (argument is not None and type(argument) is not Unknown)
+
+
+def attempts(
+    unit: Unit, found: list[Instance], uses: Uses, build: Callable[[Instance, Lowering], Program | None]
+) -> list[Attempt]:
+    """In case there are too many: every kernel before any second instantiation, and those before any second launch."""
+    launches: Counter[object] = Counter()
+    numbers: dict[Function, dict[object, int]] = {}
     ranked = []
     for instance in found:
-        counts[instance.kernel] += 1
-        ranked.append((counts[instance.kernel], instance))
-    built: list[Program] = []
-    hopeless: set[Function] = set()
-    start, left_out = unit.statements, []
-    for rank, instance in sorted(ranked, key=lambda pair: pair[0]):
-        if instance.kernel in hopeless:
+        identity, own = _identity(unit, instance.kernel, instance.scope), numbers.setdefault(instance.kernel, {})
+        ranked.append((launches[identity], own.setdefault(identity, len(own)), identity, instance))
+        launches[identity] += 1
+    made: list[tuple[int, Attempt]] = []
+    spent, strides, private = 0, dict[Function, int](), set[object]()
+    for launch_number, number, identity, instance in sorted(ranked, key=lambda each: each[:2]):
+        kernel, launch, start = instance.kernel, instance.launch, unit.statements
+        if identity in private and not (launch and isinstance(launch.block, Const)):
             continue
-        if rank > 1 and (len(built) >= MAX_PROGRAMS or unit.statements - start > MAX_STATEMENTS):
-            left_out.append(instance.kernel)
-            continue
-        program = entry.settled(unit, partial(build, instance))
-        built += [program] if program else []
-        if program is None or not program.workgroup_size_known:
-            hopeless.add(instance.kernel)
-    if left_out:
-        limits = f"the limits for a file are {MAX_PROGRAMS}, and {MAX_STATEMENTS:,} statements"
-        name = declared_name(left_out[0].declarator) or left_out[0].node
-        unit.problems.unread[unit.document.site(name).span] = (
-            f"{len(left_out)} of {len(found)} instantiations ({limits})"
-        )
-    return sorted(built, key=lambda program: program.site.start)
+        instance.is_repeat = bool(launch_number or number)
+        instance.is_past_budget = instance.is_repeat and (spent > MAX_STATEMENTS or number % strides[kernel] > 0)
+        attempt = entry.attempt(unit, kernel, partial(build, instance))
+        cost = unit.statements - start + STATEMENTS_A_PROGRAM * (attempt.program is not None)
+        spent += cost * instance.is_repeat
+        count = len(numbers[kernel])
+        strides.setdefault(kernel, 1 if cost * count < 2 * MAX_STATEMENTS else -(-count // MAX_SAMPLE) | 1)
+        if attempt.program is not None and attempt.program.workgroup_size_known and _is_private(attempt.program):
+            private.add(identity)
+        if gaps := uses.gaps.get(kernel.name):
+            is_whole = kernel.template is None or instance.scope is kernel.scope
+            rest = attempt if is_whole else Attempt(f"{kernel.name}<...>", attempt.span, None, Problems())
+            rest.problems.unread |= gaps
+            made += [] if is_whole or instance.is_repeat else [(kernel.node.start_byte + 1, rest)]
+        is_unused = launch.is_guess if launch else instance.scope is kernel.scope
+        attempt.borrowed = is_unused and attempt.span.file.path != unit.request.file.path
+        made.append((kernel.node.start_byte, attempt))
+    return [attempt for _, attempt in sorted(made, key=lambda pair: pair[0])]
 
 
-def _template_names(unit: Unit, kernel: Function) -> list[str]:
-    return [] if kernel.template is None else templates.parameter_names(unit.document, kernel.template)
+def _is_private(program: Program) -> bool:
+    """Its threads have nothing to do with each other, so another block size can hide no fault."""
+    return not program.memory.shared and not any(isinstance(node, (Barrier, Operation)) for node in walk(program.body))
 
 
-def _constant(expr: Expr) -> object:
-    return expr.value if isinstance(expr, Const) else None
-
-
-def _replaced(launch: Launch, replacements: dict[object, Expr]) -> Launch:
-    change = partial(substitute, replacements=replacements)
-    arguments, facts = list(map(change, launch.arguments)), list(map(change, launch.facts))
-    return Launch(launch.site, change(launch.grid), change(launch.block), change(launch.shared), arguments, facts)
-
-
-def _with_known_values(unit: Unit, launch: Launch) -> Launch:
-    """Under `case 64:`, what was switched on is 64; and what the settings give the kernel, the host had too."""
-    equal: dict[object, Expr] = {}
-    for parameter, given in zip(launch.site.kernel.parameters, launch.arguments, strict=False):
-        name = declared_name(parameter.child_by_field_name("declarator"))
-        number = literals.setting(unit.request.settings.values.get(unit.document.word(name or parameter), ""))
-        source = given.operand if isinstance(given, Convert) else given
-        if isinstance(source, Argument) and isinstance(number, int):
-            equal[source.name] = Const(number)
-    sides = launch.block.items if isinstance(launch.block, Make) else ()
-    for side, size in zip(sides, unit.request.settings.workgroup_size or (), strict=False):
-        if isinstance(source := side.operand if isinstance(side, Convert) else side, Argument):
-            equal.setdefault(source.name, Const(size))
-    for fact in launch.facts:
-        match fact:
-            case Binary("==", _, Argument(symbol) | Convert(Argument(symbol)), Const() as value):
-                equal[symbol] = value
-    return _replaced(launch, equal) if equal else launch
-
-
-def _forks(launch: Launch, depth: int = 0) -> Iterator[Launch]:
-    """One launch for each block size that the host chooses between."""
-    sizes = launch.block.items if isinstance(launch.block, Make) else ()
-    inner = [size.operand if isinstance(size, Convert) else size for size in sizes]
-    choice = next((size for size in inner if isinstance(size, Conditional)), None)
-    if choice is None or depth == MAX_FORKS:
-        yield launch
-        return
-    for outcome, fact in ((ONE, choice.condition), (ZERO, folding.unary("!", BOOL, choice.condition))):
-        fork = _replaced(launch, {choice.condition: outcome})
-        fork.facts.append(fact)
-        yield from _forks(fork, depth + 1)
+def _identity(unit: Unit, kernel: Function, scope: Scope) -> _Key:
+    names = [] if kernel.template is None else templates.parameter_names(unit.document, kernel.template)
+    return kernel.node.id, *[templates.identity(scope.names.get(name)) for name in names]
 
 
 def _thinned(group: dict[_Key, Launch]) -> list[Launch]:
@@ -152,4 +189,4 @@ def _thinned(group: dict[_Key, Launch]) -> list[Launch]:
     arguments = [
         given if len(set(column)) == 1 else unknown for given, column in zip(first.arguments, columns, strict=False)
     ]
-    return [Launch(first.site, unknown, first.block, first.shared, arguments, [])]
+    return [replace(first, grid=unknown, arguments=arguments, facts=[])]

@@ -1,23 +1,26 @@
 """CUDA as the shared lowering sees it."""
 
 import re
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import ClassVar
 
 import tree_sitter_cuda
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import conversions, inlining, places, variables
-from lanewise.frontends.cfamily.language import Call, Declared, Language
-from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, TemplateArgument
+from lanewise.frontends.cfamily.language import Attempt, Call, Declared, Language
+from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.values import Operand, Special, Value, integer
-from lanewise.frontends.cuda import builtins, copies, groups, host, kernels, ptx, types, wmma
+from lanewise.frontends.cfamily.values import Operand, Special, Value, integer, opaque
+from lanewise.frontends.cuda import builtins, copies, groups, host, kernels, launches, ptx, stand_ins, types, wmma
 from lanewise.frontends.cuda.builder import Builder
 from lanewise.frontends.cuda.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import parser_for
 from lanewise.ir.nodes import Space
 from lanewise.ir.program import Program
-from lanewise.ir.types import F64, S32, U32, Array, Pointer, Scalar, Type, Vector
+from lanewise.ir.types import F64, S32, U32, Array, Pointer, Scalar, Type, Unknown, Vector
+from lanewise.source.spans import SourceFile
 
 
 class Cuda(Language):
@@ -41,24 +44,38 @@ class Cuda(Language):
     built_in_headers = re.compile(
         r"(cuda|cuda_(runtime|fp\d+|bf16|pipeline|awbarrier|profiler|device|texture)\w*|mma|cooperative_groups(/\w+)?"
         r"|cu(blas|rand|fft|sparse|dnn|Complex)\w*|(device|vector|math|driver)_(types|functions|constants|launch\w+))\.h"
-        r"|(cuda|cute|cutlass|torch|ATen|c10|thrust|cub)/[\w/.]+"
+        r"|(cuda|cute|cutlass|torch|ATen|c10|THC|thrust|cub)/[\w/.]+"
     )
     plain_float = F64
     has_pointers = promotes = has_host_code = True
+    entry_marks = frozenset({"__global__"})
+    shared_mark = "__shared__"
     device_marks = frozenset({"__global__", "__shared__", "<<<"})
-    expressions: ClassVar = {"gnu_asm_expression": ptx.lower, "kernel_call_syntax": host.launch}
+    expressions: ClassVar = {"gnu_asm_expression": ptx.lower, "kernel_call_syntax": launches.launch}
 
     host: host.Host
     builder: Builder
 
-    def programs(self, unit: Unit) -> list[Program]:
+    def built_in_header(self, name: str) -> Sequence[SourceFile] | None:
+        return None if super().built_in_header(name) is None else stand_ins.standing_in_for(name)
+
+    def entries(self, unit: Unit) -> list[Attempt]:
         found = kernels.find_kernels(unit)
         self.host = host.Host(unit, found)
-        return kernels.programs(unit, kernels.instances(unit, found, self.host), self._build)
+        self.host.walk()
+        uses = kernels.Uses(self.host.launches, self.host.named, self.host.gaps)
+        return kernels.attempts(unit, kernels.instances(unit, found, uses), uses, self._build)
 
     def _build(self, instance: kernels.Instance, lo: Lowering) -> Program | None:
         self.builder = Builder(instance, lo)
         return self.builder.program()
+
+    def survey(self, lo: Lowering) -> bool:
+        """Lowering has asked for the parameters of kernels, so that leaves `__constant__` variables."""
+        tokens = lo.document.source.tokens
+        for start in (at for at, token in enumerate(tokens) if token == "__constant__"):
+            lo.unit.asked.update(takewhile(lambda token: token not in (";", "=", "["), tokens[start + 2 : start + 32]))
+        return True
 
     def vector(self, element: Scalar, count: int) -> Vector:
         return types.vector(element, count)
@@ -67,6 +84,9 @@ class Cuda(Language):
         return (
             types.built_in(name) or wmma.built_in_type(name) or groups.built_in_type(name) or copies.built_in_type(name)
         )
+
+    def is_harmless(self, name: Foreign) -> bool:
+        return types.is_private_library(name.path)
 
     def template_arguments(self, type: Type) -> tuple[TemplateArgument, ...]:
         if isinstance(type, types.IntegralConstant):
@@ -79,8 +99,8 @@ class Cuda(Language):
         return builtins.variable(lo, name)
 
     def builtin_call(self, lo: Lowering, call: Call) -> Operand | None:
-        if lo.is_host and call.name in host.LAUNCHERS:
-            return host.launch_by_call(lo, call)
+        if lo.is_host and call.name in launches.LAUNCHERS:
+            return launches.launch_by_call(lo, call)
         if lo.is_host:
             host.call_arguments(lo, self.host, call)
         return builtins.call(lo, call)
@@ -88,8 +108,11 @@ class Cuda(Language):
     def skips(self, lo: Lowering, statement: Node) -> bool:
         return lo.is_host and self.host.is_idle(lo, statement)
 
-    def inlines(self, lo: Lowering, function: Function, call: Call) -> bool:
-        return not lo.is_host or self.host.follows(lo, function, call)
+    def callable(self, lo: Lowering, overloads: tuple[Function, ...]) -> tuple[Function, ...]:
+        return self.host.without_kernels(overloads) if lo.is_host else overloads
+
+    def inlines(self, lo: Lowering, function: Function, scope: Scope, call: Call) -> bool:
+        return not lo.is_host or self.host.follows(lo, function, scope, call)
 
     def variable(self, lo: Lowering, declared: Declared) -> Entity | None:
         written = declared.qualifiers
@@ -108,6 +131,8 @@ class Cuda(Language):
             return integer(type.number, type)
         if type is not types.DIM3 or (arguments and arguments[0].type is type):
             return None
+        if len(arguments) == 1 and isinstance(arguments[0].type, Unknown):
+            return opaque(type, "a size of a type that is not known", *arguments)  # It may be a `dim3` itself.
         parts = [part for value in arguments for part in conversions.components(lo, value, node)]
         return types.dim3([conversions.convert(lo, part, U32, node) for part in parts])
 

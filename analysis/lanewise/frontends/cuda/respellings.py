@@ -20,6 +20,8 @@ _DROPPED = words(
 )
 _DROPPED_WITH_ARGUMENTS = words("__attribute__ __declspec __cluster_dims__ __maxnreg__ __block_size__ noexcept")
 
+_SPECIFIERS = frozenset({*_DROPPED, "__global__", "__launch_bounds__", "static", "inline", "extern"})
+
 
 def _alignment(respeller: Respeller, index: int) -> None:
     """It matters for types and fields. A variable is taken to be aligned in any case."""
@@ -49,6 +51,34 @@ def _assembly(respeller: Respeller, index: int) -> None:
     for at in range(opener, respeller.closer(opener) or 0):
         if respeller.at(at) == ")" and respeller.at(at + 1).startswith('"'):
             respeller.insert(at + 1, ",")
+
+
+def _external(respeller: Respeller, index: int) -> None:
+    if respeller.at(index + 1) == "template":
+        respeller.blank(index, index)
+
+
+def is_unknown_macro(token: str) -> bool:
+    """By convention. It is asked only where a name could not be anything else."""
+    return token.isupper() and token.isidentifier()
+
+
+def _type_keyword(respeller: Respeller, index: int) -> None:
+    """A name before a type, or between it and a function's name, is a macro that we lack: `API void BOUNDS(8) f(`."""
+    is_function = respeller.at(index) == "void" or (respeller.is_name(index + 1) and respeller.at(index + 2) == "(")
+    at = index - 1
+    while is_function:
+        opener = respeller.opener(at) if respeller.at(at) == ")" else None
+        name = at if opener is None else opener - 1
+        if is_unknown_macro(respeller.at(name)):
+            respeller.blank(name, at)
+        elif respeller.at(name) not in _SPECIFIERS:
+            break
+        at = name - 1
+    if is_function and is_unknown_macro(respeller.at(index + 1)):
+        last = (respeller.closer(index + 2) if respeller.at(index + 2) == "(" else None) or index + 1
+        if respeller.is_name(last + 1) and respeller.at(last + 2) in ("(", "<", "::"):
+            respeller.blank(index + 1, last)
 
 
 def _is_built_in_type(name: str) -> bool:
@@ -102,6 +132,8 @@ RESPELLINGS: dict[str, Respelling] = {
     **dict.fromkeys(("__align__", "alignas"), _alignment),
     "__launch_bounds__": qualifier_with_arguments,
     **dict.fromkeys(("asm", "__asm__", "__asm"), _assembly),
+    "extern": _external,
+    **dict.fromkeys(words("void bool int float double half half2 uint32_t auto"), _type_keyword),
     "__volatile": "volatile",
     "__typeof__": "decltype",
     "[": drop_attribute,

@@ -1,6 +1,7 @@
 """The types that CUDA's headers and the standard library declare."""
 
 import re
+from functools import lru_cache
 
 from lanewise.frontends.cfamily import folding
 from lanewise.frontends.cfamily.layout import array_of, lay_out
@@ -17,7 +18,7 @@ _LAUNCH_FIELDS: dict[str, Type] = {
     "blockDim": DIM3,
     "dynamicSmemBytes": U64,
     "stream": U64,
-    "attrs": U64,
+    "attrs": types.Pointer(VOID),
     "numAttrs": U32,
 }
 LAUNCH_CONFIGURATION = Record("cudaLaunchConfig_t", *lay_out((name, type, 1) for name, type in _LAUNCH_FIELDS.items()))
@@ -34,7 +35,11 @@ _SMALL_FLOATS = {
     **dict.fromkeys(("half", "__half", "nv_half"), F16),
     **dict.fromkeys(("nv_bfloat16", "__nv_bfloat16"), BF16),
 }
-_HANDLE = re.compile(r"curand(State|Direction)\w*|cuda\w+_t|cuda(Extent|PitchedPtr)|CU(tex|surf|tensor)\w+")
+_HANDLE = re.compile(r"curand(State|Direction)\w*|cuda\w+_t|cuda(Extent|PitchedPtr|\w+Handle)|CU(tex|surf|tensor)\w+")
+# Bits, of a whole group where several are packed.
+_NARROW_FLOATS = {"fp8_e8m0": 8, "fp6_e2m3": 8, "fp6_e3m2": 8, "fp4_e2m1": 8, "fp4x2_e2m1": 8, "fp4x4_e2m1": 16}
+_PRIVATE_LIBRARY = re.compile(r"((cuda::)?std|thrust|glm|Eigen|c10)::")
+_SYNCHRONIZING = re.compile(r"atomic|barrier|latch|semaphore|mutex|is_\w+|conditional|enable_if")
 
 
 class IntegralConstant(Scalar, frozen=True):
@@ -46,6 +51,17 @@ class IntegralConstant(Scalar, frozen=True):
 def vector(element: Scalar, count: int) -> Vector:
     size = element.size * count
     return Vector(element, count, size, element.size if count == 3 else min(size, 16))
+
+
+def _record(name: str, **fields: Type) -> Record:
+    """Aligned to its size."""
+    members = [(field, type, 1) for field, type in fields.items()]
+    return Record(name, *lay_out(members, alignment=sum(type.size for type in fields.values())))
+
+
+def is_private_library(path: str) -> bool:
+    """A name from a library of arithmetic and containers, which knows nothing of threads or shared memory."""
+    return _PRIVATE_LIBRARY.match(path) is not None and _SYNCHRONIZING.search(path) is None
 
 
 PLAIN: dict[str, Type] = {
@@ -63,6 +79,16 @@ PLAIN: dict[str, Type] = {
     "cuDoubleComplex": vector(types.F64, 2),
     "Half": F16,  # PyTorch's, whose headers are seldom at hand.
     "BFloat16": BF16,
+    **dict.fromkeys(("Float8_e4m3fn", "Float8_e4m3fnuz"), E4M3),
+    **dict.fromkeys(("Float8_e5m2", "Float8_e5m2fnuz"), E5M2),
+    **{f"__nv_{name}_storage_t": types.U8 for name in ("fp4", "fp4x2", "fp6")},
+    **{f"__nv_{name}_storage_t": types.U16 for name in ("fp8x2", "fp4x4", "fp6x2")},
+    **{f"__nv_{name}_storage_t": U32 for name in ("fp8x4", "fp6x4")},
+    **{f"__nv_{name}": Scalar(name.replace("fp8_", ""), "float", bits) for name, bits in _NARROW_FLOATS.items()},
+    **dict.fromkeys(("__nv_fp8_interpretation_t", "__nv_saturation_t"), S32),
+    **{f"{name}_raw": _record(f"{name}_raw", x=types.U16) for name in ("__half", "__nv_bfloat16")},
+    **{f"{name}_raw": _record(f"{name}_raw", x=types.U16, y=types.U16) for name in ("__half2", "__nv_bfloat162")},
+    **{f"u_int{bits}_t": Scalar(f"u{bits}", "uint", bits) for bits in (8, 16, 32, 64)},
     "bool": types.BOOL,
     "dim3": DIM3,
     "cudaLaunchConfig_t": LAUNCH_CONFIGURATION,
@@ -97,11 +123,18 @@ def _trait(name: str, arguments: tuple[TemplateArgument, ...]) -> Type | None:
             return pointer.target
         case "array", (element, Value() as count) if isinstance(element, Type):
             return array_of(element, known(count))
+        case "pair", (first, second) if isinstance(first, Type) and isinstance(second, Type):
+            return pair(first, second)
         case "integral_constant" | "bool_constant", (*_, Value() as value) if (number := known(value)) is not None:
             return IntegralConstant(f"integral_constant<{number}>", "int", 32, number)
         case _:
             return None
     return chosen if isinstance(chosen, Type) else None
+
+
+@lru_cache(maxsize=256)
+def pair(first: Type, second: Type) -> Record:
+    return Record("pair", *lay_out([("first", first, 1), ("second", second, 1)]))
 
 
 def trait_value(name: Foreign) -> int | None:

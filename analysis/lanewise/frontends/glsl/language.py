@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from lanewise.findings import Missing
 from lanewise.frontends.cfamily import entry, places, variables
-from lanewise.frontends.cfamily.language import Call, Declared, Language
+from lanewise.frontends.cfamily.language import Attempt, Call, Declared, Language
 from lanewise.frontends.cfamily.layout import Packing
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
@@ -36,15 +36,16 @@ class Glsl(Language):
     respellings = RESPELLINGS
     macros = {"VULKAN": "100", "GL_core_profile": "1"}  # noqa: RUF012
     packing = Packing.STD430
+    entry_marks = frozenset({"main"})
 
     def __init__(self) -> None:
         self.interface = Interface()
 
-    def programs(self, unit: Unit) -> list[Program]:
+    def entries(self, unit: Unit) -> list[Attempt]:
         main = next((function for function in unit.functions if function.name == "main"), None)
-        return [] if main is None else [entry.settled(unit, partial(self._program, main))]
+        return [] if main is None else [entry.attempt(unit, main, partial(self._program, main))]
 
-    def _program(self, main: Function, lo: Lowering) -> Program:
+    def _program(self, main: Function, lo: Lowering) -> Program | None:
         lo.workgroup_size, size_site = self.interface.workgroup_size(lo)
         if size_site is None and lo.settings.workgroup_size is None:
             if _OTHER_STAGE.search(lo.unit.request.file.path):

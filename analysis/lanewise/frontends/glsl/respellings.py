@@ -63,7 +63,7 @@ def _array_type(respeller: Respeller, index: int) -> None:
     if after != "(" and (not after.isidentifier() or after == "else"):
         return
     openers = []
-    while respeller.at(index) == "]" and (opener := respeller.square_opener(index)) is not None:
+    while respeller.at(index) == "]" and (opener := respeller.opener(index)) is not None:
         openers.append(opener)
         index = opener - 1
     owner = next((owner for owner, _, closer in respeller.lifts if closer == index), index)

@@ -18,12 +18,13 @@ from lanewise.frontends.cfamily import (
     typenames,
     variables,
 )
-from lanewise.frontends.cfamily.language import Declared
+from lanewise.frontends.cfamily.language import Attempt, Declared
 from lanewise.frontends.cfamily.scopes import Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import Unreadable
 from lanewise.frontends.cfamily.values import ONE, Operand, Value, fixed, known, opaque
-from lanewise.frontends.hlsl import resources
+from lanewise.frontends.hlsl import resources, unity
+from lanewise.frontends.problems import Problems
 from lanewise.ir.nodes import Builtin, Const, Expr, Make, Opaque
 from lanewise.ir.program import Dialect, Program
 from lanewise.ir.types import S32, U32, Record, Type
@@ -35,20 +36,32 @@ _STAGE_INPUT = "an input of the stage"
 Attributes = dict[str, list[Node]]
 
 
-def programs(unit: Unit, functions: list[Function], dialect: Dialect, *, has_vectors: bool) -> list[Program]:
+def attempts(unit: Unit, functions: list[Function], dialect: Dialect, *, has_vectors: bool) -> list[Attempt]:
     """Vectors work in every stage, so where the file has them, every function that nothing calls is analysed too."""
+    if wanted := unit.request.settings.entry_points:
+        return [_named(unit, functions, dialect, name) for name in wanted]
     found = []
     mentions = Counter(unit.document.source.tokens) if has_vectors else Counter()
     has_kernel = any(_is_kernel(unit, function) for function in functions)
     for function in functions:
         lower = partial(_program, function, dialect)
         if _is_kernel(unit, function):
-            found.append(entry.settled(unit, lower))
-        elif _is_uncalled(unit, function, mentions) and (program := _without_workgroup(unit, lower)):
-            found.append(program)
+            found.append(entry.attempt(unit, function, lower))
+        elif _is_uncalled(unit, function, mentions) and (wave := _without_workgroup(unit, function, lower)):
+            found.append(wave)
         elif not has_kernel and _lacks_size(unit, function):
-            found.append(entry.settled(unit, lower))
+            found.append(entry.attempt(unit, function, lower))
     return found
+
+
+def _named(unit: Unit, functions: list[Function], dialect: Dialect, name: str) -> Attempt:
+    function = next((each for each in functions if each.name == name), None)
+    if function is not None:
+        return entry.attempt(unit, function, partial(_program, function, dialect))
+    span, problems = unity.declaration_of(unit.request.file, name), Problems()
+    clause = f"no function `{name}` is defined: give the folders of the headers with -I, and the macros with -D"
+    problems.needs[Missing("include-dirs")] = span, clause
+    return Attempt(name, span, None, problems)
 
 
 def _is_uncalled(unit: Unit, function: Function, mentions: Counter[str]) -> bool:
@@ -57,10 +70,10 @@ def _is_uncalled(unit: Unit, function: Function, mentions: Counter[str]) -> bool
     return unit.document.site(function.node).span.file is unit.request.file
 
 
-def _without_workgroup(unit: Unit, lower: Callable[..., Program]) -> Program | None:
+def _without_workgroup(unit: Unit, function: Function, lower: Callable[..., Program | None]) -> Attempt | None:
     """As one wave. None: it uses shared memory, so the workgroup's size matters."""
-    program = entry.settled(unit, partial(lower, is_kernel=False))
-    return None if program.memory.shared else program
+    wave = entry.attempt(unit, function, partial(lower, is_kernel=False))
+    return None if wave.program and wave.program.memory.shared else wave
 
 
 def _attributes(unit: Unit, function: Function) -> Attributes:
@@ -82,7 +95,7 @@ def _lacks_size(unit: Unit, function: Function) -> bool:
     return not {"sv_groupthreadid", "sv_groupindex", "sv_dispatchthreadid", "sv_groupid"}.isdisjoint(semantics)
 
 
-def _program(function: Function, dialect: Dialect, lo: Lowering, *, is_kernel: bool = True) -> Program:
+def _program(function: Function, dialect: Dialect, lo: Lowering, *, is_kernel: bool = True) -> Program | None:
     attributes = _attributes(lo.unit, function)
     scope, limit = function.scope, None
     try:
@@ -94,6 +107,8 @@ def _program(function: Function, dialect: Dialect, lo: Lowering, *, is_kernel: b
     size_site = replace(lo.site(sizes[0]), end=sizes[-1].end_byte) if sizes else None
     bind = partial(_bind_parameters, lo, function, is_kernel)
     program = entry.program(lo, function, dialect, scope=scope, bind=bind, size_site=size_site)
+    if program is None:
+        return None
     is_mesh = "outputtopology" in attributes
     if dialect.api == "direct3d" and (is_mesh or "DispatchMesh" in lo.document.tokens(function.node)):
         program.lanes_limit = MESH_LANES

@@ -7,19 +7,21 @@ from typing import ClassVar
 import tree_sitter_hlsl
 from tree_sitter import Node
 
+from lanewise.config.settings import Settings
 from lanewise.frontends.cfamily import control, conversions, expressions, namespaces, places, projections, variables
-from lanewise.frontends.cfamily.language import Call, Declared, Language
+from lanewise.frontends.cfamily.language import Attempt, Call, Declared, Language
 from lanewise.frontends.cfamily.layout import innermost, scalar_of
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Scope, TemplateArgument
 from lanewise.frontends.cfamily.state import Exit, Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name, field
 from lanewise.frontends.cfamily.values import Columns, Local, Operand, Swizzle, Value, fixed, integer, known, opaque
-from lanewise.frontends.hlsl import builtins, entries, handles, matrices, resources, types, vectors
+from lanewise.frontends.hlsl import builtins, entries, handles, matrices, resources, types, unity, vectors
 from lanewise.frontends.hlsl.resources import Resource
 from lanewise.frontends.hlsl.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import parser_for
+from lanewise.frontends.translation import Request
 from lanewise.ir.nodes import FLOAT, Const
-from lanewise.ir.program import Dialect, Program
+from lanewise.ir.program import Dialect
 from lanewise.ir.types import Array, Matrix, Scalar, Type, Vector
 
 GROUP_BARRIER = "GroupMemoryBarrierWithGroupSync();"
@@ -53,13 +55,21 @@ class Hlsl(Language):
     built_in_headers = re.compile(r"dx/(linalg|coopvec)\.h|linalg\.h|vk/(spirv|khr/cooperative_matrix)\.h")
     promotes = True
     compares_components = True
+    entry_marks = frozenset({"numthreads", "NumThreads"})
+    shared_mark = "groupshared"
     statements: ClassVar[Mapping[str, Callable[[Lowering, Node], Exit | None]]] = {"for_statement": _for_loop}
 
-    def programs(self, unit: Unit) -> list[Program]:
+    def predefined(self, settings: Settings) -> Mapping[str, str]:
+        return {**self.macros, **unity.macros(settings)} if settings.entry_points else self.macros
+
+    def include_roots(self, request: Request) -> Mapping[str, str]:
+        return unity.include_roots(request) if request.settings.entry_points else {}
+
+    def entries(self, unit: Unit) -> list[Attempt]:
         words = set(unit.document.source.tokens)
         api = "vulkan" if "khr" in words and "vk" in words else "direct3d"
         dialect = Dialect(workgroup_barrier=GROUP_BARRIER, subgroup_noun="wave", api=api)
-        return entries.programs(unit, unit.functions, dialect, has_vectors=not words.isdisjoint(vectors.PRODUCTS))
+        return entries.attempts(unit, unit.functions, dialect, has_vectors=not words.isdisjoint(vectors.PRODUCTS))
 
     def declare_global(self, unit: Unit, node: Node, scope: Scope) -> bool:
         """In `ConstantBuffer<Camera> Camera;` the variable hides the structure, but not from its own type."""

@@ -2,7 +2,7 @@
 
 import warnings
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Protocol
 
@@ -120,9 +120,16 @@ class Document:
             first -= 1
         return self.source.tokens[first:end]
 
-    def is_in_unreadable_text(self, name: str) -> bool:
-        """So it may have been declared there."""
-        return any(name in self.source.tokens[first:end] for first, end in self.unreadable)
+    def unreadable_with(self, name: str) -> Span | None:
+        """The first place that was taken out and that has this token."""
+        ranges = (each for each in self.unreadable if name in self.source.tokens[slice(*each)])
+        return next((self.source.span(*each) for each in ranges), None)
+
+    def stands_in(self, node: Node) -> bool:
+        """It is in a file of our own that is read in place of a library's header."""
+        if not self.expansion.stand_ins:
+            return False
+        return self.span(node.start_byte, node.start_byte + 1).file in self.expansion.stand_ins
 
     def site(self, node: Node) -> Site:
         return Site(self, node.start_byte, node.end_byte)
@@ -147,15 +154,13 @@ class Document:
         node = self.root.named_descendant_for_byte_range(opener, opener + 1)
         return node.named_children if node is not None and node.type == "argument_list" and not node.has_error else []
 
-    def faults(self, holding: Set[str] | None = None) -> list[Span]:
-        """What did not parse; with `holding`, only where one of these tokens is involved."""
-        left = [
-            self._tokens(node.start_byte, node.end_byte) for node in errors(self.root) if node.start_byte < self._end
-        ]
-        ranges = sorted(self.unreadable + left)
-        if holding is not None:
-            ranges = [(first, end) for first, end in ranges if not holding.isdisjoint(self.source.tokens[first:end])]
-        return [self.source.span(first, end) for first, end in ranges]
+    def faults(self) -> list[tuple[int, int]]:
+        """The ranges of tokens that did not parse."""
+        left = [self.token_range(node) for node in errors(self.root) if node.start_byte < self._end]
+        return sorted(self.unreadable + left)
+
+    def token_range(self, extent: Node | Site) -> tuple[int, int]:
+        return self._tokens(*extent.byte_range) if isinstance(extent, Node) else self._tokens(extent.start, extent.end)
 
     def nodes_at(self, path: str, offset: int) -> Iterator[Node]:
         """The leaves that the text at a place in a file became: several, for an argument of a macro."""

@@ -7,6 +7,7 @@ grammatical role: any qualifier can be spelled `volatile`, and any number `0`.
 import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from itertools import takewhile
 from typing import TypeAlias
 
 QUALIFIER = "volatile"
@@ -15,9 +16,10 @@ CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 _MAX_TEMPLATE_TOKENS = 600
 _MAX_ANGLES = 16
+_ANGLES = {"<": 1, ">": -1, ">>": -2, ">>>": -3}
 _MAX_NESTED_ANGLES = 64
 _DECLARE_TYPES = frozenset({"typedef", "using", "struct", "class", "union", "enum", "typename"})
-_LIBRARY_TEMPLATE = re.compile(r"\w+_[tv]|conditional|enable_if|\w*constant")
+_LIBRARY_TEMPLATE = re.compile(r"\w+_[tv]|conditional|enable_if|\w*constant|\w+_cast")
 _PLAIN_NUMBER = re.compile(r"(0x[0-9a-fA-F]+|\d+)[uU]?|\d+\.\d+f?")
 
 
@@ -110,16 +112,17 @@ class Respeller:
             if brackets < 0 or angles > _MAX_ANGLES or token in (";", "{", "}"):
                 break
             if not brackets:
-                angles += {"<": 1, ">": -1, ">>": -2}.get(token, 0)
+                angles += _ANGLES.get(token, 0)
                 if angles <= 0:
                     return index
         return None
 
-    def square_opener(self, closer: int) -> int | None:
-        depth = 0
+    def opener(self, closer: int) -> int | None:
+        """Of a `)` or a `]`."""
+        depth, opening = 0, "(" if self.at(closer) == ")" else "["
         for index in range(closer, -1, -1):
             token = self.tokens[index]
-            depth += (token == "]") - (token == "[")
+            depth += (token == CLOSERS[opening]) - (token == opening)
             if not depth:
                 return index
             if token == ";":
@@ -215,10 +218,10 @@ def less_than_or_template(respeller: Respeller, index: int) -> None:
         respeller.blank(index, end - 1)
         respeller.spellings[index] = "@"
         return
-    closer = respeller.closer(index) if name.isidentifier() and name not in ("template", "operator") else None
-    if closer is None:
+    if not name.isidentifier() or name in ("template", "operator") or respeller.at(index - 2) == "template":
         return
-    if not {"&&", "||", "?"}.isdisjoint(respeller.tokens[index : closer - 1]):
+    closer = respeller.closer(index)
+    if closer is None or _reads_as_comparison(respeller, index, closer):
         if not _LIBRARY_TEMPLATE.fullmatch(name) and name not in respeller.template_names:
             respeller.spellings[index] = "<="
         return
@@ -228,6 +231,20 @@ def less_than_or_template(respeller: Respeller, index: int) -> None:
     is_declaration = respeller.is_name(closer + 1) and respeller.at(closer + 2) in ("=", ";", "(", "[", ",")
     if is_declaration and respeller.at(first - 1) in (";", "{", "}"):
         respeller.insert(first, QUALIFIER)
+
+
+def _reads_as_comparison(respeller: Respeller, opener: int, closer: int) -> bool:
+    """`i < n && j > k`, and `i < n >> 2` where no other `<` is open."""
+    depth = angles = 0
+    for at, token in enumerate(respeller.tokens[opener : closer + 1], opener):
+        depth += (token in ("(", "[")) - (token in (")", "]"))
+        angles += 0 if depth else _ANGLES.get(token, 0)
+        if not depth and token in ("&&", "||", "?") and at < closer - 1:
+            return True
+    before = takewhile(
+        lambda token: token not in (";", "{", "}"), reversed(respeller.tokens[max(opener - 200, 0) : opener])
+    )
+    return angles < 0 and not {"<", "<<<"}.intersection(before)
 
 
 def operator_name(respeller: Respeller, index: int) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import expressions, variables
-from lanewise.frontends.cfamily.language import Call, Declared
+from lanewise.frontends.cfamily.language import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values import Operand, Value
@@ -19,7 +19,7 @@ from lanewise.frontends.slang import builtins, declarations, derivatives, jumps,
 from lanewise.frontends.slang.modules import Linker
 from lanewise.frontends.slang.words import Rewritten
 from lanewise.frontends.translation import Request
-from lanewise.ir.program import Dialect, Program
+from lanewise.ir.program import Dialect
 from lanewise.ir.types import Matrix, Type
 from lanewise.source.preprocessor import Expansion
 from lanewise.source.spans import SourceFile
@@ -52,9 +52,9 @@ class Slang(Hlsl):
         self.has_special_stores = "set" in words or "Atomic" in words
         return Rewritten(expansion, shorthand.expanded(declarations.declarations(shorthand.plain(words))))
 
-    def programs(self, unit: Unit) -> list[Program]:
+    def entries(self, unit: Unit) -> list[Attempt]:
         own = [each for each in unit.functions if unit.document.site(each.node).span.file in self.own_files]
-        return entries.programs(unit, own, _DIALECT, has_vectors="CoopVecMatrixLayout" in unit.document.source.tokens)
+        return entries.attempts(unit, own, _DIALECT, has_vectors="CoopVecMatrixLayout" in unit.document.source.tokens)
 
     def declare_global(self, unit: Unit, node: Node, scope: Scope) -> bool:
         extension = members.extension(unit, node, scope)
@@ -79,7 +79,7 @@ class Slang(Hlsl):
             return self._differentiating(call.name == "bwd_diff", partial(derivatives.run_primal, lo, call))
         return builtins.function(lo, call) or matrices.call(lo, call) or vectors.call(lo, call)
 
-    def inlines(self, lo: Lowering, function: Function, call: Call) -> bool:
+    def inlines(self, lo: Lowering, function: Function, scope: Scope, call: Call) -> bool:
         if self.is_differentiating:
             self._differentiating(False, partial(derivatives.run_backward, lo, function, call))
         return True

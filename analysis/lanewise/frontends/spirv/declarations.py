@@ -50,6 +50,7 @@ class Declarations:
         self.sized_by: dict[Id, frozenset[str]] = {}  # The defaults that a type's array lengths follow.
         self.defaults: dict[str, tuple[Instruction, int]] = {}  # Specialization constants that nobody set.
         self.refused: list[tuple[Instruction, str]] = []  # Settings that are not numbers.
+        self.asked: set[str] = set()  # The names that were looked for in the settings.
         self._settings = dict(values)
         # Constants with one id are set together: glslang makes a second, nameless one for `local_size_x_id`.
         self._twins: dict[int, list[Instruction]] = {}
@@ -237,6 +238,7 @@ class Declarations:
         twins = self._twins[decoration[0]]
         named = [each for each in twins if module.name(each.result) != each.result]
         names = [*(module.name(each.result) for each in named), str(decoration[0])]
+        self.asked.update(names)
         for name in names:
             if name in self._settings:
                 if (given := setting(self._settings[name])) is not None:

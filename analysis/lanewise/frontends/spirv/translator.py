@@ -1,5 +1,8 @@
 """Reads, validates and lowers one module."""
 
+import re
+from functools import partial
+
 from lanewise.findings import Finding, Related
 from lanewise.frontends.spirv import navigation
 from lanewise.frontends.spirv.declarations import Declarations
@@ -11,7 +14,7 @@ from lanewise.frontends.spirv.reading import from_bytes, from_text
 from lanewise.frontends.spirv.spelling import check_spelling
 from lanewise.frontends.spirv.validate import validate
 from lanewise.frontends.spirv.validate.check import Fault
-from lanewise.frontends.translation import Request, Symbol, Translation
+from lanewise.frontends.translation import Request, Settable, Symbol, Translation
 
 
 def translate(request: Request) -> Translation:
@@ -27,9 +30,19 @@ def translate(request: Request) -> Translation:
         and (found := navigation.word_at(module, request.probe[1]))
     ):
         unit.probed = module[found[1].text]
-    programs = lower(unit)
-    findings += unit.problems.findings([], lambda name: [])
-    return Translation(language="spirv", programs=programs, findings=findings, sources=[module.file, *lines.sources()])
+    entries = lower(unit)
+    return Translation(
+        language="spirv",
+        entries=entries,
+        findings=findings + unit.problems.findings(),
+        sources=[module.file, *lines.sources()],
+        settable=Settable(declarations.asked, partial(_may_have, module)),
+    )
+
+
+def _may_have(module: Module, name: str) -> bool:
+    """A block that no entry point reads has members all the same."""
+    return bool(module.problems) or not {*module.member_names.values()}.isdisjoint(re.findall(r"\w+", name)[-2:])
 
 
 def symbols(request: Request) -> list[Symbol]:

@@ -31,6 +31,7 @@ from lanewise_server.cli.terminal import (
     shown_path,
     wants_colour,
 )
+from lanewise_server.cli.unused_settings import add_unused_settings
 from lanewise_server.cli.writing import is_within
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ class _Check:
         if rewriting:
             files = self._rewrite(files)
         drop_repeats(files)
+        add_unused_settings(files, self._selection)
         report = Report(files=files + self._failures, base=self._base, fixed=self._fixed)
         self._apply_baselines(report)
         self._print(report)
@@ -95,7 +97,7 @@ class _Check:
 
     def _print_early(self, file: FileReport) -> None:
         """A file's own findings. Those in a header wait for its other includers, where they may be graver."""
-        own = [each for each in file.diagnostics if each.place.path == file.path]
+        own = [each for each in file.diagnostics if each.place.path == file.path and each.borrowed is None]
         baseline = self._baseline(self._selection.job(file.path)) if own else None
         self._print_full(sorted(baseline.unknown(own) if baseline else own, key=lambda each: each.order), sys.stdout)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from lanewise.engine.status import KernelStatus
 from lanewise_server.cli.report import Diagnostic, Place, Report
 from lanewise_server.cli.terminal import shown_path
 
@@ -21,6 +22,7 @@ def render(report: Report) -> Iterator[str]:
             }
             for file in report.checked
         ],
+        "kernels": [_kernel(row, report.base) for row in report.statuses],
         "failures": [{"path": shown_path(file.path, report.base), "message": file.failure} for file in report.failed],
         "baselined": report.baselined,
         "fixed": report.fixed,
@@ -46,6 +48,16 @@ def _finding(diagnostic: Diagnostic, base: str | None) -> dict[str, object]:
         ],
         "variants": diagnostic.holds_for,
         "missing": msgspec.to_builtins(diagnostic.missing),
+    }
+
+
+def _kernel(row: KernelStatus[Place], base: str | None) -> dict[str, object]:
+    return {
+        "name": row.name,
+        "path": shown_path(row.place.path, base),
+        "line": row.place.line,
+        "status": row.status.label,
+        "reasons": [{**_place(place, base), "message": message} for place, message in row.reasons],
     }
 
 

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import lanewise_server
 from lanewise.config.resolver import repository_root
+from lanewise.engine.status import KernelStatus
 from lanewise.findings import Severity
 from lanewise.rules.registry import page
 from lanewise_server.cli.baseline import fingerprint
@@ -46,6 +47,7 @@ def render(report: Report) -> Iterator[str]:
             }
             for file in report.checked
         ],
+        "properties": {"kernels": [_kernel(row, root) for row in report.statuses]},
         "results": [
             _result(diagnostic, rules.index(diagnostic.rule), root) | {"partialFingerprints": {_FINGERPRINT: identity}}
             for diagnostic, identity in zip(diagnostics, _identities(diagnostics, root), strict=True)
@@ -86,6 +88,15 @@ def _result(diagnostic: Diagnostic, rule_index: int, root: Path) -> dict[str, ob
             for number, (place, message) in enumerate(diagnostic.related, 1)
         ],
         "fixes": [_fix(fix, root) for fix in diagnostic.fixes or ()],
+    }
+
+
+def _kernel(row: KernelStatus[Place], root: Path) -> dict[str, object]:
+    return {
+        "name": row.name,
+        "location": _location(row.place, root),
+        "status": row.status.label,
+        "reasons": [{**_location(place, root), "message": _message(message)} for place, message in row.reasons],
     }
 
 

@@ -1,14 +1,17 @@
 """Findings for people: with source excerpts, or one line each."""
 
+import textwrap
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from lanewise.engine.status import KernelStatus, Status
 from lanewise.findings import Severity
 from lanewise_server.cli.report import Diagnostic, Place, Report
 from lanewise_server.cli.terminal import counted, printable, shown_path
 
 _WIDTH = 160  # Of an excerpt, in characters.
+_MAX_NAMED_KERNELS = 10
 _BOLD, _FRAME, _HELP = "1", "1;34", "1;32"
 _COLOURS = {Severity.ERROR: "1;31", Severity.WARNING: "1;33", Severity.HINT: "1;36"}
 
@@ -41,10 +44,30 @@ def summary(report: Report) -> Iterator[str]:
         unchecked = f"; the rest, in {counted(gaps, 'file')}, went unchecked" if gaps else ""
         total = counted(accesses, "shared-memory access", "shared-memory accesses")
         yield f"Resolved {resolved} of {total}{unchecked}."
+    yield from _statuses(report)
     if idle := sum(not file.kernels for file in checked):
         yield f"No kernel was analysed in {counted(idle, 'file')}."
     if report.failed:
         yield f"{counted(len(report.failed), 'file')} could not be checked or fixed."
+
+
+def _statuses(report: Report) -> Iterator[str]:
+    rows = report.statuses
+    counts = Counter(row.status for row in rows)
+    if rows:
+        yield f"Kernels: {', '.join(f'{counts[status]} {status.label}' for status in sorted(counts))}."
+    alike: dict[tuple[Place, Status], list[KernelStatus[Place]]] = {}
+    for row in sorted(rows, key=lambda row: -row.status):
+        if row.status is not Status.CHECKED:
+            alike.setdefault((row.place, row.status), []).append(row)
+    for row, *others in list(alike.values())[:_MAX_NAMED_KERNELS]:
+        name = textwrap.shorten(row.name, 60, placeholder="...>") if "<" in row.name else row.name
+        more = f" and {len(others)} more of it" if others else ""
+        where = f"{shown_path(row.place.path, report.base)}, line {row.place.line}"
+        reason = textwrap.shorten(row.reasons[0][1], _WIDTH, placeholder=" ...")
+        yield printable(f"  {row.status.label} {name}{more} ({where}): {reason}")
+    if rest := sum(map(len, list(alike.values())[_MAX_NAMED_KERNELS:])):
+        yield f"  and {rest} more, which --output-format json lists."
 
 
 def fixable(report: Report) -> Iterator[str]:

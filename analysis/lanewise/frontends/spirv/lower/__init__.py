@@ -1,36 +1,47 @@
 """Lowers a module's entry points to the IR."""
 
-from lanewise.findings import Missing
+from lanewise.findings import Missing, Related
 from lanewise.frontends.cfamily.values import NO_DEFAULTS
+from lanewise.frontends.problems import Problems
 from lanewise.frontends.spirv.declarations import INVALID, Number, workgroup_sides
-from lanewise.frontends.spirv.grammar import Mode, Op, enumerant_name
+from lanewise.frontends.spirv.grammar import Mode, Op, Storage, enumerant_name
 from lanewise.frontends.spirv.lower.flow import call
 from lanewise.frontends.spirv.lower.interface import refuse_setting
 from lanewise.frontends.spirv.lower.scoping import declare_variables
 from lanewise.frontends.spirv.lower.state import Lowering, TooLarge, Unfollowable, Unit
 from lanewise.frontends.spirv.module import Instruction
-from lanewise.ir.nodes import Const, Unmodelled
+from lanewise.frontends.translation import Entry
+from lanewise.ir.nodes import Const
 from lanewise.ir.program import Dialect, Program
 
 _STAGES_WITH_WORKGROUPS = ("GLCompute", "Task", "Mesh")
 
 
-def lower(unit: Unit) -> list[Program]:
+def lower(unit: Unit) -> list[Entry]:
     for instruction, key in unit.declarations.refused:
         refuse_setting(unit, instruction, key)
     for instruction, operation in unit.declarations.unfolded:
         operation.site = operation.site or unit.lines.site(instruction)
-    programs = []
+    common, whole, entries = unit.problems, Problems(), []
+    unread = [Related(each.span, each.message) for each in unit.module.problems[:1]]
     for entry in unit.module.all(Op.EntryPoint):
-        stage = enumerant_name("ExecutionModel", entry.operands[0])
+        stage, program = enumerant_name("ExecutionModel", entry.operands[0]), None
+        unit.problems = Problems()
+        unit.problems.absorb(common)
         if stage == "Kernel":
             unit.problems.unread[unit.module.span(entry)] = "an OpenCL kernel"
         else:
-            programs.append(_program(unit, entry, stage))
-    return programs
+            program = _program(unit, entry, stage)
+        whole.absorb(unit.problems)
+        span = program.site.span if program else unit.module.span(entry)
+        reasons = unit.problems.reasons() + unread
+        entries.append(Entry(name=str(entry.operands[2]), span=span, program=program, reasons=reasons))
+    whole.absorb(common)
+    unit.problems = whole
+    return entries
 
 
-def _program(unit: Unit, entry: Instruction, stage: str) -> Program:
+def _program(unit: Unit, entry: Instruction, stage: str) -> Program | None:
     module, lines, function = unit.module, unit.lines, entry.operands[1]
     fixed = module.mode(function, Mode.SubgroupSize)
     subgroup_size = fixed.operands[2] if fixed and 0 < fixed.operands[2] <= 128 else unit.settings.default_subgroup_size
@@ -49,7 +60,8 @@ def _program(unit: Unit, entry: Instruction, stage: str) -> Program:
         what = str(problem) if isinstance(problem, Unfollowable) else "this instruction, which spirv-val may explain"
         if not module.problems and lo.instruction not in unit.faulty:
             unit.problems.give_up(module.span(lo.instruction), what, past_limit=isinstance(problem, TooLarge))
-        body = [Unmodelled(site=lo.site, what=what, anything=True, reported=True)]
+        return None
+    _ask_for_switches(lo)
     mode = module.mode(function, Mode.LocalSize, Mode.LocalSizeId)
     return Program(
         name=str(entry.operands[2]),
@@ -65,6 +77,17 @@ def _program(unit: Unit, entry: Instruction, stage: str) -> Program:
         workgroup_size_known=sides is not None,
         defaults={name: (lines.site(at), value) for name, (at, value) in unit.declarations.defaults.items()},
     )
+
+
+def _ask_for_switches(lo: Lowering) -> None:
+    """A default of 0 may have turned off all the shared memory that the module declares."""
+    unit, defaults = lo.unit, lo.unit.declarations.defaults
+    if lo.memory.shared or not any(each.operands[0] == Storage.Workgroup for each in unit.module.all(Op.Variable)):
+        return
+    for name, site in lo.decided.items():
+        if name in defaults and defaults[name][1] == 0:
+            clause = f"`{name}` defaults to 0, which turns off all shared memory: give its value with --set"
+            unit.problems.needs[Missing("set", name)] = site.span, clause
 
 
 def _workgroup_size(unit: Unit, entry: Instruction) -> list[Number] | None:

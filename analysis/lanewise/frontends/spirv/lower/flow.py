@@ -192,6 +192,8 @@ def _same(expr: Expr | None, constant: Const) -> bool:
 
 def _selection(lo: Lowering, source: Id, last: Instruction, merge: Id | None, exits: Exits) -> Id | None:
     selector = places.value(lo, last.operands[0])
+    for name in folding.defaults_of(selector.expr):
+        lo.decided.setdefault(name, lo.site)
     if last.opcode == Op.Switch:
         cases, default = _cases(lo, last, selector)
     elif selector.type is not BOOL:

@@ -110,7 +110,9 @@ def _host_input(lo: Lowering, instruction: Instruction, name: str, type: Type) -
 
 def _given(lo: Lowering, instruction: Instruction, name: str, type: Scalar) -> Const | None:
     values = lo.unit.settings.values
-    key = next((key for key in (name, name.partition(".")[2]) if key in values), None)
+    keys = [key for key in (name, name.partition(".")[2]) if key]
+    lo.declarations.asked.update(keys)
+    key = next((key for key in keys if key in values), None)
     if key is None:
         return None
     if (number := setting(values[key])) is None:

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from lanewise.config.settings import Settings
 from lanewise.frontends.cfamily import folding
-from lanewise.frontends.cfamily.problems import Problems
 from lanewise.frontends.cfamily.values import Value
+from lanewise.frontends.problems import Problems
 from lanewise.frontends.spirv.declarations import Declarations
 from lanewise.frontends.spirv.lines import Lines
 from lanewise.frontends.spirv.lower.functions import Function, written_once
@@ -107,6 +107,7 @@ class Lowering:
         self.globals: dict[Id, Operand] = dict(unit.declarations.constants)
         self.aliased: Region | None = None  # The shared blocks, which all begin at one address.
         self.declared: set[Id] = set()  # The matrix types seen so far.
+        self.decided: dict[str, Site] = {}  # Specialization constants whose defaults chose a branch, and where.
         self.left: set[Label] = set()  # The constructs that a `Leave` names.
         self.choice: Assign | None = None  # The latest branch that turned out to be an expression.
         self.temporaries: set[Variable] = set()  # They hold SSA values, so nothing changes them while they matter.

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from msgspec import Struct
+
 from lanewise.findings import Finding, Missing, Related, Severity
 from lanewise.ir.sites import Site
 from lanewise.source.spans import Span
@@ -10,6 +12,16 @@ MAX_NAMED = 8
 MAX_CLAUSES = 3
 MAX_EXPLAINED = 32
 SYNTAX_ERROR = "code that does not parse"
+
+
+class Clues(Struct, frozen=True):
+    """Why a name may be undefined."""
+
+    includes: list[tuple[Span, str]] = []  # Those that were not found.
+    switches_for: Callable[[str], list[str]] = lambda name: []  # The macros whose absence left out its declaration.
+
+
+NO_CLUES = Clues()
 
 
 class Problems:
@@ -32,43 +44,56 @@ class Problems:
     def give_up(self, span: Span, what: str, *, past_limit: bool = False) -> None:
         (self.past_limits if past_limit else self.unread).setdefault(span, what)
 
-    def findings(self, includes: list[tuple[Span, str]], switches_for: Callable[[str], list[str]]) -> list[Finding]:
-        """`includes` were not found, which matters only if names are left undefined."""
-        limits = {span: what if "limit" in what else f"{what} (a limit)" for span, what in self.past_limits.items()}
-        found = self._configuration_finding(includes, switches_for), self._reading_finding(), _unfollowed(limits, True)
+    def findings(self, clues: Clues = NO_CLUES) -> list[Finding]:
+        found = (
+            self._configuration_finding(clues),
+            _unfollowed(self.unread | self._unknown_code(), False),
+            _unfollowed(self._limits(), True),
+        )
         return [finding for finding in found if finding is not None]
 
-    def _configuration_finding(
-        self, includes: list[tuple[Span, str]], switches_for: Callable[[str], list[str]]
-    ) -> Finding | None:
-        clauses, missing = list(self.needs.values()), list(self.needs)
-        if self.undefined:
-            self.undefined |= self.calls  # Where macros are missing, these are likely to be more of them.
-            span = includes[0][0] if includes else next(iter(self.undefined.values())).span
-            for clause, settings in reversed(list(_remedies(list(self.undefined), includes, switches_for))):
-                clauses.insert(0, (span, clause))
-                missing = settings + missing
-        if not clauses:
+    def reasons(self, clues: Clues = NO_CLUES) -> list[Related]:
+        """What `findings` says, one place at a time."""
+        clauses = [(span, clause) for span, clause, _ in self._requests(clues)]
+        supply = "give the folder of its header with -I, or define it in a `prelude`"
+        clauses += [(span, f"could not follow {what}: {supply}") for span, what in self._unknown_code().items()]
+        for span, what in (self.unread | self._limits()).items():
+            remedy = ": correct it, or define the macros in it with -D" if what == SYNTAX_ERROR else ""
+            clauses.append((span, f"could not follow {what}{remedy}"))
+        return [Related(span, _sentence(clause)) for span, clause in dict.fromkeys(clauses)]
+
+    def _lacking(self) -> dict[str, Site]:
+        """Where macros are missing, the functions that are not declared are likely to be more of them."""
+        return self.undefined | self.calls if self.undefined else {}
+
+    def _requests(self, clues: Clues) -> Iterator[tuple[Span, str, list[Missing]]]:
+        if lacking := self._lacking():
+            span = clues.includes[0][0] if clues.includes else next(iter(lacking.values())).span
+            yield from ((span, clause, missing) for clause, missing in _remedies(list(lacking), clues))
+        yield from ((span, clause, [missing]) for missing, (span, clause) in self.needs.items())
+
+    def _configuration_finding(self, clues: Clues) -> Finding | None:
+        requests = list(self._requests(clues))
+        if not requests:
             return None
-        related = [Related(site.span, f"`{name}` is used here.") for name, site in self.undefined.items()]
-        related += [Related(span, _sentence(clause)) for span, clause in clauses if span != clauses[0][0]]
-        message = " ".join(map(_sentence, list(dict.fromkeys(clause for _, clause in clauses))[:MAX_CLAUSES]))
+        place = requests[0][0]
+        related = [Related(site.span, f"`{name}` is used here.") for name, site in self._lacking().items()]
+        related += [Related(span, _sentence(clause)) for span, clause, _ in requests if span != place]
+        message = " ".join(map(_sentence, list(dict.fromkeys(clause for _, clause, _ in requests))[:MAX_CLAUSES]))
+        missing = tuple([each for _, _, settings in requests for each in settings])
         return Finding(
-            "needs-configuration",
-            Severity.HINT,
-            message,
-            clauses[0][0],
-            tuple(related[:MAX_NAMED]),
-            missing=tuple(missing),
+            "needs-configuration", Severity.HINT, message, place, tuple(related[:MAX_NAMED]), missing=missing
         )
 
-    def _reading_finding(self) -> Finding | None:
-        for name, site in self.calls.items():
-            if name not in self.undefined:
-                self.unread[site.span] = f"the call to `{name}`"
+    def _unknown_code(self) -> dict[Span, str]:
+        calls = {} if self.undefined else self.calls
+        places = {site.span: f"the call to `{name}`" for name, site in calls.items()}
         if self.foreign:
-            self.unread[next(iter(self.foreign.values())).span] = f"the use of {listed(list(self.foreign))}"
-        return _unfollowed(self.unread, False)
+            places[next(iter(self.foreign.values())).span] = f"the use of {listed(list(self.foreign))}"
+        return places
+
+    def _limits(self) -> dict[Span, str]:
+        return {span: what if "limit" in what else f"{what} (a limit)" for span, what in self.past_limits.items()}
 
 
 def _unfollowed(places: dict[Span, str], past_limit: bool) -> Finding | None:
@@ -82,15 +107,13 @@ def _unfollowed(places: dict[Span, str], past_limit: bool) -> Finding | None:
     return Finding("incomplete-analysis", Severity.HINT, message, span, related, cause=cause, past_limit=past_limit)
 
 
-def _remedies(
-    names: list[str], includes: list[tuple[Span, str]], switches_for: Callable[[str], list[str]]
-) -> Iterator[tuple[str, list[Missing]]]:
-    if includes:
-        headers = [header for _, header in includes]
+def _remedies(names: list[str], clues: Clues) -> Iterator[tuple[str, list[Missing]]]:
+    if clues.includes:
+        headers = list(dict.fromkeys(header for _, header in clues.includes))
         clause = f"{_subject(names)} not defined: give the folder of {listed(headers)} with -I"
         yield clause, [Missing("include-dirs", header) for header in headers]
         return
-    switches = {name: switches_for(name) for name in names[:MAX_EXPLAINED]}
+    switches = {name: clues.switches_for(name) for name in names[:MAX_EXPLAINED]}
     if plain := [name for name in names if not switches.get(name)]:
         clause = f"{_subject(plain)} not defined: give {'it' if len(plain) == 1 else 'them'} with -D"
         yield f"{clause} or under `defines` in lanewise.toml", [Missing("defines", str(name)) for name in plain]

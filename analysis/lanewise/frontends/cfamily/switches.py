@@ -1,0 +1,97 @@
+"""Asks for the value of a switch that nobody set, where that leaves a kernel without what there is to check."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from lanewise.findings import Missing
+from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.problems import listed
+from lanewise.ir.nodes import Loop
+from lanewise.ir.program import Program
+from lanewise.ir.walk import walk
+from lanewise.source.scanning import code_in
+from lanewise.source.spans import Span
+
+_WORD = re.compile(r"[A-Za-z_]\w*")
+_LOOPS = frozenset({"for", "while"})
+
+
+def open_switches(unit: Unit) -> Iterator[tuple[Span, list[str]]]:
+    """What the preprocessor left out, with the undefined macros that could bring it in. `_X` is a compiler's own."""
+    expansion, undefined = unit.document.expansion, unit.request.settings.undefined
+    for span, tested in expansion.left_out():
+        names = [name for name in tested if name in expansion.undefined_conditions]
+        if names := [name for name in names if not name.startswith("_") and name not in undefined]:
+            yield span, names
+
+
+def ask_for_values(lo: Lowering, program: Program) -> None:
+    """A loop that a specialization constant's default ends at once is the rules' to find, in any language."""
+    zeros = _zero_macros(lo)
+    for loop in (each for each in program.dropped if each.test is not None and zeros):
+        assert loop.test is not None
+        if names := [word for word in _words(loop.test.span) if word in zeros]:
+            _ask(lo, loop.test.span, "defines", names, "defaults to 0, which turns off this loop")
+    pieces = list(_switched_off(lo, program, zeros))
+    shared = _shared_names(lo) if pieces else set()
+    for span, key, names, cause in pieces:
+        words = set(_words(span))
+        if shared.isdisjoint(words):
+            continue
+        if not lo.touches_shared and not lo.problems.undefined:
+            _ask(lo, span, key, names, f"{cause}, which turns off all shared memory")
+        elif not _LOOPS.isdisjoint(words) and not any(isinstance(node, Loop) for node in walk(program.body)):
+            _ask(lo, span, key, names, f"{cause}, which turns off the kernel's only loop")
+
+
+def _ask(lo: Lowering, span: Span, key: str, names: list[str], effect: str) -> None:
+    how = f"-D, or set `defines.{names[0]} = false` if your build has none" if "not defined" in effect else "-D"
+    clause = f"{listed(names[:1])} {effect}: give its value with {'--set' if key == 'set' else how}"
+    start = span.start + len(span.text) - len(span.text.lstrip())
+    line = Span(span.file, start, start + len(span.text.lstrip().partition("\n")[0].rstrip()))
+    for name in names:
+        lo.problems.needs.setdefault(Missing(key, name), (line, clause))
+
+
+def _switched_off(lo: Lowering, program: Program, zeros: set[str]) -> Iterator[tuple[Span, str, list[str], str]]:
+    """The kernel's code that is off for want of a value, with the key and the names that would give one."""
+    for each in program.dropped:
+        if each.test is None and (names := program.zero_defaults(each.defaults)):
+            yield each.site.span, "set", names, "defaults to 0"
+    expansion = lo.document.expansion
+    if not expansion.inactive:
+        return
+    extents = [routine.site.span for routine in program.routines]
+    undefined = dict(open_switches(lo.unit))
+    for span, tested in expansion.left_out():
+        names = undefined.get(span) or [name for name in tested if name in zeros]
+        if names and any(extent.holds(span) for extent in extents):
+            yield span, "defines", names, "is not defined" if span in undefined else "defaults to 0"
+
+
+def _zero_macros(lo: Lowering) -> set[str]:
+    """Those that `#ifndef` gives the value 0."""
+    expansion = lo.document.expansion
+    return {name for name in expansion.overridable if name in expansion.macros and expansion.macros[name].body == "0"}
+
+
+def _shared_names(lo: Lowering) -> set[str]:
+    """The qualifier and what it declares, in the text that was left out too."""
+    mark = lo.language.shared_mark
+    left_out = (span for span in lo.document.expansion.inactive if mark in span.text)
+    names = {mark}
+    for tokens in (lo.document.source.tokens, *[re.findall(r"\w+|\S", code_in(span)) for span in left_out]):
+        for start in (at for at, token in enumerate(tokens) if token == mark):
+            depth = 0
+            for name, after in pairwise(tokens[start : start + 64]):
+                depth += (name in ("[", "(", "<")) - (name in ("]", ")", ">"))
+                if not depth and after in ("[", ";", ",") and name.isidentifier():
+                    names.add(name)
+                if after == ";":
+                    break
+    return names
+
+
+def _words(span: Span) -> list[str]:
+    return _WORD.findall(code_in(span))

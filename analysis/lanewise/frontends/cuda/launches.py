@@ -1,0 +1,118 @@
+"""Lowers the ways to launch a kernel. Each becomes an `Operation`, for the host's evaluation to reach."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from msgspec import Struct
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import (
+    calls,
+    conversions,
+    expressions,
+    intrinsics,
+    places,
+    pointers,
+    projections,
+    templates,
+    typenames,
+)
+from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.scopes import Closure, Function, Scope
+from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.syntax import Unreadable, field
+from lanewise.frontends.cfamily.values import NOTHING, ZERO, Operand, Value
+from lanewise.frontends.cuda import types
+from lanewise.ir.nodes import Conditional, Expr, Opaque
+from lanewise.ir.sites import Site
+from lanewise.ir.types import U64, Pointer, Record, Scalar, Type
+
+LAUNCHERS = frozenset({"cudaLaunchKernel", "cudaLaunchKernelEx", "cudaLaunchCooperativeKernel"})
+_SIZES: tuple[Type, ...] = (types.DIM3, types.DIM3, U64)
+
+
+class LaunchSite(Struct, eq=False):
+    """The subject of an `Operation` whose operands are the kernel, grid, block, shared bytes and arguments."""
+
+    call: Call
+    site: Site
+    block: Site | None
+    shared: Site | None
+
+
+class Launch(Struct, eq=False):
+    site: LaunchSite
+    kernel: Function
+    scope: Scope  # Binds its template parameters.
+    grid: Expr
+    block: Expr
+    shared: Expr
+    arguments: list[Expr]
+    facts: list[Expr]  # Conditions that hold when it is reached.
+    definitions: Mapping[str, Conditional]  # Of the symbols that branches choose.
+    callee: Expr  # The pointer to the kernel.
+    is_guess: bool = False  # It is in a template that nothing here instantiates.
+    is_cut_short: bool = False  # The host has more ways to choose its block than were tried.
+
+
+def launch(lo: Lowering, node: Node) -> Value:
+    """`kernel<<<grid, block, shared>>>(arguments)`."""
+    callee, written = field(node, "function"), node.children[1].named_children
+    if not lo.is_host:
+        return NOTHING  # Another grid has its own shared memory.
+    arguments, nodes = expressions.arguments(lo, field(node, "arguments"))
+    sizes = [conversions.initial_value(lo, type, item).expr for type, item in zip(_SIZES, written, strict=False)]
+    _emit(lo, expressions.operand(lo, callee), sizes, written, Call(lo.word(callee), node, arguments, nodes))
+    return NOTHING
+
+
+def launch_by_call(lo: Lowering, made: Call) -> Value:
+    """`cudaLaunchKernelEx(&configuration, kernel, ...)`, and `cudaLaunchKernel(kernel, grid, block, array, shared)`."""
+    if made.name.endswith("Ex"):
+        made.need(2)
+        configuration = pointers.dereference(lo, intrinsics.value_at(lo, made, 0))
+        fields = [
+            projections.member(lo, configuration, part.name, made.node) for part in types.LAUNCH_CONFIGURATION.fields
+        ]
+        sizes = [places.load(lo, part, made.node).expr for part in fields[:3]]
+        _emit(lo, made.arguments[1], sizes, [], Call(made.name, made.node, made.arguments[2:], made.nodes[2:]))
+        return NOTHING
+    positions = [at for at in (1, 2, 4) if at < len(made.arguments)]
+    sizes = [intrinsics.value_at(lo, made, at, type).expr for at, type in zip(positions, _SIZES, strict=False)]
+    made.need(3)
+    _emit(lo, made.arguments[0], sizes, [made.nodes[at] for at in positions], Call(made.name, made.node, [], []))
+    return NOTHING
+
+
+def _emit(lo: Lowering, callee: Operand, sizes: list[Expr], written: list[Node], made: Call) -> None:
+    """`sizes` are the grid, the block and perhaps the shared bytes."""
+    if len(sizes) < 2:
+        raise Unreadable
+    given = [places.load(lo, argument, node) for argument, node in zip(made.arguments, made.nodes, strict=True)]
+    numbers = [value.expr if isinstance(value.type, (Scalar, Record, Pointer)) else Opaque((), "") for value in given]
+    block, shared = (lo.site(written[at]) if at < len(written) else None for at in (1, 2))
+    kernel = places.load(lo, callee, made.node).expr
+    lo.operation(made.node, LaunchSite(made, lo.site(made.node), block, shared), kernel, *[*sizes, ZERO][:3], *numbers)
+
+
+def is_marked(unit: Unit, function: Function) -> bool:
+    return "__global__" in typenames.qualifiers(unit.document, function.node)
+
+
+def instantiated(lo: Lowering, closure: Closure, made: Call | None) -> Iterator[tuple[Function, Scope]]:
+    """The kernel that a name means, with as many of its template parameters bound as can be told."""
+    defined = tuple([each for each in closure.functions if each.body is not None])
+    functions = tuple([each for each in defined if is_marked(lo.unit, each)]) or defined
+    if made is not None:
+        made.template = closure.arguments
+        with suppress(Unreadable):
+            if (match := calls.choose(lo, functions, made)) is not None:
+                yield match.function, match.scope
+                return
+    fitting = [each for each in functions if made is not None and len(each.parameters) == len(made.arguments)]
+    for function in (fitting or functions)[-1:]:
+        scope = None
+        with suppress(Unreadable):
+            if function.template is not None:
+                scope = templates.bind(lo, function.template, function.scope, closure.arguments or (), {}, partly=True)
+        yield function, scope or function.scope

@@ -1,0 +1,36 @@
+"""A name is given a value with `set`, and no kernel that the setting applies to has that name.
+
+## Why it matters
+A misspelt name leaves the real constant at its default, so another kernel is checked than the one that you build.
+
+## Example
+```glsl
+#version 450
+// lanewise: set LANSE=64
+layout(constant_id = 0) const uint LANES = 32;
+layout(local_size_x_id = 0) in;
+shared uint values[LANES];
+void main() {
+    values[gl_LocalInvocationIndex] = 0;
+}
+```
+Use the name that the finding suggests:
+```glsl
+#version 450
+// lanewise: set LANES=64
+layout(constant_id = 0) const uint LANES = 32;
+layout(local_size_x_id = 0) in;
+shared uint values[LANES];
+void main() {
+    values[gl_LocalInvocationIndex] = 0;
+}
+```
+
+## Limits
+A comment applies to its file, and `--set` to all the files of the run. A name in `lanewise.toml` is judged only by a
+run of `check` that covers every file that it applies to. A name counts as used if it stands in code that the
+preprocessor left out, or anywhere in a file whose kernels could not be followed whole.
+
+## Source
+None: this is about lanewise itself.
+"""

@@ -1,0 +1,74 @@
+"""Judges the names that `--set` and lanewise.toml give, once all the files that they apply to are checked."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from lanewise.config.document import Section
+from lanewise.engine.unused_settings import RULE, complaint
+from lanewise.findings import Severity
+from lanewise.source.spans import Span
+from lanewise_server.cli.report import Diagnostic, FileReport, Place
+from lanewise_server.cli.selection import Selection
+
+if TYPE_CHECKING:
+    from lanewise.config.project import Project
+
+
+def add_unused_settings(files: list[FileReport], selection: Selection) -> None:
+    """Each finding goes to the first file with a kernel that its setting applies to."""
+    if not any(file.usage.lacking for file in files):
+        return
+    for name in selection.overrides.options.set:
+        if message := complaint(name, [file.usage for file in files]):
+            owner = next(file for file in files if file.usage.has_kernels)
+            _add(owner, selection, message, owner.statuses[0].place)
+    for (project, section), users in _sections(files, selection):
+        for name in _names(section, selection.overrides.variant):
+            message = complaint(name, [file.usage for file in users])
+            if message and name not in selection.overrides.options.set and _covers(selection, files, project, section):
+                owner = next(file for file in users if file.usage.has_kernels)
+                _add(owner, selection, message, Place.of(_key(project, section, name)))
+
+
+def _add(file: FileReport, selection: Selection, message: str, place: Place) -> None:
+    resolution = selection.job(file.path).resolution
+    if RULE in resolution.rules:
+        file.diagnostics.append(
+            Diagnostic(RULE, resolution.severities.get(RULE, Severity.ERROR), message, message, place)
+        )
+
+
+def _sections(
+    files: list[FileReport], selection: Selection
+) -> Iterator[tuple[tuple["Project", Section], list[FileReport]]]:
+    found: dict[int, tuple[tuple[Project, Section], list[FileReport]]] = {}
+    for file in files:
+        if (project := selection.project(file.path)) is not None:
+            for section in project.sections(file.path):
+                found.setdefault(id(section), ((project, section), []))[1].append(file)
+    return iter(found.values())
+
+
+def _names(section: Section, variant: str | None) -> list[str]:
+    """A run of one variant cannot speak for what the others share with it."""
+    layers = [each for name, each in section.variants.items() if variant in (None, name)]
+    layers += [section] if variant is None else []
+    return list(dict.fromkeys(name for layer in layers for name in (*layer.set, *layer.matrix.set)))
+
+
+def _covers(selection: Selection, files: list[FileReport], project: "Project", section: Section) -> bool:
+    read = {path for file in files for path in file.sources}
+    others = (path for path in selection.sources_of(project) if path not in read)
+    return not any(each is section for path in others for each in project.sections(path))
+
+
+def _key(project: "Project", section: Section, name: str) -> Span:
+    """Where the name is written as a key, in or after the section's own table."""
+    file = project.file
+    tables = [match.end() for match in re.finditer(r"(?m)^\s*\[\[\s*files\s*]]", file.text)]
+    entries = zip(tables, project.document.files, strict=False)
+    start = next((at for at, entry in entries if entry.match == getattr(section, "match", None)), 0)
+    key = re.compile(rf"""(?m)^[^#\n]*?(?<![\w-])({re.escape(name)})["']?\s*=""")
+    match = key.search(file.text, start) or key.search(file.text)
+    return Span(file, *match.span(1)) if match else Span(file, 0, 0)
