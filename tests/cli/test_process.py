@@ -28,7 +28,7 @@ BOMBS = {
     + "".join(f"#define M{n + 1} M{n} M{n}\n" for n in range(50))
     + "void main() { s[M50 1] = 0; }",
     "include cycle": SHARED + '#include "a.comp"\n#include "a.comp"\nvoid main() { s[0] = 0; }',
-    "endless loop": SHARED + "void main() { for (uint i = 0; ; i++) { s[gl_LocalInvocationIndex] = i; barrier(); } }",
+    "long loop": SHARED + "void main() { for (uint i = 1; i != 0; i = i * 69069 + 2) s[gl_LocalInvocationIndex] = i; }",
     "billion elements": HEAD
     + "shared float s[1000000000];\nvoid main() { s[gl_LocalInvocationIndex] = s[999999999]; }",
     "nested brackets": SHARED + "void main() { s[" + "(" * 10_000 + "0" + ")" * 10_000 + "] = 0; }",
@@ -81,6 +81,6 @@ def test_a_bomb_meets_a_named_limit_within_two_gigabytes(write, name):
     write("a.comp", BOMBS[name])
     limited = ["sh", "-c", 'ulimit -v 2097152 && exec "$@"', "sh"]
     result = subprocess.run([*limited, *COMMAND, "check", "--output-format", "json"], capture_output=True, timeout=120)
-    assert result.returncode == (0 if name == "endless loop" else 2), result.stderr  # A budget refuses no file.
+    assert result.returncode == (0 if name == "long loop" else 2), result.stderr  # A budget refuses no file.
     findings = json.loads(result.stdout)["findings"]
     assert any(each["rule"] == "incomplete-analysis" and "limit" in each["message"] for each in findings), findings

@@ -22,7 +22,7 @@ def test_suppression_silences_the_finding_and_keeps_the_line_ends(client, shader
 def test_fix_all_is_worked_out_only_when_it_is_chosen(shader):
     with CheckingClient([], {"textDocument": {"codeAction": {"resolveSupport": {"properties": ["edit"]}}}}) as client:
         client.open(shader, TWO_RACES)
-        assert codes(client.diagnostics(shader)) == ["missing-barrier"] * 2
+        assert codes(client.diagnostics(shader)) == ["missing-barrier"]
         (action,) = client.actions(shader, EVERYTHING, only=["source.fixAll"])
         assert "edit" not in action
         client.change(shader, edited(TWO_RACES, client.request("codeAction/resolve", action)["edit"]))

@@ -280,7 +280,7 @@ def test_lanes_under_one_test_on_data_may_all_pass_it():
             if (data[tid] > 0.0) {
                 best += 1;
                 s[tid] = 1;
-                data[tid] = s[tid ^ 32]; // warning missing-barrier: data that lets the lanes in
+                data[tid] = s[tid ^ 32]; // warning missing-barrier: particular data
             }
         }"""))  # fmt: skip
 
@@ -328,7 +328,7 @@ def test_a_flag_must_be_cleared_before_any_lane_may_raise_it():
         shared uint found;
         void main() {
             if (tid == 0) found = 0;
-            if (data[tid] > 0) found = 1; // warning missing-barrier: data that lets the lanes in
+            if (data[tid] > 0) found = 1; // warning missing-barrier: particular data
             barrier();
             data[tid] = found;
         }"""))  # fmt: skip

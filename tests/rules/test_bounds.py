@@ -116,7 +116,7 @@ def test_a_loop_that_an_argument_bounds_overruns_only_if_it_is_large():
     source = glsl(32, """
         shared float s[128];
         void main() {
-            for (uint i = tid; i < p.n; i += 32) s[i] = 1; // warning out-of-bounds: `p.n` to be large enough
+            for (uint i = tid; i < p.n; i += 32) s[i] = 1; // hint out-of-bounds: `p.n` is at most 128
         }""")  # fmt: skip
     check(source)
     assert analyse(source, assume=("p.n <= 128",))[1].findings == []
@@ -190,8 +190,8 @@ def test_bounds_that_data_sets_give_no_fault():
             if (tid + 32 < uint(p.scale) * 16) s[tid + 32] = 1; // hint out-of-bounds: may well rule
             uint used = 0;
             if (tid != 0) return;
-            for (uint depth = 1; depth > 0; --depth) {
-                if (ids[used] > 1) { stack[used++] = 1; ++depth; } // hint out-of-bounds: may well rule
+            for (uint depth = 1; depth > 0; --depth) { // hint incomplete-analysis: where this loop ends
+                if (ids[used] > 1) { stack[used++] = 1; ++depth; } // hint out-of-bounds: the data keeps
             }
         }"""))  # fmt: skip
 

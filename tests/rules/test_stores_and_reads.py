@@ -109,7 +109,7 @@ def test_a_round_value_is_not_typical_of_a_mode_or_a_lane_number():
         void main() {
             if (tid == p.k) pivot = 1;
             barrier();
-            data[tid] = pivot; // hint uninitialized-read: particular values of `p.k`
+            data[tid] = pivot; // hint uninitialized-read: pick a lane
         }"""))  # fmt: skip
 
 

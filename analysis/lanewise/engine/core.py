@@ -9,6 +9,8 @@ from msgspec import Struct, structs
 from lanewise.config.settings import Settings
 from lanewise.engine.analysis import Analysis, Variant, count_accesses, merge
 from lanewise.engine.comments import suppressions, values_set
+from lanewise.explore.coverage import outline
+from lanewise.explore.explorer import explore
 from lanewise.findings import Finding, Severity
 from lanewise.frontends.dispatch import symbols, translate
 from lanewise.frontends.translation import Request, Symbol, Translation
@@ -17,7 +19,6 @@ from lanewise.ir.program import Program
 from lanewise.rules import registry
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.needs_configuration import placeholders
-from lanewise.simulate.explore import outline, simulate
 from lanewise.simulate.machine import Cancelled
 from lanewise.simulate.relevance import Relevance
 from lanewise.simulate.trace import Executed
@@ -136,7 +137,7 @@ def _kernel(
         return kernel, iter(())
     if not 0 < program.lanes <= MAX_LANES:
         return kernel, registry.check(kernel, ["workgroup-size"])
-    kernel = Kernel(simulate(relevance, cancelled), settings.target, translation.sources, inactive)
+    kernel = Kernel(explore(relevance, cancelled), settings.target, translation.sources, inactive)
     findings = registry.check(kernel)
     if translation.missing_definitions and program.defaults:
         # Nobody has configured this shader, so its defaults are not to be believed either.

@@ -40,3 +40,12 @@ class Context(Struct, frozen=True, eq=False):
     parent: "Context | None"
     kind: Literal["simple", "block", "branch", "loop"] = "simple"
     in_braces: bool = True  # False: it is the bare body of an `if` or a loop, so nothing can be put beside it.
+
+
+def chain(context: Context | None) -> list[Context]:
+    """The statements around a place, outermost first."""
+    statements = []
+    while context is not None:
+        statements.append(context)
+        context = context.parent
+    return statements[::-1]

@@ -4,10 +4,10 @@ from typing import cast
 
 from msgspec import Struct
 
+from lanewise.explore.coverage import Simulation
 from lanewise.hardware.targets import Api, Target
 from lanewise.ir.nodes import Region
 from lanewise.ir.program import Program
-from lanewise.simulate.trace import Simulation
 
 DIRECT3D_BYTES = 32768
 

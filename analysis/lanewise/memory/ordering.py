@@ -12,7 +12,7 @@ from lanewise.memory.footprints import Folds, Footprints, as_bits, lowest
 from lanewise.memory.phases import in_phases
 from lanewise.memory.scatter import BlindRace, blind_races, blind_reads
 from lanewise.simulate.lanes import Known, active, spread
-from lanewise.simulate.trace import Arrival, Copies, Gap, Idle, Overrun, Run, Scatter, Touch
+from lanewise.simulate.trace import Arrival, Copies, Event, Gap, Idle, Overrun, Scatter, Touch
 
 # Of one access with an earlier one, in all runs of a kernel. Where their bytes overlap, it costs more.
 MANY_RIVALS = 32
@@ -43,7 +43,6 @@ class Unwritten(Struct, frozen=True):
 
 
 class Hazards(Struct):
-    run: Run
     divergent: list[Arrival]
     unpaired: Arrival | None = None  # A barrier that meets one in another arm, which we do not follow.
     exhausted: Touch | None = None  # Races were not looked for from here on.
@@ -93,10 +92,10 @@ class Ordering:
         members = (subgroup_lanes(number, program) for number in range(-(-program.lanes // program.subgroup_size)))
         self._subgroups = [(1 << lanes.stop) - (1 << lanes.start) for lanes in members]
 
-    def hazards(self, run: Run, spoiled: set[Touch]) -> Hazards:
+    def hazards(self, events: list[Event], spoiled: set[Touch]) -> Hazards:
         """`spoiled`: touches that are at fault in themselves, so that what follows from them is not news."""
-        phased = in_phases(run.events, self.program)
-        self.found = found = Hazards(run, phased.divergent)
+        phased = in_phases(events, self.program)
+        self.found = found = Hazards(phased.divergent)
         self.memories: dict[Region, _Memory] = {}
         self.flights: list[_Flight] = []
         self.barriers: dict[tuple[Scope, int], int] = {}  # Of part of the workgroup: their lanes' latest time.

@@ -15,6 +15,7 @@ from lanewise.queries.subjects import innermost, shown_subjects
 from lanewise.queries.view import Checked, View
 from lanewise.queries.workspace import Workspace
 from lanewise.simulate.lanes import Known, spread
+from lanewise.simulate.terms import Origin
 from lanewise.simulate.trace import Executed
 from lanewise.source.macros import Macro
 from lanewise.source.spans import Span
@@ -165,7 +166,9 @@ def _explain_probe(checked: Checked, probed: Probed) -> Document:
 
 
 def _dependent(execution: Executed, lanes: int) -> str:
-    origin, sample = execution.origins[0] or "data", execution.samples[0]
+    inputs, sample = sorted(execution.origins[0], key=lambda source: source.name), execution.samples[0]
+    data = [source for source in inputs if source.origin is Origin.DATA]
+    origin = ", ".join(source.name for source in data[:1] or inputs) or "several values"
     if sample is None:
         return f"Not known: it depends on {origin}."
     if isinstance(sample, int):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from lanewise.findings import Basis, Fix, Outcome, Proposal
 from lanewise.ir.nodes import Access, Assign, Barrier, Declare, If, Unmodelled
-from lanewise.ir.sites import Context
+from lanewise.ir.sites import Context, chain
 from lanewise.ir.types import Scope
 from lanewise.ir.uniformity import Gate, Spread, Uniformity
 from lanewise.rules.insertion import insert_after, insert_before
@@ -35,15 +35,6 @@ def barriers_between(kernel: Kernel, earlier: Access, later: Access, narrow: boo
         fixes += [insert_before(context, statement, floors) for context in places if not context.in_braces][-2:]
         for fix in dict.fromkeys(fixes):
             yield Proposal(fix, Basis.CONTROL_FLOW, _review, "barrier", "barrier", _lines_between(before, inner, fix))
-
-
-def chain(context: Context | None) -> list[Context]:
-    """The statements around a place, outermost first."""
-    statements = []
-    while context is not None:
-        statements.append(context)
-        context = context.parent
-    return statements[::-1]
 
 
 def parting(earlier: Access, later: Access) -> tuple[list[Context], list[Context]]:

@@ -52,7 +52,8 @@ HLSL proposals 0029, 0031 and 0035; GL_NV_cooperative_vector; Slang's `CoopVec`.
 
 from collections.abc import Iterator
 
-from lanewise.findings import Finding, Severity
+from lanewise.findings import Finding
+from lanewise.rules.grading import Avoidable
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.vectors.layouts import advice, layout_finding, objection_to
 from lanewise.rules.vectors.uses import uses
@@ -63,5 +64,5 @@ RULE = "coopvec-non-optimal-matrix-layout"
 def check(kernel: Kernel) -> Iterator[Finding]:
     for use in uses(kernel):
         if use.layout is not None and not use.layout.optimal and not objection_to(use):
-            message = f"The matrix is in `{use.layout_name}`, not an optimal layout. {advice(use)}{use.claim.proviso}"
-            yield layout_finding(use, RULE, Severity.WARNING, message)
+            message = f"The matrix is in `{use.layout_name}`, not an optimal layout. {advice(use)}"
+            yield layout_finding(use, RULE, [*use.premises, Avoidable()], message)

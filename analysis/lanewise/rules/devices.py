@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 
-from lanewise.findings import Finding, Related, Severity
+from lanewise.findings import Finding, Related
 from lanewise.hardware.targets import Target, known_targets
 from lanewise.ir.nodes import Access, Operation, TensorTile, Tile
 from lanewise.ir.operations import MatrixDeclared, MatrixOp
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Matrix
-from lanewise.rules.claims import claim_with
+from lanewise.rules import witnesses
+from lanewise.rules.grading import Avoidable, graded
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.wording import sentence
 
@@ -37,10 +38,9 @@ def limit_finding(
     related: Iterable[Related] = (),
     cause: Hashable = None,
 ) -> Finding:
-    """An error, unless it rests on an estimate, on the host, or on specialization constants at their defaults."""
-    claim = claim_with(kernel, defaults)
-    severity = claim.severity if certain else Severity.WARNING
-    return Finding(rule, severity, f"{sentence(message)}.{claim.proviso}", site.span, tuple(related), cause=cause)
+    """`certain`: it rests neither on an estimate nor on the host."""
+    premises = [*witnesses.defaults(kernel, defaults), *[Avoidable()] * (not certain)]
+    return graded(rule, f"{sentence(message)}.", site.span, premises, related=related, cause=cause)
 
 
 def _mentions(kernel: Kernel) -> Iterator[tuple[Matrix, Site]]:

@@ -40,9 +40,10 @@ GL_NV_cooperative_matrix2.
 from collections.abc import Iterator
 from functools import partial
 
-from lanewise.findings import Finding, Fix, Proposal, Severity
+from lanewise.findings import Finding, Fix, Proposal
 from lanewise.ir.operations import DiscardedResult
 from lanewise.ir.sites import Site
+from lanewise.rules.grading import graded
 from lanewise.rules.kernel import Kernel
 from lanewise.source.spans import Edit, Span
 
@@ -53,7 +54,7 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         assert isinstance(call, DiscardedResult)
         message = f"`{call.function}` returns a changed copy, which is dropped here, so the call does nothing."
         propose = partial(_assign_back, node.site, call.original)
-        yield Finding("discarded-result", Severity.ERROR, message, node.site.span, propose=propose)
+        yield graded("discarded-result", message, node.site.span, propose=propose)
 
 
 def _assign_back(call: Site, original: Site | None) -> Iterator[Proposal]:

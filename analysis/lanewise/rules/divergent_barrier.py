@@ -35,27 +35,37 @@ The SPIR-V specification, `OpControlBarrier`; GL_KHR_shader_subgroup; the PTX IS
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 from lanewise.findings import Finding
-from lanewise.rules.claims import claim_for
+from lanewise.ir.nodes import Node
+from lanewise.rules.circumstances import fault
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.witnesses import witness
 from lanewise.simulate.lanes import spread
 from lanewise.simulate.trace import Arrival, Run
 
+RULE = "divergent-barrier"
+
 
 def check(kernel: Kernel) -> Iterator[Finding]:
-    # Once lanes are lost, every later barrier misses them too: the first of each run is the cause.
-    by_mask: dict[object, dict[Run, Arrival]] = {}
-    for hazards in kernel.hazards:
-        firsts = {arrival.mask: arrival for arrival in reversed(hazards.divergent)}
-        for arrival in reversed(firsts.values()) if hazards.run.round else hazards.divergent[:1]:
-            by_mask.setdefault(arrival.node, {}).setdefault(hazards.run, arrival)
-    for by_run in by_mask.values():
-        arrival = by_run[max(by_run, key=lambda run: run.plainness)]
-        claim = claim_for(kernel, [arrival.node], list(by_run))
-        present = spread(arrival.mask, kernel.program.lanes)
+    for node in dict.fromkeys(node for run in kernel.simulation.runs for node in kernel.once(_causes, run)):
+        found = witness(kernel, partial(_find, kernel, node), lambda arrival: [arrival.node])
+        present = spread(found.found.mask, kernel.program.lanes)
         message = (
             f"Only {present.sum()} of the workgroup's {len(present)} lanes reach this barrier: "
-            f"lane {present.argmax()} does and lane {present.argmin()} does not.{claim.proviso}"
+            f"lane {present.argmax()} does and lane {present.argmin()} does not."
         )
-        yield Finding("divergent-barrier", claim.severity, message, arrival.node.site.span)
+        yield fault(kernel, RULE, message, [node], found.premises)
+
+
+def _causes(kernel: Kernel, run: Run) -> dict[Node, Arrival]:
+    """Once lanes are lost, every later barrier misses them too. Where inputs lost them, even others seem to be."""
+    divergent = kernel.hazards_of(run).divergent
+    firsts = {arrival.mask: arrival for arrival in reversed(divergent)}
+    arrivals = reversed(firsts.values()) if run.world is run.world.base else divergent[:1]
+    return {arrival.node: arrival for arrival in arrivals}
+
+
+def _find(kernel: Kernel, node: Node, run: Run) -> Arrival | None:
+    return kernel.once(_causes, run).get(node)

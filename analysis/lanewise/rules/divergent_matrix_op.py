@@ -50,52 +50,62 @@ from lanewise.findings import Finding
 from lanewise.ir.nodes import Access, Operation, Tile
 from lanewise.ir.types import Scope
 from lanewise.memory.uniformity import Divergence, divergence
-from lanewise.rules.claims import claim_for_events
+from lanewise.rules.circumstances import fault
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.witnesses import witness_among
 from lanewise.rules.wording import scope_noun
 from lanewise.simulate.geometry import scope_of, scope_width
 from lanewise.simulate.lanes import spread
-from lanewise.simulate.trace import Event, Executed, Touch
+from lanewise.simulate.trace import Executed, Touch
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
-    program = kernel.program
-    faults: dict[Event, Divergence] = dict(kernel.divergences.items())
-    for node, executions in kernel.simulation.executions.items():
-        if isinstance(node, Operation) and node.scope is not Scope.LANE:
-            width = scope_width(node.scope, program)
-            found = {each: divergence(each.mask, each.samples, width, program.lanes) for each in executions}
-            faults |= {each: fault for each, fault in found.items() if fault}
-    if not faults:
+    simulation = kernel.simulation
+    matrices = (each for node, touches in simulation.touches.items() if node.shape for each in touches)
+    operations = (each for executions in simulation.executions.values() for each in executions)
+    if not any(kernel.once(_divergence, event) for event in (*matrices, *operations)):
         return
-    by_node: dict[Access | Operation, list[Event]] = {}
     # Lanes that are missing at one operation are missing at the next for the same reason.
     explained = {arrival.mask for hazards in kernel.hazards for arrival in hazards.divergent}
-    for run in kernel.simulation.runs:
+    nodes: dict[Access | Operation, None] = {}
+    for run in simulation.runs:
         lost = False
-        for event in dict.fromkeys(each for each in (*run.events, *run.samples) if each in faults):
-            assert isinstance(event, Touch | Executed)
-            if faults[event].argument is None:
-                if event.node not in by_node and (event.mask in explained or (lost and not run.round)):
+        for event in dict.fromkeys(each for each in (*run.events, *run.samples) if isinstance(each, Touch | Executed)):
+            if (found := kernel.once(_divergence, event)) is None:
+                continue
+            if found.argument is None:
+                if event.node not in nodes and (event.mask in explained or (lost and run.world is not run.world.base)):
                     continue
                 explained.add(event.mask)
                 lost = True
-            by_node.setdefault(event.node, []).append(event)
-    for site, events in by_node.items():
-        event, claim = claim_for_events(kernel, site, events)
-        assert isinstance(event, Touch | Executed)
-        message = _describe(kernel, event, faults[event]) + claim.proviso
-        yield Finding("divergent-matrix-op", claim.severity, message, site.site.span)
+            nodes[event.node] = None
+    for node in nodes:
+        shown = witness_among(kernel, node, lambda event: kernel.once(_divergence, event))
+        how = kernel.once(_divergence, shown.found)
+        assert how is not None
+        message = _describe(kernel, shown.found, how)
+        yield fault(kernel, "divergent-matrix-op", message, [node], shown.premises, by_subgroup=True)
 
 
-def _describe(kernel: Kernel, event: Touch | Executed, fault: Divergence) -> str:
-    program, (first, second) = kernel.program, fault.lanes
+def _divergence(kernel: Kernel, event: Touch | Executed) -> Divergence | None:
+    if isinstance(event, Touch):
+        return kernel.divergence(event)
+    scope, program = event.node.scope, kernel.program
+    return (
+        None
+        if scope is Scope.LANE
+        else divergence(event.mask, event.samples, scope_width(scope, program), program.lanes)
+    )
+
+
+def _describe(kernel: Kernel, event: Touch | Executed, how: Divergence) -> str:
+    program, (first, second) = kernel.program, how.lanes
     scope = scope_noun(scope_of(event.node) if isinstance(event, Touch) else event.node.scope, program)
-    if fault.argument is None:
+    if how.argument is None:
         return f"Lane {first} makes this matrix operation and lane {second} does not; its whole {scope} must."
     if isinstance(event, Executed):
         return f"Lanes {first} and {second} pass different values; all lanes of the {scope} must pass the same."
-    name, value = (("offset", event.address), ("stride", event.stride))[fault.argument]
+    name, value = (("offset", event.address), ("stride", event.stride))[how.argument]
     bits = event.node.shape.unit if isinstance(event.node.shape, Tile) else 8 * max(event.node.type.size, 1)
     values = spread(value, program.lanes) * 8 // bits
     return (

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lanewise.explore.coverage import Simulation
 from lanewise.findings import Fix, Outcome
 from lanewise.hardware.requests import Ints
 from lanewise.ir import nodes as ir
@@ -11,7 +12,7 @@ from lanewise.ir.walk import children
 from lanewise.rules.kernel import Kernel
 from lanewise.simulate.geometry import run_bytes, runs
 from lanewise.simulate.touches import MAX_SHARED_BYTES
-from lanewise.simulate.trace import Event, Run, Simulation, Touch
+from lanewise.simulate.trace import Event, Run, Touch
 
 
 def equivalent(outcome: Outcome) -> bool:

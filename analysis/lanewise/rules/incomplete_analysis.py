@@ -34,9 +34,9 @@ None: this is about lanewise itself.
 
 from collections.abc import Iterator
 
-from lanewise.findings import Finding, Related, Severity
-from lanewise.ir.nodes import Unmodelled
+from lanewise.findings import Finding, Related
 from lanewise.memory.ordering import MAX_COMPARISONS
+from lanewise.rules.grading import Notice, graded
 from lanewise.rules.kernel import Kernel
 from lanewise.source.spans import Span
 
@@ -48,10 +48,9 @@ def check(kernel: Kernel) -> Iterator[Finding]:
     simulation = kernel.simulation
     places: dict[str, list[Span]] = {}
     refusals: set[str] = set()
-    for site, limit in simulation.limits:
-        places.setdefault(f"The analysis stopped here, at its limit of {limit}.", []).append(site.span)
+    for shortfall in simulation.shortfalls:
+        places.setdefault(shortfall.text, []).append(shortfall.site.span)
     for node in simulation.unmodelled:
-        assert isinstance(node, Unmodelled)
         if not node.reported:
             effect = "races in this kernel are" if node.synchronizes else "what it does to shared memory is"
             places.setdefault(f"We do not model {node.what}, so {effect} not checked.", []).append(node.site.span)
@@ -64,7 +63,7 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         places.setdefault(message, []).append(barrier.node.site.span)
     for access in simulation.shared_accesses:
         why = simulation.unresolved.get(access)
-        if why is not None and not why.arguments and (why.reached or not simulation.limits):
+        if why is not None and not why.arguments and (why.reached or not simulation.shortfalls):
             reason = f"its address depends on {why.cause}" if why.reached and not why.past_limit else why.cause
             message = f"This shared access was not checked: {reason}."
             places.setdefault(message, []).append(access.site.span)
@@ -72,4 +71,4 @@ def check(kernel: Kernel) -> Iterator[Finding]:
     for message, spans in places.items():
         first, *others = dict.fromkeys(spans)
         related = tuple(Related(span, "the same holds here") for span in others[:MAX_RELATED])
-        yield Finding(RULE, Severity.HINT, message, first, related, cause=message, past_limit=message in refusals)
+        yield graded(RULE, message, first, [Notice()], related=related, cause=message, past_limit=message in refusals)

@@ -46,12 +46,14 @@ SPV_KHR_cooperative_matrix; the PTX ISA, `wmma.load`; Vulkan's cooperative-vecto
 from collections.abc import Iterator
 from functools import partial
 
-from lanewise.findings import Finding, Severity
+from lanewise.findings import Finding
 from lanewise.ir.nodes import Tile
 from lanewise.ir.operations import ForbiddenLayout
-from lanewise.rules.claims import claim_for_events
+from lanewise.rules.circumstances import fault
+from lanewise.rules.grading import graded
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.strides import restride
+from lanewise.rules.witnesses import faulty_touch
 from lanewise.simulate.geometry import tile_lines
 from lanewise.simulate.trace import Touch
 
@@ -63,7 +65,7 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         layout = operation.subject
         assert isinstance(layout, ForbiddenLayout)
         message = f"This operation does not take layout {layout.found}; it takes {layout.allowed}."
-        yield Finding(RULE, Severity.ERROR, message, operation.site.span)
+        yield graded(RULE, message, operation.site.span)
     yield from _short_strides(kernel)
 
 
@@ -74,15 +76,14 @@ def _short_strides(kernel: Kernel) -> Iterator[Finding]:
         if not isinstance(tile, Tile) or not tile.stride_covers_row or node.kind == "store":
             continue
         length = tile_lines(tile)[1]
-        touches = kernel.sound_touches(node)
-        if short := [
-            each for each in touches if isinstance(each.stride, int) and each.stride < length and not each.assumed
-        ]:
-            touch, claim = claim_for_events(kernel, node, short)
-            assert isinstance(touch, Touch)
+        if found := faulty_touch(kernel, node, partial(_is_short, length)):
             message = (
-                f"The stride is {touch.stride} bytes, less than the {length} of a "
-                f"{'column' if tile.column_major else 'row'}, which this API forbids.{claim.proviso}"
+                f"The stride is {found.found.stride} bytes, less than the {length} of a "
+                f"{'column' if tile.column_major else 'row'}, which this API forbids."
             )
-            span = (tile.stride_site or node.site).span
-            yield Finding(RULE, claim.severity, message, span, propose=partial(restride, kernel, touch))
+            propose = partial(restride, kernel, found.found)
+            yield fault(kernel, RULE, message, [node], found.premises, at=tile.stride_site, propose=propose)
+
+
+def _is_short(length: int, touch: Touch) -> bool:
+    return isinstance(touch.stride, int) and touch.stride < length and not touch.assumed

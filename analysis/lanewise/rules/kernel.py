@@ -5,13 +5,15 @@ from functools import cached_property
 from types import UnionType
 from typing import Any, TypeVar
 
+from lanewise.explore.coverage import Simulation
 from lanewise.hardware.targets import Target
 from lanewise.ir.dataflow import Dataflow
-from lanewise.ir.nodes import Access, Operation, Region, Unmodelled
+from lanewise.ir.nodes import Access, Node, Operation, Region
 from lanewise.ir.program import Routine
 from lanewise.memory.ordering import Hazards, Ordering
 from lanewise.memory.uniformity import Divergence, divergence_of
-from lanewise.simulate.trace import Event, Run, Simulation, Touch
+from lanewise.simulate.slices import behind
+from lanewise.simulate.trace import Event, Run, Touch
 from lanewise.source.scanning import code_in
 from lanewise.source.spans import SourceFile, Span
 
@@ -33,6 +35,7 @@ class Kernel:
         self.target = target
         self.sources = sources
         self.inactive = inactive  # What the preprocessor left out.
+        self._divergences: dict[object, Divergence | None] = {}
         self._known: dict[Hashable, Any] = {}
 
     def once(self, compute: Callable[..., T], *arguments: Hashable) -> T:
@@ -66,37 +69,58 @@ class Kernel:
 
     def sound_touches(self, access: Access) -> list[Touch]:
         """Those whose lanes agree on the access: the addresses of the others mean nothing."""
-        return [touch for touch in self.simulation.touches.get(access, ()) if touch not in self.divergences]
+        return [touch for touch in self.simulation.touches.get(access, ()) if not self.divergence(touch)]
+
+    def divergence(self, touch: Touch) -> Divergence | None:
+        return divergence_of(touch, self.program, self._divergences) if touch.node.shape else None
+
+    def behind(self, node: Node) -> list[Node]:
+        """The arguments, built-ins, defaulted constants and loads that decide whether and where a node runs."""
+        return self.once(_behind, node)
 
     @cached_property
-    def divergences(self) -> dict[Touch, Divergence]:
-        matrix_touches = (each for node, all in self.simulation.touches.items() if node.shape for each in all)
-        known: dict[object, Divergence | None] = {}
-        return {each: found for each in matrix_touches if (found := divergence_of(each, self.program, known))}
+    def events(self) -> list[Event]:
+        """The distinct ones of all runs, but for samples of global accesses."""
+        return list(dict.fromkeys(event for run in self.simulation.runs for event in run.events))
+
+    def events_of(self, run: Run, node: Node) -> Sequence[Any]:
+        """Its distinct executions."""
+        return self.once(_by_node, run).get(node, ())
 
     @cached_property
     def ordering(self) -> Ordering:
         return Ordering(self.program)
 
-    @cached_property
+    @property
     def hazards(self) -> list[Hazards]:
         """For each run."""
-        found = [self.ordering.hazards(run, set(self.divergences)) for run in self.simulation.runs]
-        return [Hazards(each.run, []) for each in found] if self.syncs_unseen else found
+        return [self.hazards_of(run) for run in self.simulation.runs]
+
+    def hazards_of(self, run: Run) -> Hazards:
+        return Hazards([]) if self.syncs_unseen else self.once(_hazards, run)
 
     @cached_property
     def syncs_unseen(self) -> bool:
         """Something that we do not model may order its lanes."""
-        return any(isinstance(node, Unmodelled) and node.synchronizes for node in self.simulation.unmodelled)
+        return any(node.synchronizes for node in self.simulation.unmodelled)
 
-    @cached_property
-    def _contents(self) -> dict[Run, set[object]]:
-        contents: dict[Run, set[object]] = {}
-        for run in self.simulation.runs:
-            events: set[Event] = {*run.events, *run.samples}
-            contents[run] = {*events, *(getattr(event, "node", None) for event in events)}
-        return contents
 
-    def runs_with(self, *items: object) -> list[Run]:
-        """The runs that hold all these events, or executions of these nodes."""
-        return [run for run, contents in self._contents.items() if contents.issuperset(items)]
+def _behind(kernel: Kernel, node: Node) -> list[Node]:
+    return behind(kernel.simulation.relevance, node)
+
+
+def _by_node(kernel: Kernel, run: Run) -> dict[object, list[Event]]:
+    found: dict[object, list[Event]] = {}
+    for event in dict.fromkeys((*run.events, *run.samples)):
+        found.setdefault(getattr(event, "node", None), []).append(event)
+    return found
+
+
+def _hazards(kernel: Kernel, run: Run) -> Hazards:
+    """Many runs differ only in what they do to global memory."""
+    return kernel.once(_hazards_in, tuple(run.events))
+
+
+def _hazards_in(kernel: Kernel, events: tuple[Event, ...]) -> Hazards:
+    spoiled = {each for each in set(events) if isinstance(each, Touch) and kernel.divergence(each)}
+    return kernel.ordering.hazards(list(events), spoiled)

@@ -46,8 +46,9 @@ from collections.abc import Callable, Iterator
 from lanewise.findings import Finding
 from lanewise.ir.operations import REDUCE_2X2, REDUCE_COLUMN, REDUCE_ROW, MatrixOp
 from lanewise.ir.types import Matrix, Scalar, Use
-from lanewise.rules.claims import claim_with
+from lanewise.rules.grading import graded
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.witnesses import defaults
 from lanewise.rules.wording import sentence, shape
 
 RULE = "matrix-type-mismatch"
@@ -64,8 +65,8 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         if len({matrix.scope for matrix in matrices}) > 1:
             problems.append("the matrices have different scopes")
         if problems:
-            claim = claim_with(kernel, frozenset().union(*(matrix.defaults for matrix in matrices)))
-            yield Finding(RULE, claim.severity, f"{sentence('; '.join(problems))}.{claim.proviso}", node.site.span)
+            premises = defaults(kernel, frozenset().union(*(matrix.defaults for matrix in matrices)))
+            yield graded(RULE, f"{sentence('; '.join(problems))}.", node.site.span, premises)
 
 
 def _multiply_add(operation: MatrixOp) -> Iterator[str]:

@@ -49,9 +49,11 @@ from functools import partial
 
 from lanewise.findings import Finding, Proposal
 from lanewise.ir.nodes import Access, Alignment, Space, Tile
-from lanewise.rules.claims import claim_for_events, one_for_each_cause
+from lanewise.rules.circumstances import fault
+from lanewise.rules.grading import Premise, one_for_each_cause
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.strides import restride
+from lanewise.rules.witnesses import faulty_touch
 from lanewise.simulate.geometry import addressing_lanes
 from lanewise.simulate.lanes import Known, Lanes, spread
 from lanewise.simulate.terms import Origin, names
@@ -69,40 +71,35 @@ def _of_stride(kernel: Kernel, node: Access) -> tuple[object, Finding] | None:
     tile = node.shape
     if not isinstance(tile, Tile) or tile.stride_alignment is None:
         return None
-    if not (faults := _faults(kernel, node, tile.stride_alignment, "stride")):
+    if (found := _witness(kernel, node, tile.stride_alignment, "stride")) is None:
         return None
-    touch, claim = claim_for_events(kernel, node, list(faults))
-    assert isinstance(touch, Touch)
-    size, needed = faults[touch][1], tile.stride_alignment.bytes
+    touch, premises, _, size = found
+    needed = tile.stride_alignment.bytes
     step = max(needed * 8 // tile.unit, 1)
     stride = size * 8 // tile.unit
     legal = -(-stride // step) * step
     message = (
         f"Stride {stride} is {size} bytes; {tile.stride_alignment.source} needs a multiple of {needed}. "
-        f"The next legal stride is {legal}.{_with_round(touch)}{claim.proviso}"
+        f"The next legal stride is {legal}.{_with_round(touch)}"
     )
-    span = (tile.stride_site or node.site).span
-    return (touch.region, size), Finding(
-        RULE, claim.severity, message, span, propose=partial(_proposals, kernel, touch, needed)
-    )
+    propose = partial(_proposals, kernel, touch, needed)
+    return (touch.region, size), fault(kernel, RULE, message, [node], premises, at=tile.stride_site, propose=propose)
 
 
 def _of_address(kernel: Kernel, node: Access) -> tuple[object, Finding] | None:
-    if node.alignment is None or not (faults := _faults(kernel, node, node.alignment, "address")):
+    if node.alignment is None or (found := _witness(kernel, node, node.alignment, "address")) is None:
         return None
-    touch, claim = claim_for_events(kernel, node, list(faults))
-    assert isinstance(touch, Touch)
-    lane, byte = faults[touch]
+    touch, premises, lane, byte = found
     who = "This tile starts" if isinstance(node.shape, Tile) else f"Lane {lane}'s access starts"
     message = (
         f"{who} at byte {byte} of `{touch.region.name}`; "
-        f"{node.alignment.source} needs a multiple of {node.alignment.bytes}.{_with_round(touch)}{claim.proviso}"
+        f"{node.alignment.source} needs a multiple of {node.alignment.bytes}.{_with_round(touch)}"
     )
     site = node.shape.offset_site if isinstance(node.shape, Tile) else None
     propose = None if isinstance(node.shape, Tile) else partial(_proposals, kernel, touch, node.alignment.bytes)
     # In one shared array, the same distance from alignment comes from the same pitch or pointer.
     cause = (touch.region, -(byte % node.alignment.bytes)) if touch.region.space is Space.SHARED else node.site
-    return cause, Finding(RULE, claim.severity, message, (site or node.site).span, propose=propose)
+    return cause, fault(kernel, RULE, message, [node], premises, at=site, propose=propose)
 
 
 def _with_round(touch: Touch) -> str:
@@ -110,24 +107,29 @@ def _with_round(touch: Touch) -> str:
     return f" That is with round values for {', '.join(f'`{name}`' for name in arguments)}." if arguments else ""
 
 
-def _faults(kernel: Kernel, node: Access, alignment: Alignment, part: str) -> dict[Touch, tuple[int, int]]:
-    """For each misaligned execution, a lane and its value in bytes."""
-    faults = {}
+def _witness(
+    kernel: Kernel, node: Access, alignment: Alignment, part: str
+) -> tuple[Touch, list[Premise], int, int] | None:
+    """A misaligned execution, what it takes, a lane, and that lane's value in bytes."""
     aligned: set[object] = set()
-    for touch in kernel.sound_touches(node):
+
+    def offence(touch: Touch) -> tuple[int, int] | None:
         value: Known = getattr(touch, part)
         pattern, low = (value.pattern, value.low) if isinstance(value, Lanes) else (None, value)
         key = (pattern, low % alignment.bytes, touch.mask)
         if touch.assumed or key in aligned:
-            continue
+            return None
         lanes = addressing_lanes(node.shape, touch.mask, kernel.program)
         values = spread(value, kernel.program.lanes)[lanes]
-        off = (values % alignment.bytes).nonzero()[0]
-        if len(off):
-            faults[touch] = (int(lanes[off[0]]), int(values[off[0]]))
-        else:
-            aligned.add(key)
-    return faults
+        if len(off := (values % alignment.bytes).nonzero()[0]):
+            return int(lanes[off[0]]), int(values[off[0]])
+        aligned.add(key)
+        return None
+
+    if (found := faulty_touch(kernel, node, offence)) is None:
+        return None
+    lane, value = offence(found.found) or (0, 0)
+    return found.found, found.premises, lane, value
 
 
 def _proposals(kernel: Kernel, touch: Touch, alignment: int) -> Iterator[Proposal]:

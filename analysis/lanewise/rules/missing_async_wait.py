@@ -38,33 +38,36 @@ The PTX ISA, `cp.async`, `cp.async.commit_group` and `cp.async.wait_group`.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 from lanewise.findings import Finding, Related
 from lanewise.ir.nodes import Region
 from lanewise.memory.ordering import Unawaited
-from lanewise.rules.claims import claim_for
+from lanewise.rules.circumstances import fault
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.witnesses import of_events, witness
 from lanewise.rules.wording import place, plural, verb
 from lanewise.simulate.trace import Run
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
-    by_region: dict[Region, dict[Run, Unawaited]] = {}
-    for hazards in kernel.hazards:
-        for each in hazards.unawaited:
-            by_region.setdefault(each.copy.region, {}).setdefault(hazards.run, each)
-    for region, by_run in by_region.items():
-        hazard = by_run[max(by_run, key=lambda run: run.plainness)]
+    for region in dict.fromkeys(each.copy.region for hazards in kernel.hazards for each in hazards.unawaited):
+        found = witness(kernel, partial(_find, kernel, region), lambda each: [each.copy.node, each.access.node])
+        hazard = found.found
         copy, access = hazard.copy.node, hazard.access.node
-        claim = claim_for(kernel, [copy, access], list(by_run), [hazard.copy, hazard.access])
         message = (
             f"This {verb(access)} {place(region, hazard.byte)} while the copy at line {copy.site.span.line} "
-            f"may still be writing it: {_reason(hazard)}.{claim.proviso}"
+            f"may still be writing it: {_reason(hazard)}."
         )
         related = [Related(copy.site.span, "the copy starts here")]
         if hazard.wait is not None:
             related.append(Related(hazard.wait.node.site.span, "this wait does not cover it"))
-        yield Finding("missing-async-wait", claim.severity, message, access.site.span, tuple(related))
+        premises = [*found.premises, *of_events([hazard.copy, hazard.access])]
+        yield fault(kernel, "missing-async-wait", message, [copy, access], premises, related=related)
+
+
+def _find(kernel: Kernel, region: Region, run: Run) -> Unawaited | None:
+    return next((each for each in kernel.hazards_of(run).unawaited if each.copy.region is region), None)
 
 
 def _reason(hazard: Unawaited) -> str:

@@ -36,11 +36,11 @@ void main() {
 ```
 
 ## Limits
-Races in buffers and between workgroups are not seen. Atomics do not race with atomics. A race on `volatile` memory
-within one subgroup is one warning for each array. A write that waits for the read it races with, through a shuffle or
-the like, is a hint. Two accesses under different tests on loaded data are not compared. An access whose address is data
-is compared only with accesses that cover its whole array. Synchronisation that we do not model switches this rule off
-for the kernel, and `incomplete-analysis` says so.
+Races in buffers and between workgroups are not seen. Atomics do not race with atomics. Races within a subgroup are one
+finding for each array, and a warning if it is `volatile`. A write that waits for the read it races with, through a
+shuffle or the like, is a hint. Two accesses under different tests on loaded data are not compared. An access whose
+address is data is compared only with accesses that cover its whole array. Synchronisation that we do not model switches
+this rule off for the kernel, and `incomplete-analysis` says so.
 
 ## Source
 The Vulkan memory model; the CUDA C++ Programming Guide, "Synchronization Functions".
@@ -50,44 +50,43 @@ from collections.abc import Iterator
 from functools import partial
 from os.path import basename
 
-from lanewise.findings import Finding, Proposal, Related, Severity
-from lanewise.ir.nodes import Barrier
+from lanewise.findings import Finding, Proposal, Related
+from lanewise.ir.nodes import Access, Barrier
 from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import witnesses
 from lanewise.memory.ordering import Race
 from lanewise.memory.scatter import BlindRace
 from lanewise.rules.barriers import barriers_between, parting
-from lanewise.rules.claims import claim_for, one_for_each_cause
+from lanewise.rules.circumstances import fault
+from lanewise.rules.grading import Avoidable, Harmless, graded, one_for_each_cause
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.witnesses import NEEDS_A_TRIP, data_between, of_events, witness
 from lanewise.rules.wording import actor, place, sentence, verb
 from lanewise.simulate.geometry import scope_of
+from lanewise.simulate.slices import is_pooled_into
 from lanewise.simulate.trace import Run
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
-    gaps: dict[object, list[tuple[Run, Race]]] = {}
-    for hazards in kernel.hazards:
-        for race in dict.fromkeys(hazards.races):
-            if not _is_one_store(race):
-                # Races that leave or enter the same statement lack the same barrier.
-                ends = _ends(race)
-                gap = next((gaps[end] for end in ends if end in gaps), [])
-                gap.append((hazards.run, race))
-                gaps.update(dict.fromkeys(ends, gap))
+    gaps: dict[object, list[Race]] = {}
+    for race in dict.fromkeys(race for hazards in kernel.hazards for race in hazards.races if not _is_one_store(race)):
+        # Races that leave or enter the same statement lack the same barrier.
+        ends = _ends(race)
+        gap = next((gaps[end] for end in ends if end in gaps), [])
+        gap.append(race)
+        gaps.update(dict.fromkeys(ends, gap))
     distinct = list({id(gap): gap for gap in gaps.values()}.values())
     races: dict[object, list[Race]] = {}
-    for race in (race for gap in distinct for _, race in gap):
+    for race in (race for gap in distinct for race in gap):
         races.setdefault(_opening(race), []).append(race)
-    # A reduction that counts on lock step lacks a barrier in every line, and is mended as a whole.
-    yield from one_for_each_cause(
-        (
-            gap[0][1].later.region if all(_trusts_volatile(race) for _, race in gap) else id(gap),
-            _finding(kernel, gap, races),
-        )
-        for gap in distinct
-    )
+    yield from one_for_each_cause((_cause(gap), _finding(kernel, gap, races)) for gap in distinct)
     blind = {(race.scatter.node.site, race.scatter_first): race for each in kernel.hazards for race in each.blind_races}
     yield from (_blind_finding(kernel, race) for race in blind.values())
+
+
+def _cause(gap: list[Race]) -> object:
+    """Code that counts on a subgroup's lock step lacks a barrier at every step, and is mended as a whole."""
+    return gap[0].later.region if all(race.conflict.within_subgroup for race in gap) else id(gap)
 
 
 def _is_one_store(race: Race) -> bool:
@@ -103,7 +102,11 @@ def _trusts_volatile(race: Race) -> bool:
 
 def _waits_for_read(kernel: Kernel, race: Race) -> bool:
     load, store = race.earlier.node, race.later.node
-    return race.conflict.within_subgroup and load.kind == "load" and kernel.simulation.is_pooled_into(load, store)
+    return (
+        race.conflict.within_subgroup
+        and load.kind == "load"
+        and is_pooled_into(kernel.simulation.relevance, load, store)
+    )
 
 
 def _ends(race: Race) -> list[object]:
@@ -121,11 +124,21 @@ def _opening(race: Race) -> object:
     return *before[:1], *(each.parent for each in after[:1]), race.later.node.kind
 
 
-def _finding(kernel: Kernel, gap: list[tuple[Run, Race]], races: dict[object, list[Race]]) -> Finding:
-    program = kernel.program
-    _, race = max(gap, key=lambda item: (item[0].round, not item[1].conflict.within_subgroup, -len(item[0].chosen)))
+def _finding(kernel: Kernel, gap: list[Race], races: dict[object, list[Race]]) -> Finding:
+    program, pairs = kernel.program, dict.fromkeys((race.earlier.node, race.later.node) for race in gap)
+
+    def find(run: Run) -> Race | None:
+        own = (race for pair in pairs for race in kernel.once(_by_pair, run).get(pair, ()))
+        return min(own, key=lambda race: (race.after_idle_loop, race.conflict.within_subgroup), default=None)
+
+    found = witness(kernel, find, lambda race: [race.earlier.node, race.later.node])
+    race = found.found
     earlier, later, conflict = race.earlier.node, race.later.node, race.conflict
-    claim = claim_for(kernel, [earlier, later], list({run: 0 for run, _ in gap}), [race.earlier, race.later])
+    premises = [
+        *found.premises,
+        *of_events([race.earlier, race.later]),
+        *data_between(kernel, found.run, earlier, later),
+    ]
     lanes = witnesses(race.earlier, race.later, conflict, program)
     first, second = (
         actor(node, lane, subgroup, program)
@@ -143,26 +156,32 @@ def _finding(kernel: Kernel, gap: list[tuple[Run, Race]], races: dict[object, li
         reason = _weakness(kernel, race.weak.node)
         message += f" The one at line {race.weak.node.site.span.line} {reason}."
         related.append(Related(race.weak.node.site.span, f"this {reason}"))
-    old_style = _trusts_volatile(race)
-    if old_style:
-        message += f" `volatile` does not keep the lanes of a {program.dialect.subgroup_noun} in step."
+    if _trusts_volatile(race):
+        premises.append(Avoidable(f"`volatile` does not keep the lanes of a {program.dialect.subgroup_noun} in step."))
     # The write cannot overtake a read that it waits for, whatever the memory model says.
-    waits = all(_waits_for_read(kernel, each) for _, each in gap)
-    if waits:
-        message += (
-            " The value written comes from that read through an exchange between lanes, which orders them in practice."
-        )
-    # A size that leaves a pipeline's main loop without a trip only moves the slot that its tail ends on.
-    degenerate = all(each.after_idle_loop for _, each in gap) and claim.severity < Severity.ERROR
-    return Finding(
+    if all(_waits_for_read(kernel, each) for each in gap):
+        why = "The value written comes from that read through an exchange between lanes, which orders them in practice."
+        premises.append(Harmless(why))
+    if found.ragged and all(each.after_idle_loop for each in gap):
+        premises.append(NEEDS_A_TRIP)
+    return fault(
+        kernel,
         "missing-barrier",
-        Severity.HINT if degenerate or waits else Severity.WARNING if old_style else claim.severity,
-        message + claim.proviso,
-        later.site.span,
-        tuple(related),
-        partial(_proposals, kernel, race, [each for _, each in gap], races),
+        message,
+        [earlier, later],
+        premises,
+        related=related,
+        propose=partial(_proposals, kernel, race, gap, races),
         cause=(race.later.region.name, *(around[0].site.span.key for around in parting(earlier, later) if around)),
+        by_subgroup=race.weak is not None and race.weak.node.waits is Scope.SUBGROUP,
     )
+
+
+def _by_pair(kernel: Kernel, run: Run) -> dict[tuple[Access, Access], list[Race]]:
+    found: dict[tuple[Access, Access], list[Race]] = {}
+    for race in kernel.hazards_of(run).races:
+        found.setdefault((race.earlier.node, race.later.node), []).append(race)
+    return found
 
 
 def _blind_finding(kernel: Kernel, race: BlindRace) -> Finding:
@@ -174,7 +193,7 @@ def _blind_finding(kernel: Kernel, race: BlindRace) -> Finding:
     )
     related = (Related(earlier.site.span, f"this {verb(earlier)} `{name}`"),)
     propose = partial(barriers_between, kernel, earlier, later, narrow=False)
-    return Finding("missing-barrier", Severity.WARNING, message, later.site.span, related, propose)
+    return graded("missing-barrier", message, later.site.span, [Avoidable()], related=related, propose=propose)
 
 
 def _weakness(kernel: Kernel, barrier: Barrier) -> str:

@@ -35,6 +35,7 @@ The Vulkan specification, "Specialization Constants".
 
 from collections.abc import Iterator
 
+from lanewise.explore.coverage import Simulation
 from lanewise.findings import Finding, Missing, Related, Severity
 from lanewise.hardware.shapes import describe, supported_anywhere
 from lanewise.ir.nodes import Operation
@@ -42,7 +43,6 @@ from lanewise.ir.operations import MatrixDeclared
 from lanewise.ir.sites import Site
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.wording import plural
-from lanewise.simulate.trace import Simulation
 
 RULE = "needs-configuration"
 

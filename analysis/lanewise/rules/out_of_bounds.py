@@ -38,8 +38,8 @@ void main() {
 
 ## Limits
 Buffers are not checked, since their sizes are not in the source. An index that depends on loaded data or on an unknown
-argument is reported as unresolved. An overrun that takes an argument to be large enough is a hint, or a warning if it
-is a store that fills a shared array that far: rule the value out with `assume`.
+argument is reported as unresolved. An overrun that takes a large count is a warning if the kernel's own constants bound
+the index. If nothing does, it is a hint that says what the host must keep to: `assume` can state that.
 
 ## Source
 The Vulkan specification, "Shader Memory Access"; SPV_KHR_cooperative_matrix, on addressing.
@@ -48,91 +48,97 @@ The Vulkan specification, "Shader Memory Access"; SPV_KHR_cooperative_matrix, on
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import TypeGuard
 
 import numpy as np
 
-from lanewise.findings import Finding, Fix, Proposal, Related, Severity
-from lanewise.ir.nodes import Checked, Node, Region, Tile
+from lanewise.findings import Finding, Fix, Proposal, Related
+from lanewise.ir.nodes import Node, Region, Tile
 from lanewise.ir.types import Array
-from lanewise.rules.claims import Claim, claim_for_events, claim_with, is_data, one_for_each_cause
+from lanewise.rules.circumstances import fault
+from lanewise.rules.counts import count_behind
 from lanewise.rules.equivalence import if_behaviour_is_kept
+from lanewise.rules.grading import Contract, LargeCount, Premise, Unsure, one_for_each_cause
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.strides import likely_strides, restride
+from lanewise.rules.witnesses import Witness, after_idle_loop, defaults, of_events, witness
 from lanewise.rules.wording import element_of, place, plural, shape, verb
 from lanewise.simulate.geometry import run_bytes, runs, tile_lines
 from lanewise.simulate.lanes import active, spread
-from lanewise.simulate.relevance import LOAD
-from lanewise.simulate.trace import Bound, Event, Overrun, Touch
+from lanewise.simulate.trace import Event, Overrun, Run, Touch
 from lanewise.source.scanning import plus
 from lanewise.source.spans import Edit
 
 RULE = "out-of-bounds"
-UNSURE = "A test on values that we do not know may well rule that out."
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
-    faults: dict[Node, list[Event]] = {}
-    for run in kernel.simulation.runs:
-        for event in dict.fromkeys(run.events):
-            if isinstance(event, Overrun) or (
-                isinstance(event, Touch) and not event.fits and event not in kernel.divergences
-            ):
-                faults.setdefault(event.node, []).append(event)
-    bounds = {event: bound for run in kernel.simulation.runs for event, bound in run.outgrown.items()}
-    by_array: list[tuple[object, Finding]] = []
-    for node, events in faults.items():
-        event, claim = _claim(kernel, node, events, bounds)
-        assert isinstance(event, Overrun | Touch)
-        region = event.region if isinstance(event, Touch) else event.node.region
-        array = region or getattr(event.node, "name", None)
-        finding = _of_touch(kernel, event, claim) if isinstance(event, Touch) else _of_index(kernel, event, claim)
-        by_array.append((array, finding))
+    strays = (event for event in kernel.events if isinstance(event, Overrun | Touch))
+    nodes = dict.fromkeys(event.node for event in strays if _strays(kernel, event))
+    judged = [_judged(kernel, node) for node in nodes]
+    # Once a count is past what one access allows, it is no news that others go too far as well.
+    beyond = [each.found.node for each in judged if _is_open_ended(each.premises)]
+    for each in judged:
+        is_large = any(isinstance(premise, LargeCount) for premise in each.premises)
+        if is_large and any(_excess(kernel, node, each.run) for node in beyond):
+            each.premises.append(Unsure())
     # An array that is too small is one cause, however many accesses show it.
-    yield from one_for_each_cause(by_array)
+    yield from one_for_each_cause(_finding(kernel, each.found, each.premises) for each in judged)
 
 
-def _claim(kernel: Kernel, node: Node, events: list[Event], bounds: dict[Event, Bound]) -> tuple[Event, Claim]:
-    certain = [event for event in events if event not in bounds]
-    event, claim = claim_for_events(kernel, node, certain or events)
-    provisos = [claim.proviso.strip()] if claim.proviso else []
-    if not certain:
-        values = " and ".join(f"`{name}`" for name in bounds[event].arguments)
-        provisos = [f"This takes {values} to be large enough; `assume` can rule that out." if values else UNSURE]
-        # Data is unknown, and an array sized for the most that the host allows is the rule, not a slip. What remains
-        # is a store that fills a shared array as far as an argument says.
-        fills = isinstance(event, Touch) and event.node.kind == "store" and not event.assumed
-        if bounds[event].remote or not bounds[event].arguments or not fills:
-            return event, Claim(Severity.HINT, f" {provisos[-1]}")
-    elif _is_up_to_the_host(kernel, node, events):
-        return event, Claim(Severity.HINT, claim.proviso)
-    return event, claim_with(kernel, event.region.defaults if isinstance(event, Touch) else frozenset(), provisos)
+def _strays(kernel: Kernel, event: Event) -> TypeGuard[Overrun | Touch]:
+    return isinstance(event, Overrun) or (isinstance(event, Touch) and not event.fits and not kernel.divergence(event))
 
 
-def _is_up_to_the_host(kernel: Kernel, node: Node, faulty: list[Event]) -> bool:
-    """A count in the data is too large, or the grid is larger than a table that it indexes."""
-    showing = {run for each in faulty for run in kernel.runs_with(each)}
-    if isinstance(node, Checked):
-        grid = (any(name.startswith("workgroup ") and value for name, value in run.chosen.items()) for run in showing)
-        return node.region is None and all(grid)
-    if showing.issuperset(kernel.runs_with(node)):
-        return False
-    # It is ragged although no size was chosen, so a count in the data has cut through the lanes.
-    if any(run.ragged and not run.chosen for run in showing):
-        return any(name.startswith(LOAD) for name in kernel.simulation.settings_behind(node))
-    return all(any(map(is_data, run.chosen)) for run in showing)
+def _judged(kernel: Kernel, node: Node) -> Witness[Overrun | Touch]:
+    def find(run: Run, certain: bool) -> Overrun | Touch | None:
+        strays = (each for each in kernel.events_of(run, node) if _strays(kernel, each))
+        return next((each for each in strays if not certain or each not in run.outgrown), None)
+
+    certain = any(find(run, True) for run in kernel.simulation.runs)
+    found = witness(kernel, partial(find, certain=certain), lambda _: [node], at_any_size=True)
+    event = found.found
+    count = count_behind(kernel, node, found.run, found.run.outgrown.get(event), partial(_excess, kernel, node))
+    if _is_open_ended(count):
+        found.premises.clear()
+    found.premises += [*count, *of_events([event]), *after_idle_loop(found, event)]
+    return found
 
 
-def _of_index(kernel: Kernel, event: Overrun, claim: Claim) -> Finding:
+def _is_open_ended(premises: list[Premise]) -> bool:
+    return any(isinstance(each, Contract | Unsure) for each in premises)
+
+
+def _finding(kernel: Kernel, event: Overrun | Touch, premises: list[Premise]) -> tuple[object, Finding]:
+    if isinstance(event, Overrun):
+        return event.node.region or event.node.name, _of_index(kernel, event, premises)
+    return event.region, _of_touch(kernel, event, premises + defaults(kernel, event.region.defaults))
+
+
+def _excess(kernel: Kernel, node: Node, run: Run) -> int:
+    """How far its executions stray, in a unit of their own. 0: they do not."""
+    worst = 0
+    for event in (each for each in kernel.events_of(run, node) if _strays(kernel, each)):
+        if isinstance(event, Overrun):
+            places = spread(event.index, kernel.program.lanes)[active(event.mask, kernel.program.lanes)]
+        else:
+            places = runs(event, kernel.program)[1]
+        worst = max(worst, int(abs(places).max()) + 1)
+    return worst
+
+
+def _of_index(kernel: Kernel, event: Overrun, premises: list[Premise]) -> Finding:
     node, lanes = event.node, active(event.mask, kernel.program.lanes)
     indices = spread(event.index, kernel.program.lanes)[lanes]
     worst = int(indices.argmin() if indices.min() < 0 else indices.argmax())
     who = "This" if isinstance(event.index, int) else f"In lane {lanes[worst]}, this"
     holder = f"this dimension of `{node.name}`" if node.region else f"`{node.name}`"
-    message = f"{who} index is {indices[worst]}; {holder} has {node.count} elements.{claim.proviso}"
-    return Finding(RULE, claim.severity, message, node.site.span)
+    return fault(
+        kernel, RULE, f"{who} index is {indices[worst]}; {holder} has {node.count} elements.", [node], premises
+    )
 
 
-def _of_touch(kernel: Kernel, touch: Touch, claim: Claim) -> Finding:
+def _of_touch(kernel: Kernel, touch: Touch, premises: list[Premise]) -> Finding:
     node, region = touch.node, touch.region
     size, unit = region.size or 0, _element_bytes(region)
     lanes, starts = runs(touch, kernel.program)
@@ -155,9 +161,8 @@ def _of_touch(kernel: Kernel, touch: Touch, claim: Claim) -> Finding:
             message = f"{who} {verb(node)} {place(region, element * unit)}; `{region.name}` has {rows}."
     declared = (Related(region.site.span, f"`{region.name}` has {size:,} bytes"),) if region.site else ()
     # No size is the right one for an overrun that grows with an argument.
-    open_ended = touch.assumed or any(touch in run.outgrown for run in kernel.simulation.runs)
-    propose = None if open_ended else partial(_proposals, kernel, touch)
-    return Finding(RULE, claim.severity, message + claim.proviso, node.site.span, declared, propose)
+    propose = None if touch.assumed or _is_open_ended(premises) else partial(_proposals, kernel, touch)
+    return fault(kernel, RULE, message, [node], premises, related=declared, propose=propose)
 
 
 def _element_bytes(region: Region) -> int:

@@ -30,18 +30,19 @@ Lanes that collide in a buffer are not reported, nor those that a test on loaded
 SPV_KHR_cooperative_matrix, `OpCooperativeMatrixStoreKHR`; the Vulkan memory model, on data races.
 """
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import combinations
+from itertools import combinations, islice
 
-from lanewise.findings import Finding, Severity
+from lanewise.findings import Finding
 from lanewise.ir.nodes import Access, Rows, Space, Tile
 from lanewise.ir.types import Scope
 from lanewise.memory.footprints import lowest
-from lanewise.rules.claims import claim_for_events
+from lanewise.rules.circumstances import fault
+from lanewise.rules.grading import Harmless, graded
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.strides import restride
+from lanewise.rules.witnesses import Witness, faulty_touch
 from lanewise.rules.wording import place, shape
 from lanewise.simulate.geometry import scope_of, tile_lines
 from lanewise.simulate.lanes import spread
@@ -52,87 +53,80 @@ RULE = "overlapping-store"
 
 def check(kernel: Kernel) -> Iterator[Finding]:
     for node in kernel.simulation.touches:
-        if node.kind != "store":
-            continue
-        touches = [touch for touch in kernel.sound_touches(node) if touch.fits and not touch.assumed]
-        if node.shape is None or isinstance(node.shape, Rows):
-            finding = _of_lanes(kernel, node, touches)
-        else:
-            finding = (
-                _of_rows(kernel, node, touches)
-                or _of_cells(kernel, node, touches)
-                or _of_subgroups(kernel, node, touches)
-            )
-        if finding:
-            yield finding
+        if node.kind == "store":
+            by_lanes = node.shape is None or isinstance(node.shape, Rows)
+            tests = (_of_lanes,) if by_lanes else (_of_rows, _of_cells, _of_subgroups)
+            yield from islice(filter(None, (test(kernel, node) for test in tests)), 1)
 
 
-def _of_lanes(kernel: Kernel, node: Access, touches: list[Touch]) -> Finding | None:
-    colliding = [touch for touch in touches if touch.collision and touch.maybe is None]
-    if not colliding or kernel.syncs_unseen:
+def _witness(kernel: Kernel, node: Access, is_faulty: Callable[[Touch], object]) -> Witness[Touch] | None:
+    return faulty_touch(kernel, node, lambda touch: touch.fits and not touch.assumed and is_faulty(touch))
+
+
+def _of_lanes(kernel: Kernel, node: Access) -> Finding | None:
+    if kernel.syncs_unseen or not any(touch.collision for touch in kernel.simulation.touches[node]):
         return None
-    touch, claim = claim_for_events(kernel, node, [each for each in colliding if not each.same_value] or colliding)
-    assert isinstance(touch, Touch) and touch.collision
+    found = _witness(kernel, node, lambda touch: touch.collision and touch.maybe is None and not touch.same_value)
+    if (found := found or _witness(kernel, node, lambda touch: touch.collision and touch.maybe is None)) is None:
+        return None
+    touch = found.found
+    assert touch.collision
     first, second = touch.collision
     where = place(touch.region, int(spread(touch.address, kernel.program.lanes)[second]))
     if touch.same_value:
-        message = f"Lanes {first} and {second} store the same value to {where}. One of them would do."
-        return Finding(RULE, Severity.HINT, message, node.site.span)
-    message = f"Lanes {first} and {second} both write {where} in this store; either value may stay.{claim.proviso}"
-    return Finding(RULE, claim.severity, message, node.site.span)
+        message = f"Lanes {first} and {second} store the same value to {where}."
+        return graded(RULE, message, node.site.span, [Harmless("One of them would do.")])
+    message = f"Lanes {first} and {second} both write {where} in this store; either value may stay."
+    return fault(kernel, RULE, message, [node], found.premises)
 
 
-def _of_rows(kernel: Kernel, node: Access, touches: list[Touch]) -> Finding | None:
+def _of_rows(kernel: Kernel, node: Access) -> Finding | None:
     tile = node.shape
     if not isinstance(tile, Tile):
         return None
     count, length = tile_lines(tile)
-    short = [each for each in touches if isinstance(each.stride, int) and abs(each.stride) < length and count > 1]
-    if not short:
+    found = _witness(
+        kernel, node, lambda each: isinstance(each.stride, int) and abs(each.stride) < length and count > 1
+    )
+    if found is None:
         return None
-    touch, claim = claim_for_events(kernel, node, short)
-    assert isinstance(touch, Touch) and isinstance(touch.stride, int)
-    noun = "column" if tile.column_major else "row"
+    touch, noun = found.found, "column" if tile.column_major else "row"
+    assert isinstance(touch.stride, int)
     message = (
         f"Each {noun} of this {shape(tile.matrix)} tile takes {length} bytes, "
         f"but stride {touch.stride * 8 // tile.unit} puts them {touch.stride} apart, so they overwrite each other. "
-        f"The least stride is {-(-length * 8 // tile.unit)}.{claim.proviso}"
+        f"The least stride is {-(-length * 8 // tile.unit)}."
     )
-    span = (tile.stride_site or node.site).span
-    return Finding(RULE, claim.severity, message, span, propose=partial(restride, kernel, touch))
+    propose = partial(restride, kernel, touch)
+    return fault(kernel, RULE, message, [node], found.premises, at=tile.stride_site, propose=propose)
 
 
-def _of_cells(kernel: Kernel, node: Access, touches: list[Touch]) -> Finding | None:
-    counts = {touch: Counter(cell for cell in touch.cells if cell >= 0) for touch in touches if touch.cells}
-    if not (doubled := [touch for touch, count in counts.items() if count.total() > len(count)]):
+def _of_cells(kernel: Kernel, node: Access) -> Finding | None:
+    def cells(touch: Touch) -> list[int]:
+        return [cell for cell in touch.cells or () if cell >= 0]
+
+    if (found := _witness(kernel, node, lambda touch: len(set(cells(touch))) < len(cells(touch)))) is None:
         return None
-    touch, claim = claim_for_events(kernel, node, doubled)
-    assert isinstance(touch, Touch)
+    written = cells(found.found)
     message = (
-        f"This tensor layout puts {counts[touch].total():,} elements in {len(counts[touch]):,} places, "
-        f"so they overwrite each other: a stride or a span is too small.{claim.proviso}"
+        f"This tensor layout puts {len(written):,} elements in {len(set(written)):,} places, "
+        "so they overwrite each other: a stride or a span is too small."
     )
-    return Finding(RULE, claim.severity, message, node.site.span)
+    return fault(kernel, RULE, message, [node], found.premises)
 
 
-def _of_subgroups(kernel: Kernel, node: Access, touches: list[Touch]) -> Finding | None:
-    if scope_of(node) is not Scope.SUBGROUP:
+def _of_subgroups(kernel: Kernel, node: Access) -> Finding | None:
+    footprints = kernel.ordering.footprints
+
+    def clashes(touch: Touch) -> bool:
+        is_judged = touch.region.space is Space.SHARED and touch.maybe is None
+        return is_judged and sum(footprints.by_subgroup(touch).values()) != footprints[touch]
+
+    if scope_of(node) is not Scope.SUBGROUP or (found := _witness(kernel, node, clashes)) is None:
         return None
-    footprints, clashes = kernel.ordering.footprints, {}
-    for touch in touches:
-        if touch.region.space is not Space.SHARED or touch.maybe is not None:
-            continue
-        parts = footprints.by_subgroup(touch)
-        if sum(parts.values()) != footprints[touch]:
-            pairs = combinations(parts, 2)
-            clashes[touch] = next((a, b, lowest(parts[a] & parts[b])) for a, b in pairs if parts[a] & parts[b])
-    if not clashes:
-        return None
-    event, claim = claim_for_events(kernel, node, list(clashes))
-    assert isinstance(event, Touch)
-    first, second, byte = clashes[event]
-    message = (
-        f"{kernel.program.dialect.subgroup_noun.title()}s {first} and {second} both write {place(event.region, byte)} "
-        f"in this store; either value may stay.{claim.proviso}"
-    )
-    return Finding(RULE, claim.severity, message, node.site.span)
+    parts = footprints.by_subgroup(found.found)
+    first, second = next((a, b) for a, b in combinations(parts, 2) if parts[a] & parts[b])
+    where = place(found.found.region, lowest(parts[first] & parts[second]))
+    noun = kernel.program.dialect.subgroup_noun.title()
+    message = f"{noun}s {first} and {second} both write {where} in this store; either value may stay."
+    return fault(kernel, RULE, message, [node], found.premises, by_subgroup=True)

@@ -31,6 +31,8 @@ RULE_NAMES = (
     "shared-memory-limit",
     "invalid-matrix-layout",
     "discarded-result",
+    "division-by-zero",
+    "endless-loop",
     *COST_RULES,
     VECTOR_LAYOUT_RULE,
     *COVERAGE_RULES,

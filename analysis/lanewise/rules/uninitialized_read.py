@@ -51,59 +51,64 @@ from functools import partial
 from itertools import takewhile
 from operator import is_not
 
-from lanewise.findings import Finding, Related, Severity
+from lanewise.findings import Finding, Related
 from lanewise.ir.nodes import Access, Region, Tile
 from lanewise.ir.types import Record
 from lanewise.memory.footprints import lane_at, lowest
 from lanewise.memory.ordering import Unwritten
-from lanewise.rules.claims import claim_for, claim_with
+from lanewise.rules.circumstances import fault
+from lanewise.rules.counts import contract_of
+from lanewise.rules.grading import Avoidable, Contract, Premise, Unsure, graded
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.witnesses import Witness, after_idle_loop, arguments_behind, defaults, defaults_behind, witness
 from lanewise.rules.wording import place, shape, verb
-from lanewise.simulate.relevance import LOAD
-from lanewise.simulate.trace import Run, Touch
+from lanewise.simulate.geometry import runs
+from lanewise.simulate.terms import Origin
+from lanewise.simulate.trace import SKIPPED, TAKEN, Run, Touch
 
 RULE = "uninitialized-read"
-UNSURE = " Other arguments or data than we chose may have it written."
+MAX_READS = 4  # Of one array, that are looked into.
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
-    by_region: dict[Region, dict[Run, Unwritten]] = {}
-    for hazards in kernel.hazards:
-        for each in hazards.unwritten:
-            # A record's padding is never written.
-            if not isinstance(each.read.node.type, Record) or each.missing == kernel.ordering.footprints[each.read]:
-                by_region.setdefault(each.read.region, {})[hazards.run] = each
-    for by_run in by_region.values():
-        yield _finding(kernel, by_run)
-    blind = {
-        each.region: each for hazards in kernel.hazards[::-1] if hazards.run.round for each in hazards.blind_reads[::-1]
-    }
-    for region, read in blind.items():
+    reads: dict[Region, dict[Access, None]] = {}
+    for each in (each for hazards in kernel.hazards for each in hazards.unwritten if _counts(kernel, each)):
+        reads.setdefault(each.read.region, {})[each.read.node] = None
+    for region, nodes in reads.items():
+        findings = (_finding(kernel, region, node) for node in list(nodes)[:MAX_READS])
+        yield max(findings, key=lambda finding: finding.severity)
+    base = [kernel.hazards_of(run) for run in kernel.simulation.runs if run.world is run.world.base][-1:]
+    for region, read in {each.region: each for hazards in base for each in hazards.blind_reads[::-1]}.items():
         message = f"This {verb(read.node)} `{region.name}` before anything has written to it."
-        if region not in by_region:
-            yield Finding(RULE, Severity.WARNING, message, read.node.site.span)
+        if region not in reads:
+            yield graded(RULE, message, read.node.site.span, [Avoidable()])
 
 
-def _finding(kernel: Kernel, by_run: dict[Run, Unwritten]) -> Finding:
-    region = next(iter(by_run.values())).read.region
-    stores = [node for node in kernel.simulation.live if isinstance(node, Access) and _may_write(kernel, node, region)]
-    ceilings = {run: _ceiling(kernel, run, each, stores) for run, each in by_run.items()}
-    run = max(by_run, key=lambda run: (ceilings[run], run.plainness))
-    read, missing = by_run[run].read, by_run[run].missing
-    node, whole = read.node, kernel.ordering.footprints[read]
-    claim = claim_for(kernel, [node], [each for each in by_run if by_run[each].read.node is node], causes=stores)
-    with_size = claim_with(kernel, region.defaults, [claim.proviso.strip()] if claim.proviso else [])
+def _counts(kernel: Kernel, unwritten: Unwritten) -> bool:
+    """A record's padding is never written."""
+    read = unwritten.read
+    return not isinstance(read.node.type, Record) or unwritten.missing == kernel.ordering.footprints[read]
+
+
+def _finding(kernel: Kernel, region: Region, node: Access) -> Finding:
+    def find(run: Run) -> Unwritten | None:
+        reads = (each for each in kernel.hazards_of(run).unwritten if each.read.region is region)
+        return next((each for each in reads if each.read.node is node and _counts(kernel, each)), None)
+
+    found = witness(kernel, find, lambda _: [node])
+    read, missing = found.found.read, found.found.missing
+    stores = [each for each in kernel.simulation.live if isinstance(each, Access) and _may_write(kernel, each, region)]
+    premises = [*found.premises, *defaults_behind(kernel, stores), *defaults(kernel, region.defaults)]
+    premises += _excuses(kernel, found, stores)
     first, last = place(region, lowest(missing)), place(region, missing.bit_length() - 1)
     if node.shape is None:
         message = f"Lane {lane_at(read, lowest(missing), kernel.program)} {verb(node)} {first}, which nothing wrote."
     else:
         what = f"{shape(node.shape.matrix)} tile" if isinstance(node.shape, Tile) else "matrix load"
-        share = f"{missing.bit_count():,} of the {whole.bit_count():,} bytes"
+        share = f"{missing.bit_count():,} of the {kernel.ordering.footprints[read].bit_count():,} bytes"
         message = f"Nothing wrote {share} that this {what} reads, from {first} to {last}."
     declared = (Related(region.site.span, f"`{region.name}` is declared here"),) if region.site else ()
-    severity = min(ceilings[run], claim.severity, with_size.severity)
-    proviso = with_size.proviso or (UNSURE if severity is Severity.HINT else "")
-    return Finding(RULE, severity, message + proviso, node.site.span, declared)
+    return fault(kernel, RULE, message, [node], premises, related=declared)
 
 
 def _may_write(kernel: Kernel, node: Access, region: Region) -> bool:
@@ -111,31 +116,68 @@ def _may_write(kernel: Kernel, node: Access, region: Region) -> bool:
     return node.kind != "load" and (touches[0].region if touches else node.region) is region
 
 
-def _ceiling(kernel: Kernel, run: Run, unwritten: Unwritten, stores: list[Access]) -> Severity:
-    read, behind = unwritten.read, kernel.simulation.settings_behind
-    of_read, of_stores = set(behind(read.node)), {name for store in stores for name in behind(store)}
-    # Data that we made up may have kept the stores from running.
-    if any(name.startswith(LOAD) for name in of_stores - of_read):
-        return Severity.HINT
-    fillers = set() if run.ragged else _fillers_elsewhere(kernel, unwritten)
-    # Our values fit none of the kernel's cases, or a pipeline reads ahead of a last fetch that it has skipped.
-    if len(fillers) > 1 or any(run in kernel.runs_with(store) for store in fillers):
-        return Severity.HINT
-    if run.round:
-        partly = unwritten.missing != kernel.ordering.footprints[read] or (read.node.shape is not None and stores)
-        return Severity.WARNING if partly or read.node.kind == "atomic" else Severity.ERROR
-    if not run.ragged and all(value in (0, 1) for value in run.chosen.values()):
-        return Severity.ERROR
-    # Where a size limits the read that does not limit the stores, the host presumably ties the two together.
-    if read.node.shape is not None or of_read.difference(of_stores, kernel.program.defaults):
-        return Severity.HINT
-    return Severity.WARNING if not run.ragged or _lacks_else(kernel, run, read) else Severity.HINT
+def _excuses(kernel: Kernel, found: Witness[Unwritten], stores: list[Access]) -> list[Premise]:
+    """Why the host, the data, or what becomes of the value may make it right."""
+    read, run, units = found.found.read, found.run, kernel.simulation.relevance.units
+    of_stores = {each for store in stores for each in kernel.behind(store)}.difference(kernel.behind(read.node))
+    if any(isinstance(each, Access) for each in of_stores):
+        return [Unsure("Other data than we chose may have it written.")]
+    sizes_of_read, sizes_of_stores = (arguments_behind(kernel, nodes) for nodes in ([read.node], stores))
+    counted = (units[loop] for loop, report in run.loops.items() if report.is_open and not report.repeated)
+    filled_by_count = any(loop.encloses(units[store]) for loop in counted for store in stores)
+    if filled_by_count and (own := [name for name in sizes_of_stores if name not in sizes_of_read]):
+        return [Contract(f"`{own[0]}` is large enough for all that is read")]
+    own = [name for name in sizes_of_read if name not in sizes_of_stores]
+    if not found.ragged:
+        return _unbounded_read(kernel, found, own) or _withheld_stores(kernel, found, stores)
+    if read.node.shape is not None:
+        return [Unsure("Those parts of the product may well be dropped.")]
+    if own:
+        return [Contract(f"`{own[0]}` goes no further than what was stored")]
+    return after_idle_loop(found, read) if _lacks_else(kernel, run, read) else [Contract("its sizes are whole tiles")]
+
+
+def _unbounded_read(kernel: Kernel, found: Witness[Unwritten], arguments: list[str]) -> list[Premise]:
+    node, lab = found.found.read.node, kernel.simulation.lab
+    assert lab is not None
+
+    def excess(run: Run) -> int:
+        touches = kernel.events_of(run, node)
+        is_short = any(each.read.node is node for each in kernel.hazards_of(run).unwritten)
+        is_faulty = is_short or not all(each.fits for each in touches)
+        return max(int(runs(each, kernel.program)[1].max()) for each in touches) + 1 if is_faulty else 0
+
+    suspects = (each for each in lab.solver.algebra.inputs(Origin.ARGUMENT) if each.name in arguments)
+    return [contract] if (contract := contract_of(kernel, node, found.run, suspects, excess)) else []
+
+
+def _withheld_stores(kernel: Kernel, found: Witness[Unwritten], stores: list[Access]) -> list[Premise]:
+    """Our round values may fit none of the kernel's cases, or end a pipeline's fetches before its reads."""
+    read, run, units = found.found.read, found.run, kernel.simulation.relevance.units
+    fillers, touches = _fillers_elsewhere(kernel, found.found), kernel.simulation.touches
+    cases = 0
+    for branch, visits in run.visits.items():
+        arms = [[store for store in stores if arm.encloses(units[store])] for arm in branch.unit.arms]
+        if branch.trip is not None or branch.unit.encloses(units[read.node]) or not any(arms):
+            continue
+        if all(any(kernel.events_of(run, store) for store in arm) for arm in arms if arm):
+            if not all(arms) and visits.outcomes >= {TAKEN, SKIPPED}:
+                return [Contract("its sizes are large enough for every fetch")]
+        elif any(store in fillers or store not in touches for arm in arms for store in arm):
+            if visits.first.term.varies:
+                return [Contract("its arguments pick a lane to write it")]
+            cases += 1
+    if cases > 1 or len(fillers) > 1:
+        return [Contract("its arguments fit one of the cases that write it")]
+    partly = found.found.missing != kernel.ordering.footprints[read] or (read.node.shape is not None and stores)
+    return [Avoidable()] if cases or fillers or partly or read.node.kind == "atomic" else []
 
 
 def _fillers_elsewhere(kernel: Kernel, unwritten: Unwritten) -> set[Access]:
     """The stores that, with other arguments, write the missing bytes before this very read."""
     read, footprints = unwritten.read, kernel.ordering.footprints
-    earlier = (each for run in kernel.runs_with(read) for each in takewhile(partial(is_not, read), run.events))
+    reading = (run for run in kernel.simulation.runs if read in kernel.events_of(run, read.node))
+    earlier = (each for run in reading for each in takewhile(partial(is_not, read), run.events))
     touches = (each for each in earlier if isinstance(each, Touch) and each.region is read.region and each.fits)
     return {each.node for each in touches if each.node.kind != "load" and footprints[each] & unwritten.missing}
 
@@ -144,7 +186,11 @@ def _lacks_else(kernel: Kernel, run: Run, read: Touch) -> bool:
     """The edge keeps lanes from storing but not from reading. Kernels for round sizes alone stop both, or neither."""
 
     def usual(touch: Touch) -> bool:
-        return any(each.round for each in kernel.runs_with(touch))
+        return any(
+            touch in kernel.events_of(each, touch.node)
+            for each in kernel.simulation.runs
+            if each.world is each.world.base
+        )
 
     stores = (each for each in dict.fromkeys(run.events) if isinstance(each, Touch) and each.node.kind != "load")
     return usual(read) and any(store.region is read.region and not usual(store) for store in stores)

@@ -3,18 +3,19 @@
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from lanewise.ir import nodes as ir
 from lanewise.ir.types import Unknown
 from lanewise.ir.walk import shape_operands
 from lanewise.simulate.buffers import Buffers
-from lanewise.simulate.contents import Contents
 from lanewise.simulate.lanes import Lanes
 from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.relevance import is_flag
-from lanewise.simulate.strays import note_bound
-from lanewise.simulate.terms import Origin, Table, Term, Value, names, subterms, terms_in, with_values
+from lanewise.simulate.strays import note_limit
+from lanewise.simulate.terms import Origin, Source, Table, Term, Value, names, subterms, terms_in, with_values
 from lanewise.simulate.touches import MAX_SHARED_BYTES, MAX_TILE_SIDE, Touches, is_huge
-from lanewise.simulate.trace import CUT_OFF, UNDEFINED_TYPE, Event, Presence, Scatter, Unresolved
+from lanewise.simulate.trace import UNDEFINED_TYPE, Event, Presence, Scatter, Unresolved
 from lanewise.simulate.trust import Judge, Trust
 
 
@@ -25,12 +26,11 @@ class Accesses:
         self.value = value
         self.effects = effects
         self.judge = Judge(machine)
-        self.contents = Contents(machine)
         self.touches = Touches(machine)
         self.buffers = Buffers(machine, self.touches)
+        self._loads: dict[tuple[object, ...], Term] = {}
         self._scatters = Table("", Scatter)
         self._presences = Table("", Presence)
-        self._resolved: set[ir.Access] = set()  # At least once.
 
     def compile(self, node: ir.Access, wanted: bool) -> Code:
         """`wanted`: someone needs the value that it reads."""
@@ -56,19 +56,22 @@ class Accesses:
             key: tuple[Any, ...] = (address(), machine.mask, machine.maybe, value, *[operand() for operand in shape])
             seen = known.get(key)
             if seen is None:
-                machine.reached.add(node)
                 consulted = machine.consulted
                 seen = self._events(node, key[0], key[4:], value)
                 if consulted == machine.consulted:
                     known[key] = seen
             events.extend(seen)
             for region in changes:
-                self.contents.write(region, node, key[0], value if flags else None)
+                machine.consulted += 1
+                is_plain = flags and node.kind == "store" and machine.maybe is None
+                machine.contents.write(
+                    region, key[0] if is_flag(node) else None, machine.mask, value if is_plain else None
+                )
             if not wanted:
                 return 0
             machine.consulted += 1
-            held = self.contents.read(flags, key[0]) if flags and node.kind == "load" else None
-            version = machine.versions.get(flags) if flags else len(events)
+            held = machine.contents.read(flags, key[0], machine.mask) if flags and node.kind == "load" else None
+            version = machine.contents.versions.get(flags) if flags else len(events)
             return self._loaded(node, key[0], version) if held is None else held
 
         return run
@@ -81,7 +84,7 @@ class Accesses:
         def run() -> Any:
             for effect in before:
                 effect()
-            if machine.stragglers:
+            if machine.run.stragglers:
                 machine.consulted += 1
                 machine.events.append(self._presences[machine.mask,])
             due = costed and buffers.is_due(node)
@@ -97,10 +100,14 @@ class Accesses:
     def _loaded(self, node: ir.Access, address: Value, version: object) -> Term:
         algebra = self.machine.algebra
         cause = f"a value loaded from `{node.region.name}`" if node.region else "a value loaded from memory"
-        repeatable = node.kind == "load" and node.shape is None
-        value: Term = algebra.data[cause, node.region, address, version] if repeatable else algebra.fresh(cause)
-        self.machine.loads |= value.inputs
-        return value
+        family = algebra.family(cause, Source.SHARED if self.relevance.shared_targets(node) else Source.LOADED, node)
+        if node.kind != "load" or node.shape is not None:
+            return algebra.fresh(family)
+        # Two loads of one address are one value, wherever they stand.
+        key = (node.region, address, version)
+        if key not in self._loads:
+            self._loads[key] = algebra.data[(family, *key)]
+        return self._loads[key]
 
     def _events(self, node: ir.Access, address: Any, shape: tuple[Any, ...], value: Value | None) -> list[Event]:
         if isinstance(node.type, Unknown) or isinstance(address, tuple):
@@ -113,18 +120,23 @@ class Accesses:
             if (region.size or 0) > MAX_SHARED_BYTES:
                 cause = f"`{region.name}` is larger than the limit of {MAX_SHARED_BYTES:,} bytes"
                 return self._unresolved(node, Unresolved(cause, past_limit=True))
+        if self.machine.watch is not None:
+            with_values((address, shape), self.machine.evaluate)
+            self.machine.consulted += 1
+            return []
         trusts = {term: self.judge.trust(term, node) for term in terms_in((address, shape))}
         if data := next((term.cause for term, trust in trusts.items() if trust is Trust.DATA), None):
-            return [*self._scatter(node, address), *self._unresolved(node, Unresolved(data.name))]
+            return [
+                *self._scatter(node, address),
+                *self._unresolved(node, Unresolved(data.name, excused=data.source is Source.SKIPPED)),
+            ]
         if Trust.ARBITRARY in trusts.values():
-            self.machine.consulted += 1
-            return self._unresolved(node, _for_want_of(trusts), excused=True)
+            return self._unresolved(node, replace(_for_want_of(trusts), excused=True))
         if trusts:
             address, shape = with_values((address, shape), self.machine.evaluate)
         events = self._touches(node, address, shape, value, trusts)
         if isinstance(events, Unresolved):
             return self._unresolved(node, events)
-        self._resolved.add(node)
         return events
 
     def _touches(
@@ -144,7 +156,7 @@ class Accesses:
                 if not touch.fits:
                     if Trust.ASSUMED in trusts.values() or region.size is None:
                         return _for_want_of(trusts)
-                    note_bound(self.machine, touch)
+                    note_limit(self.machine, touch)
                 touch.terms = tuple(trusts)
                 events.append(touch)
         return events
@@ -157,10 +169,11 @@ class Accesses:
             return []
         return [self._scatters[node, *targets, self.machine.mask]]
 
-    def _unresolved(self, node: ir.Access, why: Unresolved, excused: bool = False) -> list[Event]:
-        """`excused`: it is our own doing, so other executions may speak for the access."""
-        if not ((excused or why.cause == CUT_OFF) and node in self._resolved):
-            self.machine.unresolved.setdefault(node, why)
+    def _unresolved(self, node: ir.Access, why: Unresolved) -> list[Event]:
+        self.machine.consulted += 1
+        known = self.machine.run.unresolved
+        if node not in known or known[node].excused:
+            known[node] = why
         return [] if node.kind == "load" else [self.machine.gap(self.relevance.shared_targets(node))]
 
 

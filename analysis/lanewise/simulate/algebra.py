@@ -24,10 +24,9 @@ from lanewise.ir.nodes import FLOAT
 from lanewise.ir.types import BOOL, S64, Scalar
 from lanewise.simulate.floats import by_lane, hold_float, release_float
 from lanewise.simulate.lanes import Ints, Known, Lanes, Pattern, spread
-from lanewise.simulate.terms import Input, Origin, Table, Term, Value, leaf, node, varies
+from lanewise.simulate.terms import Input, Origin, Source, Table, Term, Value, leaf, node, terms_in, varies
 
 MAX_TERM_DEPTH = 120
-UNDEFINED = "a division by zero or an overlong shift"
 SIGN_BLIND = frozenset({"+", "-", "*", "&", "|", "^", "<<", "==", "!="})
 RIGHT_IDENTITY = {"+": 0, "-": 0, "*": 1, "/": 1, "|": 0, "^": 0, "<<": 0, ">>": 0}
 
@@ -44,7 +43,10 @@ class Algebra:
         self._numbers = count()
         self._scaled = Table("", lambda pattern, factor: self.pack(pattern.array * factor))
         self._summed = Table("", lambda left, right: self.pack(left.array + right.array))
-        self.data = Table("data", self._data)  # Takes a cause, then operands.
+        self.data = Table("data", self._data)  # Takes a family, then operands.
+        self._inputs: dict[object, Term] = {}
+        self._families: dict[tuple[str, object], Input] = {}
+        self._undefined = self.family("a division by zero or an overlong shift", Source.UNDEFINED)
         self.select = Table("select", self._select)
         self.extract = Table("extract", self._extract)
         self.both = self.binary("&", BOOL)
@@ -54,7 +56,7 @@ class Algebra:
         self.subtract = self.binary("-", S64)
         self.multiply = self.binary("*", S64)
         self.index = self.pack(np.arange(lanes))
-        self.unset: Term = self.data["a variable that was never set", self.index]
+        self.unset: Term = self.unknown("a variable that was never set", self.index)
 
     def pack(self, array: Ints) -> Known:
         # Indexing by argmin is three times as quick as min on arrays this small.
@@ -69,12 +71,30 @@ class Algebra:
             pattern = self._patterns[key] = Pattern(array, high - low)
         return pattern.at(low)
 
-    def input(self, name: str, origin: Origin, limits: tuple[int, int]) -> Term:
-        return leaf(Input(name, origin, next(self._numbers), limits))
+    def input(self, name: str, origin: Origin, limits: tuple[int, int], key: object = None) -> Term:
+        """The same one for the same name and key."""
+        if (name, key) not in self._inputs:
+            self._inputs[name, key] = leaf(Input(name, origin, next(self._numbers), limits))
+        return self._inputs[name, key]
 
-    def fresh(self, cause: str, varying: bool = True) -> Term:
+    def inputs(self, *origins: Origin) -> list[Input]:
+        return [term.input for term in self._inputs.values() if term.input and term.input.origin in origins]
+
+    def family(self, name: str, source: Source = Source.COMPUTED, made_by: object = None) -> Input:
+        if (name, made_by) not in self._families:
+            family = self._families[name, made_by] = Input(name, Origin.DATA, next(self._numbers), bounds(S64))
+            family.source, family.node, family.is_family = source, made_by, True
+        return self._families[name, made_by]
+
+    def fresh(self, family: Input, varying: bool = True) -> Term:
         """Data that equals no other."""
-        return self._data(cause, self.index if varying else 0)
+        return self._data(family, self.index if varying else 0)
+
+    def unknown(self, name: str, *operands: Any) -> Term:
+        """A function that we do not follow. Where it is of data, it is more of the same."""
+        causes = [term.cause for term in terms_in(operands) if term.cause is not None]
+        term: Term = self.data[(causes[0].family if causes else self.family(name), *operands, name)]
+        return term
 
     def apply(self, table: Table, *operands: Any) -> Value:
         """For an operator that computes on known values only."""
@@ -121,14 +141,13 @@ class Algebra:
             table.compute = make(table)
         return table
 
-    def _data(self, cause: str, *operands: Value) -> Term:
-        source = Input(cause, Origin.DATA, next(self._numbers), bounds(S64), operands)
-        return leaf(source, scattered=varies(operands))
+    def _data(self, family: Input, *operands: Value) -> Term:
+        return leaf(family.member(next(self._numbers), operands), scattered=varies(operands))
 
     def _term(self, table: Table, *operands: Value) -> Term:
         term = node(table, operands)
         if term.depth > MAX_TERM_DEPTH:
-            return self._data(term.cause.name if term.cause else "a long chain of arithmetic on arguments", term)
+            return self.unknown("a long chain of arithmetic on arguments", term)
         return term
 
     def _fit(self, value: Known, low: int, high: int) -> Known:
@@ -155,7 +174,7 @@ class Algebra:
                 if unsigned and (left < 0 or right < 0):
                     left, right = wrap(left, type), wrap(right, type)
                 result = fold_binary(name, type if unsigned else held, left, right)
-                return self.data[UNDEFINED, 0] if result is None else (result - low & high - low) + low
+                return self.data[self._undefined, 0] if result is None else (result - low & high - low) + low
             if first is tuple or second is tuple:
                 pairs = zip(left if first is tuple else repeat(left), right if second is tuple else repeat(right))  # noqa: B905
                 return tuple([table[pair] for pair in pairs])
@@ -208,7 +227,7 @@ class Algebra:
                 return self.pack(floor(first, second))
             if isinstance(right, int):
                 if (name in DIVISIONS and right == 0) or (name in SHIFTS and not 0 <= right < held.bits):
-                    return self.data[UNDEFINED, left]  # type: ignore[no-any-return]
+                    return self.data[self._undefined, left]  # type: ignore[no-any-return]
             # An undefined result in only some lanes is nearly always in lanes that a guard has switched off.
             elif name in DIVISIONS:
                 second = second + (second == 0)
@@ -265,11 +284,11 @@ class Algebra:
                 columns = (operand if operand.__class__ is tuple else repeat(operand) for operand in operands)
                 return tuple([table[row] for row in zip(*columns, strict=False)])
             terms = [operand for operand in operands if operand.__class__ is Term]
-            if terms and all(source.origin is Origin.GROUP_ID for term in terms for source in term.inputs):
+            if terms and all(source.origin >= Origin.GROUP_ID for term in terms for source in term.inputs):
                 return self._term(table, *operands)
             result = None if terms else by_lane(each, operands, self.lanes)
             if result is None:
-                return self.data[FLOAT, operands, key]
+                return self.unknown(FLOAT, operands, key)
             return result if isinstance(result, int) else self.pack(result)
 
         return compute
@@ -299,7 +318,7 @@ class Algebra:
         if condition.__class__ is int:
             return then if condition else otherwise
         if isinstance(condition, tuple):
-            return self.data["a choice by component", condition, then, otherwise]
+            return self.unknown("a choice by component", condition, then, otherwise)
         if otherwise is self.unset or then == otherwise:
             return then
         if then is self.unset:
@@ -321,7 +340,7 @@ class Algebra:
         if not isinstance(whole, tuple):
             if whole is self.unset or not isinstance(whole, Term):
                 return whole
-            return self.data[whole.cause.name if whole.cause else "an argument", whole, index]
+            return self.unknown("an argument", whole, index)
         if isinstance(index, int):
             return whole[index] if 0 <= index < len(whole) else self.unset
         if isinstance(index, Lanes):
@@ -334,8 +353,7 @@ class Algebra:
             return result
         if isinstance(index, Term) and not index.cause and all(item.__class__ is int for item in whole):
             return self._term(self.extract, whole, index)
-        cause = index.cause.name if isinstance(index, Term) and index.cause else "an element that an argument picks"
-        return self.data[cause, whole, index]
+        return self.unknown("an element that an argument picks", index, whole)
 
 
 def _least(value: Known) -> int:

@@ -4,46 +4,45 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.ir.nodes import Access, Region
-from lanewise.simulate.lanes import Lanes, active, spread
-from lanewise.simulate.machine import Machine
-from lanewise.simulate.relevance import is_flag
+from lanewise.ir.nodes import Region
+from lanewise.simulate.algebra import Algebra
+from lanewise.simulate.lanes import Known, Lanes, active, spread
 from lanewise.simulate.terms import Value, varies
 
 
 class Contents:
-    def __init__(self, machine: Machine) -> None:
-        self.machine = machine
-        self.lanes = machine.program.lanes
+    def __init__(self, algebra: Algebra) -> None:
+        self.algebra = algebra
+        self.held: dict[Region, dict[int, Value]] = {}
+        self.versions: dict[Region, int] = {}  # How often each was written.
 
-    def read(self, region: Region, address: Value) -> Value | None:
-        held = self.machine.flags.get(region, {})
+    def copy(self) -> "Contents":
+        other = Contents(self.algebra)
+        other.held, other.versions = {region: held.copy() for region, held in self.held.items()}, self.versions.copy()
+        return other
+
+    def read(self, region: Region, address: Value, mask: Known) -> Value | None:
+        held = self.held.get(region, {})
         if not held or not isinstance(address, Lanes):
             return held.get(address) if isinstance(address, int) else None
-        present = active(self.machine.mask, self.lanes)
+        present = active(mask, self.algebra.lanes)
         values: list[Any] = [held.get(byte) for byte in address.array[present].tolist()]
         if not all(value.__class__ is int for value in values):
             return None
-        result = np.full(self.lanes, values[0])
+        result = np.full(self.algebra.lanes, values[0])
         result[present] = values
-        return self.machine.algebra.pack(result)
+        return self.algebra.pack(result)
 
-    def write(self, region: Region, node: Access, address: Value, value: Value | None) -> None:
-        machine = self.machine
-        machine.consulted += 1
-        machine.versions[region] = len(machine.events)
-        held = machine.flags.setdefault(region, {})
-        if not isinstance(address, int | Lanes) or not is_flag(node):
+    def write(self, region: Region, address: Value | None, mask: Known, value: Value | None) -> None:
+        """An address or a value that is None is not known."""
+        self.versions[region] = self.versions.get(region, 0) + 1
+        held = self.held.setdefault(region, {})
+        if not isinstance(address, int | Lanes):
             held.clear()
             return
-        present = active(machine.mask, self.lanes)
-        places = spread(address, self.lanes)[present].tolist()
-        if (
-            value is None
-            or node.kind == "atomic"
-            or machine.maybe is not None
-            or (varies(value) and not isinstance(value, Lanes))
-        ):
+        present = active(mask, self.algebra.lanes)
+        places = spread(address, self.algebra.lanes)[present].tolist()
+        if value is None or (varies(value) and not isinstance(value, Lanes)):
             for place in places if held else ():
                 held.pop(place, None)
         else:

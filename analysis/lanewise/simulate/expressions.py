@@ -10,14 +10,15 @@ from lanewise.ir.arithmetic import bounds, wrap
 from lanewise.ir.types import S64
 from lanewise.simulate.accesses import Accesses
 from lanewise.simulate.algebra import held_type
-from lanewise.simulate.branches import Branch, branch_of, fork
+from lanewise.simulate.branches import branch_of, fork
 from lanewise.simulate.floats import hold_float
 from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.relevance import operands_of
-from lanewise.simulate.strays import checked
+from lanewise.simulate.strays import checked, nonzero
 from lanewise.simulate.subgroups import Subgroups
 from lanewise.simulate.tensors import change_tensor
-from lanewise.simulate.terms import Origin, Table, Term, Value, terms_in
+from lanewise.simulate.terms import Origin, Source, Table, Term, Value, terms_in
+from lanewise.simulate.world import World
 
 MAX_GROUPS = (1 << 31) - 1
 
@@ -43,17 +44,16 @@ class Expressions:
         self.algebra = machine.algebra
         self.units = machine.relevance.units
         self.statements = statements
-        self.branches: list[Branch] = []
         self.accesses = Accesses(machine, self.value, self.effects)
         self.subgroups = Subgroups(machine)
-        self._inputs: dict[str, Term] = {}
+        self._nonnull = Table("", self._is_nonnull)
         self._compilers: dict[type, Callable[[Any], Code]] = {
             ir.Const: self._fixed,
             ir.Builtin: self._fixed,
             ir.Argument: self._fixed,
             ir.Read: self._read,
-            ir.Binary: lambda node: self._apply(self.algebra.binary(node.operator, node.type), node.left, node.right),
-            ir.Unary: lambda node: self._apply_unary(self.algebra.unary(node.operator, node.type), node.operand),
+            ir.Binary: self._binary,
+            ir.Unary: self._unary,
             ir.Convert: lambda node: self._apply_unary(self.algebra.convert(node.source, node.target), node.operand),
             ir.Extract: lambda node: self._apply(self.algebra.extract, node.whole, node.index),
             ir.Make: lambda node: self.values(node.items),
@@ -86,6 +86,8 @@ class Expressions:
             if kind is ir.Access:
                 return [self.accesses.compile(node, wanted=False)]
             return [self.value(node) if kind is ir.Checked else self._conditional(node, self._for_effects)]
+        if kind is ir.Binary and node in self.units:
+            return [*self.effects(node.left), nonzero(self.machine, node, self.value(node.right))]
         return [code for operand in operands_of(node) for code in self.effects(operand)]
 
     def _for_effects(self, node: ir.Expr) -> Code:
@@ -111,24 +113,24 @@ class Expressions:
         if kind is ir.Builtin:
             return self._builtin(node)
         if kind is ir.Argument:
-            return self._input(node.name, Origin.ARGUMENT, bounds(held_type(node.type)))
+            return self.algebra.input(node.name, Origin.ARGUMENT, bounds(held_type(node.type)))
         return None
 
     def _fixed(self, node: ir.Expr) -> Code:
         value = self._constant(node)
         return lambda: value
 
-    def _input(self, name: str, origin: Origin, limits: tuple[int, int]) -> Term:
-        if name not in self._inputs:
-            self._inputs[name] = self.algebra.input(name, origin, limits)
-        return self._inputs[name]
-
     def _builtin(self, node: ir.Builtin) -> Value:
         program, axis = self.machine.program, "xyz"[node.axis]
-        if node.name == "group_id":
-            return self._input(f"workgroup {axis}", Origin.GROUP_ID, (0, MAX_GROUPS))
-        if node.name == "group_count":
-            return self._input(f"workgroups in {axis}", Origin.GROUP_COUNT, (1, MAX_GROUPS))
+        if node.name in ("group_id", "group_count"):
+            if node.name == "group_id":
+                last = (program.grid[node.axis] or MAX_GROUPS) - 1
+                term = self.algebra.input(f"workgroup {axis}", Origin.GROUP_ID, (0, last))
+            else:
+                term = self.algebra.input(f"workgroups in {axis}", Origin.GROUP_COUNT, (1, MAX_GROUPS))
+            assert term.input
+            term.input.axis = node.axis
+            return term
         index = np.arange(program.lanes)
         if node.name == "local_id":
             return self.algebra.pack(np.unravel_index(index, program.workgroup_size[::-1])[2 - node.axis])
@@ -143,8 +145,32 @@ class Expressions:
         slots, slot = self.machine.slots, self._slot(node)
         if slot is None:
             subject = f"`{node.variable.name}`, which" if node.variable.name else "an object that"
-            return lambda: self.algebra.fresh(f"{subject} is changed through a pointer")
+            family = self.algebra.family(f"{subject} is changed through a pointer")
+            return lambda: self.algebra.fresh(family)
         return lambda: slots[slot]
+
+    def _binary(self, node: ir.Binary) -> Code:
+        table = self.algebra.binary(node.operator, node.type)
+        if node not in self.units:
+            return self._apply(table, node.left, node.right)
+        dividend, divisor = self.value(node.left), nonzero(self.machine, node, self.value(node.right))
+        return lambda: table[dividend(), divisor()]
+
+    def _unary(self, node: ir.Unary) -> Code:
+        table = self._nonnull if node.operator == "nonnull" else self.algebra.unary(node.operator, node.type)
+        return self._apply_unary(table, node.operand)
+
+    def _is_nonnull(self, pointer: Any) -> Any:
+        """A pointer that the host passes may be null, and so may one that is made from it."""
+        algebra = self.algebra
+        if isinstance(pointer, Term) and pointer.table is algebra.select:
+            test, then, otherwise = pointer.operands
+            return algebra.select[test, self._nonnull[then,], self._nonnull[otherwise,]]
+        value = World(0, {}, lane=0)[pointer] if not isinstance(pointer, tuple) else 0
+        region = self.machine.program.memory.find(value) if value else None
+        if region is not None and region.nullable:
+            return algebra.binary("!=", S64)[algebra.input(region.name, Origin.POINTER, (0, 1), region), 0]
+        return 1 if region is not None else algebra.binary("!=", S64)[pointer, 0]
 
     def _apply(self, table: Table, left: ir.Expr, right: ir.Expr) -> Code:
         # Most operands are variables and constants. Reading them in place halves the calls that a run makes.
@@ -169,9 +195,7 @@ class Expressions:
     def _conditional(self, node: ir.Conditional, compile_arm: Callable[[ir.Expr], Code]) -> Code:
         machine, select, unit = self.machine, self.algebra.select, self.units[node]
         condition, then, otherwise = self.value(node.condition), compile_arm(node.then), compile_arm(node.otherwise)
-        branch = branch_of(machine, unit) if unit.arms[0].kept or unit.arms[1].kept else None
-        if branch is not None:
-            self.branches.append(branch)
+        branch = branch_of(machine.relevance, unit) if unit.arms[0].kept or unit.arms[1].kept else None
 
         def run() -> Any:
             test = condition()
@@ -185,14 +209,16 @@ class Expressions:
 
     def _opaque(self, node: ir.Opaque) -> Code:
         algebra, operands = self.algebra, self.values(node.operands)
+        source = Source.MISSING if node.cause.endswith(ir.UNDEFINED_NAME) else Source.COMPUTED
+        family = algebra.family(node.cause, source, node)
         if node.varying:
-            return self._after([operands], lambda: algebra.fresh(node.cause))
+            return self._after([operands], lambda: algebra.fresh(family))
 
         def run() -> Any:
             values = operands()
             # A function of known values is not ours to choose, so it is treated like data that may vary.
             fixed = values and not terms_in(values)
-            return algebra.data[node.cause, node, values, algebra.index if fixed else 0]
+            return algebra.data[family, values, algebra.index if fixed else 0]
 
         return run
 

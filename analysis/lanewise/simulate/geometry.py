@@ -9,8 +9,7 @@ from lanewise.ir.nodes import Access, Rows, TensorTile, Tile
 from lanewise.ir.program import Program
 from lanewise.ir.types import Scope
 from lanewise.simulate.lanes import Ints, Known, Lanes, active, spread
-from lanewise.simulate.subgroups import POOLED
-from lanewise.simulate.terms import Term, Value
+from lanewise.simulate.terms import Source, Term, Value
 from lanewise.simulate.trace import Touch
 
 ROW_BYTES = 16
@@ -110,7 +109,11 @@ def agrees(value: Value, key: Known, mask: Known, program: Program, evaluate: Ca
             if not item.scattered:  # `(start + lane) / 4` is the same for four lanes, where `start` is round.
                 stack.append(evaluate(item))
                 continue
-            if item.input is not None and item.input.name == POOLED:
+            if (
+                item.input is not None
+                and item.input.source is Source.POOLED
+                and item.input.operands[0] is item.input.node
+            ):
                 if (present // program.subgroup_size == leaders // program.subgroup_size).all():
                     return True
                 # Subgroups that pool the same values, lane for lane, get the same result.

@@ -1,37 +1,50 @@
-"""Runs a loop for as many trips as can show something new."""
+"""Runs a loop, and skips trips where it has many."""
 
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeGuard
 
 from lanewise.ir import nodes as ir
-from lanewise.simulate.branches import SKIPPED, SPLIT, TAKEN, Branch, Steering, decide, possible
-from lanewise.simulate.lanes import Known, Lanes
+from lanewise.simulate.branches import decide, possible
+from lanewise.simulate.lanes import Lanes
+from lanewise.simulate.leaps import FOREVER, Leaper
 from lanewise.simulate.machine import Code, Machine
-from lanewise.simulate.relevance import BARRIER, BRANCH, SHARED
-from lanewise.simulate.solver import Guard, Outcome
-from lanewise.simulate.terms import Origin, Term, Value, names, varies
-from lanewise.simulate.trace import CUT_OFF, Bound, Event, Idle, Overrun, Touch
+from lanewise.simulate.relevance import BARRIER, SHARED
+from lanewise.simulate.terms import Term, Value, varies
+from lanewise.simulate.trace import Branch, Ending, Event, Guard, Idle, Limit, LoopReport, Overrun, Touch
 
-MAX_PERIOD = 8  # Trips after which a ring of buffers comes round.
-CHEAP_STEPS, CHEAP_TRIPS = 400, 24
-MAX_OPEN_TRIPS = 40  # For a loop that inputs bound and that cannot be shortened.
-MAX_DATA_TRIPS, MAX_DATA_STEPS = 256, 30_000  # For a loop that tests on data may keep going for ever.
 MAX_TRIPS = 1 << 14
+MAX_PERIOD = 8  # Trips after which a ring of buffers comes round.
+OPEN_TRIPS = 40  # After which a loop that inputs bound is skipped, or cut off, even if it does not repeat.
 DOUBTFUL_TRIPS = 2  # For a loop that each lane's own data bounds.
-LOOKAHEAD_TRIPS = 5  # How near its end a pipelined loop starts to behave differently.
-# Steps that make it worth looking for a repeat, skipping trips that repeat, and skipping trips that do not.
-WORTH_REVIEW, WORTH_SKIPPING, WORTH_LOSING = 300, 3_000, 150_000
+# The steps that make it worth looking at a loop with a fixed bound, and losing the accesses of skipped trips.
+WORTH_REVIEW, WORTH_LOSING = 300, 150_000
+# The tests before these trips are told apart, so that a loop can be asked for none, one, two or a few dozen.
+NAMED_TRIPS = (0, 1, 2, 3, OPEN_TRIPS - 8, OPEN_TRIPS - 7)
+
+
+class _Progress:
+    """Of one execution of a loop."""
+
+    __slots__ = ("began", "ending", "landings", "outer", "repeated", "review", "starts", "states", "test")
+
+    def __init__(self, began: int, outer: Guard | None) -> None:
+        self.began = began
+        self.outer = outer
+        self.starts: list[int] = []  # Of each trip's events.
+        self.states: list[list[Value]] = []  # The carried slots at each trip since the last leap.
+        self.landings: list[list[Value]] = []
+        self.test: Term | None = None  # The latest, if it follows from inputs.
+        self.review = 2
+        self.repeated = False
+        self.ending = Ending.WHOLE
 
 
 class LoopRunner:
-    def __init__(
-        self, machine: Machine, node: ir.Loop, steering: Steering, start: Code, condition: Code, trip: Code
-    ) -> None:
+    def __init__(self, machine: Machine, node: ir.Loop, start: Code, condition: Code, trip: Code) -> None:
         self.machine = machine
         self.algebra = machine.algebra
         self.node = node
-        self.steering = steering
         self.start, self.condition, self.trip = start, condition, trip
         self.unit = unit = machine.relevance.units[node]
         self.exit = machine.exit(node.label)
@@ -39,23 +52,11 @@ class LoopRunner:
         changed = [variable for arm in unit.arms for variable in arm.writes if depths.get(variable, 0) <= arm.depth]
         self.carried = sorted({machine.slot(variable) for variable in changed})
         self.touches_shared = bool(unit.holds & SHARED)
-        self.branches = [self._branch(trips) for trips in range(3)]
-        self.history: list[tuple[int, list[Value]]] = []  # At the start of each trip: events so far, carried values.
+        self.branches: dict[int, Branch] = {}
         self.idle = Idle()
-        self.repeated = False
-        self.data_tests = 0  # The machine's count when the loop began.
-
-    def _branch(self, trips: int) -> Branch:
-        wanted: list[Outcome] = [TAKEN] if trips == 0 else []
-        if self.touches_shared and trips < 2:
-            wanted = [TAKEN, SKIPPED, SPLIT][: 3 if trips and self.unit.holds & BARRIER else 2]
-        hides = {TAKEN: (self.unit.first, self.unit.last)} if trips == 0 else {}
-        branch = Branch(wanted, hides, uniform=bool(self.unit.holds & BARRIER))
-        branch.orders, branch.exclusive, branch.steering = self.touches_shared, True, self.steering
-        return branch
 
     def compile(self) -> Code:
-        """An execution that starts as an earlier one did, and asks nothing of the arguments, is replayed."""
+        """An execution that starts as an earlier one did, and asks nothing of the world, is replayed."""
         machine, unit, relevance = self.machine, self.unit, self.machine.relevance
         if unit.escapes:
             return self._run
@@ -70,67 +71,71 @@ class LoopRunner:
         results = sorted({machine.slot(v) for v in unit.writes if relevance.depths.get(v, 0) <= unit.depth})
         inputs = sorted({*results, *map(machine.slot, outer)})
         slots, events = machine.slots, machine.events
-        done: dict[tuple[Any, ...], tuple[list[Any], list[Value]]] = {}
-        machine.memos.append(done)
+        done: dict[tuple[Any, ...], tuple[list[Event], list[Touch], list[Value]]] = {}
 
         def run() -> None:
             key = (machine.mask, machine.fence, machine.maybe, machine.maybe_fence, *[slots[slot] for slot in inputs])
+            samples = machine.run.samples
             if (earlier := done.get(key)) is not None:
                 events.extend(earlier[0])
-                machine.steps += len(earlier[0])
-                for slot, value in zip(results, earlier[1], strict=True):
+                samples.extend(earlier[1])
+                machine.meter.steps += len(earlier[0])
+                for slot, value in zip(results, earlier[2], strict=True):
                     slots[slot] = value
                 return
-            consulted, first = machine.consulted, len(events)
+            consulted, first, first_sample = machine.consulted, len(events), len(samples)
             self._run()
-            if consulted == machine.consulted:
-                done[key] = (events[first:], [slots[slot] for slot in results])
+            if consulted == machine.consulted and machine.watch is None:
+                done[key] = (events[first:], samples[first_sample:], [slots[slot] for slot in results])
 
         return run
 
     def _run(self) -> None:
-        machine, steering, condition, trip = self.machine, self.steering, self.condition, self.trip
+        machine, condition, trip, meter = self.machine, self.condition, self.trip, self.machine.meter
         slots, events, carried, weight = machine.slots, machine.events, self.carried, self.unit.arms[1].weight
-        fences, guard, began = machine.fences(), machine.guard, machine.steps
-        steering.ripe = steering.done = self.repeated = False
-        steering.test, self.data_tests = None, machine.data_tests
-        history = first_trips = self.history = []
-        trips = doubtful = 0
-        review = 2
+        fences, progress = machine.fences(), _Progress(meter.steps, machine.guard)
+        starts, trips, doubtful = progress.starts, 0, 0
         self.start()
         while machine.mask:
-            history.append((len(events), [slots[slot] for slot in carried]))
-            if trips >= review and (steering.test is not None or machine.steps - began > WORTH_REVIEW):
-                if not self._review(trips, machine.steps - began):
+            starts.append(len(events))
+            progress.states.append([slots[slot] for slot in carried])
+            if trips >= progress.review and (progress.test is not None or meter.steps - progress.began > WORTH_REVIEW):
+                self._review(progress, trips)
+                if progress.ending >= Ending.CUT_OFF:
                     break
-                history = self.history
-                review = trips + 1 if steering.test is not None else 2 * trips
             if trips or self.node.test_first:
                 test = condition()
                 if test.__class__ is int:
                     if not test:
                         break
                 else:
-                    doubtful += self._test(test, trips, guard)
+                    progress.test = test if test.__class__ is Term else progress.test
+                    doubtful += self._test(test, trips, progress.outer)
                     if not machine.mask:
                         break
-            if doubtful > DOUBTFUL_TRIPS or (trips > MAX_OPEN_TRIPS and self._only_data_ends_it()):
-                self._cut_off()
+            if doubtful > DOUBTFUL_TRIPS or (trips > OPEN_TRIPS and self._only_data_ends_it()):
+                self._cut_off(progress, Ending.CUT_OFF)
                 break
             trip()
             trips += 1
-            machine.steps += weight
-            if machine.steps > machine.checkpoint:
-                machine.poll(self.node.site)
-        if steering.test is not None:
-            self._note_bound(steering.test, trips, [start for start, _ in first_trips])
+            meter.steps += weight
+            if meter.steps > meter.checkpoint:
+                meter.poll(self.node.site)
+        if progress.test is not None or progress.ending:
+            self._report(progress, trips)
         if machine.parked & self.exit.bit or machine.doubts:
             machine.join(self.exit, fences)
-        if not self.unit.escapes or steering.test is not None:
-            machine.guard = guard
+        if not self.unit.escapes or progress.test is not None:
+            machine.guard = progress.outer
 
     def _only_data_ends_it(self) -> bool:
         return bool(self.machine.doubts) and not isinstance(self.node.condition, ir.Binary)
+
+    def _branch(self, trips: int) -> Branch:
+        named = max(each for each in NAMED_TRIPS if each <= trips)
+        if named not in self.branches:
+            self.branches[named] = Branch(self.unit, uniform=bool(self.unit.holds & BARRIER), trip=named)
+        return self.branches[named]
 
     def _test(self, test: Any, trips: int, outer: Guard | None) -> bool:
         """Lets the lanes that fail leave. True: data decides, so those that stay only may have."""
@@ -139,9 +144,11 @@ class LoopRunner:
         if test.__class__ is Lanes:
             stay = algebra.both[machine.mask, test]
         else:
-            test = algebra.as_test(test if isinstance(test, Term) else algebra.fresh(CUT_OFF))
+            test = algebra.as_test(
+                test if isinstance(test, Term) else algebra.unknown("a test of several values", test)
+            )
             machine.guard = outer
-            stay = decide(machine, test, self.branches[min(trips, 2)])
+            stay = decide(machine, test, self._branch(trips))
             if stay is None:
                 doubtful = True
                 stay = algebra.both[machine.mask, possible(machine, test)[0]]
@@ -155,156 +162,100 @@ class LoopRunner:
             machine.restore(machine.fences())
         return doubtful
 
-    def _review(self, trips: int, steps: int) -> bool:
-        """Shortens the loop or skips trips where that is worth it. False: the loop was cut off."""
-        machine, steering = self.machine, self.steering
-        period = self._period()
-        self.repeated |= period is not None
-        if steering.test is None:
-            self._skip(period, steps // trips)
-            steered_by_data = machine.data_tests - self.data_tests >= trips
-            if (trips < MAX_DATA_TRIPS and steps < MAX_DATA_STEPS) if steered_by_data else trips < MAX_TRIPS:
-                return True
-            if not steered_by_data:
-                machine.limits.append((self.node.site or machine.program.site, f"{MAX_TRIPS:,} trips of one loop"))
-        else:
-            # Addresses may rest for some trips and then move on, so the first run goes on while that is cheap.
-            cheap = self.touches_shared and not machine.pinned and steps < CHEAP_STEPS and trips < CHEAP_TRIPS
-            if cheap or (period is None and trips < MAX_PERIOD):
-                return True
-            # Sizes stay large for loops that leave shared memory alone: a later loop may need them so.
-            if (steering.ripe or not self.touches_shared) and self._skip(period, None):
-                return True
-            steering.ripe = True
-            if trips < MAX_OPEN_TRIPS or len(self.history) <= 2 * MAX_PERIOD:
-                return True
-        self._cut_off()
-        return False
+    @cached_property
+    def _leaper(self) -> Leaper:
+        def rehearsed_trip() -> bool:
+            machine, test = self.machine, self.condition()
+            if test.__class__ is not int and (self._test(test, 0, machine.guard) or not machine.mask):
+                return False
+            machine.meter.steps += self.unit.arms[1].weight
+            return test != 0 and (self.trip() or True)
 
-    def _period(self) -> int | None:
-        events, starts = self.machine.events, [start for start, _ in self.history[-MAX_PERIOD - 2 :]]
+        return Leaper(self.machine, self.carried, None if self.unit.arms[0].kept else self.condition, rehearsed_trip)
+
+    def _review(self, progress: _Progress, trips: int) -> None:
+        """Skips trips where that is worth it, and gives up on a loop that goes on and on."""
+        machine, period = self.machine, self._period(progress)
+        progress.repeated |= period is not None
+        progress.review = trips + 1 + trips // 4
+        is_open = progress.test is not None or not isinstance(self.node.condition, ir.Binary | ir.Conditional)
+        # Trips that leave shared memory alone lose nothing, and those of an open loop can be run in a smaller world.
+        may_lose = not self.touches_shared or trips >= OPEN_TRIPS
+        if (period or may_lose) and len(progress.states) >= (period or 1) + 2:
+            steps_a_period = (machine.meter.steps - progress.began) * (period or 1) // trips
+            worth = 0 if progress.test else WORTH_LOSING if self.touches_shared and not period else 10 * WORTH_REVIEW
+            most = self._leaper.prepare(progress.states, period or 1)
+            if most <= 2 or most * steps_a_period <= worth:
+                progress.review = trips + most * (period or 1) + 1
+            elif most < FOREVER or trips >= MAX_PERIOD:
+                self._leap(progress, period, most, may_lose and most * steps_a_period > WORTH_LOSING * (not is_open))
+        runs_wild = is_open and (len(progress.landings) > MAX_PERIOD * 2 or len(progress.states) > 8 * OPEN_TRIPS)
+        if progress.ending < Ending.CUT_OFF and (runs_wild or trips >= MAX_TRIPS):
+            self._cut_off(progress, Ending.CUT_OFF if is_open else Ending.TOO_LONG)
+
+    def _leap(self, progress: _Progress, period: int | None, most: int, may_lose: bool) -> None:
+        machine, exact = self.machine, period is not None
+        plan = self._leaper.plan(period or 1, most, exact)
+        if plan.periods <= 2 and exact and may_lose:
+            exact, plan = False, self._leaper.plan(period or 1, most, False)
+        machine.consulted += plan.horizon is not None
+        if machine.watch is None:
+            report = machine.run.loops.setdefault(self.node, LoopReport())
+            report.scanned, report.horizon = True, report.horizon or plan.horizon
+        if plan.periods >= FOREVER - 1 or progress.states[-1] in progress.landings:
+            is_certain = not (plan.on_data or machine.doubts or progress.test)
+            self._cut_off(progress, Ending.ENDLESS if is_certain else Ending.CUT_OFF)
+        elif plan.periods > 2:
+            # The trips that are lost end before the last, which is where an index goes too far.
+            self._leaper.leap(plan.periods - (0 if exact else 2))
+            progress.landings.append(progress.states[-1])
+            progress.states = [[machine.slots[slot] for slot in self.carried]]
+            if not exact and self.touches_shared:
+                progress.ending = Ending.SKIPPED
+                self._leave_gap(barrier=period is None)
+
+    def _period(self, progress: _Progress) -> int | None:
+        events, starts = self.machine.events, progress.starts[-min(len(progress.states), MAX_PERIOD + 2) :]
         if len(starts) < 3:
             return None
         last = events[starts[-2] :]
         return next((n for n in range(1, len(starts) - 1) if events[starts[-2 - n] : starts[-1 - n]] == last), None)
 
-    def _skip(self, period: int | None, steps_a_trip: int | None) -> bool:
-        """Jumps to the last few trips by extending each variable's steady change. True: the end is now near."""
-        machine, slots, length = self.machine, self.machine.slots, period or 1
-        if len(self.history) < length + 2 or self.unit.arms[0].kept:
-            return False
-        columns = zip(*(self.history[back][1] for back in (-1, -1 - length, -2, -2 - length)), strict=True)
-        changes = [self._change(*values) for values in columns]
-        changes = [
-            None if c != 0 and slot in self._wrapping else c for slot, c in zip(self.carried, changes, strict=True)
-        ]
-        now = self.history[-1][1]
-
-        def stays(periods: int) -> bool:
-            for slot, value, change in zip(self.carried, now, changes, strict=True):
-                slots[slot] = self._extend(value, change, periods)
-            test = self.condition()
-            if isinstance(test, Term) and test.cause and test.cause.name == CUT_OFF:
-                return False
-            return bool(self.algebra.both[machine.mask, machine.world[self.algebra.as_test(test)]] == machine.mask)
-
-        low, high = 0, 4
-        while high < 1 << 32 and stays(high):
-            low, high = high, 4 * high
-        while high - low > 1:
-            low, high = (middle, high) if stays(middle := (low + high) // 2) else (low, middle)
-        margin = -(-LOOKAHEAD_TRIPS // length) if self.touches_shared and self.unit.holds & BRANCH else 0
-        periods = low - margin if high < 1 << 31 else 0
-        exact = period is not None and None not in changes and machine.reached.issuperset(self._accesses)
-        worth = WORTH_SKIPPING if exact else WORTH_LOSING
-        least = MAX_PERIOD if steps_a_trip is None else worth // max(steps_a_trip, 1)
-        if periods * length <= least:
-            stays(0)
-            return steps_a_trip is None and 0 < low < MAX_OPEN_TRIPS
-        stays(periods)
-        if self.steering.test is not None:
-            machine.leaps.update(names(self.steering.test, Origin.ARGUMENT))
-        self._leave_gap(barrier=period is None)
-        self.history = [(len(machine.events), [slots[slot] for slot in self.carried])]
-        return True
-
-    def _change(self, now: Value, period_ago: Value, last: Value, period_before_last: Value) -> Known | None:
-        if now == period_ago and last == period_before_last:
-            return 0
-        values = (now, period_ago, last, period_before_last)
-        if any(isinstance(value, tuple) or (isinstance(value, Term) and value.scattered) for value in values):
-            return None
-        first, second, third, fourth = map(self.machine.world.__getitem__, values)
-        self.machine.consulted += any(isinstance(value, Term) for value in values)
-        change: Known = self.algebra.subtract[first, second]
-        fresh_data = isinstance(now, Term) and isinstance(period_ago, Term) and now.inputs != period_ago.inputs
-        return change if change == self.algebra.subtract[third, fourth] and not fresh_data else None
-
-    def _extend(self, value: Value, change: Known | None, periods: int) -> Any:
-        if change == 0 or periods == 0:
-            return value
-        if change is None:
-            return self.algebra.data[CUT_OFF, value]
-        return self.algebra.add[value, self.algebra.multiply[change, periods]]
-
-    @cached_property
-    def _accesses(self) -> dict[ir.Access, frozenset[ir.Region]]:
-        """The shared accesses within, and the regions that each may reach."""
-        relevance = self.machine.relevance
-        units = relevance.order[self.unit.first : self.unit.last + 1]
-        nodes = (unit.node for unit in units if unit.holds & SHARED and isinstance(unit.node, ir.Access))
-        return {node: relevance.shared_targets(node) for node in nodes}
-
-    @cached_property
-    def _wrapping(self) -> set[int]:
-        """The slots whose steady change may not last, since the loop can also reset or reduce them."""
-        trip = self.unit.arms[1]
-        nodes = (unit.node for unit in self.machine.relevance.order[trip.first : trip.last + 1] if unit.kept)
-        writes = (node for node in nodes if isinstance(node, ir.Assign))
-        return {self.machine.slot(node.variable) for node in writes if not _is_advance(node.value)}
-
-    def _cut_off(self) -> None:
-        machine = self.machine
-        for slot in self.carried:
-            machine.slots[slot] = self.algebra.fresh(CUT_OFF, varies(machine.slots[slot]) or bool(machine.doubts))
-        self._leave_gap(barrier=not self.repeated)
+    def _cut_off(self, progress: _Progress, ending: Ending) -> None:
+        progress.ending = ending
+        self._leaper.forget(lambda value: varies(value) or bool(self.machine.doubts))
+        self._leave_gap(barrier=not progress.repeated)
 
     def _leave_gap(self, barrier: bool) -> None:
-        self.machine.skipped.append((self.unit.first, self.unit.last))
-        self._count_as_written(barrier and bool(self.unit.holds & BARRIER))
-
-    def _count_as_written(self, barrier: bool = False) -> None:
-        written = {region for store in self._accesses if store.kind != "load" for region in self._accesses[store]}
+        machine, relevance = self.machine, self.machine.relevance
+        nodes = (unit.node for unit in relevance.order[self.unit.first : self.unit.last + 1] if unit.holds & SHARED)
+        stores = (node for node in nodes if isinstance(node, ir.Access) and node.kind != "load")
+        written = {region for store in stores for region in relevance.shared_targets(store)}
+        barrier &= bool(self.unit.holds & BARRIER)
         if written or barrier:
-            self.machine.flags.clear()
-            self.machine.events.append(self.machine.gap(written, barrier))
+            machine.contents.held.clear()
+            machine.events.append(machine.gap(written, barrier))
 
-    def _note_bound(self, test: Term, trips: int, starts: list[int]) -> None:
-        """Marks what shows only because we chose this loop's bound. `starts`: where its first trips' events begin."""
-        machine = self.machine
-        if trips >= 2:
-            machine.fed.add(self)
-        elif self.touches_shared and machine.large[test] != machine.world[test]:
-            machine.starved.add(self)
-            machine.events += [self.idle] if trips == 0 else []
-        bounds = sorted({*starts, *(start for start, _ in self.history), len(machine.events)})
-        strays = [[event for event in machine.events[low:high] if _strays(event)] for low, high in pairwise(bounds)]
+    def _report(self, progress: _Progress, trips: int) -> None:
+        machine, test = self.machine, progress.test
+        machine.consulted += 1
+        report = machine.run.loops.setdefault(self.node, LoopReport())
+        report.ending, report.trips = max(report.ending, progress.ending), max(report.trips, trips)
+        report.is_open |= test is not None
+        report.repeated |= progress.repeated
+        if test is None or not self.touches_shared:
+            return
+        if trips == 0 and machine.world.base[test] != machine.world[test]:
+            machine.events.append(self.idle)
+        bounds = pairwise([*progress.starts, len(machine.events)])
+        strays = [[event for event in machine.events[low:high] if _strays(event)] for low, high in bounds][:trips]
         if any(strays):
             nodes = [{event.node for event in trip} for trip in strays]
             # A ring that is a slot short strays and comes back; an array that the loop outgrows is left for good.
-            at_once = nodes[0] if len(starts) < 2 or starts[0] < starts[1] else set()
-            returning = (earlier - later for earlier, later in pairwise(nodes) if test.cause is None)
-            at_fault = at_once.union(*returning)
+            returning = (earlier - later for earlier, later in pairwise(nodes[:-1]) if test.cause is None)
+            at_fault = nodes[0].union(*returning)
             for event in (event for trip in strays for event in trip if event.node not in at_fault):
-                machine.outgrown.setdefault(event, Bound(names(test, Origin.ARGUMENT)))
-        if not self.repeated and trips > 1:
-            self._count_as_written()
-
-
-def _is_advance(value: ir.Expr) -> bool:
-    while isinstance(value, ir.Convert):
-        value = value.operand
-    return isinstance(value, ir.Read) or (isinstance(value, ir.Binary) and value.operator in ("+", "-"))
+                machine.run.outgrown.setdefault(event, Limit(test.inputs))
 
 
 def _strays(event: Event) -> TypeGuard[Overrun | Touch]:

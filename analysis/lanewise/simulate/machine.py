@@ -1,20 +1,21 @@
-"""The state of one run: which lanes are active, what they hold, and what they have done."""
+"""The state of the lanes during one run: which are active, and what they hold."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
-from lanewise.ir.nodes import Access, Label, Region, Variable
+from msgspec import Struct
+
+from lanewise.ir.nodes import Label, Region, Variable
 from lanewise.ir.sites import Site
 from lanewise.simulate.algebra import Algebra
+from lanewise.simulate.contents import Contents
 from lanewise.simulate.lanes import Known
 from lanewise.simulate.relevance import Relevance
-from lanewise.simulate.solver import Goal, Guard, Solver
-from lanewise.simulate.terms import Input, Table, Term, Value
-from lanewise.simulate.trace import Bound, Event, Gap, Touch, Unresolved
+from lanewise.simulate.terms import Table, Term, Value
+from lanewise.simulate.trace import Event, Gap, Guard, Run
 from lanewise.simulate.world import World
 
 POLL_STEPS = 1_000
-MAX_STEPS = 1_500_000
 
 Code: TypeAlias = Callable[[], Any]
 Fences: TypeAlias = tuple[int, Term | None, int]
@@ -29,12 +30,30 @@ class OutOfSteps(Exception):
         self.site = site
 
 
-class RuledOut(Exception):
-    """The run's arguments break an assumption."""
+class Meter:
+    """Counts the steps of all runs of a kernel."""
 
-    def __init__(self, assumption: object, goal: Goal | None) -> None:
-        self.assumption = assumption
-        self.goal = goal
+    __slots__ = ("cancelled", "checkpoint", "limit", "steps")
+
+    def __init__(self, limit: int, cancelled: Callable[[], bool]) -> None:
+        self.steps = 0
+        self.limit = limit
+        self.cancelled = cancelled
+        self.checkpoint = POLL_STEPS
+
+    def poll(self, site: Site | None) -> None:
+        if self.cancelled():
+            raise Cancelled
+        if self.steps > self.limit:
+            raise OutOfSteps(site)
+        self.checkpoint = self.steps + POLL_STEPS
+
+
+class Watch(Struct):
+    """What a rehearsed trip asked of the world."""
+
+    tests: list[Term] = []
+    values: list[Term] = []
 
 
 class Exit:
@@ -51,54 +70,23 @@ class Exit:
 class Machine:
     """A variable declared at a depth of `fence` or more is dead in idle lanes, so a write to it needs no blending."""
 
-    def __init__(self, relevance: Relevance, cancelled: Callable[[], bool]) -> None:
+    def __init__(self, relevance: Relevance, meter: Meter) -> None:
         self.relevance = relevance
         self.program = relevance.program
         self.algebra = Algebra(self.program.lanes)
-        self.solver = Solver(self.algebra)
-        self.cancelled = cancelled
+        self.meter = meter
         self.slots: list[Value] = []
         self.exits: dict[Label, Exit] = {}
-        self._slot_numbers: dict[Variable, int] = {}
-
-        # What the runs learn together.
-        self.steps = 0
-        self.checkpoint = POLL_STEPS
+        self.events: list[Event] = []  # One list for all runs, since closures hold it.
         self.consulted = 0  # Counts the times that behaviour came from anything but variables and masks.
-        self.reached: set[object] = set()
-        self.unresolved: dict[Access, Unresolved] = {}
-        self.requests: list[Goal] = []  # Runs that something other than a branch asks for.
-        self.skipped: list[tuple[int, int]] = []  # Ranges of units in loops that did not run every trip.
-        self.limits: list[tuple[Site, str]] = []
-        self.decided: set[Input] = set()  # Data that guards a barrier, and so is taken as uniform.
-        # For the next run: how the first test of a branch is to go, whichever data it then rests on.
-        self.directions: dict[object, bool] = {}
-        self.insistent = False  # Every test of it, not just the first.
-        self.waived: set[object] = set()  # Assumptions that no arguments could be found for.
-        self.memos: list[dict[Any, Any]] = []  # To be emptied when a run is thrown away.
-        self.loads: set[Input] = set()  # The data that came from memory.
+        self._slot_numbers: dict[Variable, int] = {}
         self._gaps = Table("", Gap)
 
-        self.events: list[Event] = []
-        self.large = World(1024 * relevance.odd_tile_factor, {})  # Costs of global accesses are taken here.
-        self.begin(self.large, frozenset())
-
-    def begin(self, world: World, pinned: frozenset[Input]) -> None:
+    def begin(self, world: World) -> None:
         self.world = world
-        self.pinned = pinned  # Inputs that were chosen to reach something.
-        self.log: dict[Term, Known] = {}
-        self.events.clear()
-        self.samples: list[Touch] = []
-        self.outgrown: dict[Event, Bound] = {}
-        self.leaps: set[str] = set()  # Arguments that bound loops in which we skipped ahead.
-        self.flags: dict[Region, dict[int, Value]] = {}
-        self.versions: dict[Region, int] = {}
-        self.ragged = False
-        self.starved: set[object] = set()  # Loops that the chosen sizes ended within two trips,
-        self.fed: set[object] = set()  # and loops that ran longer.
-        self.astray = False  # Lanes may have left through code that we could not follow.
-        self.data_tests = 0
-        self.stragglers = False  # Some lanes missed a barrier that excuses those that do nothing more.
+        self.run = Run(world)
+        self.watch: Watch | None = None  # While a trip is rehearsed, and nothing is recorded.
+        self.contents = Contents(self.algebra)
         self.mask: Known = 1
         self.guard: Guard | None = None
         self.fence = 0
@@ -106,9 +94,26 @@ class Machine:
         self.maybe_fence = 0
         self.parked = 0  # The bits of the exits at which lanes wait.
         self.doubts: dict[int, Term] = {}  # By an exit's depth: the condition under which lanes have not left.
+        self.events.clear()
         self.slots[:] = [self.algebra.unset] * len(self.slots)
         for exit in self.exits.values():
             exit.waiting = 0
+
+    def checkpoint(self) -> Code:
+        """Gives the means to come back to this state, with nothing recorded since."""
+        lanes = self.mask, self.guard, self.fence, self.maybe, self.maybe_fence, self.parked
+        slots, doubts, contents = self.slots.copy(), self.doubts.copy(), self.contents
+        waiting, events, run = [exit.waiting for exit in self.exits.values()], len(self.events), self.run
+        self.contents, self.run = contents.copy(), Run(self.world, decided=run.decided.copy())
+
+        def come_back() -> None:
+            self.mask, self.guard, self.fence, self.maybe, self.maybe_fence, self.parked = lanes
+            self.slots[:], self.doubts, self.contents, self.run = slots, doubts, contents, run
+            for exit, mask in zip(self.exits.values(), waiting, strict=True):
+                exit.waiting = mask
+            del self.events[events:]
+
+        return come_back
 
     def slot(self, variable: Variable) -> int:
         if variable not in self._slot_numbers:
@@ -123,13 +128,13 @@ class Machine:
         return self.exits[label]
 
     def evaluate(self, term: Term | Known) -> Known:
-        """Under this run's arguments, which from now on may change only in ways that keep the answer."""
         if not isinstance(term, Term):
             return term
         self.consulted += 1
-        self.steps += term.depth
+        self.meter.steps += term.depth
+        if self.watch is not None:
+            self.watch.values.append(term)
         value: Known = self.world[term]
-        self.log[term] = value
         return value
 
     def gap(self, written: Iterable[Region], barrier: bool = False) -> Gap:
@@ -141,10 +146,6 @@ class Machine:
         while guard is not None:
             yield guard
             guard = guard.outer
-
-    def steers(self, term: Term) -> bool:
-        """Some input of the term was given a value that suits us rather than a round one."""
-        return any(self.world.value_of(source) != self.large.value_of(source) for source in term.inputs)
 
     def known(self, value: Value) -> Known | None:
         if isinstance(value, Term):
@@ -179,10 +180,3 @@ class Machine:
         self.parked &= ~exit.bit
         self.doubts.pop(exit.depth, None)
         self.restore(fences)
-
-    def poll(self, site: Site | None) -> None:
-        if self.cancelled():
-            raise Cancelled
-        if self.steps > MAX_STEPS:
-            raise OutOfSteps(site)
-        self.checkpoint = self.steps + POLL_STEPS

@@ -3,20 +3,20 @@
 Most of a kernel is arithmetic on data. Leaving it out is the largest saving that the simulator makes.
 """
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable
 from math import lcm
 from typing import Any
 
 from lanewise.ir import nodes as ir
 from lanewise.ir.addresses import SHARED_SHIFT
+from lanewise.ir.arithmetic import DIVISIONS
 from lanewise.ir.program import Program
 from lanewise.ir.types import Scalar, Scope
 from lanewise.ir.walk import shape_operands
 
 SHARED, BARRIER, GLOBAL, OPERATION, CHECK, BRANCH = (1 << bit for bit in range(6))
 MAX_ODD_TILE_FACTOR = 105
-LOAD = "load "
 
 
 class Unit:
@@ -41,6 +41,9 @@ class Unit:
         self.escapes: frozenset[ir.Label] = frozenset()  # Outer constructs that it may leave.
         self.writes: frozenset[ir.Variable] = frozenset()  # Outer variables that matter and that it may change.
 
+    def encloses(self, other: "Unit") -> bool:
+        return self.first <= other.first <= self.last
+
 
 class Relevance:
     def __init__(self, program: Program, stored_values: Iterable[ir.Access] = ()) -> None:
@@ -51,8 +54,8 @@ class Relevance:
         self.needed: set[Any] = set()  # Variables, shared regions, and writes whose values matter.
         self.depths: dict[ir.Variable, int] = {}
         self.odd_tile_factor = 1
-        self._writers: defaultdict[Any, list[Unit]] = defaultdict(list)
-        self._leaves: defaultdict[ir.Label, list[Unit]] = defaultdict(list)
+        self.writers: defaultdict[Any, list[Unit]] = defaultdict(list)
+        self.leaves: defaultdict[ir.Label, list[Unit]] = defaultdict(list)
         self._roots: list[Unit] = []
         self.root = self._unit(None, None, 0)
         self.constructs = {program.exit: self.root}
@@ -60,7 +63,7 @@ class Relevance:
         for size in program.workgroup_size:
             self._note_tile(size)
         self.targets = self._pointer_targets()
-        self._keep([self.root, *self._roots, *self._leaves[program.exit]], stored_values)
+        self._keep([self.root, *self._roots, *self.leaves[program.exit]], stored_values)
         self._summarise()
 
     def shared_targets(self, access: ir.Access) -> frozenset[ir.Region]:
@@ -84,61 +87,6 @@ class Relevance:
                 found.append(loop.node)
         return found
 
-    def settings_behind(self, node: ir.Node) -> list[str]:
-        """Arguments, defaulted constants and loads that decide whether and where this runs, the most direct first."""
-        if (unit := self.units.get(node)) is None:
-            return []
-        around = [
-            label for label, construct in self.constructs.items() if construct.first <= unit.first <= construct.last
-        ]
-        exits = [leave for label in around for leave in self._leaves.get(label, ()) if leave.first < unit.first]
-        found: list[str] = []
-        seen: set[Any] = {None}
-        for queue in (deque[Any]([unit]), deque[Any](exits)):
-            while queue:
-                if (item := queue.popleft()) in seen:
-                    continue
-                seen.add(item)
-                if isinstance(item, Unit):
-                    is_other_access = isinstance(item.node, ir.Access) and item is not unit
-                    if is_other_access and item.first < unit.first <= item.last:
-                        queue.append(item.parent)  # It only takes this one's value.
-                        continue
-                    queue += [*item.reads, item.parent]
-                    found += [f"{LOAD}{item.first}"] if is_other_access else []
-                elif isinstance(item, ir.Const):
-                    found += sorted(item.defaults)
-                elif isinstance(item, ir.Argument):
-                    found.append(item.name)
-                elif isinstance(item, ir.Builtin):
-                    found += sorted(self.program.workgroup_size_defaults)
-                else:
-                    queue += [each for writer in self._writers.get(item, ()) for each in (*writer.value_reads, writer)]
-        return list(dict.fromkeys(found))
-
-    def is_pooled_into(self, load: ir.Access, store: ir.Access) -> bool:
-        """Whether what is stored follows from what was loaded, by way of an exchange among a subgroup's lanes."""
-        stack: list[tuple[Any, bool]] = [(store.value, False)]
-        seen: set[tuple[int, bool]] = set()
-        while stack:
-            node, pooled = stack.pop()
-            if node is load and pooled:
-                return True
-            if (id(node), pooled) in seen:
-                continue
-            seen.add((id(node), pooled))
-            match node:
-                case ir.Read(variable):
-                    sources = [writer.node.value for writer in self._writers.get(variable, ())]
-                case ir.Conditional(_, then, otherwise):
-                    sources = [then, otherwise]
-                case ir.Do(_, result):
-                    sources = [result]
-                case _:
-                    sources = list(operands_of(node))
-            stack += [(source, pooled or isinstance(node, ir.SubgroupOp)) for source in sources]
-        return False
-
     def _unit(self, node: Any, parent: Unit | None, depth: int) -> Unit:
         unit = Unit(node, parent, len(self.order), depth)
         self.order.append(unit)
@@ -154,7 +102,7 @@ class Relevance:
             if kind is ir.Declare or kind is ir.Assign:
                 if kind is ir.Declare:
                     self.depths[node.variable] = min(depth, self.depths.get(node.variable, depth))
-                self._writers[node.variable].append(unit)
+                self.writers[node.variable].append(unit)
                 for value in (node.value, *node.path) if kind is ir.Assign else (node.value,):
                     self._expression(value, unit, unit.value_reads)
             elif kind is ir.Evaluate:
@@ -168,7 +116,7 @@ class Relevance:
             elif kind is ir.Loop:
                 self._loop(node, unit)
             elif kind is ir.Leave:
-                self._leaves[node.label].append(unit)
+                self.leaves[node.label].append(unit)
             else:
                 self._event(node, unit)
 
@@ -217,7 +165,10 @@ class Relevance:
                 reads.append(node)
         elif kind is ir.Binary:
             self._expression(node.left, unit, reads)
-            self._expression(node.right, unit, reads)
+            if node.operator in DIVISIONS and _may_divide_by_zero(node):
+                self._check(node, node.right, unit, reads)
+            else:
+                self._expression(node.right, unit, reads)
             if node.operator == "/" and node.right.__class__ is ir.Const:
                 self._note_tile(node.right.value)
         elif kind is ir.Convert or kind is ir.Unary:
@@ -230,7 +181,8 @@ class Relevance:
             self._statements(node.body, unit, unit.depth)
             self._expression(node.result, unit, reads)
         elif kind is ir.Checked:
-            self._checked(node, unit, reads)
+            if not (isinstance(node.index, ir.Const) and node.index.value in range(node.count)):
+                self._check(node, node.index, unit, reads)
         elif kind is ir.Conditional:
             choice = self._unit(node, unit, unit.depth)
             self._expression(node.condition, choice, choice.reads)
@@ -243,13 +195,11 @@ class Relevance:
             for operand in operands_of(node):
                 self._expression(operand, unit, reads)
 
-    def _checked(self, node: ir.Checked, unit: Unit, reads: list[Any]) -> None:
-        if isinstance(node.index, ir.Const) and node.index.value in range(node.count):
-            return
+    def _check(self, node: ir.Node, operand: ir.Expr, unit: Unit, reads: list[Any]) -> None:
         check = self._unit(node, unit, unit.depth)
         check.holds = CHECK
         self._roots.append(check)
-        self._expression(node.index, check, check.reads)
+        self._expression(operand, check, check.reads)
         reads += check.reads
 
     def _access(self, node: ir.Access, unit: Unit, reads: list[Any]) -> None:
@@ -265,7 +215,7 @@ class Relevance:
             if node.kind == "load":
                 reads.append(region)
             else:
-                self._writers[region].append(unit)
+                self.writers[region].append(unit)
 
     def _note_tile(self, size: object) -> None:
         if isinstance(size, int) and size > 0:
@@ -284,7 +234,7 @@ class Relevance:
         ]
         if not users or not self.program.memory.shared:
             return targets
-        flows = [(name, unit.value_reads) for name, units in self._writers.items() for unit in units]
+        flows = [(name, unit.value_reads) for name, units in self.writers.items() for unit in units]
         readers: defaultdict[Any, list[Any]] = defaultdict(list)
         for name, reads in (*flows, *((unit.node, unit.reads) for unit in users)):
             for read in reads:
@@ -320,12 +270,12 @@ class Relevance:
                     if item.parent is not None:
                         stack.append(item.parent)
                     if isinstance(item.node, ir.Block | ir.Loop):
-                        stack += self._leaves.get(item.node.label, ())
+                        stack += self.leaves.get(item.node.label, ())
             elif item not in self.needed:
                 self.needed.add(item)
                 if item.__class__ is ir.Variable and item.escaped:
                     continue
-                for writer in self._writers.get(item, ()):
+                for writer in self.writers.get(item, ()):
                     self.needed.add(writer.node)
                     stack += (writer, *writer.value_reads)
 
@@ -352,6 +302,12 @@ class Relevance:
             if unit.writes:
                 inner = kind is ir.If or kind is ir.Block or kind is ir.Loop
                 parent.writes |= {v for v in unit.writes if not inner or self.depths.get(v, 0) <= unit.depth}
+
+
+def _may_divide_by_zero(node: ir.Binary) -> bool:
+    """By a value that the source or the settings give. An argument is the host's to keep from zero."""
+    is_safe = isinstance(node.right, ir.Argument) or (isinstance(node.right, ir.Const) and node.right.value != 0)
+    return node.type.kind != "float" and node.site is not None and not is_safe
 
 
 def is_flag(access: ir.Access) -> bool:

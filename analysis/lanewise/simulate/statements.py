@@ -5,18 +5,19 @@ from typing import Any
 
 from lanewise.ir import nodes as ir
 from lanewise.ir.types import S64, Array, Record, Scope, Type, Vector
-from lanewise.simulate.branches import Branch, Steering, branch_of, fork
+from lanewise.simulate.branches import branch_of, fork
 from lanewise.simulate.expressions import Expressions, in_order
 from lanewise.simulate.lanes import Lanes, spread
 from lanewise.simulate.loops import LoopRunner
-from lanewise.simulate.machine import Code, Machine, RuledOut
-from lanewise.simulate.relevance import Unit
-from lanewise.simulate.solver import Goal, Outcome
-from lanewise.simulate.terms import Origin, Table, Term, Value, names
-from lanewise.simulate.trace import Arrival, Copies, Executed
+from lanewise.simulate.machine import Code, Machine
+from lanewise.simulate.terms import Table, Term, Value, terms_in
+from lanewise.simulate.trace import SKIPPED, TAKEN, Arrival, Copies, Decision, Executed
 
 MAX_TRACKED_ELEMENTS = 1024
-MAX_ASSUMPTIONS = 64
+
+
+class RuledOut(Exception):
+    """The world breaks an assumption."""
 
 
 class Statements:
@@ -25,8 +26,6 @@ class Statements:
         self.algebra = machine.algebra
         self.relevance = machine.relevance
         self.expressions = Expressions(machine, self.each)
-        self.ifs: dict[Unit, Branch] = {}
-        self._loops: list[tuple[ir.Label, Steering]] = []
         self._compilers: dict[type, Callable[[Any], Code]] = {
             ir.Declare: self._write,
             ir.Assign: self._write,
@@ -87,7 +86,9 @@ class Statements:
         algebra, index = self.algebra, path[0]
         length = len(type.fields) if isinstance(type, Record) else type.count if isinstance(type, Array | Vector) else 0
         if not length or length > MAX_TRACKED_ELEMENTS or not isinstance(index, int | Lanes):
-            return algebra.data["an element written at a place that we cannot follow", whole, path, new, algebra.index]
+            return algebra.unknown(
+                "an element written at a place that we cannot follow", path, whole, new, algebra.index
+            )
         parts = list(algebra.parts(whole, length))
         for number in [index] if isinstance(index, int) else sorted(set(spread(index, algebra.lanes).tolist())):
             if 0 <= number < length:
@@ -98,12 +99,7 @@ class Statements:
 
     def _if(self, node: ir.If) -> Code:
         machine, unit = self.machine, self.relevance.units[node]
-        condition, branch = self.expressions.value(node.condition), branch_of(machine, unit)
-        self.expressions.branches.append(branch)
-        self.ifs[unit] = branch
-        if self._loops and self._loops[-1][0] in unit.escapes:
-            label, branch.steering = self._loops[-1]
-            branch.leaves_on = label in unit.arms[0].escapes
+        condition, branch = self.expressions.value(node.condition), branch_of(self.relevance, unit)
         then, otherwise, depth = self.sequence(node.then), self.sequence(node.otherwise), unit.depth + 1
 
         def run() -> None:
@@ -111,10 +107,8 @@ class Statements:
             if test.__class__ is not int:
                 fork(machine, test, branch, depth, then, otherwise)
             elif test:
-                branch.arms_run |= 1
                 then()
             else:
-                branch.arms_run |= 2
                 otherwise()
 
         return run
@@ -139,14 +133,8 @@ class Statements:
         return run
 
     def _loop(self, node: ir.Loop) -> Code:
-        steering = Steering()
         start, condition = self.sequence(node.start), self.expressions.value(node.condition)
-        self._loops.append((node.label, steering))
-        trip = self.sequence([*node.body, *node.step])
-        self._loops.pop()
-        runner = LoopRunner(self.machine, node, steering, start, condition, trip)
-        self.expressions.branches += runner.branches
-        return runner.compile()
+        return LoopRunner(self.machine, node, start, condition, self.sequence([*node.body, *node.step])).compile()
 
     def _leave(self, node: ir.Leave) -> Code:
         machine, exit = self.machine, self.machine.exit(node.label)
@@ -164,7 +152,7 @@ class Statements:
         def run() -> None:
             named = machine.known(participants()) if participants else None
             if node.counted and node.waits is Scope.WORKGROUP and machine.mask != 1:
-                machine.stragglers = True
+                machine.run.stragglers = True
                 machine.consulted += 1
             machine.events.append(arrivals[machine.mask, named, machine.maybe])
 
@@ -185,7 +173,8 @@ class Statements:
 
         def describe(mask: Any, maybe: object, values: tuple[Value, ...], samples: Any) -> Executed:
             known = tuple([value if isinstance(value, int | Lanes) else None for value in values])
-            return Executed(node, mask, known, maybe, tuple(map(_origin, values)), samples)
+            origins = tuple([frozenset().union(*(term.inputs for term in terms_in(value))) for value in values])
+            return Executed(node, mask, known, maybe, origins, samples)
 
         executions = Table("", describe)
 
@@ -201,18 +190,17 @@ class Statements:
 
         def run() -> None:
             test = self.algebra.as_test(condition())
-            if node in machine.waived or machine.maybe is not None:
+            guard = machine.guard
+            if machine.maybe is not None or machine.watch is not None or node in machine.world.base.waived:
                 return
-            if test == 0 and machine.guard is not None:
-                raise RuledOut(node, None)
-            if not isinstance(test, Term) or test.scattered:
-                return
-            goal = Goal(test, Outcome.HOLDS, machine.guard, machine.mask, machine.world)
-            assumptions = machine.solver.assumptions
-            if len(assumptions) < MAX_ASSUMPTIONS and all(each.condition is not test for each in assumptions):
-                assumptions.append(goal)
-            if self.algebra.both[machine.mask, machine.evaluate(test)] != machine.mask:
-                raise RuledOut(node, goal)
+            if test == 0 and guard is not None:  # As in `if (n % 16) assert(false)`: what led here must not hold.
+                test, guard = self.algebra.negate[guard.condition,] if guard.passed else guard.condition, guard.outer
+            if isinstance(test, Term) and not test.scattered:
+                holds = self.algebra.both[machine.mask, machine.evaluate(test)] == machine.mask
+                if not holds or node not in machine.run.assumptions:
+                    machine.run.assumptions[node] = Decision(test, guard, machine.mask, TAKEN if holds else SKIPPED)
+                if not holds:
+                    raise RuledOut
 
         return run
 
@@ -224,16 +212,11 @@ class Statements:
 
         def run() -> None:
             effects()
-            machine.reached.add(node)
-            machine.astray |= node.may_leave
+            machine.consulted += 1
+            machine.run.unmodelled.add(node)
+            machine.run.astray |= node.may_leave
             if gap.written:
-                machine.flags.clear()
+                machine.contents.held.clear()
                 machine.events.append(gap)
 
         return run
-
-
-def _origin(value: Value) -> str | None:
-    if not isinstance(value, Term):
-        return "several values" if isinstance(value, tuple) else None
-    return value.cause.name if value.cause else ", ".join(names(value, *Origin))

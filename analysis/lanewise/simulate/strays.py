@@ -1,4 +1,4 @@
-"""Checks indices, and notes what the host or the data might do to avoid an overrun."""
+"""Checks indices and divisors, and notes what the host or the data might do to avoid an overrun."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.arithmetic import COMPARISONS
 from lanewise.simulate.lanes import Known, Lanes, active, spread
 from lanewise.simulate.machine import Code, Machine
-from lanewise.simulate.terms import Origin, Table, Term, names, sources, subterms
-from lanewise.simulate.trace import Bound, Overrun, Touch
+from lanewise.simulate.terms import Origin, Source, Table, Term, sources, subterms
+from lanewise.simulate.trace import Limit, Overrun, Touch, ZeroDivisor
 from lanewise.simulate.trust import Judge, Trust
 
 
@@ -27,37 +27,56 @@ def checked(machine: Machine, judge: Judge, node: ir.Checked, index: Code) -> Co
         if value.__class__ is int and 0 <= value < count:
             return value
         if isinstance(value, Term):
-            known = machine.evaluate(value) if judge.trust(value, node) in (Trust.EXACT, Trust.GUARDED) else None
+            is_trusted = machine.watch is not None or judge.trust(value, node) in (Trust.EXACT, Trust.GUARDED)
+            known = machine.evaluate(value) if is_trusted else None
         if isinstance(known, int | Lanes) and (event := overruns[known, machine.mask, machine.maybe]):
             machine.events.append(event)
-            note_bound(machine, event)
+            note_limit(machine, event)
         return value
 
     return run
 
 
-def note_bound(machine: Machine, stray: Overrun | Touch) -> None:
-    if stray not in machine.outgrown and (bound := _bound(machine, stray)):
-        machine.outgrown[stray] = bound
+def nonzero(machine: Machine, node: ir.Binary, divisor: Code) -> Code:
+    """A divisor that follows from inputs is not judged: we chose them."""
+
+    def zero(value: Known, mask: Known, maybe: object) -> ZeroDivisor | None:
+        lanes = machine.algebra.both[mask, machine.algebra.negate[value,]]
+        return ZeroDivisor(node, lanes, maybe) if lanes else None
+
+    zeros = Table("", zero)
+
+    def run() -> Any:
+        value = divisor()
+        for part in value if value.__class__ is tuple else (value,):
+            if isinstance(part, int | Lanes) and (event := zeros[part, machine.mask, machine.maybe]):
+                machine.events.append(event)
+        return value
+
+    return run
 
 
-def _bound(machine: Machine, stray: Overrun | Touch) -> Bound | None:
-    if machine.astray:
-        return Bound(())
+def note_limit(machine: Machine, stray: Overrun | Touch) -> None:
+    machine.consulted += 1
+    if stray not in machine.run.outgrown and (limit := _limit(machine)):
+        machine.run.outgrown[stray] = limit
+
+
+def _limit(machine: Machine) -> Limit | None:
+    unknown = Limit(frozenset())
+    if machine.run.astray:
+        return unknown
     # A test that we could not compute, though it reads no memory, is most likely the bounds check.
-    if machine.maybe is not None and machine.loads.isdisjoint(sources(machine.maybe)):
-        return Bound(())
-    if machine.leaps and (behind := machine.leaps.intersection(machine.relevance.settings_behind(stray.node))):
-        return Bound(tuple(sorted(behind)), remote=True)
+    if machine.maybe is not None and not {Source.LOADED, Source.SHARED} & {
+        each.source for each in sources(machine.maybe)
+    }:
+        return unknown
     for guard in machine.guards():
-        if any(source.name.endswith(ir.UNDEFINED_NAME) for source in guard.condition.inputs):
-            return Bound(())
-        # A count that earlier tests on data have run up says nothing of real data.
-        if guard.condition.cause and machine.data_tests > 1 and machine.relevance.units[stray.node].first in guard.arm:
-            return Bound(())
+        if any(source.source is Source.MISSING for source in guard.condition.inputs):
+            return unknown
         # In `if (lane < n) s[lane] = 0`, the host may well keep `n` within the array.
         for test in subterms(guard.condition):
-            guards_grid = test.cause is None and names(test, Origin.GROUP_ID)
+            guards_grid = test.cause is None and any(source.origin is Origin.GROUP_ID for source in test.inputs)
             if test.operator in COMPARISONS and test.varies and not guards_grid:
-                return Bound(() if test.cause else names(test, Origin.ARGUMENT))
+                return Limit(test.inputs)
     return None

@@ -10,11 +10,8 @@ from lanewise.ir.nodes import SubgroupOp
 from lanewise.simulate.algebra import held_type
 from lanewise.simulate.lanes import Known, spread
 from lanewise.simulate.machine import Machine
-from lanewise.simulate.terms import Table, Term, Value, varies
+from lanewise.simulate.terms import Source, Table, Term, Value, varies
 
-# Data from these is the same across a subgroup, or for a butterfly is usually meant to end up so.
-POOLED = "a value pooled across the subgroup"
-EXCHANGED = "a value from another lane"
 _POOLING = ("first", "any", "all", "ballot", "reduce_", "shuffle_xor")
 
 
@@ -47,7 +44,13 @@ class Subgroups:
             ]
             return tuple(results) if name == "ballot" else results[0]
         pooled = name.startswith(_POOLING) or (name == "shuffle" and not varies(operands[1]))
-        return self.algebra.data[POOLED if pooled else EXCHANGED, node, operands, self.lane]  # type: ignore[no-any-return]
+        what, source = (
+            ("pooled across the subgroup", Source.POOLED) if pooled else ("from another lane", Source.EXCHANGED)
+        )
+        result: Term = self.algebra.data[
+            self.algebra.family(f"a value {what}", source, node), node, operands, self.lane
+        ]
+        return result
 
     def _exchange_known(self, node: SubgroupOp, word: int, mask: Known, _lane: Known, *operands: Known) -> Known:
         """`word`: which 32 bits of a ballot."""

@@ -24,7 +24,7 @@ def change_tensor(algebra: Algebra, operator: str, operands: tuple[Any, ...]) ->
     rank = len(old[1]) if isinstance(old, tuple) and len(old) > 1 and isinstance(old[1], tuple) else None
     expected = {"view_clip": 4, "slice": 2 * (rank or 0)}.get(operator, rank)
     if rank is None or len(values) != expected or len(old) != (5 if operator.startswith("view") else 6):
-        return algebra.data["a tensor layout that we could not follow", operands]  # type: ignore[no-any-return]
+        return algebra.unknown("a tensor layout that we could not follow", operands)
     if operator.startswith("view"):
         has_sizes, order, sizes, strides, clip = old
         if operator == "view_dimension":

@@ -1,7 +1,7 @@
 """Values that follow from what only the host or the data knows."""
 
 from collections.abc import Callable, Iterator
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from typing import Any, TypeAlias
 
 from lanewise.simulate.lanes import Lanes
@@ -25,24 +25,55 @@ class Origin(IntEnum):
     """Where an input comes from, in the order that we prefer to change them."""
 
     ARGUMENT = 0
-    DATA = 1
-    GROUP_COUNT = 2
-    GROUP_ID = 3
+    POINTER = 1  # Whether a pointer that the host passes is not null.
+    DATA = 2
+    GROUP_COUNT = 3
+    GROUP_ID = 4
+    TRIP = 5  # How many periods of a loop are skipped.
+
+
+class Source(Enum):
+    """Where data comes from."""
+
+    LOADED = auto()  # From a buffer.
+    SHARED = auto()  # From shared memory.
+    COMPUTED = auto()  # By something that we do not follow.
+    POOLED = auto()  # The same across a subgroup, or for a butterfly usually meant to end up so.
+    EXCHANGED = auto()  # From another lane.
+    UNDEFINED = auto()  # A division by zero, or an overlong shift.
+    MISSING = auto()  # A name that is not defined.
+    SKIPPED = auto()  # Trips that were not run.
 
 
 class Input:
-    """One unknown. Data is a function of its operands, as a load is of its address."""
+    """One unknown. Data is a function of its operands, as a load is of its address.
 
-    __slots__ = ("high", "low", "name", "number", "operands", "origin")
+    The data that one place in the program makes is a family, which is an `Input` that no term holds.
+    """
 
-    def __init__(
-        self, name: str, origin: Origin, number: int, bounds: tuple[int, int], operands: tuple["Value", ...] = ()
-    ) -> None:
-        self.name = name
+    __slots__ = ("axis", "family", "high", "is_family", "low", "name", "node", "number", "operands", "origin", "source")
+
+    def __init__(self, name: str, origin: Origin, number: int, bounds: tuple[int, int]) -> None:
+        self.name = name  # Of data, it completes "depends on ...".
         self.origin = origin
         self.number = number
         self.low, self.high = bounds
-        self.operands = operands
+        self.axis = 0
+        self.family = self
+        self.is_family = False
+        self.source: Source | None = None
+        self.node: object = None  # What makes it, in the IR.
+        self.operands: tuple[Value, ...] = ()
+
+    @property
+    def is_guess(self) -> bool:
+        """The kernel works it out for itself, so the value that we gave it may be one that it never has."""
+        return self.origin is Origin.DATA and self.source is not Source.LOADED
+
+    def member(self, number: int, operands: tuple["Value", ...]) -> "Input":
+        made = Input(self.name, self.origin, number, (self.low, self.high))
+        made.family, made.source, made.node, made.operands = self, self.source, self.node, operands
+        return made
 
 
 class Term:

@@ -1,18 +1,30 @@
-"""What a simulation saw. Events are interned: the same execution in two trips or runs is one object."""
+"""What one run reports. Events are interned: the same execution in two trips or runs is one object."""
 
-from collections.abc import Callable
+from enum import Enum, IntEnum, auto
 from typing import TypeAlias
 
 from msgspec import Struct
 
-from lanewise.ir.nodes import Access, Barrier, Checked, CommitCopies, Node, Operation, Region, WaitCopies
-from lanewise.ir.program import Program
+from lanewise.ir.nodes import (
+    Access,
+    Assume,
+    Barrier,
+    Binary,
+    Checked,
+    CommitCopies,
+    Loop,
+    Node,
+    Operation,
+    Region,
+    Unmodelled,
+    WaitCopies,
+)
 from lanewise.ir.sites import Site
 from lanewise.simulate.lanes import Known
-from lanewise.simulate.terms import Origin, Term, names, subterms
+from lanewise.simulate.relevance import Unit
+from lanewise.simulate.terms import Input, Origin, Term, names, subterms
 from lanewise.simulate.world import World
 
-CUT_OFF = "a loop that we did not run to its end"
 UNDEFINED_TYPE = "a type that is not defined"
 
 
@@ -69,7 +81,7 @@ class Executed(Struct, eq=False):
     mask: Known
     values: tuple[Known | None, ...]  # None: depends on data or on arguments.
     maybe: object = None
-    origins: tuple[str | None, ...] = ()  # For each value that is None, what it depends on.
+    origins: tuple[frozenset[Input], ...] = ()  # For each value, the inputs that it depends on.
     samples: tuple[Known | None, ...] = ()  # The values with the run's arguments put in. None: depends on data.
 
 
@@ -79,6 +91,12 @@ class Overrun(Struct, eq=False):
     node: Checked
     mask: Known
     index: Known
+    maybe: object = None
+
+
+class ZeroDivisor(Struct, eq=False):
+    node: Binary
+    mask: Known  # The lanes whose divisor is zero.
     maybe: object = None
 
 
@@ -107,32 +125,87 @@ class Presence(Struct, eq=False):
     mask: Known
 
 
-Event: TypeAlias = Touch | Arrival | Copies | Executed | Overrun | Gap | Scatter | Idle | Presence
+Event: TypeAlias = Touch | Arrival | Copies | Executed | Overrun | ZeroDivisor | Gap | Scatter | Idle | Presence
 
 
-class Bound(Struct, frozen=True):
+class Outcome(Enum):
+    TAKEN = auto()  # Every active lane passes the test.
+    SKIPPED = auto()
+    SPLIT = auto()
+
+
+TAKEN, SKIPPED, SPLIT = Outcome.TAKEN, Outcome.SKIPPED, Outcome.SPLIT
+
+
+class Branch(Struct, eq=False):
+    """A test in the program. That of a loop is several: one for each of its first trips."""
+
+    unit: Unit
+    uniform: bool  # It guards a barrier, so data that only may vary is taken as the world has it.
+    skips_barrier: bool = False
+    inert: bool = False  # Only global accesses hang on it.
+    always_leaves: tuple[bool, bool] = (False, False)  # For the arm of a test that passes, and for the other.
+    trip: int | None = None
+
+
+class Guard(Struct, eq=False):
+    """A test that lanes passed (or failed) on their way, after those of `outer`."""
+
+    condition: Term
+    passed: bool
+    outer: "Guard | None"
+
+
+class Pick(Struct, eq=False):
+    """A term, and how lanes got to where it was evaluated."""
+
+    term: Term
+    guard: Guard | None
+    mask: Known
+
+
+class Decision(Pick, eq=False):
+    """A test whose outcome follows from inputs."""
+
+    outcome: Outcome
+
+
+class Horizon(Pick, eq=False):
+    """A loop's test over its count of periods, and the count at which its trips would first differ."""
+
+    count: Input
+    periods: int
+
+
+class Visits(Struct):
+    first: Decision
+    last: Decision
+    outcomes: set[Outcome]
+
+
+class Ending(IntEnum):
+    WHOLE = 0  # Every trip was run, or shown to repeat one that was.
+    SKIPPED = 1  # Trips were skipped whose shared accesses may have been new.
+    CUT_OFF = 2  # Inputs kept it going.
+    TOO_LONG = 3
+    ENDLESS = 4
+
+
+class LoopReport(Struct):
+    """Of all executions of a loop in a run, unless they were short and asked nothing of the world."""
+
+    ending: Ending = Ending.WHOLE
+    trips: int = 0  # The most that were run.
+    is_open: bool = False  # Inputs bound it.
+    repeated: bool = False
+    scanned: bool = False  # Its later trips were searched for a change.
+    horizon: Horizon | None = None
+
+
+class Limit(Struct, frozen=True):
     """What would avoid an overrun by being smaller: by ending a loop sooner, or keeping lanes out."""
 
-    arguments: tuple[str, ...]  # Empty: data.
-    remote: bool = False  # It shows only after skipping ahead, with sizes far beyond the array's.
-
-
-class Run(Struct, eq=False):
-    """One execution of the workgroup with concrete arguments."""
-
-    events: list[Event]
-    # The values that were chosen to steer it, by name. Other arguments are round, and the workgroup is number 0.
-    chosen: dict[str, int]
-    samples: list[Touch] = []  # Of global accesses, which take no part in ordering.
-    ragged: bool = False  # A size cut through the lanes, or starved a loop of trips.
-    round: bool = False  # Its sizes are multiples of every tile, and its loops run more than once.
-    outgrown: dict[Event, Bound] = {}
-    world: World | None = None  # Every input's value, for whoever wants to repeat it.
-
-    @property
-    def plainness(self) -> tuple[bool, int]:
-        """The best witness has round sizes, and the fewest values chosen for it."""
-        return self.round, -len(self.chosen)
+    inputs: frozenset[Input]  # Empty: a test that we could not compute.
 
 
 class Unresolved(Struct, frozen=True):
@@ -140,21 +213,25 @@ class Unresolved(Struct, frozen=True):
     arguments: tuple[str, ...] = ()  # Giving these values would resolve it.
     reached: bool = True
     past_limit: bool = False  # `cause` is an array or a tile too large to follow.
+    excused: bool = False  # It is our own doing, so other executions may speak for the access.
 
 
-class Simulation(Struct, eq=False, kw_only=True):
-    program: Program
-    runs: list[Run] = []
-    live: list[Node] = []  # Accesses, barriers, operations and unmodelled code that constants do not switch off.
-    shared_accesses: list[Access] = []  # Those of `live` that touch shared memory, or would if they were reached.
-    # Distinct executions, earliest run first. For global memory: a sample, with pitches taken as large and aligned.
-    touches: dict[Access, list[Touch]] = {}
-    executions: dict[Node, list[Executed]] = {}
-    unresolved: dict[Access, Unresolved] = {}  # Shared and global.
-    unmodelled: list[Node] = []  # `Unmodelled` statements that were reached and may matter to shared memory.
-    # Arguments, and specialization constants left at their defaults, that decide whether and where a node runs.
-    settings_behind: Callable[[Node], list[str]] = lambda node: []
-    is_pooled_into: Callable[[Access, Access], bool] = lambda load, store: False
-    switches: set[str] = set()  # Arguments that the kernel tests for equality, so that no value is a typical one.
-    steps: int = 0
-    limits: list[tuple[Site, str]] = []  # Where a budget ran out, and which.
+class Run(Struct, eq=False):
+    """One execution of the workgroup."""
+
+    world: World
+    events: list[Event] = []
+    samples: list[Touch] = []  # Of global accesses, which take no part in ordering.
+    unresolved: dict[Access, Unresolved] = {}
+    unmodelled: set[Unmodelled] = set()  # Those that were reached.
+    visits: dict[Branch, Visits] = {}
+    picks: dict[Node, Pick] = {}  # Addresses that choose among a few patterns.
+    loops: dict[Loop, LoopReport] = {}
+    outgrown: dict[Event, Limit] = {}
+    assumptions: dict[Assume, Decision] = {}
+    decided: set[Input] = set()  # Data that guards a barrier, and so is taken as the world has it.
+    sampled: dict[Access, int] = {}  # How often each global access has run.
+    astray: bool = False  # Lanes may have left through code that we could not follow.
+    stragglers: bool = False  # Some lanes missed a barrier that excuses those that do nothing more.
+    ruled_out: bool = False  # It broke an assumption, and stopped there.
+    exhausted: Site | None = None  # Where it ran out of steps.

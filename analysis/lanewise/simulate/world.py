@@ -1,55 +1,92 @@
-"""A value for every input, and so for every term."""
+"""A value for every input, and so for every term. A run never changes the world that it is given."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from lanewise.simulate.algebra import UNDEFINED
-from lanewise.simulate.lanes import Lanes
-from lanewise.simulate.terms import Input, Origin, Term
+from lanewise.simulate.lanes import Known, Lanes
+from lanewise.simulate.terms import Input, Origin, Source, Term
 
+# Looking through a longer line of parents costs more than evaluating afresh.
 MAX_GENERATIONS = 6
 
 
 class World(dict[Any, Any]):
-    """Subscripting evaluates. An input that was not chosen is `size`, a multiple of every tile, or `group`."""
+    """Subscripting evaluates. An input that was not chosen is `size`, a multiple of every tile, or `group`.
 
-    __slots__ = ("changed", "chosen", "generation", "group", "lane", "parent", "shortened", "size", "undefined")
+    Choosing a family chooses all its data that has no value of its own.
+    """
 
-    def __init__(self, size: int, chosen: dict[Input, int], *, group: int = 0, lane: int | None = None) -> None:
+    __slots__ = (
+        "_base",
+        "_changed",
+        "_generation",
+        "_parent",
+        "chosen",
+        "group",
+        "lane",
+        "size",
+        "undefined",
+        "waived",
+    )
+
+    def __init__(
+        self,
+        size: int,
+        chosen: Mapping[Input, Known],
+        base: "World | None" = None,
+        *,
+        group: int = 0,
+        lane: int | None = None,
+    ) -> None:
         self.size = size
         self.chosen = chosen
         self.group = group
         self.lane = lane  # Evaluate for this lane alone.
-        self.parent: World | None = None
-        self.generation = 0
-        self.changed: Input | None = None
-        self.shortened: frozenset[Input] = frozenset()  # Chosen only to end a loop sooner.
         self.undefined = False  # Some term divided by zero.
+        self.waived: frozenset[object] = frozenset()  # In a base: assumptions that no world was found to meet.
+        self._base = base
+        self._parent: World | None = None
+        self._generation = 0
+        self._changed: Input | None = None
 
-    def given(self, source: Input, value: int) -> "World":
-        world = World(self.size, {**self.chosen, source: value}, group=self.group, lane=self.lane)
-        world.changed = source
-        # Looking through a long line of parents costs more than evaluating afresh.
-        if self.generation < MAX_GENERATIONS:
-            world.parent, world.generation = self, self.generation + 1
-        world.shortened = self.shortened - {source}
+    def __bool__(self) -> bool:
+        return True  # As a dict, it is only a cache.
+
+    @property
+    def base(self) -> "World":
+        """The world of round values that this one was steered away from."""
+        return self if self._base is None else self._base
+
+    def given(self, source: Input, value: Known) -> "World":
+        world = World(self.size, {**self.chosen, source: value}, self.base, group=self.group, lane=self.lane)
+        if self._generation < MAX_GENERATIONS and not source.is_family:
+            world._parent, world._generation, world._changed = self, self._generation + 1, source
         return world
 
-    def seen_by(self, lane: int | None) -> "World":
-        return World(self.size, self.chosen, group=self.group, lane=lane)
+    def having(self, chosen: Mapping[Input, Known], size: int | None = None) -> "World":
+        return World(size or self.size, chosen, self.base, group=self.group)
 
-    def value_of(self, source: Input) -> int:
+    def seen_by(self, lane: int | None) -> "World":
+        return World(self.size, self.chosen, self.base, group=self.group, lane=lane)
+
+    def value_of(self, source: Input) -> Any:
         value = self.chosen.get(source)
-        if value is not None:
-            return value
-        if source.origin is Origin.GROUP_ID:
-            return self.group
-        return self.size if self.size <= source.high else (source.high + 1) // 2
+        if value is None and (value := self.chosen.get(source.family)) is None:
+            if source.origin in (Origin.GROUP_ID, Origin.TRIP):
+                return self.group if source.origin is Origin.GROUP_ID else 0
+            return self.size if self.size <= source.high else (source.high + 1) // 2
+        return value if value.__class__ is int else self[value]
+
+    def steers(self, term: Term) -> bool:
+        """Some input of the term has a value that suits us rather than its round one."""
+        base = self._base
+        return base is not None and any(self.value_of(source) != base.value_of(source) for source in term.inputs)
 
     def __missing__(self, term: Any) -> Any:
         if term.__class__ is not Term:
             value = term.array.item(self.lane) if self.lane is not None and term.__class__ is Lanes else term
-        elif self.parent is not None and self.changed not in term.inputs:
-            value = self.parent[term]
+        elif self._parent is not None and self._changed not in term.inputs:
+            value = self._parent[term]
         elif term.input is not None:
             value = self.value_of(term.input)
         else:
@@ -60,7 +97,7 @@ class World(dict[Any, Any]):
             else:
                 value = term.table[tuple(map(self.__getitem__, term.operands))]
             if value.__class__ is Term:
-                self.undefined |= value.cause is not None and value.cause.name == UNDEFINED
+                self.undefined |= value.cause is not None and value.cause.source is Source.UNDEFINED
                 value = 0
         self[term] = value
         return value

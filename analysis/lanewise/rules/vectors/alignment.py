@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from lanewise.findings import Finding
 from lanewise.ir.sites import Site
 from lanewise.ir.vectors import Demands, Product, Slot, VectorSum
+from lanewise.rules.grading import graded
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.vectors.uses import Use, uses
 
@@ -16,12 +17,12 @@ def misaligned_access(kernel: Kernel) -> Iterator[Finding]:
             continue
         for slot, needed, what, site in _alignments(use, demands):
             if found := use.witness(slot, lambda value: value % needed != 0):  # noqa: B023
-                value, claim = found
+                value, premises = found
                 message = (
                     f"{what} is {value:,} bytes; {demands.source} needs a multiple of {needed}. "
-                    f"The next legal one is {-(-value // needed) * needed:,}.{claim.proviso}"
+                    f"The next legal one is {-(-value // needed) * needed:,}."
                 )
-                yield Finding("misaligned-access", claim.severity, message, (site or use.node.site).span)
+                yield graded("misaligned-access", message, (site or use.node.site).span, premises)
 
 
 def _alignments(use: Use, demands: Demands) -> Iterator[tuple[Slot, int, str, Site | None]]:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from lanewise.findings import Finding, Fix, Proposal, Related, Severity
+from lanewise.findings import Finding, Fix, Proposal, Related
 from lanewise.ir.sites import Site
 from lanewise.ir.types import E4M3, E5M2
 from lanewise.ir.vectors import Demands, Layout, OuterProduct, Slot, VectorSum
+from lanewise.rules.grading import Premise, graded
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.strides import GUESS
 from lanewise.rules.vectors.uses import Use, uses
@@ -21,8 +22,8 @@ def invalid_matrix_layout(kernel: Kernel) -> Iterator[Finding]:
         if demands is None or use.number is None:
             continue
         if objection := objection_to(use):
-            message = f"{objection} {advice(use)}{use.claim.proviso}"
-            yield layout_finding(use, RULE, use.claim.severity, message)
+            message = f"{objection} {advice(use)}"
+            yield layout_finding(use, RULE, use.premises, message)
         elif finding := _of_stride(use, demands):
             yield finding
 
@@ -58,12 +59,20 @@ def best_layout(use: Use) -> Layout:
     return Layout.INFERENCING if next(use.kernel.operations(OuterProduct), None) is None else Layout.TRAINING
 
 
-def layout_finding(use: Use, rule: str, severity: Severity, message: str) -> Finding:
+def layout_finding(use: Use, rule: str, premises: list[Premise], message: str) -> Finding:
     """On the call. A helper that is given its layout from two places has two things to mend."""
     span, origin = use.node.site.span, use.weights.layout_origin
     place = origin.span if origin else None
     related = (Related(place, "the layout is set here"),) if place else ()
-    return Finding(rule, severity, message, span, related, partial(_relayout, use), (span.key, place and place.key))
+    return graded(
+        rule,
+        message,
+        span,
+        premises,
+        related=related,
+        propose=partial(_relayout, use),
+        cause=(span.key, place and place.key),
+    )
 
 
 def _of_stride(use: Use, demands: Demands) -> Finding | None:
@@ -72,23 +81,23 @@ def _of_stride(use: Use, demands: Demands) -> Finding | None:
     if use.layout is not None and use.layout.optimal:
         if not demands.zero_optimal_stride or not (found := use.witness(Slot.STRIDE, bool)):
             return None
-        stride, claim = found
-        message = f"The stride is {stride}; with `{use.layout_name}`, {demands.source} needs 0.{claim.proviso}"
+        stride, premises = found
+        message = f"The stride is {stride}; with `{use.layout_name}`, {demands.source} needs 0."
         # A name may stand for a helper's parameter, which other callers need.
         literal = site.editable if site and _is_number(site) else None
         fixes = [Fix("Change the stride to 0", (Edit(literal, "0"),), GUESS)] if literal else []
-        return Finding(RULE, claim.severity, message, span, propose=lambda: map(Proposal, fixes))
+        return graded(RULE, message, span, premises, propose=lambda: map(Proposal, fixes))
     count, length = use.lines or (0, 0)
     # A stride that is also misaligned is reported as that.
     if count < 2 or not (found := use.witness(Slot.STRIDE, lambda n: n < length and n % demands.stride_alignment == 0)):
         return None
-    stride, claim = found
+    stride, premises = found
     line = "row" if use.layout is Layout.ROW_MAJOR else "column"
     message = (
         f"The stride is {stride} bytes, less than the {length} of a {line}, so the {line}s overlap. "
-        f"Strides of cooperative vectors count bytes.{claim.proviso}"
+        f"Strides of cooperative vectors count bytes."
     )
-    return Finding(RULE, claim.severity, message, span)
+    return graded(RULE, message, span, premises)
 
 
 def _relayout(use: Use) -> Iterator[Proposal]:

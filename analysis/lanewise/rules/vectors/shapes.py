@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import astuple
 
-from lanewise.findings import Finding, Severity
+from lanewise.findings import Finding
 from lanewise.ir.types import Scalar
 from lanewise.ir.vectors import Combination, CooperativeVector, Demands, OuterProduct, Product, VectorOp, VectorSum
+from lanewise.rules.grading import Notice, graded
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.vectors.uses import Use, uses
 from lanewise.rules.wording import sentence
@@ -32,12 +33,11 @@ def unsupported_shape(kernel: Kernel) -> Iterator[Finding]:
                 f"{demands.source} does not guarantee a product of {_words(_combination(subject))}. "
                 "The host has to ask whether the device has it."
             )
-            yield Finding("unsupported-shape", Severity.HINT, message, use.node.site.span)
+            yield graded("unsupported-shape", message, use.node.site.span, [Notice()])
 
 
 def _finding(use: Use, rule: str, problems: list[str]) -> Finding:
-    claim = use.claim
-    return Finding(rule, claim.severity, f"{sentence('; '.join(problems))}.{claim.proviso}", use.node.site.span)
+    return graded(rule, f"{sentence('; '.join(problems))}.", use.node.site.span, use.premises)
 
 
 def _mismatches(subject: VectorOp) -> Iterator[str]:

@@ -7,9 +7,11 @@ from msgspec import Struct
 
 from lanewise.ir.nodes import Operation
 from lanewise.ir.vectors import Layout, OuterProduct, Product, Slot, VectorOp, VectorSum, Weights
-from lanewise.rules.claims import Claim, claim_for_events, claim_with
+from lanewise.rules.grading import Premise
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.witnesses import defaults, witness_among
 from lanewise.simulate.lanes import Lanes, active
+from lanewise.simulate.terms import Origin
 from lanewise.simulate.trace import Executed
 
 
@@ -57,25 +59,28 @@ class Use(Struct, frozen=True, eq=False):
         return count, length * element.component.size
 
     @property
-    def claim(self) -> Claim:
+    def premises(self) -> list[Premise]:
         """For a fault that every execution shows."""
-        return claim_with(self.kernel, self.subject.defaults)
+        return defaults(self.kernel, self.subject.defaults)
 
     def values(self, slot: Slot) -> list[int]:
         """The known ones, least first."""
         return sorted({value for each in self.executions for value in _values(self.kernel, each, slot)})
 
-    def witness(self, slot: Slot, is_faulty: Callable[[int], bool]) -> tuple[int, Claim] | None:
-        faults = {
-            each: value
-            for each in self.executions
-            if (value := next(filter(is_faulty, _values(self.kernel, each, slot)), None)) is not None
-        }
-        if not faults:
+    def witness(self, slot: Slot, is_faulty: Callable[[int], bool]) -> tuple[int, list[Premise]] | None:
+        def offending(execution: Executed) -> list[int]:
+            has_layout = _layout_number(self.subject, execution) == self.number
+            return list(filter(is_faulty, _values(self.kernel, execution, slot))) if has_layout else []
+
+        if not any(map(offending, self.executions)):
             return None
-        execution, claim = claim_for_events(self.kernel, self.node, list(faults))
-        assert isinstance(execution, Executed)
-        return faults[execution], min(claim, self.claim, key=lambda each: each.severity)
+        found = witness_among(self.kernel, self.node, offending)
+        return offending(found.found)[0], found.premises + self.premises
+
+
+def _layout_number(subject: VectorOp, execution: Executed) -> int | None:
+    layout = None if isinstance(subject, VectorSum) else execution.values[Slot.LAYOUT]
+    return layout if isinstance(layout, int) else None
 
 
 def uses(kernel: Kernel) -> Iterator[Use]:
@@ -84,15 +89,14 @@ def uses(kernel: Kernel) -> Iterator[Use]:
             continue
         by_layout: dict[int | None, list[Executed]] = {}
         for each in executions:
-            layout = None if isinstance(subject, VectorSum) else each.values[Slot.LAYOUT]
-            by_layout.setdefault(layout if isinstance(layout, int) else None, []).append(each)
+            by_layout.setdefault(_layout_number(subject, each), []).append(each)
         yield from (Use(kernel, node, subject, number, group) for number, group in by_layout.items())
 
 
 def _values(kernel: Kernel, execution: Executed, slot: Slot) -> list[int]:
     value, origin = execution.values[slot], execution.origins[slot]
     # Unlike an argument that we chose, a workgroup's number is one that a dispatch really has.
-    if origin and all(name.startswith("workgroup ") for name in origin.split(", ")):
+    if origin and all(source.origin is Origin.GROUP_ID for source in origin):
         value = execution.samples[slot]
     if isinstance(value, Lanes):
         return [int(each) for each in np.unique(value.array[active(execution.mask, kernel.program.lanes)])]

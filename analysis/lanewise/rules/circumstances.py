@@ -1,0 +1,65 @@
+"""Says which launch and which calls a fault was found under, where its place alone does not."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from lanewise.findings import Finding, Proposal, Related
+from lanewise.ir import nodes as ir
+from lanewise.ir.program import Routine
+from lanewise.ir.sites import Context, Site, chain
+from lanewise.rules.grading import Premise, graded
+from lanewise.rules.kernel import Kernel
+
+MAX_CALLS = 4
+
+
+def fault(
+    kernel: Kernel,
+    rule: str,
+    message: str,
+    nodes: Sequence[ir.Node],
+    premises: Sequence[Premise],
+    *,
+    at: Site | None = None,
+    related: Iterable[Related] = (),
+    propose: Callable[[], Iterable[Proposal]] | None = None,
+    cause: object = None,
+    by_subgroup: bool = False,
+) -> Finding:
+    """On the last of the nodes, unless `at` says where. `by_subgroup`: it rests on which lanes share a subgroup."""
+    site: Site = at or nodes[-1].site  # type: ignore[attr-defined]
+    calls = _calls(kernel, getattr(nodes[-1], "context", None))[-MAX_CALLS:]
+    related = [*related, *(Related(call.span, f"`{routine.name}` is called here") for routine, call in calls)]
+    finding = graded(rule, message, site.span, premises, related=related, propose=propose, cause=cause)
+    parts = [*_launch(kernel, nodes, by_subgroup)]
+    if calls:
+        parts.append(f"through {', '.join(f'`{routine.name}` (line {call.span.line})' for routine, call in calls)}")
+    where = f" Found in `{kernel.program.name}`, {', '.join(parts)}." if parts else ""
+    return replace(finding, message=finding.message + where)
+
+
+def _launch(kernel: Kernel, nodes: Sequence[ir.Node], by_subgroup: bool) -> Iterable[str]:
+    program = kernel.program
+    builtins = {each.name for node in nodes for each in kernel.behind(node) if isinstance(each, ir.Builtin)}
+    sizes = []
+    if by_subgroup or builtins - {"group_id", "group_count"}:
+        shape = "x".join(map(str, program.workgroup_size)).removesuffix("x1").removesuffix("x1")
+        sizes.append(f"a workgroup of {shape}")
+    if (by_subgroup or builtins & {"lane", "subgroup"}) and program.possible_subgroup_sizes != (32,):
+        sizes.append(f"{program.dialect.subgroup_noun}s of {program.subgroup_size}")
+    return [f"with {' and '.join(sizes)}"] if sizes else []
+
+
+def _calls(kernel: Kernel, context: Context | None) -> list[tuple[Routine, Site]]:
+    """Each function that was entered, outermost first, with the statement that called it."""
+    statements = chain(context)
+    owners = [kernel.once(_routine_of, statement.site) for statement in statements]
+    steps = zip(statements, pairwise(owners), strict=False)
+    return [(inner, statement.site) for statement, (outer, inner) in steps if inner and inner is not outer]
+
+
+def _routine_of(kernel: Kernel, site: Site) -> Routine | None:
+    around = (each for each in kernel.program.routines if each.site.start <= site.start < each.site.end)
+    return max(around, key=lambda each: each.site.start, default=None)

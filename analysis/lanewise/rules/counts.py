@@ -1,0 +1,72 @@
+"""Whether an access goes too far only for a large count, and whether anything in the kernel bounds that count."""
+
+from collections.abc import Callable, Collection, Iterable
+
+from lanewise.ir.nodes import Checked, Loop, Node
+from lanewise.rules.grading import Contract, Data, LargeCount, Premise, Unsure
+from lanewise.rules.kernel import Kernel
+from lanewise.rules.witnesses import LARGER, inputs_tested, scaled
+from lanewise.simulate.slices import tests_behind, tests_behind_address
+from lanewise.simulate.terms import Input, Origin
+from lanewise.simulate.trace import Ending, Limit, Run
+
+MAX_SUSPECTS = 8
+_UNSURE = Unsure("A test on values that we do not know may well rule that out.")
+
+
+def count_behind(
+    kernel: Kernel, node: Node, run: Run, limit: Limit | None, excess: Callable[[Run], int]
+) -> list[Premise]:
+    """`excess` tells how far the node strays in a run. If that grows with the sizes, nothing bounds it."""
+    tests = tests_behind_address(kernel.simulation.relevance, node)
+    steering = [*inputs_tested(run, tests), *(run.picks[node].term.inputs if node in run.picks else ())]
+    if (limit and not limit.inputs) or any(each.is_guess for each in (*steering, *(limit.inputs if limit else ()))):
+        return [_UNSURE]
+    larger = scaled(kernel, run)
+    grows = excess(larger) > excess(run) if larger else limit is not None
+    if grows and (contract := contract_of(kernel, node, run, _suspects(kernel, node, run, limit), excess, limit)):
+        return [contract]
+    if limit:
+        return [LargeCount(_names(limit.inputs))]
+    if not any(each.origin is Origin.DATA for each in steering):
+        return []
+    endings = (run.loops[each.node].ending for each in tests if isinstance(each.node, Loop) and each.node in run.loops)
+    return [Contract("the data keeps this index in range") if Ending.CUT_OFF in endings else Data()]
+
+
+def contract_of(
+    kernel: Kernel,
+    node: Node,
+    run: Run,
+    suspects: Iterable[Input],
+    excess: Callable[[Run], int],
+    limit: Limit | None = None,
+) -> Contract | None:
+    """None if it strays however small the suspects are."""
+    lab = kernel.simulation.lab
+    assert lab is not None
+    steering, counts = lab.steering(run), []
+    for source in list(dict.fromkeys(each.family for each in suspects))[:MAX_SUSPECTS]:
+        value = run.world.value_of(source)
+        other = lab.attempt(steering | {source: min(value * LARGER, source.high)}) if isinstance(value, int) else None
+        counts += [source] if other is not None and excess(other) > excess(run) else []
+    counts = counts or [each.family for each in (limit.inputs if limit else ()) if each.origin <= Origin.DATA]
+    found = lab.largest(run, counts, lambda other: excess(other) > 0)
+    # A trace holds an index check only where it fails.
+    is_spared = found is not None and (isinstance(node, Checked) or bool(kernel.events_of(found[1], node)))
+    if not (limit or is_spared):
+        return None
+    names = " and ".join(f"`{name}`" for name in _names(counts)) or "the count in the data"
+    bound = f"at most {found[0]:,}" if found and len(counts) == 1 else "small enough"
+    return Contract(f"{names} {'are' if len(_names(counts)) > 1 else 'is'} {bound}")
+
+
+def _suspects(kernel: Kernel, node: Node, run: Run, limit: Limit | None) -> list[Input]:
+    assert kernel.simulation.lab is not None
+    tested = inputs_tested(run, tests_behind(kernel.simulation.relevance, node))
+    return [*(limit.inputs if limit else ()), *kernel.simulation.lab.steering(run), *tested]
+
+
+def _names(inputs: Collection[Input]) -> tuple[str, ...]:
+    named = [each for each in inputs if each.origin is Origin.ARGUMENT]
+    return tuple(sorted({each.name for each in named or inputs if each.origin is not Origin.DATA}))

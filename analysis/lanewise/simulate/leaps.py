@@ -1,0 +1,195 @@
+"""Skips the trips of a loop that would only repeat those before them.
+
+One period of trips is rehearsed with a symbolic count of periods in each variable. That gives every test and address
+as a term over the count, and the loop goes on from the first count at which one of them changes.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from lanewise.ir.arithmetic import COMPARISONS
+from lanewise.ir.types import S64
+from lanewise.simulate.lanes import Known
+from lanewise.simulate.machine import Code, Machine, Watch
+from lanewise.simulate.terms import Input, Origin, Source, Term, Value, subterms
+from lanewise.simulate.trace import Horizon
+
+FOREVER = 1 << 32
+FAR = 1 << 16  # Periods past a loop's end at which we look for a change that more trips would bring.
+
+
+class Plan(Struct):
+    periods: int  # That can be skipped. FOREVER: nothing ever changes.
+    on_data: bool  # Some test on the way follows data.
+    horizon: Horizon | None = None
+
+
+class Leaper:
+    """For one loop. `carried` are the slots that one trip hands to the next."""
+
+    def __init__(self, machine: Machine, carried: list[int], condition: Code | None, trip: Callable[[], bool]) -> None:
+        """`condition` is None if it has effects. `trip` tests and runs one trip, and tells whether lanes are left."""
+        self._machine = machine
+        self._algebra = machine.algebra
+        self._carried = carried
+        self._condition = condition
+        self._trip = trip
+        self._count = self._algebra.input("trips", Origin.TRIP, (0, FOREVER), self)
+        self._skipped = self._algebra.family("a loop that we did not run to its end", Source.SKIPPED)
+        self._start: Sequence[Value] = ()
+        self._changes: list[Known | None] = []  # Of each slot in a period. None: it is not steady.
+
+    def prepare(self, states: Sequence[Sequence[Value]], period: int) -> int:
+        """Given the slots at the start of the latest trips: the periods that the condition alone would let begin."""
+        columns = zip(*(states[back] for back in (-1, -1 - period, -2, -2 - period)), strict=True)
+        self._start, self._changes = states[-1], [self._change(*values) for values in columns]
+        if self._condition is None:
+            return FOREVER
+        low, high = 0, 4
+        while high < FOREVER and self._stays(high):
+            low, high = high, 4 * high
+        while high - low > 1 and high < FOREVER:
+            low, high = (middle, high) if self._stays(middle := (low + high) // 2) else (low, middle)
+        self.leap(0)
+        return high
+
+    def plan(self, period: int, most: int, exact: bool) -> Plan:
+        """`exact`: addresses and variables must stay as they are, and not only the tests."""
+        drifts: dict[int, Term] = {}
+        watch = self._rehearse(period, drifts)
+        if watch is None:
+            return Plan(0, False)
+        if not exact and (unsteady := [n for n, drift in drifts.items() if self._drifts(drift, most)]):
+            self._changes = [None if n in unsteady else change for n, change in enumerate(self._changes)]
+            return self.plan(period, most, exact)
+        terms = [*watch.tests, *drifts.values(), *(watch.values if exact else ())]
+        if any(source.source is Source.SKIPPED for term in terms for source in term.inputs):
+            return Plan(0, False)
+        watched = list(dict.fromkeys(part for term in terms for part in self._monotone_parts(term)))
+        periods = self._first_change(watched, most)
+        on_data = any(test.cause is not None for test in watch.tests)
+        return Plan(periods, on_data, self._horizon(watch, watched, periods))
+
+    def leap(self, periods: int | Term) -> None:
+        for slot, value, change in zip(self._carried, self._start, self._changes, strict=True):
+            self._machine.slots[slot] = value if periods == 0 else self._extended(value, change, periods)
+
+    def forget(self, varying: Callable[[Value], bool]) -> None:
+        slots = self._machine.slots
+        for slot in self._carried:
+            slots[slot] = self._algebra.fresh(self._skipped, varying(slots[slot]))
+
+    def _change(self, now: Value, period_ago: Value, last: Value, period_before_last: Value) -> Known | None:
+        if now == period_ago and last == period_before_last:
+            return 0
+        values = (now, period_ago, last, period_before_last)
+        if any(isinstance(value, tuple) or (isinstance(value, Term) and value.scattered) for value in values):
+            return None
+        first, second, third, fourth = map(self._machine.world.__getitem__, values)
+        self._machine.consulted += any(isinstance(value, Term) for value in values)
+        change: Known = self._algebra.subtract[first, second]
+        fresh_data = isinstance(now, Term) and isinstance(period_ago, Term) and now.inputs != period_ago.inputs
+        return change if change == self._algebra.subtract[third, fourth] and not fresh_data else None
+
+    def _extended(self, value: Value, change: Known | None, periods: int | Term) -> Any:
+        if change is not None:
+            return value if change == 0 else self._algebra.add[value, self._algebra.multiply[change, periods]]
+        # One piece of data is as good as another.
+        return (
+            value
+            if isinstance(value, Term) and value.input and value.cause
+            else self._algebra.data[self._skipped, value]
+        )
+
+    def _stays(self, periods: int) -> bool:
+        assert self._condition
+        machine = self._machine
+        self.leap(periods)
+        test = self._algebra.as_test(self._condition())
+        if isinstance(test, Term) and any(source.source is Source.SKIPPED for source in test.inputs):
+            return False
+        return bool(self._algebra.both[machine.mask, machine.world[test]] == machine.mask)
+
+    def _drifts(self, drift: Term, most: int) -> bool:
+        return self._first_change(list(self._monotone_parts(drift)), most) < most
+
+    def _rehearse(self, period: int, drifts: dict[int, Term]) -> Watch | None:
+        """None if the next trips are not like the last. `drifts` gets how far slots may stray from their course."""
+        machine, outer, mask, held = self._machine, self._machine.watch, self._machine.mask, self._machine.contents.held
+        come_back = machine.checkpoint()
+        watch = machine.watch = Watch()
+        try:
+            self.leap(self._count)
+            if not all(self._trip() and machine.mask == mask for _ in range(period)) or machine.contents.held != held:
+                return None
+            for number, (slot, value, change) in enumerate(zip(self._carried, self._start, self._changes, strict=True)):
+                if change is not None:
+                    expected = self._extended(self._extended(value, change, 1), change, self._count)
+                    if machine.slots[slot] != expected:
+                        drift = self._algebra.subtract[machine.slots[slot], expected]
+                        if isinstance(drift, tuple) or machine.world[drift] != 0:
+                            return None
+                        drifts |= {number: drift} if isinstance(drift, Term) else {}
+            return watch
+        finally:
+            machine.watch = outer
+            come_back()
+
+    def _monotone_parts(self, whole: Term) -> Iterator[Term]:
+        """The term, and terms that are sure to change no later than it does and never to change back."""
+        algebra, count = self._algebra, self._count.input
+        if count not in whole.inputs:
+            return
+        yield whole
+        for term in (each for each in subterms(whole) if count in each.inputs):
+            if term.operator in COMPARISONS:
+                yield from (algebra.binary(name, S64)[term.operands] for name in ("<", ">"))
+            elif term.operator in ("%", "mod", "&") and term.table is not algebra.both:
+                dividend, size = term.operands[0], self._at(0)[term.operands[1]]
+                if not isinstance(size, int) or size <= 0 or size != self._at(1)[term.operands[1]]:
+                    yield self._count
+                elif self._at(1)[term] != self._at(0)[term] or self._at(1)[dividend] == self._at(0)[dividend]:
+                    size = 1 << size.bit_length() if term.operator == "&" else size
+                    yield algebra.binary("/", S64)[dividend, size]
+
+    def _at(self, periods: int) -> Any:
+        assert self._count.input
+        return self._machine.world.given(self._count.input, periods) if periods else self._machine.world
+
+    def _changed(self, watched: list[Term], periods: int) -> list[Term]:
+        self._machine.meter.steps += len(watched)
+        now, then = self._machine.world, self._at(periods)
+        return [term for term in watched if then[term] != now[term]]
+
+    def _first_change(self, watched: list[Term], most: int, least: int = 0) -> int:
+        if not least and most > 2 and self._changed(watched, 1):
+            return 1
+        # A test on a remainder changes back when that wraps, so it only shows once the wrap has been found.
+        while most > least + 1 and (changed := self._changed(watched, most - 1)):
+            most = self._bisect(changed, least, most)
+        return most
+
+    def _bisect(self, watched: list[Term], low: int, most: int) -> int:
+        high = most - 1
+        while high - low > 1:
+            # What changes before a loop's end mostly does so in its last trips.
+            middle = max((low + high) // 2, high - 2 * (most - high))
+            if changed := self._changed(watched, middle):
+                high, watched = middle, changed
+            else:
+                low = middle
+        return high
+
+    def _horizon(self, watch: Watch, watched: list[Term], periods: int) -> Horizon | None:
+        """Where inputs end the loop before something changes that follows from its count alone."""
+        count: Input | None = self._count.input
+        bounds = [test for test in watch.tests[:1] if count in test.inputs and len(test.inputs) > 1]
+        own = [term for term in watched if len(term.inputs) == 1]
+        if not bounds or periods >= FAR or self._changed(own, periods) or not self._changed(own, FAR):
+            return None
+        assert count
+        return Horizon(
+            bounds[0], self._machine.guard, self._machine.mask, count, self._first_change(own, FAR + 1, periods)
+        )

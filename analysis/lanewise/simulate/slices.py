@@ -1,0 +1,104 @@
+"""Follows a program backwards from one of its parts, to what decides it."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from lanewise.ir import nodes as ir
+from lanewise.simulate.relevance import CHECK, Relevance, Unit, operands_of
+
+
+def behind(relevance: Relevance, node: ir.Node) -> list[ir.Node]:
+    """The arguments, built-ins, defaulted constants and loads that decide whether and where this runs.
+
+    The most direct come first.
+    """
+    if (unit := relevance.units.get(node)) is None:
+        return []
+    found = (item.node if isinstance(item, Unit) else item for item in _whether_and_where(relevance, unit))
+    kinds = ir.Access | ir.Const | ir.Argument | ir.Builtin
+    return [each for each in found if isinstance(each, kinds) and each is not node]
+
+
+def tests_behind(relevance: Relevance, node: ir.Node) -> set[Unit]:
+    """The branches and loops that decide whether and where this runs."""
+    unit = relevance.units.get(node)
+    return (
+        {each for each in _whether_and_where(relevance, unit) if isinstance(each, Unit) and each.arms}
+        if unit
+        else set()
+    )
+
+
+def tests_behind_address(relevance: Relevance, node: ir.Node) -> set[Unit]:
+    """Those that decide where it runs: the loops that count its index, and the branches that change a count."""
+    unit = relevance.units[node]
+    found = {each for each in _from(relevance, unit, unit.reads, set()) if isinstance(each, Unit) and each.arms}
+    return {each for each in found if isinstance(each.node, ir.Loop) or not each.encloses(unit)}
+
+
+def is_used(relevance: Relevance, node: ir.Node) -> bool:
+    """Whether an expression's value gets to memory, an address or a test."""
+    stack = [
+        read
+        for unit in relevance.order
+        if unit.holds != CHECK or isinstance(unit.node, ir.Checked)
+        for read in (*unit.reads, *(unit.value_reads if isinstance(unit.node, ir.Access) else ()))
+    ]
+    holder = relevance.units[node].parent
+    if holder is None or not isinstance(holder.node, ir.Declare | ir.Assign) or holder.node.variable.escaped:
+        return True
+    seen = set()
+    while stack:
+        if (item := stack.pop()) not in seen:
+            seen.add(item)
+            stack += [read for writer in relevance.writers.get(item, ()) for read in writer.value_reads]
+    return holder.node.variable in seen
+
+
+def is_pooled_into(relevance: Relevance, load: ir.Access, store: ir.Access) -> bool:
+    """Whether what is stored follows from what was loaded, by way of an exchange among a subgroup's lanes."""
+    stack: list[tuple[Any, bool]] = [(store.value, False)]
+    seen: set[tuple[int, bool]] = set()
+    while stack:
+        node, pooled = stack.pop()
+        if node is load and pooled:
+            return True
+        if (id(node), pooled) in seen:
+            continue
+        seen.add((id(node), pooled))
+        match node:
+            case ir.Read(variable):
+                sources = [writer.node.value for writer in relevance.writers.get(variable, ())]
+            case ir.Conditional(_, then, otherwise):
+                sources = [then, otherwise]
+            case ir.Do(_, result):
+                sources = [result]
+            case _:
+                sources = list(operands_of(node))
+        stack += [(source, pooled or isinstance(node, ir.SubgroupOp)) for source in sources]
+    return False
+
+
+def _whether_and_where(relevance: Relevance, unit: Unit) -> Iterator[Any]:
+    around = (label for label, construct in relevance.constructs.items() if construct.encloses(unit))
+    exits = [leave for label in around for leave in relevance.leaves.get(label, ()) if leave.first < unit.first]
+    seen: set[Any] = set()
+    yield from _from(relevance, unit, [unit], seen)
+    yield from _from(relevance, unit, exits, seen)
+
+
+def _from(relevance: Relevance, subject: Unit, starts: list[Any], seen: set[Any]) -> Iterator[Any]:
+    queue = deque(starts)
+    while queue:
+        if (item := queue.popleft()) is None or item in seen:
+            continue
+        seen.add(item)
+        if not isinstance(item, Unit):
+            queue += [each for writer in relevance.writers.get(item, ()) for each in (*writer.value_reads, writer)]
+        elif isinstance(item.node, ir.Access) and item is not subject and item.encloses(subject):
+            queue.append(item.parent)  # It only takes the subject's value.
+            continue
+        else:
+            queue += [*item.reads, item.parent]
+        yield item
