@@ -34,6 +34,16 @@ def glsl(lanes, source):
     return f"{GLSL_HEAD}layout(local_size_x = {lanes}) in;\n{textwrap.dedent(source)}"
 
 
+def cuda(lanes, body, head="", parameters="const float4* in, float* out, int n"):
+    arguments = ", ".join(parameter.split()[-1] for parameter in parameters.split(","))
+    return f"""{head}
+__global__ void kernel({parameters}) {{
+    const int tid = threadIdx.x;{body}
+}}
+void launch({parameters}, int blocks) {{ kernel<<<blocks, {lanes}>>>({arguments}); }}
+"""
+
+
 def analyse(source, suffix=".comp", **settings):
     files = FileStore()
     path = f"/kernels/kernel{suffix}"

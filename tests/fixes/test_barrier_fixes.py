@@ -71,7 +71,7 @@ def test_no_barrier_goes_where_each_lanes_data_decides(body):
         ("if (p.flag > 0) { RACE }", ""),
         ("if (gl_WorkGroupID.x >= p.n) return;\nRACE", ""),
         ("for (uint i = 0; i < p.n; i++) { RACE barrier(); }", ""),
-        ("if (data[64 + tid] > 0) { RACE barrier(); }", ""),  # The author's own barrier needs it to be uniform.
+        ("if (data[64 + tid / 64] > 0) { RACE barrier(); }", ""),  # The author's own barrier needs it to be uniform.
         ("#ifdef DEBUG\ndata[0] = 1;\n#endif\nRACE", ""),
         ("if (tid < LIMIT) { RACE }", "all lanes must agree on the test at line"),
         ("#ifdef EDGE\nif (tid >= p.n) return;\n#endif\nRACE", "in another build"),

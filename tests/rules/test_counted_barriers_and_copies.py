@@ -1,16 +1,6 @@
 import pytest
 
-from support import analyse, check, faults
-
-
-def cuda(lanes, body, head="", parameters="const float4* in, float* out, int n"):
-    arguments = ", ".join(parameter.split()[-1] for parameter in parameters.split(","))
-    return f"""{head}
-__global__ void kernel({parameters}) {{
-    const int tid = threadIdx.x;{body}
-}}
-void launch({parameters}, int blocks) {{ kernel<<<blocks, {lanes}>>>({arguments}); }}
-"""
+from support import analyse, check, cuda, faults
 
 
 def test_threads_that_have_exited_count_as_arrived():

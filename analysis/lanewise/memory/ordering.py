@@ -9,6 +9,7 @@ from lanewise.ir.program import Program
 from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import Conflict, Conflicts, subgroup_lanes
 from lanewise.memory.footprints import Folds, Footprints, as_bits, lowest
+from lanewise.memory.meetings import Meetings, Mismatch
 from lanewise.memory.phases import in_phases
 from lanewise.memory.scatter import BlindRace, blind_races, blind_reads
 from lanewise.simulate.lanes import Known, active, spread
@@ -46,6 +47,7 @@ class Hazards(Struct):
     divergent: list[Arrival]
     unpaired: Arrival | None = None  # A barrier that meets one in another arm, which we do not follow.
     exhausted: Touch | None = None  # Races were not looked for from here on.
+    mismatches: list[Mismatch] = []
     races: list[Race] = []
     unawaited: list[Unawaited] = []
     unwritten: list[Unwritten] = []
@@ -86,6 +88,7 @@ class Ordering:
         self.footprints = Footprints(program)
         self.conflicts = Conflicts(self.footprints)
         self.comparisons = 0
+        self._meetings = Meetings(program)
         self._folds = Folds(self.footprints)
         self._groups: dict[Arrival, set[int]] = {}
         self._lane_bits: dict[Known, int] = {}
@@ -94,8 +97,8 @@ class Ordering:
 
     def hazards(self, events: list[Event], spoiled: set[Touch]) -> Hazards:
         """`spoiled`: touches that are at fault in themselves, so that what follows from them is not news."""
-        phased = in_phases(events, self.program)
-        self.found = found = Hazards(phased.divergent)
+        phased = in_phases(self._meetings.in_step(events), self.program)
+        self.found = found = Hazards(phased.divergent, mismatches=list(self._meetings.mismatches(events)))
         self.memories: dict[Region, _Memory] = {}
         self.flights: list[_Flight] = []
         self.barriers: dict[tuple[Scope, int], int] = {}  # Of part of the workgroup: their lanes' latest time.

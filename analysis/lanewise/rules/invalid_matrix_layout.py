@@ -3,7 +3,7 @@
 ## Why it matters
 Compilers accept a layout value that does not exist, or a stride shorter than a row where the API rules one out. Among
 cooperative vectors, FP8 weights, transposition and outer products each need an optimal layout, which tiles may never
-use.
+use. Each stride of a tensor layout must cover the dimension within it.
 
 ## Example
 ```glsl
@@ -53,8 +53,10 @@ from lanewise.rules.circumstances import fault
 from lanewise.rules.grading import graded
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.strides import restride
+from lanewise.rules.tensor_limits import breaches
 from lanewise.rules.witnesses import faulty_touch
 from lanewise.simulate.geometry import tile_lines
+from lanewise.simulate.tensors import ShortStride
 from lanewise.simulate.trace import Touch
 
 RULE = "invalid-matrix-layout"
@@ -67,6 +69,7 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         message = f"This operation does not take layout {layout.found}; it takes {layout.allowed}."
         yield graded(RULE, message, operation.site.span)
     yield from _short_strides(kernel)
+    yield from breaches(kernel, RULE, ShortStride)
 
 
 def _short_strides(kernel: Kernel) -> Iterator[Finding]:

@@ -36,11 +36,12 @@ The Vulkan specification, "Specialization Constants".
 from collections.abc import Iterator
 
 from lanewise.explore.coverage import Simulation
-from lanewise.findings import Finding, Missing, Related, Severity
+from lanewise.findings import Finding, Missing, Related
 from lanewise.hardware.shapes import describe, supported_anywhere
 from lanewise.ir.nodes import Operation
 from lanewise.ir.operations import MatrixDeclared
 from lanewise.ir.sites import Site
+from lanewise.rules.grading import Notice, graded
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.wording import plural
 
@@ -59,7 +60,7 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         first, *others = dict.fromkeys(node.site.span for node in loose)
         message = f"This shared address depends on {_listed(names)}, so it was not checked. {_how(names)}"
         related = tuple(Related(span, "so does this one") for span in others)
-        yield Finding(RULE, Severity.HINT, message, first, related, missing=tuple(Missing("set", n) for n in names))
+        yield graded(RULE, message, first, [Notice()], related=related, missing=(Missing("set", n) for n in names))
 
 
 def placeholders(outline: Simulation) -> Finding | None:
@@ -85,12 +86,12 @@ def placeholders(outline: Simulation) -> Finding | None:
         f"The defaults of {_listed(sorted(plain))} look like placeholders: they give {next(iter(signs))}. "
         f"Nothing was checked. {_how(sorted(plain))}"
     )
-    return Finding(
+    return graded(
         RULE,
-        Severity.HINT,
         message,
         site.span,
-        tuple(Related(where.span, sign) for sign, (where, _) in signs.items() if where),
+        [Notice()],
+        related=(Related(where.span, sign) for sign, (where, _) in signs.items() if where),
         missing=tuple(Missing("set", name, str(program.defaults.get(name, (0, ""))[1])) for name in names),
     )
 

@@ -37,7 +37,8 @@ void main() {
 ```
 
 ## Limits
-Buffers are not checked, since their sizes are not in the source. An index that depends on loaded data or on an unknown
+Buffers are not checked, since their sizes are not in the source, but a tensor layout of constants is held to its own
+dimensions. An index that depends on loaded data or on an unknown
 argument is reported as unresolved. An overrun that takes a large count is a warning if the kernel's own constants bound
 the index. If nothing does, it is a hint that says what the host must keep to: `assume` can state that.
 
@@ -61,10 +62,12 @@ from lanewise.rules.equivalence import if_behaviour_is_kept
 from lanewise.rules.grading import Contract, LargeCount, Premise, Unsure, one_for_each_cause
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.strides import likely_strides, restride
+from lanewise.rules.tensor_limits import breaches
 from lanewise.rules.witnesses import Witness, after_idle_loop, defaults, of_events, witness
 from lanewise.rules.wording import element_of, place, plural, shape, verb
 from lanewise.simulate.geometry import run_bytes, runs, tile_lines
 from lanewise.simulate.lanes import active, spread
+from lanewise.simulate.tensors import Outside
 from lanewise.simulate.trace import Event, Overrun, Run, Touch
 from lanewise.source.scanning import plus
 from lanewise.source.spans import Edit
@@ -84,6 +87,7 @@ def check(kernel: Kernel) -> Iterator[Finding]:
             each.premises.append(Unsure())
     # An array that is too small is one cause, however many accesses show it.
     yield from one_for_each_cause(_finding(kernel, each.found, each.premises) for each in judged)
+    yield from breaches(kernel, RULE, Outside)
 
 
 def _strays(kernel: Kernel, event: Event) -> TypeGuard[Overrun | Touch]:

@@ -5,6 +5,7 @@ from typing import Any
 from lanewise.ir import nodes as ir
 from lanewise.ir.types import S64, Unknown
 from lanewise.simulate.machine import Machine
+from lanewise.simulate.tensors import Placement
 from lanewise.simulate.terms import Table, terms_in, with_values
 from lanewise.simulate.touches import Touches, is_huge
 from lanewise.simulate.trace import UNDEFINED_TYPE, Touch, Unresolved
@@ -50,7 +51,7 @@ class Buffers:
         if isinstance(node.shape, ir.TensorTile):
             # A tensor's cells are judged only where its layout is made of constants.
             scopes = None if terms_in(shape) else touches.scopes(node, machine.mask, shape)
-            cells, shape = scopes[0][1] if scopes else (), ()
+            cells, shape = scopes[0][1] if scopes else Placement(()), ()
         elif is_huge(node):
             return []
         terms = terms_in((address, shape))

@@ -202,14 +202,14 @@ class LoopRunner:
         if machine.watch is None:
             report = machine.run.loops.setdefault(self.node, LoopReport())
             report.scanned, report.horizon = True, report.horizon or plan.horizon
-        if plan.periods >= FOREVER - 1 or progress.states[-1] in progress.landings:
+        if plan.periods >= FOREVER - 1 or (progress.landings and progress.landings[-1] in progress.landings[:-1]):
             is_certain = not (plan.on_data or machine.doubts or progress.test)
             self._cut_off(progress, Ending.ENDLESS if is_certain else Ending.CUT_OFF)
         elif plan.periods > 2:
             # The trips that are lost end before the last, which is where an index goes too far.
             self._leaper.leap(plan.periods - (0 if exact else 2))
-            progress.landings.append(progress.states[-1])
             progress.states = [[machine.slots[slot] for slot in self.carried]]
+            progress.landings.append(progress.states[0])
             if not exact and self.touches_shared:
                 progress.ending = Ending.SKIPPED
                 self._leave_gap(barrier=period is None)

@@ -33,8 +33,9 @@ def tests_behind(relevance: Relevance, node: ir.Node) -> set[Unit]:
 def tests_behind_address(relevance: Relevance, node: ir.Node) -> set[Unit]:
     """Those that decide where it runs: the loops that count its index, and the branches that change a count."""
     unit = relevance.units[node]
-    found = {each for each in _from(relevance, unit, unit.reads, set()) if isinstance(each, Unit) and each.arms}
-    return {each for each in found if isinstance(each.node, ir.Loop) or not each.encloses(unit)}
+    found = set(_from(relevance, unit, unit.reads, set()))
+    tests = (each for each in found if isinstance(each, Unit) and each.arms)
+    return {each for each in tests if isinstance(each.node, ir.Loop) or not each.encloses(unit) or each.writes & found}
 
 
 def is_used(relevance: Relevance, node: ir.Node) -> bool:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from lanewise.ir.types import U32, Matrix
 from lanewise.simulate.algebra import Algebra
@@ -11,6 +12,25 @@ from lanewise.simulate.terms import Value
 
 UNDEFINED, CONSTANT, CLAMP_TO_EDGE, REPEAT, MIRROR_REPEAT = range(5)
 WHOLE = 0xFFFFFFFF
+
+
+class Outside(Struct, frozen=True):
+    """A coordinate of a layout that has no clamp mode."""
+
+    axis: int
+    coordinate: int
+    size: int
+
+
+class ShortStride(Struct, frozen=True):
+    axis: int
+    stride: int
+    least: int
+
+
+class Placement(Struct, frozen=True):
+    cells: tuple[int, ...]  # Each element's byte offset in row-major order, or -1 where it touches no memory.
+    breach: Outside | ShortStride | None = None
 
 
 def change_tensor(algebra: Algebra, operator: str, operands: tuple[Any, ...]) -> Value:
@@ -47,8 +67,8 @@ def _dense(algebra: Algebra, sizes: tuple[Value, ...]) -> tuple[Value, ...]:
     return tuple(strides)
 
 
-def cells(matrix: Matrix, store: bool, layout: Any, view: Any = None) -> tuple[int, ...] | None:
-    """Each element's byte offset in row-major order, or -1 where it touches no memory. All values are integers."""
+def place(matrix: Matrix, store: bool, layout: Any, view: Any = None) -> Placement | None:
+    """All values are integers."""
     mode, blocks, sizes, spans, offsets, strides = layout
     if 0 in spans or 0 in blocks or 0 in sizes:
         return None
@@ -66,14 +86,25 @@ def cells(matrix: Matrix, store: bool, layout: Any, view: Any = None) -> tuple[i
         for axis in reversed(order):
             linear, coordinate = np.divmod(linear, view_sizes[axis])
             index += coordinate * view_strides[axis]
-    offset = np.zeros_like(index)
+    offset, breach = np.zeros_like(index), _short_stride(blocks, sizes, strides)
     for axis in reversed(range(len(spans))):
         index, coordinate = np.divmod(index, spans[axis])
         coordinate = (coordinate + offsets[axis]).astype(np.int32).astype(np.int64)
+        inside = (coordinate >= 0) & (coordinate < sizes[axis])
         if mode == CONSTANT or (mode != UNDEFINED and store):
-            touched &= (coordinate >= 0) & (coordinate < sizes[axis])
+            touched &= inside
+        elif mode == UNDEFINED and len(outside := coordinate[touched & ~inside]):
+            breach = Outside(axis, int(outside[abs(outside).argmax()]), sizes[axis])
         offset += _clamp(coordinate, sizes[axis], mode) // blocks[axis] * strides[axis]
-    return tuple(np.where(touched, offset * matrix.component.size, -1).tolist())
+    return Placement(tuple(np.where(touched, offset * matrix.component.size, -1).tolist()), breach)
+
+
+def _short_stride(blocks: Any, sizes: Any, strides: Any) -> Outside | ShortStride | None:
+    for axis in range(len(sizes) - 1):
+        least = strides[axis + 1] * -(-sizes[axis + 1] // blocks[axis + 1])
+        if sizes[axis] > 1 and strides[axis] < least:
+            return ShortStride(axis, strides[axis], least)
+    return None
 
 
 def _clamp(coordinate: Ints, size: int, mode: int) -> Ints:

@@ -60,16 +60,16 @@ class Touches:
 
     def scopes(
         self, node: ir.Access, mask: Known, shape: tuple[Any, ...]
-    ) -> list[tuple[Known, tuple[int, ...] | None]] | None:
+    ) -> list[tuple[Known, tensors.Placement | None]] | None:
         """Lanes and their cells: each scope of a tensor access may have a layout of its own. None: one is not known."""
         if not isinstance(node.shape, ir.TensorTile):
             return [(mask, None)]
         matrix, width = node.shape.matrix, scope_width(node.shape.matrix.scope, self.program)
         if not all(isinstance(each, tuple) for each in shape) or matrix.rows * matrix.columns > MAX_TENSOR_CELLS:
             return None
-        found: list[tuple[Known, tuple[int, ...] | None]] = []
+        found: list[tuple[Known, tensors.Placement | None]] = []
         for lane in addressing_lanes(node.shape, mask, self.program).tolist():
-            cells = tensors.cells(matrix, node.kind != "load", *with_values(shape, World(0, {}, lane=lane).__getitem__))
+            cells = tensors.place(matrix, node.kind != "load", *with_values(shape, World(0, {}, lane=lane).__getitem__))
             if cells is None:
                 return None
             scope = self.algebra.pack((np.arange(self.program.lanes) // width == lane // width).astype(np.int64))
@@ -83,7 +83,7 @@ class Touches:
         mask: Known,
         address: Known,
         stride: Known,
-        cells: tuple[int, ...] | None,
+        placement: tensors.Placement | None,
         assumed: bool,
         value: Value | None = None,
     ) -> Touch:
@@ -96,7 +96,8 @@ class Touches:
             same_value = bool(starts[collision[0]] == starts[collision[1]]) and agrees(
                 value, address, mask, self.program, self.machine.evaluate
             )
-        key = (node, region, mask, address, stride, cells, self.machine.maybe, assumed, True, collision, same_value)
+        cells, breach = (placement.cells, placement.breach) if placement else (None, None)
+        key = (node, region, mask, address, stride, cells, breach, self.machine.maybe, assumed, collision, same_value)
         touch = self._known.get(key)
         if touch is None:
             touch = self._known[key] = Touch(*key)

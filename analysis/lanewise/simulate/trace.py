@@ -22,6 +22,7 @@ from lanewise.ir.nodes import (
 from lanewise.ir.sites import Site
 from lanewise.simulate.lanes import Known
 from lanewise.simulate.relevance import Unit
+from lanewise.simulate.tensors import Outside, ShortStride
 from lanewise.simulate.terms import Input, Origin, Term, names, subterms
 from lanewise.simulate.world import World
 
@@ -37,11 +38,12 @@ class Touch(Struct, eq=False):
     address: Known  # Bytes from the region's start. Idle lanes hold anything.
     stride: Known = 0  # Bytes between the rows (or columns) of a `Tile`.
     cells: tuple[int, ...] | None = None  # For a `TensorTile`: each element's bytes from `address`, or -1 if skipped.
+    breach: Outside | ShortStride | None = None  # Of its tensor layout's own rules.
     maybe: object = None  # The data-dependent condition under which the lanes may have been idle.
     assumed: bool = False  # The address follows arguments whose values we chose.
-    fits: bool = True  # It stays within its region, as far as the region's size is known.
     collision: tuple[int, int] | None = None  # Two lanes of a plain store that write the same bytes.
     same_value: bool = False  # Such lanes provably store one value.
+    fits: bool = True  # It stays within its region, as far as the region's size is known.
     terms: tuple[Term, ...] = ()  # How its address and stride follow from arguments.
 
     @property

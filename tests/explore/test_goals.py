@@ -1,0 +1,117 @@
+"""Faults that only a particular trip, mode or input shows, and what is said when the search gives up."""
+
+import pytest
+
+from lanewise.explore import explorer
+from support import analyse, check, cuda, glsl
+
+
+@pytest.mark.parametrize("trips", [65, 1000, 100_000])
+def test_the_last_trip_of_a_loop_with_a_constant_bound(trips):
+    check(glsl(32, f"""
+        shared float s[32];
+        void main() {{
+            for (uint i = 0; i < {trips}; i++) {{
+                s[tid + (i + 1) / {trips}] = 1; // error out-of-bounds: element 32
+                barrier();
+            }}
+        }}"""))  # fmt: skip
+
+
+@pytest.mark.parametrize("test", ["i == 777", "i % 1000 == 999", "i > 3000 && i < 3002", "(i & 511) == 300"])
+def test_each_outcome_of_a_test_in_a_long_loop(test):
+    check(glsl(64, f"""
+        shared float s[64];
+        void main() {{
+            for (uint i = 0; i < 4096; i++) {{
+                s[tid] = data[i];
+                if (!({test})) barrier();
+                data[tid] += s[63 - tid]; // error missing-barrier
+                barrier();
+            }}
+        }}"""))  # fmt: skip
+
+
+def test_a_trip_that_only_a_long_run_of_an_open_loop_gets_to():
+    check(glsl(64, """
+        shared float s[64];
+        void main() {
+            for (uint i = 0; i < p.n; i++) {
+                s[tid] = data[i];
+                if (i != 5000) barrier();
+                data[tid] += s[63 - tid]; // error missing-barrier
+                barrier();
+            }
+        }"""))  # fmt: skip
+
+
+def test_a_pointer_that_is_null():
+    body = """
+    __shared__ float s[64];
+    s[tid] = 1;
+    if (in != nullptr) { out[tid] = in[tid].x; __syncthreads(); }
+    out[tid] += s[63 - tid]; // warning missing-barrier: a null `in`"""
+    check(cuda(64, body), ".cu")
+
+
+def test_a_grid_of_one_workgroup():
+    check(glsl(64, """
+        shared float s[64];
+        void main() {
+            s[tid] = 1;
+            if (gl_NumWorkGroups.y > 1) barrier();
+            data[tid] = s[63 - tid]; // warning missing-barrier: workgroups in y = 1
+        }"""))  # fmt: skip
+
+
+def test_lanes_whose_own_data_differs():
+    check(glsl(64, """
+        void main() {
+            if (data[tid] < 0) return;
+            barrier(); // warning divergent-barrier: data that differs between lanes
+        }"""))  # fmt: skip
+
+
+@pytest.mark.parametrize("value", ["data[gl_WorkGroupID.x]", "data[tid / 64]", "subgroupMax(data[tid])"])
+def test_data_that_lanes_share_does_not_part_them(value):
+    check(glsl(32, f"void main() {{ if ({value} < 0) return; barrier(); }}"))
+
+
+def test_two_modes_at_once():
+    check(glsl(64, """
+        shared float s[64];
+        void main() {
+            s[tid] = 1;
+            if (p.flag != 3) barrier();
+            if (p.k == 5) data[tid] = s[63 - tid]; // warning missing-barrier: p.flag = 3, p.k = 5
+        }"""))  # fmt: skip
+
+
+def modes(count):
+    arms = "\n".join(
+        f"if (p.flag == {n}) {{ s[tid] = {n}; barrier(); data[tid] = s[63 - tid]; }}" for n in range(count)
+    )
+    return glsl(64, f"shared float s[64];\nvoid main() {{\n{arms}\n}}")
+
+
+def test_many_modes_are_each_run():
+    analysis = check(modes(40))
+    assert analysis.resolved == analysis.accesses == 80
+
+
+def test_goals_that_are_given_up_are_reported(monkeypatch):
+    monkeypatch.setattr(explorer, "MAX_RUNS", 4)
+    [finding] = analyse(modes(10))[1].findings
+    assert finding.rule == "incomplete-analysis" and "4 runs, with 7 cases left to try" in finding.message
+
+
+def test_a_middle_that_was_skipped_is_reported():
+    source = glsl(32, """
+        shared float s[64];
+        void main() {
+            for (uint i = 0; i < 1000000; i++) { // hint incomplete-analysis: its middle was not checked
+                s[tid + (i * i >> 7) % 31] = 1;
+                barrier();
+            }
+        }""")  # fmt: skip
+    check(source)

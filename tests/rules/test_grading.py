@@ -1,0 +1,104 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+import lanewise.rules
+from lanewise.findings import Severity
+from lanewise.rules import grading as g
+from support import check, cuda, glsl
+
+
+@pytest.mark.parametrize(
+    ("premises", "label"),
+    [
+        ([], "error"),
+        *(
+            ([each], "warning")
+            for each in (g.Value("n", 3), g.Null("p"), g.Data(), g.Default("N", 1), g.LargeCount(()))
+        ),
+        *(([each, g.Data()], "hint") for each in (g.Contract("x"), g.Harmless(), g.Unsure())),
+        ([g.Waste(4, False)], "warning"),
+        ([g.Waste(2, True)], "warning"),
+        ([g.Waste(3.9, False)], "hint"),
+        ([g.Waste(1.9, True)], "hint"),
+    ],
+)
+def test_the_weakest_premise_decides(premises, label):
+    assert g.severity(premises).label == label
+
+
+def test_no_rule_chooses_a_severity():
+    for path in Path(lanewise.rules.__file__).parent.rglob("*.py"):
+        used = {node.attr for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Attribute)}
+        assert path.name in ("grading.py", "costly.py") or not used & set(Severity.__members__), path
+
+
+@pytest.mark.parametrize(
+    ("bound", "mark"),
+    [
+        ("65", "error out-of-bounds"),
+        ("min(p.n, 65)", "warning out-of-bounds: `p.n` to be large enough"),
+        ("p.n", "hint out-of-bounds: `p.n` is at most 64"),
+        ("ids[0]", "hint out-of-bounds: the count in the data is at most 64"),
+        ("uint(exp(p.scale))", "hint out-of-bounds: values that we do not know"),
+    ],
+)
+def test_an_overrun_is_graded_by_what_bounds_it(bound, mark):
+    check(glsl(32, f"""
+        shared float s[64];
+        void main() {{
+            for (uint i = tid; i < {bound}; i += 32) s[i] = 1; // {mark}
+        }}"""))  # fmt: skip
+
+
+def test_a_message_names_the_kernel_its_launch_and_the_calls():
+    head = """
+__device__ void put(float* s, int at) {
+    s[at] = 1; // error out-of-bounds: Found in `kernel`, with a workgroup of 64, through `put` (line 8).
+}"""
+    check(cuda(64, "\n    __shared__ float s[64]; put(s, tid);\n    put(s, tid + 64);", head), ".cu")
+
+
+def test_a_message_names_only_the_values_that_it_needs():
+    analysis = check(glsl(64, """
+        void main() {
+            if (tid < p.k) data[tid] = 1;
+            if (tid >= p.n) return;
+            barrier(); // warning divergent-barrier: p.n =
+        }"""))  # fmt: skip
+    assert "p.k" not in analysis.findings[0].message
+
+
+def test_a_reduction_that_counts_on_lock_step_is_one_finding():
+    steps = "".join(f"\n    if (tid < {n}) s[tid] += s[tid + {n}];" for n in (8, 4, 2, 1))
+    body = f"""
+    __shared__ float s[32];
+    s[tid] = out[tid];
+    if (tid < 16) s[tid] += s[tid + 16]; // error missing-barrier{steps}"""
+    [finding] = check(cuda(32, body), ".cu").findings
+    assert len(finding.echoes) >= 3
+
+
+def test_a_division_whose_result_is_unused_is_a_hint():
+    check(glsl(32, """
+        const uint NONE = 16 / 32;
+        void main() {
+            uint spare = tid / NONE; // hint division-by-zero
+            uint used = tid % NONE; // error division-by-zero
+            data[used] = NONE > 0 ? tid / NONE : p.n / p.k;
+        }"""))  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("header", "mark"),
+    [
+        ("uint i = 31; i >= 0; i--", "// error endless-loop"),
+        ("uint i = 0; i < 8; i += 16 / 32", "// error endless-loop"),
+        ("uint i = 5; i != 0; i = i - 3 & 127", ""),
+        ("uint i = 0; i < p.n; i += p.k", ""),
+        ("uint i = 0; ids[i] != 0; i++", ""),
+    ],
+)
+def test_a_loop_is_endless_only_if_nothing_can_end_it(header, mark):
+    check(glsl(32, f"void main() {{\n for ({header}) data[tid] += 1; {mark}\n}}"))
