@@ -11,15 +11,17 @@ from lanewise.engine import unused_settings
 from lanewise.engine.analysis import Analysis, Variant, count_accesses, merge, reading_order
 from lanewise.engine.comments import settings_in, suppressions, values_set
 from lanewise.engine.status import over_builds, over_launches, places_in_use, status_of
+from lanewise.explore.coverage import outline
+from lanewise.explore.explorer import explore
 from lanewise.findings import Finding, Severity
 from lanewise.frontends.dispatch import builds, symbols, translate
 from lanewise.frontends.translation import Request, Symbol, Translation
 from lanewise.ir.operations import Probe
 from lanewise.ir.program import Program
 from lanewise.rules import registry
+from lanewise.rules.grading import graded
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.needs_configuration import placeholders
-from lanewise.simulate.explore import outline, simulate
 from lanewise.simulate.machine import Cancelled
 from lanewise.simulate.relevance import Relevance
 from lanewise.simulate.trace import Executed
@@ -155,7 +157,7 @@ def _kernel(
         return kernel, [], False
     if not 0 < program.lanes <= MAX_LANES:
         return kernel, list(registry.check(kernel, ["workgroup-size"])), False
-    kernel = Kernel(simulate(relevance, cancelled), settings.target, translation.sources, inactive)
+    kernel = Kernel(explore(relevance, cancelled), settings.target, translation.sources, inactive)
     return kernel, list(registry.check(kernel)), True
 
 
@@ -178,4 +180,4 @@ def _unused_settings(file: SourceFile, variants: list[Variant]) -> Iterator[Find
     usages = [unused_settings.usage_of(variants, [span.text for span in names])] if names else []
     for span in names:
         if message := unused_settings.complaint(span.text, usages):
-            yield Finding(unused_settings.RULE, Severity.ERROR, message, span)
+            yield graded(unused_settings.RULE, message, span)

@@ -9,10 +9,11 @@ from lanewise.ir.program import Program
 from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import Conflict, Conflicts, subgroup_lanes
 from lanewise.memory.footprints import Folds, Footprints, as_bits, lowest
+from lanewise.memory.meetings import Meetings, Mismatch
 from lanewise.memory.phases import in_phases
 from lanewise.memory.scatter import BlindRace, blind_races, blind_reads
 from lanewise.simulate.lanes import Known, active, spread
-from lanewise.simulate.trace import Arrival, Copies, Gap, Idle, Overrun, Run, Scatter, Touch
+from lanewise.simulate.trace import Arrival, Copies, Event, Gap, Idle, Overrun, Scatter, Touch
 
 # Of one access with an earlier one, in all runs of a kernel. Where their bytes overlap, it costs more.
 MANY_RIVALS = 32
@@ -43,10 +44,10 @@ class Unwritten(Struct, frozen=True):
 
 
 class Hazards(Struct):
-    run: Run
     divergent: list[Arrival]
     unpaired: Arrival | None = None  # A barrier that meets one in another arm, which we do not follow.
     exhausted: Touch | None = None  # Races were not looked for from here on.
+    mismatches: list[Mismatch] = []
     races: list[Race] = []
     unawaited: list[Unawaited] = []
     unwritten: list[Unwritten] = []
@@ -87,16 +88,17 @@ class Ordering:
         self.footprints = Footprints(program)
         self.conflicts = Conflicts(self.footprints)
         self.comparisons = 0
+        self._meetings = Meetings(program)
         self._folds = Folds(self.footprints)
         self._groups: dict[Arrival, set[int]] = {}
         self._lane_bits: dict[Known, int] = {}
         members = (subgroup_lanes(number, program) for number in range(-(-program.lanes // program.subgroup_size)))
         self._subgroups = [(1 << lanes.stop) - (1 << lanes.start) for lanes in members]
 
-    def hazards(self, run: Run, spoiled: set[Touch]) -> Hazards:
+    def hazards(self, events: list[Event], spoiled: set[Touch]) -> Hazards:
         """`spoiled`: touches that are at fault in themselves, so that what follows from them is not news."""
-        phased = in_phases(run.events, self.program)
-        self.found = found = Hazards(run, phased.divergent)
+        phased = in_phases(self._meetings.in_step(events), self.program)
+        self.found = found = Hazards(phased.divergent, mismatches=list(self._meetings.mismatches(events)))
         self.memories: dict[Region, _Memory] = {}
         self.flights: list[_Flight] = []
         self.barriers: dict[tuple[Scope, int], int] = {}  # Of part of the workgroup: their lanes' latest time.
