@@ -119,7 +119,10 @@ def test_cuda_limits_static_and_dynamic_shared_memory_apart(target, declaration,
             {declaration}; {mark}
             s[threadIdx.x] = 0;
         }}
-        void launch() {{ fill<<<1, 32, {dynamic}>>>(); }}""", suffix=".cu")  # fmt: skip
+        void launch() {{
+            cudaFuncSetAttribute(fill, cudaFuncAttributeMaxDynamicSharedMemorySize, {dynamic});
+            fill<<<1, 32, {dynamic}>>>();
+        }}""", suffix=".cu")  # fmt: skip
 
 
 @pytest.mark.parametrize(("k", "mark"), [(128, ""), (256, "// error unsupported-shape: Direct3D allows 4 to 128")])

@@ -210,6 +210,15 @@ def test_the_chosen_variant_and_target_are_used(client, shader, tmp_path):
     assert (status["variants"], status["variant"], status["target"]) == (["roomy", "tight"], "roomy", "nvidia-ampere")
 
 
+def test_the_lens_and_the_status_name_a_kernel_that_was_not_run(client, tmp_path):
+    path = tmp_path / "a.cu"
+    client.open(path, "__global__ void idle() {}")
+    [lens] = client.ask("textDocument/codeLens", path)[:1]
+    [row] = client.ask("lanewise/status", path)["kernels"]
+    assert (row["name"], row["status"], row["location"]["range"]["start"]["character"]) == ("idle", "skipped", 16)
+    assert lens["command"]["title"] == f"skipped: {row['reasons'][0]['message']}"
+
+
 def test_the_command_line_gives_the_same_findings(client, shader, tmp_path):
     (tmp_path / "lanewise.toml").write_text('ignore = ["bank-conflict"]\nseverity.out-of-bounds = "warning"\n')
     shader.write_text(OVERRUN.replace("    barrier();\n", "").replace("data[i]", "data[i * 64]"))

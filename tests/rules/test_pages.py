@@ -5,21 +5,23 @@ from pathlib import Path
 import pytest
 
 from lanewise.findings import Severity
+from lanewise.hardware.targets import load_target
 from lanewise.rules.registry import COST_RULES, RULE_NAMES, page
 from support import analyse
 
 SUFFIXES = {"glsl": ".comp", "cuda": ".cu", "hlsl": ".hlsl", "slang": ".slang", "spirv": ".spvasm", "spvasm": ".spvasm"}
 
 
-def findings(source, suffix):
-    analysis = analyse(source, suffix)[1]
+def findings(source, suffix, text):
+    target = re.search(r"With `--target ([\w-]+)`:", text)
+    analysis = analyse(source, suffix, target=target and load_target(target[1]))[1]
     return analysis.findings + analysis.unused_suppressions
 
 
 @pytest.mark.parametrize("rule", RULE_NAMES)
 def test_the_first_example_breaks_the_rule_and_the_second_is_mended(rule):
     faulty, mended = (
-        findings(source, SUFFIXES[language])
+        findings(source, SUFFIXES[language], page(rule))
         for language, source in re.findall(r"```(\w+)\n(.*?)```", page(rule), re.DOTALL)
     )
     assert rule in [finding.rule for finding in faulty]

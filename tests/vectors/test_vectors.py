@@ -169,7 +169,7 @@ def test_weights_in_shared_memory_are_not_passed_over():
     body = """
     shared uint staged[256];
     void main() {
-        coopVecMatMulNV(x, x, F16, staged, 0, F16, 16, 16, OPTIMAL, false, 0); // hint incomplete-analysis: shared
+        coopVecMatMulNV(x, x, F16, staged, 0, F16, 16, 16, OPTIMAL, false, 0); // error invalid-address-space: buffer
     }"""
     check(GLSL + body)
 

@@ -59,9 +59,13 @@ export class Picker implements vscode.Disposable {
       for (const item of this.items) item.hide();
       return;
     }
-    const icon = status.resolved < status.accesses ? "$(warning)" : "$(table)";
+    const unchecked = status.kernels.filter((kernel) => kernel.status !== "checked");
+    const icon = unchecked.length > 0 || status.resolved < status.accesses ? "$(warning)" : "$(table)";
     this.resolved.text = `${icon} ${status.resolved}/${status.accesses} resolved`;
-    this.resolved.tooltip = `lanewise knows the addresses of ${status.resolved} of ${status.accesses} shared-memory accesses`;
+    this.resolved.tooltip = [
+      `lanewise knows the addresses of ${status.resolved} of ${status.accesses} shared-memory accesses`,
+      ...unchecked.slice(0, 5).map((kernel) => `${kernel.status} ${kernel.name}: ${kernel.reasons[0]?.message}`),
+    ].join("\n");
     this.resolved.show();
     this.target.text = `$(chip) ${status.target ?? "any device"}`;
     this.target.show();

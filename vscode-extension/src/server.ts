@@ -21,6 +21,7 @@ export interface Status {
   target: string | null;
   accesses: number;
   resolved: number;
+  kernels: { name: string; status: "checked" | "partial" | "skipped"; reasons: { message: string }[] }[];
   inactive: Range[];
 }
 

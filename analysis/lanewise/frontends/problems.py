@@ -44,6 +44,10 @@ class Problems:
     def give_up(self, span: Span, what: str, *, past_limit: bool = False) -> None:
         (self.past_limits if past_limit else self.unread).setdefault(span, what)
 
+    def refuse_assumption(self, text: str, span: Span) -> None:
+        clause = f"`{text}` under `assume` is not a condition that can be read: correct it"
+        self.needs[Missing("assume", text)] = span, clause
+
     def findings(self, clues: Clues = NO_CLUES) -> list[Finding]:
         found = (
             self._configuration_finding(clues),

@@ -43,6 +43,8 @@ class Region(Node, kw_only=True):
     defaults: frozenset[str] = frozenset()  # Specialization constants, left at their defaults, that size it.
     dynamic: bool = False  # Sized at the launch.
     initialized: bool = False
+    alignment: int | None = None  # What its start is sure to be a multiple of. None: whatever is asked of it.
+    offset: int | None = None  # Where the compiler puts it in the workgroup's shared memory, if that can be told.
     nullable: bool = False  # The host passes the pointer to it, and may pass null: see the `Unary` "nonnull".
 
 
@@ -176,6 +178,13 @@ class Alignment(Struct, frozen=True):
     source: str  # Who demands it, to begin a sentence's clause: "Vulkan", "`ldmatrix`", "a 16-byte access".
 
 
+class Demand(Struct, frozen=True):
+    """The one kind of memory that an instruction takes."""
+
+    space: Space
+    source: str  # As in `Alignment`.
+
+
 class Tile(Node, kw_only=True):
     """Makes an access one of a whole matrix, by unspecified lanes of the matrix's scope."""
 
@@ -216,6 +225,7 @@ class Access(Node, kw_only=True):
     value: "Expr | None" = None  # What is stored.
     shape: Tile | TensorTile | Rows | None = None
     alignment: Alignment | None = None  # Of the address. None: the language guarantees it.
+    demand: Demand | None = None
     indices: tuple[Site, ...] = ()  # The subscripts as written, outermost first, where it is written that way.
     replaces: bool = False  # It may need no old value: an atomic store or exchange, or a load that may go unused.
     any_lane: bool = False  # The driver decides which lane makes it, so it has no cost that we can give.

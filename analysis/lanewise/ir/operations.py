@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from lanewise.ir.sites import Site
-from lanewise.ir.types import Matrix, Type, Use
+from lanewise.ir.types import Matrix, Scalar, Type, Use
 
 REDUCE_ROW, REDUCE_COLUMN, REDUCE_2X2 = 1, 2, 4
 
@@ -40,6 +40,28 @@ class ForbiddenLayout(Struct, frozen=True):
 
     found: str
     allowed: str
+
+
+class PrivateOperand(Struct, frozen=True):
+    """An instruction that takes only memory is given a variable that is private to the lane."""
+
+    instruction: str
+    variable: str
+
+
+class Unsupported(Struct, frozen=True):
+    """An instruction that the architecture being compiled for lacks."""
+
+    instruction: str
+    needs: str  # "sm_80 or later".
+    architecture: str
+
+
+class HeldAs(Struct, frozen=True):
+    """A matrix is moved to or from an array of an element type that the API does not allow for it."""
+
+    matrix: Matrix
+    element: Scalar
 
 
 class MaskedExchange(Struct, frozen=True):

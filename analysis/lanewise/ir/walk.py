@@ -23,6 +23,11 @@ def children(node: ir.Node) -> tuple[Any, ...]:
     return _CHILDREN[node.__class__](node)
 
 
+def has_effects(node: ir.Expr) -> bool:
+    """So it may stand in the tree only once."""
+    return any(isinstance(each, (ir.Access, ir.Do, ir.Checked, ir.Conditional, ir.SubgroupOp)) for each in walk([node]))
+
+
 def shape_operands(access: ir.Access) -> tuple[ir.Expr, ...]:
     shape = access.shape
     if isinstance(shape, ir.TensorTile):

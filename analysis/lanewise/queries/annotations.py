@@ -4,6 +4,7 @@ import os
 from collections import Counter
 
 from lanewise.engine.analysis import count_accesses
+from lanewise.engine.status import KernelStatus, Status, over_builds
 from lanewise.memory.budget import shared_bytes, used_regions
 from lanewise.queries.view import Checked, View
 from lanewise.rules.kernel import Kernel
@@ -24,9 +25,19 @@ def costs(view: View) -> list[tuple[int, str]]:
     return [(offset, ", ".join(dict.fromkeys(labels[offset]))) for offset in sorted(labels)]
 
 
+def statuses(view: View) -> list[KernelStatus[Span]]:
+    """Of the kernels that are written in the file."""
+    rows = (row for checked in view.checked if checked.analysis for row in checked.analysis.statuses)
+    return over_builds(row for row in rows if view.shows(row.place))
+
+
 def summaries(view: View) -> list[tuple[Span, str]]:
-    """For each entry point: its variant, workgroup and shared bytes, and how many accesses are resolved."""
+    """For each entry point: why it is not wholly checked, and its variant, workgroup, shared bytes and accesses."""
     texts: dict[Span, list[str]] = {}
+    for row in statuses(view):
+        if row.status is not Status.CHECKED:
+            name = "" if row.name == row.place.text else f" {row.name}"
+            texts.setdefault(row.place, []).append(f"{row.status.label}{name}: {row.reasons[0][1]}")
     for checked in view.checked:
         for variant in checked.variants:
             for kernel in variant.kernels:
@@ -80,4 +91,8 @@ def _notes(view: View, checked: Checked) -> list[str]:
     if checked.file is not view.file:
         return [f"analysed through {', '.join(os.path.basename(each.file.path) for each in view.checked)}"]
     elsewhere = sum(not view.shows(finding.span) for finding in checked.findings)
-    return [f"{plural(elsewhere, 'finding')} in included files"] if elsewhere else []
+    rows = checked.analysis.statuses if checked.analysis else []
+    names = [row.name for row in rows if row.status is not Status.CHECKED and not view.shows(row.place)]
+    more = f" and {len(names) - MAX_SUMMARIES} more" if len(names) > MAX_SUMMARIES else ""
+    notes = [f"{plural(elsewhere, 'finding')} in included files"] if elsewhere else []
+    return notes + [f"not wholly checked in included files: {', '.join(names[:MAX_SUMMARIES])}{more}"] * bool(names)

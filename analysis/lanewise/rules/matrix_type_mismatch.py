@@ -44,7 +44,7 @@ GL_KHR_cooperative_matrix, GL_NV_cooperative_matrix2 and GL_EXT_cooperative_matr
 from collections.abc import Callable, Iterator
 
 from lanewise.findings import Finding
-from lanewise.ir.operations import REDUCE_2X2, REDUCE_COLUMN, REDUCE_ROW, MatrixOp
+from lanewise.ir.operations import REDUCE_2X2, REDUCE_COLUMN, REDUCE_ROW, HeldAs, MatrixOp
 from lanewise.ir.types import Matrix, Scalar, Use
 from lanewise.rules.grading import graded
 from lanewise.rules.kernel import Kernel
@@ -55,6 +55,12 @@ RULE = "matrix-type-mismatch"
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
+    for node in kernel.operations(HeldAs):
+        held = node.subject
+        assert isinstance(held, HeldAs)
+        component = held.matrix.component.name
+        message = f"This array holds {held.element.name}, but a matrix of {component} needs {component} or integers."
+        yield graded(RULE, message, node.site.span, defaults(kernel, held.matrix.defaults))
     for node in kernel.operations(MatrixOp):
         operation = node.subject
         assert isinstance(operation, MatrixOp)

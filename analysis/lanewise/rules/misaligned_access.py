@@ -37,8 +37,9 @@ void main() {
 ```
 
 ## Limits
-Arrays and buffers are taken to start aligned, and unknown arguments to be multiples of every alignment. Where NVIDIA's
-Programming Guide (16 bytes) and PTX manual (32 bytes) differ on a `wmma` stride, we hold code to the guide.
+Arrays and buffers are taken to start aligned, except a `__shared__` array that nvcc is known to place otherwise, and
+unknown arguments to be multiples of every alignment. Where NVIDIA's Programming Guide (16 bytes) and PTX manual (32
+bytes) differ on a `wmma` stride, we hold code to the guide.
 
 ## Source
 Vulkan's VUID-RuntimeSpirv-OpCooperativeMatrixLoadKHR-08986; the CUDA C++ Programming Guide; the PTX ISA.
@@ -52,6 +53,7 @@ from lanewise.ir.nodes import Access, Alignment, Space, Tile
 from lanewise.rules.circumstances import fault
 from lanewise.rules.grading import Premise, one_for_each_cause
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.placement import of_start, skew
 from lanewise.rules.strides import restride
 from lanewise.rules.witnesses import faulty_touch
 from lanewise.simulate.geometry import addressing_lanes
@@ -63,7 +65,8 @@ RULE = "misaligned-access"
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
-    found = (_of_stride(kernel, node) or _of_address(kernel, node) for node in kernel.simulation.touches)
+    nodes = kernel.simulation.touches
+    found = (_of_stride(kernel, node) or _of_address(kernel, node) or of_start(kernel, RULE, node) for node in nodes)
     yield from one_for_each_cause(each for each in found if each)
 
 
@@ -116,12 +119,13 @@ def _witness(
     def offence(touch: Touch) -> tuple[int, int] | None:
         value: Known = getattr(touch, part)
         pattern, low = (value.pattern, value.low) if isinstance(value, Lanes) else (None, value)
-        key = (pattern, low % alignment.bytes, touch.mask)
+        key = (pattern, low % alignment.bytes, touch.mask, touch.region)
         if touch.assumed or key in aligned:
             return None
         lanes = addressing_lanes(node.shape, touch.mask, kernel.program)
         values = spread(value, kernel.program.lanes)[lanes]
-        if len(off := (values % alignment.bytes).nonzero()[0]):
+        start = skew(touch.region, alignment.bytes) if part == "address" else 0  # An index may make up for it.
+        if len(off := (values % alignment.bytes * ((values + start) % alignment.bytes)).nonzero()[0]):
             return int(lanes[off[0]]), int(values[off[0]])
         aligned.add(key)
         return None

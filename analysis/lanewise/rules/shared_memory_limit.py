@@ -3,7 +3,7 @@
 ## Why it matters
 A shader with too much shared memory compiles and validates, and then fails when its pipeline is made or it is
 launched, often only on someone else's device. CUDA has two limits: 48 KiB for arrays declared with a size, and a larger
-one, which depends on the device, for dynamic shared memory.
+one, which depends on the device, for dynamic shared memory that the host has asked for with `cudaFuncSetAttribute`.
 
 ## Example
 ```glsl
@@ -32,7 +32,8 @@ void main() {
 
 ## Limits
 With no target, the limit is the largest of any known device. Arrays that no live code uses, and padding between arrays,
-are not counted. Whether the host has raised CUDA's limit on dynamic shared memory is not checked.
+are not counted. CUDA's opt-in is checked only for a kernel that no header declares, and that the file names only to
+launch it and in `cudaFuncSetAttribute`.
 
 ## Source
 Vulkan specification, VUID-RuntimeSpirv-Workgroup-06530 and VUID-RuntimeSpirv-maxComputeSharedMemorySize-10168; CUDA C++
@@ -49,10 +50,14 @@ from lanewise.memory.budget import shared_bytes, shared_limit, used_regions
 from lanewise.rules.devices import candidates, limit_finding, matrix_types
 from lanewise.rules.kernel import Kernel
 
+WITHOUT_OPT_IN = 48 * 1024
+
 
 def check(kernel: Kernel) -> Iterator[Finding]:
     regions = used_regions(kernel.simulation)
-    if regions and (finding := _check_total(kernel, regions) or _check_static(kernel, regions)):
+    if regions and (
+        finding := _check_total(kernel, regions) or _check_static(kernel, regions) or _check_opt_in(kernel, regions)
+    ):
         yield finding
 
 
@@ -84,6 +89,20 @@ def _check_static(kernel: Kernel, regions: list[Region]) -> Finding | None:
     if figures.static_can_grow:
         message += " unless the build is for one architecture alone, such as sm_90a"
     return _finding(kernel, static, f"{message}; more has to be dynamic", not figures.static_can_grow)
+
+
+def _check_opt_in(kernel: Kernel, regions: list[Region]) -> Finding | None:
+    asked, total = kernel.program.opted_in, shared_bytes(regions)
+    dynamic = shared_bytes([region for region in regions if region.dynamic])
+    if asked is None or dynamic <= asked or total <= WITHOUT_OPT_IN:
+        return None
+    call = "`cudaFuncSetAttribute`"
+    if asked:
+        return _finding(
+            kernel, regions, f"the launch takes {dynamic:,} dynamic shared bytes, but {call} asks for {asked:,}", True
+        )
+    message = f"shared memory comes to {total:,} bytes, and a launch above {WITHOUT_OPT_IN:,} fails"
+    return _finding(kernel, regions, f"{message} unless {call} raises this kernel's limit", True)
 
 
 def _finding(kernel: Kernel, regions: list[Region], message: str, certain: bool) -> Finding:

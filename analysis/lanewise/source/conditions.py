@@ -14,7 +14,7 @@ HAS_INCLUDE = "__has_include"
 
 _BITS = 64
 _LEVELS = ("||", "^^", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS, 1) for symbol in symbols.split()}
+PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS, 1) for symbol in symbols.split()}
 _WORDS = {"and": "&&", "or": "||", "not": "!", "true": "1", "false": "0"}
 _ESCAPES = {"n": 10, "t": 9, "r": 13, "0": 0}
 _ARITHMETIC = {
@@ -76,7 +76,7 @@ class _Parser:
 
     def _binary(self, lowest: int, live: bool) -> _Integer:
         left = self._unary(live)
-        while self.pending and (level := _PRECEDENCE.get(self.pending[-1], 0)) >= lowest:
+        while self.pending and (level := PRECEDENCE.get(self.pending[-1], 0)) >= lowest:
             symbol = self.pending.pop()
             decided = symbol == ("||" if left.value else "&&")
             right = self._nested(lambda live: self._binary(level + 1, live), live and not decided)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
+from lanewise.engine.status import KernelStatus, over_builds
 from lanewise.hardware.targets import known_targets
 from lanewise.queries import annotations, navigation
 from lanewise.queries.hover import hover_at
@@ -90,6 +91,7 @@ def status(question: Question) -> Json | None:
     checked = question.view.checked[0]
     names = checked.resolution.variant_names if checked.resolution else []
     targets = dict.fromkeys(variant.settings.target.name for variant in checked.variants if variant.settings.target)
+    rows = [row for each in question.view.checked if each.analysis for row in each.analysis.statuses]
     return {
         "variants": names,
         "variant": next((name for name in question.workspace.variants if name in names), None),
@@ -97,7 +99,18 @@ def status(question: Question) -> Json | None:
         "target": ", ".join(targets) or None,
         "accesses": checked.analysis.accesses if checked.analysis else 0,
         "resolved": checked.analysis.resolved if checked.analysis else 0,
+        "kernels": [_kernel_status(question, row) for row in over_builds(rows)],
         "inactive": _inactive_ranges(question),
+    }
+
+
+def _kernel_status(question: Question, row: KernelStatus[Span]) -> Json:
+    location = question.wire.location
+    return {
+        "name": row.name,
+        "location": location(row.place),
+        "status": row.status.label,
+        "reasons": [{"location": location(span), "message": message} for span, message in row.reasons],
     }
 
 

@@ -89,7 +89,7 @@ def _convert_pointer(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
 
 
 def convert_pointer_type(pointer: Value, to: Pointer) -> Value:
-    return Value(pointer.expr, to, pointer.region, pointer.target, pointer.indices)
+    return replace(pointer, type=to, declaration=None)
 
 
 def _convert_vector(lo: Lowering, value: Value, to: Scalar | Vector, node: Node) -> Value:

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from tree_sitter import Node
 
-from lanewise.findings import Missing
 from lanewise.frontends.cfamily import accounting, expressions, inlining, namespaces, settable, statements, switches
 from lanewise.frontends.cfamily.language import Attempt, Language
 from lanewise.frontends.cfamily.scopes import Function, Scope
@@ -163,8 +162,7 @@ def _assume(lo: Lowering) -> None:
                 raise Unreadable
             effects, condition = lo.apart(lambda: expressions.condition(lo, node))  # noqa: B023
         except Unreadable:
-            clause = f"`{text}` under `assume` is not a condition that can be read: correct it"
-            lo.problems.needs[Missing("assume", text)] = lo.document.span(0, 1), clause
+            lo.problems.refuse_assumption(text, lo.document.span(0, 1))
             continue
         if lo.problems.undefined == undefined:
             lo.out += [*effects, Assume(condition)]

@@ -42,7 +42,7 @@ from lanewise.frontends.cfamily.values import (
 )
 from lanewise.ir.nodes import Declare, Expr, Opaque, Read, Variable
 from lanewise.ir.operations import Probe
-from lanewise.ir.types import BOOL, S8, U32, U64, VOID, Pointer, Record, Scalar, Unknown, Vector
+from lanewise.ir.types import BOOL, S8, U32, U64, VOID, Array, Pointer, Record, Scalar, Unknown, Vector
 
 _SPELLED_OPERATORS = {"and": "&&", "or": "||", "not": "!", "xor": "^", "bitand": "&", "bitor": "|", "^^": "!="}
 
@@ -235,7 +235,8 @@ def _field(lo: Lowering, node: Node) -> Operand:
 def receiver(lo: Lowering, node: Node) -> Operand:
     """The left side of `.` or `->`."""
     base = operand(lo, node)
-    if not isinstance(base.type, Pointer):
+    decays = isinstance(base.type, Array) and node.next_sibling is not None and node.next_sibling.type == "->"
+    if not isinstance(base.type, Pointer) and not decays:
         return base
     pointer = places.load(lo, base, node)
     assert isinstance(pointer.type, Pointer)

@@ -5,12 +5,14 @@ from typing import Literal
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import places
+from lanewise.frontends.cfamily import folding, places
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import NO_DEFAULTS, Memory, Operand, Value, opaque
 from lanewise.ir.nodes import Alignment, Evaluate, Opaque, Rows, TensorTile, Tile
 from lanewise.ir.operations import MatrixOp
-from lanewise.ir.types import Matrix, Type
+from lanewise.ir.tiles import within_member
+from lanewise.ir.types import S64, U32, Matrix, Type
+from lanewise.ir.walk import has_effects
 
 _CONTENTS = "the contents of a matrix"
 
@@ -58,6 +60,11 @@ def move(
     node: Node,
 ) -> None:
     """Loads or stores a matrix whose first element is at `start`. Without a shape, its bytes are not known."""
+    if isinstance(shape, Tile) and (extent := start.extent) and start.region and not has_effects(extent.start):
+        start = replace(start, checked=places.snapshot(lo, start.checked, S64))
+        shape.stride = places.snapshot(lo, shape.stride, U32)
+        offset = folding.binary("-", S64, start.checked, extent.start)
+        lo.out += within_member(shape, offset, extent.type, extent.name, lo.site(node))
     access = places.access(lo, kind, start, node, contents(start.type).expr if kind != "load" else None)
     access.shape, access.alignment = shape, alignment
     if shape is None:

@@ -25,6 +25,7 @@ from lanewise.ir.nodes import (
     Assign,
     Const,
     Declare,
+    Demand,
     Evaluate,
     Expr,
     Extract,
@@ -34,7 +35,8 @@ from lanewise.ir.nodes import (
     Space,
     Variable,
 )
-from lanewise.ir.types import S64, U64, Array, Record, Scalar, Type
+from lanewise.ir.operations import PrivateOperand
+from lanewise.ir.types import S64, U64, Array, Record, Scalar, Type, Unknown
 
 PUNNED = "a variable that is read as another type"
 
@@ -138,10 +140,23 @@ def access(
         type=type,
         value=value,
         alignment=alignment,
+        demand=place.demand,
         indices=() if lo.library_call else place.indices,
         volatile=place.volatile,
         any_lane=lo.any_lane,
     )
+
+
+def demanding(lo: Lowering, place: Operand, space: Space, node: Node, instruction: str) -> Operand:
+    """For an instruction that takes only this kind of memory."""
+    refuse_private(lo, place, node, instruction)
+    return replace(place, demand=Demand(space, instruction)) if isinstance(place, Memory) else place
+
+
+def refuse_private(lo: Lowering, place: Operand, node: Node, instruction: str) -> None:
+    """A place without a name is one that we lost track of."""
+    if isinstance(place, (Local, Punned)) and place.variable.name and not isinstance(place.variable.type, Unknown):
+        lo.operation(node, PrivateOperand(instruction, place.variable.name))
 
 
 def discard(lo: Lowering, value: Value) -> None:

@@ -35,7 +35,8 @@ def address_of(lo: Lowering, place: Operand) -> Value:
         expr = place.offset
         if place.region is not None:
             expr = folding.binary("+", U64, Const(place.region.base), folding.convert(expr, S64, U64))
-        return Value(expr, VolatilePointer(place.type) if place.volatile else type, place.region, None, place.indices)
+        type = VolatilePointer(place.type) if place.volatile else type
+        return Value(expr, type, place.region, None, place.indices, extent=place.extent)
     if isinstance(place, Value):
         if isinstance(place.type, Closure):
             return place
@@ -82,7 +83,7 @@ def dereference(lo: Lowering, pointer: Value) -> Operand:
     if region is not None:
         offset = _from_base(offset, region.base)
     volatile = isinstance(pointer.type, VolatilePointer)
-    return Memory(type, region, offset, offset, pointer.indices, volatile, lo.language.has_pointers)
+    return Memory(type, region, offset, offset, pointer.indices, volatile, lo.language.has_pointers, pointer.extent)
 
 
 def _private(lo: Lowering, target: Local | Punned, type: Type) -> Local | Punned:
@@ -114,11 +115,11 @@ def advance(lo: Lowering, pointer: Value, count: Value, *, backward: bool = Fals
     if backward:
         steps = folding.unary("-", S64, steps)
     if isinstance(steps, Const) and steps.value == 0:
-        return Value(pointer.expr, pointer.type, pointer.region, pointer.target, pointer.indices)
+        return replace(pointer, declaration=None)
     if (target := pointer.target) is None:
         size = 1 if isinstance(element, Unknown) and element.name == "void" else element.size
         step = projections.scaled(steps, S64, size, element) if element.size or not size else steps
-        return Value(projections.moved(pointer.expr, step, None), pointer.type, pointer.region)
+        return Value(projections.moved(pointer.expr, step, None), pointer.type, pointer.region, extent=pointer.extent)
     if isinstance(target, Local) and _ends_in_subscript(target) and 0 < target.type.size <= element.size:
         steps = folding.binary("*", S64, steps, Const(element.size // target.type.size))
         index = places.snapshot(lo, folding.binary("+", S64, target.path[-1], steps), S64)

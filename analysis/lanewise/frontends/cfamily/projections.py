@@ -9,6 +9,8 @@ from lanewise.frontends.cfamily.scopes import Class
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import (
     NO_DEFAULTS,
+    ZERO,
+    Extent,
     Local,
     Memory,
     Operand,
@@ -71,20 +73,25 @@ def _element_in_memory(
     step = scaled(index.expr, index.type, stride, type.element)
     offset = checked = moved(place.offset, step, region)
     if region is not None and region.space is Space.SHARED and _is_inner(lo, place, region):
-        inside = _checked(lo, index.expr, type.count, region.name, subscript, region, region.defaults)
+        name = place.extent.name if place.extent else region.name
+        inside = _checked(lo, index.expr, type.count, name, subscript, region, region.defaults)
         checked = moved(place.checked, scaled(inside, index.type, stride, type.element), region)
     elif place.checked is not place.offset:
         checked = moved(place.checked, step, region)
-    indices = (*place.indices, lo.site(subscript))
-    return Memory(type.element, region, offset, checked, indices, place.volatile, place.through_pointer)
+    return replace(
+        place, type=type.element, offset=offset, checked=checked, indices=(*place.indices, lo.site(subscript))
+    )
 
 
 def _is_inner(lo: Lowering, place: Memory, region: Region) -> bool:
     """An overrun of this array may stay inside the region, where the rule for regions would not see it."""
     if place.type is region.type:
         return False
+    if not lo.language.has_pointers or (place.extent is not None and place.type is place.extent.type):
+        return True
     # `tile[0][i]` is how C code walks over all of an array.
-    return not (lo.language.has_pointers and isinstance(place.offset, Const) and place.offset.value == 0)
+    start = place.extent.start if place.extent else ZERO
+    return not (isinstance(place.offset, Const) and isinstance(start, Const) and place.offset.value == start.value)
 
 
 def _checked(
@@ -174,6 +181,11 @@ def field_at(lo: Lowering, operand: Operand, record: Record, number: int) -> Ope
             return Memory(field.type, operand.region, unknown, unknown)
         place = displaced(operand, field.offset, field.type)
         place.through_pointer &= record.alignment >= field.type.alignment  # A packed field needs none.
+        if isinstance(field.type, Array) and place.region is not None and place.region.space is Space.SHARED:
+            # `T rest[1];` at the end is how C gives a structure a tail of any length.
+            is_tail = lo.language.has_pointers and number == len(record.fields) - 1 and (field.type.count or 0) <= 1
+            place.type = replace(field.type, count=None) if is_tail else field.type
+            place.extent = None if is_tail else Extent(f"{place.region.name}.{field.name}", field.type, place.offset)
         return place
     is_union = isinstance(record, Class) and record.is_union
     if isinstance(operand, Local) and not is_union:
@@ -190,13 +202,13 @@ def stepped(place: Memory, index: Value, stride: int, type: Type) -> Memory:
     """`index` times `stride` bytes further on, unchecked."""
     step = scaled(index.expr, index.type if isinstance(index.type, Scalar) else S64, stride, type)
     offset = moved(place.checked, step, place.region)
-    return Memory(type, place.region, offset, offset, place.indices, place.volatile, place.through_pointer)
+    return replace(place, type=type, offset=offset, checked=offset)
 
 
 def displaced(place: Memory, bytes: int, type: Type) -> Memory:
     offset = moved(place.offset, Const(bytes), place.region)
     checked = offset if place.checked is place.offset else moved(place.checked, Const(bytes), place.region)
-    return Memory(type, place.region, offset, checked, place.indices, place.volatile, place.through_pointer)
+    return replace(place, type=type, offset=offset, checked=checked)
 
 
 def component(lo: Lowering, vector: Operand, number: int, node: Node) -> Operand:

@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from lanewise.ir.nodes import Const, Expr, Opaque, Region, Variable
+from lanewise.ir.nodes import Const, Demand, Expr, Opaque, Region, Variable
 from lanewise.ir.sites import Site
 from lanewise.ir.types import S32, VOID, Array, Pointer, Scalar, Type, Unknown
 
@@ -12,6 +12,14 @@ UNASSIGNABLE = -1
 ZERO = Const(0)
 ONE = Const(1)
 NO_DEFAULTS: frozenset[str] = frozenset()
+
+
+class Extent(Struct, eq=False):
+    """An array that is a member of a structure in shared memory, so that an overrun of it stays in the variable."""
+
+    name: str
+    type: Array
+    start: Expr  # Its offset in the region.
 
 
 class Value(Struct, eq=False):
@@ -22,6 +30,7 @@ class Value(Struct, eq=False):
     indices: tuple[Site, ...] = ()  # The subscripts of the element whose address it is.
     # Set where a name is bound straight to the value, which then has no effects: where the name is declared.
     declaration: int | None = None
+    extent: Extent | None = None  # What it points into.
 
 
 class Local(Struct, eq=False):
@@ -54,6 +63,8 @@ class Memory(Struct, eq=False):
     indices: tuple[Site, ...] = ()
     volatile: bool = False
     through_pointer: bool = False  # So nothing guarantees its alignment.
+    extent: Extent | None = None  # The innermost that holds it.
+    demand: Demand | None = None  # Of the instruction that is about to use it.
 
 
 class Swizzle(Struct, eq=False):

@@ -151,7 +151,7 @@ def _emit(lo: Lowering, node: Node, subject: object, parts: Parts, roles: tuple[
     places_used = [parts[role].operand for role in ("matrix", "bias") if role in parts]
     shared = [each for each in places_used if (region := _region(each)) and region.space is Space.SHARED]
     if starts := tuple([pointers.address_of(lo, each).expr for each in shared if isinstance(each, Memory)]):
-        lo.out.append(Unmodelled(site=lo.site(node), what="a vector operation on shared memory", pointers=starts))
+        lo.out.append(Unmodelled(site=lo.site(node), what="a vector operation", pointers=starts, reported=True))
 
 
 def _operand(lo: Lowering, parts: Parts, role: str, node: Node) -> Expr:

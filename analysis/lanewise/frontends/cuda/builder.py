@@ -15,13 +15,13 @@ from lanewise.frontends.cfamily.scopes import Entity, Pack, Scope
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable, declared_name, field
 from lanewise.frontends.cfamily.values import ONE, Memory, Value, known
-from lanewise.frontends.cuda import symbolic
+from lanewise.frontends.cuda import placement, symbolic
 from lanewise.frontends.cuda.blocks import launch_bound
 from lanewise.frontends.cuda.host import template_setting
-from lanewise.frontends.cuda.kernels import MAX_STATEMENTS, Instance, is_known
-from lanewise.frontends.cuda.launches import Launch
+from lanewise.frontends.cuda.kernels import MAX_STATEMENTS, Instance
+from lanewise.frontends.cuda.launches import Launch, is_known
 from lanewise.frontends.problems import listed
-from lanewise.ir.nodes import Argument, Assume, Binary, Builtin, Const, Convert, Expr, Make, Opaque
+from lanewise.ir.nodes import Argument, Assume, Binary, Builtin, Const, Convert, Expr, Make, Opaque, Region
 from lanewise.ir.program import Dialect, Program
 from lanewise.ir.types import U32, Array, Pointer, Record, Scalar, Type
 from lanewise.ir.walk import walk
@@ -38,6 +38,7 @@ class Builder:
         self.lo, self.instance, self.kernel, self.launch = lo, instance, instance.kernel, instance.launch
         self.name_span = entry.name_site(lo.unit, self.kernel).span
         self.is_changed = False  # The settings replace a template argument that the host's sizes may follow from.
+        self.shared: dict[Region, placement.Shared] = {}
         self.is_flat_guess = False  # The block is `__launch_bounds__` in one dimension.
 
     def program(self) -> Program | None:
@@ -58,6 +59,8 @@ class Builder:
         if program is None:
             return None
         program.lanes_limit = bound
+        program.opted_in = self.launch.opted_in if self.launch and not self.is_changed else None
+        placement.place(program, self.shared.values())
         if self.is_flat_guess and any(map(_is_other_axis, walk(program.body))):
             self._ask_for_block()
             program.workgroup_size_known = False
@@ -180,7 +183,13 @@ class Builder:
         facts = [fact for fact in map(restated, launch.facts) if fact is not None and not isinstance(fact, Const)]
         self.lo.out += map(Assume, [*facts, *conditions])
 
-    def dynamic_shared(self, declared: Declared) -> Memory:
+    def declare_shared(self, declared: Declared) -> Memory:
+        place = self._dynamic(declared) if "extern" in declared.qualifiers else variables.shared(self.lo, declared)
+        assert place.region is not None
+        self.shared.setdefault(place.region, placement.declared(self.lo, declared, place.region))
+        return place
+
+    def _dynamic(self, declared: Declared) -> Memory:
         """Every `extern __shared__` array begins at the same address."""
         lo, launch = self.lo, None if self.is_changed else self.launch
         size = None if launch is None else known(Value(launch.shared, U32))

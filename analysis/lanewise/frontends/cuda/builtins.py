@@ -21,7 +21,7 @@ from lanewise.frontends.cfamily.values import (
 )
 from lanewise.frontends.cuda import copies, groups, types, wmma
 from lanewise.ir.arithmetic import bounds
-from lanewise.ir.nodes import FLOAT, Const, Leave
+from lanewise.ir.nodes import FLOAT, Const, Leave, Space
 from lanewise.ir.types import BOOL, F32, S32, S64, U32, U64, VOID, Array, Pointer, Scalar, Scope, Type, Unknown
 
 _INTEGERS = {
@@ -82,7 +82,9 @@ def call(lo: Lowering, made: Call) -> Operand | None:
         return conversions.construct(lo, type, made.arguments, made.nodes, made.node)
     if _ATOMIC.fullmatch(name):
         pointer, *operands = values(lo, made, 1)
-        return intrinsics.atomic(lo, made, pointers.dereference(lo, pointer), *operands)
+        place = pointers.dereference(lo, pointer)
+        places.refuse_private(lo, place, made.node, f"`{name}`")
+        return intrinsics.atomic(lo, made, place, *operands)
     if name.startswith(("__mbarrier", "mbarrier_", "__pipeline_arrive_on", "cp_async_bulk")) or (
         name == "init" and len(made.arguments) == 2
     ):
@@ -143,12 +145,17 @@ def _pure(lo: Lowering, made: Call) -> Operand:
     return uncomputed(result)(lo, made)
 
 
+def _in_global(lo: Lowering, made: Call) -> Operand:
+    place = pointers.dereference(lo, value_at(lo, made, 0))
+    return places.demanding(lo, place, Space.GLOBAL, made.node, f"`{made.name}`")
+
+
 def _load(lo: Lowering, made: Call) -> Value:
-    return places.load(lo, pointers.dereference(lo, value_at(lo, made, 0)), made.node)
+    return places.load(lo, _in_global(lo, made), made.node)
 
 
 def _store(lo: Lowering, made: Call) -> Value:
-    place = pointers.dereference(lo, value_at(lo, made, 0))
+    place = _in_global(lo, made)
     places.store(lo, place, value_at(lo, made, 1, place.type), made.node)
     return NOTHING
 

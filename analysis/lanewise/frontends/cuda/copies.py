@@ -10,7 +10,18 @@ from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import AUTO, NOTHING, ONE, ZERO, Memory, Operand, Special, Value, integer, known
 from lanewise.frontends.cuda import groups, types
-from lanewise.ir.nodes import Access, Alignment, CommitCopies, Const, Evaluate, Expr, Opaque, Unmodelled, WaitCopies
+from lanewise.ir.nodes import (
+    Access,
+    Alignment,
+    CommitCopies,
+    Const,
+    Evaluate,
+    Expr,
+    Opaque,
+    Space,
+    Unmodelled,
+    WaitCopies,
+)
 from lanewise.ir.types import S32, U8, U16, U32, U64, Array, Pointer, Scalar, Scope, Type
 
 # A thread's own pipeline is lowered as the number of stages that it has committed and not yet waited for.
@@ -48,8 +59,11 @@ def pointed(lo: Lowering, address: Value, type: Type, node: Node) -> Operand:
 
 
 def copy_async(lo: Lowering, target: Operand, source: Operand, node: Node, who: str, size: int) -> None:
-    """`who` demands that both ends are aligned to `size`."""
+    """`who` demands a copy from global to shared memory, with both ends aligned to `size`."""
     alignment = Alignment(size, who) if size in (4, 8, 16) else None
+    if who:
+        target = places.demanding(lo, target, Space.SHARED, node, f"the destination of {who}")
+        source = places.demanding(lo, source, Space.GLOBAL, node, f"the source of {who}")
     read = _read(lo, source, node)
     if isinstance(read, Access):
         read.alignment = alignment

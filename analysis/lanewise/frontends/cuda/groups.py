@@ -9,6 +9,7 @@ from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import NOTHING, ZERO, Operand, Special, Value, fixed, known, opaque
+from lanewise.frontends.cuda.architectures import require
 from lanewise.frontends.cuda.types import PLAIN
 from lanewise.ir.nodes import Barrier, Builtin, Const, Expr, Extract, Make, SubgroupOp, Unmodelled, WaitCopies
 from lanewise.ir.operations import MaskedExchange
@@ -232,7 +233,11 @@ def _voter(operator: str) -> Intrinsic:
 
 
 def _reducer(operator: str) -> Intrinsic:
-    return lambda lo, call: exchange(lo, f"reduce_{operator}", value_at(lo, call, 0))
+    def lower(lo: Lowering, call: Call) -> Value:
+        require(lo, call.node, "redux", written=call.name)
+        return exchange(lo, f"reduce_{operator}", value_at(lo, call, 0))
+
+    return lower
 
 
 REDUCTIONS = {"add": "+", "min": "min", "max": "max", "and": "&", "or": "|", "xor": "^"}

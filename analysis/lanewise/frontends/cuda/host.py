@@ -32,6 +32,7 @@ from lanewise.frontends.cfamily.syntax import Unreadable, field, words
 from lanewise.frontends.cfamily.values import Value, integer, opaque
 from lanewise.frontends.cuda import types
 from lanewise.frontends.cuda.launches import LAUNCHERS, Launch, LaunchSite, instantiated
+from lanewise.frontends.cuda.opt_in import Request
 from lanewise.frontends.cuda.symbolic import Knowledge
 from lanewise.frontends.problems import SYNTAX_ERROR
 from lanewise.ir.nodes import Const, Expr, Operation
@@ -50,6 +51,7 @@ class Host:
     def __init__(self, unit: Unit, kernels: list[Function]) -> None:
         self.unit = unit
         self.launches: list[Launch] = []
+        self.requests: list[tuple[Request, Expr]] = []  # For dynamic shared memory, with the bytes.
         self.named: list[tuple[Function, Scope]] = []  # Instantiations that are named where no launch is seen.
         self.gaps: dict[str, dict[Span, str]] = {}  # By a kernel's name: host code that may launch it, not followed.
         self._kernels = {kernel.node.id for kernel in kernels}
@@ -198,6 +200,8 @@ class Host:
         operands: list[Expr],
         facts: list[Expr],
     ) -> None:
+        if isinstance(operation.subject, Request):
+            self.requests.append((operation.subject, operands[0]))
         if not isinstance(site := operation.subject, LaunchSite):
             return
         callee, grid, block, shared, *arguments = operands

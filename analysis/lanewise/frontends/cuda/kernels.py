@@ -10,18 +10,16 @@ from msgspec.structs import replace
 
 from lanewise.frontends.cfamily import entry, templates
 from lanewise.frontends.cfamily.language import Attempt
-from lanewise.frontends.cfamily.scopes import Entity, Function, Scope
+from lanewise.frontends.cfamily.scopes import Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.values import Value
 from lanewise.frontends.cuda import blocks
 from lanewise.frontends.cuda.host import template_setting
-from lanewise.frontends.cuda.launches import Launch, is_marked
+from lanewise.frontends.cuda.launches import Launch, begins_launch, is_known, is_marked
 from lanewise.frontends.cuda.respellings import is_unknown_macro
 from lanewise.frontends.cuda.symbolic import constant
 from lanewise.frontends.problems import Problems
 from lanewise.ir.nodes import Barrier, Const, Opaque, Operation
 from lanewise.ir.program import Program
-from lanewise.ir.types import VOID, Unknown
 from lanewise.ir.walk import walk
 from lanewise.source.spans import Span
 
@@ -63,9 +61,7 @@ def _behind_macros(unit: Unit, marked: set[Function]) -> Iterator[Function]:
         tokens = document.source.tokens
         mentions = mentions or Counter(tokens)
         uses = [at for at, token in enumerate(tokens) if token == function.name] if mentions[function.name] > 1 else []
-        is_launched = any(
-            next((each for each in tokens[at : at + 200] if each in ("<<<", "(", ";")), "") == "<<<" for at in uses
-        )
+        is_launched = any(begins_launch(tokens, at) for at in uses)
         has_threads = not {"threadIdx", "__shared__"}.isdisjoint(document.tokens(function.node))
         if is_launched or (has_threads and len(uses) <= 1 + (function.prototype is not None)):
             yield function
@@ -125,12 +121,6 @@ def _chosen(lo: Lowering, found: list[Instance]) -> list[Instance]:
         whole = [each for each in found if each not in lacking]
         found = whole + [each for each in lacking if not (whole and each.launch and each.launch.is_guess)][:1]
     return sorted(found, key=lambda each: not (each.launch and isinstance(each.launch.block, Const)))
-
-
-def is_known(argument: Entity | None) -> bool:
-    if isinstance(argument, Value):
-        return not isinstance(argument.expr, Opaque)
-    return argument is VOID or (argument is not None and type(argument) is not Unknown)
 
 
 def attempts(

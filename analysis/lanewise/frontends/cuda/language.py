@@ -1,19 +1,34 @@
 """CUDA as the shared lowering sees it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import ClassVar
 
 import tree_sitter_cuda
 from tree_sitter import Node
 
+from lanewise.config.settings import Settings
 from lanewise.frontends.cfamily import conversions, inlining, places, variables
 from lanewise.frontends.cfamily.language import Attempt, Call, Declared, Language
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values import Operand, Special, Value, integer, opaque
-from lanewise.frontends.cuda import builtins, copies, groups, host, kernels, launches, ptx, stand_ins, types, wmma
+from lanewise.frontends.cuda import (
+    architectures,
+    builtins,
+    copies,
+    groups,
+    host,
+    kernels,
+    launches,
+    opt_in,
+    passes,
+    ptx,
+    stand_ins,
+    types,
+    wmma,
+)
 from lanewise.frontends.cuda.builder import Builder
 from lanewise.frontends.cuda.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import parser_for
@@ -30,11 +45,9 @@ class Cuda(Language):
     macros: ClassVar = {
         "__CUDACC__": "1",
         "__NVCC__": "1",
-        "__CUDA_ARCH_LIST__": "900",
         **dict.fromkeys(("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__"), '""'),
         "__linux__": "1",
         "__x86_64__": "1",
-        "__CUDA_ARCH__": "900",
         "__CUDACC_VER_MAJOR__": "13",
         "__CUDACC_VER_MINOR__": "0",
         "CUDA_VERSION": "13000",
@@ -54,17 +67,35 @@ class Cuda(Language):
     expressions: ClassVar = {"gnu_asm_expression": ptx.lower, "kernel_call_syntax": launches.launch}
 
     host: host.Host
-    builder: Builder
+    builder: Builder | None = None
+
+    def __init__(self, *, on_host: bool = False) -> None:
+        self.on_host = on_host
+
+    def predefined(self, settings: Settings) -> Mapping[str, str]:
+        return self.macros | architectures.macros(settings, on_host=self.on_host)
 
     def built_in_header(self, name: str) -> Sequence[SourceFile] | None:
         return None if super().built_in_header(name) is None else stand_ins.standing_in_for(name)
 
     def entries(self, unit: Unit) -> list[Attempt]:
         found = kernels.find_kernels(unit)
+        uses = self._uses_on_host(unit) if found else None
+        uses = uses or self._walk(unit, found)
+        return kernels.attempts(unit, kernels.instances(unit, found, uses), uses, self._build)
+
+    def _walk(self, unit: Unit, found: list[Function]) -> kernels.Uses:
         self.host = host.Host(unit, found)
         self.host.walk()
-        uses = kernels.Uses(self.host.launches, self.host.named, self.host.gaps)
-        return kernels.attempts(unit, kernels.instances(unit, found, uses), uses, self._build)
+        opt_in.settle(unit, self.host.launches, self.host.requests)
+        return kernels.Uses(self.host.launches, self.host.named, self.host.gaps)
+
+    def _uses_on_host(self, unit: Unit) -> kernels.Uses | None:
+        """None: the host's pass over the file reads as the device's does, or what it launches has no match here."""
+        language = Cuda(on_host=True)
+        if (other := passes.host_pass(unit, language)) is None:
+            return None
+        return passes.Matcher(other, unit).carried(language._walk(other, kernels.find_kernels(other)))
 
     def _build(self, instance: kernels.Instance, lo: Lowering) -> Program | None:
         self.builder = Builder(instance, lo)
@@ -101,6 +132,8 @@ class Cuda(Language):
     def builtin_call(self, lo: Lowering, call: Call) -> Operand | None:
         if lo.is_host and call.name in launches.LAUNCHERS:
             return launches.launch_by_call(lo, call)
+        if lo.is_host and call.name == opt_in.FUNCTION:
+            return opt_in.request(lo, call)
         if lo.is_host:
             host.call_arguments(lo, self.host, call)
         return builtins.call(lo, call)
@@ -117,8 +150,9 @@ class Cuda(Language):
     def variable(self, lo: Lowering, declared: Declared) -> Entity | None:
         written = declared.qualifiers
         if "__shared__" in written:
-            is_dynamic = "extern" in written and not lo.is_host
-            return self.builder.dynamic_shared(declared) if is_dynamic else variables.shared(lo, declared)
+            if self.builder is not None and self.builder.lo is lo:
+                return self.builder.declare_shared(declared)
+            return variables.shared(lo, declared)
         if declared.type is types.DIM3 and declared.initializer is None and not declared.is_global:
             return variables.bind(lo, declared, types.dim3([]))
         if lo.is_host and isinstance(declared.type, Pointer) and _is_null(lo, declared.initializer):

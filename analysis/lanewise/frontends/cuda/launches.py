@@ -18,16 +18,17 @@ from lanewise.frontends.cfamily import (
     typenames,
 )
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.scopes import Closure, Function, Scope
+from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import Unreadable, field
 from lanewise.frontends.cfamily.values import NOTHING, ZERO, Operand, Value
 from lanewise.frontends.cuda import types
 from lanewise.ir.nodes import Conditional, Expr, Opaque
 from lanewise.ir.sites import Site
-from lanewise.ir.types import U64, Pointer, Record, Scalar, Type
+from lanewise.ir.types import U64, VOID, Pointer, Record, Scalar, Type, Unknown
 
 LAUNCHERS = frozenset({"cudaLaunchKernel", "cudaLaunchKernelEx", "cudaLaunchCooperativeKernel"})
+_MAX_TEMPLATE_TOKENS = 200
 _SIZES: tuple[Type, ...] = (types.DIM3, types.DIM3, U64)
 
 
@@ -51,6 +52,7 @@ class Launch(Struct, eq=False):
     facts: list[Expr]  # Conditions that hold when it is reached.
     definitions: Mapping[str, Conditional]  # Of the symbols that branches choose.
     callee: Expr  # The pointer to the kernel.
+    opted_in: int | None = None  # The dynamic shared bytes that the host asks for. 0: it does not. None: not known.
     is_guess: bool = False  # It is in a template that nothing here instantiates.
     is_cut_short: bool = False  # The host has more ways to choose its block than were tried.
 
@@ -93,6 +95,22 @@ def _emit(lo: Lowering, callee: Operand, sizes: list[Expr], written: list[Node],
     block, shared = (lo.site(written[at]) if at < len(written) else None for at in (1, 2))
     kernel = places.load(lo, callee, made.node).expr
     lo.operation(made.node, LaunchSite(made, lo.site(made.node), block, shared), kernel, *[*sizes, ZERO][:3], *numbers)
+
+
+def begins_launch(tokens: list[str], name: int) -> bool:
+    depth = 0
+    for token in tokens[name + 1 : name + _MAX_TEMPLATE_TOKENS]:
+        if token == ";" or (depth <= 0 and token != "<"):
+            return token == "<<<"
+        depth += {"<": 1, ">": -1, ">>": -2}.get(token, 0)
+    return False
+
+
+def is_known(argument: Entity | None) -> bool:
+    """Of a template's."""
+    if isinstance(argument, Value):
+        return not isinstance(argument.expr, Opaque)
+    return argument is VOID or (argument is not None and type(argument) is not Unknown)
 
 
 def is_marked(unit: Unit, function: Function) -> bool:

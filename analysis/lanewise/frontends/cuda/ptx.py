@@ -13,8 +13,9 @@ from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable, field
 from lanewise.frontends.cfamily.values import NOTHING, ZERO, Memory, Operand, Value, fixed, known, opaque
 from lanewise.frontends.cuda import copies, groups, wmma
+from lanewise.frontends.cuda.architectures import require
 from lanewise.ir import types
-from lanewise.ir.nodes import Alignment, Builtin, Conditional, Const, If, Leave, Rows, Unmodelled
+from lanewise.ir.nodes import Alignment, Builtin, Conditional, Const, If, Leave, Rows, Space, Unmodelled
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.types import BOOL, S32, S64, U32, U64, Pointer, Scalar, Scope, Type, Use
 
@@ -105,6 +106,7 @@ class Assembly:
                 number += 1
 
     def run(self, instruction: Instruction, predicate: str | None, negated: bool) -> None:
+        require(self.lo, self.node, instruction.name, instruction.qualifiers)
         handler = _HANDLERS.get(instruction.name, _compute)
         if predicate is None:
             handler(self, instruction)
@@ -222,6 +224,8 @@ def _memory(assembly: Assembly, instruction: Instruction) -> None:
         _not_modelled(assembly, instruction, f"`{name}` to another address space")
         return
     place = assembly.place(instruction.operand(int(name in ("ld", "ldu", "atom"))), _moved_type(instruction))
+    for space in (each for each in (Space.SHARED, Space.GLOBAL) if instruction.has(each.value)):
+        place = places.demanding(lo, place, space, node, f"`{name}.{space.value}`")
     if isinstance(place, Memory):
         place.volatile = instruction.has("volatile")
     data = opaque(place.type, "a register", varying=True)
@@ -244,6 +248,7 @@ def _matrix_rows(assembly: Assembly, instruction: Instruction) -> None:
     # An `m16n16` matrix takes sixteen rows.
     rows = Rows(instruction.number("x") * (1 + instruction.has("m16n16")), instruction.has("trans"))
     place = assembly.place(instruction.operand(int(is_load)), copies.bytes_type(16))
+    place = places.demanding(assembly.lo, place, Space.SHARED, assembly.node, f"`{instruction.name}`")
     if isinstance(place, Memory):
         alignment = Alignment(16, f"`{instruction.name}`")
         matrices.move(assembly.lo, "load" if is_load else "store", place, rows, alignment, assembly.node)

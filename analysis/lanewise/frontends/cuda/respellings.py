@@ -20,11 +20,12 @@ _DROPPED = words(
 )
 _DROPPED_WITH_ARGUMENTS = words("__attribute__ __declspec __cluster_dims__ __maxnreg__ __block_size__ noexcept")
 
+_ASSIGNMENTS = frozenset(words("= += -= *= /= %= &= |= ^= <<= >>="))
 _SPECIFIERS = frozenset({*_DROPPED, "__global__", "__launch_bounds__", "static", "inline", "extern"})
 
 
 def _alignment(respeller: Respeller, index: int) -> None:
-    """It matters for types and fields. A variable is taken to be aligned in any case."""
+    """It is kept for types and fields. A shared variable's is read from the tokens."""
     before = respeller.at(index - 1)
     if before in ("struct", "class", "union") and respeller.lift(index, index + 1) is not None:
         respeller.spellings[index] = "alignas(1)"
@@ -87,22 +88,49 @@ def _is_built_in_type(name: str) -> bool:
 
 def _parenthesis(respeller: Respeller, index: int) -> None:
     if respeller.at(index + 1) in ("*", "&"):
-        _pointer_to_array(respeller, index)
+        _declarator(respeller, index)
+    elif respeller.at(index + 2) in _ASSIGNMENTS:
+        _sequence(respeller, index)
     else:
         _constructed(respeller, index)
 
 
-def _pointer_to_array(respeller: Respeller, index: int) -> None:
-    """`half (*rows)[32] = p;` also parses as a call, which a qualifier in front rules out."""
-    closer, type = respeller.closer(index), respeller.at(index - 1)
-    is_type = _is_built_in_type(type) or type in respeller.type_names
-    if (
-        is_type
-        and closer is not None
-        and respeller.at(closer + 1) == "["
-        and respeller.at(index - 2) in (";", "{", "}")
-    ):
-        respeller.insert(index - 1, QUALIFIER)
+def _declarator(respeller: Respeller, index: int) -> None:
+    """`half (*rows)[32] = p;` and `T (&x) = y;` also parse as calls, which a qualifier in front rules out."""
+    closer, first = respeller.closer(index), index - 1
+    if closer is None or respeller.at(closer + 1) not in ("[", "=") or closer > index + 4:
+        return
+    is_type = _is_built_in_type(respeller.at(first)) or respeller.at(first) in respeller.type_names
+    if respeller.at(first) == ">":  # No call to a template can be assigned the address of a name.
+        first = (
+            next(
+                (
+                    at
+                    for at in range(first, max(first - 64, 0), -1)
+                    if respeller.at(at) == "<" and respeller.closer(at) == first
+                ),
+                1,
+            )
+            - 1
+        )
+        is_type = respeller.at(index + 1) == "&" or respeller.at(first) in respeller.type_names
+    while respeller.at(first - 1) == "::":
+        first -= 2
+    if is_type and respeller.at(first - 1) in (";", "{", "}"):
+        respeller.insert(first, QUALIFIER)
+
+
+def _sequence(respeller: Respeller, index: int) -> None:
+    """The grammar takes `(a = 1, b)` for the start of a fold, unless the assignment has parentheses of its own."""
+    before, closer = respeller.at(index - 1), respeller.closer(index)
+    if closer is None or before in (")", "]", ">") or (before.isidentifier() and before != "return"):
+        return
+    at = index + 1
+    while at < closer and respeller.at(at) != ",":
+        at = (respeller.closer(at) or at if respeller.at(at) in ("(", "[", "{") else at) + 1
+    if at < closer:
+        respeller.insert(index + 1, "(")
+        respeller.insert(at, ")")
 
 
 def _constructed(respeller: Respeller, index: int) -> None:

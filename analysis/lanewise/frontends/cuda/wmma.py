@@ -69,6 +69,7 @@ def _move(kind: Literal["load", "store"], matrix_at: int, pointer_at: int) -> In
         call.need(3)
         fragment = call.arguments[matrix_at]
         start = pointers.dereference(lo, value_at(lo, call, pointer_at))
+        places.refuse_private(lo, start, call.node, f"`{call.name}`")
         tile = None
         if isinstance(matrix := fragment.type, Fragment):
             layout = known(value_at(lo, call, 3)) if len(call.arguments) > 3 else int(matrix.column_major)

@@ -7,7 +7,6 @@ from tree_sitter import Node
 from lanewise.frontends.cfamily import calls, conversions, folding, matrices, places, projections
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, share_out, value_at, values, workgroup_lanes
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.layout import innermost
 from lanewise.frontends.cfamily.scopes import Closure
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable
@@ -16,18 +15,15 @@ from lanewise.frontends.glsl.types import PLAIN_TYPES, TENSOR_LAYOUT, TENSOR_VIE
 from lanewise.ir.nodes import (
     Alignment,
     Builtin,
-    Checked,
     Const,
-    Evaluate,
     If,
     Opaque,
-    Space,
     TensorOp,
     TensorTile,
     Tile,
 )
 from lanewise.ir.operations import DiscardedResult, ForbiddenLayout, MatrixOp
-from lanewise.ir.types import BOOL, U32, U64, Array, Matrix, Record, Scalar, Scope, Type, Use
+from lanewise.ir.types import BOOL, U32, U64, Array, Matrix, Scalar, Scope, Type, Use
 
 Kind = Literal["load", "store"]
 _SATURATING = 0x10
@@ -53,6 +49,7 @@ def _first_element(lo: Lowering, call: Call) -> Memory | None:
     """From the arguments `(matrix, array, element, ...)`. None: the array is not defined."""
     array, index = call.arguments[1], value_at(lo, call, 2)
     if not isinstance(array, Memory):
+        places.refuse_private(lo, array, call.node, f"`{call.name}`")
         return None
     index = conversions.convert(lo, index, U64 if index.type.size == 8 else U32, call.nodes[2])
     if not isinstance(array.type, Array):
@@ -78,33 +75,9 @@ def _layout(lo: Lowering, call: Call) -> int | None:
     return layout
 
 
-def _is_member(call: Call) -> bool:
-    """The array is a field of a shared variable, so a tile may leave it and stay inside the variable."""
-    array = call.arguments[1]
-    region = array.region if isinstance(array, Memory) else None
-    is_named = call.nodes[1].type != "subscript_expression"
-    return (
-        is_named and region is not None and region.space is Space.SHARED and isinstance(innermost(region.type), Record)
-    )
-
-
-def _check_member(lo: Lowering, call: Call, tile: Tile) -> None:
-    array, matrix = call.arguments[1].type, tile.matrix
-    if not isinstance(array, Array) or array.count is None:
-        return
-    outer, inner = (matrix.columns, matrix.rows) if tile.column_major else (matrix.rows, matrix.columns)
-    last_row = folding.binary(
-        "+", U32, value_at(lo, call, 2, U32).expr, folding.binary("*", U32, tile.stride, Const(outer - 1))
-    )
-    last = folding.binary("+", U32, last_row, Const(max(inner * matrix.component.bits - 1, 0) // tile.unit))
-    lo.out.append(Evaluate(Checked(last, array.count, lo.site(call.nodes[1]).span.text, lo.site(call.node))))
-
-
 def _tile(kind: Kind) -> Intrinsic:
     def lower(lo: Lowering, call: Call) -> Value:
         call.need(5)
-        if _is_member(call):
-            call.arguments[2:4] = [places.reusable(lo, value_at(lo, call, at)) for at in (2, 3)]
         matrix, start = call.arguments[0].type, _first_element(lo, call)
         layout = _layout(lo, call)
         tile = alignment = None
@@ -120,8 +93,6 @@ def _tile(kind: Kind) -> Intrinsic:
                 offset_site=lo.site(call.nodes[2]),
                 stride_alignment=alignment,
             )
-        if tile is not None and _is_member(call):
-            _check_member(lo, call, tile)
         if start is not None:
             matrices.move(lo, kind, start, tile, alignment, call.node)
         return _finish(lo, call, kind)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from lanewise.frontends.cfamily import folding, matrices, pointers
 from lanewise.frontends.cfamily.intrinsics import constant_at, values
 from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.layout import scalar_of
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import Unreadable
@@ -12,7 +13,7 @@ from lanewise.frontends.cfamily.values import Operand, Value, integer, opaque
 from lanewise.frontends.hlsl import handles, tiles, types
 from lanewise.frontends.hlsl.tiles import Addressing, Kind
 from lanewise.ir.nodes import Alignment, Space
-from lanewise.ir.operations import ForbiddenLayout, MatrixOp
+from lanewise.ir.operations import ForbiddenLayout, HeldAs, MatrixOp
 from lanewise.ir.types import S32, U32, Matrix, Pointer, Scalar, Scope, Type, Unknown, Use
 
 COMPONENTS: dict[object, Scalar] = dict(handles.COMPONENTS.values())
@@ -157,6 +158,10 @@ def _move(lo: Lowering, call: Call, kind: Kind, matrix: Type) -> Value | None:
     if start is None:
         return None
     is_shared = start.region is not None and start.region.space is Space.SHARED
+    element = scalar_of(start.type)
+    # Integers may hold any component.
+    if is_shared and isinstance(matrix, Matrix) and element and element.kind == "float" and element != matrix.component:
+        lo.operation(call.nodes[0], HeldAs(matrix, element))
     unit = _component(matrix).size * 8 if is_shared else 8
     # The proposal asks for both 64 and 128 bytes of an accumulation in a buffer.
     alignment = Alignment(64 if kind == "atomic" and not is_shared else 128, "Direct3D")

@@ -5,6 +5,7 @@ from lanewise.frontends.cfamily.values import NO_DEFAULTS
 from lanewise.frontends.problems import Problems
 from lanewise.frontends.spirv.declarations import INVALID, Number, workgroup_sides
 from lanewise.frontends.spirv.grammar import Mode, Op, Storage, enumerant_name
+from lanewise.frontends.spirv.lower.assumptions import assumptions
 from lanewise.frontends.spirv.lower.flow import call
 from lanewise.frontends.spirv.lower.interface import refuse_setting
 from lanewise.frontends.spirv.lower.scoping import declare_variables
@@ -54,7 +55,8 @@ def _program(unit: Unit, entry: Instruction, stage: str) -> Program | None:
     lo.instruction = entry
     try:
         call(lo, function, [], None)
-        body = lo.prologue + lo.out
+        lo.instruction = entry
+        body = [*lo.prologue, *assumptions(lo), *lo.out]
         declare_variables(body, lo.temporaries)
     except (Unfollowable, *INVALID) as problem:
         what = str(problem) if isinstance(problem, Unfollowable) else "this instruction, which spirv-val may explain"

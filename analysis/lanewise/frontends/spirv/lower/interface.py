@@ -91,8 +91,11 @@ def _host_input(lo: Lowering, instruction: Instruction, name: str, type: Type) -
     """Its integers are arguments, and its pointers buffers."""
     parts: list[tuple[str, Type]]
     if isinstance(type, Scalar):
-        given = _given(lo, instruction, name, type)
-        return given or (Opaque((), FLOAT) if type.kind == "float" else Argument(name, type))
+        expr = _given(lo, instruction, name, type) or (
+            Opaque((), FLOAT) if type.kind == "float" else Argument(name, type)
+        )
+        lo.inputs[name] = lo.inputs[name.partition(".")[2]] = Value(expr, type)
+        return expr
     if isinstance(type, Pointer):
         region = _buffer(lo, instruction, name, type)
         region.nullable = True

@@ -2,15 +2,29 @@
 
 from typing import Any
 
-from lanewise.frontends.cfamily.values import Value
+from lanewise.frontends.cfamily import folding
+from lanewise.frontends.cfamily.values import Value, known
 from lanewise.frontends.spirv.computation import Malformed, cast, unknown
 from lanewise.frontends.spirv.grammar import MatrixLayout, MatrixOperands, Op, TensorOperands, opcodes
 from lanewise.frontends.spirv.lower import places
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Place, varying
 from lanewise.frontends.spirv.module import NAME, Id
-from lanewise.ir.nodes import Alignment, Evaluate, Expr, Opaque, TensorOp, TensorTile, Tile, Variable
+from lanewise.ir.nodes import (
+    Alignment,
+    Const,
+    Evaluate,
+    Expr,
+    Opaque,
+    Region,
+    Space,
+    TensorOp,
+    TensorTile,
+    Tile,
+    Variable,
+)
 from lanewise.ir.operations import DiscardedResult, MatrixDeclared, MatrixOp
-from lanewise.ir.types import U32, Matrix, Type
+from lanewise.ir.tiles import within_member
+from lanewise.ir.types import S64, U32, Array, Matrix, Record, Type
 
 CONTENTS = Opaque((), "the contents of a matrix")
 HOLDER = "which lane holds an element of a matrix"
@@ -107,11 +121,27 @@ def _move(lo: Lowering, start: Place, shape: Tile | TensorTile | None, alignment
         lo.frame.operands[lo.instruction.result] = Value(CONTENTS, lo.type)
     if isinstance(start.root, (Variable, Value)):  # Validation has said that it cannot point there.
         return
+    if isinstance(shape, Tile):
+        start = _kept_in_member(lo, start, shape)
     access = places.access(lo, "load" if loads else "store", start, start.type, is_start=True)
     access.shape, access.alignment, access.value = shape, alignment, None if loads else CONTENTS
     if shape is None:
         access.address = Opaque((access.address,), "a matrix whose type or layout is not known")
     lo.out.append(Evaluate(access))
+
+
+def _kept_in_member(lo: Lowering, start: Place, tile: Tile) -> Place:
+    """A tile may leave an array in a structure, and stay inside the shared variable."""
+    if not isinstance(root := start.root, Region) or root.space is not Space.SHARED or len(start.steps) < 2:
+        return start
+    pinned: Place = lo.pin(start)
+    field, element = pinned.steps[-2:]
+    if isinstance(field.container, Record) and isinstance(element.container, Array):
+        tile.stride = lo.snapshot(tile.stride, U32)
+        offset = folding.binary("*", S64, cast(element.index, S64), Const(element.container.stride))
+        name = f"{root.name}.{field.container.fields[known(field.index) or 0].name}"
+        lo.out += within_member(tile, offset, element.container, name, lo.site)
+    return pinned
 
 
 def _create(lo: Lowering, operands: list[Any]) -> None:

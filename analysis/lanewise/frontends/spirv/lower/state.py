@@ -107,6 +107,7 @@ class Lowering:
         self.globals: dict[Id, Operand] = dict(unit.declarations.constants)
         self.aliased: Region | None = None  # The shared blocks, which all begin at one address.
         self.declared: set[Id] = set()  # The matrix types seen so far.
+        self.inputs: dict[str, Value] = {}  # The scalars that the host passes, by each name that settings may use.
         self.decided: dict[str, Site] = {}  # Specialization constants whose defaults chose a branch, and where.
         self.left: set[Label] = set()  # The constructs that a `Leave` names.
         self.choice: Assign | None = None  # The latest branch that turned out to be an expression.
