@@ -1,3 +1,5 @@
+import pytest
+
 from support import check, fix, glsl
 
 
@@ -154,3 +156,16 @@ def test_lanes_that_load_the_same_word_from_a_round_offset_store_the_same_value(
         void main() {
             s[tid / 4] = data[(p.n + tid) / 4]; // hint overlapping-store: the same value
         }"""))  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("value", "mark"),
+    [
+        ("floatBitsToUint(0.5)", "hint overlapping-store"),
+        ("packHalf2x16(vec2(p.scale))", "hint overlapping-store"),
+        ("packHalf2x16(vec2(data[tid]))", "error overlapping-store"),
+        ("atomicAdd(ids[0], 1)", "error overlapping-store"),
+    ],
+)
+def test_colliding_lanes_are_at_fault_only_if_their_values_may_be_shown_to_differ(value, mark):
+    check(glsl(32, f"shared uint s;\nvoid main() {{\n s = {value}; // {mark}\n}}"))

@@ -97,7 +97,7 @@ def _keeps_to_its_lanes(earlier: Touch, later: Touch) -> bool:
         return False
     # A lane that reads back the one value that all of them stored sees it, whoever was last.
     return store.collision is None or (
-        store is earlier and store.same_value and store.maybe is None and other.node.kind == "load"
+        store is earlier and store.same_value is not False and store.maybe is None and other.node.kind == "load"
     )
 
 

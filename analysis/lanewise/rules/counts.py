@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterable
 
-from lanewise.ir.nodes import Checked, Loop, Node
+from lanewise.ir.nodes import Access, Checked, Loop, Node
 from lanewise.rules.grading import Contract, Data, LargeCount, Premise, Unsure
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.witnesses import LARGER, inputs_tested, scaled
+from lanewise.simulate.geometry import runs
 from lanewise.simulate.slices import tests_behind, tests_behind_address
 from lanewise.simulate.terms import Input, Origin
 from lanewise.simulate.trace import Ending, Limit, Run
@@ -24,7 +25,7 @@ def count_behind(
         return [_UNSURE]
     larger = scaled(kernel, run)
     grows = excess(larger) > excess(run) if larger else limit is not None
-    if grows and (contract := contract_of(kernel, node, run, _suspects(kernel, node, run, limit), excess, limit)):
+    if grows and (contract := _contract(kernel, node, run, _suspects(kernel, node, run, limit), excess, limit)):
         return [contract]
     if limit:
         return [LargeCount(_names(limit.inputs))]
@@ -34,7 +35,21 @@ def count_behind(
     return [Contract("the data keeps this index in range") if Ending.CUT_OFF in endings else Data()]
 
 
-def contract_of(
+def spilling_over(
+    kernel: Kernel, node: Access, run: Run, shows: Callable[[Run], bool], names: Collection[str] | None = None
+) -> list[Premise]:
+    """For a fault that comes of an access reaching as far as a count says, with nothing to stop it."""
+
+    def excess(other: Run) -> int:
+        touches = kernel.events_of(other, node)
+        is_faulty = shows(other) or not all(each.fits for each in touches)
+        return max(int(runs(each, kernel.program)[1].max()) for each in touches) + 1 if is_faulty else 0
+
+    suspects = (each for each in _suspects(kernel, node, run, None) if names is None or each.name in names)
+    return [contract] if (contract := _contract(kernel, node, run, suspects, excess)) else []
+
+
+def _contract(
     kernel: Kernel,
     node: Node,
     run: Run,

@@ -81,7 +81,7 @@ def _of_mask(kernel: Kernel, node: Barrier | Operation) -> tuple[object, Finding
         message += "without making this call."
         related = [Related(barrier.node.site.span, f"lane {lane} waits here")]
         found.premises.append(Avoidable("That is undefined, and the two may wait for each other."))
-    return (mask, barrier and barrier.node), fault(kernel, RULE, message, [node], found.premises, related=related)
+    return barrier and barrier.node, fault(kernel, RULE, message, [node], found.premises, related=related)
 
 
 def _causes(kernel: Kernel, run: Run) -> dict[Node, Arrival]:

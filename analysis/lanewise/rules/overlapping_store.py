@@ -39,7 +39,7 @@ from lanewise.ir.nodes import Access, Rows, Space, Tile
 from lanewise.ir.types import Scope
 from lanewise.memory.footprints import lowest
 from lanewise.rules.circumstances import fault
-from lanewise.rules.grading import Harmless, graded
+from lanewise.rules.grading import Harmless, Unsure, graded
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.strides import restride
 from lanewise.rules.witnesses import Witness, faulty_touch
@@ -66,7 +66,7 @@ def _witness(kernel: Kernel, node: Access, is_faulty: Callable[[Touch], object])
 def _of_lanes(kernel: Kernel, node: Access) -> Finding | None:
     if kernel.syncs_unseen or not any(touch.collision for touch in kernel.simulation.touches[node]):
         return None
-    found = _witness(kernel, node, lambda touch: touch.collision and touch.maybe is None and not touch.same_value)
+    found = _witness(kernel, node, lambda touch: touch.collision and touch.maybe is None and touch.same_value is False)
     if (found := found or _witness(kernel, node, lambda touch: touch.collision and touch.maybe is None)) is None:
         return None
     touch = found.found
@@ -77,7 +77,8 @@ def _of_lanes(kernel: Kernel, node: Access) -> Finding | None:
         message = f"Lanes {first} and {second} store the same value to {where}."
         return graded(RULE, message, node.site.span, [Harmless("One of them would do.")])
     message = f"Lanes {first} and {second} both write {where} in this store; either value may stay."
-    return fault(kernel, RULE, message, [node], found.premises)
+    unsure = [Unsure("We cannot tell whether the two values differ.")] if touch.same_value is None else []
+    return fault(kernel, RULE, message, [node], [*found.premises, *unsure])
 
 
 def _of_rows(kernel: Kernel, node: Access) -> Finding | None:

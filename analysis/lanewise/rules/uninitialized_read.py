@@ -57,13 +57,11 @@ from lanewise.ir.types import Record
 from lanewise.memory.footprints import lane_at, lowest
 from lanewise.memory.ordering import Unwritten
 from lanewise.rules.circumstances import fault
-from lanewise.rules.counts import contract_of
+from lanewise.rules.counts import spilling_over
 from lanewise.rules.grading import Avoidable, Contract, Premise, Unsure, graded
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.witnesses import Witness, after_idle_loop, arguments_behind, defaults, defaults_behind, witness
 from lanewise.rules.wording import place, shape, verb
-from lanewise.simulate.geometry import runs
-from lanewise.simulate.terms import Origin
 from lanewise.simulate.trace import SKIPPED, TAKEN, Run, Touch
 
 RULE = "uninitialized-read"
@@ -129,7 +127,9 @@ def _excuses(kernel: Kernel, found: Witness[Unwritten], stores: list[Access]) ->
         return [Contract(f"`{own[0]}` is large enough for all that is read")]
     own = [name for name in sizes_of_read if name not in sizes_of_stores]
     if not found.ragged:
-        return _unbounded_read(kernel, found, own) or _withheld_stores(kernel, found, stores)
+        return spilling_over(kernel, read.node, run, partial(_shows, kernel, read.node), own) or _withheld_stores(
+            kernel, found, stores
+        )
     if read.node.shape is not None:
         return [Unsure("Those parts of the product may well be dropped.")]
     if own:
@@ -137,18 +137,8 @@ def _excuses(kernel: Kernel, found: Witness[Unwritten], stores: list[Access]) ->
     return after_idle_loop(found, read) if _lacks_else(kernel, run, read) else [Contract("its sizes are whole tiles")]
 
 
-def _unbounded_read(kernel: Kernel, found: Witness[Unwritten], arguments: list[str]) -> list[Premise]:
-    node, lab = found.found.read.node, kernel.simulation.lab
-    assert lab is not None
-
-    def excess(run: Run) -> int:
-        touches = kernel.events_of(run, node)
-        is_short = any(each.read.node is node for each in kernel.hazards_of(run).unwritten)
-        is_faulty = is_short or not all(each.fits for each in touches)
-        return max(int(runs(each, kernel.program)[1].max()) for each in touches) + 1 if is_faulty else 0
-
-    suspects = (each for each in lab.solver.algebra.inputs(Origin.ARGUMENT) if each.name in arguments)
-    return [contract] if (contract := contract_of(kernel, node, found.run, suspects, excess)) else []
+def _shows(kernel: Kernel, node: Access, run: Run) -> bool:
+    return any(each.read.node is node for each in kernel.hazards_of(run).unwritten)
 
 
 def _withheld_stores(kernel: Kernel, found: Witness[Unwritten], stores: list[Access]) -> list[Premise]:

@@ -102,7 +102,7 @@ class Accesses:
         cause = f"a value loaded from `{node.region.name}`" if node.region else "a value loaded from memory"
         family = algebra.family(cause, Source.SHARED if self.relevance.shared_targets(node) else Source.LOADED, node)
         if node.kind != "load" or node.shape is not None:
-            return algebra.fresh(family)
+            return algebra.fresh(family, algebra.index)
         # Two loads of one address are one value, wherever they stand.
         key = (node.region, address, version)
         if key not in self._loads:

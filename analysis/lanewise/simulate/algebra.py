@@ -56,7 +56,9 @@ class Algebra:
         self.subtract = self.binary("-", S64)
         self.multiply = self.binary("*", S64)
         self.index = self.pack(np.arange(lanes))
-        self.unset: Term = self.unknown("a variable that was never set", self.index)
+        # As an operand of data, it says that lanes may differ without being evidence that they do.
+        self.anyhow = Pattern(np.arange(lanes), lanes - 1).at(0) if lanes > 1 else 0
+        self.unset: Term = self.unknown("a variable that was never set", self.anyhow)
 
     def pack(self, array: Ints) -> Known:
         # Indexing by argmin is three times as quick as min on arrays this small.
@@ -86,9 +88,9 @@ class Algebra:
             family.source, family.node, family.is_family = source, made_by, True
         return self._families[name, made_by]
 
-    def fresh(self, family: Input, varying: bool = True) -> Term:
+    def fresh(self, family: Input, *operands: Value, varying: bool = True) -> Term:
         """Data that equals no other."""
-        return self._data(family, self.index if varying else 0)
+        return self._data(family, *operands, self.anyhow if varying else 0)
 
     def unknown(self, name: str, *operands: Any) -> Term:
         """A function that we do not follow. Where it is of data, it is more of the same."""

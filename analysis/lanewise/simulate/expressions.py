@@ -212,13 +212,13 @@ class Expressions:
         source = Source.MISSING if node.cause.endswith(ir.UNDEFINED_NAME) else Source.COMPUTED
         family = algebra.family(node.cause, source, node)
         if node.varying:
-            return self._after([operands], lambda: algebra.fresh(family))
+            return lambda: algebra.fresh(family, operands())
 
         def run() -> Any:
             values = operands()
             # A function of known values is not ours to choose, so it is treated like data that may vary.
             fixed = values and not terms_in(values)
-            return algebra.data[family, values, algebra.index if fixed else 0]
+            return algebra.data[family, values, algebra.anyhow if fixed else 0]
 
         return run
 

@@ -1,15 +1,11 @@
 """Which bytes one execution of an access covers."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from lanewise.ir.nodes import Access, Rows, TensorTile, Tile
 from lanewise.ir.program import Program
 from lanewise.ir.types import Scope
 from lanewise.simulate.lanes import Ints, Known, Lanes, active, spread
-from lanewise.simulate.terms import Source, Term, Value
 from lanewise.simulate.trace import Touch
 
 ROW_BYTES = 16
@@ -88,36 +84,3 @@ def colliding_lanes(
     starts = starts[order]
     close = np.flatnonzero(starts[1:] - starts[:-1] < width)
     return (int(present[order[close[0]]]), int(present[order[close[0] + 1]])) if len(close) else None
-
-
-def agrees(value: Value, key: Known, mask: Known, program: Program, evaluate: Callable[[Term], Known]) -> bool:
-    """Whether active lanes with equal keys hold equal values."""
-    present = active(mask, program.lanes)
-    _, firsts, groups = np.unique(spread(key, program.lanes)[present], return_index=True, return_inverse=True)
-    leaders = present[firsts][groups]
-    seen: set[Any] = set()
-    stack: list[Any] = [value]
-    differs = False
-    while stack:
-        item = stack.pop()
-        if isinstance(item, tuple):
-            stack += item
-        elif isinstance(item, Lanes):
-            differs |= bool((item.pattern.array[present] != item.pattern.array[leaders]).any())
-        elif isinstance(item, Term) and item.varies and item not in seen:
-            seen.add(item)
-            if not item.scattered:  # `(start + lane) / 4` is the same for four lanes, where `start` is round.
-                stack.append(evaluate(item))
-                continue
-            if (
-                item.input is not None
-                and item.input.source is Source.POOLED
-                and item.input.operands[0] is item.input.node
-            ):
-                if (present // program.subgroup_size == leaders // program.subgroup_size).all():
-                    return True
-                # Subgroups that pool the same values, lane for lane, get the same result.
-                _, operands, lane = item.input.operands
-                return isinstance(lane, int | Lanes) and agrees(operands, lane, 1, program, evaluate)
-            stack += item.operands if item.input is None else item.input.operands
-    return not differs

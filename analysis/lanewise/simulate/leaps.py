@@ -67,7 +67,7 @@ class Leaper:
         terms = [*watch.tests, *drifts.values(), *(watch.values if exact else ())]
         if any(source.source is Source.SKIPPED for term in terms for source in term.inputs):
             return Plan(0, False)
-        watched = list(dict.fromkeys(part for term in terms for part in self._monotone_parts(term)))
+        watched = self._watched(terms)
         periods = self._first_change(watched, most)
         on_data = any(test.cause is not None for test in watch.tests)
         return Plan(periods, on_data, self._horizon(watch, watched, periods))
@@ -79,7 +79,7 @@ class Leaper:
     def forget(self, varying: Callable[[Value], bool]) -> None:
         slots = self._machine.slots
         for slot in self._carried:
-            slots[slot] = self._algebra.fresh(self._skipped, varying(slots[slot]))
+            slots[slot] = self._algebra.fresh(self._skipped, varying=varying(slots[slot]))
 
     def _change(self, now: Value, period_ago: Value, last: Value, period_before_last: Value) -> Known | None:
         if now == period_ago and last == period_before_last:
@@ -113,7 +113,7 @@ class Leaper:
         return bool(self._algebra.both[machine.mask, machine.world[test]] == machine.mask)
 
     def _drifts(self, drift: Term, most: int) -> bool:
-        return self._first_change(list(self._monotone_parts(drift)), most) < most
+        return self._first_change(self._watched([drift]), most) < most
 
     def _rehearse(self, period: int, drifts: dict[int, Term]) -> Watch | None:
         """None if the next trips are not like the last. `drifts` gets how far slots may stray from their course."""
@@ -137,7 +137,11 @@ class Leaper:
             machine.watch = outer
             come_back()
 
-    def _monotone_parts(self, whole: Term) -> Iterator[Term]:
+    def _watched(self, terms: list[Term]) -> list[Term]:
+        parts = (part for term in terms for part in self._monotone_parts(term))
+        return list(dict.fromkeys(part for part in parts if isinstance(part, Term)))
+
+    def _monotone_parts(self, whole: Term) -> Iterator[Value]:
         """The term, and terms that are sure to change no later than it does and never to change back."""
         algebra, count = self._algebra, self._count.input
         if count not in whole.inputs:

@@ -9,7 +9,7 @@ from lanewise.simulate.branches import decide, possible
 from lanewise.simulate.lanes import Lanes
 from lanewise.simulate.leaps import FOREVER, Leaper
 from lanewise.simulate.machine import Code, Machine
-from lanewise.simulate.relevance import BARRIER, SHARED
+from lanewise.simulate.relevance import BARRIER, CHECK, SHARED
 from lanewise.simulate.terms import Term, Value, varies
 from lanewise.simulate.trace import Branch, Ending, Event, Guard, Idle, Limit, LoopReport, Overrun, Touch
 
@@ -19,6 +19,8 @@ OPEN_TRIPS = 40  # After which a loop that inputs bound is skipped, or cut off, 
 DOUBTFUL_TRIPS = 2  # For a loop that each lane's own data bounds.
 # The steps that make it worth looking at a loop with a fixed bound, and losing the accesses of skipped trips.
 WORTH_REVIEW, WORTH_LOSING = 300, 150_000
+# After which a loop is left if it only has buffer accesses to sample, and makes nothing that we need.
+WORTH_SAMPLING = 3_000
 # The tests before these trips are told apart, so that a loop can be asked for none, one, two or a few dozen.
 NAMED_TRIPS = (0, 1, 2, 3, OPEN_TRIPS - 8, OPEN_TRIPS - 7)
 
@@ -52,6 +54,8 @@ class LoopRunner:
         changed = [variable for arm in unit.arms for variable in arm.writes if depths.get(variable, 0) <= arm.depth]
         self.carried = sorted({machine.slot(variable) for variable in changed})
         self.touches_shared = bool(unit.holds & SHARED)
+        self.results = sorted({machine.slot(v) for v in unit.writes if depths.get(v, 0) <= unit.depth})
+        self.only_sampled = not (unit.holds & (SHARED | CHECK) or self.results or unit.escapes)
         self.branches: dict[int, Branch] = {}
         self.idle = Idle()
 
@@ -68,7 +72,7 @@ class LoopRunner:
             and read in relevance.needed
             and relevance.depths.get(read, 0) <= unit.depth
         }
-        results = sorted({machine.slot(v) for v in unit.writes if relevance.depths.get(v, 0) <= unit.depth})
+        results = self.results
         inputs = sorted({*results, *map(machine.slot, outer)})
         slots, events = machine.slots, machine.events
         done: dict[tuple[Any, ...], tuple[list[Event], list[Touch], list[Value]]] = {}
@@ -190,8 +194,9 @@ class LoopRunner:
             elif most < FOREVER or trips >= MAX_PERIOD:
                 self._leap(progress, period, most, may_lose and most * steps_a_period > WORTH_LOSING * (not is_open))
         runs_wild = is_open and (len(progress.landings) > MAX_PERIOD * 2 or len(progress.states) > 8 * OPEN_TRIPS)
+        runs_wild |= self.only_sampled and machine.meter.steps - progress.began > WORTH_SAMPLING
         if progress.ending < Ending.CUT_OFF and (runs_wild or trips >= MAX_TRIPS):
-            self._cut_off(progress, Ending.CUT_OFF if is_open else Ending.TOO_LONG)
+            self._cut_off(progress, Ending.CUT_OFF if is_open or runs_wild else Ending.TOO_LONG)
 
     def _leap(self, progress: _Progress, period: int | None, most: int, may_lose: bool) -> None:
         machine, exact = self.machine, period is not None

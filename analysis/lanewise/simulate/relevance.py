@@ -15,7 +15,7 @@ from lanewise.ir.program import Program
 from lanewise.ir.types import Scalar, Scope
 from lanewise.ir.walk import shape_operands
 
-SHARED, BARRIER, GLOBAL, OPERATION, CHECK, BRANCH = (1 << bit for bit in range(6))
+SHARED, BARRIER, GLOBAL, OPERATION, CHECK, DIVISOR, BRANCH = (1 << bit for bit in range(7))
 MAX_ODD_TILE_FACTOR = 105
 
 
@@ -197,7 +197,7 @@ class Relevance:
 
     def _check(self, node: ir.Node, operand: ir.Expr, unit: Unit, reads: list[Any]) -> None:
         check = self._unit(node, unit, unit.depth)
-        check.holds = CHECK
+        check.holds = CHECK if isinstance(node, ir.Checked) else DIVISOR
         self._roots.append(check)
         self._expression(operand, check, check.reads)
         reads += check.reads

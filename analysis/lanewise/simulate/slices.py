@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lanewise.ir import nodes as ir
-from lanewise.simulate.relevance import CHECK, Relevance, Unit, operands_of
+from lanewise.simulate.relevance import Relevance, Unit, operands_of
 
 
 def behind(relevance: Relevance, node: ir.Node) -> list[ir.Node]:
@@ -43,7 +43,7 @@ def is_used(relevance: Relevance, node: ir.Node) -> bool:
     stack = [
         read
         for unit in relevance.order
-        if unit.holds != CHECK or isinstance(unit.node, ir.Checked)
+        if not isinstance(unit.node, ir.Binary)
         for read in (*unit.reads, *(unit.value_reads if isinstance(unit.node, ir.Access) else ()))
     ]
     holder = relevance.units[node].parent

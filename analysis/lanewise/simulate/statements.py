@@ -87,7 +87,7 @@ class Statements:
         length = len(type.fields) if isinstance(type, Record) else type.count if isinstance(type, Array | Vector) else 0
         if not length or length > MAX_TRACKED_ELEMENTS or not isinstance(index, int | Lanes):
             return algebra.unknown(
-                "an element written at a place that we cannot follow", path, whole, new, algebra.index
+                "an element written at a place that we cannot follow", path, whole, new, algebra.anyhow
             )
         parts = list(algebra.parts(whole, length))
         for number in [index] if isinstance(index, int) else sorted(set(spread(index, algebra.lanes).tolist())):

@@ -8,7 +8,8 @@ import numpy as np
 from lanewise.ir import nodes as ir
 from lanewise.ir.types import S64, Unknown
 from lanewise.simulate import tensors
-from lanewise.simulate.geometry import addressing_lanes, agrees, colliding_lanes, lies_within, run_bytes, scope_width
+from lanewise.simulate.agreement import agrees
+from lanewise.simulate.geometry import addressing_lanes, colliding_lanes, lies_within, run_bytes, scope_width
 from lanewise.simulate.lanes import Known, Lanes, spread
 from lanewise.simulate.machine import Machine
 from lanewise.simulate.terms import Table, Value, with_values
@@ -87,14 +88,15 @@ class Touches:
         assumed: bool,
         value: Value | None = None,
     ) -> Touch:
-        shared, collision, same_value = region.space is ir.Space.SHARED, None, False
+        shared, collision = region.space is ir.Space.SHARED, None
+        same_value: bool | None = False
         if shared and node.kind == "store" and (node.shape is None or isinstance(node.shape, ir.Rows)):
             pattern = address.pattern.at(0) if isinstance(address, Lanes) else 0
             collision = self._collisions[pattern, mask, node.shape, run_bytes(node)]
         if collision and node.shape is None and value is not None:
             starts = spread(address, self.program.lanes)
             same_value = bool(starts[collision[0]] == starts[collision[1]]) and agrees(
-                value, address, mask, self.program, self.machine.evaluate
+                value, address, mask, self.machine
             )
         cells, breach = (placement.cells, placement.breach) if placement else (None, None)
         key = (node, region, mask, address, stride, cells, breach, self.machine.maybe, assumed, collision, same_value)

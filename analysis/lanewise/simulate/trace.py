@@ -42,7 +42,7 @@ class Touch(Struct, eq=False):
     maybe: object = None  # The data-dependent condition under which the lanes may have been idle.
     assumed: bool = False  # The address follows arguments whose values we chose.
     collision: tuple[int, int] | None = None  # Two lanes of a plain store that write the same bytes.
-    same_value: bool = False  # Such lanes provably store one value.
+    same_value: bool | None = False  # Such lanes store one value. None: we cannot tell.
     fits: bool = True  # It stays within its region, as far as the region's size is known.
     terms: tuple[Term, ...] = ()  # How its address and stride follow from arguments.
 

@@ -1,0 +1,42 @@
+"""Whether lanes hold the same value, where the value itself is not known."""
+
+from typing import Any
+
+import numpy as np
+
+from lanewise.simulate.lanes import Known, Lanes, active, spread
+from lanewise.simulate.machine import Machine
+from lanewise.simulate.terms import Source, Term, Value
+
+
+def agrees(value: Value, key: Known, mask: Known, machine: Machine) -> bool | None:
+    """Of active lanes with equal keys. None: nothing shows that they differ, but it passes through what we lose."""
+    program = machine.program
+    present = active(mask, program.lanes)
+    _, firsts, groups = np.unique(spread(key, program.lanes)[present], return_index=True, return_inverse=True)
+    leaders = present[firsts][groups]
+    seen: set[Any] = set()
+    stack: list[Any] = [value]
+    differs = unsure = False
+    while stack:
+        item = stack.pop()
+        if isinstance(item, tuple):
+            stack += item
+        elif isinstance(item, Lanes):
+            unsure |= item is machine.algebra.anyhow
+            pattern = item.pattern.array
+            differs |= item is not machine.algebra.anyhow and bool((pattern[present] != pattern[leaders]).any())
+        elif isinstance(item, Term) and item.varies and item not in seen:
+            seen.add(item)
+            source = item.input
+            if not item.scattered:  # `(start + lane) / 4` is the same for four lanes, where `start` is round.
+                stack.append(machine.evaluate(item))
+            elif source is not None and source.source is Source.POOLED and source.operands[0] is source.node:
+                if (present // program.subgroup_size == leaders // program.subgroup_size).all():
+                    return True
+                # Subgroups that pool the same values, lane for lane, get the same result.
+                _, operands, lane = source.operands
+                return isinstance(lane, int | Lanes) and agrees(operands, lane, 1, machine)
+            else:
+                stack += item.operands if source is None else source.operands
+    return False if differs else None if unsure else True
