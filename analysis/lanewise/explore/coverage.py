@@ -6,7 +6,7 @@ from itertools import chain
 from msgspec import Struct
 
 from lanewise.explore.goals import Arm, Goal, hidden_by
-from lanewise.explore.laboratory import MAX_STEPS, Laboratory
+from lanewise.explore.laboratory import MAX_STEPS, WITNESS_STEPS, Laboratory
 from lanewise.ir import nodes as ir
 from lanewise.ir.program import Program
 from lanewise.ir.sites import Site
@@ -106,6 +106,7 @@ def covered(
     ):
         text = "We found no arguments that reach this barrier. Give some that do with `--set`."
         simulation.shortfalls = [Shortfall(node.site, text) for node in unreached if isinstance(node, ir.Barrier)]
+    lab.meter.limit = lab.meter.steps + WITNESS_STEPS
     return simulation
 
 

@@ -12,6 +12,7 @@ from lanewise.simulate.trace import TAKEN, Run
 from lanewise.simulate.world import World
 
 MAX_STEPS = 1_500_000
+WITNESS_STEPS = 750_000  # More, to find out what faults depend on.
 MAX_REPAIRS = 16  # Of a world, to meet assumptions.
 ROUND_SIZE = 1024
 
@@ -27,7 +28,7 @@ class Laboratory:
 
     @property
     def is_spent(self) -> bool:
-        return self.meter.steps > MAX_STEPS
+        return self.meter.steps > self.meter.limit
 
     @property
     def has_inputs(self) -> bool:

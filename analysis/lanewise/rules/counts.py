@@ -1,6 +1,6 @@
 """Whether an access goes too far only for a large count, and whether anything in the kernel bounds that count."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from lanewise.ir.nodes import Access, Checked, Loop, Node
 from lanewise.rules.grading import Contract, Data, LargeCount, Premise, Unsure
@@ -9,7 +9,7 @@ from lanewise.rules.witnesses import LARGER, inputs_tested, scaled
 from lanewise.simulate.geometry import runs
 from lanewise.simulate.slices import tests_behind, tests_behind_address
 from lanewise.simulate.terms import Input, Origin
-from lanewise.simulate.trace import Ending, Limit, Run
+from lanewise.simulate.trace import Ending, Limit, Run, Touch
 
 MAX_SUSPECTS = 8
 _UNSURE = Unsure("A test on values that we do not know may well rule that out.")
@@ -49,6 +49,17 @@ def spilling_over(
     return [contract] if (contract := _contract(kernel, node, run, suspects, excess)) else []
 
 
+def chosen_layout(kernel: Kernel, touches: Sequence[Touch], run: Run, shows: Callable[[Run], bool]) -> list[Premise]:
+    """For accesses that meet only because we chose too large a value for an argument in their addresses."""
+    lab = kernel.simulation.lab
+    assert lab is not None
+    inputs = {source for touch in touches if touch.assumed for term in touch.terms for source in term.inputs}
+    counts = [each for each in inputs if each.origin is Origin.ARGUMENT]
+    nodes = [touch.node for touch in touches]
+    found = lab.largest(run, counts, lambda other: shows(other) or not all(kernel.events_of(other, n) for n in nodes))
+    return [_at_most(counts, found)] if found and found[0] > 1 else []
+
+
 def _contract(
     kernel: Kernel,
     node: Node,
@@ -69,8 +80,10 @@ def _contract(
     found = lab.largest(run, counts, lambda other: excess(other) > 0)
     # A trace holds an index check only where it fails.
     is_spared = found is not None and (isinstance(node, Checked) or bool(kernel.events_of(found[1], node)))
-    if not (limit or is_spared):
-        return None
+    return _at_most(counts, found) if limit or is_spared else None
+
+
+def _at_most(counts: list[Input], found: tuple[int, Run] | None) -> Contract:
     names = " and ".join(f"`{name}`" for name in _names(counts)) or "the count in the data"
     bound = f"at most {found[0]:,}" if found and len(counts) == 1 else "small enough"
     return Contract(f"{names} {'are' if len(_names(counts)) > 1 else 'is'} {bound}")

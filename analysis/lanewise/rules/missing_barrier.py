@@ -58,7 +58,7 @@ from lanewise.memory.ordering import Race
 from lanewise.memory.scatter import BlindRace
 from lanewise.rules.barriers import barriers_between, parting
 from lanewise.rules.circumstances import fault
-from lanewise.rules.counts import spilling_over
+from lanewise.rules.counts import chosen_layout, spilling_over
 from lanewise.rules.grading import Avoidable, Harmless, graded, one_for_each_cause
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.witnesses import NEEDS_A_TRIP, data_between, of_events, witness
@@ -159,6 +159,7 @@ def _finding(kernel: Kernel, gap: list[Race], races: dict[object, list[Race]]) -
         related.append(Related(race.weak.node.site.span, f"this {reason}"))
     if earlier is later:
         premises += spilling_over(kernel, later, found.run, lambda run: find(run) is not None)
+    premises += chosen_layout(kernel, (race.earlier, race.later), found.run, lambda run: find(run) is not None)
     if _trusts_volatile(race):
         premises.append(Avoidable(f"`volatile` does not keep the lanes of a {program.dialect.subgroup_noun} in step."))
     # The write cannot overtake a read that it waits for, whatever the memory model says.
