@@ -70,8 +70,7 @@ class _Explorer:
         lab, waived = self._lab, frozenset[object]()
 
         def as_base(world: World) -> World:
-            lab.base = World(world.size, world.chosen)
-            lab.base.waived = waived
+            lab.base = world.as_base(waived)
             return lab.base
 
         world = lab.base

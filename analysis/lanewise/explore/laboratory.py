@@ -69,19 +69,25 @@ class Laboratory:
         values = {source: world.value_of(source) for source in (*world.chosen, *base.chosen)}
         return {source: value for source, value in values.items() if value != base.value_of(source)}
 
-    def attempt(self, steering: Mapping[Input, Known], scale: int = 1) -> Run | None:
-        """The base with these values, and its other sizes scaled. None: the run shows nothing, as it did not end."""
-        run = self.run(self.base.having({**self.base.chosen, **steering}, self.base.size * scale))
+    def attempt(self, steering: Mapping[Input, Known], scale: int = 1, *, trusted: bool = False) -> Run | None:
+        """The base with these values, and its other sizes scaled. None: the run shows nothing, as it did not end.
+
+        `trusted`: addresses may follow these values, as they do round ones.
+        """
+        world = self.base.having({**self.base.chosen, **steering}, self.base.size * scale)
+        run = self.run(world.as_base(self.base.waived) if trusted else world)
         return None if run.ruled_out or run.exhausted else run
 
-    def largest(self, run: Run, counts: Iterable[Input], fails: Callable[[Run], bool]) -> tuple[int, Run] | None:
+    def largest(
+        self, run: Run, counts: Iterable[Input], fails: Callable[[Run], bool], *, trusted: bool = False
+    ) -> tuple[int, Run] | None:
         """The greatest value of some counts that is below theirs in a run that fails, and at which it does not."""
         counts, steering = list(counts), self.steering(run)
         values = [value for each in counts if isinstance(value := run.world.value_of(each), int)]
         found, low, high = None, 0, max(values, default=0)
         while high - low > 1 and not self.is_spent:
             middle = (low + high) // 2
-            other = self.attempt(steering | dict.fromkeys(counts, middle))
+            other = self.attempt(steering | dict.fromkeys(counts, middle), trusted=trusted)
             if other is None or fails(other):
                 high = middle
             else:

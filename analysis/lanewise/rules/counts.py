@@ -56,7 +56,9 @@ def chosen_layout(kernel: Kernel, touches: Sequence[Touch], run: Run, shows: Cal
     inputs = {source for touch in touches if touch.assumed for term in touch.terms for source in term.inputs}
     counts = [each for each in inputs if each.origin is Origin.ARGUMENT]
     nodes = [touch.node for touch in touches]
-    found = lab.largest(run, counts, lambda other: shows(other) or not all(kernel.events_of(other, n) for n in nodes))
+    found = lab.largest(
+        run, counts, lambda other: shows(other) or not all(kernel.events_of(other, n) for n in nodes), trusted=True
+    )
     return [_at_most(counts, found)] if found and found[0] > 1 else []
 
 

@@ -66,6 +66,11 @@ class World(dict[Any, Any]):
     def having(self, chosen: Mapping[Input, Known], size: int | None = None) -> "World":
         return World(size or self.size, chosen, self.base, group=self.group)
 
+    def as_base(self, waived: frozenset[object]) -> "World":
+        world = World(self.size, self.chosen)
+        world.waived = waived
+        return world
+
     def seen_by(self, lane: int | None) -> "World":
         return World(self.size, self.chosen, self.base, group=self.group, lane=lane)
 
