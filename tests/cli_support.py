@@ -12,4 +12,4 @@ void main() {
 RACE = HEAD + BODY
 RACE_LINE = 8
 MENDED = RACE.replace("    data[i] = s", "    barrier();\n    data[i] = s")
-CONFLICT = MENDED.replace("s[64]", "s[128]").replace("s[i]", "s[2 * i]").replace("s[63 - i]", "s[126 - 2 * i]")
+CONFLICT = MENDED.replace("s[64]", "s[256]").replace("s[i]", "s[4 * i]").replace("s[63 - i]", "s[252 - 4 * i]")

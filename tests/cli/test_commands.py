@@ -23,14 +23,14 @@ def test_inspect_gives_costs(lanewise, write):
     accesses = json.loads(lanewise("inspect", "a.comp:7", "--output-format", "json").out)["accesses"]
     keys = ("path", "line", "space", "kind", "resolved", "wavefronts", "ideal_wavefronts", "sectors", "ideal_sectors")
     assert [[access[key] for key in keys] for access in accesses] == [
-        ["a.comp", 7, "shared", "store", True, 2, 1, None, None],
+        ["a.comp", 7, "shared", "store", True, 4, 1, None, None],
         ["a.comp", 7, "global", "load", True, None, None, 4, 4],
     ]
 
 
 def test_inspect_as_text_and_html(lanewise, write):
-    write("a.comp", CONFLICT.replace("s[2 * i]", "s[2 /* <script>x</script> */ * i]"))
-    assert "2 wavefronts" in lanewise("inspect", "a.comp:7:5").out
+    write("a.comp", CONFLICT.replace("s[4 * i]", "s[4 /* <script>x</script> */ * i]"))
+    assert "4 wavefronts" in lanewise("inspect", "a.comp:7:5").out
     assert "No memory access" in lanewise("inspect", "a.comp:1").out
     page = lanewise("inspect", "a.comp", "--output-format", "html").out
     assert "&lt;script&gt;x" in page

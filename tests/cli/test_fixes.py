@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from cli_support import BODY, HEAD, MENDED, RACE, RACE_LINE
+from cli_support import BODY, CONFLICT, HEAD, MENDED, RACE, RACE_LINE
 from lanewise_server.cli.rewriting import Rewriter
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs modes and links")
@@ -119,3 +119,30 @@ def test_a_failed_write_leaves_every_file_as_it_was(check, write, tmp_path, monk
     monkeypatch.setattr(os, "fsync", fsync)
     assert "No space left" in check("--fix").err
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a.comp": RACE, "b.comp": RACE}
+
+
+PAIRS = (
+    HEAD
+    + """\
+shared float s[128];
+void main() {
+    uint i = gl_LocalInvocationIndex;
+    s[2 * i] = data[i];
+    barrier();
+    data[i] = s[126 - 2 * i];
+}
+"""
+)
+
+
+@pytest.mark.parametrize(
+    ("source", "settings", "rewritten"),
+    [(PAIRS, "", False), (CONFLICT, "", True), (CONFLICT, 'severity.bank-conflict = "hint"', False)],
+)
+def test_every_index_is_not_rewritten_unasked_for_a_hint(lanewise, write, source, settings, rewritten):
+    path = write("a.comp", source)
+    write("lanewise.toml", settings)
+    lanewise("check", "--fix", "a.comp")
+    assert (path.read_text() != source) is rewritten
+    lanewise("check", "--fix", "--unsafe-fixes", "a.comp")
+    assert path.read_text() != source

@@ -16,7 +16,7 @@ def test_a_column_conflicts_and_a_row_or_a_broadcast_does_not():
             barrier();
             data[tid] = s[tid] + s[7] + s[tid / 8] + s[tid * 33];
             data[tid] = s[tid * 32]; // warning bank-conflict: 32 times the ideal 1: lanes 0-31 want
-            data[tid] = s[tid * 2]; // warning bank-conflict: lanes 0, 16
+            data[tid] = s[tid * 2 + 8]; // hint bank-conflict: lanes 0, 16
         }""")  # fmt: skip
 
 
@@ -58,7 +58,7 @@ def test_sectors_that_are_filled_are_coalesced_however_they_are_split():
     costs(32, """
         void main() {
             float sum = data[tid / 8 * 4096 + tid % 8] + data[31 - tid] + data[tid + 1] + data[tid / 16 * 4096];
-            sum += data[tid * 2]; // warning uncoalesced-access: 8 sectors, 2 times the ideal 4
+            sum += data[tid * 2]; // hint uncoalesced-access: 8 sectors, 2 times the ideal 4
             sum += data[tid * p.n]; // warning uncoalesced-access: taking `p.n` as large and aligned
             sum += data[tid % 8 * p.n + tid / 8 * p.k]; // hint uncoalesced-access: `p.k`, `p.n`
             data[p.k * 32 + tid] = sum + data[ids[tid]];
@@ -75,3 +75,90 @@ def test_only_the_first_generation_minds_the_order(target, mark):
             float value = data[tid ^ 1]; {mark}
             data[tid / 16 * 1024 + tid % 16] = value;
         }}""", target)  # fmt: skip
+
+
+def test_twice_the_ideal_is_a_warning_only_in_a_loop_or_for_a_matrix():
+    costs(32, """
+        shared float a[256], b[256], c[256], d[256];
+        shared float16_t tile[256];
+        void main() {
+            a[tid * 2] = 0.0; // hint bank-conflict: 2 times
+            b[tid * 4] = 0.0; // warning bank-conflict: 4 times
+            for (uint i = 0; i < p.n; ++i) c[tid * 2] = data[i]; // warning bank-conflict: 2 times
+            do { d[tid * 2] = 0.0; } while (false); // hint bank-conflict: 2 times
+            TILE(16, 16) m = TILE(16, 16)(0.0);
+            coopMatStore(m, tile, 0, 16, ROWS); // warning bank-conflict: 2 times
+        }""")  # fmt: skip
+
+
+def test_one_array_and_pattern_give_one_finding_at_the_gravest_place():
+    analysis = costs(32, """
+        shared float s[1024], t[64];
+        void main() {
+            s[tid * 2] = 0.0;
+            barrier();
+            for (uint i = 0; i < p.n; ++i) data[tid] += s[tid * 2]; // warning bank-conflict: `s`
+            barrier();
+            s[tid * 32] = 0.0; // warning bank-conflict: 32 times
+            t[tid * 2] = 0.0; // hint bank-conflict: `t`
+        }""")  # fmt: skip
+    first = analysis.findings[0]
+    assert [each.span.text for each in first.related] == [span.text for span in first.echoes] == ["s[tid * 2]"]
+    assert first.echoes[0].line == first.span.line - 2
+
+
+def test_a_gemm_reads_its_thread_tiles_merged():
+    gemm = """
+        shared float a[128 * 8], b[8 * 128];
+        void main() {
+            for (uint i = tid; i < 1024; i += 256) { a[i] = data[i]; b[i] = data[1024 + i]; }
+            barrier();
+            const uint row = tid / 16 * 8, column = tid % 16 * COLUMNS;
+            float sum = 0.0;
+            for (uint k = 0; k < 8; ++k)
+                for (uint i = 0; i < 8; ++i)
+                    for (uint j = 0; j < COLUMNS; ++j)
+                        sum += a[(row + i) * 8 + k] * b[k * 128 + column + j];MARK
+            data[tid] = sum;
+        }"""
+    costs(256, gemm.replace("COLUMNS", "4").replace("MARK", ""))
+    mark = " // warning bank-conflict: merged with its neighbours into 16 bytes a lane, takes 8 wavefronts, 2 times"
+    costs(256, gemm.replace("COLUMNS", "8").replace("MARK", mark))
+
+
+def test_global_neighbours_are_costed_by_the_sectors_that_they_fill_together():
+    costs(32, """
+        void main() {
+            data[2 * tid] = 1.0;
+            data[2 * tid + 1] = 2.0;
+            for (uint i = 0; i < 8; ++i) if (tid * 8 + i < p.n) data[1024 + tid * 8 + i] = 0.0;
+            for (uint i = 0; i < 4; ++i) data[2048 + (tid / 4 + i / 2 * 8) * p.k + tid % 4 * 2 + i % 2] = 0.0;
+            for (uint i = 0; i < 2; ++i) ids[tid * 16 + i] = 0; // warning uncoalesced-access: with 1 neighbour,
+            for (uint i = 0; i < 64; ++i) ids[4096 + tid * 64 + i] = 0; // warning uncoalesced-access: 8 times
+        }""")  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        "barrier(); data[2 * tid + 1] = 2.0;",
+        "else data[2 * tid + 1] = 2.0;",
+        "ids[tid] = uint(data[2 * tid + 1]);",
+        "data[2 * tid] = 2.0;",
+        "data[2 * tid + 65] = 2.0;",
+    ],
+)
+def test_what_does_not_fill_the_same_sectors_at_the_same_time_is_no_neighbour(second):
+    costs(32, f"""
+        void main() {{
+            if (p.flag > 0) data[2 * tid] = 1.0; // hint uncoalesced-access: 8 sectors, 2 times the ideal 4
+            {second}
+        }}""")  # fmt: skip
+
+
+def test_a_device_with_no_cache_has_no_neighbours():
+    costs(32, """
+        void main() {
+            data[4 * tid] = 1.0; // warning uncoalesced-access
+            data[4 * tid + 1] = data[4 * tid + 2] = data[4 * tid + 3] = 2.0;
+        }""", "nvidia-cc1.3")  # fmt: skip

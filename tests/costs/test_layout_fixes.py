@@ -34,19 +34,55 @@ def changes(fix):
 
 def test_two_dimensions_are_padded_or_swizzled():
     (pad, _), (swizzle, _) = fixes(transpose("shared float tile[32][32];", "row][tid", "tid][row"))
-    assert (pad.title, pad.safe) == ("Pad rows of `tile` to 33: 32 to 1 wavefronts, +128 bytes", True)
-    assert changes(pad) == [("32", "33")]
-    assert swizzle.title == "Swizzle `tile` in 4-byte pieces: 32 to 1 wavefronts, +0 bytes"
+    assert (pad.title, pad.safe) == ("Pad rows of `tile` to 36: 32 to 4 wavefronts for 4 elements, +512 bytes", True)
+    assert changes(pad) == [("32", "36")]
+    assert swizzle.title == "Swizzle `tile` in 4-byte pieces: 32 to 4 wavefronts for 4 elements, +0 bytes"
     assert changes(swizzle) == [("row", "row ^ (tid & 31)"), ("tid", "tid ^ (row & 31)")]
+
+
+def test_a_column_that_cannot_merge_is_padded_by_one():
+    (pad, _), _ = fixes(
+        transpose("shared float tile[32][32];", "row][tid", "tid][row").replace("< 32; ++row) data", "< 1; ++row) data")
+    )
+    assert pad.title == "Pad rows of `tile` to 33: 32 to 1 wavefronts, +128 bytes"
+
+
+def test_no_layout_is_offered_that_costs_more_by_unmerging_other_accesses():
+    source = glsl(32, """
+        shared float tile[32][32];
+        void main() {
+            for (uint row = 0; row < 32; ++row) tile[row][tid] = data[row * 32 + tid];
+            barrier();
+            float sum = tile[tid][0];
+            for (uint row = 0; row < ROWS_READ; ++row)
+                for (uint i = 0; i < 32; ++i) sum += tile[row][i];
+            data[tid] = sum;
+        }""")  # fmt: skip
+    # One column saves 31 wavefronts. Each row that is no longer merged loses 16.
+    assert [fix.title.split()[0] for fix, _ in fixes(source.replace("ROWS_READ", "1"))] == ["Pad", "Swizzle"]
+    assert fixes(source.replace("ROWS_READ", "32")) == []
+
+
+def test_a_padding_whose_division_hides_the_neighbours_is_not_taken_for_merged():
+    [(pad, text), *_] = fixes(glsl(32, """
+        shared float line[256];
+        void main() {
+            for (uint i = tid; i < 256; i += 32) line[i] = data[i];
+            barrier();
+            float sum = 0.0;
+            for (uint i = 0; i < 8; ++i) sum += line[tid * 8 + i];
+            data[tid] = sum;
+        }"""))  # fmt: skip
+    assert "8 to 4 wavefronts for 4 elements" in pad.title and "/ 32 * 4" not in text
 
 
 @pytest.mark.parametrize(
     ("definitions", "expected"),
     [
-        ("const uint PITCH = 32u;", ("32u", "33u")),
-        ("#define PITCH 32 // floats\n", ("32", "33")),
-        ("const uint N = 32;\n#define PITCH N\n", ("N", "(N + 1)")),
-        ("const uint PAD = 0;\n#define PITCH (32 + PAD)\n", ("0", "1")),
+        ("const uint PITCH = 32u;", ("32u", "36u")),
+        ("#define PITCH 32 // floats\n", ("32", "36")),
+        ("const uint N = 32;\n#define PITCH N\n", ("N", "(N + 4)")),
+        ("const uint PAD = 0;\n#define PITCH (32 + PAD)\n", ("0", "4")),
     ],
 )
 def test_the_constant_that_sets_the_pitch_is_edited(definitions, expected):
@@ -58,14 +94,14 @@ def test_the_constant_that_sets_the_pitch_is_edited(definitions, expected):
 def test_a_constant_that_also_reaches_the_data_is_left_alone():
     source = transpose("const uint N = 32; shared float tile[32 * N];", "row * N + tid", "tid * N + row", " / float(N)")
     (_, text), _ = fixes(source)
-    assert "N = 32; shared float tile[32 * (N + 1)]" in text
-    assert "tile[tid * (N + 1) + row] / float(N)" in text
+    assert "N = 32; shared float tile[32 * (N + 4)]" in text
+    assert "tile[tid * (N + 4) + row] / float(N)" in text
 
 
 def test_a_helper_is_edited_once():
     helper = "shared float tile[1024]; uint at(uint r, uint c) { return r * 32 + c; }"
     (pad, _), (swizzle, _) = fixes(transpose(helper, "at(row, tid)", "at(tid, row)"))
-    assert changes(pad) == [("1024", "1056"), ("32", "33")]
+    assert changes(pad) == [("1024", "1152"), ("32", "36")]
     assert changes(swizzle) == [("c", "(c ^ (r & 31))")]
 
 
@@ -106,7 +142,7 @@ def test_padding_keeps_within_the_limit():
 def test_a_constant_that_unsimulated_code_uses_is_only_edited_unsafely_and_last():
     declarations = "#define PITCH 32\nshared float tile[32][PITCH];\n#ifdef OTHER\nconst uint STEP = PITCH;\n#endif\n"
     (pad, _), _ = fixes(transpose(declarations, "row][tid", "tid][row"))
-    assert (changes(pad), pad.safe) == ([("PITCH", "PITCH + 1")], True)
+    assert (changes(pad), pad.safe) == ([("PITCH", "PITCH + 4")], True)
 
 
 LDMATRIX = """

@@ -61,11 +61,11 @@ def test_padding_may_not_outgrow_a_device_that_takes_the_kernel_now():
 
 
 def test_a_padded_pitch_is_changed_in_its_one_definition_and_not_called_unpadded():
-    source = "layout(constant_id = 0) const uint BN = 32; const uint PITCH = BN + 4;" + FLAT
+    source = "layout(constant_id = 0) const uint BN = 32; const uint PITCH = BN + 8;" + FLAT
     assert "Pad" not in analyse(glsl(32, source))[1].findings[0].message
     fix = next(each for each in offered(source) if "Swizzle" not in each.title)
-    assert fix.title.startswith("Change the pitch of `tile` from 36 to 37")
-    assert [(edit.span.text, edit.text) for edit in fix.edits] == [("BN + 4", "BN + 5")]
+    assert fix.title.startswith("Change the pitch of `tile` from 40 to 44")
+    assert [(edit.span.text, edit.text) for edit in fix.edits] == [("BN + 8", "BN + 12")]
 
 
 HEADER = "#define PITCH 32\nuint slot(uint r, uint c) { return r * PITCH + c; }\n"

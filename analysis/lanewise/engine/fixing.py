@@ -8,7 +8,9 @@ from lanewise.config.resolver import Resolution
 from lanewise.engine.core import Engine
 from lanewise.engine.surroundings import Surroundings
 from lanewise.engine.verification import verify
-from lanewise.findings import Fix
+from lanewise.findings import Finding, Fix
+from lanewise.rules.costly import is_out_of_proportion
+from lanewise.rules.registry import COST_RULES
 from lanewise.source.files import FileStore
 from lanewise.source.spans import Edit, SourceFile, apply_edits
 
@@ -42,14 +44,17 @@ def fix_all(
         for severity in sorted({each.severity for each in findings}, reverse=True):
             chosen = [each for each in findings if each.severity is severity]
             verified = verify(engine, analysis, chosen, surroundings, cancelled=cancelled)
-            best = [fix for fixes in verified.fixes.values() for fix in [*filter(is_allowed, fixes)][:1]]
+            allowed = ([fix for fix in fixes if is_allowed(fix, each)] for each, fixes in verified.fixes.items())
+            best = [fixes[0] for fixes in allowed if fixes]
             if best:
                 together = (fix for fix in best if verified.together[fix] == verified.together[best[0]])
                 return list({fix.edits: fix for fix in together}.values())
         return []
 
-    def is_allowed(fix: Fix) -> bool:
-        return (fix.safe or unsafe) and all(may_edit(edit.span.file.path) for edit in fix.edits)
+    def is_allowed(fix: Fix, finding: Finding) -> bool:
+        # The settings may have lowered a cost to a hint, which its rule cannot know.
+        is_too_much = finding.rule in COST_RULES and is_out_of_proportion(fix, finding.severity)
+        return (unsafe or (fix.safe and not is_too_much)) and all(may_edit(edit.span.file.path) for edit in fix.edits)
 
     while len(fixed.rounds) < MAX_ROUNDS and (fixes := next_round()):
         fixed.rounds.append(fixes)

@@ -7,18 +7,32 @@ import numpy as np
 from msgspec import Struct
 
 from lanewise.hardware import banks, coalescing
+from lanewise.hardware.banks import Phase
 from lanewise.hardware.requests import Bools, Ints, Requests
 from lanewise.hardware.targets import Banks, Coalescing, Layouts, Target, default_target
 from lanewise.hardware.tiles import MATRIX_ROWS, ROW_BYTES, tile_requests
 from lanewise.ir.nodes import Rows, Space, TensorTile, Tile
 from lanewise.ir.program import Program
 from lanewise.ir.types import Matrix
-from lanewise.simulate.lanes import Known, Lanes, spread
+from lanewise.simulate.lanes import Known, Lanes
 from lanewise.simulate.trace import Touch
 
 WIDEST = 16  # Bytes that one lane can move in one instruction.
 GLOBAL_PERIOD = 256  # No line or segment is longer.
 MAX_BYTES = 1024  # A lane that moves more runs a loop, not an access.
+
+
+class Merge(Struct, frozen=True):
+    """What a lane moves when an access is taken together with its neighbours."""
+
+    width: int  # In shared memory: of the one aligned instruction. In global memory: of each piece.
+    count: int  # How many accesses that serves.
+    pieces: tuple[int, ...] = (0,)  # Where each starts.
+    places: tuple[int, ...] = ()  # In global memory: where the access itself may start, among the pieces.
+
+    @property
+    def bytes(self) -> int:
+        return self.width * len(self.pieces)
 
 
 class Cost(Struct, frozen=True):
@@ -28,6 +42,20 @@ class Cost(Struct, frozen=True):
     ideal: int
     subgroup: int
     lanes: int  # How many of its lanes take part.
+    merge: Merge | None = None  # The figures are of these accesses together.
+
+    @property
+    def count(self) -> int:
+        return self.merge.count if self.merge else 1
+
+    @property
+    def share(self) -> float:
+        """What falls to one access."""
+        return self.actual / self.count
+
+    @property
+    def ratio(self) -> float:
+        return self.actual / self.ideal
 
     @property
     def excessive(self) -> bool:
@@ -36,7 +64,7 @@ class Cost(Struct, frozen=True):
     @property
     def times(self) -> str:
         """The multiple of the ideal: "8", "2.5"."""
-        return f"{round(self.actual / self.ideal, 1):g}"
+        return f"{round(self.ratio, 1):g}"
 
 
 class Execution(Struct, frozen=True):
@@ -49,9 +77,11 @@ class Execution(Struct, frozen=True):
     row_matrices: int  # Of an `ldmatrix`, or 0.
     matrix: Matrix | None
     column_major: bool
-    address: bytes
-    mask: bytes
-    stride: bytes
+    address: bytes | int  # From `start`.
+    start: int
+    mask: bytes | int
+    stride: bytes | int
+    merge: Merge | None
 
 
 class CostModel(Struct, frozen=True, cache_hash=True):
@@ -68,30 +98,30 @@ class CostModel(Struct, frozen=True, cache_hash=True):
         device = target or default_target()
         return CostModel(device.banks, device.coalescing, device.layouts, program.lanes, program.subgroup_size)
 
-    def worst(self, touches: Iterable[Touch]) -> tuple[Touch, Cost] | None:
-        """The dearest execution. One that data may prevent counts only if there is no other."""
+    def worst(self, touches: Iterable[Touch], merge: Merge | None = None) -> tuple[Touch, Cost] | None:
+        """The dearest execution of one access."""
         distinct: dict[object, Touch] = {}
         for touch in touches:
-            address = touch.address
+            address, period = touch.address, _period(touch)
             pattern, low = (address.pattern, address.low) if isinstance(address, Lanes) else (None, address)
-            key = touch.node, pattern, low % _period(touch), touch.mask, touch.stride, touch.maybe is None
-            distinct.setdefault(key, touch)
-        costed = [(touch, cost) for touch in distinct.values() if (cost := self.cost(touch))]
+            start = _start(touch, low, merge) if merge else low
+            distinct.setdefault((pattern, period, start % period, touch.mask, touch.stride, touch.maybe is None), touch)
+        costed = [(touch, cost) for touch in distinct.values() if (cost := self.cost(touch, merge))]
+        # An execution that data may prevent counts only if there is no other.
         return max(costed, key=lambda each: (each[0].maybe is None, each[1].actual, -each[1].ideal), default=None)
 
-    def cost(self, touch: Touch) -> Cost | None:
-        if touch.node.any_lane:
-            return None
+    def cost(self, touch: Touch, merge: Merge | None = None) -> Cost | None:
         """Of the subgroup that pays most. None where no model applies."""
-        execution = self._execution(touch, _period(touch))
+        execution = None if touch.node.any_lane else self._execution(touch, merge, _period(touch))
         return None if execution is None else _cost(self, execution)
 
     def requests(self, touch: Touch, cost: Cost) -> Requests:
-        """The instructions behind a cost, with their true offsets."""
-        execution = self._execution(touch, None)
-        assert execution is not None
-        _, requests = next(each for each in _by_subgroup(self, execution) if each[0] == cost.subgroup)
-        return requests
+        """The instructions behind a cost, with their true offsets. A merge's pieces follow each other in one row."""
+        return _requests(self, self._execution(touch, cost.merge, None), cost.subgroup)
+
+    def phases(self, touch: Touch, cost: Cost) -> list[Phase]:
+        """How shared memory serves those instructions."""
+        return _phases(self, self._execution(touch, cost.merge, None), cost.subgroup)
 
     def estimated(self, touch: Touch) -> bool:
         """Whether the cost rests on anything that was neither measured nor documented."""
@@ -103,14 +133,16 @@ class CostModel(Struct, frozen=True, cache_hash=True):
             return not shared or shape.matrix.family != "wmma"
         return self.subgroup_size != 32 and figures.basis == "measured"
 
-    def _execution(self, touch: Touch, period: int | None) -> Execution | None:
+    def _execution(self, touch: Touch, merge: Merge | None, period: int | None) -> Execution | None:
         node, space = touch.node, touch.region.space
         shape = node.shape
-        width = ROW_BYTES if isinstance(shape, Rows) else node.type.size
+        width = merge.width if merge else ROW_BYTES if isinstance(shape, Rows) else node.type.size
         figures = {Space.SHARED: self.banks, Space.GLOBAL: self.coalescing}.get(space)
         if figures is None or isinstance(shape, TensorTile) or not 0 < width <= MAX_BYTES:
             return None
-        low = touch.address.low if isinstance(touch.address, Lanes) else touch.address
+        address = touch.address
+        pattern, low = (address.pattern.at(0), address.low) if isinstance(address, Lanes) else (0, address)
+        start = _start(touch, low, merge) if merge else low
         return Execution(
             shared=space is Space.SHARED,
             plain_load=node.kind == "load" and shape is None,
@@ -119,10 +151,20 @@ class CostModel(Struct, frozen=True, cache_hash=True):
             row_matrices=shape.matrices if isinstance(shape, Rows) else 0,
             matrix=shape.matrix if isinstance(shape, Tile) else None,
             column_major=isinstance(shape, Tile) and shape.column_major,
-            address=(spread(touch.address, self.lanes) - (low - low % period if period else 0)).tobytes(),
+            address=_packed(pattern),
+            start=start % period if period else start,
             mask=_packed(touch.mask),
             stride=_packed(touch.stride),
+            merge=merge,
         )
+
+
+def _start(touch: Touch, low: int, merge: Merge) -> int:
+    """Where the merged access starts, for the lane whose own address is `low`."""
+    if touch.region.space is Space.SHARED:
+        return low - low % merge.width
+    # The trace does not tell which trip this is. Buffers are taken to be aligned.
+    return min((low - place for place in merge.places), key=lambda start: start % GLOBAL_PERIOD)
 
 
 def _period(touch: Touch) -> int:
@@ -130,8 +172,8 @@ def _period(touch: Touch) -> int:
     return WIDEST if touch.region.space is Space.SHARED else GLOBAL_PERIOD
 
 
-def _packed(value: Known) -> bytes:
-    return (value.array if isinstance(value, Lanes) else np.int64(value)).tobytes()
+def _packed(value: Known) -> bytes | int:
+    return value.array.tobytes() if isinstance(value, Lanes) else value
 
 
 @lru_cache(512)
@@ -144,7 +186,19 @@ def _cost(model: CostModel, execution: Execution) -> Cost | None:
     active = _active(model, execution)
     actual, ideal = (each.reshape(len(active), -1).sum(axis=1) for each in _price(model, execution, requests))
     worst = int(np.lexsort((ideal, -actual))[0])
-    return Cost(int(actual[worst]), int(ideal[worst]), worst, int(active[worst].sum())) if ideal[worst] else None
+    lanes = int(active[worst].sum())
+    return Cost(int(actual[worst]), int(ideal[worst]), worst, lanes, execution.merge) if ideal[worst] else None
+
+
+def _requests(model: CostModel, execution: Execution | None, subgroup: int) -> Requests:
+    assert execution is not None
+    return next(requests for each, requests in _by_subgroup(model, execution) if each == subgroup)
+
+
+@lru_cache(64)
+def _phases(model: CostModel, execution: Execution | None, subgroup: int) -> list[Phase]:
+    assert model.banks
+    return banks.phases(model.banks, _requests(model, execution, subgroup))
 
 
 def _tile_cost(model: CostModel, execution: Execution) -> Cost | None:
@@ -171,7 +225,7 @@ def _by_subgroup(model: CostModel, execution: Execution) -> Iterable[tuple[int, 
             pieces = len(requests.offsets) // len(active)
             yield from ((each, requests.rows(each * pieces, (each + 1) * pieces)) for each in range(len(active)))
         return
-    offsets, strides = (_subgroups(model, packed) for packed in (execution.address, execution.stride))
+    offsets, strides = _subgroups(model, execution.address) + execution.start, _subgroups(model, execution.stride)
     seen = set()
     for subgroup in np.flatnonzero(active.any(axis=1)).tolist():
         lane = active[subgroup].argmax()
@@ -199,9 +253,13 @@ def _matrix_requests(model: CostModel, execution: Execution, offset: int, stride
 
 def _lane_requests(model: CostModel, execution: Execution) -> Requests | None:
     """Subgroup by subgroup. None for an access that is misaligned, which is a fault and has no cost."""
-    offsets, active, width = _subgroups(model, execution.address), _active(model, execution), execution.width
+    offsets = _subgroups(model, execution.address) + execution.start
+    active, width = _active(model, execution), execution.width
     if not execution.shared:
-        return Requests(offsets, active, width)
+        starts = execution.merge.pieces if execution.merge else (0,)
+        if len(starts) == 1:
+            return Requests(offsets, active, width)
+        return Requests(np.hstack([offsets + each for each in starts]), np.tile(active, len(starts)), width)
     bits = int(np.bitwise_or.reduce(offsets[active])) | WIDEST
     alignment = bits & -bits
     if width <= alignment:
@@ -221,8 +279,8 @@ def _active(model: CostModel, execution: Execution) -> Bools:
     return active
 
 
-def _subgroups(model: CostModel, packed: bytes) -> Ints:
+def _subgroups(model: CostModel, packed: bytes | int) -> Ints:
     """One row for each subgroup. The lanes that the last one lacks hold 0."""
     values = np.zeros(-(-model.lanes // model.subgroup_size) * model.subgroup_size, np.int64)
-    values[: model.lanes] = np.frombuffer(packed, np.int64)
+    values[: model.lanes] = np.frombuffer(packed, np.int64) if isinstance(packed, bytes) else packed
     return values.reshape(-1, model.subgroup_size)

@@ -36,12 +36,16 @@ The fixes try paddings and XOR swizzles against every access to the array. One i
 every read still sees the same write and nothing but shared addresses has changed.
 
 ## Limits
-The cost is of the access as written: the compiler may merge neighbouring accesses into a wide one. The cost of a matrix
-load or store is measured for `wmma` and an estimate elsewhere. That of `cp.async` is a lower bound. Not reported: four
-lanes or fewer, and a matrix for which no legal stride is better. Under a condition that depends on data it is a hint.
+It is a warning from four times the ideal, or from twice in a loop or for a matrix. Otherwise, and under a condition
+that depends on data, it is a hint. Accesses to one array with one pattern give one finding.
+
+Neighbouring accesses are costed as the one wide access that a compiler can make of them, with loops of a constant
+length unrolled. A compiler may do less. The cost of a matrix load or store is measured for `wmma` and an estimate
+elsewhere. That of `cp.async` is a lower bound. Not reported: four lanes or fewer, and a matrix for which no legal
+stride is better.
 
 ## Source
-Nsight Compute Profiling Guide, and measurements on an H200.
+Nsight Compute Profiling Guide, measurements on an H200 and an H100, and the machine code of NVIDIA's compilers.
 """
 
 from collections import Counter
@@ -52,12 +56,11 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from lanewise.findings import Finding, Proposal
-from lanewise.hardware import banks
 from lanewise.hardware.wording import is_progression, number_ranges
 from lanewise.ir.nodes import Rows, Space, Tile
 from lanewise.ir.types import Array
 from lanewise.memory.costs import WIDEST, Cost, CostModel
-from lanewise.rules.costly import caveats, costly_sites, severity
+from lanewise.rules.costly import Costly, caveats, costly_sites, findings, prices
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.rows import is_padded
 from lanewise.rules.wording import element_of
@@ -69,49 +72,43 @@ BANK_ROW_BYTES = 128
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
-    model = CostModel.of(kernel.program, kernel.target)
-    for touch, cost in costly_sites(kernel, model, Space.SHARED):
-        node = touch.node
-        why = (
-            _stride(model, touch, node.shape, cost)
-            if isinstance(node.shape, Tile)
-            else _lanes(kernel, model, touch, cost)
-        )
-        if why is None:
-            continue
-        figure = f"{'at least ' if node.asynchronous else ''}{cost.actual} wavefronts"
-        message = (
-            f"This {'copy' if node.asynchronous else node.kind} takes {figure}, "
-            f"{cost.times} times the ideal {cost.ideal}{caveats(model, touch)}: {why}."
-        )
-        yield Finding(
-            "bank-conflict", severity(touch), message, node.site.span, propose=partial(_propose, kernel, touch)
-        )
+    sites = costly_sites(kernel, Space.SHARED)
+    return findings("bank-conflict", prices(kernel).model, sites, partial(_message, kernel), partial(_propose, kernel))
 
 
-def _propose(kernel: Kernel, touch: Touch) -> Iterable[Proposal]:
+def _message(kernel: Kernel, site: Costly) -> str | None:
+    model, touch, cost, node = prices(kernel).model, site.touch, site.cost, site.touch.node
+    why = _stride(model, touch, node.shape, cost) if isinstance(node.shape, Tile) else _lanes(kernel, touch, cost)
+    merged = f", merged with its neighbours into {cost.merge.width} bytes a lane," if cost.merge else ""
+    return why and (
+        f"This {'copy' if node.asynchronous else node.kind}{merged} takes {'at least ' if node.asynchronous else ''}"
+        f"{cost.actual} wavefronts, {cost.times} times the ideal {cost.ideal}{caveats(model, touch)}: {why}."
+    )
+
+
+def _propose(kernel: Kernel, site: Costly) -> Iterable[Proposal]:
     from lanewise.rules.relayout.proposals import propose
 
-    return propose(kernel, touch)
+    return propose(kernel, site)
 
 
-def _lanes(kernel: Kernel, model: CostModel, touch: Touch, cost: Cost) -> str:
-    assert model.banks
-    phase = max(banks.phases(model.banks, model.requests(touch, cost)), key=lambda phase: phase.wavefronts)
+def _lanes(kernel: Kernel, touch: Touch, cost: Cost) -> str:
+    phase = max(prices(kernel).model.phases(touch, cost), key=lambda phase: phase.wavefronts)
     lanes = number_ranges(phase.colliding)
     offsets = sorted(phase.offsets[lane] for lane in phase.colliding)
     apart = f", {offsets[1] - offsets[0]:,} bytes apart" if is_progression(offsets) else ""
     what = "give rows that start in" if isinstance(touch.node.shape, Rows) else "want different words of"
-    advice = _advice(kernel, touch, sorted(set(phase.offsets.values())))
+    width = cost.merge.width if cost.merge else run_bytes(touch.node)
+    advice = _advice(kernel, touch, width, sorted(set(phase.offsets.values())))
     return f"lanes {lanes} {what} bank {phase.bank} of `{touch.region.name}`{apart}. {advice}"
 
 
-def _advice(kernel: Kernel, touch: Touch, offsets: list[int]) -> str:
+def _advice(kernel: Kernel, touch: Touch, width: int, offsets: list[int]) -> str:
     """`offsets` are those of all the lanes that are served together."""
     region, array = touch.region, touch.region.type
-    if touch.node.shape is None and touch.node.type.size < element_of(region).size:
+    if touch.node.shape is None and width < element_of(region).size:
         return "Move whole elements, or give each part an array of its own"
-    gaps = Counter(high - low for low, high in pairwise(offsets) if high - low > run_bytes(touch.node))
+    gaps = Counter(high - low for low, high in pairwise(offsets) if high - low > width)
     pitches = [gap for gap, _ in gaps.most_common(1)]
     while isinstance(array, Array) and isinstance(array.element, Array):
         pitches, array = [array.stride, *pitches[-1:]], array.element
@@ -124,12 +121,10 @@ def _stride(model: CostModel, touch: Touch, tile: Tile, cost: Cost) -> str | Non
     """None if no legal stride is better."""
     stride = int(spread(touch.stride, model.lanes)[active(touch.mask, model.lanes)[0]])
     step = max(WIDEST, tile.unit // 8, tile.stride_alignment.bytes if tile.stride_alignment else 0)
-    options = [
-        (other.actual, padded)
-        for padded in range(stride + step, stride + BANK_ROW_BYTES + 1, step)
-        if (other := model.cost(replace(touch, stride=padded)))
-    ]
-    best, padded = min(options, default=(cost.actual, stride))
+    best, padded = cost.actual, stride
+    for longer in range(stride + step, stride + BANK_ROW_BYTES + 1, step):
+        if best > cost.ideal and (other := model.cost(replace(touch, stride=longer))) and other.actual < best:
+            best, padded = other.actual, longer
     if best >= cost.actual:
         return None
     return (

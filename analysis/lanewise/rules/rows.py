@@ -6,15 +6,19 @@ from lanewise.rules.kernel import Kernel
 
 def is_padded(kernel: Kernel, region: Region, pitch: int) -> bool:
     """Whether rows this many bytes apart are mostly used, and all end in bytes that nothing touches."""
-    touched, used = kernel.once(_touched, region), 0
-    for start in range(0, len(touched), pitch):
-        used = max(used, len(touched[start : start + pitch].rstrip("0")))
-    return pitch // 2 < used < pitch
+    touched = kernel.once(_touched, region)
+    # Lays the rows over one another, halving their number each time.
+    while (rows := -(-touched.bit_length() // pitch)) > 1:
+        half = (rows + 1) // 2 * pitch
+        touched = touched >> half | touched & (1 << half) - 1
+    return pitch // 2 < touched.bit_length() < pitch
 
 
-def _touched(kernel: Kernel, region: Region) -> str:
-    """A binary digit for each byte."""
+def _touched(kernel: Kernel, region: Region) -> int:
+    """A bit for each byte."""
     bits = 0
-    for touch in (each for touches in kernel.touches_by_region[region].values() for each in touches if each.fits):
-        bits |= kernel.ordering.footprints[touch]
-    return f"{bits:b}"[::-1]
+    for node, touches in kernel.simulation.touches.items():
+        for touch in touches if node.region in (region, None) else ():
+            if touch.fits and touch.region is region:
+                bits |= kernel.ordering.footprints[touch]
+    return bits

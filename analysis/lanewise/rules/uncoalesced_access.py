@@ -34,12 +34,16 @@ void main() {
 ```
 
 ## Limits
-The cost is of the access as written: the compiler may merge neighbouring loads, and the cache may serve a sector again.
-Buffers are taken to be aligned, and a pitch that comes from the host to be large and aligned. It is only a hint where
-the spacing follows from several such values, or under a condition that depends on data. Not reported: matrix loads and
-stores, four lanes or fewer, one unbroken run of bytes, and a broadcast that costs no more than it would for each lane
-to have an element of its own. On `nvidia-cc1.1` and `nvidia-cc1.3`, each half-warp's transactions are counted by that
-generation's rules.
+It is a warning from four times the ideal, or from twice in a loop. It is a hint otherwise, where the spacing follows
+from several values of the host's, and under a condition that depends on data. Accesses to one buffer with one pattern
+give one finding.
+
+Neighbouring accesses, and the trips of a loop with a constant length of up to 16, are costed together: if they fill
+their sectors, nothing is reported, though one vector would take fewer requests. Buffers are taken to be aligned, and a
+pitch that comes from the host to be large and aligned. Not reported: matrix loads and stores, four lanes or fewer, one
+unbroken run of bytes, and a broadcast that costs no more than it would for each lane to have an element of its own. On
+`nvidia-cc1.1` and `nvidia-cc1.3`, which have no cache, each access stands alone, and each half-warp's transactions are
+counted by that generation's rules.
 
 ## Source
 Nsight Compute Profiling Guide, and measurements on an H200; CUDA C Programming Guide for compute capability 1.x, F.3.2.
@@ -51,40 +55,46 @@ from itertools import pairwise
 
 from lanewise.findings import Finding
 from lanewise.hardware import coalescing
-from lanewise.hardware.requests import Requests
 from lanewise.hardware.targets import Coalescing
 from lanewise.ir.nodes import Space
-from lanewise.memory.costs import WIDEST, Cost, CostModel
-from lanewise.rules.costly import caveats, costly_sites, severity
+from lanewise.memory.costs import WIDEST, CostModel
+from lanewise.rules.costly import Costly, caveats, costly_sites, findings, prices
 from lanewise.rules.kernel import Kernel
-from lanewise.simulate.trace import Touch
+from lanewise.rules.wording import plural
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
-    model = CostModel.of(kernel.program, kernel.target)
+    model = prices(kernel).model
     rules = model.coalescing
     if rules is None:
         return
-    for touch, cost in costly_sites(kernel, model, Space.GLOBAL):
-        if touch.node.shape is not None or cost.actual * rules.sector_bytes <= cost.lanes * touch.node.type.size:
-            continue
-        request = model.requests(touch, cost)
-        offsets = sorted(set(request.offsets[request.active].tolist()))
-        gaps = Counter(high - low for low, high in pairwise(offsets) if high - low > request.width)
-        if gaps or rules.model != "sectors":
-            gap = max(gaps, key=gaps.__getitem__, default=0)
-            message = _message(model, rules, touch, cost, request, gap)
-            yield Finding("uncoalesced-access", severity(touch), message, touch.node.site.span)
+    gaps = {site: gap for site in costly_sites(kernel, Space.GLOBAL) if (gap := _gap(model, rules, site)) is not None}
+    yield from findings("uncoalesced-access", model, gaps, lambda site: _message(model, rules, site, gaps[site]))
 
 
-def _message(model: CostModel, rules: Coalescing, touch: Touch, cost: Cost, request: Requests, gap: int) -> str:
+def _gap(model: CostModel, rules: Coalescing, site: Costly) -> int | None:
+    """The commonest distance between lanes that are not adjacent. None: another order would gain nothing."""
+    touch, cost = site.touch, site.cost
+    size = cost.merge.bytes if cost.merge else touch.node.type.size
+    if touch.node.shape is not None or cost.actual * rules.sector_bytes <= cost.lanes * size:
+        return None
+    request, lanes = model.requests(touch, cost), slice(model.subgroup_size)
+    offsets = sorted(set(request.offsets[0, lanes][request.active[0, lanes]].tolist()))
+    gaps = Counter(high - low for low, high in pairwise(offsets) if high - low > size)
+    return max(gaps, key=gaps.__getitem__, default=None if rules.model == "sectors" else 0)
+
+
+def _message(model: CostModel, rules: Coalescing, site: Costly, gap: int) -> str:
+    touch, cost = site.touch, site.cost
+    request = model.requests(touch, cost)
     moved = f"{cost.actual} sectors"
     if rules.model != "sectors":
         moved += f" in {len(coalescing.transactions(rules, request))} transactions"
     used = int(coalescing.used_bytes(request)[0])
+    together = f", with {plural(cost.count - 1, 'neighbour')}," if cost.merge else ""
     message = (
-        f"This {touch.node.kind} of `{touch.region.name}` moves {moved}, {cost.times} times the ideal {cost.ideal}"
-        f"{caveats(model, touch)}, and uses {used} of their {cost.actual * rules.sector_bytes:,} bytes: "
+        f"This {touch.node.kind} of `{touch.region.name}`{together} moves {moved}, {cost.times} times the ideal "
+        f"{cost.ideal}{caveats(model, touch)}, and uses {used} of their {cost.actual * rules.sector_bytes:,} bytes: "
     )
     if rules.model == "half-warp-in-order":
         return message + "on this device, thread k of a half-warp must take word k of an aligned segment."

@@ -6,13 +6,14 @@ from msgspec import Struct
 
 from lanewise.ir.nodes import Access, Region, Space
 from lanewise.memory.costs import Cost, CostModel
+from lanewise.rules.costly import prices
 from lanewise.rules.kernel import Kernel
 from lanewise.simulate.trace import Touch
 from lanewise.source.spans import Span
 
 
 class AccessView(Struct, frozen=True, eq=False):
-    """A load or a store as written, and the dearest of its executions."""
+    """A load or a store as written, and its dearest execution, with any neighbours that it is costed with."""
 
     kernel: Kernel
     model: CostModel
@@ -56,6 +57,7 @@ class AccessView(Struct, frozen=True, eq=False):
             "ideal_wavefronts": shared and shared.ideal,
             "sectors": other and other.actual,
             "ideal_sectors": other and other.ideal,
+            "merged": cost.count if cost else 1,
             "estimated": bool(cost and self.touch and self.model.estimated(self.touch)),
             "array": self.region and self.region.name,
             "kernel": self.kernel.program.name,
@@ -74,18 +76,19 @@ def access_views(kernels: Iterable[Kernel]) -> list[AccessView]:
 
 def _views(kernel: Kernel) -> Iterable[AccessView]:
     simulation = kernel.simulation
-    model = CostModel.of(kernel.program, kernel.target)
+    priced = prices(kernel)
     shared = set(simulation.shared_accesses)
     for node in dict.fromkeys([*simulation.shared_accesses, *simulation.touches, *simulation.unresolved]):
         touches = simulation.touches.get(node, [])
-        touch, cost = model.worst(touches) or (touches[0] if touches else None, None)
+        # A faulty access has no price, but its lanes are still worth seeing.
+        touch, cost = priced.worst(node) or priced.model.worst(touches) or (touches[0] if touches else None, None)
         region = touch.region if touch else node.region
         space = region.space if region else Space.SHARED if node in shared else Space.GLOBAL
         if space is not Space.CONSTANT:
             resolved = bool(touches) and node not in simulation.unresolved
-            yield AccessView(kernel, model, node, node.site.span, space, resolved, touch, cost)
+            yield AccessView(kernel, priced.model, node, node.site.span, space, resolved, touch, cost)
 
 
 def _rank(view: AccessView) -> tuple[bool, float, int]:
     cost = view.cost
-    return view.touch is not None, cost.actual / cost.ideal if cost else 0, cost.actual if cost else 0
+    return view.touch is not None, cost.ratio if cost else 0, cost.actual if cost else 0

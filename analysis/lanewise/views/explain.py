@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from lanewise.hardware.targets import default_target
 from lanewise.ir.nodes import Rows, Space, TensorTile, Tile
+from lanewise.memory.costs import Merge
 from lanewise.rules.costly import reportable
 from lanewise.rules.wording import plural
 from lanewise.simulate.trace import Touch
@@ -75,6 +76,8 @@ def _cost(view: AccessView, touch: Touch) -> str:
     verdict = "the ideal" if cost.actual == cost.ideal else f"{cost.times} times the ideal {cost.ideal}"
     bound = "At least" if view.node.asynchronous else "An estimated" if view.model.estimated(touch) else "Costs"
     sentences = [f"{bound} {figure} on {device}: {verdict}."]
+    if cost.merge:
+        sentences.append(_together(view, cost.merge))
     if program.lanes > program.subgroup_size:
         sentences.append(f"Shown for {program.dialect.subgroup_noun} {cost.subgroup}; none pays more.")
     if touch.supposed:
@@ -84,8 +87,15 @@ def _cost(view: AccessView, touch: Touch) -> str:
     return " ".join(sentences)
 
 
+def _together(view: AccessView, merge: Merge) -> str:
+    accesses = f"That is for {merge.count} neighbouring {view.node.kind}s"
+    if view.space is Space.SHARED:
+        return f"{accesses}, which the compiler can merge into one of {merge.width} bytes."
+    return f"{accesses} together, of {merge.bytes} bytes a lane: the cache moves a sector once."
+
+
 def _remedy(view: AccessView, touch: Touch) -> Comparison | None:
-    from lanewise.rules.relayout.proposals import action
+    from lanewise.rules.relayout.proposals import action, saving
     from lanewise.rules.relayout.search import Search
 
     search = Search(view.kernel, touch)
@@ -93,7 +103,7 @@ def _remedy(view: AccessView, touch: Touch) -> Comparison | None:
     if not options or view.cost is None:
         return None
     best = options[0]
-    result = f"{view.cost.actual} to {best.cost.actual} wavefronts, {best.added_bytes:+,} bytes"
+    result = f"{saving(view.cost, best.cost)}, {best.added_bytes:+,} bytes"
     before = traffic.bank_drawings(view, touch, view.cost, "Now")[0]
     after = traffic.bank_drawings(view, best.touch, best.cost, "After")[0]
     return Comparison(f"{action(search, best.layout)}: {result}", [before, after])

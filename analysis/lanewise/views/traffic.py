@@ -25,7 +25,7 @@ def bank_tables(view: AccessView, touch: Touch, cost: Cost) -> Iterator[Block]:
     rules = view.model.banks
     assert rules
     requests = view.model.requests(touch, cost)
-    phases = banks.phases(rules, requests)
+    phases = view.model.phases(touch, cost)
     unit = "matrix" if isinstance(touch.node.shape, Rows) else "phase"
     if len(phases) > 1 or cost.actual > cost.ideal:
         rows = [
@@ -48,7 +48,7 @@ def bank_drawings(view: AccessView, touch: Touch, cost: Cost, name: str = "Share
     rules, shape = view.model.banks, touch.node.shape
     assert rules
     requests = view.model.requests(touch, cost)
-    phases = banks.phases(rules, requests)
+    phases = view.model.phases(touch, cost)
     owner: Owner = _lane_itself
     if isinstance(shape, Tile):
         owner = holders_by_offset(view, touch, shape, cost.subgroup, requests.width)
@@ -83,14 +83,16 @@ def sectors(view: AccessView, touch: Touch, cost: Cost) -> Iterator[Block]:
         asked = {offsets[lane] + byte - each.offset for lane in each.lanes for byte in range(request.width)}
         share = sum(0 <= byte < each.size for byte in asked)
         line, column = divmod(each.offset, rules.line_bytes)
-        lanes = number_ranges(each.lanes)
+        # The pieces of neighbouring accesses stand in further columns.
+        owners = tuple(sorted({column % view.model.subgroup_size for column in each.lanes}))
+        lanes = number_ranges(owners)
         rows.append([_bytes(each.offset, each.size), str(line), f"{share} of {each.size}", lanes])
         if lines.index(line) < MAX_DRAWN_LINES:
             place = lines.index(line), column // 4
             note = f"lanes {lanes} use {share} of {each.size} bytes"
             wasteful = 2 * share <= each.size and cost.excessive
             label = f"{share}/{each.size}"
-            cells.append(Cell(*place, label, each.lanes, each.size // 4, "conflict" if wasteful else "plain", note))
+            cells.append(Cell(*place, label, owners, each.size // 4, "conflict" if wasteful else "plain", note))
     labels = [str(line * rules.line_bytes) for line in lines[:MAX_DRAWN_LINES]]
     columns = [str(at) if at % rules.sector_bytes == 0 else "" for at in range(0, rules.line_bytes, 4)]
     yield Drawing("Global memory by line: bytes used of bytes moved", labels, columns, cells)

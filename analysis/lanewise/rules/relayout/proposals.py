@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from lanewise.findings import Fix, Outcome, Proposal
 from lanewise.ir.nodes import Access, Region, Tile
-from lanewise.ir.sites import Site
 from lanewise.memory.budget import shared_bytes, shared_limit, used_regions
+from lanewise.memory.costs import Cost
+from lanewise.rules.costly import Costly, is_out_of_proportion, prices, reportable
 from lanewise.rules.devices import candidates
 from lanewise.rules.equivalence import equivalent
 from lanewise.rules.kernel import Kernel
@@ -21,11 +22,16 @@ MAX_PROPOSALS = 12
 LEAST_SHARED_BYTES = 16384  # That Vulkan lets a device offer.
 
 
-def propose(kernel: Kernel, touch: Touch) -> Iterator[Proposal]:
-    """Paddings and swizzles that end the bank conflict of this execution."""
-    if _can_move(kernel, touch.region):
-        search = Search(kernel, touch)
-        yield from _proposals(search, {option.layout: option.is_whole for option in search.options()}, for_cost=True)
+def propose(kernel: Kernel, site: Costly) -> Iterator[Proposal]:
+    """Paddings and swizzles that end this bank conflict."""
+    if not _can_move(kernel, site.touch.region):
+        return
+    search = Search(kernel, site.touch)
+    for proposal in _proposals(search, {option.layout: option.is_whole for option in search.options()}, for_cost=True):
+        if proposal.fix.safe and is_out_of_proportion(proposal.fix, site.severity):
+            caveat = f"it edits {len(proposal.fix.edits)} places for a cost that is only a hint"
+            proposal = replace(proposal, fix=replace(proposal.fix, caveat=caveat))
+        yield proposal
 
 
 def realign(kernel: Kernel, touch: Touch, alignment: int) -> Iterator[Proposal]:
@@ -48,6 +54,13 @@ def action(search: Search, layout: Padding | Swizzle) -> str:
     if search.array.kernel.once(is_padded, region, layout.pitch):
         return f"Change the pitch of `{region.name}` from {layout.pitch // unit} to {pitch}"
     return f"Pad rows of `{region.name}` to {pitch}"
+
+
+def saving(before: Cost, after: Cost) -> str:
+    """For the same elements on both sides, however many instructions move them."""
+    count = max(before.count, after.count)
+    figures = f"{round(before.share * count, 1):g} to {round(after.share * count, 1):g} wavefronts"
+    return f"{figures} for {count} elements" if count > 1 else figures
 
 
 def _can_move(kernel: Kernel, region: Region) -> bool:
@@ -111,23 +124,19 @@ def _twin_regions(after: Kernel, before: Kernel) -> dict[Region, Region]:
     return dict(zip(before.program.memory.shared, after.program.memory.shared, strict=False))
 
 
-def _twin_accesses(after: Kernel, before: Kernel) -> dict[Site, list[tuple[Access, Access]]]:
-    found: dict[Site, list[tuple[Access, Access]]] = {}
-    for old, new in zip(before.simulation.shared_accesses, after.simulation.shared_accesses, strict=True):
-        found.setdefault(old.site, []).append((old, new))
-    return found
+def _twin_accesses(after: Kernel, before: Kernel) -> dict[Access, Access]:
+    return dict(zip(before.simulation.shared_accesses, after.simulation.shared_accesses, strict=True))
 
 
 def _gain(search: Search, outcome: Outcome) -> list[str] | None:
-    """As simulated, not as predicted. None if the access is no cheaper."""
-    twins = outcome.after.once(_twin_accesses, outcome.before).get(search.touch.node.site, ())
-    twins = [pair for pair in twins if pair[0] in search.array.touches]
-    model = search.array.model
-    before, after = (
-        model.worst(touch for pair in twins for touch in kernel.simulation.touches.get(pair[side], ()))
-        for side, kernel in enumerate((outcome.before, outcome.after))
-    )
-    if before is None or after is None or after[1].actual >= before[1].actual:
+    """As simulated and merged, not as predicted. None unless the access is cheaper, and so is the whole array."""
+    array, twins = search.array, outcome.after.once(_twin_accesses, outcome.before)
+    priced = ((node, prices(outcome.after).worst(twins[node])) for node in array.costs if node in twins)
+    costs = {node: worst[1] for node, worst in priced if worst}
+    copies = [node for node in costs if node.site == search.touch.node.site]
+    if not copies or array.total_of(array.costs | costs).wavefronts >= array.total.wavefronts:
         return None
-    estimate = " (estimated)" if model.estimated(search.touch) else ""
-    return [f"{before[1].actual} to {after[1].actual} wavefronts{estimate}"]
+    before, after = (max((side[node] for node in copies), key=lambda cost: cost.share) for side in (array.costs, costs))
+    if after.share >= before.share or reportable(after):
+        return None
+    return [saving(before, after) + (" (estimated)" if array.model.estimated(search.touch) else "")]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from math import inf, lcm
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,8 +14,8 @@ from lanewise.hardware.targets import default_target
 from lanewise.ir import types
 from lanewise.ir.nodes import Access, Region, Rows, Tile
 from lanewise.memory.budget import shared_bytes, shared_limit, used_regions
-from lanewise.memory.costs import WIDEST, Cost, CostModel
-from lanewise.rules.costly import reportable
+from lanewise.memory.costs import WIDEST, Cost, Merge
+from lanewise.rules.costly import prices, reportable
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.relayout.products import products
 from lanewise.simulate.lanes import Lanes, Pattern, spread
@@ -35,6 +36,9 @@ class Padding(Struct, frozen=True):
     def moved(self, offsets: Ints) -> Ints:
         return offsets + offsets // self.pitch * self.pad
 
+    def widest_merge(self) -> int:
+        return min(self.pad & -self.pad, WIDEST)
+
 
 class Swizzle(Struct, frozen=True):
     """Within a row, piece number `n` of `unit` bytes goes to place `n ^ (row >> shift & mask)`."""
@@ -47,12 +51,23 @@ class Swizzle(Struct, frozen=True):
     def moved(self, offsets: Ints) -> Ints:
         return offsets ^ (offsets // self.pitch >> self.shift & self.mask) * self.unit
 
+    def widest_merge(self) -> int:
+        """Compilers do not see that indices are still neighbours after an XOR."""
+        return 1
+
+
+class Total(NamedTuple):
+    """Of all accesses to an array. The second decides a tie."""
+
+    wavefronts: float
+    instructions: float
+
 
 class Option(Struct, frozen=True):
     layout: Padding | Swizzle
     touch: Touch  # The conflicting execution, moved.
     cost: Cost  # Its cost then.
-    total: int  # Wavefronts of all accesses to the array.
+    total: Total
     added_bytes: int
     is_whole: bool  # No access to the array conflicts any more.
 
@@ -60,7 +75,7 @@ class Option(Struct, frozen=True):
 class Effect(Struct, frozen=True):
     """What a layout does to the accesses of an array, none of which it makes a conflict."""
 
-    total: int  # Wavefronts of them all.
+    total: Total
     conflicting: frozenset[Access]  # Those that still are.
 
 
@@ -75,7 +90,11 @@ class Search:
         """The best padding and swizzle for each pitch that the array may have. Cheapest first; padding wins a tie."""
         best = []
         for pitch in self.array.pitches(self.touch.node):
-            for layouts in (list(self.array.paddings(pitch)), list(self.array.swizzles(pitch))):
+            paddings = list(self.array.paddings(pitch))
+            # Some ways to write a padding hide the neighbours from the compiler, so one that needs none is tried too.
+            aligned = [each for each in paddings if each.widest_merge() >= self.array.widest_merge]
+            unaligned = [each for each in paddings if each not in aligned]
+            for layouts in (aligned, unaligned, list(self.array.swizzles(pitch))):
                 # A buffer may be used again for something else, with a pitch of its own.
                 best += self._cheapest(layouts, only_stepping=False) or self._cheapest(layouts, only_stepping=True)
         return sorted(best, key=lambda option: (option.total, isinstance(option.layout, Swizzle)))
@@ -84,10 +103,14 @@ class Search:
         array, options = self.array, []
         for layout in layouts:
             touch = array.moved(self.touch, layout)
-            if (cost := array.model.cost(touch)) is None or reportable(cost):
+            if (cost := array.model.cost(touch, array.merge(touch.node, layout))) is None or reportable(cost):
                 continue
             effect = array.effect(layout, only_stepping)
-            if effect and effect.total < array.total and self.touch.node not in effect.conflicting:
+            if (
+                effect
+                and effect.total.wavefronts < array.total.wavefronts
+                and self.touch.node not in effect.conflicting
+            ):
                 options.append(
                     Option(layout, touch, cost, effect.total, array.added_bytes(layout), not effect.conflicting)
                 )
@@ -100,18 +123,17 @@ class Array:
     def __init__(self, kernel: Kernel, region: Region) -> None:
         self.kernel = kernel
         self.region = region
-        self.model = CostModel.of(kernel.program, kernel.target)
+        self._prices = prices(kernel)
+        self.model = self._prices.model
         self.strides = array_strides(region)
         self.element_bytes = self.strides[-1]
         self.touches = kernel.touches_by_region[region]
         # The bytes that must stay together, and aligned.
         self._grain = lcm(WORD_BYTES, self.element_bytes, *map(_needed_alignment, self.touches))
         self._has_tiles = any(isinstance(node.shape, Tile) for node in self.touches)
-        self._samples = {node: self._sample(touches) for node, touches in self.touches.items()}
-        self._costs = {
-            node: worst[1] for node, touches in self._samples.items() if (worst := self.model.worst(touches))
-        }
-        self.total = sum(cost.actual * len(self.touches[node]) for node, cost in self._costs.items())
+        self.costs = {node: worst[1] for node in self.touches if (worst := self._prices.worst(node))}
+        self.widest_merge = max((cost.merge.width for cost in self.costs.values() if cost.merge), default=1)
+        self.total = self.total_of(self.costs)
         self.effect = cache(self._effect)
 
     @cached_property
@@ -157,27 +179,42 @@ class Array:
         address, stride = (layout.moved(spread(value, self.model.lanes)) for value in (touch.address, touch.stride))
         return replace(touch, address=_lanes(address), stride=_lanes(stride))
 
+    def merge(self, node: Access, layout: Padding | Swizzle) -> Merge | None:
+        """What is left of an access's merging under a layout."""
+        merge = self.costs[node].merge if node in self.costs else None
+        width = min(merge.width, layout.widest_merge()) if merge else 0
+        if merge is None or width <= node.type.size:
+            return None
+        return Merge(width, min(merge.count, width // node.type.size))
+
+    def total_of(self, costs: dict[Access, Cost]) -> Total:
+        runs = [(cost, len(self.touches[node])) for node, cost in costs.items()]
+        return Total(sum(cost.share * times for cost, times in runs), sum(times / cost.count for cost, times in runs))
+
     def added_bytes(self, layout: Padding | Swizzle) -> int:
         return -(-(self.region.size or 0) // layout.pitch) * layout.pad if isinstance(layout, Padding) else 0
 
     def _effect(self, layout: Padding | Swizzle, only_stepping: bool) -> Effect | None:
-        total, conflicting = 0, set()
-        for node, cost in self._costs.items():
+        costs = dict(self.costs)
+        for node, cost in self.costs.items():
             if not only_stepping or layout.pitch in self.steps[node]:
-                worst = self.model.worst(self.moved(each, layout) for each in self._samples[node])
+                moved = (self.moved(each, layout) for each in self._samples[node])
+                worst = self.model.worst(moved, self.merge(node, layout))
                 if worst is None or (reportable(worst[1]) and not reportable(cost)):
                     return None
-                cost = worst[1]
-            total += cost.actual * len(self.touches[node])
-            conflicting |= {node} if reportable(cost) else set()
-        return Effect(total, frozenset(conflicting))
+                costs[node] = worst[1]
+        return Effect(self.total_of(costs), frozenset(node for node, cost in costs.items() if reportable(cost)))
 
-    def _sample(self, touches: list[Touch]) -> list[Touch]:
+    @cached_property
+    def _samples(self) -> dict[Access, list[Touch]]:
         """Enough to rank layouts by. The fix is checked against every execution later."""
-        worst = self.model.worst(touches)
-        patterns = {each.address.pattern: each for each in touches if isinstance(each.address, Lanes)}
-        varied = list(patterns.values())[:MAX_SAMPLED_PATTERNS]
-        return list(dict.fromkeys([*([worst[0]] if worst else []), touches[0], *varied]))
+        samples = {}
+        for node, touches in self.touches.items():
+            worst = self._prices.worst(node)
+            patterns = {each.address.pattern: each for each in touches if isinstance(each.address, Lanes)}
+            varied = list(patterns.values())[:MAX_SAMPLED_PATTERNS]
+            samples[node] = list(dict.fromkeys([*([worst[0]] if worst else []), touches[0], *varied]))
+        return samples
 
 
 def _room(kernel: Kernel) -> float:
