@@ -11,20 +11,21 @@ from typing import Any
 
 import msgspec
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException, JsonRpcInternalError
+from pygls.exceptions import JsonRpcException, JsonRpcInternalError, JsonRpcInvalidParams
 from pygls.io_ import StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import LanguageServerProtocol
-from pygls.uris import to_fs_path
 
+from lanewise.source.files import FileStore
 from lanewise_server import __version__
 from lanewise_server.lsp.documents import Document
 from lanewise_server.lsp.messages import Analysed, Busy, Client, Closed
 from lanewise_server.lsp.positions import Json, Positions
 from lanewise_server.lsp.progress import SlowWork
+from lanewise_server.lsp.protocol import Protocol
 from lanewise_server.lsp.publisher import Publisher
 from lanewise_server.lsp.stdin import Stdin
 from lanewise_server.lsp.supervisor import Supervisor
+from lanewise_server.lsp.uris import document_key, path_of
 
 # pygls would keep a second copy of each text, and exit without stopping the analysis process.
 HANDLED_BY_US_ALONE = (
@@ -40,6 +41,7 @@ REFRESHES = {
     "code_lens": types.WORKSPACE_CODE_LENS_REFRESH,
     "semantic_tokens": types.WORKSPACE_SEMANTIC_TOKENS_REFRESH,
 }
+REFUSALS = types.LSPErrorCodes.ContentModified, types.ErrorCodes.InvalidParams
 REFRESH_DELAY_SECONDS = 0.05  # Gathers the documents that one change affects.
 
 
@@ -51,23 +53,19 @@ class Options(msgspec.Struct):
     companion: bool = False
 
 
-class Protocol(LanguageServerProtocol):
-    def get_message_type(self, method: str) -> type[Any] | None:
-        if method == types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS:
-            return None  # They are JSON already, and would be turned into objects only to be turned back.
-        return super().get_message_type(method)
-
-
 class Connection(LanguageServer):
+    protocol: Protocol
+
     def __init__(self, process: Process) -> None:
         super().__init__("lanewise", __version__, protocol_cls=Protocol)
         for method in HANDLED_BY_US_ALONE:
             del self.protocol.fm.builtin_features[method]
-        self.documents: dict[str, Document] = {}
+        self._documents: dict[str, Document] = {}
+        self.files = FileStore()
         self.client = Client()
         self.positions = Positions(self.client.encoding)
         self.supervisor = Supervisor(process, self._on_report, self.warn)
-        self.publisher = Publisher(self._push, self.documents)
+        self.publisher = Publisher(self._push)
         self._slow_work = SlowWork(self)
         self._refresh_timer: asyncio.TimerHandle | None = None
         self.exit_status = 1
@@ -75,12 +73,12 @@ class Connection(LanguageServer):
 
     async def run(self) -> int:
         self.protocol.set_writer(StdoutWriter(sys.stdout.buffer))
-        # pygls logs a traceback for each outdated request, and a warning for each late cancellation.
+        # pygls logs a traceback for each refused request, and a warning for each late cancellation.
         logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unusual)
         gc.freeze()  # lsprotocol's many classes would lengthen every collection.
         supervising = asyncio.create_task(self.supervisor.run())
         try:
-            await run_async(self.stopped, Stdin(), self.protocol)
+            await run_async(self.stopped, Stdin(), self.protocol, error_handler=self.protocol.refuse_unparsed)
         finally:
             supervising.cancel()
             await asyncio.wait([supervising])
@@ -113,7 +111,7 @@ class Connection(LanguageServer):
             resolves_edits="edit" in (self.supports("text_document.code_action.resolve_support.properties") or ()),
             nested_symbols=self.supports("text_document.document_symbol.hierarchical_document_symbol_support"),
             companion=self.client.companion or chosen.companion,
-            folders=tuple(os.path.abspath(path) for uri in uris if (path := to_fs_path(uri))),
+            folders=tuple(filter(None, map(path_of, uris))),
             variants=chosen.variants,
             target=chosen.target,
         )
@@ -121,19 +119,34 @@ class Connection(LanguageServer):
         self.supervisor.tell(self.client)
 
     def open(self, item: types.TextDocumentItem) -> None:
-        document = self.documents[item.uri] = Document(item, next(iter(self.client.folders), os.getcwd()))
+        self.close(item.uri)
+        document = Document(item, next(iter(self.client.folders), os.getcwd()))
+        self.changed(document)
+        self._documents[document_key(item.uri)] = document
+        self.publisher.open(item.uri)
+
+    def changed(self, document: Document) -> None:
         self.supervisor.tell(document.snapshot())
+        self.files.overlay.keep_apart(document.file.path, document.file.text)
+
+    def document(self, uri: str) -> Document | None:
+        return self._documents.get(document_key(uri))
 
     def close(self, uri: str) -> None:
-        if self.documents.pop(uri, None):
-            self.supervisor.tell(Closed(uri))
-            self.publisher.close(uri)
+        if document := self._documents.pop(document_key(uri), None):
+            self.supervisor.tell(Closed(document.uri))
+            self.files.overlay.pop(document.file.path, None)
+            self.publisher.close(document.uri)
 
     async def ask(self, method: str, uri: str, params: Json | None = None) -> Any:
         """Parameters refer to the text as it is now, so their answer is void after an edit."""
-        if uri not in self.documents:
+        document = self.document(uri)
+        if not document:
             return None
-        answer = await self.supervisor.ask(method, uri, self.documents[uri].version if params else None, params or {})
+        try:
+            answer = await self.supervisor.ask(method, document.uri, document.version if params else None, params or {})
+        except (UnicodeEncodeError, OverflowError) as error:  # JSON can hold what MessagePack cannot.
+            raise JsonRpcInvalidParams.of(error) from error
         if answer.outdated:
             raise JsonRpcException("the document has changed", types.LSPErrorCodes.ContentModified)
         if answer.failure:
@@ -145,13 +158,16 @@ class Connection(LanguageServer):
 
     def _on_report(self, report: Busy | Analysed) -> None:
         if isinstance(report, Busy):
-            document = self.documents.get(report.uri or "") if self.supports("window.work_done_progress") else None
+            document = self.document(report.uri or "") if self.supports("window.work_done_progress") else None
             self._slow_work.update(os.path.basename(document.file.path) if document else None)
             return
-        document = self.documents.get(report.uri)
-        if not document or document.version != report.version:
+        document = self.document(report.uri)
+        if not document or document.uri != report.uri:
             return
         document.language = report.language or document.language
+        document.headers, document.defines = report.headers, report.defines
+        if document.version != report.version:
+            return
         self.publisher.update(report)
         if self.client.companion:
             self.protocol.notify("lanewise/analysed", {"uri": report.uri})
@@ -170,4 +186,4 @@ class Connection(LanguageServer):
 
 def _is_unusual(record: logging.LogRecord) -> bool:
     error = record.exc_info[1] if record.exc_info else None
-    return record.levelno > logging.WARNING and getattr(error, "code", None) != types.LSPErrorCodes.ContentModified
+    return record.levelno > logging.WARNING and getattr(error, "code", None) not in REFUSALS

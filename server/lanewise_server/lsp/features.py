@@ -5,12 +5,15 @@ from asyncio.subprocess import Process
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from lsprotocol import converters, types
+from lsprotocol import types
 from msgspec import json
+from pygls.exceptions import JsonRpcInvalidParams
 
 from lanewise_server.lsp import assistance
 from lanewise_server.lsp.connection import Connection
 from lanewise_server.lsp.messages import FIX_ALL, DiskChanged
+from lanewise_server.lsp.parameters import LAYOUT, STATUS, as_json
+from lanewise_server.lsp.positions import Json
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 _handlers: list[tuple[str, object, Callable[..., Any]]] = []
@@ -27,8 +30,9 @@ FORWARDED: dict[str, tuple[object, tuple[str, ...]]] = {
     types.TEXT_DOCUMENT_INLAY_HINT: (None, ("range",)),
     types.TEXT_DOCUMENT_CODE_LENS: (None, ()),
     types.TEXT_DOCUMENT_CODE_ACTION: (ACTIONS, ("range", "context")),
+    STATUS: (None, ()),
+    LAYOUT: (None, ("position",)),
 }
-_converter = converters.get_converter()
 
 
 def create_server(process: Process) -> Connection:
@@ -50,7 +54,8 @@ def feature(method: str, options: object = None) -> Callable[[Handler], Handler]
 
 def _forward(method: str, fields: tuple[str, ...] = ()) -> Callable[[Connection, Any], Awaitable[Any]]:
     async def handler(ls: Connection, params: Any) -> Any:
-        needed = {field: _converter.unstructure(getattr(params, field)) for field in fields}
+        needed = {field: as_json(getattr(params, field)) for field in fields}
+        needed.get("context", {}).pop("diagnostics", None)  # Other servers' among them may hold any data.
         return await ls.ask(method, params.text_document.uri, needed)
 
     return handler
@@ -97,9 +102,9 @@ def did_open(ls: Connection, params: types.DidOpenTextDocumentParams) -> None:
 
 @feature(types.TEXT_DOCUMENT_DID_CHANGE)
 def did_change(ls: Connection, params: types.DidChangeTextDocumentParams) -> None:
-    if document := ls.documents.get(params.text_document.uri):
+    if document := ls.document(params.text_document.uri):
         document.edit(params, ls.positions)
-        ls.supervisor.tell(document.snapshot())
+        ls.changed(document)
 
 
 @feature(types.TEXT_DOCUMENT_DID_CLOSE)
@@ -112,8 +117,9 @@ def did_close(ls: Connection, params: types.DidCloseTextDocumentParams) -> None:
     types.DiagnosticOptions(identifier="lanewise", inter_file_dependencies=True, workspace_diagnostics=False),
 )
 async def diagnostic(ls: Connection, params: types.DocumentDiagnosticParams) -> Any:
-    uri = params.text_document.uri
-    if uri in ls.documents and ls.supports("text_document.diagnostic"):
+    document = ls.document(params.text_document.uri)
+    uri = document.uri if document else params.text_document.uri
+    if document and ls.supports("text_document.diagnostic"):
         ls.publisher.stop_pushing(uri)
     await ls.ask(types.TEXT_DOCUMENT_DIAGNOSTIC, uri)
     items = ls.publisher.of(uri)
@@ -127,29 +133,23 @@ async def diagnostic(ls: Connection, params: types.DocumentDiagnosticParams) -> 
 async def resolve_action(ls: Connection, action: types.CodeAction) -> Any:
     if action.edit or not isinstance(action.data, dict):
         return action
-    return _converter.unstructure(action) | {"edit": await ls.ask(types.CODE_ACTION_RESOLVE, action.data["uri"])}
+    if not isinstance(action.data.get("uri"), str):
+        raise JsonRpcInvalidParams("this is not one of lanewise's actions")
+    return as_json(action) | {"edit": await ls.ask(types.CODE_ACTION_RESOLVE, action.data["uri"])}
 
 
-@feature(types.TEXT_DOCUMENT_COMPLETION)
-def completion(ls: Connection, params: types.CompletionParams) -> list[types.CompletionItem] | None:
-    document = ls.documents.get(params.text_document.uri)
-    return assistance.completions(document, ls.client.markdown) if document else None
+@feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[".", ">", ":"]))
+def completion(ls: Connection, params: types.CompletionParams) -> Json | None:
+    document = ls.document(params.text_document.uri)
+    if not document:
+        return None
+    return assistance.completions(document, params, ls.files, ls.positions, ls.client.markdown)
 
 
 @feature(types.TEXT_DOCUMENT_SIGNATURE_HELP, types.SignatureHelpOptions(trigger_characters=["(", ",", "<"]))
 def signature_help(ls: Connection, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
-    document = ls.documents.get(params.text_document.uri)
+    document = ls.document(params.text_document.uri)
     if not document:
         return None
     offset = ls.positions.offset(document.file, params.position.line, params.position.character)
     return assistance.signature_help(document, offset, ls.client.markdown)
-
-
-@feature("lanewise/status")
-async def status(ls: Connection, params: Any) -> Any:
-    return await ls.ask("lanewise/status", params.textDocument.uri)
-
-
-@feature("lanewise/layout")
-async def layout(ls: Connection, params: Any) -> Any:
-    return await ls.ask("lanewise/layout", params.textDocument.uri, {"position": params.position._asdict()})
