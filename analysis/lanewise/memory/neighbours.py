@@ -13,13 +13,13 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lanewise.explore.coverage import Simulation
 from lanewise.ir.nodes import Access, Space
 from lanewise.memory.costs import WIDEST, Merge
 from lanewise.memory.indices import Indices
 from lanewise.memory.sums import Sum
 from lanewise.memory.timeline import Arm, Nest, Repeat, Step, Timeline, outwards
 from lanewise.simulate.lanes import active, spread
-from lanewise.simulate.trace import Simulation
 
 MOST_MERGED = 4  # Elements of one instruction, so four halves give 8 bytes.
 SMALL_LOOP = 16  # Trips. A lane that reads on for longer walks a row, and leans on the cache to hold every lane's line.

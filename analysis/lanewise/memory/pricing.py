@@ -1,19 +1,22 @@
 """The cost of each access of one kernel. Findings, views and fixes all ask here, so that they agree."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
+from lanewise.explore.coverage import Simulation
 from lanewise.ir.nodes import Access, Space
 from lanewise.memory.costs import Cost, CostModel, Merge
 from lanewise.memory.neighbours import Neighbours
-from lanewise.simulate.trace import Simulation, Touch
+from lanewise.simulate.trace import Touch
 
 
 class Prices:
-    def __init__(self, simulation: Simulation, model: CostModel, divergent: Container[Touch]) -> None:
+    def __init__(
+        self, simulation: Simulation, model: CostModel, sound_touches: Callable[[Access], list[Touch]]
+    ) -> None:
         self.model = model
         self._simulation = simulation
-        self._divergent = divergent
+        self._sound_touches = sound_touches
         self._alone: dict[Access, tuple[Touch, Cost] | None] = {}
         self._merged: dict[Access, tuple[Touch, Cost] | None] = {}
 
@@ -48,4 +51,5 @@ class Prices:
 
     def _sound(self, access: Access) -> Iterable[Touch]:
         """An overrun, or a matrix access that lanes disagree on, is a fault and has no cost."""
-        return [each for each in self._simulation.touches.get(access, ()) if each.fits and each not in self._divergent]
+        touches = self._sound_touches(access) if access.shape else self._simulation.touches.get(access, ())
+        return [each for each in touches if each.fits]

@@ -11,6 +11,7 @@ from lanewise.ir.nodes import Rows, Space, Tile
 from lanewise.ir.sites import Site
 from lanewise.memory.costs import Cost, CostModel
 from lanewise.memory.pricing import Prices
+from lanewise.rules import grading
 from lanewise.rules.kernel import Kernel
 from lanewise.simulate.lanes import Lanes, spread
 from lanewise.simulate.trace import Touch
@@ -29,9 +30,8 @@ class Costly(Struct, frozen=True, eq=False):
 
 def severity(*, times: float, in_loop: bool, is_matrix: bool, may_idle: bool, supposed_pitches: int) -> Severity:
     """Data may idle most of the lanes; and of several strides from the host, one is usually 1."""
-    if may_idle or supposed_pitches > 1:
-        return Severity.HINT
-    return Severity.WARNING if times >= (2 if in_loop or is_matrix else 4) else Severity.HINT
+    waste = grading.Waste(times, repeated=in_loop or is_matrix)
+    return grading.severity([waste, grading.Unsure()] if may_idle or supposed_pitches > 1 else [waste])
 
 
 def prices(kernel: Kernel) -> Prices:
@@ -39,7 +39,7 @@ def prices(kernel: Kernel) -> Prices:
 
 
 def _prices(kernel: Kernel) -> Prices:
-    return Prices(kernel.simulation, CostModel.of(kernel.program, kernel.target), kernel.divergences)
+    return Prices(kernel.simulation, CostModel.of(kernel.program, kernel.target), kernel.sound_touches)
 
 
 def costly_sites(kernel: Kernel, space: Space) -> Iterator[Costly]:
