@@ -3,14 +3,14 @@ import json
 import pytest
 
 from lanewise.config.errors import ConfigError
-from lanewise.config.resolver import Resolver
+from lanewise.config.resolver import Overrides, Resolver
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.files import FileStore
 
 
 @pytest.fixture
 def settings_for(tmp_path):
-    def settings_for(*commands, toml=""):
+    def settings_for(*commands, toml="", variant=None):
         build = tmp_path / "build"
         build.mkdir(exist_ok=True)
         entries = [
@@ -19,7 +19,9 @@ def settings_for(tmp_path):
         ]
         (build / "compile_commands.json").write_text(json.dumps(entries))
         (tmp_path / "lanewise.toml").write_text(toml)
-        return Resolver(FileStore(), RULE_NAMES).resolve(str(tmp_path / "src" / "k")).settings
+        return (
+            Resolver(FileStore(), RULE_NAMES).resolve(str(tmp_path / "src" / "k"), Overrides(variant=variant)).settings
+        )
 
     return settings_for
 
@@ -28,7 +30,11 @@ def settings_for(tmp_path):
     ("command", "language", "defines"),
     [
         ("ccache nvcc -DA,B=2 -D C -U C -I../inc -x cu -c k", "cuda", {"A": "1", "B": "2"}),
-        ("nvcc --include-path=../inc -gencode arch=compute_80,code=sm_80 k", None, {"__CUDA_ARCH__": "800"}),
+        ("nvcc --include-path=../inc -gencode arch=compute_80,code=sm_80 k", None, {}),
+        ("nvcc -DA=1 -Xcompiler=-DA=2,-DB,-O3 -Xcompiler -I../inc", None, {"A": "1", "B": "1"}),
+        ("nvcc --compiler-options '-fPIC -D A -DB' -Xcompiler=-UB -I../inc", None, {"A": "1"}),
+        (["nvcc", "-Xcompiler", r"/EHsc,/DA=1\,2", "-Xcompiler=-xc++", "-I../inc"], None, {"A": "1,2"}),
+        (["nvcc", '-DA="1,2",B', "-I../inc"], None, {"A": '"1,2"', "B": "1"}),
         (["clang++", "-xcuda", "-DP=f(1, 2)", "-I", "../inc", "-isystem", "/s"], "cuda", {"P": "f(1, 2)"}),
         ("glslc -DA '-DT=unsigned int' -I ../inc -x hlsl /Data/k", "hlsl", {"A": "", "T": "unsigned int"}),
         ("glslangValidator -V -D -e main --D A=1 -x -I../inc k", "hlsl", {"A": "1"}),
@@ -76,3 +82,73 @@ def test_a_broken_database_is_named(tmp_path):
     (tmp_path / "compile_commands.json").write_text('[{"file": ')
     with pytest.raises(ConfigError, match=r"compile_commands\.json: .*truncated"):
         Resolver(FileStore(), RULE_NAMES).resolve(str(tmp_path / "k.cu"))
+
+
+@pytest.mark.parametrize(
+    ("command", "architectures"),
+    [
+        ("nvcc -arch=sm_90a", ["90a"]),
+        ("nvcc --gpu-architecture compute_80 --gpu-code=sm_86,sm_89", ["80"]),
+        ("nvcc -arch sm_75 -arch=sm_80 -gencode=arch=compute_100f,code=sm_103", ["80", "100f"]),
+        ("nvcc -gencode code=sm_86,arch=compute_80 -gencode arch=compute_80,code=compute_80", ["80"]),
+        ("nvcc --generate-code=arch=compute_90,code=[compute_90,sm_90] --generate-code arch=compute_75", ["75", "90"]),
+        (r"""nvcc -gencode 'arch=compute_89,code="sm_89,compute_89"'""", ["89"]),
+        ("clang++ --cuda-gpu-arch=sm_70 --offload-arch=sm_80,sm_120 --no-offload-arch=sm_80", ["70", "120"]),
+        ("clang++ --offload-arch=sm_70 --no-cuda-gpu-arch=all --offload-arch=gfx90a -arch x86_64", [None]),
+        ("nvcc -arch=native", [None]),
+        ("nvcc -arch=all-major -o sm_80/k.o", [None]),
+    ],
+)
+def test_every_architecture_is_a_variant(settings_for, command, architectures):
+    found = settings_for(command)
+    assert [each.cuda_arch for each in found] == architectures
+    assert [each.variant for each in found] == ([f"sm_{each}" for each in architectures] if found[1:] else [None])
+    assert all(each.target is None and each.defines == {} for each in found)
+
+
+FAT = "nvcc -gencode arch=compute_75,code=sm_75 -gencode arch=compute_90a,code=sm_90a -o fat.cu.o"
+
+
+@pytest.mark.parametrize(
+    ("toml", "variant", "chosen"),
+    [
+        ("", None, ["fat, sm_75", "fat, sm_90a", "thin"]),
+        ("", "fat", ["fat, sm_75", "fat, sm_90a"]),
+        ("", "fat, sm_75", ["fat, sm_75"]),
+        ("", "sm_90a", ["fat, sm_90a"]),
+        ("variants.mine.matrix.set.N = [1, 2]", "mine, N=2", [f"mine, N=2, sm_{each}" for each in (75, "90a", 80)]),
+    ],
+)
+def test_a_variant_is_chosen_with_or_without_its_architecture(settings_for, toml, variant, chosen):
+    found = settings_for(FAT, "nvcc -arch=sm_80 -o thin.o", toml=toml, variant=variant)
+    assert [each.variant for each in found] == chosen
+
+
+@pytest.mark.parametrize(
+    ("toml", "architectures"),
+    [
+        ('target = "nvidia-hopper"', ["75", "90a"]),
+        ('target = "nvidia-turing"', ["75"]),
+        ('target = "nvidia-blackwell"', ["75"]),
+        ('target = "nvidia-cc1.3"', [None]),
+        ("defines.__CUDA_ARCH__ = 800", [None]),
+    ],
+)
+def test_what_the_user_says_of_the_device_wins(settings_for, toml, architectures):
+    assert [each.cuda_arch for each in settings_for(FAT, toml=toml)] == architectures
+
+
+@pytest.mark.parametrize("checked", ["real/src/k.cu", "link/src/k.cu", "sources/k.cu", "alias.cu"])
+@pytest.mark.parametrize(
+    ("directory", "file"), [("real/build", "../src/k.cu"), ("link/build", "../src/k.cu"), ("out", "../src/k.cu")]
+)
+def test_paths_match_through_links(tmp_path, checked, directory, file):
+    for folder in ("src", "build", "inc"):
+        (tmp_path / "real" / folder).mkdir(parents=True)
+    (tmp_path / "real/src/k.cu").touch()
+    for link, to in {"link": "real", "out": "real/build", "sources": "real/src", "alias.cu": "real/src/k.cu"}.items():
+        (tmp_path / link).symlink_to(tmp_path / to)
+    entry = {"directory": str(tmp_path / directory), "file": file, "command": "nvcc -DA -I../inc"}
+    (tmp_path / "real/build/compile_commands.json").write_text(json.dumps([entry]))
+    (settings,) = Resolver(FileStore(), RULE_NAMES).resolve(str(tmp_path / checked)).settings
+    assert settings.defines == {"A": "1"} and (tmp_path / "real/inc").samefile(*settings.include_dirs)

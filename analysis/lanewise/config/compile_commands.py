@@ -1,9 +1,10 @@
-"""Reads defines and include paths from compile_commands.json. No command is ever run."""
+"""Reads defines, include paths and architectures from compile_commands.json. No command is ever run."""
 
 import os
 import re
 import shlex
 from collections.abc import Iterator
+from functools import cache
 
 import msgspec
 from msgspec import Struct
@@ -12,6 +13,7 @@ from lanewise.config.document import Language, Options, Value
 from lanewise.config.errors import ConfigError
 from lanewise.config.options import absolute
 from lanewise.source.files import FileStore, UnreadableFile
+from lanewise.source.paths import identity
 
 MAX_BYTES = 512 * 2**20
 
@@ -22,12 +24,21 @@ _OPTIONS = {
     "--include-path": "folder", "--include-directory": "folder", "-iquote": "folder", "-I": "folder", "/I": "folder",
     "-include-pch": "other", "--pre-include": "prelude", "-include": "prelude", "/FI": "prelude",
     "--x": "language", "-x": "language", "-lang": "language",
-    "--gpu-architecture": "architecture", "--generate-code": "architecture", "-gencode": "architecture",
-    "-arch": "architecture", "--cuda-gpu-arch": "architecture", "--offload-arch": "architecture",
+    "--gpu-architecture": "architecture", "-arch": "architecture", "--generate-code": "code", "-gencode": "code",
+    "--cuda-gpu-arch": "offload", "--offload-arch": "offload",
+    "--no-cuda-gpu-arch": "no offload", "--no-offload-arch": "no offload",
+    "--compiler-options": "host", "-Xcompiler": "host",
     "-o": "output", "-Fo": "output", "/Fo": "output",
 }  # fmt: skip
 _LANGUAGES: dict[str, Language] = {"cu": "cuda", "cuda": "cuda", "glsl": "glsl", "hlsl": "hlsl", "slang": "slang"}
 _COMPILERS = re.compile(r"(nvcc|glslc|glslang|dxc|slangc)", re.IGNORECASE)
+_PREPROCESSING = "define", "undefine", "folder", "prelude"
+_ARCHITECTURE = re.compile(r"\b(?:sm|compute|lto)_([1-9][0-9]{1,2}[af]?)\b")
+
+
+class Build(Struct, frozen=True):
+    options: Options = Options()
+    architectures: tuple[str, ...] = ()  # Of CUDA: "90", "90a", "100f".
 
 
 class _Entry(Struct):
@@ -43,7 +54,7 @@ class CompileCommands:
         self._path = path
         self._files = files
         self._entries: dict[str, list[_Entry]] = {}
-        self._builds: dict[str, dict[str, Options]] = {}
+        self._builds: dict[str, dict[str, Build]] = {}
         try:
             if os.path.getsize(path) > MAX_BYTES:
                 raise ConfigError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB", path)
@@ -51,20 +62,23 @@ class CompileCommands:
                 entries = msgspec.json.decode(stream.read(), type=list[_Entry])
         except (OSError, msgspec.MsgspecError, RecursionError) as error:
             raise ConfigError(f"{error}; `compile-commands = false` in lanewise.toml leaves it unread", path) from error
+        # There may be very many entries, but they lie in few folders.
+        real_folder = cache(lambda directory, folder: identity(_located(directory, folder)))
         for entry in entries:
             entry.directory = absolute(os.path.dirname(path), entry.directory)
-            self._entries.setdefault(os.path.normcase(absolute(entry.directory, entry.file)), []).append(entry)
+            folder, name = os.path.split(entry.file.replace("\\", "/"))
+            file = os.path.join(real_folder(entry.directory, folder), os.path.normcase(name))
+            self._entries.setdefault(identity(file) if os.path.islink(file) else file, []).append(entry)
 
-    def builds(self, path: str) -> dict[str, Options]:
+    def builds(self, path: str) -> dict[str, Build]:
         """The different ways in which a file is compiled, named after their outputs."""
         if path not in self._builds:
-            entries = self._entries.get(os.path.normcase(path)) or self._entries.get(os.path.realpath(path), [])
-            builds: dict[str, Options] = {}
-            for number, entry in enumerate(entries, 1):
-                output, options = _read_command(self._arguments(entry), entry.directory)
+            builds: dict[str, Build] = {}
+            for number, entry in enumerate(self._entries.get(identity(path), []), 1):
+                output, build = _read_command(self._arguments(entry), entry.directory)
                 name = os.path.basename(entry.output or output).partition(".")[0]
-                if options not in builds.values():
-                    builds[name if name and name not in builds else f"command {number}"] = options
+                if build not in builds.values():
+                    builds[name if name and name not in builds else f"command {number}"] = build
             self._builds[path] = builds
         return self._builds[path]
 
@@ -78,7 +92,7 @@ class CompileCommands:
                 continue
             name = word[1:] if word.startswith("@") else next(words, "")
             try:
-                arguments += self._split(self._files.read(absolute(entry.directory, name)).text)
+                arguments += self._split(self._files.read(_located(entry.directory, name)).text)
             except UnreadableFile:
                 continue  # The build has not written it yet. What it would supply is then reported as missing.
         return arguments
@@ -92,8 +106,8 @@ class CompileCommands:
             raise ConfigError(f"cannot read a command: {error}", self._path) from error
 
 
-def _read_command(arguments: list[str], folder: str) -> tuple[str, Options]:
-    """The output's name and the options. A launcher such as ccache may come before the compiler."""
+def _read_command(arguments: list[str], folder: str) -> tuple[str, Build]:
+    """The output's name and the build. A launcher such as ccache may come before the compiler."""
     found = (_COMPILERS.match(os.path.basename(word.replace("\\", "/"))) for word in arguments[:3])
     compiler = next((match[1].lower() for match in found if match), "")
     language: Language | None = "hlsl" if compiler == "dxc" else None
@@ -101,23 +115,65 @@ def _read_command(arguments: list[str], folder: str) -> tuple[str, Options]:
         language, arguments = "hlsl", [word for word in arguments if word != "-D"]
     values: dict[str, list[str]] = {meaning: [] for meaning in _OPTIONS.values()}
     defines: dict[str, Value] = {}
-    for meaning, value in _options(arguments[1:], compiler):
+    options = list(_options(arguments[1:], compiler))
+    # nvcc puts the host compiler's options before its own, for device code too.
+    options[:0] = [each for meaning, value in options if meaning == "host" for each in _host_options(value)]
+    for meaning, value in options:
         values[meaning].append(value)
         if meaning == "define":
             name, equals, body = value.partition("=")
             defines[name] = body if equals else "" if compiler in ("glslc", "glslang", "slangc") else "1"
         elif meaning == "undefine":
             defines[value] = False
-    if numbers := re.findall(r"(?:sm|compute)_(\d{2,3})", " ".join(values["architecture"])):
-        defines.setdefault("__CUDA_ARCH__", max(map(int, numbers)) * 10)
-    folders = [absolute(folder, path) for path in values["folder"]]
-    return "".join(values["output"][-1:]), Options(
+    folders = [_located(folder, path) for path in values["folder"]]
+    given = Options(
         language=_LANGUAGES.get("".join(values["language"][-1:]), language),
         defines=defines,
         # What the CUDA toolkit declares is built in.
         include_dirs=[path for path in folders if not os.path.exists(os.path.join(path, "cuda_runtime.h"))],
         prelude=[path for name in values["prelude"] for path in _first_found(name, [folder, *folders])],
     )
+    return "".join(values["output"][-1:]), Build(given, _architectures(options))
+
+
+def _architectures(options: list[tuple[str, str]]) -> tuple[str, ...]:
+    """Those that the source is compiled for. `native`, `all` and `all-major` name none."""
+    last: list[str] = []  # Of `-arch`, which nvcc takes once.
+    found: list[str] = []
+    for meaning, value in options:
+        if meaning == "architecture":
+            last = _ARCHITECTURE.findall(value)
+        elif meaning == "code":  # What follows `code=` is made from the PTX of `arch=`.
+            found += _ARCHITECTURE.findall(" ".join(re.findall(r"\barch=([^,]*)", value)))
+        elif meaning == "offload":
+            found += _ARCHITECTURE.findall(value)
+        elif meaning == "no offload":
+            found = [] if value == "all" else [each for each in found if each not in _ARCHITECTURE.findall(value)]
+    return tuple(sorted({*last, *found}, key=lambda each: (len(each.rstrip("af")), each)))
+
+
+def _host_options(value: str) -> Iterator[tuple[str, str]]:
+    """nvcc splits the value at commas, and then a shell splits it at spaces."""
+    text = " ".join(_listed(value))
+    try:
+        words = shlex.split(text.replace("\\", "/") if os.name == "nt" else text)
+    except ValueError:
+        words = text.split()
+    return (each for each in _options(words, "host") if each[0] in _PREPROCESSING)
+
+
+def _listed(value: str) -> list[str]:
+    """nvcc's lists. Commas in quotes or after a backslash do not split one."""
+    return [part.replace("\\,", ",") for part in re.findall(r'(?:"[^"]*"|\\,|[^,])+', value)]
+
+
+def _located(folder: str, path: str) -> str:
+    """As written, unless `..` follows a link and so leads somewhere else than it seems to."""
+    written = absolute(folder, path)
+    if ".." not in path:
+        return written
+    joined = os.path.join(folder, path.replace("\\", "/"))
+    return written if identity(joined) == identity(written) else identity(joined)
 
 
 def _options(arguments: list[str], compiler: str) -> Iterator[tuple[str, str]]:
@@ -125,15 +181,17 @@ def _options(arguments: list[str], compiler: str) -> Iterator[tuple[str, str]]:
     words = iter(arguments)
     for word in words:
         spelling = next((spelling for spelling in _OPTIONS if word.startswith(spelling)), None)
-        if spelling is None or (word.startswith("/") and compiler != "dxc"):
+        if spelling is None or (word.startswith("/") and compiler not in ("dxc", "host")):
             continue
         if compiler == "glslang" and spelling == "-x":  # Its output in hexadecimal.
             continue
         value = word.removeprefix(spelling).removeprefix("=") or next(words, "")
-        listed = compiler == "nvcc" and _OPTIONS[spelling] in ("define", "undefine", "folder", "prelude")
-        for part in re.split(r"(?<!\\),", value) if listed and '"' not in value else [value]:
-            yield _OPTIONS[spelling], part.replace("\\,", ",")
+        listed = compiler == "nvcc" and _OPTIONS[spelling] in _PREPROCESSING
+        if listed:
+            yield from ((_OPTIONS[spelling], part) for part in _listed(value))
+        else:
+            yield _OPTIONS[spelling], value
 
 
 def _first_found(name: str, folders: list[str]) -> list[str]:
-    return [path for folder in folders if os.path.isfile(path := absolute(folder, name))][:1]
+    return [path for folder in folders if os.path.isfile(path := _located(folder, name))][:1]

@@ -1,7 +1,7 @@
-"""Lays options over one another, and spreads matrices, targets and subgroup sizes into single analyses."""
+"""Lays options over one another, and spreads matrices, targets, subgroup sizes and architectures into analyses."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from typing import TypeVar, cast
 
@@ -93,6 +93,30 @@ def spread(labels: list[str], options: Options, load_target: Callable[[str], Tar
             device = [target.name] if target and len(targets) > 1 else []
             width = [f"subgroup {size}"] if len(sizes) > 1 else []
             yield replace(shared, variant=", ".join(labels + device + width) or None, target=target, subgroup_size=size)
+
+
+def for_architectures(settings: Settings, architectures: Sequence[str]) -> Iterator[tuple[str, Settings]]:
+    """The settings for each that the target could run, with its label if there are several."""
+    chosen = [each for each in architectures if _can_run(settings.target, each)]
+    if not chosen or "__CUDA_ARCH__" in settings.defines:
+        yield "", settings
+        return
+    for each in chosen:
+        label = f"sm_{each}" if len(architectures) > 1 else ""
+        yield (
+            label,
+            replace(settings, cuda_arch=each, variant=", ".join(filter(None, [settings.variant, label])) or None),
+        )
+
+
+def _can_run(target: Target | None, architecture: str) -> bool:
+    """A later device takes plain code, but code for "90a" or "100f" stays within its generation."""
+    if target is None or target.cuda_arch is None:
+        return True
+    number = int(architecture.rstrip("af"))
+    if architecture.isdigit():
+        return number <= target.cuda_arch
+    return number // 10 == target.cuda_arch // 10
 
 
 def as_list(value: _T | list[_T] | None) -> list[_T]:

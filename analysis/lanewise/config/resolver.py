@@ -1,8 +1,8 @@
 """The settings of a file, from compile commands, lanewise.toml and the caller, which win in that order."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -10,15 +10,16 @@ from msgspec.structs import replace
 
 from lanewise.config.document import FILE_NAME, Options, Section, Variant
 from lanewise.config.errors import ConfigError
-from lanewise.config.options import absolute, combinations, merge, spread
+from lanewise.config.options import absolute, combinations, for_architectures, merge, spread
 from lanewise.config.settings import Settings
 from lanewise.findings import Finding, Severity
 from lanewise.hardware.targets import Target, TargetError, load_target, target_names
 from lanewise.source.files import FileStore, UnreadableFile
+from lanewise.source.paths import identity
 from lanewise.source.spans import SourceFile
 
 if TYPE_CHECKING:
-    from lanewise.config.compile_commands import CompileCommands
+    from lanewise.config.compile_commands import Build, CompileCommands
     from lanewise.config.project import Project
 
 MAX_VARIANTS = 4096
@@ -72,10 +73,10 @@ class Resolver:
         if len(named) > MAX_VARIANTS:
             message = f"{path} has more variants than the limit of {MAX_VARIANTS}"
             raise ConfigError(message, project.file.path if project else None)
-        names = [name for name, _ in named] + [settings.variant for _, settings in named]
+        by_kind = zip(*(names for names, _ in named), strict=True)
         return Resolution(
-            settings=[settings for name, settings in named if overrides.variant in (None, name, settings.variant)],
-            variant_names=[name for name in dict.fromkeys(names) if name],
+            settings=[settings for names, settings in named if overrides.variant in (None, *names)],
+            variant_names=[name for name in dict.fromkeys(chain(*by_kind)) if name],
             excluded=bool(project and project.excludes(path)),
             rules=self._rules([*sections, overrides]),
             severities={rule: Severity[level.upper()] for part in sections for rule, level in part.severity.items()},
@@ -97,26 +98,29 @@ class Resolver:
 
     def _variants(
         self, path: str, project: "Project | None", sections: list[Section], given: Options
-    ) -> Iterator[tuple[str, Settings]]:
+    ) -> Iterator[tuple[tuple[str | None, ...], Settings]]:
+        """Each with the names that choose it."""
         builds = self._builds(path, project)
         variants: dict[str, list[Variant]] = {}
         for section in sections:
             for name, variant in section.variants.items():
                 variants.setdefault(name, []).append(variant)
-        choices: list[tuple[str, Options, list[Variant]]]
+        choices: list[tuple[str, Options, Sequence[str], list[Variant]]]
         if len(builds) > 1 and not variants:
-            choices = [(name, build, [*sections]) for name, build in builds.items()]
+            choices = [(name, build.options, build.architectures, [*sections]) for name, build in builds.items()]
         else:
-            common = _in_common(list(builds.values()))
-            choices = [(name, common, [*sections, *own]) for name, own in (variants or {"": []}).items()]
-        for name, build, layers in choices:
+            common = _in_common([build.options for build in builds.values()])
+            every = list(dict.fromkeys(each for build in builds.values() for each in build.architectures))
+            choices = [(name, common, every, [*sections, *own]) for name, own in (variants or {"": []}).items()]
+        for name, build, architectures, layers in choices:
             fixed = merge([*variants.get(name, ()), given])
             for labels, values in combinations((layer.matrix for layer in layers), fixed):
                 options = merge([build, *layers, values, given])
                 for settings in spread([name, *labels] if name else labels, options, self._target):
-                    yield name, settings
+                    for label, built in for_architectures(settings, architectures):
+                        yield (name, settings.variant, label, built.variant), built
 
-    def _builds(self, path: str, project: "Project | None") -> dict[str, Options]:
+    def _builds(self, path: str, project: "Project | None") -> "dict[str, Build]":
         database = _find_database(path, project)
         if database is None:
             return {}
@@ -171,7 +175,8 @@ def _find_database(path: str, project: "Project | None") -> str | None:
         return database
     candidates = (
         os.path.join(folder, *place, "compile_commands.json")
-        for folder in folders_upwards(os.path.dirname(path))
+        for spelling in dict.fromkeys([path, identity(path)])
+        for folder in folders_upwards(os.path.dirname(spelling))
         for place in ((), ("build",))
     )
     return next(filter(os.path.isfile, candidates), None) if wanted else None
