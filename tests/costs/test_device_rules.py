@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from lanewise.hardware.targets import load_target
@@ -24,6 +26,10 @@ def on(target, source, **settings):
         (None, "48, 48", "// warning unsupported-shape: flexible dimensions"),
         ("nvidia-ampere", "8, 16", "// warning unsupported-shape: its list is an estimate"),
         ("nvidia-cc1.3", "16, 12", ""),
+        ("lavapipe", "8, 8", ""),
+        ("lavapipe", "8, 24", "// warning unsupported-shape: flexible dimensions"),
+        (None, "8, 8", "// hint unsupported-shape: only `lavapipe`"),
+        (None, "8, 24", "// error unsupported-shape: No known device"),
     ],
 )
 def test_a_type_must_be_on_the_devices_list(target, shape, mark):
@@ -82,7 +88,8 @@ def test_workgroup_scope_takes_listed_sizes_only(lanes, mark):
     [
         ("nvidia-hopper", 12288 - 32, ""),
         ("nvidia-hopper", 12288, "// error shared-memory-limit: 49,280 bytes, but nvidia-hopper allows 49,152"),
-        (None, 16384, ""),
+        ("intel-xe-hpg", 15360, "// error shared-memory-limit: intel-xe-hpg allows 49,152"),
+        (None, 16384 - 32, ""),
         (None, 65536, "// error shared-memory-limit: no known device"),
     ],
 )
@@ -129,3 +136,14 @@ def test_direct3d_bounds_the_inner_size(k, mark):
         [numthreads(32, 1, 1)] void main() {{
             Matrix<ComponentType::F16, 16, {k}, MatrixUse::A, MatrixScope::Wave> a; {mark}
         }}""", ".hlsl")  # fmt: skip
+
+
+@pytest.mark.parametrize(("floats", "mark"), [(10240, ""), (10241, "// warning shared-memory-limit: (an estimate)")])
+def test_a_dump_leaves_workgroup_scope_unchecked_and_borrows_its_reserve(floats, mark):
+    target = load_target(str(Path(__file__).parents[1] / "hardware" / "measured" / "vulkaninfo-h100.txt"))
+    check(glsl(128, f"""
+        shared float s[{floats}]; {mark}
+        void main() {{
+            s[tid] = 0.0;
+            coopMatStore(coopmat<float, gl_ScopeWorkgroup, 64, 64, gl_MatrixUseAccumulator>(0.0), data, 0, 64, ROWS);
+        }}"""), target=target)  # fmt: skip

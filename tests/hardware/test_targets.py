@@ -1,12 +1,15 @@
 import pickle
+from pathlib import Path
 
 import msgspec
 import pytest
 
 from lanewise.hardware.shapes import Support, supported_anywhere, type_support
 from lanewise.hardware.targets import TargetError, load_target, target_names
+from lanewise.hardware.vulkaninfo import device_tables
 from lanewise.ir.types import F16, F32, Matrix, Scope, Use
 
+MEASURED = Path(__file__).parent / "measured"
 VULKANINFO = """\
 Device Properties and Extensions:
 =================================
@@ -54,11 +57,11 @@ def load(tmp_path, name, text, encoding="utf-8"):
 @pytest.mark.parametrize("name", target_names())
 def test_every_built_in_figure_has_a_source(name):
     target = load_target(name)
-    tables = [table for table in msgspec.structs.astuple(target)[3:] if table]
+    tables = [table for table in msgspec.structs.astuple(target)[4:] if table]
     figures = [each for table in tables for each in (table.values() if isinstance(table, dict) else [table])]
     assert target.name == name and target.description
     assert all(each.source for each in figures)
-    assert name == "nvidia-hopper" or all(each.basis != "measured" for each in figures)
+    assert name in ("nvidia-hopper", "lavapipe") or all(each.basis != "measured" for each in figures)
     assert pickle.loads(pickle.dumps(target)) == target
 
 
@@ -122,6 +125,9 @@ def test_vulkaninfo_gives_the_device_that_has_matrices(tmp_path, encoding):
         ("a.toml", 'version = 1\nextends = "arm-mali"\nmatrices = 3', "matrices"),
         ("a.toml", "version = ", "a.toml"),
         ("a.txt", "hello", "neither"),
+        ("a.json", '{"capabilities": {"maxComputeSharedMemorySize": 49152}}', "`vulkaninfo --json` leaves out"),
+        ("a.txt", "", "`vulkaninfo --json` and `--html` write to a file"),
+        ("a.txt", "GPU0:\n\tdeviceName = Some Radeon", "--summary"),
         ("a.txt", VULKANINFO[: VULKANINFO.index("\t\tBType")], "cut short"),
         ("a.txt", VULKANINFO[VULKANINFO.index("GPU1") : VULKANINFO.index("vkGet")], "--show-all"),
     ],
@@ -134,3 +140,57 @@ def test_a_bad_device_file_names_its_fault(tmp_path, name, text, cause):
 def test_an_unknown_name_lists_the_targets():
     with pytest.raises(TargetError, match="amd-rdna3"):
         load_target("rdna3")
+
+
+def dump(name):
+    return (MEASURED / f"vulkaninfo-{name}.txt").read_text()
+
+
+def fixed_products(target):
+    products = [each for each in target.matrices["coopmat"].products if not each.flexible]
+    return {(shape, a, c) for each in products for shape in each.shapes for a in each.a for c in each.c}
+
+
+@pytest.mark.parametrize(("name", "built_in"), [("h100", "nvidia-hopper"), ("lavapipe", "lavapipe")])
+def test_a_real_dump_gives_the_figures_of_its_device_and_no_others(tmp_path, name, built_in):
+    imported, known = load(tmp_path, "gpu.txt", dump(name)), load_target(built_in)
+    assert fixed_products(imported) == fixed_products(known)
+    assert (imported.subgroup.size, imported.cuda_arch) == (known.subgroup.size, None)
+    assert imported.shared_memory["vulkan"].bytes == known.shared_memory["vulkan"].bytes
+    written = msgspec.toml.encode(device_tables(dump(name))).decode()
+    assert not any(key in written for key in ("workgroup-lanes", "flexible = ", "reserved"))
+
+
+def test_what_a_dump_leaves_out_is_unknown_or_an_estimate(tmp_path):
+    h100, lavapipe = (load(tmp_path, f"{name}.txt", dump(name)) for name in ("h100", "lavapipe"))
+    wide = matrix(128, 64, scope=Scope.WORKGROUP)
+    assert type_support(h100.matrices["coopmat"], wide) is Support.UNKNOWN
+    assert type_support(lavapipe.matrices["coopmat"], wide) is Support.NO
+    assert type_support(h100.matrices["coopmat"], matrix(32, 48, flexible=True)) is Support.UNKNOWN
+    assert type_support(h100.matrices["coopmat"], matrix(32, 48)) is Support.FLEXIBLE
+    figures = h100.shared_memory["vulkan"]
+    assert (figures.reserved_bytes, figures.reserved_basis) == (8192, "estimated")
+
+
+def test_a_dump_that_has_more_to_say_is_believed(tmp_path):
+    more = "cooperativeMatrixWorkgroupScopeReservedSharedMemory = 0\ncooperativeMatrixFlexibleDimensions = false\n"
+    target = load(tmp_path, "gpu.txt", dump("h100") + more)
+    assert target.shared_memory["vulkan"].reserved_bytes == 0
+    assert type_support(target.matrices["coopmat"], matrix(32, 48, flexible=True)) is Support.NO
+
+
+def test_a_gpu_is_taken_before_a_software_device(tmp_path):
+    assert "H100" in load(tmp_path, "gpu.txt", dump("lavapipe") + dump("h100").replace("GPU0", "GPU1")).description
+
+
+def test_a_file_from_the_first_importer_opens_whole(tmp_path):
+    product = {"shapes": ["16x16x16"], "a": ["f16"], "c": ["f32"], "flexible": True, "workgroup-lanes": [32, 64]}
+    tables = {
+        "version": 1,
+        "extends": "nvidia-hopper",
+        "shared-memory": {"vulkan": {"bytes": 49152, "reserved-bytes": 0}},
+        "matrices": {"coopmat": {"basis": "measured", "source": "vulkaninfo", "products": [product]}},
+    }
+    target = load(tmp_path, "old.toml", msgspec.toml.encode(tables).decode())
+    assert target.shared_memory["vulkan"].reserved_bytes == 0
+    assert type_support(target.matrices["coopmat"], matrix(32, 32, scope=Scope.WORKGROUP), 64) is Support.YES

@@ -5,6 +5,8 @@ from enum import IntEnum
 from functools import cache
 from typing import cast
 
+from msgspec.structs import replace
+
 from lanewise.hardware.targets import Family, Matrices, Products, Target, known_targets
 from lanewise.ir.types import Matrix, Scope, Use
 
@@ -14,12 +16,13 @@ LISTED_FAMILIES = frozenset({"coopmat", "wmma", "mma"})
 class Support(IntEnum):
     NO = 0
     FLEXIBLE = 1  # Only as a multiple of a shape, which the host has to enable.
-    YES = 2
+    UNKNOWN = 2  # The device's list does not cover such a matrix.
+    YES = 3
 
 
 def supported_anywhere(matrix: Matrix) -> bool:
-    """Whether some known device takes this type. True for an API whose devices we have no lists for."""
-    lists = (listed(target, matrix.family) for target in known_targets())
+    """Whether some known GPU takes this type. True for an API whose devices we have no lists for."""
+    lists = (listed(target, matrix.family) for target in known_targets() if not target.software)
     return matrix.family not in LISTED_FAMILIES or any(type_support(each, matrix) for each in lists if each)
 
 
@@ -29,11 +32,13 @@ def listed(target: Target, family: str) -> Matrices | None:
 
 def type_support(matrices: Matrices, matrix: Matrix, lanes: int | None = None) -> Support:
     """`lanes` is the workgroup's size, which workgroup scope depends on. None: any size."""
+    if _is_unlisted(matrices, matrix):
+        return Support.UNKNOWN
     uses = [matrix.use] if matrix.use else list(Use)
     return max(
         (
-            _support(products, matrix)
-            for products in _in_scope(matrices, matrix, lanes)
+            min(_support(products, matrix), best)
+            for products, best in _in_scope(matrices, matrix, lanes)
             for use in uses
             if _has_component(products, use, matrix)
             for shape in map(dimensions, products.shapes)
@@ -47,12 +52,14 @@ def product_support(
     matrices: Matrices, operands: tuple[Matrix, Matrix, Matrix, Matrix], saturating: bool, lanes: int | None = None
 ) -> Support:
     """Whether one entry takes A, B, C and the result together."""
+    if _is_unlisted(matrices, operands[0]):
+        return Support.UNKNOWN
     a, b, c, result = (matrix.component.name for matrix in operands)
     uses = Use.A, Use.B, Use.ACCUMULATOR, Use.ACCUMULATOR
     return max(
         (
-            _support(products, operands[0])
-            for products in _in_scope(matrices, operands[0], lanes)
+            min(_support(products, operands[0]), best)
+            for products, best in _in_scope(matrices, operands[0], lanes)
             if a in products.a and b in (products.b or (a,)) and c in products.c and result in (products.result or (c,))
             if products.saturating == saturating or operands[0].family != "coopmat"
             for shape in map(dimensions, products.shapes)
@@ -105,13 +112,20 @@ def _has_component(products: Products, use: Use, matrix: Matrix) -> bool:
     return not spellings.isdisjoint(names)
 
 
-def _in_scope(matrices: Matrices, matrix: Matrix, lanes: int | None) -> Iterator[Products]:
+def _is_unlisted(matrices: Matrices, matrix: Matrix) -> bool:
+    return matrix.scope is Scope.WORKGROUP and "workgroup-scope" in matrices.unlisted
+
+
+def _in_scope(matrices: Matrices, matrix: Matrix, lanes: int | None) -> Iterator[tuple[Products, Support]]:
+    """Each with the most that it can show."""
     too_large = matrices.max_dimension is not None and max(matrix.rows, matrix.columns) > matrices.max_dimension
     for products in matrices.products:
         if bool(products.workgroup_lanes) != (matrix.scope is Scope.WORKGROUP) or (products.flexible and too_large):
             continue
         if not products.workgroup_lanes or lanes is None or lanes in products.workgroup_lanes:
-            yield products
+            yield products, Support.YES
+            if "flexible" in matrices.unlisted and not too_large:
+                yield replace(products, flexible=True), Support.UNKNOWN
 
 
 def _fits(products: Products, matrix: Matrix, use: Use, shape: tuple[int, int, int]) -> bool:

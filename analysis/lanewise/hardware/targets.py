@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from lanewise.source.files import FileStore, UnreadableFile
 
@@ -65,6 +66,7 @@ class SharedMemory(Figures, frozen=True, kw_only=True):
     static_bytes: Count | None = None  # CUDA: what may be declared with a size.
     static_can_grow: bool = False  # A build for this one architecture lifts `static_bytes`.
     reserved_bytes: Annotated[int, Meta(ge=0)] = 0  # The driver's share, with workgroup-scope matrices.
+    reserved_basis: Basis | None = None  # Where it is not that of the table.
 
 
 class Workgroup(Figures, frozen=True, kw_only=True):
@@ -88,6 +90,9 @@ class Products(Table, frozen=True, kw_only=True):
 class Matrices(Figures, frozen=True, kw_only=True):
     products: tuple[Products, ...]
     max_dimension: Count | None = None  # Of a flexible shape.
+    unlisted: tuple[
+        Literal["flexible", "workgroup-scope"], ...
+    ] = ()  # It may have these, in shapes that nobody told us.
 
 
 class Layouts(Figures, frozen=True, kw_only=True):
@@ -103,6 +108,7 @@ class Target(Table, frozen=True, kw_only=True):
     description: str = ""
     # The compute capability, as in `sm_90`. It is never inherited: a file borrows figures, not its base's identity.
     cuda_arch: Annotated[int, Meta(ge=10, le=999)] | None = None
+    software: bool = False  # It runs on the CPU.
     subgroup: Subgroup
     banks: Banks | None = None
     coalescing: Coalescing | None = None
@@ -136,9 +142,24 @@ def default_target() -> Target:
 
 
 def known_targets() -> Iterator[Target]:
-    """The default first. Each is read only when it is reached."""
+    """What a kernel with no target may be meant for, the default first. Each is read only when it is reached.
+
+    A software device comes last, and with its fixed shapes alone: their multiples would excuse most mistaken shapes.
+    """
     yield default_target()
-    yield from (_built_in(name) for name in target_names() if name != DEFAULT_TARGET)
+    others = [name for name in target_names() if name != DEFAULT_TARGET]
+    yield from (target for target in map(_built_in, others) if not target.software)
+    yield from (_with_fixed_shapes(name) for name in others if _built_in(name).software)
+
+
+@cache
+def _with_fixed_shapes(name: str) -> Target:
+    target = _built_in(name)
+    matrices = {
+        family: replace(listed, products=tuple(each for each in listed.products if not each.flexible))
+        for family, listed in target.matrices.items()
+    }
+    return replace(target, matrices=matrices)
 
 
 @cache
@@ -148,17 +169,33 @@ def _built_in(name: str) -> Target:
 
 def _load(path: str) -> Target:
     try:
-        tables = _read(path)
+        tables, base = _read(path)
         stem = os.path.splitext(os.path.basename(path))[0]
-        return msgspec.convert({"name": stem, **tables}, Target)
+        return _with_reserve(msgspec.convert({"name": stem, **tables}, Target), base)
     except UnreadableFile as error:
         raise TargetError(str(error)) from error
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
         raise TargetError(f"{path}: {error}") from error
 
 
-def _read(path: str) -> dict[str, Any]:
-    """A file's tables, over those that it inherits."""
+def _with_reserve(target: Target, base: str | None) -> Target:
+    """Where workgroup scope is unlisted, so is the shared memory that it takes. The base's figure is an estimate."""
+    own, listed = target.shared_memory.get("vulkan"), target.matrices.get("coopmat")
+    if (
+        not (base and own and listed and "workgroup-scope" in listed.unlisted)
+        or own.reserved_bytes
+        or own.reserved_basis
+    ):
+        return target
+    borrowed = _built_in(base).shared_memory.get("vulkan")
+    if borrowed is None or not borrowed.reserved_bytes:
+        return target
+    figures = replace(own, reserved_bytes=borrowed.reserved_bytes, reserved_basis="estimated")
+    return replace(target, shared_memory=target.shared_memory | {"vulkan": figures})
+
+
+def _read(path: str) -> tuple[dict[str, Any], str | None]:
+    """A file's tables, over those that it inherits, and the target that it extends."""
     text = FileStore().read(path).text
     if path.endswith(".toml"):
         tables = msgspec.toml.decode(text)
@@ -172,10 +209,10 @@ def _read(path: str) -> dict[str, Any]:
         tables = device_tables(text.replace("\r\n", "\n"))
     base = tables.pop("extends", None)
     if base is None:
-        return dict(tables)
+        return dict(tables), None
     if base not in target_names():
         raise ValueError(f"`extends` must be one of {', '.join(target_names())}")
-    return _inherit(_read(os.path.join(DEVICES, f"{base}.toml")), tables)
+    return _inherit(_read(os.path.join(DEVICES, f"{base}.toml"))[0], tables), base
 
 
 def _inherit(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:

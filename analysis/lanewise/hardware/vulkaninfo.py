@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from lanewise.hardware.targets import load_target
+
 # Banks, coalescing and lane layouts are not in the output, so they are borrowed from the vendor's nearest target.
 NEAREST = {
     0x10DE: "nvidia-hopper",
@@ -10,6 +12,7 @@ NEAREST = {
     0x8086: "intel-xe2",
     0x13B5: "arm-mali",
     0x5143: "qualcomm-adreno",
+    0x10005: "lavapipe",
 }
 COMPONENTS = {
     "BFLOAT16": "bf16",
@@ -22,20 +25,36 @@ COMPONENTS = {
 }
 FIELD = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*(.*)$", re.MULTILINE)
 REPORTED = {"basis": "measured", "source": "vulkaninfo"}
+TRUE = "true", "1"
+ADVICE = "give the text that `vulkaninfo --show-all` prints"
 
 
 def device_tables(text: str) -> dict[str, Any]:
-    """The tables of a device file. Of several devices: the first that lists matrices, else the first."""
+    """The tables of a device file. Of several devices, a GPU comes before a CPU, and then one that lists matrices."""
     devices = [
         part for part in re.split(r"^GPU\d+:$", text, flags=re.MULTILINE) if "maxComputeSharedMemorySize" in part
     ]
-    if not devices:
-        raise ValueError("this is neither a `.toml` device file nor the text that `vulkaninfo --show-all` prints")
-    device = next((each for each in devices if "MSize" in each), devices[0])
+    if complaint := _other_format(text.lstrip(), bool(devices)):
+        raise ValueError(f"{complaint}; {ADVICE}")
+    device = min(devices, key=lambda each: ("PHYSICAL_DEVICE_TYPE_CPU" in each, "MSize" not in each))
     try:
         return _tables(device)
     except KeyError as missing:
         raise ValueError(f"this output of vulkaninfo has no {missing}; is it cut short?") from None
+
+
+def _other_format(text: str, has_limits: bool) -> str | None:
+    if text.startswith("{"):
+        return "this is JSON, and `vulkaninfo --json` leaves out the matrix shapes"
+    if text.lower().startswith("<!doctype html"):
+        return "this is HTML, as from `vulkaninfo --html`"
+    if not text:
+        return "this is empty (`vulkaninfo --json` and `--html` write to a file, and print nothing)"
+    if has_limits:
+        return None
+    if "deviceName" in text:
+        return "this lists no limits, as from `vulkaninfo --summary`"
+    return "this is neither a `.toml` device file nor the output of vulkaninfo"
 
 
 def _tables(device: str) -> dict[str, Any]:
@@ -46,10 +65,9 @@ def _tables(device: str) -> dict[str, Any]:
     workgroup: dict[str, Any] = {"lanes": int(fields["maxComputeWorkGroupInvocations"])}
     if axes := re.search(r"maxComputeWorkGroupSize: count = 3\s+(\d+)\s+(\d+)\s+(\d+)", device):
         workgroup["axes"] = [int(length) for length in axes.groups()]
-    shared = {
-        "bytes": int(fields["maxComputeSharedMemorySize"]),
-        "reserved-bytes": int(fields.get("cooperativeMatrixWorkgroupScopeReservedSharedMemory", 0)),
-    }
+    shared: dict[str, Any] = {"bytes": int(fields["maxComputeSharedMemorySize"])}
+    if reserved := fields.get("cooperativeMatrixWorkgroupScopeReservedSharedMemory"):
+        shared |= {"reserved-bytes": int(reserved), "reserved-basis": REPORTED["basis"]}
     tables: dict[str, Any] = {
         "description": fields["deviceName"],
         "subgroup": {**REPORTED, "size": size, "other-sizes": others},
@@ -60,15 +78,26 @@ def _tables(device: str) -> dict[str, Any]:
         tables["extends"] = nearest
     entries = [_fields(entry) for entry in re.split(r"(?=^[ \t]*MSize\b)", device, flags=re.MULTILINE)[1:]]
     products = [product for entry in entries if (product := _product(entry))]
-    if products and "VK_NV_cooperative_matrix2" in device:
-        # vulkaninfo does not print the flexible granularities, so assume the most that they could allow.
-        flexible = [product | {"flexible": True} for product in products]
-        products += flexible + [product | {"workgroup-lanes": [32, 64, 128, 256]} for product in flexible]
-    if products or "_cooperative_matrix" not in device:
-        tables["matrices"] = {"coopmat": {**REPORTED, "products": products}}
-    else:
+    if not products and "_cooperative_matrix" in device:
         raise ValueError("this output lists no matrix shapes; run a current vulkaninfo with --show-all")
-    return tables
+    matrices: dict[str, Any] = {**REPORTED, "products": products}
+    if "VK_NV_cooperative_matrix2" in device:
+        matrices["unlisted"] = _unlisted(fields, nearest)
+    if longest := int(fields.get("cooperativeMatrixFlexibleDimensionsMaxDimension", 0)):
+        matrices["max-dimension"] = longest
+    return tables | {"matrices": {"coopmat": matrices}}
+
+
+def _unlisted(fields: dict[str, str], nearest: str | None) -> list[str]:
+    """The parts of VK_NV_cooperative_matrix2 that the device may have. vulkaninfo prints the shapes of neither."""
+    known = load_target(nearest).matrices["coopmat"].products if nearest else ()
+    # A vendor's driver that is known to have the extension without workgroup scope.
+    lacks_scope = any(each.flexible for each in known) and not any(each.workgroup_lanes for each in known)
+    features = {
+        "flexible": fields.get("cooperativeMatrixFlexibleDimensions", "true"),
+        "workgroup-scope": fields.get("cooperativeMatrixWorkgroupScope", "false" if lacks_scope else "true"),
+    }
+    return [name for name, value in features.items() if value in TRUE]
 
 
 def _fields(text: str) -> dict[str, str]:
@@ -87,6 +116,6 @@ def _product(entry: dict[str, str]) -> dict[str, Any] | None:
         return None
     return {
         "shapes": ["x".join(entry[f"{axis}Size"] for axis in "MNK")],
-        "saturating": entry["saturatingAccumulation"] in ("true", "1"),
+        "saturating": entry["saturatingAccumulation"] in TRUE,
         **{role: [name] for role, name in names.items()},
     }

@@ -40,4 +40,5 @@ def shared_limit(program: Program, target: Target, workgroup_matrices: bool = Fa
     figures = target.shared_memory.get(cast(Api, program.dialect.api))
     if figures is None:
         return None
-    return Limit(figures.bytes - (figures.reserved_bytes if workgroup_matrices else 0), target.name, figures.estimated)
+    estimated = figures.estimated or (workgroup_matrices and figures.reserved_basis == "estimated")
+    return Limit(figures.bytes - (figures.reserved_bytes if workgroup_matrices else 0), target.name, estimated)

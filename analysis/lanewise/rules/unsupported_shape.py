@@ -33,9 +33,10 @@ void main() {
 ```
 
 ## Limits
-With no target, a shape is reported only if no known device takes it. Lists change with the driver: give the output of
-`vulkaninfo` as the target to check against your own. It is only a warning where the target's list is an estimate, or
-where the host could allow the shape by enabling flexible dimensions. For Direct3D, only K is checked.
+With no target, a shape is reported only if no known device takes it; one that only lavapipe takes is a hint. Lists
+change with the driver: give the output of `vulkaninfo` as the target to check against your own. It is only a warning
+where the target's list is an estimate, or where the host could allow the shape by enabling flexible dimensions. For
+Direct3D, only K is checked.
 
 ## Source
 Vulkan specification, VUID-RuntimeSpirv-OpTypeCooperativeMatrixKHR-10163 and
@@ -51,11 +52,12 @@ from msgspec.structs import replace
 from lanewise.findings import Finding
 from lanewise.hardware import shapes
 from lanewise.hardware.shapes import Support
-from lanewise.hardware.targets import Matrices
+from lanewise.hardware.targets import Matrices, Target
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Matrix, Scope, Use
 from lanewise.rules.devices import candidates, limit_finding, matrix_types
+from lanewise.rules.grading import Notice, graded
 from lanewise.rules.kernel import Kernel
 
 RULE = "unsupported-shape"
@@ -64,14 +66,20 @@ ROLES = Use.A, Use.B, Use.ACCUMULATOR, Use.ACCUMULATOR
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
-    refused = set()
+    refused, in_software = set(), False
     for matrix, site in matrix_types(kernel).items():
         if matrix.family == "linalg":
             yield from _check_inner_size(kernel, site, matrix)
-        support = _best(kernel, matrix, partial(shapes.type_support, matrix=matrix))
-        if support is not Support.YES:
+        support, device = _best(kernel, matrix, partial(shapes.type_support, matrix=matrix))
+        if support < Support.UNKNOWN:
             refused.add(matrix)
             yield _finding(kernel, site, (matrix,), support, shapes.describe(matrix), _other_shapes(kernel, matrix))
+        elif device and device.software and not kernel.target and not in_software:
+            in_software = True
+            message = (
+                f"No known GPU has a {shapes.describe(matrix)}; only `{device.name}`, which runs on the CPU, does."
+            )
+            yield graded(RULE, message, site.span, [Notice()], cause=device.name)
     for node in kernel.operations(MatrixOp):
         if isinstance(node.subject, MatrixOp) and node.subject.kind == "multiply-add":
             yield from _check_product(kernel, node.site, node.subject, refused)
@@ -91,8 +99,8 @@ def _check_product(kernel: Kernel, site: Site, product: MatrixOp, refused: set[M
     operands = a, b, c, product.result
     if not refused.isdisjoint(operands) or not _consistent(operands):
         return
-    support = _best(kernel, a, partial(shapes.product_support, operands=operands, saturating=product.saturating))
-    if support is Support.YES:
+    support, _ = _best(kernel, a, partial(shapes.product_support, operands=operands, saturating=product.saturating))
+    if support >= Support.UNKNOWN:
         return
     sums = " and ".join(dict.fromkeys((c.component.name, product.result.component.name)))
     what = f"{a.rows}x{b.columns}x{a.columns} product of {a.component.name} by {b.component.name} into {sums}"
@@ -111,17 +119,17 @@ def _consistent(operands: tuple[Matrix, Matrix, Matrix, Matrix]) -> bool:
     )
 
 
-def _best(kernel: Kernel, matrix: Matrix, support: Callable[[Matrices], Support]) -> Support:
-    """What the most capable candidate says; yes, if none has a list for this API."""
+def _best(kernel: Kernel, matrix: Matrix, support: Callable[[Matrices], Support]) -> tuple[Support, Target | None]:
+    """What the most capable candidate says, and which that is."""
     if matrix.scope is Scope.LANE or matrix.family not in shapes.LISTED_FAMILIES:
-        return Support.YES
-    answers = []
+        return Support.UNKNOWN, None
+    answers: list[tuple[Support, Target | None]] = []
     for target in candidates(kernel):
         if matrices := shapes.listed(target, matrix.family):
-            answers.append(support(matrices))
-            if answers[-1] is Support.YES:
+            answers.append((support(matrices), target))
+            if answers[-1][0] is Support.YES:
                 break
-    return max(answers, default=Support.YES)
+    return max(answers, key=lambda answer: answer[0], default=(Support.UNKNOWN, None))
 
 
 def _finding(
@@ -150,7 +158,7 @@ def _finding(
 def _other_shapes(kernel: Kernel, matrix: Matrix) -> str:
     found: dict[str, None] = {}
     for target in candidates(kernel):
-        if matrices := shapes.listed(target, matrix.family):
+        if (kernel.target or not target.software) and (matrices := shapes.listed(target, matrix.family)):
             found |= dict.fromkeys(shapes.alternatives(matrices, matrix))
     if not found:
         return ", nor one of another shape with that component type"

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lanewise.hardware import shapes
 from lanewise.hardware.layouts import Layout, ldmatrix_layout, matrix_layout
 from lanewise.hardware.shapes import Support
-from lanewise.hardware.targets import default_target, known_targets
+from lanewise.hardware.targets import default_target, known_targets, load_target
 from lanewise.hardware.wording import number_ranges
 from lanewise.ir.nodes import Rows, Tile
 from lanewise.ir.operations import MatrixOp
@@ -27,12 +27,18 @@ MAX_LISTED_LINES = 256
 def explain_matrix(matrix: Matrix, kernel: Kernel | None = None) -> Document:
     """Which devices have a matrix type. With a kernel, also which of its lanes hold each element."""
     own = kernel.target if kernel else None
+    whole = (load_target(each.name) for each in known_targets())  # With a software device's flexible shapes.
     groups: dict[Support, list[str]] = {}
-    for target in {each.name: each for each in (*filter(None, [own]), *known_targets())}.values():
+    for target in {each.name: each for each in (*filter(None, [own]), *whole)}.values():
         if listed := shapes.listed(target, matrix.family):
             name = code(target.name) + ("?" if listed.estimated else "")
             groups.setdefault(shapes.type_support(listed, matrix), []).append(name)
-    headings = {Support.YES: "Available on", Support.FLEXIBLE: "With flexible dimensions on", Support.NO: "Not on"}
+    headings = {
+        Support.YES: "Available on",
+        Support.FLEXIBLE: "With flexible dimensions on",
+        Support.UNKNOWN: "Perhaps on",
+        Support.NO: "Not on",
+    }
     blocks: list[Block] = [f"{words} {', '.join(groups[key])}." for key, words in headings.items() if key in groups]
     if any(name.endswith("?") for names in groups.values() for name in names):
         blocks.append("A question mark means that the device's list is an estimate.")
