@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 import lanewise.rules
-from lanewise.findings import Severity
 from lanewise.rules import grading as g
 from support import check, cuda, glsl
 
@@ -30,8 +29,8 @@ def test_the_weakest_premise_decides(premises, label):
 
 def test_no_rule_chooses_a_severity():
     for path in Path(lanewise.rules.__file__).parent.rglob("*.py"):
-        used = {node.attr for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Attribute)}
-        assert path.name in ("grading.py", "costly.py") or not used & set(Severity.__members__), path
+        calls = (node.func for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Call))
+        assert path.name == "grading.py" or "Finding" not in (getattr(each, "id", "") for each in calls), path
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from lanewise.findings import Finding, Fix, Proposal, Related, Severity
 from lanewise.hardware.tiles import MATRIX_ROWS
@@ -12,6 +12,7 @@ from lanewise.ir.sites import Site
 from lanewise.memory.costs import Cost, CostModel
 from lanewise.memory.pricing import Prices
 from lanewise.rules import grading
+from lanewise.rules.grading import Premise, Unsure, Waste
 from lanewise.rules.kernel import Kernel
 from lanewise.simulate.lanes import Lanes, spread
 from lanewise.simulate.trace import Touch
@@ -25,13 +26,11 @@ class Costly(Struct, frozen=True, eq=False):
 
     touch: Touch
     cost: Cost
-    severity: Severity
+    premises: tuple[Premise, ...]
 
-
-def severity(*, times: float, in_loop: bool, is_matrix: bool, may_idle: bool, supposed_pitches: int) -> Severity:
-    """Data may idle most of the lanes; and of several strides from the host, one is usually 1."""
-    waste = grading.Waste(times, repeated=in_loop or is_matrix)
-    return grading.severity([waste, grading.Unsure()] if may_idle or supposed_pitches > 1 else [waste])
+    @property
+    def severity(self) -> Severity:
+        return grading.severity(self.premises)
 
 
 def prices(kernel: Kernel) -> Prices:
@@ -56,14 +55,9 @@ def costly_sites(kernel: Kernel, space: Space) -> Iterator[Costly]:
 
 
 def graded(kernel: Kernel, touch: Touch, cost: Cost) -> Costly:
-    grade = severity(
-        times=cost.ratio,
-        in_loop=prices(kernel).neighbours.in_loop(touch.node),
-        is_matrix=touch.node.shape is not None,
-        may_idle=touch.maybe is not None,
-        supposed_pitches=len(touch.supposed),
-    )
-    return Costly(touch, cost, grade)
+    waste = Waste(cost.ratio, repeated=touch.node.shape is not None or prices(kernel).neighbours.in_loop(touch.node))
+    # Data may idle most of the lanes; and of several strides from the host, one is usually 1.
+    return Costly(touch, cost, (waste, Unsure()) if touch.maybe is not None or len(touch.supposed) > 1 else (waste,))
 
 
 def reportable(cost: Cost) -> bool:
@@ -97,9 +91,9 @@ def findings(
             Related(place, f"this {each.touch.node.kind} has the same pattern: {each.cost.times} times its ideal")
             for place, each in others.items()
         )
-        yield Finding(
-            rule, first.severity, message, span, related, propose and partial(propose, first), echoes=tuple(others)
-        )
+        proposer = propose and partial(propose, first)
+        finding = grading.graded(rule, message, span, first.premises, related=related, propose=proposer)
+        yield structs.replace(finding, echoes=tuple(others))
 
 
 def _gravity(site: Costly) -> tuple[Severity, bool, float]:
