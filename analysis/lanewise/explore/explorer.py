@@ -172,22 +172,25 @@ class _Explorer:
         if isinstance(lead.goal, Arm) and self._is_switch(lead.goal) and lead.goal in self._met:
             self._switches.append((lead.goal, lead.conditions[0], run.world))
         if is_new:
-            self._harvest(run)
-            if isinstance(lead.goal, Arm) and lead.goal in self._met:
-                self._win_back(lead.goal, list(lead.conditions), run)
+            fuller = self._won_back(lead.goal, list(lead.conditions), run) if isinstance(lead.goal, Arm) else None
+            for each in (fuller, run) if fuller else (run,):
+                self._harvest(each)
 
-    def _win_back(self, goal: Arm, kept: list[Condition], run: Run) -> None:
+    def _won_back(self, goal: Arm, kept: list[Condition], run: Run) -> Run | None:
         """The value that met a goal may also have turned off other code, in which its effect would show."""
         for branch, usual in self._lab.run(self._lab.base).visits.items():
             visits, outcome = run.visits.get(branch), usual.first.outcome
             if visits is None or branch.unit is goal.branch.unit or visits.outcomes & {outcome, SPLIT}:
                 continue
-            lost = Arm(branch, outcome)
-            units = self._relevance.order[(hidden := hidden_by(lost, self._relevance)).start : hidden.stop]
+            hidden = hidden_by(Arm(branch, outcome), self._relevance)
+            units = self._relevance.order[hidden.start : hidden.stop]
             if any(isinstance(unit.node, Access) and unit.holds & SHARED for unit in units):
-                if (both := self._solved((condition_of(visits.first, outcome),), run.world, kept)) is not None:
-                    self._offer(Lead(Together(goal, lost), both))
-                return
+                both = self._solved((condition_of(visits.first, outcome),), run.world, kept)
+                if both is None or (fuller := self._lab.repaired(both)).ruled_out or fuller in self._runs:
+                    return None
+                self._keep(fuller)
+                return fuller
+        return None
 
     def _merged(self, world: World, kept: list[Condition]) -> World:
         """Takes along whichever other edges fit. One that changes which barriers run has a run to itself."""

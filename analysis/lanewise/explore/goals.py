@@ -45,7 +45,7 @@ class Once(Struct, frozen=True):
 
 
 class Together(Struct, frozen=True):
-    """Two tests each go a given way: a race may need one switch on and one off, and an edge needs its loop to run."""
+    """Two tests each go a given way: a race may need one switch on and one off."""
 
     first: Arm
     second: Arm

@@ -93,9 +93,13 @@ class Algebra:
         return self._data(family, *operands, self.anyhow if varying else 0)
 
     def unknown(self, name: str, *operands: Any) -> Term:
-        """A function that we do not follow. Where it is of data, it is more of the same."""
-        causes = [term.cause for term in terms_in(operands) if term.cause is not None]
-        term: Term = self.data[(causes[0].family if causes else self.family(name), *operands, name)]
+        """A function that we do not follow. Where it is of data, it is more of that kind, in a family beside it."""
+        first = next((term.cause.family for term in terms_in(operands) if term.cause is not None), None)
+        if first is None or first.source is None:
+            first = self.family(name)
+        elif not isinstance(first.node, Input):
+            first = self.family(first.name, first.source, first)
+        term: Term = self.data[(first, *operands, name)]
         return term
 
     def apply(self, table: Table, *operands: Any) -> Value:
