@@ -82,7 +82,7 @@ def errors(check, *words):
     return {each["rule"] for each in check(*words).findings if each["severity"] == "error"}
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(30))
 def test_a_fixed_kernel_compiles_and_stays_fixed(check, write, seed):
     unsafe = ["--unsafe-fixes"] * (seed % 3 == 0)
     path = write("a.comp", kernel(random.Random(seed)))
@@ -97,7 +97,7 @@ def test_a_fixed_kernel_compiles_and_stays_fixed(check, write, seed):
 
 
 def test_the_generated_kernels_get_fixes_of_each_kind(check, write):
-    for seed in range(24):
+    for seed in range(30):
         write(f"{seed}.comp", kernel(random.Random(seed)))
     safe = {fix["title"].split()[0] for each in check().findings for fix in each["fixes"] if fix["safe"]}
     assert {"Insert", "Pad", "Swizzle"} <= safe
