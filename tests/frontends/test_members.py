@@ -97,11 +97,13 @@ def test_a_floating_point_array_must_hold_the_matrixs_own_type():
         "int j = 0; j = (j += t, j); s[j] = 0;",
         "using Row = int[4]; Row (&row) = s; row[t] = 0;",
         "Box<4> (&box) = *(Box<4>*) s; box.items[t] = 0;",
+        "reinterpret_cast<int*>(&s)[t] = 0;",
+        "typename Box<4>::Self(*(Box<4>*) s).items[0]; s[t] = 0;",
         "int k = 1; for (int j = 0; j < n >> k; j++) data[j] = 0; s[t] = 0;",
     ],
 )
 def test_what_the_grammar_would_misread(statements):
-    before = "template <int N> struct Box { int items[N]; };"
+    before = "template <int N> struct Box { int items[N]; using Self = Box; };"
     assert index(cuda(f"__shared__ int s[4]; int t = threadIdx.x; {statements}", before), ".cu") == [0, 1, 2, 3]
 
 

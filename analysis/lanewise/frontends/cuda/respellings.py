@@ -59,6 +59,18 @@ def _external(respeller: Respeller, index: int) -> None:
         respeller.blank(index, index)
 
 
+def _typename(respeller: Respeller, index: int) -> None:
+    """The grammar has no expression that begins with it, as `typename T::Load(storage).run()` does."""
+    at = index + 1
+    while respeller.is_name(at):
+        at = ((respeller.closer(at + 1) or at) if respeller.at(at + 1) == "<" else at) + 1
+        if respeller.at(at) != "::":
+            break
+        at += 1
+    if respeller.at(at) in ("(", "{") and "::" in respeller.tokens[index:at]:
+        respeller.blank(index, index)
+
+
 def is_unknown_macro(token: str) -> bool:
     """By convention. It is asked only where a name could not be anything else."""
     return token.isupper() and token.isidentifier()
@@ -100,20 +112,10 @@ def _declarator(respeller: Respeller, index: int) -> None:
     closer, first = respeller.closer(index), index - 1
     if closer is None or respeller.at(closer + 1) not in ("[", "=") or closer > index + 4:
         return
+    if respeller.at(first) == ">":
+        openers = (at for at in range(first, max(first - 64, 0), -1) if respeller.at(at) == "<")
+        first = next((at for at in openers if respeller.closer(at) == index - 1), index) - 1
     is_type = _is_built_in_type(respeller.at(first)) or respeller.at(first) in respeller.type_names
-    if respeller.at(first) == ">":  # No call to a template can be assigned the address of a name.
-        first = (
-            next(
-                (
-                    at
-                    for at in range(first, max(first - 64, 0), -1)
-                    if respeller.at(at) == "<" and respeller.closer(at) == first
-                ),
-                1,
-            )
-            - 1
-        )
-        is_type = respeller.at(index + 1) == "&" or respeller.at(first) in respeller.type_names
     while respeller.at(first - 1) == "::":
         first -= 2
     if is_type and respeller.at(first - 1) in (";", "{", "}"):
@@ -161,6 +163,7 @@ RESPELLINGS: dict[str, Respelling] = {
     "__launch_bounds__": qualifier_with_arguments,
     **dict.fromkeys(("asm", "__asm__", "__asm"), _assembly),
     "extern": _external,
+    "typename": _typename,
     **dict.fromkeys(words("void bool int float double half half2 uint32_t auto"), _type_keyword),
     "__volatile": "volatile",
     "__typeof__": "decltype",

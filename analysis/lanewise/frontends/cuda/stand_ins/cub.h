@@ -5,8 +5,8 @@ namespace cub {
 struct Sum { template <class T> T operator()(T a, T b) const { return a + b; } };
 struct Max { template <class T> T operator()(T a, T b) const { return a < b ? b : a; } };
 struct Min { template <class T> T operator()(T a, T b) const { return b < a ? b : a; } };
-struct ArgMax {};
-struct ArgMin {};
+struct ArgMax { template <class T> T operator()(T a, T b) const { return __unknown_value(a, b); } };
+using ArgMin = ArgMax;
 template <class K, class V> struct KeyValuePair {
   K key;
   V value;
