@@ -115,3 +115,36 @@ def test_a_middle_that_was_skipped_is_reported():
             }
         }""")  # fmt: skip
     check(source)
+
+
+@pytest.mark.parametrize(
+    ("body", "mark"),
+    [
+        ("s[tid] = 0; barrier(); if (data[tid] > 0) s[tid] = 1; else data[tid] = s[tid ^ 32];", "missing-barrier"),
+        ("s[tid] = 0; if (data[tid] > 0) s[tid ^ 32] = 1;", "missing-barrier"),
+        ("if (ids[tid] > 0) s[tid] = 1; barrier(); data[tid] = s[63 - tid];", "uninitialized-read"),
+        ("if (ids[0] > 0) s[tid] = 1; barrier(); data[tid] = s[63 - tid];", "uninitialized-read"),
+        ("if (tid < 63 || p.flag == 4) s[tid + 1] = 0;", "out-of-bounds"),
+        ("if (tid <= p.n % 64) s[tid + 1] = 0;", "out-of-bounds"),
+        ("s[tid] = 1; if (p.n * p.k != 6) barrier(); data[tid] = s[63 - tid];", "missing-barrier"),
+        ("if (ids[tid] > 0) s[tid] = 1; else s[tid] = 0; barrier(); data[tid] = s[63 - tid];", ""),
+        ("s[tid] = 0; barrier(); if (ids[tid / 64] > 0) s[tid] = 1; else data[tid] = s[tid ^ 32];", ""),
+    ],
+)
+def test_faults_that_take_particular_values(body, mark):
+    check(glsl(64, f"shared float s[64];\nvoid main() {{\n{body} {mark and '// warning ' + mark}\n}}"))
+
+
+def test_a_private_index_that_wraps_too_late():
+    check(glsl(32, """
+        void main() {
+            float ring[8];
+            for (uint i = 0; i < p.n; i++) ring[i % 9] = data[i]; // error out-of-bounds: index is 8
+        }"""))  # fmt: skip
+
+
+def test_a_barriers_test_that_we_cannot_turn_is_reported():
+    check(glsl(64, """
+        void main() {
+            if (p.n * 2654435761u >> 7 != 31337) barrier(); // hint incomplete-analysis: the other way
+        }"""))  # fmt: skip

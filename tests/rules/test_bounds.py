@@ -87,6 +87,7 @@ def test_a_guard_keeps_lanes_in_bounds_even_beside_a_test_on_data():
     check(glsl(64, """
         shared float s[32];
         void main() {
+            if (tid < 32) s[tid] = 0;
             if (data[tid] > 0.0 && tid < 32) s[tid] = 1;
             barrier();
             data[tid] = tid < 32 ? s[tid] : 0.0;

@@ -25,6 +25,12 @@ class Shortfall(Struct, frozen=True):
     text: str  # Sentences that say what, and what to supply.
 
 
+class Leftovers(Struct):
+    given_up: Sequence[Goal]  # When a budget ended.
+    missed: Sequence[Arm]  # The outcomes that no run had.
+    unsolved: Sequence[Arm]  # Those of them that may well be possible.
+
+
 class Simulation(Struct, eq=False, kw_only=True):
     relevance: Relevance
     lab: Laboratory | None = None  # None: it could not be run.
@@ -55,12 +61,10 @@ def outline(relevance: Relevance) -> Simulation:
 def covered(
     lab: Laboratory,
     runs: list[Run],
-    given_up: Sequence[Goal],
-    missed: Sequence[Arm],
+    left: Leftovers,
     contract: dict[Input, int],
     quick: bool,
 ) -> Simulation:
-    """`given_up` were left when a budget ended. `missed` are the outcomes that no run had."""
     relevance, simulation = lab.relevance, _empty(lab.relevance)
     simulation.lab, simulation.runs, simulation.contract, simulation.steps = lab, runs, contract, lab.meter.steps
     barriers = set()
@@ -76,7 +80,7 @@ def covered(
             simulation.unresolved.setdefault(node, why)
     cut = {} if quick else _unfinished_loops(runs, relevance)
     stops = [run.exhausted for run in runs if run.exhausted]
-    hidden = [hidden_by(arm, relevance) for arm in missed]
+    hidden = [hidden_by(arm, relevance) for arm in left.missed]
     hidden += [
         range(unit.first, unit.last + 1)
         for unit in (*map(relevance.units.__getitem__, cut), *[relevance.root] * len(stops))
@@ -98,7 +102,7 @@ def covered(
     ]
     simulation.unmodelled = _unmodelled(simulation)
     simulation.shortfalls = [
-        *_out_of_budget(lab, stops, given_up, len(runs)),
+        *_out_of_budget(lab, stops, left.given_up, len(runs)),
         *(Shortfall(loop.site or relevance.program.site, _ENDINGS[ending]) for loop, ending in cut.items()),
     ]
     if not simulation.shortfalls and not any(
@@ -106,6 +110,9 @@ def covered(
     ):
         text = "We found no arguments that reach this barrier. Give some that do with `--set`."
         simulation.shortfalls = [Shortfall(node.site, text) for node in unreached if isinstance(node, ir.Barrier)]
+    if not unreached:
+        text = "We found no arguments that send this test the other way. Give some that do with `--set`."
+        simulation.shortfalls += [Shortfall(_site_of(arm, relevance), text) for arm in left.unsolved]
     lab.meter.limit = lab.meter.steps + WITNESS_STEPS
     return simulation
 
@@ -137,11 +144,15 @@ def _unfinished_loops(runs: list[Run], relevance: Relevance) -> dict[ir.Loop, En
 
 
 def _out_of_budget(lab: Laboratory, stops: list[Site], given_up: Sequence[Goal], runs: int) -> list[Shortfall]:
-    sites = [getattr(goal.node, "site", None) or lab.relevance.program.site for goal in given_up]
+    sites = [_site_of(goal, lab.relevance) for goal in given_up]
     budget = f"{MAX_STEPS:,} simulation steps" if lab.is_spent else f"{runs:,} runs"
     left = f", with {len(sites):,} cases left to try" if sites else ""
     text = f"The analysis stopped here, at its limit of {budget}{left}. Fix some arguments with `--set`."
     return [Shortfall(site, text) for site in dict.fromkeys([*stops, *sites])]
+
+
+def _site_of(goal: Goal, relevance: Relevance) -> Site:
+    return getattr(goal.node, "site", None) or relevance.program.site
 
 
 def _unmodelled(simulation: Simulation) -> list[ir.Unmodelled]:

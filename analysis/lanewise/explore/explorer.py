@@ -4,10 +4,12 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import product
 
-from lanewise.explore.coverage import Simulation, covered
-from lanewise.explore.goals import Arm, Goal, Lead, Together, condition_of, hidden_by, leads, orders
+from msgspec.structs import replace
+
+from lanewise.explore.coverage import Leftovers, Simulation, covered
+from lanewise.explore.goals import AllLanes, Arm, Goal, Lead, Together, condition_of, hidden_by, leads, orders
 from lanewise.explore.laboratory import MAX_REPAIRS, Laboratory
-from lanewise.explore.solver import Condition
+from lanewise.explore.solver import Condition, Solver
 from lanewise.ir.nodes import Access
 from lanewise.simulate.relevance import BARRIER, SHARED, Relevance
 from lanewise.simulate.terms import Input, Origin
@@ -63,7 +65,19 @@ class _Explorer:
                 self._pursue(self._queue.popleft())
         given_up = list(dict.fromkeys(lead.goal for lead in self._queue if self._is_open(lead.goal)))
         missed = [goal for goal in self._starts if isinstance(goal, Arm) and goal not in self._had]
-        return covered(self._lab, list(self._runs), given_up, missed, self._contract, quick)
+        unsolved = [goal for goal in missed if self._is_beyond_us(goal)]
+        return covered(self._lab, list(self._runs), Leftovers(given_up, missed, unsolved), self._contract, quick)
+
+    def _is_beyond_us(self, arm: Arm) -> bool:
+        """A barrier's test that we could not turn with nothing else to meet. Other misses are mostly impossible."""
+        if not arm.branch.uniform or arm.branch.trip is not None or arm.outcome is SPLIT:
+            return False
+        run = next(run for run in self._runs if arm.branch in run.visits)
+        first = run.visits[arm.branch].first
+        if not any(source.origin is Origin.ARGUMENT for source in first.term.inputs):
+            return False
+        alone = replace(condition_of(first, arm.outcome), guard=None)
+        return Solver(self._solver.algebra).solve(alone, run.world) is None
 
     def _settle(self) -> Run:
         """Finds the base: round values that meet the kernel's assumptions, and that send no lanes home early."""
@@ -128,6 +142,8 @@ class _Explorer:
         for branch, visits in run.visits.items():
             if visits.first.term.varies and not visits.first.term.scattered:
                 self._varying.add(branch)
+            if TAKEN in visits.outcomes:
+                self._met.add(AllLanes(branch))
             outcomes = (TAKEN, SKIPPED, SPLIT) if SPLIT in visits.outcomes else visits.outcomes
             self._had.update(Arm(branch, outcome) for outcome in outcomes)
 

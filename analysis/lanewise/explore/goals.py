@@ -12,7 +12,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.types import S64
 from lanewise.simulate.algebra import Algebra
 from lanewise.simulate.lanes import Lanes, active, spread
-from lanewise.simulate.relevance import BARRIER, BRANCH, GLOBAL, OPERATION, SHARED, Relevance
+from lanewise.simulate.relevance import BARRIER, BRANCH, CHECK, GLOBAL, OPERATION, SHARED, Relevance
 from lanewise.simulate.terms import Input, Origin, Source, Term, sources, subterms
 from lanewise.simulate.trace import SKIPPED, SPLIT, TAKEN, Branch, Decision, Ending, Horizon, Outcome, Pick, Run
 from lanewise.simulate.trust import tests_in
@@ -66,6 +66,18 @@ class OwnData(Struct, frozen=True):
         return node
 
 
+class AllLanes(Struct, frozen=True):
+    """A test that parts the lanes lets all of them through, or as many as it can: the last may go too far."""
+
+    branch: Branch
+    number: int = 0
+
+    @property
+    def node(self) -> ir.Node:
+        node: ir.Node = self.branch.unit.node
+        return node
+
+
 class Pattern(Struct, frozen=True):
     """An address takes another of the few values that it can."""
 
@@ -93,7 +105,7 @@ class OneWorkgroup(Struct, frozen=True):
     node: None = None
 
 
-Goal: TypeAlias = Arm | Once | Together | OwnData | Pattern | Longer | Whole | OneWorkgroup
+Goal: TypeAlias = Arm | Once | Together | OwnData | AllLanes | Pattern | Longer | Whole | OneWorkgroup
 
 
 class Lead(Struct, frozen=True):
@@ -119,6 +131,8 @@ def _leads(run: Run, relevance: Relevance, solver: Solver, is_open: Callable[[Go
         if branch.skips_barrier and len(samples) > 1 and visits.first.term.cause and visits.first.outcome is not SPLIT:
             other = SKIPPED if visits.first.outcome is TAKEN else TAKEN
             yield Lead(Once(Arm(branch, other)), world, (replace(condition_of(visits.first, other), only_here=True),))
+        if branch.trip is None and branch.unit.holds & (SHARED | CHECK) and is_open(AllLanes(branch)):
+            yield from _widest(branch, visits.last, world, solver.algebra) if SPLIT in visits.outcomes else ()
         may_part = branch.uniform and visits.first.term.scattered and visits.first.outcome is not SPLIT
         if may_part and is_open(OwnData(branch)) and (parted := _parted(visits.first, world, solver)):
             yield Lead(OwnData(branch), parted)
@@ -171,6 +185,22 @@ def _wanted(branch: Branch, relevance: Relevance) -> list[Outcome]:
     return [SPLIT, *wanted] if any(each.holds & (SHARED | OPERATION) for each in around) else wanted
 
 
+def _widest(branch: Branch, decision: Decision, world: World, algebra: Algebra) -> Iterator[Lead]:
+    if decision.term.scattered:
+        return
+    yield Lead(AllLanes(branch), world, (Condition(decision.term, Want.ALL_PASS, decision.guard, decision.mask),))
+    for number, test in enumerate(_at_their_greatest(decision.term, algebra), 1):
+        yield Lead(AllLanes(branch, number), world, (Condition(test, Want.SOME_PASS, decision.guard, decision.mask),))
+
+
+def _at_their_greatest(term: Term, algebra: Algebra) -> Iterator[Term]:
+    for part in subterms(term):
+        if part.operator in ("%", "mod", "&", "min") and isinstance(limit := part.operands[1], int):
+            yield algebra.binary("==", S64)[
+                part, limit - (part.operator in ("%", "mod")) if part.operator != "min" else 1
+            ]
+
+
 def _of_loops(run: Run, relevance: Relevance) -> Iterator[Lead]:
     world = run.world
     for loop, report in run.loops.items():
@@ -198,10 +228,7 @@ def _to_horizon(loop: ir.Loop, horizon: Horizon, world: World) -> Lead:
 def _choices(pick: Pick, world: World, algebra: Algebra) -> list[Term]:
     """Tests that tell the values of an address apart: its own, and whether each remainder is at its greatest."""
     term, equal = pick.term, algebra.binary("==", S64)
-    tests = tests_in(term)
-    for part in subterms(term):
-        if part.operator in ("%", "mod", "&", "min") and isinstance(limit := part.operands[1], int):
-            tests.append(equal[part, limit - (part.operator in ("%", "mod")) if part.operator != "min" else 1])
+    tests = [*tests_in(term), *_at_their_greatest(term, algebra)]
     # Most grids are one workgroup deep, and kernels count on it.
     is_depth = all(source.origin is Origin.GROUP_ID and source.axis == 2 for source in term.inputs)
     return tests or ([] if is_depth else [equal[term, world[term]]])

@@ -61,6 +61,8 @@ class Solver:
         tried = dict.fromkeys([lanes[min(len(lanes) * 5 // 8 + 1, len(lanes) - 1)], lanes[-1], lanes[0]])
         for lane in list(tried)[: 3 if test.varies else 1]:
             view = start.seen_by(lane)
+            if condition.want is Want.ALL_PASS and view[test] and test.varies:
+                continue
             want = {Want.SOME_FAIL: 0, Want.BOTH: int(not view[test])}.get(condition.want, 1)
             tries = islice(self._worlds(view, test, want, condition.want is not Want.BOTH), MAX_TRIES)
             for candidate in (each for world in tries for each in self._past_guards(world, condition, want, repairs)):
@@ -128,8 +130,16 @@ class Solver:
                     for chosen in islice(self._worlds(world, operands[0], side, prefer_round), 3):
                         yield from self._worlds(chosen, arm, want, prefer_round)
         else:
-            for source in self._by_preference(test):
+            inputs = self._by_preference(test)
+            for source in inputs:
                 yield from islice(self._by_changing(source, world, test, want, prefer_round), 4)
+            # A product or a sum may be out of any one argument's reach while the others are large.
+            arguments = [source for source in inputs if source.origin is Origin.ARGUMENT]
+            for source in arguments if len(arguments) > 1 and self._guesses_left > 0 else ():
+                small = world
+                for other in arguments:
+                    small = small if other is source else small.given(other, 1)
+                yield from islice(self._by_changing(source, small, test, want, prefer_round), 1)
 
     def _by_changing(self, source: Input, world: World, test: Term, want: int, prefer_round: bool) -> Iterator[World]:
         for value in _values(world, test, source, prefer_round) if self._guesses_left > 0 else ():

@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 from lanewise.ir.nodes import CommitCopies, Region
 from lanewise.ir.program import Program
 from lanewise.ir.types import Scope
+from lanewise.memory.chances import Chances
 from lanewise.memory.conflicts import Conflict, Conflicts, subgroup_lanes
 from lanewise.memory.footprints import Folds, Footprints, as_bits, lowest
 from lanewise.memory.meetings import Meetings, Mismatch
@@ -41,6 +42,7 @@ class Unawaited(Struct, frozen=True):
 class Unwritten(Struct, frozen=True):
     read: Touch
     missing: int  # Its bytes that nothing wrote, as bits.
+    by_data: bool = False  # A store would have, for other data.
 
 
 class Hazards(Struct):
@@ -64,10 +66,11 @@ class _Flight(Struct):
 class _Memory:
     """One region. `recent` has the accesses since the last barrier of the whole workgroup, oldest first."""
 
-    __slots__ = ("in_flight", "read", "recent", "recent_stores", "stored", "written")
+    __slots__ = ("by_chance", "in_flight", "read", "recent", "recent_stores", "stored", "written")
 
     def __init__(self, region: Region) -> None:
         self.written = -1 if region.initialized else 0
+        self.by_chance = 0  # Written once, by lanes that their own data let in.
         self.in_flight = 0
         self.forget()
 
@@ -89,6 +92,7 @@ class Ordering:
         self.conflicts = Conflicts(self.footprints)
         self.comparisons = 0
         self._meetings = Meetings(program)
+        self._chances = Chances()
         self._folds = Folds(self.footprints)
         self._groups: dict[Arrival, set[int]] = {}
         self._lane_bits: dict[Known, int] = {}
@@ -146,12 +150,17 @@ class Ordering:
         if bits & memory.stored or (not loads and bits & memory.read):
             self._race(touch, memory)
         needs_value = node.kind != "store" and not node.replaces
-        if needs_value and bits & memory.written != bits and not touch.assumed and touch.maybe is None:
-            self.found.unwritten.append(Unwritten(touch, bits & ~memory.written))
-            memory.written = -1
+        is_short = needs_value and (bits & memory.written != bits or bits & memory.by_chance)
+        if is_short and not touch.assumed and touch.maybe is None:
+            missing = bits & ~memory.written
+            self.found.unwritten.append(Unwritten(touch, missing or bits & memory.by_chance, not missing))
+            memory.written, memory.by_chance = -1, 0
         if loads:
             memory.read |= bits
         else:
+            if memory.by_chance or touch.maybe is not None:
+                first = bits & ~memory.written if self._chances.is_free(touch) else 0
+                memory.by_chance = 0 if touch.assumed else memory.by_chance & ~bits | first
             memory.written |= -1 if touch.assumed else bits
             if node.asynchronous:
                 memory.in_flight |= bits
@@ -176,7 +185,7 @@ class Ordering:
                 continue
             self.comparisons += OVERLAP_COMPARISONS
             conflicts = self.conflicts.overlaps(earlier, later)
-            if not conflicts or _may_be_exclusive(earlier, later):
+            if not conflicts or self._chances.may_be_exclusive(earlier, later):
                 continue
             if unordered := self._unordered(earlier, later, conflicts, time):
                 weak = self.weak[1] if self.weak and self.weak[0] > time else None
@@ -273,7 +282,7 @@ class Ordering:
         flights = [flight for flight in self.flights if flight.touch.region is access.region]
         for flight in reversed(flights):
             common = self.footprints[flight.touch] & self.footprints[access]
-            if common and not _may_be_exclusive(flight.touch, access):
+            if common and not self._chances.may_be_exclusive(flight.touch, access):
                 hazard = Unawaited(flight.touch, access, lowest(common), flight.newer_groups, flight.wait)
                 self.found.unawaited.append(hazard)
                 self._land(flights, -1)
@@ -282,19 +291,8 @@ class Ordering:
 
     def _gap(self, gap: Gap) -> None:
         for region in gap.written:
-            self._memory(region).written = -1
+            memory = self._memory(region)
+            memory.written, memory.by_chance = -1, 0
         if gap.barrier:
             self._land(self.flights, -1)
             self._forget()
-
-
-def _may_be_exclusive(earlier: Touch, later: Touch) -> bool:
-    """Data, or arguments that we could only guess, may keep the two apart."""
-    # Under one test, all lanes may pass. But if they would all hit one address, the test is there to pick a single one.
-    picks_one = earlier.collision is not None or later.collision is not None
-    if earlier.maybe is not None and later.maybe is not None and (earlier.maybe is not later.maybe or picks_one):
-        return True
-    # A flag that one lane clears and any lane may raise is the exception: whichever lanes do raise it, they race.
-    is_raised = earlier.maybe is None and earlier.collision is None and later.collision is not None
-    by_data = earlier.maybe is not None or (later.maybe is not None and not is_raised)
-    return (earlier.assumed or later.assumed or by_data) and earlier.node.kind == later.node.kind

@@ -58,7 +58,7 @@ from lanewise.memory.footprints import lane_at, lowest
 from lanewise.memory.ordering import Unwritten
 from lanewise.rules.circumstances import fault
 from lanewise.rules.counts import spilling_over
-from lanewise.rules.grading import Avoidable, Contract, Premise, Unsure, graded
+from lanewise.rules.grading import Avoidable, Contract, Data, Premise, Unsure, graded
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.witnesses import Witness, after_idle_loop, arguments_behind, defaults, defaults_behind, witness
 from lanewise.rules.wording import place, shape, verb
@@ -66,6 +66,7 @@ from lanewise.simulate.trace import SKIPPED, TAKEN, Run, Touch
 
 RULE = "uninitialized-read"
 MAX_READS = 4  # Of one array, that are looked into.
+_MAY_BE_DROPPED = Unsure("Those parts of the product may well be dropped.")
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
@@ -117,8 +118,14 @@ def _may_write(kernel: Kernel, node: Access, region: Region) -> bool:
 def _excuses(kernel: Kernel, found: Witness[Unwritten], stores: list[Access]) -> list[Premise]:
     """Why the host, the data, or what becomes of the value may make it right."""
     read, run, units = found.found.read, found.run, kernel.simulation.relevance.units
-    of_stores = {each for store in stores for each in kernel.behind(store)}.difference(kernel.behind(read.node))
-    if any(isinstance(each, Access) for each in of_stores):
+    if found.found.by_data:
+        return [Data(), _MAY_BE_DROPPED] if read.node.shape is not None else [Data()]
+    of_stores, of_read = {each for store in stores for each in kernel.behind(store)}, set(kernel.behind(read.node))
+    loads = [each for each in of_stores ^ of_read if isinstance(each, Access)]
+    # Only data that the host passes, and that we set so as to skip a store, speaks against the kernel.
+    is_passed = all(each in of_stores and not kernel.simulation.relevance.shared_targets(each) for each in loads)
+    is_steered = any(isinstance(each, Data) for each in found.premises)
+    if (of_stores.intersection(loads) or (loads and is_steered)) and not (is_passed and is_steered):
         return [Unsure("Other data than we chose may have it written.")]
     sizes_of_read, sizes_of_stores = (arguments_behind(kernel, nodes) for nodes in ([read.node], stores))
     counted = (units[loop] for loop, report in run.loops.items() if report.is_open and not report.repeated)
@@ -131,7 +138,7 @@ def _excuses(kernel: Kernel, found: Witness[Unwritten], stores: list[Access]) ->
             kernel, found, stores
         )
     if read.node.shape is not None:
-        return [Unsure("Those parts of the product may well be dropped.")]
+        return [_MAY_BE_DROPPED]
     if own:
         return [Contract(f"`{own[0]}` goes no further than what was stored")]
     return after_idle_loop(found, read) if _lacks_else(kernel, run, read) else [Contract("its sizes are whole tiles")]

@@ -200,6 +200,8 @@ class Algebra:
         name = table.name
         if name in ("+", "*") and left.__class__ is not Term:
             left, right = right, left
+        if left == 0 and name in ("&", "<<", ">>"):
+            return 0
         if right.__class__ is int:
             if right == RIGHT_IDENTITY.get(name):
                 return left  # type: ignore[no-any-return]

@@ -183,8 +183,8 @@ class LoopRunner:
         progress.repeated |= period is not None
         progress.review = trips + 1 + trips // 4
         is_open = progress.test is not None or not isinstance(self.node.condition, ir.Binary | ir.Conditional)
-        # Trips that leave shared memory alone lose nothing, and those of an open loop can be run in a smaller world.
-        may_lose = not self.touches_shared or trips >= OPEN_TRIPS
+        # Trips that index no array lose nothing, and those of an open loop can be run in a smaller world.
+        may_lose = not self.unit.holds & (SHARED | CHECK) or trips >= OPEN_TRIPS
         if (period or may_lose) and len(progress.states) >= (period or 1) + 2:
             steps_a_period = (machine.meter.steps - progress.began) * (period or 1) // trips
             worth = 0 if progress.test else WORTH_LOSING if self.touches_shared and not period else 10 * WORTH_REVIEW
