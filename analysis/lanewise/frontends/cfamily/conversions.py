@@ -13,6 +13,7 @@ from lanewise.frontends.cfamily.values import (
     AUTO,
     ZERO,
     BitField,
+    BuiltInFunction,
     Columns,
     Memory,
     Operand,
@@ -31,7 +32,7 @@ MAX_TRACKED_ELEMENTS = 1 << 16
 
 def convert(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
     source = value.type
-    if source is to or to is AUTO or (isinstance(source, Closure) and not isinstance(to, Scalar)):
+    if source is to or to is AUTO or (isinstance(source, (Closure, BuiltInFunction)) and not isinstance(to, Scalar)):
         return value
     if isinstance(to, Pointer) and to.target is AUTO and isinstance(source, Pointer):
         return value
@@ -88,7 +89,7 @@ def _convert_pointer(lo: Lowering, value: Value, to: Type, node: Node) -> Value:
 
 
 def convert_pointer_type(pointer: Value, to: Pointer) -> Value:
-    return Value(pointer.expr, to, pointer.region, pointer.target, pointer.indices)
+    return replace(pointer, type=to, declaration=None)
 
 
 def _convert_vector(lo: Lowering, value: Value, to: Scalar | Vector, node: Node) -> Value:

@@ -7,7 +7,6 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import folding, pointers, projections
 from lanewise.frontends.cfamily.layout import is_complete
-from lanewise.frontends.cfamily.scopes import Closure
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import (
     ZERO,
@@ -26,6 +25,7 @@ from lanewise.ir.nodes import (
     Assign,
     Const,
     Declare,
+    Demand,
     Evaluate,
     Expr,
     Extract,
@@ -35,7 +35,8 @@ from lanewise.ir.nodes import (
     Space,
     Variable,
 )
-from lanewise.ir.types import S64, U64, Array, Record, Scalar, Type
+from lanewise.ir.operations import PrivateOperand
+from lanewise.ir.types import S64, U64, Array, Record, Scalar, Type, Unknown
 
 PUNNED = "a variable that is read as another type"
 
@@ -97,14 +98,14 @@ def punned(place: Local | Punned, type: Type) -> Punned:
 
 def store(lo: Lowering, place: Operand, value: Value, node: Node) -> None:
     """`value` has the place's type."""
-    escape(value)
+    # A launch's configuration points to its own attributes, and nothing on the host writes its sizes that way.
+    if not (lo.is_host and isinstance(place, Local) and value.target and value.target.variable is place.variable):
+        escape(value)
     if isinstance(place, Punned):
         _check(lo, place)
     if isinstance(place, Local):
         if place.region is not None and value.region is not place.region:
             lo.unit.roaming.add(place.declaration)
-        if isinstance(value.type, Closure):
-            lo.callees.setdefault(place.variable, []).append(value.type)
         lo.out.append(Assign(place.variable, value.expr, place.path))
     elif isinstance(place, Memory):
         lo.out.append(Evaluate(access(lo, "store", place, node, value.expr)))
@@ -139,10 +140,23 @@ def access(
         type=type,
         value=value,
         alignment=alignment,
-        indices=place.indices,
+        demand=place.demand,
+        indices=() if lo.library_call else place.indices,
         volatile=place.volatile,
         any_lane=lo.any_lane,
     )
+
+
+def demanding(lo: Lowering, place: Operand, space: Space, node: Node, instruction: str) -> Operand:
+    """For an instruction that takes only this kind of memory."""
+    refuse_private(lo, place, node, instruction)
+    return replace(place, demand=Demand(space, instruction)) if isinstance(place, Memory) else place
+
+
+def refuse_private(lo: Lowering, place: Operand, node: Node, instruction: str) -> None:
+    """A place without a name is one that we lost track of."""
+    if isinstance(place, (Local, Punned)) and place.variable.name and not isinstance(place.variable.type, Unknown):
+        lo.operation(node, PrivateOperand(instruction, place.variable.name))
 
 
 def discard(lo: Lowering, value: Value) -> None:

@@ -20,9 +20,12 @@ _DROPPED = words(
 )
 _DROPPED_WITH_ARGUMENTS = words("__attribute__ __declspec __cluster_dims__ __maxnreg__ __block_size__ noexcept")
 
+_ASSIGNMENTS = frozenset(words("= += -= *= /= %= &= |= ^= <<= >>="))
+_SPECIFIERS = frozenset({*_DROPPED, "__global__", "__launch_bounds__", "static", "inline", "extern"})
+
 
 def _alignment(respeller: Respeller, index: int) -> None:
-    """It matters for types and fields. A variable is taken to be aligned in any case."""
+    """It is kept for types and fields. A shared variable's is read from the tokens."""
     before = respeller.at(index - 1)
     if before in ("struct", "class", "union") and respeller.lift(index, index + 1) is not None:
         respeller.spellings[index] = "alignas(1)"
@@ -51,28 +54,83 @@ def _assembly(respeller: Respeller, index: int) -> None:
             respeller.insert(at + 1, ",")
 
 
+def _external(respeller: Respeller, index: int) -> None:
+    if respeller.at(index + 1) == "template":
+        respeller.blank(index, index)
+
+
+def is_unknown_macro(token: str) -> bool:
+    """By convention. It is asked only where a name could not be anything else."""
+    return token.isupper() and token.isidentifier()
+
+
+def _type_keyword(respeller: Respeller, index: int) -> None:
+    """A name before a type, or between it and a function's name, is a macro that we lack: `API void BOUNDS(8) f(`."""
+    is_function = respeller.at(index) == "void" or (respeller.is_name(index + 1) and respeller.at(index + 2) == "(")
+    at = index - 1
+    while is_function:
+        opener = respeller.opener(at) if respeller.at(at) == ")" else None
+        name = at if opener is None else opener - 1
+        if is_unknown_macro(respeller.at(name)):
+            respeller.blank(name, at)
+        elif respeller.at(name) not in _SPECIFIERS:
+            break
+        at = name - 1
+    if is_function and is_unknown_macro(respeller.at(index + 1)):
+        last = (respeller.closer(index + 2) if respeller.at(index + 2) == "(" else None) or index + 1
+        if respeller.is_name(last + 1) and respeller.at(last + 2) in ("(", "<", "::"):
+            respeller.blank(index + 1, last)
+
+
 def _is_built_in_type(name: str) -> bool:
     return name in PLAIN or name in ("unsigned", "signed", "void", "const") or name.endswith("_t")
 
 
 def _parenthesis(respeller: Respeller, index: int) -> None:
     if respeller.at(index + 1) in ("*", "&"):
-        _pointer_to_array(respeller, index)
+        _declarator(respeller, index)
+    elif respeller.at(index + 2) in _ASSIGNMENTS:
+        _sequence(respeller, index)
     else:
         _constructed(respeller, index)
 
 
-def _pointer_to_array(respeller: Respeller, index: int) -> None:
-    """`half (*rows)[32] = p;` also parses as a call, which a qualifier in front rules out."""
-    closer, type = respeller.closer(index), respeller.at(index - 1)
-    is_type = _is_built_in_type(type) or type in respeller.type_names
-    if (
-        is_type
-        and closer is not None
-        and respeller.at(closer + 1) == "["
-        and respeller.at(index - 2) in (";", "{", "}")
-    ):
-        respeller.insert(index - 1, QUALIFIER)
+def _declarator(respeller: Respeller, index: int) -> None:
+    """`half (*rows)[32] = p;` and `T (&x) = y;` also parse as calls, which a qualifier in front rules out."""
+    closer, first = respeller.closer(index), index - 1
+    if closer is None or respeller.at(closer + 1) not in ("[", "=") or closer > index + 4:
+        return
+    is_type = _is_built_in_type(respeller.at(first)) or respeller.at(first) in respeller.type_names
+    if respeller.at(first) == ">":  # No call to a template can be assigned the address of a name.
+        first = (
+            next(
+                (
+                    at
+                    for at in range(first, max(first - 64, 0), -1)
+                    if respeller.at(at) == "<" and respeller.closer(at) == first
+                ),
+                1,
+            )
+            - 1
+        )
+        is_type = respeller.at(index + 1) == "&" or respeller.at(first) in respeller.type_names
+    while respeller.at(first - 1) == "::":
+        first -= 2
+    if is_type and respeller.at(first - 1) in (";", "{", "}"):
+        respeller.insert(first, QUALIFIER)
+
+
+def _sequence(respeller: Respeller, index: int) -> None:
+    """The grammar takes `(a = 1, b)` for the start of a fold, unless the assignment has parentheses of its own."""
+    before, closer = respeller.at(index - 1), respeller.closer(index)
+    if closer is None or before in (")", "]", ">") or (before.isidentifier() and before != "return"):
+        return
+    at = index + 1
+    while at < closer and respeller.at(at) != ",":
+        at = (respeller.closer(at) or at if respeller.at(at) in ("(", "[", "{") else at) + 1
+    if at < closer:
+        respeller.insert(index + 1, "(")
+        respeller.insert(at, ")")
 
 
 def _constructed(respeller: Respeller, index: int) -> None:
@@ -102,6 +160,8 @@ RESPELLINGS: dict[str, Respelling] = {
     **dict.fromkeys(("__align__", "alignas"), _alignment),
     "__launch_bounds__": qualifier_with_arguments,
     **dict.fromkeys(("asm", "__asm__", "__asm"), _assembly),
+    "extern": _external,
+    **dict.fromkeys(words("void bool int float double half half2 uint32_t auto"), _type_keyword),
     "__volatile": "volatile",
     "__typeof__": "decltype",
     "[": drop_attribute,
