@@ -28,21 +28,19 @@ def open_switches(unit: Unit) -> Iterator[tuple[Span, list[str]]]:
 
 def ask_for_values(lo: Lowering, program: Program) -> None:
     """A loop that a specialization constant's default ends at once is the rules' to find, in any language."""
-    zeros = _zero_macros(lo)
-    for loop in (each for each in program.dropped if each.test is not None and zeros):
-        assert loop.test is not None
-        if names := [word for word in _words(loop.test.span) if word in zeros]:
-            _ask(lo, loop.test.span, "defines", names, "defaults to 0, which turns off this loop")
-    pieces = list(_switched_off(lo, program, zeros))
+    for test in (each.test.span for each in program.dropped if each.test is not None):
+        if names := [word for word in _words(test) if _is_zero(lo, word)]:
+            _ask(lo, test, "defines", names, "defaults to 0, which turns off this loop")
+    lacks_shared = not lo.touches_shared and not lo.problems.undefined
+    if not lacks_shared and any(isinstance(node, Loop) for node in walk(program.body)):
+        return
+    pieces = list(_switched_off(lo, program))
     shared = _shared_names(lo) if pieces else set()
     for span, key, names, cause in pieces:
         words = set(_words(span))
-        if shared.isdisjoint(words):
-            continue
-        if not lo.touches_shared and not lo.problems.undefined:
-            _ask(lo, span, key, names, f"{cause}, which turns off all shared memory")
-        elif not _LOOPS.isdisjoint(words) and not any(isinstance(node, Loop) for node in walk(program.body)):
-            _ask(lo, span, key, names, f"{cause}, which turns off the kernel's only loop")
+        if not shared.isdisjoint(words) and (lacks_shared or not _LOOPS.isdisjoint(words)):
+            lost = "all shared memory" if lacks_shared else "the kernel's only loop"
+            _ask(lo, span, key, names, f"{cause}, which turns off {lost}")
 
 
 def _ask(lo: Lowering, span: Span, key: str, names: list[str], effect: str) -> None:
@@ -54,7 +52,7 @@ def _ask(lo: Lowering, span: Span, key: str, names: list[str], effect: str) -> N
         lo.problems.needs.setdefault(Missing(key, name), (line, clause))
 
 
-def _switched_off(lo: Lowering, program: Program, zeros: set[str]) -> Iterator[tuple[Span, str, list[str], str]]:
+def _switched_off(lo: Lowering, program: Program) -> Iterator[tuple[Span, str, list[str], str]]:
     """The kernel's code that is off for want of a value, with the key and the names that would give one."""
     for each in program.dropped:
         if each.test is None and (names := program.zero_defaults(each.defaults)):
@@ -65,15 +63,15 @@ def _switched_off(lo: Lowering, program: Program, zeros: set[str]) -> Iterator[t
     extents = [routine.site.span for routine in program.routines]
     undefined = dict(open_switches(lo.unit))
     for span, tested in expansion.left_out():
-        names = undefined.get(span) or [name for name in tested if name in zeros]
+        names = undefined.get(span) or [name for name in tested if _is_zero(lo, name)]
         if names and any(extent.holds(span) for extent in extents):
             yield span, "defines", names, "is not defined" if span in undefined else "defaults to 0"
 
 
-def _zero_macros(lo: Lowering) -> set[str]:
-    """Those that `#ifndef` gives the value 0."""
+def _is_zero(lo: Lowering, name: str) -> bool:
+    """A macro that `#ifndef` gives the value 0."""
     expansion = lo.document.expansion
-    return {name for name in expansion.overridable if name in expansion.macros and expansion.macros[name].body == "0"}
+    return name in expansion.overridable and name in expansion.macros and expansion.macros[name].body == "0"
 
 
 def _shared_names(lo: Lowering) -> set[str]:
