@@ -32,6 +32,14 @@ class Scalar(Struct, frozen=True, cache_hash=True):
         return self.size
 
 
+class BitField(Scalar, frozen=True):
+    width: int
+
+    @property
+    def whole(self) -> Scalar:
+        return Scalar(self.name, self.kind, self.bits)
+
+
 class Vector(Struct, frozen=True):
     element: Scalar
     count: int

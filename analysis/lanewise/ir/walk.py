@@ -18,6 +18,13 @@ def walk(roots: Iterable[ir.Node]) -> Iterator[ir.Node]:
             stack += children(node)[::-1]
 
 
+def terms(node: ir.Node) -> Iterator[ir.Node]:
+    """Its parts and then itself, as they are evaluated: a part that stands in two places comes twice."""
+    for child in children(node):
+        yield from terms(child)
+    yield node
+
+
 def children(node: ir.Node) -> tuple[Any, ...]:
     """Its statements and expressions, in the order that they run."""
     return _CHILDREN[node.__class__](node)

@@ -1,4 +1,5 @@
 """Lowers the syntax tree of a C-like language to the IR. What differs between languages is in a `Language`.
 
-Syntax is recursive, so the modules import each other whole and call across only at run time.
+The modules here walk the syntax. That is recursive, so they import each other whole and call across only at run time.
+What they do with values is in `values`, which lies below them all.
 """

@@ -3,34 +3,26 @@
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import (
-    classes,
-    conversions,
-    expressions,
-    operators,
-    places,
-)
+from lanewise.frontends.cfamily import classes, expressions, initializers
 from lanewise.frontends.cfamily.scopes import Class
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import Unreadable, field
-from lanewise.frontends.cfamily.values import (
-    Local,
-    Operand,
-    integer,
-)
+from lanewise.frontends.cfamily.syntax import field
+from lanewise.frontends.cfamily.values import conversions, operators, places, storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Local, Operand, integer
 
 
 def update(lo: Lowering, node: Node, *, keeps_old: bool = True) -> Operand:
     target, name = field(node, "argument"), lo.word(field(node, "operator"))
-    place = places.pin(lo, expressions.operand(lo, target))
+    place = storage.pin(lo, expressions.operand(lo, target))
     if isinstance(place.type, Class) and (overloaded := classes.operator(lo, name, [place], [target], node)):
         return overloaded
-    old = places.load(lo, place, target)
+    old = places.load(lo, place, lo.site(target))
     is_postfix = keeps_old and target.start_byte == node.start_byte
     if is_postfix:
-        old = replace(old, expr=places.snapshot(lo, old.expr, old.type), declaration=None)
-    changed = operators.binary(lo, name[0], old, integer(1), node)
-    places.store(lo, place, conversions.convert(lo, changed, place.type, node), target)
+        old = replace(old, expr=storage.snapshot(lo, old.expr, old.type), declaration=None)
+    changed = operators.binary(lo, name[0], old, integer(1), lo.site(node))
+    places.store(lo, place, conversions.convert(lo, changed, place.type, lo.site(node)), lo.site(target))
     return old if is_postfix else place
 
 
@@ -44,14 +36,14 @@ def assignment(lo: Lowering, node: Node, *, is_used: bool = True) -> Operand:
         overloaded = classes.operator(lo, name, [place, expressions.operand(lo, source)], [target, source], node)
         return overloaded or place
     if name != "=" or is_used:
-        place = places.pin(lo, place)
+        place = storage.pin(lo, place)
     if name == "=":
-        new = conversions.initial_value(lo, place.type, source)
+        new = initializers.initial_value(lo, place.type, source)
     else:
         right = classes.as_number(lo, expressions.operand(lo, source), source)
-        changed = operators.binary(lo, name[:-1], places.load(lo, place, target), right, node)
-        new = conversions.convert(lo, changed, place.type, node)
+        changed = operators.binary(lo, name[:-1], places.load(lo, place, lo.site(target)), right, lo.site(node))
+        new = conversions.convert(lo, changed, place.type, lo.site(node))
     if is_used and not isinstance(place, Local):
-        new = places.reusable(lo, new)
-    places.store(lo, place, new, target)
+        new = storage.reusable(lo, new)
+    places.store(lo, place, new, lo.site(target))
     return place if isinstance(place, Local) else new

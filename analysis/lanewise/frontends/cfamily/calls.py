@@ -6,23 +6,21 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import (
     classes,
-    conversions,
     expressions,
+    initializers,
     inlining,
     intrinsics,
     names,
-    places,
-    pointers,
-    projections,
     templates,
     typenames,
 )
 from lanewise.frontends.cfamily.language import Call, Declared
-from lanewise.frontends.cfamily.layout import scalar_of
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Function, Pack, Scope, Template
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, Unreadable, declared_name, field
-from lanewise.frontends.cfamily.values import (
+from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, declared_name, field
+from lanewise.frontends.cfamily.values import places, pointers, projections, storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import (
     AUTO,
     BRACES,
     FUNCTION,
@@ -34,9 +32,10 @@ from lanewise.frontends.cfamily.values import (
     Punned,
     Special,
     Value,
-    known,
     opaque,
 )
+from lanewise.ir.build import known
+from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import Access, Unmodelled
 from lanewise.ir.types import VOID, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
 
@@ -68,18 +67,20 @@ def call(lo: Lowering, node: Node, *, is_statement: bool = False) -> Operand:
     if kind in typenames.NAME_NODES:
         entity = names.lookup(lo, callee)
     elif kind == "parenthesized_expression" and (type := typenames.in_parentheses(lo, callee)):
-        return conversions.cast(lo, expressions.operand(lo, listed.named_children[-1]), type, node, listed)
+        return initializers.cast(lo, expressions.operand(lo, listed.named_children[-1]), type, node, listed)
     else:
         entity = expressions.operand(lo, callee)
     arguments, nodes = expressions.arguments(lo, listed)
-    return invoke(lo, entity, Call(lo.word(callee), node, arguments, nodes, is_statement=is_statement), callee)
+    return invoke(
+        lo, entity, Call(lo.word(callee), node, lo.site(node), arguments, nodes, is_statement=is_statement), callee
+    )
 
 
 def misread_as_type(lo: Lowering, callee: Node, declarator: Node, node: Node) -> Operand:
     """`f(a, b)` where the parser saw a function's type: its parameters are the arguments."""
     nodes = [field(item, "type") for item in field(declarator, "parameters").named_children]
     arguments = [names.operand(lo, item) for item in nodes]
-    return invoke(lo, names.lookup(lo, callee), Call(lo.word(callee), node, arguments, nodes), callee)
+    return invoke(lo, names.lookup(lo, callee), Call(lo.word(callee), node, lo.site(node), arguments, nodes), callee)
 
 
 def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
@@ -91,7 +92,7 @@ def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
         entity = built_in
     if isinstance(entity, (Type, Template)):
         type = typenames.with_lifted_lengths(lo, typenames.as_type(lo, entity, callee) or Unknown(made.name), callee)
-        return conversions.construct(lo, type, made.arguments, made.nodes, made.node)
+        return initializers.construct(lo, type, made.arguments, made.nodes, made.node)
     target = names.as_operand(lo, entity, callee)
     if isinstance(target.type, Class):
         made.receiver = target
@@ -122,14 +123,14 @@ def _method(lo: Lowering, callee: Node, listed: Node, node: Node, is_statement: 
     receiver = expressions.receiver(lo, base_node)
     name_node = name_node.named_children[0] if name_node.type == "dependent_name" else name_node
     arguments, nodes = expressions.arguments(lo, listed)
-    made = Call(lo.word(name_node), node, arguments, nodes, receiver=receiver, is_statement=is_statement)
+    made = Call(lo.word(name_node), node, lo.site(node), arguments, nodes, receiver=receiver, is_statement=is_statement)
     if name_node.type in TEMPLATE_IDS:
         made.template = templates.arguments(lo, field(name_node, "arguments"))
     if not isinstance(receiver.type, Class):
         return lo.language.builtin_call(lo, made) or unknown(lo, made)
     if projections.has_field(receiver.type, made.name):
         made.receiver = None
-        return invoke(lo, projections.member(lo, receiver, made.name, base_node), made, callee)
+        return invoke(lo, projections.member(lo, receiver, made.name, lo.site(base_node)), made, callee)
     methods = classes.methods(receiver.type, made.name)
     return (overloaded(lo, methods, made) if methods else lo.language.builtin_call(lo, made)) or unknown(lo, made)
 
@@ -144,22 +145,22 @@ def unknown(lo: Lowering, made: Call, *, anything: bool = True) -> Value:
         if isinstance(operand, Memory) and isinstance(operand.type, (Array, Record, Unknown)):
             addresses.append(pointers.address_of(lo, operand).expr)
             continue
-        value = places.load(lo, operand, node)
+        value = places.load(lo, operand, lo.site(node))
         if anything and isinstance(operand, Memory) and isinstance(value.expr, Access):
             value.expr.replaces = True  # The parameter may be a reference that is only written.
-        value = places.reusable(lo, value)
-        places.escape(value)
+        value = storage.reusable(lo, value)
+        storage.escape(value)
         if value.target is None and (value.region is not None or isinstance(value.type, Pointer)):
             addresses.append(value.expr)
         may_be_written = isinstance(operand, (Local, Punned)) and not isinstance(operand.type, (Scalar, Pointer, Array))
         # Other numbers, such as a lane's own, are taken to be passed by value.
         is_blank = isinstance(operand, (Value, Local)) and operand.declaration in lo.unit.blank
         if may_be_written or (anything and is_blank and not lo.is_host):
-            places.store(lo, operand, opaque(operand.type, what, varying=True), node)
+            places.store(lo, operand, opaque(operand.type, what, varying=True), lo.site(node))
     if not lo.is_host and (anything or addresses):
-        site = lo.site(made.node)
+        site = made.site
         if anything and made.path.isupper():
-            names.note_undefined(lo, Foreign(made.path), made.node)
+            names.note_undefined(lo, Foreign(made.path), made.site)
         elif anything and not lo.blame_syntax(made.name):
             if made.path.replace("::", "").isidentifier():
                 lo.problems.calls.setdefault(made.path, site)
@@ -205,7 +206,7 @@ def _specialized(lo: Lowering, function: Function, full: templates.Arguments, be
     is_written = name.type in TEMPLATE_IDS
     if is_written and templates.specialization_scope(lo, function.template, name, function.scope, full) is None:
         return None
-    found = _match(lo, function, Call(made.name, made.node, made.arguments, made.nodes))
+    found = _match(lo, function, Call(made.name, made.node, made.site, made.arguments, made.nodes))
     if found is None or [part.type for part in found.parameters] != [part.type for part in best.parameters]:
         return None
     return found

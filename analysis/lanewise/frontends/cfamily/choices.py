@@ -4,18 +4,17 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import (
-    conversions,
-    expressions,
-    folding,
-    places,
-)
-from lanewise.frontends.cfamily.layout import scalar_of
+from lanewise.frontends.cfamily import expressions
 from lanewise.frontends.cfamily.scopes import Closure
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import field
-from lanewise.frontends.cfamily.values import FUNCTION_POINTER, ONE, ZERO, Operand, Value, opaque
+from lanewise.frontends.cfamily.values import conversions, storage
+from lanewise.frontends.cfamily.values.operands import FUNCTION_POINTER, Operand, Value, opaque
+from lanewise.ir import build
+from lanewise.ir.build import ONE, ZERO
+from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import FLOAT, Conditional, Const, Do, Expr, Stmt
+from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, VOID, Pointer, Scalar, Type, Vector
 
 
@@ -24,10 +23,11 @@ def logical(lo: Lowering, name: str, left_node: Node, right_node: Node) -> Value
     if isinstance(first.type, Vector):  # Component by component, and both sides are evaluated.
         flags = lo.language.vector(BOOL, first.type.count)
         one, other = (
-            conversions.convert(lo, side, flags, left_node) for side in (first, expressions.value(lo, right_node))
+            conversions.convert(lo, side, flags, lo.site(left_node))
+            for side in (first, expressions.value(lo, right_node))
         )
-        return Value(folding.binary(name[0], BOOL, one.expr, other.expr), flags)
-    left = conversions.condition(lo, first, left_node)
+        return Value(build.binary(name[0], BOOL, one.expr, other.expr), flags)
+    left = conversions.condition(lo, first, lo.site(left_node))
     decided = int(name == "||")
     if isinstance(left, Const) and left.value == decided:
         lo.drop(left, right_node)
@@ -39,7 +39,7 @@ def logical(lo: Lowering, name: str, left_node: Node, right_node: Node) -> Value
     if isinstance(right, Const) and not effects:
         if right.value != decided:
             return Value(left, BOOL)
-        places.discard(lo, Value(left, BOOL))
+        storage.discard(lo, Value(left, BOOL))
         return Value(right, BOOL)
     right = after(effects, right)
     return Value(Conditional(left, ONE, right) if decided else Conditional(left, right, ZERO), BOOL)
@@ -53,8 +53,8 @@ def conditional(lo: Lowering, node: Node) -> Operand:
     test_node, sides = field(node, "condition"), (field(node, "consequence"), field(node, "alternative"))
     test = expressions.value(lo, test_node)
     if isinstance(test.type, Vector):
-        return select(lo, test, expressions.value(lo, sides[0]), expressions.value(lo, sides[1]), node)
-    chooser = conversions.condition(lo, test, test_node)
+        return select(lo, test, expressions.value(lo, sides[0]), expressions.value(lo, sides[1]), lo.site(node))
+    chooser = conversions.condition(lo, test, lo.site(test_node))
     if isinstance(chooser, Const):
         lo.drop(chooser, sides[bool(chooser.value)])
         chosen = expressions.operand(lo, sides[not chooser.value])
@@ -67,13 +67,13 @@ def conditional(lo: Lowering, node: Node) -> Operand:
     type = _common_type(lo, first.type, second.type)
     arms = []
     for effects, side in ((first_effects, first), (second_effects, second)):
-        places.escape(side)
-        more, converted = lo.apart(partial(conversions.convert, lo, side, type, node))
+        storage.escape(side)
+        more, converted = lo.apart(partial(conversions.convert, lo, side, type, lo.site(node)))
         arms.append(after(effects + more, converted.expr))
     return Value(Conditional(chooser, *arms), type, first.region if first.region is second.region else None)
 
 
-def select(lo: Lowering, test: Value, then: Value, otherwise: Value, node: Node) -> Value:
+def select(lo: Lowering, test: Value, then: Value, otherwise: Value, site: Site) -> Value:
     """Component by component, with both sides evaluated."""
     type = _common_type(lo, then.type, otherwise.type)
     element = scalar_of(type)
@@ -81,12 +81,12 @@ def select(lo: Lowering, test: Value, then: Value, otherwise: Value, node: Node)
         return opaque(type, FLOAT, test, then, otherwise)
     if isinstance(test.type, Vector):
         type = lo.language.vector(element, test.type.count)
-    first, second = (places.reusable(lo, conversions.convert(lo, side, type, node)) for side in (then, otherwise))
+    first, second = (storage.reusable(lo, conversions.convert(lo, side, type, site)) for side in (then, otherwise))
     if not isinstance(test.type, Vector):
-        return Value(Conditional(conversions.condition(lo, test, node), first.expr, second.expr), type)
-    columns = zip(*(conversions.components(lo, side, node) for side in (test, first, second)), strict=True)
-    parts = [Conditional(conversions.condition(lo, flag, node), one.expr, other.expr) for flag, one, other in columns]
-    return Value(folding.make(parts), type)
+        return Value(Conditional(conversions.condition(lo, test, site), first.expr, second.expr), type)
+    columns = zip(*(conversions.components(lo, side, site) for side in (test, first, second)), strict=True)
+    parts = [Conditional(conversions.condition(lo, flag, site), one.expr, other.expr) for flag, one, other in columns]
+    return Value(build.make(parts), type)
 
 
 def _common_type(lo: Lowering, one: Type, other: Type) -> Type:

@@ -5,26 +5,18 @@ from itertools import takewhile
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import (
-    calls,
-    conversions,
-    expressions,
-    folding,
-    names,
-    namespaces,
-    places,
-    pointers,
-    projections,
-    typenames,
-)
+from lanewise.frontends.cfamily import calls, expressions, initializers, names, namespaces, typenames
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.layout import lay_out
 from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Member, Scope, Template, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import child_of_type, field, function_declarator
-from lanewise.frontends.cfamily.values import BitField, Operand, Reference, Value, fixed, known, opaque
+from lanewise.frontends.cfamily.values import conversions, places, pointers, projections, storage
+from lanewise.frontends.cfamily.values.operands import Operand, Reference, Value, fixed, opaque
+from lanewise.ir import build
+from lanewise.ir.build import known
+from lanewise.ir.layout import lay_out
 from lanewise.ir.nodes import Const, Opaque
-from lanewise.ir.types import S32, Record, Scalar, Type, Unknown
+from lanewise.ir.types import S32, BitField, Record, Scalar, Type, Unknown
 
 CONSTRUCTOR = "(constructor)"
 CONVERSION = "(conversion)"
@@ -56,17 +48,17 @@ def define(
     scope = Scope(outer)
     scope.names[name] = Unknown(name)
     members: list[tuple[str, Type, int]] = []
-    initializers: dict[str, Node] = {}
+    defaults: dict[str, Node] = {}
 
     def gather() -> None:
-        _inherit(lo, node, scope, members, initializers)
+        _inherit(lo, node, scope, members, defaults)
         body = field(node, "body").named_children
         for item in body:
             if not _is_field(lo, item):
                 namespaces.declare(lo.unit, item, scope, owner=name)
         for item in body:
             if _is_field(lo, item):
-                _add_fields(lo, item, members, initializers)
+                _add_fields(lo, item, members, defaults)
         for function in lo.unit.outside_methods.get(name, ()):
             closure = Closure(function.name, functions=(replace(function, scope=scope),))
             names.add_overload(lo.unit, scope, function.name, closure)
@@ -78,7 +70,7 @@ def define(
     if "aligned" in attributes[:-2] and (asked := attributes[attributes.index("aligned") + 2]).isdecimal():
         least = max(least, int(asked[:9]))
     fields, size, alignment = lay_out(members, alignment=least, is_union=is_union, is_packed="packed" in attributes)
-    type = Class(name, fields, size, alignment, node, scope, initializers, is_union, template, arguments)
+    type = Class(name, fields, size, alignment, is_union, node, scope, defaults, template, arguments)
     scope.names[name] = type
     _bind_members(scope, type)
     return type
@@ -93,7 +85,7 @@ def _attributes(lo: Lowering, node: Node) -> list[str]:
 
 
 def _inherit(
-    lo: Lowering, node: Node, scope: Scope, members: list[tuple[str, Type, int]], initializers: dict[str, Node]
+    lo: Lowering, node: Node, scope: Scope, members: list[tuple[str, Type, int]], defaults: dict[str, Node]
 ) -> None:
     clause = child_of_type(node, "base_class_clause")
     for item in clause.named_children if clause else ():
@@ -101,7 +93,7 @@ def _inherit(
         if isinstance(base, Class):
             scope.using += (base.scope,)
             members += [(each.name, each.type, 1) for each in base.fields]
-            initializers |= base.initializers
+            defaults |= base.initializers
 
 
 def _is_field(lo: Lowering, item: Node) -> bool:
@@ -114,7 +106,7 @@ def _is_field(lo: Lowering, item: Node) -> bool:
     return function_declarator(declarator) is None
 
 
-def _add_fields(lo: Lowering, item: Node, members: list[tuple[str, Type, int]], initializers: dict[str, Node]) -> None:
+def _add_fields(lo: Lowering, item: Node, members: list[tuple[str, Type, int]], defaults: dict[str, Node]) -> None:
     base = typenames.specified(lo, field(item, "type"))
     written, least = typenames.qualifiers(lo.document, item), least_alignment(lo, item)
     if item.child_by_field_name("declarator") is None:
@@ -129,7 +121,7 @@ def _add_fields(lo: Lowering, item: Node, members: list[tuple[str, Type, int]], 
             if width is not None and 0 < width <= type.bits:
                 members[-1] = members[-1][0], BitField(type.name, type.kind, type.bits, width), least
         elif role == "default_value":
-            initializers[members[-1][0]] = child
+            defaults[members[-1][0]] = child
 
 
 def _bind_members(scope: Scope, record: Record) -> None:
@@ -166,7 +158,7 @@ def enumerator(lo: Lowering, enumerators: list[Node], number: int) -> Value:
         if (written := enumerators[earlier].child_by_field_name("value")) is not None:
             start = expressions.constant(lo, written)
             type = conversions.promoted(start.type) if isinstance(start.type, Scalar) else S32
-            return fixed(folding.binary("+", type, start.expr, Const(number - earlier)), type)
+            return fixed(build.binary("+", type, start.expr, Const(number - earlier)), type)
     return fixed(Const(number), S32)
 
 
@@ -181,21 +173,23 @@ def has_constructor(type: Class) -> bool:
 
 def construct(lo: Lowering, type: Class, arguments: list[Operand], nodes: list[Node], node: Node) -> Operand:
     if len(arguments) == 1 and arguments[0].type is type:
-        return places.load(lo, arguments[0], nodes[0])
-    initial = folding.make([default_of(lo, type, part.name, part.type).expr for part in type.fields])
+        return places.load(lo, arguments[0], lo.site(nodes[0]))
+    initial = build.make([default_of(lo, type, part.name, part.type).expr for part in type.fields])
     if not has_constructor(type):
         return Value(initial, type)
-    this = places.temporary(lo, type, initial)
-    made = Call(type.name, node, arguments, nodes, receiver=this)
+    this = storage.temporary(lo, type, initial)
+    made = Call(type.name, node, lo.site(node), arguments, nodes, receiver=this)
     if calls.overloaded(lo, methods(type, CONSTRUCTOR), made) is None and arguments:
         return opaque(type, f"a constructor of `{type.name}` that is not followed", varying=True)
-    return places.load(lo, this, node)
+    return places.load(lo, this, lo.site(node))
 
 
 def destroy_later(lo: Lowering, variable: Operand, node: Node) -> None:
     """Its destructor runs at the end of the block."""
     if isinstance(type := variable.type, Class) and (found := methods(type, "~" + type.name)):
-        lo.scope.cleanups += (lambda: calls.overloaded(lo, found, Call("destructor", node, [], [], receiver=variable)),)
+        lo.scope.cleanups += (
+            lambda: calls.overloaded(lo, found, Call("destructor", node, lo.site(node), [], [], receiver=variable)),
+        )
 
 
 def needs_construction(type: Type) -> bool:
@@ -208,34 +202,38 @@ def needs_construction(type: Type) -> bool:
 
 def default_of(lo: Lowering, owner: Class, name: str, type: Type) -> Value:
     if name not in owner.initializers and needs_construction(type):
-        return places.load(lo, conversions.construct(lo, type, [], [], owner.node), owner.node)
+        return places.load(lo, initializers.construct(lo, type, [], [], owner.node), lo.site(owner.node))
     if name not in owner.initializers:
         return Value(conversions.zero(type), type)
     outer, lo.frame.this = lo.frame.this, Value(Opaque((), "another field"), owner)
     try:
-        return lo.within(owner.scope, lambda: conversions.initial_value(lo, type, owner.initializers[name]))
+        return lo.within(owner.scope, lambda: initializers.initial_value(lo, type, owner.initializers[name]))
     finally:
         lo.frame.this = outer
 
 
-def initialize_members(lo: Lowering, this: Operand, initializers: Node) -> None:
+def initialize_members(lo: Lowering, this: Operand, listed: Node) -> None:
     """The list after a constructor's colon."""
     assert isinstance(this.type, Class)
-    for item in initializers.named_children:
+    for item in listed.named_children:
         name, given = item.named_children[0], item.named_children[-1]
         number = next((at for at, part in enumerate(this.type.fields) if part.name == lo.word(name)), None)
         if number is None:
             base = typenames.specified(lo, name)
             if isinstance(base, Class) and has_constructor(base):
                 arguments, nodes = expressions.arguments(lo, given)
-                calls.overloaded(lo, methods(base, CONSTRUCTOR), Call(base.name, item, arguments, nodes, receiver=this))
+                calls.overloaded(
+                    lo,
+                    methods(base, CONSTRUCTOR),
+                    Call(base.name, item, lo.site(item), arguments, nodes, receiver=this),
+                )
             continue
         place = projections.field_at(lo, this, this.type, number)
         if isinstance(place.type, Reference) and given.named_child_count == 1:
             value = pointers.address_of(lo, expressions.operand(lo, given.named_children[0]))
         else:
-            value = conversions.initial_value(lo, place.type, given)
-        places.store(lo, place, value, name)
+            value = initializers.initial_value(lo, place.type, given)
+        places.store(lo, place, value, lo.site(name))
 
 
 def has_operator(lo: Lowering, type: Class, sign: str) -> bool:
@@ -246,14 +244,14 @@ def has_operator(lo: Lowering, type: Class, sign: str) -> bool:
 def operator(lo: Lowering, sign: str, operands: list[Operand], nodes: list[Node], node: Node) -> Operand | None:
     name, first = "operator" + sign, operands[0]
     if isinstance(first.type, Class) and (own := methods(first.type, name)):
-        result = calls.overloaded(lo, own, Call(name, node, operands[1:], nodes[1:], receiver=first))
+        result = calls.overloaded(lo, own, Call(name, node, lo.site(node), operands[1:], nodes[1:], receiver=first))
         if result is not None:
             return result
     scopes = [operand.type.scope for operand in operands if isinstance(operand.type, Class)]
     for scope in (lo.scope, *[scope.parent for scope in scopes if scope.parent]):
         found = scope.find(name)
         if isinstance(found, Value) and isinstance(found.type, Closure):
-            result = calls.overloaded(lo, found.type.functions, Call(name, node, operands, nodes))
+            result = calls.overloaded(lo, found.type.functions, Call(name, node, lo.site(node), operands, nodes))
             if result is not None:
                 return result
     return None
@@ -264,14 +262,14 @@ def converted(lo: Lowering, operand: Operand, source: Class, to: Type | None, no
     functions = methods(source, CONVERSION)
     if not functions or isinstance(to, Record):
         return None
-    result = calls.overloaded(lo, functions, Call(CONVERSION, node, [], [], receiver=operand))
+    result = calls.overloaded(lo, functions, Call(CONVERSION, node, lo.site(node), [], [], receiver=operand))
     if result is None:
         return None
-    value = places.load(lo, result, node)
-    return value if to is None else conversions.convert(lo, value, to, node)
+    value = places.load(lo, result, lo.site(node))
+    return value if to is None else conversions.convert(lo, value, to, lo.site(node))
 
 
 def as_number(lo: Lowering, operand: Operand, node: Node) -> Value:
     if isinstance(operand.type, Class) and (value := converted(lo, operand, operand.type, None, node)) is not None:
         return value
-    return places.load(lo, operand, node)
+    return places.load(lo, operand, lo.site(node))

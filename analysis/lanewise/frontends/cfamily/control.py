@@ -5,21 +5,14 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import (
-    choices,
-    conversions,
-    expressions,
-    folding,
-    operators,
-    places,
-    projections,
-    statements,
-    typenames,
-    variables,
-)
+from lanewise.frontends.cfamily import choices, expressions, initializers, statements, typenames, variables
 from lanewise.frontends.cfamily.state import Exit, Lowering
-from lanewise.frontends.cfamily.syntax import Unreadable, field
-from lanewise.frontends.cfamily.values import ONE, ZERO, Operand, Value, integer, opaque
+from lanewise.frontends.cfamily.syntax import field
+from lanewise.frontends.cfamily.values import conversions, operators, places, projections, storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Operand, Value, integer, opaque
+from lanewise.ir import build
+from lanewise.ir.build import ONE, ZERO
 from lanewise.ir.nodes import Assign, Binary, Block, Const, Declare, Expr, If, Leave, Loop, Read, Stmt
 from lanewise.ir.program import Dropped
 from lanewise.ir.types import BOOL, S32, Array, Vector
@@ -62,7 +55,7 @@ def _failing_at_once(start: list[Stmt], test: Expr) -> Const | None:
         case [Declare(variable, Const() as first)], Binary(name, type, Read(read), Const() as bound) if (
             read is variable
         ):
-            test = folding.binary(name, type, first, bound)
+            test = build.binary(name, type, first, bound)
     return test if isinstance(test, Const) and not test.value else None
 
 
@@ -101,31 +94,33 @@ def range_loop(lo: Lowering, node: Node) -> None:
     declared = typenames.describe(lo, node)
     is_listed = source.type == "initializer_list" and source.named_child_count
     if is_listed:
-        whole: Operand = conversions.from_braces(
+        whole: Operand = initializers.from_braces(
             lo, Array(typenames.type_of(lo, source.named_children[0]), None, 0), source
         )
     else:
         whole = expressions.operand(lo, source)
-    whole = places.pin(lo, whole)
-    counter = places.temporary(lo, S32, ZERO)
+    whole = storage.pin(lo, whole)
+    counter = storage.temporary(lo, S32, ZERO)
     index = Value(Read(counter.variable), S32)
     count = whole.type.count if isinstance(whole.type, (Array, Vector)) else None
     bound = opaque(S32, "the length of a range") if count is None else integer(count)
 
     def trip() -> None:
-        item = projections.element(lo, whole, index, source, source)
+        item = projections.element(lo, whole, index, lo.site(source), lo.site(source))
         lo.scope.names[declared.name] = (
-            variables.refer(lo, declared, item, source)
+            variables.refer(lo, declared, item, lo.site(source))
             if declared.is_reference
             else variables.bind(
-                lo, declared, conversions.convert(lo, places.load(lo, item, source), declared.type, source)
+                lo,
+                declared,
+                conversions.convert(lo, places.load(lo, item, lo.site(source)), declared.type, lo.site(source)),
             )
         )
         statements.body(lo, field(node, "body"))
 
     exit = Exit([])
-    step: list[Stmt] = [Assign(counter.variable, folding.binary("+", S32, index.expr, ONE))]
-    test = folding.binary("<", S32, index.expr, bound.expr)
+    step: list[Stmt] = [Assign(counter.variable, build.binary("+", S32, index.expr, ONE))]
+    test = build.binary("<", S32, index.expr, bound.expr)
     lo.out.append(
         Loop(
             label=exit.label, start=[], condition=test, body=_loop_body(lo, exit, trip), step=step, site=lo.site(source)
@@ -135,7 +130,7 @@ def range_loop(lo: Lowering, node: Node) -> None:
 
 def switch(lo: Lowering, node: Node) -> Exit | None:
     subject, subject_node = statements.tested(lo, field(node, "condition"))
-    subject = Value(places.snapshot(lo, subject.expr, subject.type), subject.type)
+    subject = Value(storage.snapshot(lo, subject.expr, subject.type), subject.type)
     cases = field(node, "body").named_children
     if any(case.type != "case_statement" for case in cases):
         raise Unreadable
@@ -152,12 +147,12 @@ def switch(lo: Lowering, node: Node) -> Exit | None:
         tests: list[Expr] = []
         for number, label in enumerate(labels):
             if label is not None:
-                tests.append(operators.binary(lo, "==", subject, expressions.constant(lo, label), label).expr)
+                tests.append(operators.binary(lo, "==", subject, expressions.constant(lo, label), lo.site(label)).expr)
             if not tests or (not bodies[number] and number + 1 < len(labels)):
                 continue
             test = tests.pop()
             while tests:
-                test = folding.binary("|", BOOL, tests.pop(), test)
+                test = build.binary("|", BOOL, tests.pop(), test)
             if isinstance(test, Const):
                 lo.drop(test, *(cases[number + 1 :] if test.value else [cases[number]]))
                 if test.value:

@@ -10,10 +10,12 @@ from lanewise.frontends.cfamily import accounting, expressions, inlining, namesp
 from lanewise.frontends.cfamily.language import Attempt, Language
 from lanewise.frontends.cfamily.scopes import Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import PastLimit, Unreadable, declared_name
-from lanewise.frontends.cfamily.values import Value, known
+from lanewise.frontends.cfamily.syntax import declared_name
+from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
+from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.translation import Request, Translation
+from lanewise.ir.build import known
 from lanewise.ir.nodes import Assume, Const, Expr
 from lanewise.ir.program import Dialect, Program, Routine
 from lanewise.ir.sites import Site
@@ -79,11 +81,11 @@ def _expanded(condition: str, expansion: Expansion, request: Request) -> list[st
 def settled(unit: Unit, lower: Callable[[Lowering], T]) -> T:
     """Lowers again until no name that was bound to its first value turns out to be assigned."""
     while True:
-        doubts = len(unit.assigned) + len(unit.roaming)
+        doubts = len(unit.doubts)
         lo = Lowering(unit)
         result = lower(lo)
         unit.statements += lo.statements
-        if len(unit.assigned) + len(unit.roaming) == doubts:
+        if len(unit.doubts) == doubts:
             return result
 
 

@@ -5,15 +5,16 @@ Values are plain expressions over constants and `Argument`s. An integer that can
 definition.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 
-from lanewise.frontends.cfamily import folding
-from lanewise.frontends.cfamily.values import ZERO, Value
-from lanewise.ir import nodes
+from lanewise.frontends.cfamily.values.operands import Value
+from lanewise.ir import build, nodes
+from lanewise.ir.build import ZERO
 from lanewise.ir.nodes import Argument, Const, Expr, Label, Opaque, Stmt, Variable
 from lanewise.ir.types import BOOL, U64, Array, Pointer, Record, Scalar, Type, Vector
+from lanewise.ir.walk import terms, walk
 
 MAX_STEPS = 20_000
 MAX_STEPS_ASIDE = 200
@@ -28,21 +29,15 @@ Observer = Callable[[nodes.Operation, list[Expr], list[Expr]], None]
 
 def settle(effects: list[Stmt], value: Value) -> Value:
     """The value after the effects, without them: a constant, or else unknown. A division by zero stays in it."""
-    if not effects and folding.is_plain(value.expr):
+    if not effects and build.is_plain(value.expr):
         return value
     evaluator = Evaluator()
     evaluator.run(effects)
     result = evaluator.value(value.expr)
     if isinstance(result, Const):
         return Value(result, value.type)
-    cause = next((part.cause for part in _parts(value.expr) if isinstance(part, Opaque)), _UNKNOWN.cause)
+    cause = next((part.cause for part in terms(value.expr) if isinstance(part, Opaque)), _UNKNOWN.cause)
     return Value(Opaque(tuple(evaluator.undefined[:1]), cause), value.type)
-
-
-def _parts(expr: Expr) -> Iterator[Expr]:
-    for operand in _operands(expr):
-        yield from _parts(operand)
-    yield expr
 
 
 class Evaluator:
@@ -117,7 +112,7 @@ class Evaluator:
         self.facts = [*facts, test]
         then()
         after, after_facts = self.values, self.facts
-        self.values, self.facts = before, [*facts, folding.unary("!", BOOL, test)]
+        self.values, self.facts = before, [*facts, build.unary("!", BOOL, test)]
         otherwise()
         if after is not None:
             self.facts = after_facts if self.values is None else facts
@@ -150,7 +145,7 @@ class Evaluator:
                 self._either(part.name, part.type, test, *[_part(side, number) for side in (theirs, ours)])
                 for number, part in enumerate(type.fields)
             ]
-            return folding.make(parts)
+            return build.make(parts)
         is_choice = any(
             isinstance(side, Const) or (isinstance(side, Argument) and side.name in self.definitions)
             for side in (theirs, ours)
@@ -167,7 +162,7 @@ class Evaluator:
             self.run(loop.body + loop.step)
         # The host's loops over its data are long, and would leave no steps for those that launch kernels.
         is_aside = self.on_operation is not None and not any(
-            isinstance(inner, nodes.Operation) for inner in _all(loop.body)
+            isinstance(inner, nodes.Operation) for inner in walk(loop.body)
         )
         first_step, outer_limit = self.steps, self.limit
         if is_aside:
@@ -194,7 +189,7 @@ class Evaluator:
         """`while (n < size && n < 1024) n *= 2;` has so few trips that it is a choice among constants."""
         if not isinstance(loop.condition, nodes.Conditional) or self.values is None:
             return False
-        if any(isinstance(each, (nodes.Leave, nodes.Loop)) for each in _all(loop.body)):
+        if any(isinstance(each, (nodes.Leave, nodes.Loop)) for each in walk(loop.body)):
             return False
         before, ends = self.values.copy(), []
 
@@ -215,7 +210,7 @@ class Evaluator:
 
     def _any_trip(self, loop: nodes.Loop) -> None:
         """One trip that stands for all."""
-        for statement in _all(loop.body + loop.step):
+        for statement in walk(loop.body + loop.step):
             if isinstance(statement, nodes.Assign):
                 self._set(statement.variable, _UNKNOWN)
         before = self.values and self.values.copy()
@@ -232,16 +227,16 @@ class Evaluator:
                 one, other = self.value(left), self.value(right)
                 if name == "min":  # It is a bound on a value that is not known.
                     one, other = (self._fresh("", type) if side is _UNKNOWN else side for side in (one, other))
-                result = _UNKNOWN if _UNKNOWN in (one, other) else folding.binary(name, type, one, other, site)
-                if isinstance(one, Const) and not self.facts and folding.divides_by_zero(result):
+                result = _UNKNOWN if _UNKNOWN in (one, other) else build.binary(name, type, one, other, site)
+                if isinstance(one, Const) and not self.facts and build.divides_by_zero(result):
                     self.undefined.append(result)
                 return _known(result)
             case nodes.Unary(name, type, operand):
                 inner = self.value(operand)
-                return inner if inner is _UNKNOWN else _known(folding.unary(name, type, inner))
+                return inner if inner is _UNKNOWN else _known(build.unary(name, type, inner))
             case nodes.Convert(operand, source, target):
                 inner = self.value(operand)
-                return inner if inner is _UNKNOWN else folding.convert(inner, source, target)
+                return inner if inner is _UNKNOWN else build.convert(inner, source, target)
             case nodes.Conditional(condition, then, otherwise):
                 test = self.value(condition)
                 if isinstance(test, Const):
@@ -251,9 +246,9 @@ class Evaluator:
                 del self.undefined[certain:]
                 if all(side is _UNKNOWN for side in sides):
                     return _UNKNOWN
-                return folding.choose(self._fresh("", BOOL) if test is _UNKNOWN else test, *sides)
+                return build.choose(self._fresh("", BOOL) if test is _UNKNOWN else test, *sides)
             case nodes.Make(items):
-                return folding.make([self.value(item) for item in items])
+                return build.make([self.value(item) for item in items])
             case nodes.Extract(whole, index):
                 tuple_, number = self.value(whole), self.value(index)
                 if not isinstance(number, Const) or not isinstance(number.value, int):
@@ -271,7 +266,7 @@ class Evaluator:
 def _is_lost(value: Expr) -> bool:
     """Unknown, or grown too large to be of use."""
     return isinstance(value, Opaque) or (
-        not isinstance(value, nodes.Make) and any(islice(_parts(value), MAX_TERMS, None))
+        not isinstance(value, nodes.Make) and any(islice(terms(value), MAX_TERMS, None))
     )
 
 
@@ -281,8 +276,8 @@ def _known(expr: Expr) -> Expr:
 
 def _part(whole: Expr, number: int) -> Expr:
     if isinstance(whole, nodes.Conditional):
-        return folding.choose(whole.condition, _part(whole.then, number), _part(whole.otherwise, number))
-    part = folding.extract(whole, Const(number), pure=True)
+        return build.choose(whole.condition, _part(whole.then, number), _part(whole.otherwise, number))
+    part = build.extract(whole, Const(number), pure=True)
     return _UNKNOWN if isinstance(part, nodes.Extract) else _known(part)
 
 
@@ -297,31 +292,4 @@ def _with_part(whole: Expr, type: Type, path: list[Expr], part: Expr) -> Expr:
         return _UNKNOWN
     items = [_part(whole, at) for at in range(len(types))]
     items[index] = _with_part(items[index], types[index], path[1:], part)
-    return folding.make(items)
-
-
-def _all(body: list[Stmt]) -> Iterator[Stmt]:
-    for statement in body:
-        yield statement
-        match statement:
-            case nodes.If(_, then, otherwise):
-                yield from _all(then + otherwise)
-            case nodes.Block(_, inner):
-                yield from _all(inner)
-            case nodes.Loop():
-                yield from _all(statement.start + statement.body + statement.step)
-
-
-def _operands(expr: Expr) -> tuple[Expr, ...]:
-    match expr:
-        case nodes.Binary(_, _, left, right):
-            return left, right
-        case nodes.Unary(_, _, operand) | nodes.Convert(operand):
-            return (operand,)
-        case nodes.Conditional(condition, then, otherwise):
-            return condition, then, otherwise
-        case nodes.Make(items) | Opaque(items):
-            return items
-        case nodes.Extract():
-            return (_UNKNOWN,)
-    return ()
+    return build.make(items)

@@ -6,31 +6,15 @@ from functools import partial
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import (
-    assignments,
-    calls,
-    choices,
-    classes,
-    conversions,
-    evaluation,
-    folding,
-    names,
-    operators,
-    places,
-    pointers,
-    projections,
-    typenames,
-)
-from lanewise.frontends.cfamily.layout import is_complete
-from lanewise.frontends.cfamily.literals import literal
+from lanewise.frontends.cfamily import assignments, calls, choices, classes, evaluation, initializers, names, typenames
 from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Lazy, Pack
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import Unreadable, child_of_type, field, unparenthesized
-from lanewise.frontends.cfamily.values import (
+from lanewise.frontends.cfamily.syntax import child_of_type, field, unparenthesized
+from lanewise.frontends.cfamily.values import conversions, operators, places, pointers, projections, storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import (
     BRACES,
     NOTHING,
-    ONE,
-    ZERO,
     Local,
     Memory,
     Operand,
@@ -40,6 +24,10 @@ from lanewise.frontends.cfamily.values import (
     integer,
     opaque,
 )
+from lanewise.frontends.literals import literal
+from lanewise.ir import build
+from lanewise.ir.build import ONE, ZERO
+from lanewise.ir.layout import is_complete
 from lanewise.ir.nodes import Declare, Expr, Opaque, Read, Variable
 from lanewise.ir.operations import Probe
 from lanewise.ir.types import BOOL, S8, U32, U64, VOID, Array, Pointer, Record, Scalar, Unknown, Vector
@@ -58,11 +46,11 @@ def operand(lo: Lowering, node: Node) -> Operand:
 
 def value(lo: Lowering, node: Node) -> Value:
     result = operand(lo, node)
-    return result if isinstance(result, Value) else places.load(lo, result, node)
+    return result if isinstance(result, Value) else places.load(lo, result, lo.site(node))
 
 
 def condition(lo: Lowering, node: Node) -> Expr:
-    return conversions.condition(lo, value(lo, node), node)
+    return conversions.condition(lo, value(lo, node), lo.site(node))
 
 
 def constant(lo: Lowering, node: Node) -> Value:
@@ -85,7 +73,7 @@ def effect(lo: Lowering, node: Node) -> None:
     else:
         result = calls.call(lo, node, is_statement=True) if kind == "call_expression" else operand(lo, node)
         if isinstance(result, Value) and kind != "assignment_expression":
-            places.discard(lo, result)
+            storage.discard(lo, result)
 
 
 def arguments(lo: Lowering, node: Node) -> tuple[list[Operand], list[Node]]:
@@ -113,10 +101,10 @@ def probe(lo: Lowering, result: Operand, node: Node) -> Operand:
         return result
     lo.probe = node.id
     if isinstance(result, Memory):
-        lo.operation(node, Probe(), Opaque((), "loaded data", True))
+        lo.operation(lo.site(node), Probe(), Opaque((), "loaded data", True))
         return result
-    result = places.reusable(lo, result) if isinstance(result, Value) else places.pin(lo, result)
-    lo.operation(node, Probe(), places.load(lo, result, node).expr)
+    result = storage.reusable(lo, result) if isinstance(result, Value) else storage.pin(lo, result)
+    lo.operation(lo.site(node), Probe(), places.load(lo, result, lo.site(node)).expr)
     return result
 
 
@@ -131,7 +119,7 @@ def _literal(lo: Lowering, node: Node) -> Value:
     result = literal(lo.word(node), lo.language.plain_float, lo.language.promotes)
     if result is None:
         raise Unreadable(f"the number `{lo.word(node)}`")
-    return result
+    return Value(result.expr, result.type)
 
 
 def _character(lo: Lowering, node: Node) -> Value:
@@ -161,18 +149,18 @@ def _binary(lo: Lowering, node: Node) -> Operand:
         if overloaded is not None:
             return overloaded
         left, right = classes.as_number(lo, first, left_node), classes.as_number(lo, second, right_node)
-        return operators.binary(lo, name, left, right, node)
-    left = places.load(lo, first, left_node)
+        return operators.binary(lo, name, left, right, lo.site(node))
+    left = places.load(lo, first, lo.site(left_node))
     mark = len(lo.out)
     second = operand(lo, right_node)
-    if len(lo.out) > mark and not folding.is_plain(left.expr):
+    if len(lo.out) > mark and not build.is_plain(left.expr):
         earlier = Variable("", left.type)  # The right side has effects, which must come second.
         lo.out.insert(mark, Declare(earlier, left.expr))
         left = replace(left, expr=Read(earlier))
     if isinstance(second.type, Class):
         overloaded = classes.operator(lo, name, [left, second], [left_node, right_node], node)
-        return overloaded or operators.binary(lo, name, left, classes.as_number(lo, second, right_node), node)
-    return operators.binary(lo, name, left, places.load(lo, second, right_node), node)
+        return overloaded or operators.binary(lo, name, left, classes.as_number(lo, second, right_node), lo.site(node))
+    return operators.binary(lo, name, left, places.load(lo, second, lo.site(right_node)), lo.site(node))
 
 
 def _unary(lo: Lowering, node: Node) -> Operand:
@@ -186,8 +174,8 @@ def _prefixed(lo: Lowering, name: str, argument: Operand, node: Node) -> Operand
     inner = node.named_children[-1]
     if isinstance(argument.type, Class) and (overloaded := classes.operator(lo, name, [argument], [inner], node)):
         return overloaded
-    loaded = places.load(lo, argument, inner)
-    return pointers.dereference(lo, loaded) if name == "*" else operators.unary(lo, name, loaded, node)
+    loaded = places.load(lo, argument, lo.site(inner))
+    return pointers.dereference(lo, loaded) if name == "*" else operators.unary(lo, name, loaded, lo.site(node))
 
 
 def _comma(lo: Lowering, node: Node) -> Operand:
@@ -213,7 +201,7 @@ def _subscript(lo: Lowering, node: Node) -> Operand:
     index = value(lo, index_node)
     if isinstance(base.type, Special) and (special := lo.language.subscript(lo, base, index, node)) is not None:
         return special
-    return projections.element(lo, base, index, base_node, index_node)
+    return projections.element(lo, base, index, lo.site(base_node), lo.site(index_node))
 
 
 def _field(lo: Lowering, node: Node) -> Operand:
@@ -229,7 +217,7 @@ def _field(lo: Lowering, node: Node) -> Operand:
     is_plain = projections.has_field(type, name) if isinstance(type, Record) else isinstance(type, Vector)
     if not is_plain and (special := lo.language.member(lo, base, name, node)) is not None:
         return special
-    return projections.member(lo, base, name, base_node)
+    return projections.member(lo, base, name, lo.site(base_node))
 
 
 def receiver(lo: Lowering, node: Node) -> Operand:
@@ -238,7 +226,7 @@ def receiver(lo: Lowering, node: Node) -> Operand:
     decays = isinstance(base.type, Array) and node.next_sibling is not None and node.next_sibling.type == "->"
     if not isinstance(base.type, Pointer) and not decays:
         return base
-    pointer = places.load(lo, base, node)
+    pointer = places.load(lo, base, lo.site(node))
     assert isinstance(pointer.type, Pointer)
     target = pointer.type.target
     # A type that points to itself was not complete when the pointer was declared.
@@ -257,7 +245,7 @@ def _cast(lo: Lowering, node: Node) -> Operand:
 def cast_to(lo: Lowering, descriptor: Node, source: Operand, node: Node, source_node: Node) -> Operand:
     declared = typenames.describe(lo, descriptor)
     if not declared.is_reference:
-        return conversions.cast(lo, source, declared.type, node, source_node)
+        return initializers.cast(lo, source, declared.type, node, source_node)
     if declared.type == source.type:
         return source
     address = pointers.address_of(lo, source)
@@ -277,7 +265,7 @@ def _size_of(lo: Lowering, node: Node) -> Value:
 
 
 def _braced(lo: Lowering, node: Node) -> Value:
-    return conversions.from_braces(lo, typenames.type_of(lo, field(node, "type")), field(node, "value"))
+    return initializers.from_braces(lo, typenames.type_of(lo, field(node, "type")), field(node, "value"))
 
 
 def _bare_braces(lo: Lowering, node: Node) -> Value:
@@ -306,14 +294,14 @@ def _fold(lo: Lowering, node: Node) -> Operand:
     for side in node.named_children:
         has_pack = any(isinstance(lo.scope.find(token), Pack) for token in lo.document.tokens(side))
         items += _expand(lo, side) if has_pack else [operand(lo, side)]
-    values = [places.load(lo, item, node) for item in items]
+    values = [places.load(lo, item, lo.site(node)) for item in items]
     if name == "," or not values:
         for item in values:
-            places.discard(lo, item)
+            storage.discard(lo, item)
         return integer(int(name == "&&"), BOOL) if name != "," else NOTHING
     total, *others = values
     for item in others:
-        total = operators.binary(lo, {"&&": "&", "||": "|"}.get(name, name), total, item, node)
+        total = operators.binary(lo, {"&&": "&", "||": "|"}.get(name, name), total, item, lo.site(node))
     return total
 
 

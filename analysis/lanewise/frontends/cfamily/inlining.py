@@ -6,29 +6,14 @@ from typing import TYPE_CHECKING
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import (
-    classes,
-    conversions,
-    evaluation,
-    expressions,
-    places,
-    pointers,
-    statements,
-    typenames,
-    variables,
-)
+from lanewise.frontends.cfamily import classes, evaluation, expressions, initializers, statements, typenames, variables
 from lanewise.frontends.cfamily.language import Call, Declared
 from lanewise.frontends.cfamily.scopes import Closure, Function, Pack, Scope
 from lanewise.frontends.cfamily.state import Exit, Frame, Lowering
-from lanewise.frontends.cfamily.syntax import (
-    PastLimit,
-    Unreadable,
-    child_of_type,
-    declared_name,
-    field,
-    inner_declarator,
-)
-from lanewise.frontends.cfamily.values import (
+from lanewise.frontends.cfamily.syntax import child_of_type, declared_name, field, inner_declarator
+from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
+from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
+from lanewise.frontends.cfamily.values.operands import (
     AUTO,
     BRACES,
     FUNCTION_POINTER,
@@ -50,7 +35,7 @@ if TYPE_CHECKING:
 MAX_DEPTH = 40
 _ALSO_ON_HOST = frozenset({"__host__", "constexpr"})
 
-# A guess that saves lowering twice; `Unit.assigned` catches what it misses.
+# A guess that saves lowering twice; `Doubts` catches what it misses.
 _ASSIGNED = re.compile(
     rb"(?:[;{}():]|else) +(\w+) +(?:\. \w+ )?(?:[-+*/%&|^]?= |<<=|>>=|\+\+|--)"
     rb"|(?:\+\+|--) (\w+)|, (\w+) (?:[-+]=|\+\+|--)"
@@ -95,13 +80,13 @@ def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
     function = match.function
     this = function.this if function.node.type == "lambda_expression" else made.receiver
     given = [_argument(lo, match, made, number) for number in range(len(match.parameters))]
-    this = this and places.pin(lo, this)
+    this = this and storage.pin(lo, this)
     copies: list[tuple[Operand, Local, Node]] = []
 
     def bind() -> None:
         for number, (parameter, (operand, node)) in enumerate(zip(match.parameters, given, strict=True)):
             if function.parameters[number].type.startswith("variadic"):
-                rest = tuple([places.pin(lo, argument) for argument in made.arguments[number:]])
+                rest = tuple([storage.pin(lo, argument) for argument in made.arguments[number:]])
                 lo.scope.names[parameter.name] = Pack(rest)
             else:
                 lo.scope.names[parameter.name] = _pass(lo, parameter, operand, node, copies)
@@ -112,7 +97,12 @@ def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
     else:
         result = run(lo, function, match.scope, bind, this)
     for place, copy, node in copies:
-        places.store(lo, place, conversions.convert(lo, places.load(lo, copy, node), place.type, node), node)
+        places.store(
+            lo,
+            place,
+            conversions.convert(lo, places.load(lo, copy, lo.site(node)), place.type, lo.site(node)),
+            lo.site(node),
+        )
     return result
 
 
@@ -125,11 +115,11 @@ def _argument(lo: Lowering, match: "Match", made: Call, number: int) -> tuple[Op
     type = match.parameters[number].type
     if number < len(made.arguments):
         operand, node = made.arguments[number], made.nodes[number]
-        return conversions.from_braces(lo, type, node) if operand.type is BRACES else operand, node
+        return initializers.from_braces(lo, type, node) if operand.type is BRACES else operand, node
     default = default_argument(match.function, number)
     if default is None:
         return NOTHING, made.node
-    return lo.within(match.scope, lambda: conversions.initial_value(lo, type, default)), default
+    return lo.within(match.scope, lambda: initializers.initial_value(lo, type, default)), default
 
 
 def _pass(
@@ -137,20 +127,26 @@ def _pass(
 ) -> Operand:
     type, written = parameter.type, parameter.qualifiers
     if parameter.is_reference:
-        return variables.refer(lo, parameter, operand, node)
+        return variables.refer(lo, parameter, operand, lo.site(node))
     if isinstance(type, Array) and lo.language.has_pointers:
         type = Pointer(type.element)
     elif isinstance(type, Array) and not isinstance(type, Columns) and isinstance(operand, Memory):
-        return places.pin(lo, operand)  # No compiler copies an array, as it does a small matrix.
+        return storage.pin(lo, operand)  # No compiler copies an array, as it does a small matrix.
     if "out" in written or "inout" in written:
-        place = places.pin(lo, operand)
+        place = storage.pin(lo, operand)
         if isinstance(place, Local) and (place.type == type or isinstance(type, (Array, Record))):
             return place
         is_read = "inout" in written or "in" in written
-        first = conversions.convert(lo, places.load(lo, place, node), type, node).expr if is_read else None
-        copies.append((place, places.temporary(lo, type, first), node))
+        first = (
+            conversions.convert(lo, places.load(lo, place, lo.site(node)), type, lo.site(node)).expr
+            if is_read
+            else None
+        )
+        copies.append((place, storage.temporary(lo, type, first), node))
         return copies[-1][1]
-    return variables.bind(lo, parameter, conversions.convert(lo, places.load(lo, operand, node), type, node))
+    return variables.bind(
+        lo, parameter, conversions.convert(lo, places.load(lo, operand, lo.site(node)), type, lo.site(node))
+    )
 
 
 def run(
@@ -173,8 +169,8 @@ def run(
         caller += lo.out
         lo.out.clear()
         _declare_result(lo, function, frame)
-        if this is not None and (initializers := child_of_type(function.node, "field_initializer_list")):
-            classes.initialize_members(lo, this, initializers)
+        if this is not None and (listed := child_of_type(function.node, "field_initializer_list")):
+            classes.initialize_members(lo, this, listed)
         statements.sequence(lo, body.named_children)
         lo.scope.close()
     finally:
@@ -224,16 +220,20 @@ def leave(lo: Lowering, node: Node | None) -> Exit:
         result = (
             expressions.operand(lo, node)
             if frame.returns_reference
-            else conversions.initial_value(lo, frame.returns, node)
+            else initializers.initial_value(lo, frame.returns, node)
         )
         if is_last:
-            frame.result = places.pin(lo, result)
+            frame.result = storage.pin(lo, result)
         else:
-            value = pointers.address_of(lo, result) if frame.returns_reference else places.load(lo, result, node)
-            places.escape(value)
+            value = (
+                pointers.address_of(lo, result) if frame.returns_reference else places.load(lo, result, lo.site(node))
+            )
+            storage.escape(value)
             type = FUNCTION_POINTER if isinstance(value.type, Closure) else value.type
             frame.variable = frame.variable or Variable("", type)
-            lo.out.append(Assign(frame.variable, conversions.convert(lo, value, frame.variable.type, node).expr))
+            lo.out.append(
+                Assign(frame.variable, conversions.convert(lo, value, frame.variable.type, lo.site(node)).expr)
+            )
     if not is_last:
         frame.exit.used = True
         lo.out.append(Leave(frame.exit.label))

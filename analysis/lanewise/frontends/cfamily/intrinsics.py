@@ -6,19 +6,19 @@ from typing import TypeAlias
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, folding, operators, places
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.layout import scalar_of
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import NOTHING, Memory, Operand, Value, known, opaque
+from lanewise.frontends.cfamily.values import conversions, operators, places, storage
+from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value, opaque
+from lanewise.ir import build
 from lanewise.ir.arithmetic import FLOAT_BINARY
+from lanewise.ir.build import known
+from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import (
     FLOAT,
     Assign,
     Assume,
     Barrier,
-    Builtin,
-    Const,
     Expr,
     Label,
     Loop,
@@ -27,6 +27,7 @@ from lanewise.ir.nodes import (
     Stmt,
     SubgroupOp,
 )
+from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, F32, U32, Scalar, Scope, Type, Vector
 
 Intrinsic: TypeAlias = Callable[[Lowering, Call], Operand]
@@ -34,13 +35,13 @@ Intrinsic: TypeAlias = Callable[[Lowering, Call], Operand]
 
 def values(lo: Lowering, call: Call, least: int = 0) -> list[Value]:
     call.need(least)
-    return [places.load(lo, argument, node) for argument, node in zip(call.arguments, call.nodes, strict=True)]
+    return [places.load(lo, argument, lo.site(node)) for argument, node in zip(call.arguments, call.nodes, strict=True)]
 
 
 def value_at(lo: Lowering, call: Call, number: int, type: Type | None = None) -> Value:
     call.need(number + 1)
-    value = places.load(lo, call.arguments[number], call.nodes[number])
-    return value if type is None else conversions.convert(lo, value, type, call.nodes[number])
+    value = places.load(lo, call.arguments[number], lo.site(call.nodes[number]))
+    return value if type is None else conversions.convert(lo, value, type, lo.site(call.nodes[number]))
 
 
 def constant_at(lo: Lowering, call: Call, number: int) -> int | None:
@@ -75,7 +76,7 @@ def binary(operator: str) -> Intrinsic:
     def lower(lo: Lowering, call: Call) -> Value:
         total, *others = values(lo, call, 2)
         for value in others:
-            total = operators.binary(lo, operator, total, value, call.node)
+            total = operators.binary(lo, operator, total, value, call.site)
         return total
 
     return lower
@@ -87,15 +88,15 @@ def unary(operator: str, result: Scalar | None = None) -> Intrinsic:
         element = scalar_of(value.type)
         if element is None:
             return opaque(result or value.type, f"the result of `{call.name}`", value)
-        computed = Value(folding.unary(operator, element, value.expr), value.type)
-        return conversions.convert(lo, computed, shaped_like(lo, value.type, result or element), call.node)
+        computed = Value(build.unary(operator, element, value.expr), value.type)
+        return conversions.convert(lo, computed, shaped_like(lo, value.type, result or element), call.site)
 
     return lower
 
 
 def clamp(lo: Lowering, call: Call) -> Value:
     value, low, high, *_ = values(lo, call, 3)
-    return operators.binary(lo, "min", operators.binary(lo, "max", value, low, call.node), high, call.node)
+    return operators.binary(lo, "min", operators.binary(lo, "max", value, low, call.site), high, call.site)
 
 
 def across_components(operator: str) -> Intrinsic:
@@ -103,8 +104,8 @@ def across_components(operator: str) -> Intrinsic:
 
     def lower(lo: Lowering, call: Call) -> Value:
         value = value_at(lo, call, 0)
-        flags = conversions.convert(lo, value, shaped_like(lo, value.type, BOOL), call.node)
-        return operators.reduce(lo, operator, flags, call.node)
+        flags = conversions.convert(lo, value, shaped_like(lo, value.type, BOOL), call.site)
+        return operators.reduce(lo, operator, flags, call.site)
 
     return lower
 
@@ -117,7 +118,7 @@ def reinterpreted(element: Scalar) -> Intrinsic:
         source, type = scalar_of(value.type), shaped_like(lo, value.type, element)
         if source is None or "float" in (source.kind, element.kind):
             return opaque(type, FLOAT, value)
-        return conversions.convert(lo, value, type, call.node)
+        return conversions.convert(lo, value, type, call.site)
 
     return lower
 
@@ -140,59 +141,44 @@ def atomic(lo: Lowering, call: Call, place: Operand, *operands: Value) -> Value:
     """The old value. It is made now, whether or not anyone reads it."""
     operand = opaque(place.type, "an atomic operation", *operands, varying=True)
     if not isinstance(place, Memory):
-        places.store(lo, place, operand, call.node)
+        places.store(lo, place, operand, call.site)
         return opaque(place.type, "an atomic operation", varying=True)
-    access = places.access(lo, "atomic", place, call.nodes[0] if call.nodes else call.node, operand.expr)
+    access = places.access(lo, "atomic", place, lo.site(call.nodes[0] if call.nodes else call.node), operand.expr)
     access.replaces = call.name == "=" or re.search("(?<!compare)(store|exch)", call.name.lower()) is not None
     access.value = None if call.name.lower().endswith("load") else access.value
-    return Value(places.snapshot(lo, access, place.type), place.type)
+    return Value(storage.snapshot(lo, access, place.type), place.type)
 
 
 def barrier(waits: Scope, orders: Scope) -> Intrinsic:
     def lower(lo: Lowering, call: Call) -> Value:
-        lo.out.append(Barrier(site=lo.site(call.node), context=lo.context, waits=waits, orders=orders))
+        lo.out.append(Barrier(site=call.site, context=lo.context, waits=waits, orders=orders))
         return NOTHING
 
     return lower
 
 
 def assume(lo: Lowering, call: Call) -> Value:
-    lo.out.append(Assume(conversions.condition(lo, value_at(lo, call, 0), call.node)))
+    lo.out.append(Assume(conversions.condition(lo, value_at(lo, call, 0), call.site)))
     return NOTHING
 
 
 def ignore(lo: Lowering, call: Call) -> Value:
     """Reads its arguments, and does nothing that we model."""
     for value in values(lo, call):
-        places.discard(lo, value)
+        storage.discard(lo, value)
     return NOTHING
-
-
-def global_index(axis: int, size: Expr) -> Expr:
-    start = folding.binary("*", U32, Builtin("group_id", axis), size)
-    return folding.binary("+", U32, start, Builtin("local_id", axis))
-
-
-def workgroup_lanes(lo: Lowering) -> Expr:
-    x, y, z = lo.workgroup_size or (Opaque((), "the workgroup's size"),) * 3
-    return folding.binary("*", U32, folding.binary("*", U32, x, y), z)
-
-
-def subgroup_count(lo: Lowering) -> Expr:
-    rounded = folding.binary("+", U32, workgroup_lanes(lo), Const(lo.subgroup_size - 1))
-    return folding.binary("/", U32, rounded, Const(lo.subgroup_size))
 
 
 def share_out(lo: Lowering, count: Expr, rank: Expr, lanes: Expr, work: Callable[[Value], object], node: Node) -> None:
     """A loop in which `lanes` lanes take turns at `count` items. Who really takes which is not ours to know."""
-    counter = places.temporary(lo, U32, rank).variable
+    counter = storage.temporary(lo, U32, rank).variable
     outer, lo.any_lane = lo.any_lane, True
     try:
         body, _ = lo.apart(lambda: work(Value(Read(counter), U32)))
     finally:
         lo.any_lane = outer
-    test = folding.binary("<", U32, Read(counter), count)
-    step: list[Stmt] = [Assign(counter, folding.binary("+", U32, Read(counter), lanes))]
+    test = build.binary("<", U32, Read(counter), count)
+    step: list[Stmt] = [Assign(counter, build.binary("+", U32, Read(counter), lanes))]
     lo.out.append(Loop(label=Label(), start=[], condition=test, body=body, step=step, site=lo.site(node)))
 
 
@@ -205,33 +191,33 @@ def on_floats(operator: str) -> Intrinsic:
         if element is None:
             return opaque(given[0].type, FLOAT, *given)
         element = element if element.kind == "float" else lo.language.plain_float
-        first = conversions.convert(lo, given[0], shaped_like(lo, given[0].type, element), call.node)
+        first = conversions.convert(lo, given[0], shaped_like(lo, given[0].type, element), call.site)
         if operator in FLOAT_BINARY:
-            return operators.binary(lo, operator, first, given[1], call.node)
-        return Value(folding.unary(operator, element, first.expr), first.type)
+            return operators.binary(lo, operator, first, given[1], call.site)
+        return Value(build.unary(operator, element, first.expr), first.type)
 
     return lower
 
 
 def dot(lo: Lowering, call: Call) -> Value:
     left, right, *_ = values(lo, call, 2)
-    return sum_of_products(lo, left, right, call.node)
+    return sum_of_products(lo, left, right, call.site)
 
 
-def sum_of_products(lo: Lowering, left: Value, right: Value, node: Node) -> Value:
-    products = operators.binary(lo, "*", left, right, node)
+def sum_of_products(lo: Lowering, left: Value, right: Value, site: Site) -> Value:
+    products = operators.binary(lo, "*", left, right, site)
     element = scalar_of(products.type)
     if element is None or isinstance(products.expr, Opaque):
         return opaque(element or F32, FLOAT, products)
-    return operators.reduce(lo, "+", products, node)
+    return operators.reduce(lo, "+", products, site)
 
 
 def length(lo: Lowering, call: Call) -> Value:
-    vector = places.reusable(lo, value_at(lo, call, 0))
-    squared = sum_of_products(lo, vector, vector, call.node)
+    vector = storage.reusable(lo, value_at(lo, call, 0))
+    squared = sum_of_products(lo, vector, vector, call.site)
     element = scalar_of(squared.type)
     element = element if element is not None and element.kind == "float" else F32
-    return Value(folding.unary("sqrt", element, conversions.convert(lo, squared, element, call.node).expr), element)
+    return Value(build.unary("sqrt", element, conversions.convert(lo, squared, element, call.site).expr), element)
 
 
 FLOAT_FUNCTIONS = {name: on_floats(name) for name in ("floor", "ceil", "trunc", "sqrt", "log2", "exp2", "pow")}

@@ -8,18 +8,19 @@ from msgspec import Struct
 from tree_sitter import Node, Parser
 
 from lanewise.config.settings import Settings
-from lanewise.frontends.cfamily.layout import Packing, vector_of
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope, TemplateArgument
 from lanewise.frontends.cfamily.state import Exit, Lowering, Unit
-from lanewise.frontends.cfamily.syntax import Unreadable
-from lanewise.frontends.cfamily.values import NO_DEFAULTS, Operand, Value
+from lanewise.frontends.cfamily.values.emitter import Rules
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Operand, Value
 from lanewise.frontends.parsing.document import Tokens
 from lanewise.frontends.parsing.respelling import Respelling
 from lanewise.frontends.problems import Problems
 from lanewise.frontends.translation import Request
+from lanewise.ir.build import NO_DEFAULTS
 from lanewise.ir.program import Program
 from lanewise.ir.sites import Site
-from lanewise.ir.types import F32, Scalar, Type, Vector
+from lanewise.ir.types import F32, Scalar, Type
 from lanewise.source.preprocessor import Expansion
 from lanewise.source.spans import SourceFile, Span
 
@@ -29,6 +30,7 @@ class Call(Struct):
 
     name: str  # Without namespaces.
     node: Node
+    site: Site
     arguments: list[Operand]
     nodes: list[Node]  # Where each argument is written.
     path: str = ""  # The name with its namespaces.
@@ -66,18 +68,14 @@ class Attempt(Struct, eq=False):
     borrowed: bool = False  # As in `Entry`.
 
 
-class Language:
+class Language(Rules):
     name: ClassVar[str]
     parser: ClassVar[Parser]
     respellings: ClassVar[Mapping[str, Respelling]] = {}
     macros: ClassVar[Mapping[str, str]] = {}  # Those that its compilers define.
     built_in_headers: ClassVar[re.Pattern[str] | None] = None  # Those that we model, and so never read.
 
-    packing: ClassVar[Packing] = Packing.SCALAR  # Of variables, shared ones included.
     plain_float: ClassVar[Scalar] = F32  # The type of `1.0`.
-    has_pointers: ClassVar[bool] = False  # Arrays decay to pointers, and pointers can be cast.
-    promotes: ClassVar[bool] = False  # Arithmetic is done in 32 bits at least, and literals widen, as in C.
-    compares_components: ClassVar[bool] = False  # `==` on vectors gives a vector.
     has_host_code: ClassVar[bool] = False  # So syntax errors matter only where a kernel meets them...
     device_marks: ClassVar[frozenset[str] | None] = None  # ...or where they swallow one of these tokens.
 
@@ -109,9 +107,6 @@ class Language:
     def survey(self, lo: Lowering) -> bool:
         """True: it has added to `Unit.asked` all that the file declares and that `set` could give."""
         return False
-
-    def vector(self, element: Scalar, count: int) -> Vector:
-        return vector_of(element, count, self.packing)
 
     def declare_global(self, unit: Unit, node: Node, scope: Scope) -> bool:
         """Sees each declaration outside functions first. True: it has bound the names itself."""

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, places, projections, templates, typenames
+from lanewise.frontends.cfamily import expressions, templates, typenames
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Lazy, Member, Pack, Scope
 from lanewise.frontends.cfamily.state import Exit, Frame, Lowering, Unit
-from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, Unreadable, field
-from lanewise.frontends.cfamily.values import Local, Operand, Value, opaque
+from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, field
+from lanewise.frontends.cfamily.values import places, projections, storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Local, Operand, Value, opaque
 from lanewise.ir.nodes import UNDEFINED_NAME, Opaque
+from lanewise.ir.sites import Site
 from lanewise.ir.types import Array, Type, Unknown
 
 
@@ -22,29 +25,29 @@ def as_operand(lo: Lowering, entity: Entity, node: Node) -> Operand:
     if isinstance(entity, Operand):
         return entity
     if isinstance(entity, Member) and lo.frame.this is not None:
-        return projections.member(lo, lo.frame.this, entity.name, node)
+        return projections.member(lo, lo.frame.this, entity.name, lo.site(node))
     if isinstance(entity, Foreign):
-        return lo.language.builtin_value(lo, entity, node) or undefined_value(lo, entity, node)
+        return lo.language.builtin_value(lo, entity, node) or undefined_value(lo, entity, lo.site(node))
     if isinstance(entity, Unknown):
         return opaque(entity, f"`{entity.name}`{UNDEFINED_NAME}")
     raise Unreadable
 
 
-def undefined_value(lo: Lowering, name: Foreign, node: Node) -> Value:
-    note_undefined(lo, name, node)
+def undefined_value(lo: Lowering, name: Foreign, site: Site) -> Value:
+    note_undefined(lo, name, site)
     return Value(Opaque((), f"`{name.path}`{UNDEFINED_NAME}"), Unknown(name.path))
 
 
-def note_undefined(lo: Lowering, name: Foreign, node: Node) -> None:
+def note_undefined(lo: Lowering, name: Foreign, site: Site) -> None:
     if lo.is_host or lo.blame_syntax(name.name):
         return
     is_from_library = "::" in name.path or name.arguments is not None
     if lo.language.has_host_code and not name.name.isupper():
         is_from_library |= not any(problem.header.startswith('"') for problem in lo.document.expansion.problems)
     if is_from_library:
-        lo.problems.foreign.setdefault(name.path, lo.site(node))
+        lo.problems.foreign.setdefault(name.path, site)
     else:
-        lo.problems.undefined.setdefault(name.path, lo.site(node))
+        lo.problems.undefined.setdefault(name.path, site)
 
 
 def lookup(lo: Lowering, node: Node, inside: Entity | None = None) -> Entity:
@@ -125,23 +128,23 @@ def captures(lo: Lowering, node: Node) -> Scope:
             source = field(child, "right")
             captured = expressions.operand(lo, source)
             by_value = lo.word(child) != "&"
-            scope.names[lo.word(field(child, "left"))] = places.pin(
-                lo, places.load(lo, captured, source) if by_value else captured
+            scope.names[lo.word(field(child, "left"))] = storage.pin(
+                lo, places.load(lo, captured, lo.site(source)) if by_value else captured
             )
         elif child.type == "identifier" and not is_by_reference:
-            _copy(lo, scope, lo.word(child), child)
+            _copy(lo, scope, lo.word(child), lo.site(child))
         elif child.type == "lambda_default_capture" and "&" not in lo.document.tokens(node):
             for name in dict.fromkeys(lo.document.tokens(node.parent or node)):
-                _copy(lo, scope, name, child)
+                _copy(lo, scope, name, lo.site(child))
         is_by_reference = child.type == "&"
     return scope
 
 
-def _copy(lo: Lowering, scope: Scope, name: str, node: Node) -> None:
+def _copy(lo: Lowering, scope: Scope, name: str, site: Site) -> None:
     found = lo.scope.find(name)
     if isinstance(found, Local) and not found.path and name in lo.frame.assigned and not isinstance(found.type, Array):
         scope.names[name] = replace(
-            places.temporary(lo, found.type, places.load(lo, found, node).expr), region=found.region
+            storage.temporary(lo, found.type, places.load(lo, found, site).expr), region=found.region
         )
 
 

@@ -8,16 +8,9 @@ from tree_sitter import Node
 from lanewise.frontends.cfamily import classes, names, typenames, variables
 from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Lazy, Scope, Template
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import (
-    TEMPLATE_IDS,
-    PastLimit,
-    Unreadable,
-    child_of_type,
-    declared_name,
-    field,
-    function_declarator,
-)
-from lanewise.frontends.cfamily.values import Value
+from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, child_of_type, declared_name, field, function_declarator
+from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
+from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.ir.types import S32, Type
 
 MAX_NESTING = 120

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, TypeAlias
 from msgspec import Struct
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily.values import Operand, Value
-from lanewise.ir.types import Record, Type, Unknown
+from lanewise.frontends.cfamily.values.operands import Aggregate, Callee, Operand, Value
+from lanewise.ir.types import Type
 
 if TYPE_CHECKING:
     from lanewise.frontends.cfamily.state import Lowering
@@ -82,8 +82,8 @@ class Function(Struct, eq=False):
         return self.node.child_by_field_name("body")
 
 
-class Closure(Unknown, frozen=True):
-    """The type of a function's name or a lambda. What will be called is thus known wherever the value goes."""
+class Closure(Callee, frozen=True):
+    """Of a lambda, or of functions that the source declares."""
 
     functions: tuple[Function, ...] = ()
     arguments: tuple["TemplateArgument", ...] | None = None
@@ -100,11 +100,10 @@ class Template(Struct, eq=False):
     instances: dict[object, "Entity"] = {}
 
 
-class Class(Record, frozen=True, eq=False):
+class Class(Aggregate, frozen=True, eq=False):
     node: Node
     scope: Scope
     initializers: dict[str, Node]
-    is_union: bool = False
     template: Template | None = None
     arguments: tuple["TemplateArgument", ...] = ()
 

@@ -8,7 +8,7 @@ from functools import cache, partial
 from lanewise.frontends.cfamily import names, statements
 from lanewise.frontends.cfamily.scopes import Lazy, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import Unreadable
+from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.translation import Settable
 from lanewise.source.files import UnreadableFile
 from lanewise.source.scanning import code_in, whole

@@ -8,18 +8,20 @@ from msgspec import Struct, field
 from tree_sitter import Node
 
 from lanewise.config.settings import Settings
-from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Lazy, Scope
-from lanewise.frontends.cfamily.syntax import PastLimit
-from lanewise.frontends.cfamily.values import NO_DEFAULTS, Operand, Value, fixed
+from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Function, Lazy, Scope
+from lanewise.frontends.cfamily.values import places
+from lanewise.frontends.cfamily.values.emitter import Doubts, Emitter
+from lanewise.frontends.cfamily.values.errors import PastLimit
+from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.problems import SYNTAX_ERROR, Problems
 from lanewise.frontends.translation import Request
-from lanewise.ir import types
-from lanewise.ir.addresses import MAX_SHARED_REGIONS, AddressSpace
-from lanewise.ir.nodes import Const, Expr, Label, Operation, Region, Space, Stmt, Variable
+from lanewise.ir.addresses import MAX_SHARED_REGIONS
+from lanewise.ir.build import NO_DEFAULTS
+from lanewise.ir.nodes import Const, Expr, Label, Opaque, Region, Space, Stmt, Variable
 from lanewise.ir.program import Dropped, Routine
-from lanewise.ir.sites import Context, Site
-from lanewise.ir.types import VOID, Type
+from lanewise.ir.sites import Site
+from lanewise.ir.types import VOID, Type, Unknown
 
 if TYPE_CHECKING:
     from lanewise.frontends.cfamily.language import Declared, Language
@@ -50,9 +52,7 @@ class Unit:
         self.meanings: dict[int, Entity] | None = None  # Of local names, by place, if someone asks.
         self.layout_mentions: dict[Type, list[Site]] = {}  # Those origins, for each type that a layout is part of.
         self.probed: set[int] = set()  # The ids of the nodes around the place that the user asks about.
-        # A name is first taken to keep its value, and a pointer its region. These declarations proved otherwise.
-        self.assigned: set[int] = set()
-        self.roaming: set[int] = set()
+        self.doubts = Doubts()
         self.blank: set[int] = set()  # Variables that start as a literal and are never assigned: left for a callee.
         self.seen_assigned: dict[int, frozenset[str]] = {}  # By function: names that are plainly assigned.
 
@@ -86,10 +86,11 @@ class Frame(Struct, eq=False):
     labels: dict[str, Exit] = {}  # Of the statements around, in a language where `break` can name one.
 
 
-class Lowering:
+class Lowering(Emitter):
     """One program. Lowering an expression appends its effects to `out`, and returns what is left to evaluate."""
 
     def __init__(self, unit: Unit) -> None:
+        super().__init__(unit.language, unit.doubts)
         self.unit = unit
         self.document = unit.document
         self.language = unit.language
@@ -97,13 +98,10 @@ class Lowering:
         self.own_expressions = unit.language.expressions
         self.word = unit.document.word
         self.site: Callable[[Node], Site] = unit.document.site
-        self.library_call: Site | None = None
         self.problems = Problems()
-        self.memory = AddressSpace()
         self.regions: dict[object, Region] = {}
         self.variables: dict[Lazy, Entity] = {}
         self.defaults: dict[str, tuple[Site, int]] = {}
-        self.prologue: list[Stmt] = []  # Declares the global variables that are private to each lane.
         self.built: dict[Type, list[Type]] = {}  # Equal types that each know where one of their values was made.
         self.parameters: dict[Function, list[Declared]] = {}  # Of the overloads that calls have been matched against.
         self.workgroup_size: tuple[Expr, ...] | None = None
@@ -112,30 +110,40 @@ class Lowering:
         self.possible_subgroup_sizes = self.settings.possible_subgroup_sizes
         self.routines: dict[int, Routine] = {}  # By the id of their definitions.
         self.dropped: list[Dropped] = []
-        self.is_host = False  # It is walking code that runs on the CPU, where unknown names are normal.
         self.passed_over: list[Node] = []  # Statements of the host that could not be read.
         self.statements = 0
         self.endless: set[int] = set()  # Functions whose calls have gone too deep.
-        self.any_lane = False  # As in `Access`, for what is being lowered.
-        self.touches_shared = False
         self.nesting = 0
         self.instantiating = 0
         self.probe: int | None = None
         self.entry: Function | None = None
         self.name = ""  # Of the entry point, where it is more than the function's.
-        self.exit = Label()
-        self.out: list[Stmt] = []
         self.scope = unit.globals
         self.frame = Frame(Exit(self.out))
-        self.context: Context | None = None
 
-    def apart(self, lower: Callable[[], T]) -> tuple[list[Stmt], T]:
-        """Gathers what `lower` emits in a list of its own."""
-        outer, self.out = self.out, []
-        try:
-            return self.out, lower()
-        finally:
-            self.out = outer
+    @property
+    def sizes(self) -> tuple[Expr, ...]:
+        """The workgroup's, even before they are set."""
+        return self.workgroup_size or (Opaque((), "the workgroup's size"),) * 3
+
+    def converted_from(self, operand: Operand, to: Type, site: Site) -> Value | None:
+        from lanewise.frontends.cfamily import classes
+
+        assert isinstance(operand.type, Class)
+        return classes.converted(self, operand, operand.type, to, self.document.node_at(site))
+
+    def constructed(self, value: Value, to: Type, site: Site) -> Value | None:
+        from lanewise.frontends.cfamily import classes
+
+        node = self.document.node_at(site)
+        if not isinstance(to, Class):
+            return self.language.construct(self, to, [value], node)
+        if isinstance(value.type, Unknown) or not classes.has_constructor(to):
+            return None
+        return places.load(self, classes.construct(self, to, [value], [node], node), site)
+
+    def name_at(self, site: Site) -> str:
+        return self.document.words.get(site.start, "")
 
     def within(self, scope: Scope, lower: Callable[[], T]) -> T:
         outer, self.scope = self.scope, scope
@@ -153,10 +161,6 @@ class Lowering:
             yield
         finally:
             self.library_call, (self.site, self.any_lane) = None, saved
-
-    def operation(self, node: Node, subject: object, *operands: Expr, scope: types.Scope = types.Scope.LANE) -> None:
-        site = self.site(node)
-        self.out.append(Operation(site=site, context=self.context, subject=subject, operands=operands, scope=scope))
 
     def drop(self, test: Expr | None, *nodes: Node | None) -> None:
         """Notes code that is not lowered, because of a constant test."""

@@ -10,21 +10,21 @@ from tree_sitter import Node
 from lanewise.frontends.cfamily import (
     classes,
     control,
-    conversions,
     evaluation,
     expressions,
+    initializers,
     inlining,
     names,
     namespaces,
-    places,
-    projections,
     typenames,
     variables,
 )
 from lanewise.frontends.cfamily.scopes import Scope
 from lanewise.frontends.cfamily.state import Exit, Lowering
-from lanewise.frontends.cfamily.syntax import PastLimit, Unreadable, declared_name, field, function_declarator
-from lanewise.frontends.cfamily.values import Local, Operand, Value, integer, opaque
+from lanewise.frontends.cfamily.syntax import declared_name, field, function_declarator
+from lanewise.frontends.cfamily.values import conversions, places, projections, storage
+from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
+from lanewise.frontends.cfamily.values.operands import Local, Operand, Value, integer, opaque
 from lanewise.frontends.parsing.recovery import UNREADABLE
 from lanewise.frontends.problems import SYNTAX_ERROR
 from lanewise.ir.nodes import Assign, Const, Expr, If, Unmodelled
@@ -109,7 +109,7 @@ def _give_up(lo: Lowering, node: Node, error: Unreadable) -> None:
             lo.out.append(Assign(found.variable, opaque(found.type, "code that could not be read", varying=True).expr))
     for declarator in node.children_by_field_name("declarator"):
         if (name_node := declared_name(declarator)) is not None:
-            lo.scope.names[lo.word(name_node)] = places.untracked(Unknown(""))
+            lo.scope.names[lo.word(name_node)] = storage.untracked(Unknown(""))
     if lo.is_host:
         lo.passed_over.append(node)
         return
@@ -171,9 +171,9 @@ def declaration(lo: Lowering, node: Node) -> None:
             if not items or any(item.child_count > 1 for item in items):
                 continue
             nodes = [field(item, "type") for item in items]
-            made = conversions.construct(lo, base, [names.operand(lo, item) for item in nodes], nodes, node)
+            made = initializers.construct(lo, base, [names.operand(lo, item) for item in nodes], nodes, node)
             declared.type = base
-            lo.scope.names[declared.name] = variables.bind(lo, declared, places.load(lo, made, node))
+            lo.scope.names[declared.name] = variables.bind(lo, declared, places.load(lo, made, lo.site(node)))
         else:
             entity = lo.scope.names[declared.name] = variables.define(lo, declared, specifier=specifier)
             if isinstance(entity, Operand) and not (lo.is_host or declared.is_reference):
@@ -185,14 +185,14 @@ def declaration(lo: Lowering, node: Node) -> None:
 
 
 def _unpack(lo: Lowering, binding: Node, source: Node, by_reference: bool) -> None:
-    whole = places.pin(lo, expressions.operand(lo, source))
+    whole = storage.pin(lo, expressions.operand(lo, source))
     if not by_reference and not isinstance(whole.type, Array):
-        whole = places.temporary(lo, whole.type, places.load(lo, whole, source).expr)
+        whole = storage.temporary(lo, whole.type, places.load(lo, whole, lo.site(source)).expr)
     for number, name in enumerate(binding.named_children):
         if isinstance(whole.type, Record) and number < len(whole.type.fields):
             part = projections.field_at(lo, whole, whole.type, number)
         else:
-            part = projections.element(lo, whole, integer(number), source, name)
+            part = projections.element(lo, whole, integer(number), lo.site(source), lo.site(name))
         lo.scope.names[lo.word(name)] = part
 
 
@@ -215,7 +215,7 @@ def tested(lo: Lowering, clause: Node) -> tuple[Value, Node]:
 
 def condition(lo: Lowering, clause: Node) -> tuple[Expr, Node]:
     value, node = tested(lo, clause)
-    return conversions.condition(lo, value, node), node
+    return conversions.condition(lo, value, lo.site(node)), node
 
 
 def _if(lo: Lowering, node: Node) -> Exit | None:
@@ -223,7 +223,7 @@ def _if(lo: Lowering, node: Node) -> Exit | None:
     otherwise = otherwise and otherwise.named_children[-1]
     if node.children[1].type == "constexpr":
         effects, (value, test_node) = lo.apart(lambda: tested(lo, field(node, "condition")))
-        test = conversions.condition(lo, evaluation.settle(effects, value), test_node)
+        test = conversions.condition(lo, evaluation.settle(effects, value), lo.site(test_node))
     else:
         test, test_node = condition(lo, field(node, "condition"))
     if isinstance(test, Const):
@@ -253,7 +253,7 @@ def _local_name(lo: Lowering, node: Node) -> None:
     if node.type != "union_specifier" or node.child_by_field_name("name") is not None:
         namespaces.declare(lo.unit, node, lo.scope)
         return
-    whole = places.temporary(lo, type := classes.define(lo, node, lo.scope))
+    whole = storage.temporary(lo, type := classes.define(lo, node, lo.scope))
     for number, part in enumerate(type.fields):  # The members of a union without a name are variables.
         lo.scope.names[part.name] = projections.field_at(lo, whole, type, number)
 

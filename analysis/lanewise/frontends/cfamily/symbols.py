@@ -9,8 +9,9 @@ from lanewise.frontends.cfamily import entry, names, statements, typenames
 from lanewise.frontends.cfamily.language import Language
 from lanewise.frontends.cfamily.scopes import Entity, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import Unreadable, declared_name, function_declarator
-from lanewise.frontends.cfamily.values import Memory, Operand, Value
+from lanewise.frontends.cfamily.syntax import declared_name, function_declarator
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Memory, Operand, Value
 from lanewise.frontends.translation import Request, Symbol
 from lanewise.ir.nodes import Const, Space
 from lanewise.ir.types import BOOL, Type

@@ -2,20 +2,11 @@
 
 from tree_sitter import Node
 
+from lanewise.frontends.cfamily.values.errors import Unreadable
+
 NAMES = frozenset({"identifier", "field_identifier", "type_identifier", "namespace_identifier", "primitive_type"})
 TEMPLATE_IDS = frozenset({"template_type", "template_function", "template_method"})
 _DECLARED_NAMES = NAMES | TEMPLATE_IDS | {"qualified_identifier", "operator_name", "operator_cast", "destructor_name"}
-
-
-class Unreadable(Exception):
-    """Gives up on the statement being lowered."""
-
-    def __init__(self, what: str = "this statement") -> None:
-        self.what = what
-
-
-class PastLimit(Unreadable):
-    """The code is larger, or nests deeper, than we state that we take."""
 
 
 def field(node: Node, name: str) -> Node:

@@ -5,29 +5,15 @@ from functools import partial
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import (
-    calls,
-    classes,
-    conversions,
-    evaluation,
-    expressions,
-    names,
-    places,
-    typenames,
-    variables,
-)
+from lanewise.frontends.cfamily import calls, classes, evaluation, expressions, names, typenames, variables
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Pack, Scope, Template, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import (
-    TEMPLATE_IDS,
-    PastLimit,
-    Unreadable,
-    declared_name,
-    field,
-    inner_declarator,
-)
-from lanewise.frontends.cfamily.values import Value, fixed, integer, known
+from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, declared_name, field, inner_declarator
+from lanewise.frontends.cfamily.values import conversions, places
+from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
+from lanewise.frontends.cfamily.values.operands import Value, fixed, integer
 from lanewise.frontends.parsing.document import Document
+from lanewise.ir.build import known
 from lanewise.ir.nodes import Const
 from lanewise.ir.types import Array, Pointer, Scalar, Type, Unknown, Vector
 
@@ -57,18 +43,18 @@ def argument(lo: Lowering, node: Node) -> TemplateArgument:
             entity = (
                 typenames.built_in_type(lo, entity, lone)
                 or lo.language.builtin_value(lo, entity, lone)
-                or names.undefined_value(lo, entity, lone).type
+                or names.undefined_value(lo, entity, lo.site(lone)).type
             )
         if isinstance(entity, Type | Template):
             return entity
-        effects, value = lo.apart(lambda: places.load(lo, names.as_operand(lo, entity, lone), lone))
+        effects, value = lo.apart(lambda: places.load(lo, names.as_operand(lo, entity, lone), lo.site(lone)))
         return evaluation.settle(effects, value)
     if node.type != "type_descriptor":
         return expressions.constant(lo, node)
     declarator = node.child_by_field_name("declarator")
     if declarator is not None and declarator.type == "abstract_function_declarator":  # `f(N)`, taken for a type.
         effects, result = lo.apart(lambda: calls.misread_as_type(lo, field(node, "type"), declarator, node))
-        return evaluation.settle(effects, places.load(lo, result, node))
+        return evaluation.settle(effects, places.load(lo, result, lo.site(node)))
     return typenames.describe(lo, node).type
 
 
@@ -213,7 +199,7 @@ def _default(lo: Lowering, node: Node) -> TemplateArgument:
 def _as_parameter(lo: Lowering, parameter: Node, value: Value) -> Value:
     type = typenames.describe(lo, parameter).type
     if isinstance(type, Scalar):
-        value = conversions.convert(lo, value, type, parameter)
+        value = conversions.convert(lo, value, type, lo.site(parameter))
     return fixed(value.expr, value.type)
 
 

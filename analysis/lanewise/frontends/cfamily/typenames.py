@@ -2,14 +2,18 @@
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import classes, expressions, folding, names, places, templates
+from lanewise.frontends.cfamily import classes, expressions, names, templates
 from lanewise.frontends.cfamily.language import Declared
-from lanewise.frontends.cfamily.layout import array_of
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Member, Template
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import NAMES, TEMPLATE_IDS, Unreadable, field, inner_declarator, unparenthesized
-from lanewise.frontends.cfamily.values import AUTO, FUNCTION, Operand, Reference, VolatilePointer, known
+from lanewise.frontends.cfamily.syntax import NAMES, TEMPLATE_IDS, field, inner_declarator, unparenthesized
+from lanewise.frontends.cfamily.values import storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import AUTO, FUNCTION, Operand, Reference, VolatilePointer
 from lanewise.frontends.parsing.document import Document
+from lanewise.ir import build
+from lanewise.ir.build import known
+from lanewise.ir.layout import array_of
 from lanewise.ir.types import F64, S8, S16, S32, S64, U8, U16, U32, U64, VOID, Pointer, Type, Unknown
 
 NAME_NODES = NAMES | TEMPLATE_IDS | {"qualified_identifier", "dependent_type"}
@@ -54,7 +58,7 @@ def as_type(lo: Lowering, entity: Entity, node: Node) -> Type | None:
     if isinstance(entity, Foreign):
         built_in = built_in_type(lo, entity, node)
         if built_in is None and not lo.language.is_harmless(entity):
-            names.note_undefined(lo, entity, node)
+            names.note_undefined(lo, entity, lo.site(node))
         return built_in or Unknown(entity.path)
     if isinstance(entity, Template):
         entity = templates.instantiate(lo, entity, (), node)
@@ -124,9 +128,9 @@ def _add_dimension(lo: Lowering, declared: Declared, size: Node | None) -> None:
     if size is not None:
         length = expressions.constant(lo, size)
         count = known(length)
-        places.discard(lo, length)
+        storage.discard(lo, length)
         declared.dimensions = (lo.site(size), *declared.dimensions)
-        declared.defaults |= folding.defaults_of(length.expr)
+        declared.defaults |= build.defaults_of(length.expr)
     declared.type = array_of(declared.type, None if count is None else max(count, 0))
 
 

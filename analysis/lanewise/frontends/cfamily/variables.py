@@ -4,17 +4,19 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import classes, conversions, evaluation, expressions, folding, literals, places
+from lanewise.frontends import literals
+from lanewise.frontends.cfamily import classes, evaluation, expressions, initializers
 from lanewise.frontends.cfamily.language import Declared
-from lanewise.frontends.cfamily.layout import innermost, is_complete
 from lanewise.frontends.cfamily.scopes import Closure, Entity
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import FUNCTION_POINTER, Local, Memory, Operand, Swizzle, Value, fixed
-from lanewise.ir.nodes import FLOAT, Argument, Const, Declare, Expr, Make, Opaque, Region, Space, Variable
+from lanewise.frontends.cfamily.values import conversions, places, storage
+from lanewise.frontends.cfamily.values.operands import FUNCTION_POINTER, Local, Memory, Operand, Swizzle, Value, fixed
+from lanewise.ir import build, inputs
+from lanewise.ir.layout import innermost, is_complete
+from lanewise.ir.nodes import Const, Declare, Expr, Region, Space, Variable
 from lanewise.ir.operations import MatrixDeclared
-from lanewise.ir.types import U64, Array, Matrix, Pointer, Record, Scalar, Type, Vector
-
-MAX_ARGUMENTS_IN_ARRAY = 64
+from lanewise.ir.sites import Site
+from lanewise.ir.types import U64, Array, Matrix, Pointer, Record, Scalar, Type
 
 
 def define(lo: Lowering, declared: Declared, *, is_global: bool = False, specifier: Node | None = None) -> Entity:
@@ -26,21 +28,21 @@ def define(lo: Lowering, declared: Declared, *, is_global: bool = False, specifi
     if declared.is_reference and initializer is not None:
         is_listed = initializer.type in ("argument_list", "initializer_list") and initializer.named_child_count
         source = initializer.named_children[0] if is_listed else initializer
-        return refer(lo, declared, expressions.operand(lo, source), source)
+        return refer(lo, declared, expressions.operand(lo, source), lo.site(source))
     is_constant = "constexpr" in declared.qualifiers or (is_global and "const" in declared.qualifiers)
     value = None
     if initializer is not None and is_constant:
-        effects, value = lo.apart(lambda: conversions.initial_value(lo, type, initializer))
+        effects, value = lo.apart(lambda: initializers.initial_value(lo, type, initializer))
         value = evaluation.settle(effects, value)
     elif initializer is not None:
-        value = conversions.initial_value(lo, type, initializer)
+        value = initializers.initial_value(lo, type, initializer)
     elif classes.needs_construction(type):
-        value = places.load(lo, conversions.construct(lo, type, [], [], declared.node), declared.node)
+        value = places.load(lo, initializers.construct(lo, type, [], [], declared.node), lo.site(declared.node))
     is_literal = initializer is not None and initializer.type == "number_literal"
     if is_literal and not (is_constant or "const" in declared.qualifiers or declared.name in lo.frame.assigned):
         lo.unit.blank.add(declared.node.start_byte)
     if isinstance(matrix := innermost(type), Matrix):
-        lo.operation(specifier or declared.node, MatrixDeclared(matrix))
+        lo.operation(lo.site(specifier or declared.node), MatrixDeclared(matrix))
     return bind(lo, declared, value)
 
 
@@ -49,10 +51,10 @@ def bind(lo: Lowering, declared: Declared, value: Value | None) -> Operand:
     place = declared.node.start_byte
     type = declared.type if value is None else value.type
     is_constant = "const" in declared.qualifiers or "constexpr" in declared.qualifiers
-    if value is not None and (folding.is_plain(value.expr) or isinstance(type, Closure)):
+    if value is not None and (build.is_plain(value.expr) or isinstance(type, Closure)):
         is_kept = not isinstance(type, Array) and declared.name not in lo.frame.assigned
-        if (is_constant or is_kept) and place not in lo.unit.assigned:
-            target = value.target and places.pin(lo, value.target)
+        if (is_constant or is_kept) and place not in lo.unit.doubts.assigned:
+            target = value.target and storage.pin(lo, value.target)
             assert not isinstance(target, (Value, Memory, Swizzle))
             return Value(value.expr, type, value.region, target, value.indices, place)
     type = FUNCTION_POINTER if isinstance(type, Closure) else type
@@ -60,19 +62,19 @@ def bind(lo: Lowering, declared: Declared, value: Value | None) -> Operand:
     lo.out.append(Declare(variable, None if value is None else value.expr))
     region = None
     if value is not None:
-        places.escape(value)
-        region = None if place in lo.unit.roaming else value.region
+        storage.escape(value)
+        region = None if place in lo.unit.doubts.roaming else value.region
     return Local(type, variable, (), region, place, declared.defaults)
 
 
-def refer(lo: Lowering, declared: Declared, operand: Operand, node: Node) -> Operand:
+def refer(lo: Lowering, declared: Declared, operand: Operand, site: Site) -> Operand:
     """Binds a reference."""
     type = declared.type
     # A number that is given for another type makes a temporary, as an `int` does for a `const dim3&`.
     is_number = isinstance(type, (Scalar, Record)) and isinstance(operand.type, Scalar)
     if (isinstance(operand, Value) and operand.declaration is None) or (is_number and type != operand.type):
-        return bind(lo, declared, conversions.convert(lo, places.load(lo, operand, node), type, node))
-    return places.pin(lo, operand, checked=not isinstance(operand.type, Array))
+        return bind(lo, declared, conversions.convert(lo, places.load(lo, operand, site), type, site))
+    return storage.pin(lo, operand, checked=not isinstance(operand.type, Array))
 
 
 def shared(lo: Lowering, declared: Declared, key: object = None, *, size: int | None = None) -> Memory:
@@ -107,29 +109,21 @@ def buffer(lo: Lowering, name: str, type: Type, node: Node, space: Space = Space
 
 def host_input(lo: Lowering, name: str, type: Type, node: Node) -> Value:
     """A kernel's argument or a block of push constants. Its integers are `Argument`s, and its pointers buffers."""
-    expr = _input(lo, name, type, node)
+
+    def leaf(name: str, type: Scalar | Pointer) -> Expr:
+        keys = name, name.rpartition(".")[2] if name.count(".") == 1 else name
+        if isinstance(type, Scalar):
+            return setting(lo, type, lo.site(node), *keys) or inputs.argument(name, type)
+        region = buffer(lo, name, Array(type.target, None, type.target.size), node)
+        given = setting(lo, U64, lo.site(node), *keys)
+        region.nullable = given is None or not given.value
+        return given if given is not None and not given.value else Const(region.base)
+
+    expr = inputs.from_host(name, type, leaf)
     return replace(fixed(expr, type), region=buffer(lo, name, type, node) if isinstance(type, Pointer) else None)
 
 
-def _input(lo: Lowering, name: str, type: Type, node: Node) -> Expr:
-    keys = name, name.rpartition(".")[2] if name.count(".") == 1 else name
-    if isinstance(type, Scalar):
-        return setting(lo, type, node, *keys) or (Opaque((), FLOAT) if type.kind == "float" else Argument(name, type))
-    if isinstance(type, Pointer):
-        region = buffer(lo, name, Array(type.target, None, type.target.size), node)
-        given = setting(lo, U64, node, *keys)
-        region.nullable = given is None or not given.value
-        return given if given is not None and not given.value else Const(region.base)
-    if isinstance(type, Record):
-        return Make(tuple([_input(lo, f"{name}.{part.name}".lstrip("."), part.type, node) for part in type.fields]))
-    if isinstance(type, Vector) and type.count <= 4:
-        return Make(tuple([_input(lo, f"{name}.{letter}", type.element, node) for letter in "xyzw"[: type.count]]))
-    if isinstance(type, Array) and type.count is not None and type.size <= 4 * MAX_ARGUMENTS_IN_ARRAY:
-        return Make(tuple([_input(lo, f"{name}[{at}]", type.element, node) for at in range(type.count)]))
-    return Opaque((), f"`{name}`, which the host passes")
-
-
-def setting(lo: Lowering, type: Scalar, node: Node, *keys: str) -> Const | None:
+def setting(lo: Lowering, type: Scalar, site: Site, *keys: str) -> Const | None:
     """The value that the user gave under the first of these names that has one."""
     key = next(iter([key for key in keys if key and lo.given(key) is not None]), None)
     if key is None:
@@ -137,6 +131,6 @@ def setting(lo: Lowering, type: Scalar, node: Node, *keys: str) -> Const | None:
     number = literals.setting(lo.settings.values[key])
     if number is None:
         clause = f"`{key}` is set to `{lo.settings.values[key]}`, which is not a number: set it to one"
-        lo.problems.needs[Missing("set", key)] = lo.site(node).span, clause
+        lo.problems.needs[Missing("set", key)] = site.span, clause
         return None
-    return Const(folding.converted(number, type))
+    return Const(build.converted(number, type))

@@ -6,12 +6,14 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, folding, places, pointers, projections
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.layout import scalar_of
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import unparenthesized
-from lanewise.frontends.cfamily.values import NOTHING, ZERO, Local, Memory, Operand, Value, known, opaque
+from lanewise.frontends.cfamily.values import conversions, offsets, places, pointers, storage
+from lanewise.frontends.cfamily.values.operands import NOTHING, Local, Memory, Operand, Value, opaque
+from lanewise.ir import build
+from lanewise.ir.build import ZERO, known
+from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import Alignment, Const, Evaluate, Expr, Region, Space, Unmodelled
 from lanewise.ir.sites import Site
 from lanewise.ir.types import S32, U32, Array, Type, Vector
@@ -82,7 +84,7 @@ def parts_of(lo: Lowering, call: Call, roles: Iterable[str]) -> Parts:
     parts = {}
     for role, operand, node in zip(roles, call.arguments, call.nodes, strict=False):
         if role not in ("result", "matrix", "bias"):
-            operand = places.reusable(lo, places.load(lo, operand, node))
+            operand = storage.reusable(lo, places.load(lo, operand, lo.site(node)))
         part = parts[role] = Part(operand, lo.site(node))
         if role == "layout" and unparenthesized(node).type == "number_literal":
             part.origin = _origin(lo, unparenthesized(node))
@@ -108,7 +110,7 @@ def product(lo: Lowering, node: Node, vocabulary: Vocabulary, parts: Parts, resu
 def product_into(lo: Lowering, node: Node, vocabulary: Vocabulary, parts: Parts) -> Value:
     """For the APIs whose result is an argument."""
     result = parts["result"].operand
-    places.store(lo, result, product(lo, node, vocabulary, parts, result.type), node)
+    places.store(lo, result, product(lo, node, vocabulary, parts, result.type), lo.site(node))
     return NOTHING
 
 
@@ -130,11 +132,11 @@ def vector_sum(lo: Lowering, node: Node, vocabulary: Vocabulary, parts: Parts) -
     return NOTHING
 
 
-def move(lo: Lowering, kind: Literal["load", "store"], start: Memory, offset: Value, type: Type, node: Node) -> Value:
+def move(lo: Lowering, kind: Literal["load", "store"], start: Memory, offset: Value, type: Type, site: Site) -> Value:
     """Loads or stores a vector, `offset` bytes after `start`."""
-    place = projections.stepped(start, conversions.convert(lo, offset, U32, node), 1, type)
+    place = offsets.stepped(start, conversions.convert(lo, offset, U32, site), 1, type)
     contents = opaque(type, CONTENTS, varying=True)
-    access = places.access(lo, kind, place, node, contents.expr if kind == "store" else None)
+    access = places.access(lo, kind, place, site, contents.expr if kind == "store" else None)
     access.alignment = Alignment(VULKAN_VECTOR_ALIGNMENT, "Vulkan")
     lo.out.append(Evaluate(access))
     return contents if kind == "load" else NOTHING
@@ -147,17 +149,17 @@ def described(type: Type) -> CooperativeVector:
 
 
 def _emit(lo: Lowering, node: Node, subject: object, parts: Parts, roles: tuple[str, ...]) -> None:
-    lo.operation(node, subject, *[_operand(lo, parts, role, node) for role in roles])
+    lo.operation(lo.site(node), subject, *[_operand(lo, parts, role, lo.site(node)) for role in roles])
     places_used = [parts[role].operand for role in ("matrix", "bias") if role in parts]
     shared = [each for each in places_used if (region := _region(each)) and region.space is Space.SHARED]
     if starts := tuple([pointers.address_of(lo, each).expr for each in shared if isinstance(each, Memory)]):
         lo.out.append(Unmodelled(site=lo.site(node), what="a vector operation", pointers=starts, reported=True))
 
 
-def _operand(lo: Lowering, parts: Parts, role: str, node: Node) -> Expr:
+def _operand(lo: Lowering, parts: Parts, role: str, site: Site) -> Expr:
     if role not in parts:
         return ZERO if role.endswith("offset") else opaque(U32, f"a {role} that is not given").expr
-    return conversions.convert(lo, places.load(lo, parts[role].operand, node), U32, node).expr
+    return conversions.convert(lo, places.load(lo, parts[role].operand, site), U32, site).expr
 
 
 def _weights(lo: Lowering, vocabulary: Vocabulary, parts: Parts) -> Weights:
@@ -206,4 +208,4 @@ def _interpretation(vocabulary: Vocabulary, parts: Parts, role: str) -> Interpre
 
 def _defaults(parts: Parts) -> frozenset[str]:
     operands = [parts[role].operand for role in _CONSTANT_ROLES if role in parts]
-    return folding.defaults_of(*[operand.expr for operand in operands if isinstance(operand, Value)])
+    return build.defaults_of(*[operand.expr for operand in operands if isinstance(operand, Value)])

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from msgspec import Struct
-from tree_sitter import Node
 
 from lanewise.config.settings import Settings
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.ir.operations import Unsupported
+from lanewise.ir.sites import Site
 
 ARCH = "__CUDA_ARCH__"
 
@@ -71,7 +71,7 @@ def macros(settings: Settings, *, on_host: bool) -> dict[str, str]:
     )
 
 
-def require(lo: Lowering, node: Node, name: str, qualifiers: Sequence[str] = (), *, written: str = "") -> None:
+def require(lo: Lowering, site: Site, name: str, qualifiers: Sequence[str] = (), *, written: str = "") -> None:
     """Notes a PTX instruction that the chosen architecture lacks."""
     if lo.is_host or (architecture := chosen(lo.settings)) is None:
         return
@@ -83,7 +83,7 @@ def require(lo: Lowering, node: Node, name: str, qualifiers: Sequence[str] = (),
     if name in ("shfl", "vote") and "sync" not in qualifiers and architecture.number >= _FIRST_WITHOUT_LOCKSTEP:
         lacking.append((name, f"`.sync` from sm_{_FIRST_WITHOUT_LOCKSTEP} on"))
     for instruction, needs in lacking[-1:]:
-        lo.operation(node, Unsupported(written or instruction, needs, architecture.name))
+        lo.operation(site, Unsupported(written or instruction, needs, architecture.name))
 
 
 def _unmet(need: _Need, architecture: Architecture) -> str:

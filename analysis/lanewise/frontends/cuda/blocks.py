@@ -5,14 +5,17 @@ from math import prod
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import expressions, folding, literals, typenames
+from lanewise.frontends import literals
+from lanewise.frontends.cfamily import expressions, typenames
 from lanewise.frontends.cfamily.scopes import Function
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import Unreadable, declared_name
-from lanewise.frontends.cfamily.values import known
+from lanewise.frontends.cfamily.syntax import declared_name
+from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cuda.groups import WARP
 from lanewise.frontends.cuda.launches import Launch
 from lanewise.frontends.cuda.symbolic import Knowledge, constant, negated, symbol_of
+from lanewise.ir import build
+from lanewise.ir.build import known
 from lanewise.ir.nodes import Binary, Const, Expr
 from lanewise.ir.walk import walk
 
@@ -116,4 +119,4 @@ def _is_divided_by(expr: Expr, symbol: str | None) -> bool:
 
 
 def _sides(block: Expr) -> tuple[Expr, ...]:
-    return tuple([folding.extract(block, Const(axis), pure=True) for axis in range(3)])
+    return tuple([build.extract(block, Const(axis), pure=True) for axis in range(3)])

@@ -8,19 +8,22 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import entry, folding, templates, typenames, variables
+from lanewise.frontends.cfamily import entry, templates, typenames, variables
 from lanewise.frontends.cfamily.language import Declared
 from lanewise.frontends.cfamily.names import pack_scopes
 from lanewise.frontends.cfamily.scopes import Entity, Pack, Scope
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import Unreadable, declared_name, field
-from lanewise.frontends.cfamily.values import ONE, Memory, Value, known
+from lanewise.frontends.cfamily.syntax import declared_name, field
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Memory, Value
 from lanewise.frontends.cuda import placement, symbolic
 from lanewise.frontends.cuda.blocks import launch_bound
 from lanewise.frontends.cuda.host import template_setting
 from lanewise.frontends.cuda.kernels import MAX_STATEMENTS, Instance
 from lanewise.frontends.cuda.launches import Launch, is_known
 from lanewise.frontends.problems import listed
+from lanewise.ir import build
+from lanewise.ir.build import ONE, known
 from lanewise.ir.nodes import Argument, Assume, Binary, Builtin, Const, Convert, Expr, Make, Opaque, Region
 from lanewise.ir.program import Dialect, Program
 from lanewise.ir.types import U32, Array, Pointer, Record, Scalar, Type
@@ -152,7 +155,7 @@ class Builder:
         ]
         for ours, type, given in pairs:
             if isinstance(source := given.operand if isinstance(given, Convert) else given, Argument):
-                own.setdefault(source.name, folding.convert(ours, type, source.type))
+                own.setdefault(source.name, build.convert(ours, type, source.type))
 
         restated = partial(symbolic.restated, values=own)
         is_overridden, bounds = False, []
@@ -162,9 +165,9 @@ class Builder:
             if isinstance(ours, Const):
                 is_overridden |= isinstance(given, Const) and given.value != ours.value
             elif isinstance(value, Const):
-                derived[ours] = Const(folding.converted(value.value, type))
+                derived[ours] = Const(build.converted(value.value, type))
             elif isinstance(value, Binary):
-                derived[ours] = folding.convert(value, value.type, type)
+                derived[ours] = build.convert(value, value.type, type)
             elif isinstance(given, Binary) and given.operator in _BOUNDS:
                 limits = [
                     side for side in (given.left, given.right)[given.operator == "%" :] if isinstance(side, Const)
@@ -177,7 +180,7 @@ class Builder:
         values[:] = [_with(value, derived) for value in values]
         if is_overridden or self.is_changed:
             return
-        grid = [restated(folding.extract(launch.grid, Const(axis), pure=True)) for axis in range(3)]
+        grid = [restated(build.extract(launch.grid, Const(axis), pure=True)) for axis in range(3)]
         self.lo.grid_size = tuple([size or Builtin("group_count", axis) for axis, size in enumerate(grid)])
         conditions = [Binary("<", U32, Builtin("group_id", axis), size) for axis, size in enumerate(grid) if size]
         facts = [fact for fact in map(restated, launch.facts) if fact is not None and not isinstance(fact, Const)]
@@ -226,7 +229,7 @@ def _integers(ours: Expr, type: Type, given: Expr) -> Iterator[tuple[Expr, Scala
         yield ours, type, given
     elif isinstance(type, Record) and isinstance(ours, Make):
         for number, (item, part) in enumerate(zip(ours.items, type.fields, strict=True)):
-            yield from _integers(item, part.type, folding.extract(given, Const(number), pure=True))
+            yield from _integers(item, part.type, build.extract(given, Const(number), pure=True))
 
 
 def _with(value: Value, derived: dict[Expr, Expr]) -> Value:
@@ -234,4 +237,4 @@ def _with(value: Value, derived: dict[Expr, Expr]) -> Value:
         return Make(tuple(map(replaced, expr.items))) if isinstance(expr, Make) else derived.get(expr, expr)
 
     expr = replaced(value.expr)
-    return replace(value, expr=expr) if folding.is_plain(expr) else Value(expr, value.type)
+    return replace(value, expr=expr) if build.is_plain(expr) else Value(expr, value.type)

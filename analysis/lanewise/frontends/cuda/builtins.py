@@ -2,15 +2,15 @@
 
 import re
 
-from lanewise.frontends.cfamily import calls, conversions, expressions, folding, intrinsics, operators, places, pointers
+from lanewise.frontends.cfamily import calls, expressions, initializers, intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, uncomputed, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
-from lanewise.frontends.cfamily.values import (
+from lanewise.frontends.cfamily.values import operators, places, pointers, storage
+from lanewise.frontends.cfamily.values.operands import (
     NOTHING,
-    ONE,
     BuiltInFunction,
     Operand,
     Special,
@@ -20,7 +20,9 @@ from lanewise.frontends.cfamily.values import (
     opaque,
 )
 from lanewise.frontends.cuda import copies, groups, types, wmma
+from lanewise.ir import build
 from lanewise.ir.arithmetic import bounds
+from lanewise.ir.build import ONE
 from lanewise.ir.nodes import FLOAT, Const, Leave, Space
 from lanewise.ir.types import BOOL, F32, S32, S64, U32, U64, VOID, Array, Pointer, Scalar, Scope, Type, Unknown
 
@@ -79,11 +81,11 @@ def call(lo: Lowering, made: Call) -> Operand | None:
     if name in _FUNCTIONS:
         return _FUNCTIONS[name](lo, made)
     if (type := types.PLAIN.get(name.removeprefix("make_"))) is not None:
-        return conversions.construct(lo, type, made.arguments, made.nodes, made.node)
+        return initializers.construct(lo, type, made.arguments, made.nodes, made.node)
     if _ATOMIC.fullmatch(name):
         pointer, *operands = values(lo, made, 1)
         place = pointers.dereference(lo, pointer)
-        places.refuse_private(lo, place, made.node, f"`{name}`")
+        places.refuse_private(lo, place, made.site, f"`{name}`")
         return intrinsics.atomic(lo, made, place, *operands)
     if name.startswith(("__mbarrier", "mbarrier_", "__pipeline_arrive_on", "cp_async_bulk")) or (
         name == "init" and len(made.arguments) == 2
@@ -147,26 +149,26 @@ def _pure(lo: Lowering, made: Call) -> Operand:
 
 def _in_global(lo: Lowering, made: Call) -> Operand:
     place = pointers.dereference(lo, value_at(lo, made, 0))
-    return places.demanding(lo, place, Space.GLOBAL, made.node, f"`{made.name}`")
+    return places.demanding(lo, place, Space.GLOBAL, made.site, f"`{made.name}`")
 
 
 def _load(lo: Lowering, made: Call) -> Value:
-    return places.load(lo, _in_global(lo, made), made.node)
+    return places.load(lo, _in_global(lo, made), made.site)
 
 
 def _store(lo: Lowering, made: Call) -> Value:
     place = _in_global(lo, made)
-    places.store(lo, place, value_at(lo, made, 1, place.type), made.node)
+    places.store(lo, place, value_at(lo, made, 1, place.type), made.site)
     return NOTHING
 
 
 def _swap(lo: Lowering, made: Call) -> Value:
     made.need(2)
-    ends = [places.pin(lo, argument) for argument in made.arguments[:2]]
-    old = [places.load(lo, end, node) for end, node in zip(ends, made.nodes, strict=False)]
-    old = [Value(places.snapshot(lo, value.expr, value.type), value.type, value.region, value.target) for value in old]
+    ends = [storage.pin(lo, argument) for argument in made.arguments[:2]]
+    old = [places.load(lo, end, lo.site(node)) for end, node in zip(ends, made.nodes, strict=False)]
+    old = [Value(storage.snapshot(lo, value.expr, value.type), value.type, value.region, value.target) for value in old]
     for end, value, node in zip(ends, reversed(old), made.nodes, strict=False):
-        places.store(lo, end, value, node)
+        places.store(lo, end, value, lo.site(node))
     return NOTHING
 
 
@@ -179,21 +181,21 @@ def _bit_number(operator: str, sign: str, start: int, type: Scalar) -> Intrinsic
     """`start`, plus or minus the number of a bit."""
 
     def lower(lo: Lowering, made: Call) -> Value:
-        bit = folding.convert(folding.unary(operator, type, value_at(lo, made, 0, type).expr), type, S32)
-        return Value(folding.binary(sign, S32, Const(start), bit), S32)
+        bit = build.convert(build.unary(operator, type, value_at(lo, made, 0, type).expr), type, S32)
+        return Value(build.binary(sign, S32, Const(start), bit), S32)
 
     return lower
 
 
 def _reversed_bits(type: Scalar) -> Intrinsic:
-    return lambda lo, made: Value(folding.unary("reverse_bits", type, value_at(lo, made, 0, type).expr), type)
+    return lambda lo, made: Value(build.unary("reverse_bits", type, value_at(lo, made, 0, type).expr), type)
 
 
 def _high_product(type: Scalar, wide: Scalar) -> Intrinsic:
     def lower(lo: Lowering, made: Call) -> Value:
-        left, right = (folding.convert(value_at(lo, made, at, type).expr, type, wide) for at in (0, 1))
-        high = folding.binary(">>", wide, folding.binary("*", wide, left, right), Const(type.bits))
-        return Value(folding.convert(high, wide, type), type)
+        left, right = (build.convert(value_at(lo, made, at, type).expr, type, wide) for at in (0, 1))
+        high = build.binary(">>", wide, build.binary("*", wide, left, right), Const(type.bits))
+        return Value(build.convert(high, wide, type), type)
 
     return lower
 
@@ -201,9 +203,10 @@ def _high_product(type: Scalar, wide: Scalar) -> Intrinsic:
 def _writes_results(lo: Lowering, made: Call) -> Value:
     """`sincosf(x, &s, &c)`: what follows the first argument is written through."""
     angle, *results = values(lo, made, 2)
+    angle = storage.reusable(lo, angle)
     for pointer, node in zip(results, made.nodes[1:], strict=True):
         place = pointers.dereference(lo, pointer)
-        places.store(lo, place, opaque(place.type, FLOAT, angle), node)
+        places.store(lo, place, opaque(place.type, FLOAT, angle), lo.site(node))
     return opaque(angle.type, FLOAT, angle)
 
 
@@ -214,23 +217,23 @@ def _not_computed(*, varying: bool) -> Intrinsic:
         given = values(lo, made, 1)
         if varying:
             return opaque(given[0].type, "the result of a library's function", *given, varying=True)
-        places.discard(lo, given[0])
+        storage.discard(lo, given[0])
         return opaque(given[0].type, "the result of a library's function")
 
     return lower
 
 
 def _rounded_up(lo: Lowering, made: Call) -> Value:
-    size, step = (places.reusable(lo, value) for value in values(lo, made, 2)[:2])
-    last = operators.binary(lo, "-", operators.binary(lo, "+", size, step, made.node), integer(1), made.node)
-    count = operators.binary(lo, "/", last, step, made.node)
-    return count if made.name == "ceil_div" else operators.binary(lo, "*", count, step, made.node)
+    size, step = (storage.reusable(lo, value) for value in values(lo, made, 2)[:2])
+    last = operators.binary(lo, "-", operators.binary(lo, "+", size, step, made.site), integer(1), made.site)
+    count = operators.binary(lo, "/", last, step, made.site)
+    return count if made.name == "ceil_div" else operators.binary(lo, "*", count, step, made.site)
 
 
 def _make_pair(lo: Lowering, made: Call) -> Operand:
     made.need(2)
     type = types.pair(made.arguments[0].type, made.arguments[1].type)
-    return conversions.construct(lo, type, made.arguments, made.nodes, made.node)
+    return initializers.construct(lo, type, made.arguments, made.nodes, made.node)
 
 
 def _exit(lo: Lowering, made: Call) -> Value:

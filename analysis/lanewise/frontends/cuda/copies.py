@@ -3,13 +3,16 @@
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, folding, intrinsics, places, pointers
+from lanewise.frontends.cfamily import intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import AUTO, NOTHING, ONE, ZERO, Memory, Operand, Special, Value, integer, known
+from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
+from lanewise.frontends.cfamily.values.operands import AUTO, NOTHING, Memory, Operand, Special, Value, integer
 from lanewise.frontends.cuda import groups, types
+from lanewise.ir import build
+from lanewise.ir.build import ONE, ZERO, known
 from lanewise.ir.nodes import (
     Access,
     Alignment,
@@ -22,6 +25,7 @@ from lanewise.ir.nodes import (
     Unmodelled,
     WaitCopies,
 )
+from lanewise.ir.sites import Site
 from lanewise.ir.types import S32, U8, U16, U32, U64, Array, Pointer, Scalar, Scope, Type
 
 # A thread's own pipeline is lowered as the number of stages that it has committed and not yet waited for.
@@ -53,47 +57,47 @@ def bytes_type(size: int) -> Type:
     return {1: U8, 2: U16, 4: U32}.get(size) or Array(U8, size, 1)
 
 
-def pointed(lo: Lowering, address: Value, type: Type, node: Node) -> Operand:
+def pointed(lo: Lowering, address: Value, type: Type, site: Site) -> Operand:
     """What a pointer, or an integer that holds an address, points at."""
-    return pointers.dereference(lo, conversions.convert(lo, address, Pointer(type), node))
+    return pointers.dereference(lo, conversions.convert(lo, address, Pointer(type), site))
 
 
-def copy_async(lo: Lowering, target: Operand, source: Operand, node: Node, who: str, size: int) -> None:
+def copy_async(lo: Lowering, target: Operand, source: Operand, site: Site, who: str, size: int) -> None:
     """`who` demands a copy from global to shared memory, with both ends aligned to `size`."""
     alignment = Alignment(size, who) if size in (4, 8, 16) else None
     if who:
-        target = places.demanding(lo, target, Space.SHARED, node, f"the destination of {who}")
-        source = places.demanding(lo, source, Space.GLOBAL, node, f"the source of {who}")
-    read = _read(lo, source, node)
+        target = places.demanding(lo, target, Space.SHARED, site, f"the destination of {who}")
+        source = places.demanding(lo, source, Space.GLOBAL, site, f"the source of {who}")
+    read = _read(lo, source, site)
     if isinstance(read, Access):
         read.alignment = alignment
     if not isinstance(target, Memory):
-        places.store(lo, target, Value(read, target.type), node)
+        places.store(lo, target, Value(read, target.type), site)
         return
-    write = places.access(lo, "store", target, node, read)
+    write = places.access(lo, "store", target, site, read)
     write.alignment, write.asynchronous = alignment, True
     lo.out.append(Evaluate(write))
 
 
-def _read(lo: Lowering, source: Operand, node: Node) -> Expr:
+def _read(lo: Lowering, source: Operand, site: Site) -> Expr:
     """Its bytes, even where it is an array."""
     if isinstance(source, Memory):
-        return places.access(lo, "load", source, node)
+        return places.access(lo, "load", source, site)
     return Opaque((), "copied bytes", varying=True)
 
 
-def commit(lo: Lowering, node: Node) -> Value:
-    lo.out.append(CommitCopies(lo.site(node)))
+def commit(lo: Lowering, site: Site) -> Value:
+    lo.out.append(CommitCopies(site))
     return NOTHING
 
 
-def wait(lo: Lowering, node: Node, pending: Expr) -> Value:
-    lo.out.append(WaitCopies(lo.site(node), pending))
+def wait(lo: Lowering, site: Site, pending: Expr) -> Value:
+    lo.out.append(WaitCopies(site, pending))
     return NOTHING
 
 
 def _ends(lo: Lowering, call: Call, size: int) -> list[Operand]:
-    return [pointed(lo, value_at(lo, call, number), bytes_type(size), call.node) for number in (0, 1)]
+    return [pointed(lo, value_at(lo, call, number), bytes_type(size), call.site) for number in (0, 1)]
 
 
 def _copy_primitive(lo: Lowering, call: Call) -> Value:
@@ -101,7 +105,7 @@ def _copy_primitive(lo: Lowering, call: Call) -> Value:
     if size is None:
         return not_modelled(lo, call, "a copy whose size is not constant")
     target, source = _ends(lo, call, size)
-    copy_async(lo, target, source, call.node, f"`{call.name}`", size)
+    copy_async(lo, target, source, call.site, f"`{call.name}`", size)
     return NOTHING
 
 
@@ -118,24 +122,24 @@ def _copy_async(lo: Lowering, call: Call) -> Value:
     size = value_at(lo, call, first + 2, U32)
     ends = [value_at(lo, call, first + number) for number in (0, 1)]
     if team is None and (bytes := known(size)):
-        target, source = (pointed(lo, end, bytes_type(bytes), call.node) for end in ends)
-        copy_async(lo, target, source, call.node, "", 0)  # The library falls back on smaller copies.
+        target, source = (pointed(lo, end, bytes_type(bytes), call.site) for end in ends)
+        copy_async(lo, target, source, call.site, "", 0)  # The library falls back on smaller copies.
     else:
         _copy_in_turns(lo, ends, size, team or (ZERO, ONE), call.node)
-    return NOTHING if pipelines else commit(lo, call.node)
+    return NOTHING if pipelines else commit(lo, call.site)
 
 
 def _copy_in_turns(lo: Lowering, ends: list[Value], size: Value, team: tuple[Expr, Expr], node: Node) -> None:
     """The threads take an element each, in turn. The library may share the work out otherwise."""
     element = ends[0].type.target if isinstance(ends[0].type, Pointer) else U8
     type = bytes_type(element.size or 1)
-    starts = [conversions.convert(lo, end, Pointer(type), node) for end in ends]
-    starts = [replace(start, expr=places.snapshot(lo, start.expr, U64)) for start in starts]
-    count = places.snapshot(lo, folding.binary("/", U32, size.expr, Const(type.size)), U32)
+    starts = [conversions.convert(lo, end, Pointer(type), lo.site(node)) for end in ends]
+    starts = [replace(start, expr=storage.snapshot(lo, start.expr, U64)) for start in starts]
+    count = storage.snapshot(lo, build.binary("/", U32, size.expr, Const(type.size)), U32)
 
     def copy(index: Value) -> None:
         target, source = (pointers.dereference(lo, pointers.advance(lo, start, index)) for start in starts)
-        copy_async(lo, target, source, node, "", 0)
+        copy_async(lo, target, source, lo.site(node), "", 0)
 
     intrinsics.share_out(lo, count, *team, copy, node)
 
@@ -147,39 +151,39 @@ def not_modelled(lo: Lowering, call: Call, what: str, *, synchronizes: bool = Fa
     ]
     addresses = tuple([value.expr for value in given if value.target is None])
     for value in given:
-        places.escape(value)
-    lo.out.append(Unmodelled(site=lo.site(call.node), what=what, pointers=addresses, synchronizes=synchronizes))
-    return places.load(lo, places.untracked(U64), call.node)
+        storage.escape(value)
+    lo.out.append(Unmodelled(site=call.site, what=what, pointers=addresses, synchronizes=synchronizes))
+    return places.load(lo, storage.untracked(U64), call.site)
 
 
 def _make_pipeline(lo: Lowering, call: Call) -> Value:
     if call.arguments and (len(call.arguments) != 2 or call.arguments[0].type != groups.group("block")):
         return Value(ZERO, SHARED_PIPELINE)
-    return places.load(lo, places.temporary(lo, BLOCK_PIPELINE if call.arguments else PIPELINE, ZERO), call.node)
+    return places.load(lo, storage.temporary(lo, BLOCK_PIPELINE if call.arguments else PIPELINE, ZERO), call.site)
 
 
 def pipeline_method(lo: Lowering, call: Call, pipeline: Operand) -> Value:
-    stages = places.load(lo, pipeline, call.node).expr
+    stages = places.load(lo, pipeline, call.site).expr
     if call.name == "producer_commit":
-        commit(lo, call.node)
-        places.store(lo, pipeline, Value(folding.binary("+", S32, stages, ONE), PIPELINE), call.node)
+        commit(lo, call.site)
+        places.store(lo, pipeline, Value(build.binary("+", S32, stages, ONE), PIPELINE), call.site)
     elif call.name.startswith("consumer_wait"):
-        _wait_prior(lo, pipeline, folding.binary("max", S32, folding.binary("-", S32, stages, ONE), ZERO), call.node)
+        _wait_prior(lo, pipeline, build.binary("max", S32, build.binary("-", S32, stages, ONE), ZERO), call.site)
     if pipeline.type is BLOCK_PIPELINE and call.name.startswith(("consumer_wait", "producer_acquire")):
         groups.barrier(lo, call.node, Scope.WORKGROUP)
     return NOTHING
 
 
-def _wait_prior(lo: Lowering, pipeline: Operand, pending: Expr, node: Node) -> None:
-    wait(lo, node, pending)
-    left = folding.binary("min", S32, places.load(lo, pipeline, node).expr, pending)
-    places.store(lo, pipeline, Value(left, PIPELINE), node)
+def _wait_prior(lo: Lowering, pipeline: Operand, pending: Expr, site: Site) -> None:
+    wait(lo, site, pending)
+    left = build.binary("min", S32, places.load(lo, pipeline, site).expr, pending)
+    places.store(lo, pipeline, Value(left, PIPELINE), site)
 
 
 def _pipeline_wait_prior(lo: Lowering, call: Call) -> Value:
     call.need(1)
     pending = call.template[0] if call.template and isinstance(call.template[0], Value) else integer(0)
-    _wait_prior(lo, call.arguments[0], pending.expr, call.node)
+    _wait_prior(lo, call.arguments[0], pending.expr, call.site)
     return NOTHING
 
 
@@ -188,19 +192,19 @@ def _copy(lo: Lowering, call: Call) -> Value:
     size = intrinsics.constant_at(lo, call, 2)
     if size is None or size <= 0:
         return not_modelled(lo, call, f"a `{call.name}` whose size is not constant")
-    ends = [pointed(lo, value_at(lo, call, at), bytes_type(size), call.node) for at in range(1 + ("cpy" in call.name))]
+    ends = [pointed(lo, value_at(lo, call, at), bytes_type(size), call.site) for at in range(1 + ("cpy" in call.name))]
     for end in ends:
         if isinstance(end, Memory):
             end.through_pointer = False
-    source = ends[1] if len(ends) > 1 else places.untracked(ends[0].type)
-    places.store(lo, ends[0], Value(_read(lo, source, call.node), ends[0].type), call.node)
+    source = ends[1] if len(ends) > 1 else storage.untracked(ends[0].type)
+    places.store(lo, ends[0], Value(_read(lo, source, call.site), ends[0].type), call.site)
     return NOTHING
 
 
 FUNCTIONS: dict[str, Intrinsic] = {
     "__pipeline_memcpy_async": _copy_primitive,
-    "__pipeline_commit": lambda lo, call: commit(lo, call.node),
-    "__pipeline_wait_prior": lambda lo, call: wait(lo, call.node, value_at(lo, call, 0, S32).expr),
+    "__pipeline_commit": lambda lo, call: commit(lo, call.site),
+    "__pipeline_wait_prior": lambda lo, call: wait(lo, call.site, value_at(lo, call, 0, S32).expr),
     "memcpy_async": _copy_async,
     "make_pipeline": _make_pipeline,
     "pipeline_consumer_wait_prior": _pipeline_wait_prior,

@@ -3,16 +3,20 @@
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import folding, intrinsics, places, pointers
+from lanewise.frontends.cfamily import intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import NOTHING, ZERO, Operand, Special, Value, fixed, known, opaque
+from lanewise.frontends.cfamily.values import places, pointers, storage
+from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Special, Value, fixed, opaque
 from lanewise.frontends.cuda.architectures import require
 from lanewise.frontends.cuda.types import PLAIN
+from lanewise.ir import build, inputs
+from lanewise.ir.build import ZERO, known
 from lanewise.ir.nodes import Barrier, Builtin, Const, Expr, Extract, Make, SubgroupOp, Unmodelled, WaitCopies
 from lanewise.ir.operations import MaskedExchange
+from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, S32, U32, Scope, Type
 
 WARP = 32
@@ -70,19 +74,19 @@ def barrier(
     return NOTHING
 
 
-def name_lanes(lo: Lowering, node: Node, name: str, mask: Value) -> None:
+def name_lanes(lo: Lowering, site: Site, name: str, mask: Value) -> None:
     """The mask of an exchange. That of `__activemask()` is right by definition."""
     match mask.expr:
         case Extract(SubgroupOp("ballot", _, (Const(1),))):
             return
-    lo.operation(node, MaskedExchange(name), mask.expr)
+    lo.operation(site, MaskedExchange(name), mask.expr)
 
 
 def _masked(exchange: Intrinsic) -> Intrinsic:
     """The `_sync` form, which takes a mask first."""
 
     def lower(lo: Lowering, call: Call) -> Operand:
-        name_lanes(lo, call.node, call.name, value_at(lo, call, 0, U32))
+        name_lanes(lo, call.site, call.name, value_at(lo, call, 0, U32))
         return exchange(lo, replace(call, arguments=call.arguments[1:], nodes=call.nodes[1:]))
 
     return lower
@@ -102,7 +106,7 @@ def method(lo: Lowering, call: Call, type: Special) -> Value:
     kind, name = type.arguments[0], call.name
     if name in ("wait", "wait_prior"):
         pending = call.template[0] if call.template else None
-        lo.out.append(WaitCopies(lo.site(call.node), pending.expr if isinstance(pending, Value) else ZERO))
+        lo.out.append(WaitCopies(call.site, pending.expr if isinstance(pending, Value) else ZERO))
     if name == "barrier_arrive":
         return fixed(ZERO, U32)  # We take the wait for the whole barrier, which may hide a race but claims none.
     if name in ("sync", "wait", "wait_prior", "barrier_wait"):
@@ -117,16 +121,16 @@ def rank_and_size(lo: Lowering, type: Type) -> tuple[Expr, Expr] | None:
     """Of a thread in a block or a tile."""
     kind = type.arguments[0] if isinstance(type, Special) and is_group(type) else None
     if isinstance(kind, int):
-        return folding.binary("%", U32, Builtin("local_index"), Const(kind)), Const(kind)
-    return (Builtin("local_index"), intrinsics.workgroup_lanes(lo)) if kind == "block" else None
+        return build.binary("%", U32, Builtin("local_index"), Const(kind)), Const(kind)
+    return (Builtin("local_index"), inputs.lanes(lo.sizes)) if kind == "block" else None
 
 
 def _synchronize(lo: Lowering, node: Node, kind: object) -> Value:
     if kind in ("block", "grid"):
         return barrier(lo, node, Scope.WORKGROUP)
     if isinstance(kind, int) and kind < WARP:
-        first = folding.binary("&", U32, Builtin("lane"), Const(WARP - kind))
-        return barrier(lo, node, Scope.SUBGROUP, folding.binary("<<", U32, Const((1 << kind) - 1), first))
+        first = build.binary("&", U32, Builtin("lane"), Const(WARP - kind))
+        return barrier(lo, node, Scope.SUBGROUP, build.binary("<<", U32, Const((1 << kind) - 1), first))
     if kind == WARP:
         return barrier(lo, node, Scope.SUBGROUP)
     lo.out.append(Unmodelled(site=lo.site(node), what="the barrier of this kind of thread group", synchronizes=True))
@@ -137,7 +141,7 @@ def _of_block(lo: Lowering, name: str) -> Value | None:
     if name == "thread_rank":
         return fixed(Builtin("local_index"), U32)
     if name in ("size", "num_threads"):
-        return Value(intrinsics.workgroup_lanes(lo), U32)
+        return Value(inputs.lanes(lo.sizes), U32)
     vectors = {
         "thread_index": "threadIdx",
         "group_index": "blockIdx",
@@ -152,9 +156,9 @@ def _of_tile(lo: Lowering, call: Call, size: int) -> Value | None:
     numbers = {
         "size": width,
         "num_threads": width,
-        "thread_rank": folding.binary("%", U32, Builtin("local_index"), width),
-        "meta_group_rank": folding.binary("/", U32, Builtin("local_index"), width),
-        "meta_group_size": folding.binary("/", U32, intrinsics.workgroup_lanes(lo), width),
+        "thread_rank": build.binary("%", U32, Builtin("local_index"), width),
+        "meta_group_rank": build.binary("/", U32, Builtin("local_index"), width),
+        "meta_group_size": build.binary("/", U32, inputs.lanes(lo.sizes), width),
     }
     if name in numbers:
         return Value(numbers[name], U32)
@@ -187,7 +191,7 @@ def _on_group(lo: Lowering, call: Call) -> Value:
     """`sync(group)` is `group.sync()`."""
     call.need(1)
     type = call.arguments[0].type
-    rest = Call(call.name, call.node, call.arguments[1:3], call.nodes[1:3], template=call.template)
+    rest = Call(call.name, call.node, call.site, call.arguments[1:3], call.nodes[1:3], template=call.template)
     return method(lo, rest, type if isinstance(type, Special) and is_group(type) else group("other"))
 
 
@@ -202,15 +206,15 @@ def _shuffle(operator: str) -> Intrinsic:
 
 def vote(operator: str, flag: Expr) -> Value:
     votes = SubgroupOp(operator, BOOL, (flag,))
-    return Value(Extract(votes, ZERO), U32) if operator == "ballot" else Value(folding.convert(votes, BOOL, S32), S32)
+    return Value(Extract(votes, ZERO), U32) if operator == "ballot" else Value(build.convert(votes, BOOL, S32), S32)
 
 
 def _match(lo: Lowering, call: Call) -> Value:
     """`__match_all_sync` also writes a flag through its last argument."""
     value, *flags = values(lo, call, 1)
-    result = places.reusable(lo, opaque(U32, f"the result of `{call.name}`", value, varying=True))
+    result = storage.reusable(lo, opaque(U32, f"the result of `{call.name}`", value, varying=True))
     for flag in flags:
-        places.store(lo, pointers.dereference(lo, flag), result, call.node)
+        places.store(lo, pointers.dereference(lo, flag), result, call.site)
     return result
 
 
@@ -234,7 +238,7 @@ def _voter(operator: str) -> Intrinsic:
 
 def _reducer(operator: str) -> Intrinsic:
     def lower(lo: Lowering, call: Call) -> Value:
-        require(lo, call.node, "redux", written=call.name)
+        require(lo, call.site, "redux", written=call.name)
         return exchange(lo, f"reduce_{operator}", value_at(lo, call, 0))
 
     return lower

@@ -10,15 +10,13 @@ from functools import cache, partial
 
 from tree_sitter import Node
 
+from lanewise.frontends import literals
 from lanewise.frontends.cfamily import (
     calls,
     classes,
     entry,
     expressions,
-    folding,
     inlining,
-    literals,
-    places,
     statements,
     templates,
     typenames,
@@ -28,13 +26,16 @@ from lanewise.frontends.cfamily.evaluation import Evaluator
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import Unreadable, field, words
-from lanewise.frontends.cfamily.values import Value, integer, opaque
+from lanewise.frontends.cfamily.syntax import field, words
+from lanewise.frontends.cfamily.values import storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Value, integer, opaque
 from lanewise.frontends.cuda import types
 from lanewise.frontends.cuda.launches import LAUNCHERS, Launch, LaunchSite, instantiated
 from lanewise.frontends.cuda.opt_in import Request
 from lanewise.frontends.cuda.symbolic import Knowledge
 from lanewise.frontends.problems import SYNTAX_ERROR
+from lanewise.ir import build
 from lanewise.ir.nodes import Const, Expr, Operation
 from lanewise.ir.types import U64, Unknown
 from lanewise.ir.walk import walk
@@ -183,7 +184,7 @@ class Host:
 
         lo.is_host, lo.entry, first = True, function, len(self.unit.closures)
         try:
-            this = None if owner is None else places.temporary(lo, owner)
+            this = None if owner is None else storage.temporary(lo, owner)
             inlining.run(lo, function, _template_scope(lo, function, given), bind, this)
         except (statements.TooLarge, Unreadable):
             self._note_gap(
@@ -208,7 +209,7 @@ class Host:
         numbers = (getattr(each, "value", 0) for each in Knowledge(evaluator.definitions).alternatives(callee))
         for number in dict.fromkeys(filter(None, numbers)):
             launched.add(number)
-            known = [*facts, folding.binary("==", U64, callee, Const(number))]
+            known = [*facts, build.binary("==", U64, callee, Const(number))]
             for closure in self.unit.closures[number - 1 : number]:
                 for kernel, scope in self._instantiated(lo, closure, site):
                     launch = Launch(
@@ -315,4 +316,4 @@ def call_arguments(lo: Lowering, host: Host, made: Call) -> None:
         if isinstance(closure := argument.type, Closure):
             host.hand_over(closure)
             if closure.name == "lambda":
-                calls.overloaded(lo, closure.functions, Call("lambda", made.node, [], []))
+                calls.overloaded(lo, closure.functions, Call("lambda", made.node, made.site, [], []))

@@ -124,7 +124,7 @@ def _chosen(lo: Lowering, found: list[Instance]) -> list[Instance]:
 
 
 def attempts(
-    unit: Unit, found: list[Instance], uses: Uses, build: Callable[[Instance, Lowering], Program | None]
+    unit: Unit, found: list[Instance], uses: Uses, lower: Callable[[Instance, Lowering], Program | None]
 ) -> list[Attempt]:
     """In case there are too many: every kernel before any second instantiation, and those before any second launch."""
     launches: Counter[object] = Counter()
@@ -142,7 +142,7 @@ def attempts(
             continue
         instance.is_repeat = bool(launch_number or number)
         instance.is_past_budget = instance.is_repeat and (spent > MAX_STATEMENTS or number % strides[kernel] > 0)
-        attempt = entry.attempt(unit, kernel, partial(build, instance))
+        attempt = entry.attempt(unit, kernel, partial(lower, instance))
         cost = unit.statements - start + STATEMENTS_A_PROGRAM * (attempt.program is not None)
         spent += cost * instance.is_repeat
         count = len(numbers[kernel])

@@ -9,11 +9,12 @@ import tree_sitter_cuda
 from tree_sitter import Node
 
 from lanewise.config.settings import Settings
-from lanewise.frontends.cfamily import conversions, inlining, places, variables
+from lanewise.frontends.cfamily import inlining, variables
 from lanewise.frontends.cfamily.language import Attempt, Call, Declared, Language
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.values import Operand, Special, Value, integer, opaque
+from lanewise.frontends.cfamily.values import conversions, places, storage
+from lanewise.frontends.cfamily.values.operands import Operand, Special, Value, integer, opaque
 from lanewise.frontends.cuda import (
     architectures,
     builtins,
@@ -167,12 +168,12 @@ class Cuda(Language):
             return None
         if len(arguments) == 1 and isinstance(arguments[0].type, Unknown):
             return opaque(type, "a size of a type that is not known", *arguments)  # It may be a `dim3` itself.
-        parts = [part for value in arguments for part in conversions.components(lo, value, node)]
-        return types.dim3([conversions.convert(lo, part, U32, node) for part in parts])
+        parts = [part for value in arguments for part in conversions.components(lo, value, lo.site(node))]
+        return types.dim3([conversions.convert(lo, part, U32, lo.site(node)) for part in parts])
 
     def member(self, lo: Lowering, operand: Operand, name: str, node: Node) -> Operand | None:
         if isinstance(operand.type, wmma.Fragment):
-            places.discard(lo, places.load(lo, operand, node))
+            storage.discard(lo, places.load(lo, operand, lo.site(node)))
             return wmma.member(operand.type, name)
         return builtins.variable(lo, Foreign(name, owner=operand.type)) if name == "value" else None
 
@@ -186,7 +187,8 @@ def _global_variable(lo: Lowering, declared: Declared) -> Entity | None:
     """One with an initializer that nothing in the file changes is as good as a constant."""
     text, name = lo.document.text, re.escape(declared.name.encode())
     changed = (
-        re.search(rb"(?:& |ToSymbol(?:Async)? \( )" + name + b" ", text) or declared.node.start_byte in lo.unit.assigned
+        re.search(rb"(?:& |ToSymbol(?:Async)? \( )" + name + b" ", text)
+        or declared.node.start_byte in lo.unit.doubts.assigned
     )
     if (
         declared.initializer is not None
@@ -196,7 +198,7 @@ def _global_variable(lo: Lowering, declared: Declared) -> Entity | None:
         declared.qualifiers["const"] = []
         return None
     if lo.is_host:
-        return places.untracked(declared.type)
+        return storage.untracked(declared.type)
     is_constant = "__constant__" in declared.qualifiers
     if is_constant and not isinstance(declared.type, Array):
         return variables.host_input(lo, declared.name, declared.type, declared.node)

@@ -6,23 +6,16 @@ from contextlib import suppress
 from msgspec import Struct
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import (
-    calls,
-    conversions,
-    expressions,
-    intrinsics,
-    places,
-    pointers,
-    projections,
-    templates,
-    typenames,
-)
+from lanewise.frontends.cfamily import calls, expressions, initializers, intrinsics, templates, typenames
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import Unreadable, field
-from lanewise.frontends.cfamily.values import NOTHING, ZERO, Operand, Value
+from lanewise.frontends.cfamily.syntax import field
+from lanewise.frontends.cfamily.values import places, pointers, projections
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value
 from lanewise.frontends.cuda import types
+from lanewise.ir.build import ZERO
 from lanewise.ir.nodes import Conditional, Expr, Opaque
 from lanewise.ir.sites import Site
 from lanewise.ir.types import U64, VOID, Pointer, Record, Scalar, Type, Unknown
@@ -63,8 +56,14 @@ def launch(lo: Lowering, node: Node) -> Value:
     if not lo.is_host:
         return NOTHING  # Another grid has its own shared memory.
     arguments, nodes = expressions.arguments(lo, field(node, "arguments"))
-    sizes = [conversions.initial_value(lo, type, item).expr for type, item in zip(_SIZES, written, strict=False)]
-    _emit(lo, expressions.operand(lo, callee), sizes, written, Call(lo.word(callee), node, arguments, nodes))
+    sizes = [initializers.initial_value(lo, type, item).expr for type, item in zip(_SIZES, written, strict=False)]
+    _emit(
+        lo,
+        expressions.operand(lo, callee),
+        sizes,
+        written,
+        Call(lo.word(callee), node, lo.site(node), arguments, nodes),
+    )
     return NOTHING
 
 
@@ -74,15 +73,27 @@ def launch_by_call(lo: Lowering, made: Call) -> Value:
         made.need(2)
         configuration = pointers.dereference(lo, intrinsics.value_at(lo, made, 0))
         fields = [
-            projections.member(lo, configuration, part.name, made.node) for part in types.LAUNCH_CONFIGURATION.fields
+            projections.member(lo, configuration, part.name, made.site) for part in types.LAUNCH_CONFIGURATION.fields
         ]
-        sizes = [places.load(lo, part, made.node).expr for part in fields[:3]]
-        _emit(lo, made.arguments[1], sizes, [], Call(made.name, made.node, made.arguments[2:], made.nodes[2:]))
+        sizes = [places.load(lo, part, made.site).expr for part in fields[:3]]
+        _emit(
+            lo,
+            made.arguments[1],
+            sizes,
+            [],
+            Call(made.name, made.node, made.site, made.arguments[2:], made.nodes[2:]),
+        )
         return NOTHING
     positions = [at for at in (1, 2, 4) if at < len(made.arguments)]
     sizes = [intrinsics.value_at(lo, made, at, type).expr for at, type in zip(positions, _SIZES, strict=False)]
     made.need(3)
-    _emit(lo, made.arguments[0], sizes, [made.nodes[at] for at in positions], Call(made.name, made.node, [], []))
+    _emit(
+        lo,
+        made.arguments[0],
+        sizes,
+        [made.nodes[at] for at in positions],
+        Call(made.name, made.node, made.site, [], []),
+    )
     return NOTHING
 
 
@@ -90,11 +101,13 @@ def _emit(lo: Lowering, callee: Operand, sizes: list[Expr], written: list[Node],
     """`sizes` are the grid, the block and perhaps the shared bytes."""
     if len(sizes) < 2:
         raise Unreadable
-    given = [places.load(lo, argument, node) for argument, node in zip(made.arguments, made.nodes, strict=True)]
+    given = [
+        places.load(lo, argument, lo.site(node)) for argument, node in zip(made.arguments, made.nodes, strict=True)
+    ]
     numbers = [value.expr if isinstance(value.type, (Scalar, Record, Pointer)) else Opaque((), "") for value in given]
     block, shared = (lo.site(written[at]) if at < len(written) else None for at in (1, 2))
-    kernel = places.load(lo, callee, made.node).expr
-    lo.operation(made.node, LaunchSite(made, lo.site(made.node), block, shared), kernel, *[*sizes, ZERO][:3], *numbers)
+    kernel = places.load(lo, callee, made.site).expr
+    lo.operation(made.site, LaunchSite(made, made.site, block, shared), kernel, *[*sizes, ZERO][:3], *numbers)
 
 
 def begins_launch(tokens: list[str], name: int) -> bool:

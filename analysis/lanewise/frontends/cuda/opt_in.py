@@ -9,9 +9,10 @@ from lanewise.frontends.cfamily.intrinsics import value_at
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Closure, Function, Pack
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.values import ZERO, Value, opaque
+from lanewise.frontends.cfamily.values.operands import Value, opaque
 from lanewise.frontends.cuda.launches import Launch, begins_launch, is_known
 from lanewise.frontends.cuda.symbolic import constant
+from lanewise.ir.build import ZERO
 from lanewise.ir.nodes import Expr
 from lanewise.ir.sites import Site
 from lanewise.ir.types import S32, S64
@@ -32,7 +33,7 @@ def request(lo: Lowering, call: Call) -> Value:
     if isinstance(kernel := call.arguments[0].type, Closure):
         is_other = lo.word(call.nodes[1]).startswith("cudaFuncAttribute") and lo.word(call.nodes[1]) != _ATTRIBUTE
         size = ZERO if is_other else value_at(lo, call, 2, S64).expr
-        lo.operation(call.node, Request(kernel, lo.site(call.nodes[0])), size)
+        lo.operation(call.site, Request(kernel, lo.site(call.nodes[0])), size)
     return opaque(S32, "an error code", varying=True)
 
 

@@ -8,8 +8,8 @@ from lanewise.frontends.cfamily import entry, names, templates
 from lanewise.frontends.cfamily.language import Language
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Function, Pack, Scope, Template
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import Unreadable
-from lanewise.frontends.cfamily.values import FUNCTION_POINTER, Value
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import FUNCTION_POINTER, Value
 from lanewise.frontends.cuda.architectures import ARCH
 from lanewise.frontends.cuda.kernels import Uses
 from lanewise.ir.types import Array, Pointer, Type

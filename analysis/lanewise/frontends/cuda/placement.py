@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from lanewise.frontends.cfamily.language import Declared
-from lanewise.frontends.cfamily.layout import round_up
 from lanewise.frontends.cfamily.state import Lowering
+from lanewise.ir.layout import round_up
 from lanewise.ir.nodes import Access, Builtin, Const, Read, Region
 from lanewise.ir.program import Program
 from lanewise.ir.types import Scalar

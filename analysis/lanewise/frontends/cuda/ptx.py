@@ -6,17 +6,21 @@ from collections.abc import Callable
 from msgspec import Struct
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, expressions, folding, matrices, operators, places, pointers
+from lanewise.frontends.cfamily import expressions
 from lanewise.frontends.cfamily.intrinsics import exchange
-from lanewise.frontends.cfamily.literals import literal
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import Unreadable, field
-from lanewise.frontends.cfamily.values import NOTHING, ZERO, Memory, Operand, Value, fixed, known, opaque
+from lanewise.frontends.cfamily.syntax import field
+from lanewise.frontends.cfamily.values import conversions, matrices, operators, places, pointers, storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value, fixed, opaque
 from lanewise.frontends.cuda import copies, groups, wmma
 from lanewise.frontends.cuda.architectures import require
-from lanewise.ir import types
+from lanewise.frontends.literals import literal
+from lanewise.ir import build, types
+from lanewise.ir.build import ZERO, known
 from lanewise.ir.nodes import Alignment, Builtin, Conditional, Const, If, Leave, Rows, Space, Unmodelled
 from lanewise.ir.operations import MatrixOp
+from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, S32, S64, U32, U64, Pointer, Scalar, Scope, Type, Use
 
 _INSTRUCTION = re.compile(r"(?:@(!?)([%\w$]+)\s+)?([a-z][\w.:]*)\s*(.*)", re.DOTALL)
@@ -90,9 +94,9 @@ class Assembly:
     """One `asm` statement."""
 
     def __init__(self, lo: Lowering, node: Node) -> None:
-        self.lo, self.node = lo, node
+        self.lo, self.node, self.site = lo, node, lo.site(node)
         self.registers: dict[str, Value] = {}
-        self.outputs: dict[str, tuple[Operand, Node]] = {}
+        self.outputs: dict[str, tuple[Operand, Site]] = {}
         self.is_predicated = False
         number = 0
         for role in ("output_operands", "input_operands"):
@@ -100,22 +104,22 @@ class Assembly:
             for item in listed.named_children if listed else ():
                 source = field(item, "value")
                 if role == "output_operands":
-                    self.outputs[f"%{number}"] = places.pin(lo, expressions.operand(lo, source)), source
+                    self.outputs[f"%{number}"] = storage.pin(lo, expressions.operand(lo, source)), lo.site(source)
                 else:
-                    self.registers[f"%{number}"] = places.reusable(lo, expressions.value(lo, source))
+                    self.registers[f"%{number}"] = storage.reusable(lo, expressions.value(lo, source))
                 number += 1
 
     def run(self, instruction: Instruction, predicate: str | None, negated: bool) -> None:
-        require(self.lo, self.node, instruction.name, instruction.qualifiers)
+        require(self.lo, self.site, instruction.name, instruction.qualifiers)
         handler = _HANDLERS.get(instruction.name, _compute)
         if predicate is None:
             handler(self, instruction)
             return
-        test = conversions.condition(self.lo, self.read(predicate), self.node)
+        test = conversions.condition(self.lo, self.read(predicate), self.site)
         self.is_predicated = True
         body, _ = self.lo.apart(lambda: handler(self, instruction))
         self.is_predicated = False
-        self.lo.out.append(If(folding.unary("!", BOOL, test) if negated else test, body, [], self.lo.site(self.node)))
+        self.lo.out.append(If(build.unary("!", BOOL, test) if negated else test, body, [], self.site))
 
     def read(self, text: str, type: Type | None = None) -> Value:
         if text in self.registers:
@@ -125,25 +129,26 @@ class Assembly:
         elif text in _SPECIAL:
             value = fixed(_SPECIAL[text], U32)
         elif (number := literal(text.removeprefix("-"), widens=True)) is not None:
-            value = operators.unary(self.lo, "-", number, self.node) if text.startswith("-") else number
+            value = Value(number.expr, number.type)
+            value = operators.unary(self.lo, "-", value, self.site) if text.startswith("-") else value
         else:
             value = opaque(U32, f"`{text}` in PTX", varying=True)
-        return value if type is None else conversions.convert(self.lo, value, type, self.node)
+        return value if type is None else conversions.convert(self.lo, value, type, self.site)
 
     def write(self, text: str, value: Value) -> None:
         """To a register, or to each of `{a, b}`, which then get unknown parts of the value."""
         names = re.findall(r"[%\w$]+", text)
         if len(names) > 1 or text.startswith("{"):
-            value = opaque(U32, "loaded data", places.reusable(self.lo, value))
+            value = opaque(U32, "loaded data", storage.reusable(self.lo, value))
         for name in names:
             if name in self.outputs:
-                place, node = self.outputs[name]
-                places.store(self.lo, place, conversions.convert(self.lo, value, place.type, node), node)
+                place, site = self.outputs[name]
+                places.store(self.lo, place, conversions.convert(self.lo, value, place.type, site), site)
             elif self.is_predicated:
-                places.discard(self.lo, value)
+                storage.discard(self.lo, value)
                 self.registers[name] = opaque(U32, "a predicated instruction", varying=True)
             else:
-                self.registers[name] = places.reusable(self.lo, value)
+                self.registers[name] = storage.reusable(self.lo, value)
 
     def unknown(self, instruction: Instruction, *, varying: bool = True) -> None:
         """Gives the destination a value that we do not compute."""
@@ -156,15 +161,15 @@ class Assembly:
 
     def address(self, text: str) -> Value:
         """`[base + offset]`."""
-        base, *offsets = (part.strip() for part in text.strip("[]").partition(",")[0].split("+"))
+        base, *addends = (part.strip() for part in text.strip("[]").partition(",")[0].split("+"))
         address = self.read(base)
-        address = conversions.convert(self.lo, address, Pointer(types.U8), self.node)
-        for offset in offsets:
+        address = conversions.convert(self.lo, address, Pointer(types.U8), self.site)
+        for offset in addends:
             address = pointers.advance(self.lo, address, self.read(offset))
         return address
 
     def place(self, text: str, type: Type) -> Operand:
-        return copies.pointed(self.lo, self.address(text), type, self.node)
+        return copies.pointed(self.lo, self.address(text), type, self.site)
 
 
 def _compute(assembly: Assembly, instruction: Instruction) -> None:
@@ -188,15 +193,17 @@ def _compute(assembly: Assembly, instruction: Instruction) -> None:
     comparison = next((_COMPARISONS[word] for word in instruction.qualifiers if word in _COMPARISONS), None)
     match name, sources:
         case "mov" | "cvta" | "cvt", [source]:
-            result = conversions.convert(lo, source, written[0], node)
+            result = conversions.convert(lo, source, written[0], lo.site(node))
         case "setp", [left, right] if comparison and "|" not in instruction.operands[0]:
-            result = operators.binary(lo, comparison, left, right, node)
+            result = operators.binary(lo, comparison, left, right, lo.site(node))
         case "selp", [first, second, test]:
             result = Value(Conditional(test.expr, first.expr, second.expr), type)
         case "mad", [left, right, addend]:
-            result = operators.binary(lo, "+", operators.binary(lo, "*", left, right, node), addend, node)
+            result = operators.binary(
+                lo, "+", operators.binary(lo, "*", left, right, lo.site(node)), addend, lo.site(node)
+            )
         case _, [left, right] if name in _ARITHMETIC:
-            result = operators.binary(lo, _ARITHMETIC[name], left, right, node)
+            result = operators.binary(lo, _ARITHMETIC[name], left, right, lo.site(node))
         case _:
             result = opaque(type, f"the result of `{name}`", *sources, varying=name == "elect")
     assembly.write(instruction.operands[0], result)
@@ -205,7 +212,7 @@ def _compute(assembly: Assembly, instruction: Instruction) -> None:
 def _not_modelled(assembly: Assembly, instruction: Instruction, what: str) -> None:
     addresses = tuple([assembly.address(text).expr for text in instruction.operands if text.startswith("[")])
     synchronizes = instruction.name in ("mbarrier", "barrier", "tcgen05") or instruction.has("bulk", "mbarrier")
-    site = assembly.lo.site(assembly.node)
+    site = assembly.site
     if instruction.name == "wgmma":  # It reads shared memory through descriptors, which are not addresses.
         assembly.lo.problems.foreign.setdefault("wgmma", site)
     assembly.lo.out.append(Unmodelled(site=site, what=what, pointers=addresses, synchronizes=synchronizes))
@@ -225,22 +232,22 @@ def _memory(assembly: Assembly, instruction: Instruction) -> None:
         return
     place = assembly.place(instruction.operand(int(name in ("ld", "ldu", "atom"))), _moved_type(instruction))
     for space in (each for each in (Space.SHARED, Space.GLOBAL) if instruction.has(each.value)):
-        place = places.demanding(lo, place, space, node, f"`{name}.{space.value}`")
+        place = places.demanding(lo, place, space, lo.site(node), f"`{name}.{space.value}`")
     if isinstance(place, Memory):
         place.volatile = instruction.has("volatile")
     data = opaque(place.type, "a register", varying=True)
     if name in ("atom", "red") or instruction.has("acquire", "release", "relaxed"):
         if isinstance(place, Memory):
-            access = places.access(lo, "atomic", place, node, None if name == "ld" else data.expr)
+            access = places.access(lo, "atomic", place, lo.site(node), None if name == "ld" else data.expr)
             access.replaces = name == "st" or instruction.has("exch")
-            data = Value(places.snapshot(lo, access, place.type), place.type)
+            data = Value(storage.snapshot(lo, access, place.type), place.type)
         if name not in ("red", "st"):
             assembly.write(instruction.operands[0], data)
     elif name == "st":
         source = instruction.operand(1)
-        places.store(lo, place, data if source.startswith("{") else assembly.read(source, place.type), node)
+        places.store(lo, place, data if source.startswith("{") else assembly.read(source, place.type), lo.site(node))
     else:
-        assembly.write(instruction.operands[0], places.load(lo, place, node))
+        assembly.write(instruction.operands[0], places.load(lo, place, lo.site(node)))
 
 
 def _matrix_rows(assembly: Assembly, instruction: Instruction) -> None:
@@ -248,10 +255,10 @@ def _matrix_rows(assembly: Assembly, instruction: Instruction) -> None:
     # An `m16n16` matrix takes sixteen rows.
     rows = Rows(instruction.number("x") * (1 + instruction.has("m16n16")), instruction.has("trans"))
     place = assembly.place(instruction.operand(int(is_load)), copies.bytes_type(16))
-    place = places.demanding(assembly.lo, place, Space.SHARED, assembly.node, f"`{instruction.name}`")
+    place = places.demanding(assembly.lo, place, Space.SHARED, assembly.site, f"`{instruction.name}`")
     if isinstance(place, Memory):
         alignment = Alignment(16, f"`{instruction.name}`")
-        matrices.move(assembly.lo, "load" if is_load else "store", place, rows, alignment, assembly.node)
+        matrices.move(assembly.lo, "load" if is_load else "store", place, rows, alignment, assembly.site)
     if is_load:
         assembly.write(instruction.operands[0], opaque(U32, "loaded data", varying=True))
 
@@ -264,7 +271,7 @@ def _multiply_add(assembly: Assembly, instruction: Instruction) -> None:
         result, *inputs = (
             wmma.operand(use, product, type, "mma") for use, type in zip(uses, instruction.types, strict=True)
         )
-        assembly.lo.operation(assembly.node, MatrixOp("multiply-add", tuple(inputs), result), scope=Scope.SUBGROUP)
+        assembly.lo.operation(assembly.site, MatrixOp("multiply-add", tuple(inputs), result), scope=Scope.SUBGROUP)
     assembly.unknown(instruction)
 
 
@@ -273,15 +280,15 @@ def _copy(assembly: Assembly, instruction: Instruction) -> None:
     if instruction.has("bulk", "mbarrier"):
         _not_modelled(assembly, instruction, "a bulk copy (TMA)" if instruction.has("bulk") else "`mbarrier`")
     elif instruction.has("commit_group"):
-        copies.commit(lo, node)
+        copies.commit(lo, lo.site(node))
     elif instruction.has("wait_group"):
-        copies.wait(lo, node, assembly.read(instruction.operand(0), S32).expr)
+        copies.wait(lo, lo.site(node), assembly.read(instruction.operand(0), S32).expr)
     elif instruction.has("wait_all"):
-        copies.commit(lo, node)
-        copies.wait(lo, node, ZERO)
+        copies.commit(lo, lo.site(node))
+        copies.wait(lo, lo.site(node), ZERO)
     elif size := known(assembly.read(instruction.operand(2))):
         target, source = (assembly.place(text, copies.bytes_type(size)) for text in instruction.operands[:2])
-        copies.copy_async(lo, target, source, node, "`cp.async`", size)
+        copies.copy_async(lo, target, source, lo.site(node), "`cp.async`", size)
     else:
         _not_modelled(assembly, instruction, "a `cp.async` whose size is not constant")
 
@@ -306,7 +313,7 @@ def _exchange(assembly: Assembly, instruction: Instruction) -> None:
     operands = instruction.operands
     if instruction.has("sync"):
         mask, operands = assembly.read(instruction.operand(len(operands) - 1), U32), operands[:-1]
-        groups.name_lanes(assembly.lo, assembly.node, f"{instruction.name}.sync", mask)
+        groups.name_lanes(assembly.lo, assembly.site, f"{instruction.name}.sync", mask)
     mode = next((word for word in instruction.qualifiers if word in _EXCHANGES.get(instruction.name, ())), None)
     result = None
     if mode is not None and len(operands) > 1:
@@ -326,7 +333,7 @@ def _exchanged(assembly: Assembly, operator: str, written: list[Scalar], source:
         return exchange(lo, operator, assembly.read(source, written[-1]))
     if not operator.startswith("shuffle"):
         flag = assembly.read(source.lstrip("!"), BOOL).expr
-        return groups.vote(operator, folding.unary("!", BOOL, flag) if source.startswith("!") else flag)
+        return groups.vote(operator, build.unary("!", BOOL, flag) if source.startswith("!") else flag)
     # The last operand packs the mask of a lane's segment over a clamp. The intrinsics clamp at the segment's end.
     packed = known(assembly.read(rest[1])) if len(rest) == 2 else None
     if packed is None:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping
 from math import inf
 
-from lanewise.frontends.cfamily import folding
+from lanewise.ir import build
 from lanewise.ir.arithmetic import COMPARISONS
 from lanewise.ir.nodes import Argument, Binary, Conditional, Const, Convert, Expr, Make, Opaque, Unary
 from lanewise.ir.types import BOOL
@@ -80,18 +80,18 @@ class Knowledge:
                 test = simple(choice.condition)
                 return simple(choice.then if test.value else choice.otherwise) if isinstance(test, Const) else expr
             case Binary(name, type, left, right, site):
-                result = folding.binary(name, type, simple(left), simple(right), site)
+                result = build.binary(name, type, simple(left), simple(right), site)
                 if (cap := _reaches_cap(result)) is not None and constant(self._decided(cap)):
                     return cap.right
                 return result
             case Unary(name, type, operand):
-                return folding.unary(name, type, simple(operand))
+                return build.unary(name, type, simple(operand))
             case Convert(operand, source, target):
-                return folding.convert(simple(operand), source, target)
+                return build.convert(simple(operand), source, target)
             case Conditional(condition, then, otherwise):
-                return folding.choose(simple(condition), simple(then), simple(otherwise))
+                return build.choose(simple(condition), simple(then), simple(otherwise))
             case Make(items):
-                return folding.make([simple(item) for item in items])
+                return build.make([simple(item) for item in items])
         return expr
 
     def _decided(self, expr: Expr) -> Expr:
@@ -158,7 +158,7 @@ def _key(expr: Expr) -> Hashable:
 
 
 def negated(test: Expr) -> Expr:
-    return folding.unary("!", BOOL, test)
+    return build.unary("!", BOOL, test)
 
 
 def bare(expr: Expr) -> Expr:

@@ -3,12 +3,12 @@
 import re
 from functools import lru_cache
 
-from lanewise.frontends.cfamily import folding
-from lanewise.frontends.cfamily.layout import array_of, lay_out
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
-from lanewise.frontends.cfamily.syntax import Unreadable
-from lanewise.frontends.cfamily.values import ONE, Special, Value, known
-from lanewise.ir import types
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Special, Value
+from lanewise.ir import build, types
+from lanewise.ir.build import ONE, known
+from lanewise.ir.layout import array_of, lay_out
 from lanewise.ir.types import BF16, E4M3, E5M2, F16, S32, S64, U32, U64, VOID, Field, Record, Scalar, Type, Vector
 
 DIM3 = Record("dim3", tuple([Field(axis, U32, 4 * number) for number, axis in enumerate("xyz")]), 12, 4)
@@ -161,4 +161,4 @@ def trait_value(name: Foreign) -> int | None:
 
 def dim3(sizes: list[Value]) -> Value:
     """From up to three U32."""
-    return Value(folding.make([*[size.expr for size in sizes], ONE, ONE, ONE][:3]), DIM3)
+    return Value(build.make([*[size.expr for size in sizes], ONE, ONE, ONE][:3]), DIM3)

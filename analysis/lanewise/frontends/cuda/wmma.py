@@ -2,13 +2,14 @@
 
 from typing import Literal
 
-from lanewise.frontends.cfamily import matrices, places, pointers
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.layout import array_of
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import NOTHING, Memory, Operand, Special, Value, integer, known
+from lanewise.frontends.cfamily.values import matrices, places, pointers, storage
+from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Special, Value, integer
+from lanewise.ir.build import known
+from lanewise.ir.layout import array_of
 from lanewise.ir.nodes import Alignment, Tile
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.types import B1, F16, S4, TF32, U4, U32, Matrix, Scalar, Scope, Type, Unknown, Use
@@ -59,7 +60,7 @@ def member(fragment: Fragment, name: str) -> Operand | None:
     is_replicated = fragment.component == F16 and fragment.use is not Use.ACCUMULATOR
     count = 16 if is_replicated else fragment.rows * fragment.columns // 32
     if name == "x":
-        return places.untracked(array_of(fragment.component, count))
+        return storage.untracked(array_of(fragment.component, count))
     stored = count * fragment.component.bits // 32 if fragment.component.bits < 8 else count
     return {"num_elements": integer(count), "num_storage_elements": integer(stored)}.get(name)
 
@@ -69,7 +70,7 @@ def _move(kind: Literal["load", "store"], matrix_at: int, pointer_at: int) -> In
         call.need(3)
         fragment = call.arguments[matrix_at]
         start = pointers.dereference(lo, value_at(lo, call, pointer_at))
-        places.refuse_private(lo, start, call.node, f"`{call.name}`")
+        places.refuse_private(lo, start, call.site, f"`{call.name}`")
         tile = None
         if isinstance(matrix := fragment.type, Fragment):
             layout = known(value_at(lo, call, 3)) if len(call.arguments) > 3 else int(matrix.column_major)
@@ -87,11 +88,11 @@ def _move(kind: Literal["load", "store"], matrix_at: int, pointer_at: int) -> In
             if isinstance(start, Memory) and not start.type.size:
                 start.type = matrix.component
         if isinstance(start, Memory):
-            matrices.move(lo, kind, start, tile, _pointer_alignment(tile), call.node)
+            matrices.move(lo, kind, start, tile, _pointer_alignment(tile), call.site)
         if kind == "load":
-            matrices.overwrite(lo, fragment, call.nodes[matrix_at])
+            matrices.overwrite(lo, fragment, lo.site(call.nodes[matrix_at]))
         else:
-            places.discard(lo, value_at(lo, call, matrix_at))
+            storage.discard(lo, value_at(lo, call, matrix_at))
         return NOTHING
 
     return lower
@@ -108,17 +109,17 @@ def _pointer_alignment(tile: Tile | None) -> Alignment:
 
 def _fill(lo: Lowering, call: Call) -> Value:
     """Each lane fills its own share, so lanes need not agree."""
-    places.discard(lo, value_at(lo, call, 1))
+    storage.discard(lo, value_at(lo, call, 1))
     if isinstance(type := call.arguments[0].type, Matrix):
-        lo.operation(call.node, MatrixOp("fill", (), type))
-    matrices.overwrite(lo, call.arguments[0], call.nodes[0])
+        lo.operation(call.site, MatrixOp("fill", (), type))
+    matrices.overwrite(lo, call.arguments[0], lo.site(call.nodes[0]))
     return NOTHING
 
 
 def _multiply_add(lo: Lowering, call: Call) -> Value:
     operands = [value_at(lo, call, number) for number in (1, 2, 3)]
-    places.discard(lo, matrices.multiply_add(lo, call.node, operands, call.arguments[0].type))
-    matrices.overwrite(lo, call.arguments[0], call.nodes[0])
+    storage.discard(lo, matrices.multiply_add(lo, call.site, operands, call.arguments[0].type))
+    matrices.overwrite(lo, call.arguments[0], lo.site(call.nodes[0]))
     return NOTHING
 
 

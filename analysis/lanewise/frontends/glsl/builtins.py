@@ -3,16 +3,19 @@
 import re
 from typing import Literal
 
-from lanewise.frontends.cfamily import choices, conversions, folding, intrinsics, operators, places
+from lanewise.frontends.cfamily import choices, intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, uncomputed, value_at, values
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.layout import scalar_of
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
-from lanewise.frontends.cfamily.values import NOTHING, ONE, ZERO, Operand, Value, fixed, integer, known, opaque
+from lanewise.frontends.cfamily.values import conversions, operators, places, storage
+from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, fixed, integer, opaque
 from lanewise.frontends.glsl.types import PLAIN_TYPES
+from lanewise.ir import build, inputs
 from lanewise.ir.arithmetic import wrap
-from lanewise.ir.nodes import FLOAT, Barrier, Builtin, Conditional, Const, Expr, Make, Opaque, SubgroupOp, Unmodelled
+from lanewise.ir.build import ZERO, known
+from lanewise.ir.layout import scalar_of
+from lanewise.ir.nodes import FLOAT, Barrier, Builtin, Const, Expr, Make, SubgroupOp, Unmodelled
 from lanewise.ir.types import (
     BOOL,
     F16,
@@ -76,30 +79,16 @@ def variable(lo: Lowering, name: str) -> Value | None:
         return fixed(_VECTORS[name], _UVEC3)
     if name in ("gl_SubgroupSize", "gl_SubGroupSizeARB"):
         return integer(lo.subgroup_size, U32)
-    sizes = lo.workgroup_size or (Opaque((), "the workgroup's size"),) * 3
+    sizes = lo.sizes
     if name == "gl_WorkGroupSize":
         return fixed(Make(sizes), _UVEC3)
     if name == "gl_GlobalInvocationID":
-        return fixed(Make(tuple([intrinsics.global_index(axis, size) for axis, size in enumerate(sizes)])), _UVEC3)
+        return fixed(Make(tuple(inputs.global_id(sizes))), _UVEC3)
     if name == "gl_NumSubgroups":
-        return Value(intrinsics.subgroup_count(lo), U32)
+        return Value(inputs.subgroup_count(lo.sizes, lo.subgroup_size), U32)
     if match := re.fullmatch(r"gl_Subgroup(Lt|Le|Gt|Ge|Eq)Mask", name):
-        return fixed(Make(tuple([_mask_word(lo, match[1], word) for word in range(4)])), _UVEC4)
+        return fixed(Make(tuple([inputs.lane_mask(match[1], word, lo.subgroup_size) for word in range(4)])), _UVEC4)
     return opaque(Unknown(name), f"`{name}`", varying=True)
-
-
-def _mask_word(lo: Lowering, relation: str, word: int) -> Expr:
-    lane = Builtin("lane")
-    following, size = folding.binary("+", U32, lane, ONE), Const(lo.subgroup_size)
-    first = {"Gt": following, "Ge": lane, "Eq": lane}.get(relation, ZERO)
-    end = {"Lt": lane, "Le": following, "Eq": following}.get(relation, size)
-    return folding.binary("^", U32, _bits_below(first, word), _bits_below(end, word))
-
-
-def _bits_below(count: Expr, word: int) -> Expr:
-    within = folding.binary("-", U32, folding.binary("max", U32, count, Const(32 * word)), Const(32 * word))
-    some = folding.binary("-", U32, folding.binary("<<", U32, ONE, folding.binary("&", U32, within, Const(31))), ONE)
-    return Conditional(folding.binary("<", U32, within, Const(32)), some, Const(0xFFFFFFFF))
 
 
 def function(name: str) -> Intrinsic | None:
@@ -139,15 +128,15 @@ def _repacked(bits: int) -> Intrinsic:
     """`pack32`, `unpack8` and their kin."""
 
     def lower(lo: Lowering, call: Call) -> Value:
-        value = places.reusable(lo, value_at(lo, call, 0))
+        value = storage.reusable(lo, value_at(lo, call, 0))
         source, total = scalar_of(value.type) or U32, value.type.size * 8
         part = PLAIN_TYPES[f"{'int' if source.kind == 'int' else 'uint'}{bits}_t"]
         assert isinstance(part, Scalar)
         type = lo.language.vector(part, total // bits) if total > bits else part
         if total <= bits or value.type is not source:
             return opaque(type, f"the result of `{call.name}`", value)
-        shifted = [folding.binary(">>", source, value.expr, Const(shift)) for shift in range(0, total, bits)]
-        return Value(folding.make([folding.convert(item, source, part) for item in shifted]), type)
+        shifted = [build.binary(">>", source, value.expr, Const(shift)) for shift in range(0, total, bits)]
+        return Value(build.make([build.convert(item, source, part) for item in shifted]), type)
 
     return lower
 
@@ -158,9 +147,9 @@ def _atomic(lo: Lowering, call: Call) -> Value:
     ordering = known(given[-1]) if len(given) >= 3 else 0
     result = intrinsics.atomic(lo, call, call.arguments[0], *given)
     if ordering is None or ordering & (_ACQUIRE | _RELEASE | _ACQUIRE_RELEASE):
-        storage = known(given[-2])
-        if storage is None or storage & _SHARED:
-            lo.out.append(Unmodelled(site=lo.site(call.node), what="an atomic that orders memory", synchronizes=True))
+        kinds = known(given[-2])
+        if kinds is None or kinds & _SHARED:
+            lo.out.append(Unmodelled(site=call.site, what="an atomic that orders memory", synchronizes=True))
     return result
 
 
@@ -174,22 +163,20 @@ def _control_barrier(lo: Lowering, call: Call) -> Value:
     half = "arrive" if "Arrive" in call.name else "wait" if "Wait" in call.name else None
     waits = orders = Scope.WORKGROUP
     if call.arguments or half is None:
-        execution, memory, storage, ordering = (intrinsics.constant_at(lo, call, number) for number in range(4))
+        execution, memory, kinds, ordering = (intrinsics.constant_at(lo, call, number) for number in range(4))
         needed = {"arrive": _RELEASE, "wait": _ACQUIRE, None: _ACQUIRE | _RELEASE}[half]
         is_ordering = ordering is None or ordering & _ACQUIRE_RELEASE or ordering & needed == needed
         waits = _scope(execution)
-        orders = _scope(memory) if is_ordering and (storage is None or storage & _SHARED) else Scope.LANE
-    lo.out.append(Barrier(site=lo.site(call.node), context=lo.context, waits=waits, orders=orders, half=half))
+        orders = _scope(memory) if is_ordering and (kinds is None or kinds & _SHARED) else Scope.LANE
+    lo.out.append(Barrier(site=call.site, context=lo.context, waits=waits, orders=orders, half=half))
     return NOTHING
 
 
 def _memory_barrier(lo: Lowering, call: Call) -> Operand:
     if not call.arguments:
         return intrinsics.barrier(Scope.LANE, Scope.WORKGROUP)(lo, call)
-    memory, storage = intrinsics.constant_at(lo, call, 0), intrinsics.constant_at(lo, call, 1)
-    return intrinsics.barrier(Scope.LANE, _scope(memory) if storage is None or storage & _SHARED else Scope.LANE)(
-        lo, call
-    )
+    memory, kinds = intrinsics.constant_at(lo, call, 0), intrinsics.constant_at(lo, call, 1)
+    return intrinsics.barrier(Scope.LANE, _scope(memory) if kinds is None or kinds & _SHARED else Scope.LANE)(lo, call)
 
 
 def _vote(operator: str, result: Type) -> Intrinsic:
@@ -197,20 +184,22 @@ def _vote(operator: str, result: Type) -> Intrinsic:
 
 
 def _all_equal(lo: Lowering, call: Call) -> Value:
-    value = places.reusable(lo, value_at(lo, call, 0))
-    same = operators.binary(lo, "==", value, exchange(lo, "first", value), call.node)
+    value = storage.reusable(lo, value_at(lo, call, 0))
+    same = operators.binary(lo, "==", value, exchange(lo, "first", value), call.site)
     return Value(SubgroupOp("all", BOOL, (same.expr,)), BOOL)
 
 
 def _ballot_count(relation: str | None) -> Intrinsic:
     def lower(lo: Lowering, call: Call) -> Value:
         total: Expr = ZERO
-        parts = conversions.components(lo, value_at(lo, call, 0, _UVEC4), call.node)
+        parts = conversions.components(lo, value_at(lo, call, 0, _UVEC4), call.site)
         for number, word in enumerate(parts[: -(-lo.subgroup_size // 32)]):
             bits = (
-                word.expr if relation is None else folding.binary("&", U32, word.expr, _mask_word(lo, relation, number))
+                word.expr
+                if relation is None
+                else build.binary("&", U32, word.expr, inputs.lane_mask(relation, number, lo.subgroup_size))
             )
-            total = folding.binary("+", U32, total, folding.unary("popcount", U32, bits))
+            total = build.binary("+", U32, total, build.unary("popcount", U32, bits))
         return Value(total, U32)
 
     return lower
@@ -219,7 +208,7 @@ def _ballot_count(relation: str | None) -> Intrinsic:
 def _compare(operator: str) -> Intrinsic:
     def lower(lo: Lowering, call: Call) -> Value:
         left, right, *_ = values(lo, call, 2)
-        return operators.binary(lo, operator, left, right, call.node, by_component=True)
+        return operators.binary(lo, operator, left, right, call.site, by_component=True)
 
     return lower
 
@@ -227,7 +216,7 @@ def _compare(operator: str) -> Intrinsic:
 def _mix(lo: Lowering, call: Call) -> Value:
     first, second, chooser, *_ = values(lo, call, 3)
     if scalar_of(chooser.type) == BOOL:
-        return choices.select(lo, chooser, second, first, call.node)
+        return choices.select(lo, chooser, second, first, call.site)
     return opaque(first.type, FLOAT, first, second, chooser)
 
 
@@ -236,8 +225,8 @@ def _extract_bits(lo: Lowering, call: Call) -> Value:
     bits, type = known(count), scalar_of(value.type)
     if bits is None or type is None or type.kind != "uint" or not 0 <= bits <= type.bits:
         return opaque(value.type, "the result of `bitfieldExtract`", value, offset, count)
-    shifted = operators.binary(lo, ">>", value, offset, call.node)
-    return operators.binary(lo, "&", shifted, integer((1 << bits) - 1, type), call.node)
+    shifted = operators.binary(lo, ">>", value, offset, call.site)
+    return operators.binary(lo, "&", shifted, integer((1 << bits) - 1, type), call.site)
 
 
 def _insert_bits(lo: Lowering, call: Call) -> Value:
@@ -246,22 +235,22 @@ def _insert_bits(lo: Lowering, call: Call) -> Value:
     if first is None or bits is None or type is None or min(first, bits) < 0 or first + bits > type.bits:
         return opaque(base.type, "the result of `bitfieldInsert`", base, insert, offset, count)
     mask = (1 << bits) - 1 << first
-    kept = operators.binary(lo, "&", base, integer(wrap(~mask, type), type), call.node)
-    moved = operators.binary(lo, "<<", insert, offset, call.node)
+    kept = operators.binary(lo, "&", base, integer(wrap(~mask, type), type), call.site)
+    moved = operators.binary(lo, "<<", insert, offset, call.site)
     return operators.binary(
-        lo, "|", kept, operators.binary(lo, "&", moved, integer(wrap(mask, type), type), call.node), call.node
+        lo, "|", kept, operators.binary(lo, "&", moved, integer(wrap(mask, type), type), call.site), call.site
     )
 
 
 def _multiply_wide(lo: Lowering, call: Call) -> Value:
     call.need(4)
     wide = intrinsics.shaped_like(lo, call.arguments[2].type, U64)
-    product = places.reusable(
-        lo, operators.binary(lo, "*", value_at(lo, call, 0, wide), value_at(lo, call, 1, wide), call.node)
+    product = storage.reusable(
+        lo, operators.binary(lo, "*", value_at(lo, call, 0, wide), value_at(lo, call, 1, wide), call.site)
     )
-    for number, half in ((2, operators.binary(lo, ">>", product, integer(32), call.node)), (3, product)):
+    for number, half in ((2, operators.binary(lo, ">>", product, integer(32), call.site)), (3, product)):
         place = call.arguments[number]
-        places.store(lo, place, conversions.convert(lo, half, place.type, call.node), call.nodes[number])
+        places.store(lo, place, conversions.convert(lo, half, place.type, call.site), lo.site(call.nodes[number]))
     return NOTHING
 
 
@@ -269,10 +258,10 @@ def _with_results(first: int) -> Intrinsic:
     """A function whose arguments from this one on are written."""
 
     def lower(lo: Lowering, call: Call) -> Value:
-        given = [places.reusable(lo, value_at(lo, call, number)) for number in range(first)]
+        given = [storage.reusable(lo, value_at(lo, call, number)) for number in range(first)]
         cause = f"the result of `{call.name}`"
         for place, node in zip(call.arguments[first:], call.nodes[first:], strict=True):
-            places.store(lo, place, opaque(place.type, cause, *given), node)
+            places.store(lo, place, opaque(place.type, cause, *given), lo.site(node))
         return opaque(given[0].type, cause, *given)
 
     return lower

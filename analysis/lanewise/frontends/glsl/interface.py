@@ -6,23 +6,16 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import (
-    classes,
-    conversions,
-    expressions,
-    names,
-    places,
-    projections,
-    typenames,
-    variables,
-)
+from lanewise.frontends.cfamily import classes, expressions, names, typenames, variables
 from lanewise.frontends.cfamily.language import Declared
-from lanewise.frontends.cfamily.layout import Packing, repack
 from lanewise.frontends.cfamily.scopes import Entity, Lazy, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name, field
-from lanewise.frontends.cfamily.values import ONE, Operand, Value, fixed, known, opaque
+from lanewise.frontends.cfamily.values import conversions, places, projections, storage
+from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed, opaque
 from lanewise.ir.addresses import BETWEEN_BUFFERS
+from lanewise.ir.build import ONE, known
+from lanewise.ir.layout import Packing, repack
 from lanewise.ir.nodes import Const, Expr, Opaque
 from lanewise.ir.sites import Site
 from lanewise.ir.types import U32, Array, Pointer, Scalar
@@ -66,13 +59,13 @@ class Interface:
 
     def _size(self, lo: Lowering, items: dict[str, Node | None], axis: int, is_declared: bool) -> Expr:
         written, identifier = (items.get(f"local_size_{AXES[axis]}{suffix}") for suffix in ("", "_id"))
-        size = written and conversions.convert(lo, expressions.constant(lo, written), U32, written).expr
+        size = written and conversions.convert(lo, expressions.constant(lo, written), U32, lo.site(written)).expr
         given = lo.settings.workgroup_size
         if identifier is None:
             return size or (ONE if is_declared else Const(given[axis]) if given else Opaque((), "the workgroup's size"))
         number = known(expressions.constant(lo, identifier))
         twin = next((name for name, other in self.constants.items() if _identifier(lo, other) == number), None)
-        if (chosen := variables.setting(lo, U32, identifier, str(number), twin or "")) is not None:
+        if (chosen := variables.setting(lo, U32, lo.site(identifier), str(number), twin or "")) is not None:
             return chosen
         if given is not None:
             return Const(given[axis])
@@ -89,10 +82,14 @@ class Interface:
         number, type = _identifier(lo, declared.qualifiers["layout"]), declared.type
         if number is None or not isinstance(type, Scalar) or declared.initializer is None:
             return None
-        value = variables.setting(lo, type, declared.node, declared.name, str(number)) or self._as_size(lo, number)
+        value = variables.setting(lo, type, lo.site(declared.node), declared.name, str(number)) or self._as_size(
+            lo, number
+        )
         if value is not None:
             return fixed(value, type)
-        default = conversions.convert(lo, expressions.constant(lo, declared.initializer), type, declared.node).expr
+        default = conversions.convert(
+            lo, expressions.constant(lo, declared.initializer), type, lo.site(declared.node)
+        ).expr
         if not isinstance(default, Const) or not isinstance(default.value, int):
             return fixed(Opaque((), f"specialization constant `{declared.name}`"), type)
         lo.defaults[declared.name] = lo.site(declared.node), default.value
@@ -132,12 +129,12 @@ def _declare_block(unit: Unit, node: Node, written: dict[str, list[Node]], scope
 def _reference(block: Lazy, name: Node, lo: Lowering) -> Entity:
     type = names.resolved(lo, block)
     assert isinstance(type, Pointer)
-    return places.temporary(lo, type, variables.host_input(lo, lo.word(name), type, name).expr)
+    return storage.temporary(lo, type, variables.host_input(lo, lo.word(name), type, name).expr)
 
 
 def _member(block: Lazy, name: Node, lo: Lowering) -> Entity:
     whole = names.as_operand(lo, names.resolved(lo, block), name)
-    return projections.member(lo, whole, lo.word(name), name)
+    return projections.member(lo, whole, lo.word(name), lo.site(name))
 
 
 def _block(node: Node, written: dict[str, list[Node]], lo: Lowering) -> Operand | Pointer:

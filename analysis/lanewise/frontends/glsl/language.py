@@ -7,16 +7,18 @@ import tree_sitter_glsl
 from tree_sitter import Node
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import entry, places, variables
+from lanewise.frontends.cfamily import entry, variables
 from lanewise.frontends.cfamily.language import Attempt, Call, Declared, Language
-from lanewise.frontends.cfamily.layout import Packing
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.values import ONE, Operand, Value
+from lanewise.frontends.cfamily.values import storage
+from lanewise.frontends.cfamily.values.operands import Operand, Value
 from lanewise.frontends.glsl import builtins, matrices, types, vectors
 from lanewise.frontends.glsl.interface import Interface
 from lanewise.frontends.glsl.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import parser_for
+from lanewise.ir.build import ONE
+from lanewise.ir.layout import Packing
 from lanewise.ir.nodes import Const
 from lanewise.ir.program import Dialect, Program
 from lanewise.ir.types import Matrix, Type
@@ -80,10 +82,10 @@ class Glsl(Language):
             return self.interface.specialization_constant(lo, declared) if "layout" in written else None
         if "uniform" in written:
             return variables.host_input(lo, declared.name, declared.type, declared.node)
-        return places.untracked(declared.type) if written.keys() & _PER_LANE else None
+        return storage.untracked(declared.type) if written.keys() & _PER_LANE else None
 
     def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
-        return matrices.construct(lo, type, arguments, node) if isinstance(type, Matrix) else None
+        return matrices.construct(lo, type, arguments, lo.site(node)) if isinstance(type, Matrix) else None
 
 
 def _dialect(extensions: set[str]) -> Dialect:

@@ -2,16 +2,17 @@
 
 from typing import Literal
 
-from tree_sitter import Node
-
-from lanewise.frontends.cfamily import calls, conversions, folding, matrices, places, projections
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, share_out, value_at, values, workgroup_lanes
+from lanewise.frontends.cfamily import calls
+from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, share_out, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Closure
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import Unreadable
-from lanewise.frontends.cfamily.values import NOTHING, ZERO, Memory, Operand, Value, known, opaque
+from lanewise.frontends.cfamily.values import conversions, matrices, offsets, places, storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value, opaque
 from lanewise.frontends.glsl.types import PLAIN_TYPES, TENSOR_LAYOUT, TENSOR_VIEW, extensions
+from lanewise.ir import build, inputs
+from lanewise.ir.build import ZERO, known
 from lanewise.ir.nodes import (
     Alignment,
     Builtin,
@@ -23,6 +24,7 @@ from lanewise.ir.nodes import (
     Tile,
 )
 from lanewise.ir.operations import DiscardedResult, ForbiddenLayout, MatrixOp
+from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, U32, U64, Array, Matrix, Scalar, Scope, Type, Use
 
 Kind = Literal["load", "store"]
@@ -32,46 +34,46 @@ _TO_OPERAND = frozenset({(Use.ACCUMULATOR, Use.A), (Use.ACCUMULATOR, Use.B)})
 _TO_ACCUMULATOR = frozenset({(Use.A, Use.ACCUMULATOR), (Use.B, Use.ACCUMULATOR)})
 
 
-def construct(lo: Lowering, type: Matrix, arguments: list[Value], node: Node) -> Value:
+def construct(lo: Lowering, type: Matrix, arguments: list[Value], site: Site) -> Value:
     if len(arguments) != 1:
         raise Unreadable("a matrix constructor that does not have one argument")
     source = arguments[0]
     if not isinstance(source.type, Matrix):
-        return matrices.perform(lo, node, MatrixOp("fill", (), type), source)
+        return matrices.perform(lo, site, MatrixOp("fill", (), type), source)
     enabled = extensions(lo)
     changes = _TO_OPERAND if "GL_NV_cooperative_matrix2" in enabled else frozenset()
     if "GL_EXT_cooperative_matrix_maintenance1" in enabled:
         changes = _TO_OPERAND | _TO_ACCUMULATOR
-    return matrices.perform(lo, node, MatrixOp("convert", (source.type,), type, use_changes=changes), source)
+    return matrices.perform(lo, site, MatrixOp("convert", (source.type,), type, use_changes=changes), source)
 
 
 def _first_element(lo: Lowering, call: Call) -> Memory | None:
     """From the arguments `(matrix, array, element, ...)`. None: the array is not defined."""
     array, index = call.arguments[1], value_at(lo, call, 2)
     if not isinstance(array, Memory):
-        places.refuse_private(lo, array, call.node, f"`{call.name}`")
+        places.refuse_private(lo, array, call.site, f"`{call.name}`")
         return None
-    index = conversions.convert(lo, index, U64 if index.type.size == 8 else U32, call.nodes[2])
+    index = conversions.convert(lo, index, U64 if index.type.size == 8 else U32, lo.site(call.nodes[2]))
     if not isinstance(array.type, Array):
         return array
-    return projections.stepped(array, index, array.type.stride, array.type.element)
+    return offsets.stepped(array, index, array.type.stride, array.type.element)
 
 
 def _finish(lo: Lowering, call: Call, kind: Kind) -> Value:
     if kind == "load":
-        matrices.overwrite(lo, call.arguments[0], call.nodes[0])
+        matrices.overwrite(lo, call.arguments[0], lo.site(call.nodes[0]))
     else:
-        places.discard(lo, value_at(lo, call, 0))
+        storage.discard(lo, value_at(lo, call, 0))
     return NOTHING
 
 
 def _layout(lo: Lowering, call: Call) -> int | None:
     value = value_at(lo, call, 4)
-    layout = known(conversions.convert(lo, value, BOOL, call.node) if call.name.endswith("NV") else value)
+    layout = known(conversions.convert(lo, value, BOOL, call.site) if call.name.endswith("NV") else value)
     is_variable = layout is None and isinstance(value.type, Scalar) and not isinstance(value.expr, Opaque)
     if is_variable or layout not in (0, 1, None, *_INTERLEAVED):
         found = "values that are not constant" if is_variable else str(layout)
-        lo.operation(call.nodes[4], ForbiddenLayout(found, "row-major (0) or column-major (1)"))
+        lo.operation(lo.site(call.nodes[4]), ForbiddenLayout(found, "row-major (0) or column-major (1)"))
     return layout
 
 
@@ -94,7 +96,7 @@ def _tile(kind: Kind) -> Intrinsic:
                 stride_alignment=alignment,
             )
         if start is not None:
-            matrices.move(lo, kind, start, tile, alignment, call.node)
+            matrices.move(lo, kind, start, tile, alignment, call.site)
         return _finish(lo, call, kind)
 
     return lower
@@ -109,7 +111,7 @@ def _tensor(kind: Kind) -> Intrinsic:
         is_decoded = any(isinstance(value.type, Closure) for value in rest)  # The function reads a buffer itself.
         if start is not None and not is_decoded:
             tile = TensorTile(matrix, layout.expr, view) if isinstance(matrix, Matrix) else None
-            matrices.move(lo, kind, start, tile, Alignment(16, "Vulkan"), call.node)
+            matrices.move(lo, kind, start, tile, Alignment(16, "Vulkan"), call.site)
         return _finish(lo, call, kind)
 
     return lower
@@ -118,7 +120,7 @@ def _tensor(kind: Kind) -> Intrinsic:
 def _multiply_add(lo: Lowering, call: Call) -> Value:
     operands = [value_at(lo, call, number) for number in range(3)]
     flags = constant_at(lo, call, 3) if len(call.arguments) > 3 else 0
-    return matrices.multiply_add(lo, call.node, operands, operands[2].type, saturating=bool((flags or 0) & _SATURATING))
+    return matrices.multiply_add(lo, call.site, operands, operands[2].type, saturating=bool((flags or 0) & _SATURATING))
 
 
 def _callback(lo: Lowering, operand: Operand) -> tuple[Type, ...] | None:
@@ -131,7 +133,7 @@ def _transform(lo: Lowering, call: Call) -> Value:
     call.need(2)
     result, source = call.arguments[0].type, value_at(lo, call, 1)
     if isinstance(result, Matrix) and isinstance(source.type, Matrix):
-        matrices.perform(lo, call.node, _operation(lo, call, source.type, result), source)
+        matrices.perform(lo, call.site, _operation(lo, call, source.type, result), source)
     return _finish(lo, call, "load")
 
 
@@ -158,14 +160,18 @@ def _for_each_element(lo: Lowering, call: Call, matrix: Matrix) -> None:
     if not isinstance(function := call.arguments[2].type, Closure):
         return
     given = [
-        _some(item.type.component) if isinstance(item.type, Matrix) else places.pin(lo, item)
+        _some(item.type.component) if isinstance(item.type, Matrix) else storage.pin(lo, item)
         for item in call.arguments[3:]
     ]
 
     def run(index: Value) -> None:
-        place = [Value(folding.binary(sign, U32, index.expr, Const(matrix.columns)), U32) for sign in "/%"]
+        place = [Value(build.binary(sign, U32, index.expr, Const(matrix.columns)), U32) for sign in "/%"]
         made = Call(
-            function.name, call.node, [*place, _some(matrix.component), *given], [call.nodes[2]] * 3 + call.nodes[3:]
+            function.name,
+            call.node,
+            call.site,
+            [*place, _some(matrix.component), *given],
+            [call.nodes[2]] * 3 + call.nodes[3:],
         )
         calls.overloaded(lo, function.functions, made)
 
@@ -174,7 +180,9 @@ def _for_each_element(lo: Lowering, call: Call, matrix: Matrix) -> None:
     if not lo.touches_shared:
         lo.out += once
     elif matrix.scope is Scope.WORKGROUP:
-        share_out(lo, Const(matrix.rows * matrix.columns), Builtin("local_index"), workgroup_lanes(lo), run, call.node)
+        share_out(
+            lo, Const(matrix.rows * matrix.columns), Builtin("local_index"), inputs.lanes(lo.sizes), run, call.node
+        )
     else:
         share_out(lo, Const(matrix.rows * matrix.columns), Builtin("lane"), Const(lo.subgroup_size), run, call.node)
 
@@ -182,9 +190,15 @@ def _for_each_element(lo: Lowering, call: Call, matrix: Matrix) -> None:
 def _combine_once(lo: Lowering, call: Call, matrix: Matrix) -> None:
     """Only some lanes need call a reduction's function, so it may hold no barrier."""
     if isinstance(function := call.arguments[3].type, Closure):
-        made = Call(function.name, call.node, [_some(matrix.component), _some(matrix.component)], [call.nodes[3]] * 2)
+        made = Call(
+            function.name,
+            call.node,
+            call.site,
+            [_some(matrix.component), _some(matrix.component)],
+            [call.nodes[3]] * 2,
+        )
         body, _ = lo.apart(lambda: calls.overloaded(lo, function.functions, made))
-        lo.out.append(If(folding.binary("==", U32, Builtin("lane"), ZERO), body, [], lo.site(call.nodes[3])))
+        lo.out.append(If(build.binary("==", U32, Builtin("lane"), ZERO), body, [], lo.site(call.nodes[3])))
 
 
 def _some(type: Type) -> Value:
@@ -207,7 +221,7 @@ def _setter(operator: str | None) -> Intrinsic:
         old = value_at(lo, call, 0)
         if call.is_statement:
             original = lo.site(call.nodes[0]) if places.is_assignable(call.arguments[0]) else None
-            lo.operation(call.node, DiscardedResult(call.name, original))
+            lo.operation(call.site, DiscardedResult(call.name, original))
         if operator is None:
             return old
         numbers = [value_at(lo, call, number, U32).expr for number in range(1, len(call.arguments))]
@@ -223,7 +237,7 @@ def _copy_into(source: int, target: int) -> Intrinsic:
         call.need(target + 1)
         place = call.arguments[target]
         new = opaque(place.type, f"the result of `{call.name}`", value_at(lo, call, source), varying=True)
-        places.store(lo, place, new, call.nodes[target])
+        places.store(lo, place, new, lo.site(call.nodes[target]))
         return NOTHING
 
     return lower

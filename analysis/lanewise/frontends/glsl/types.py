@@ -4,12 +4,13 @@ import re
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, folding, typenames
-from lanewise.frontends.cfamily.layout import Packing, vector_of
+from lanewise.frontends.cfamily import expressions, typenames
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import Unreadable
-from lanewise.frontends.cfamily.values import Columns, Special, known
-from lanewise.ir import types
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Columns, Special
+from lanewise.ir import build, types
+from lanewise.ir.build import known
+from lanewise.ir.layout import Packing, vector_of
 from lanewise.ir.types import Matrix, Scalar, Scope, Type, Unknown, Use
 
 TENSOR_LAYOUT = Special("tensorLayoutNV")
@@ -94,7 +95,7 @@ def _matrix(lo: Lowering, name: str, node: Node) -> Type:
         columns,
         _USES[use[0] or 0] if use else None,
         flexible="GL_NV_cooperative_matrix2" in extensions(lo),
-        defaults=folding.defaults_of(*[constant.expr for constant in constants]),
+        defaults=build.defaults_of(*[constant.expr for constant in constants]),
     )
 
 

@@ -5,16 +5,18 @@ from typing import Literal
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, folding, places, typenames, vectors
+from lanewise.frontends.cfamily import expressions, typenames, vectors
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.layout import Packing, array_of, vector_of
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import Unreadable
-from lanewise.frontends.cfamily.values import NOTHING, Memory, Value, integer, known, opaque
+from lanewise.frontends.cfamily.values import places, storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Value, integer, opaque
 from lanewise.frontends.cfamily.vectors import Parts, Vocabulary
 from lanewise.frontends.glsl.types import parameters
-from lanewise.ir import types
+from lanewise.ir import build, types
+from lanewise.ir.build import known
+from lanewise.ir.layout import Packing, array_of, vector_of
 from lanewise.ir.types import Scalar, Type, Unknown
 from lanewise.ir.vectors import VULKAN, VULKAN_CONVERSION, Interpretation, Layout, VectorApi
 
@@ -46,7 +48,7 @@ def vector_type(lo: Lowering, node: Node) -> Type:
         return Unknown("coopvecNV")
     count = known(length)
     # A specialization constant's default says nothing of the real length.
-    if count is None or count < 1 or folding.defaults_of(length.expr):
+    if count is None or count < 1 or build.defaults_of(length.expr):
         return array_of(component, None)
     return vector_of(component, count, Packing.SCALAR)
 
@@ -66,11 +68,11 @@ def _move(kind: Literal["load", "store"]) -> Intrinsic:
     def lower(lo: Lowering, call: Call) -> Value:
         offset, (vector, array, *_) = value_at(lo, call, 2), call.arguments
         if kind == "store":
-            places.discard(lo, value_at(lo, call, 0))
+            storage.discard(lo, value_at(lo, call, 0))
         if isinstance(array, Memory):
-            vectors.move(lo, kind, array, offset, vector.type, call.node)
+            vectors.move(lo, kind, array, offset, vector.type, call.site)
         if kind == "load":
-            places.store(lo, vector, opaque(vector.type, vectors.CONTENTS, varying=True), call.nodes[0])
+            places.store(lo, vector, opaque(vector.type, vectors.CONTENTS, varying=True), lo.site(call.nodes[0]))
         return NOTHING
 
     return lower

@@ -2,22 +2,15 @@
 
 import re
 
-from lanewise.frontends.cfamily import (
-    choices,
-    conversions,
-    folding,
-    intrinsics,
-    operators,
-    places,
-    projections,
-)
+from lanewise.frontends.cfamily import choices, intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, barrier, exchange, uncomputed, value_at, values
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.layout import innermost, scalar_of
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
-from lanewise.frontends.cfamily.values import NOTHING, Columns, Operand, Value, integer, opaque
-from lanewise.ir import types
+from lanewise.frontends.cfamily.values import conversions, operators, places, projections, storage
+from lanewise.frontends.cfamily.values.operands import NOTHING, Columns, Operand, Value, integer, opaque
+from lanewise.ir import build, inputs, types
+from lanewise.ir.layout import innermost, scalar_of
 from lanewise.ir.nodes import FLOAT, Builtin, SubgroupOp
 from lanewise.ir.types import BOOL, F16, F32, S32, U32, Scalar, Scope, Type, Unknown, Vector
 
@@ -59,16 +52,16 @@ def interlocked(lo: Lowering, call: Call, place: Operand) -> Value:
     count = 3 if "Compare" in call.name else 2
     old = intrinsics.atomic(lo, call, place, *[value_at(lo, call, number) for number in range(1, count)])
     for target, node in zip(call.arguments[count:], call.nodes[count:], strict=True):
-        places.store(lo, target, conversions.convert(lo, old, target.type, node), node)
+        places.store(lo, target, conversions.convert(lo, old, target.type, lo.site(node)), lo.site(node))
     return old
 
 
 def consume(lo: Lowering, call: Call) -> None:
     """Reads the arguments. A structure may be a payload, which comes back changed."""
     for operand, value, node in zip(call.arguments, values(lo, call), call.nodes, strict=True):
-        places.discard(lo, value)
+        storage.discard(lo, value)
         if isinstance(operand.type, types.Record) and call.name in ("TraceRay", "CallShader"):
-            places.store(lo, operand, opaque(operand.type, "a ray's payload", varying=True), node)
+            places.store(lo, operand, opaque(operand.type, "a ray's payload", varying=True), lo.site(node))
 
 
 def _per_lane(lo: Lowering, call: Call) -> Value:
@@ -91,7 +84,7 @@ def _dispatch_mesh(lo: Lowering, call: Call) -> Operand:
     counts = [value_at(lo, call, number) for number in range(3)]
     result = barrier(Scope.WORKGROUP, Scope.WORKGROUP)(lo, call)
     for count in counts:
-        places.discard(lo, count)
+        storage.discard(lo, count)
     return result
 
 
@@ -99,15 +92,15 @@ def _mul(lo: Lowering, call: Call) -> Value:
     left, right, *_ = values(lo, call, 2)
     one, other = left.type, right.type
     if isinstance(one, Scalar) or isinstance(other, Scalar):
-        return operators.binary(lo, "*", left, right, call.node)
+        return operators.binary(lo, "*", left, right, call.site)
     if isinstance(one, Vector) and isinstance(other, Vector):
-        return intrinsics.sum_of_products(lo, left, right, call.node)
+        return intrinsics.sum_of_products(lo, left, right, call.site)
     if isinstance(one, Columns) and isinstance(other, Vector) and other.element.kind != "float":
-        left, right = places.reusable(lo, left), places.reusable(lo, right)
-        rows = [projections.element(lo, left, integer(at), call.node, call.node) for at in range(one.count or 0)]
-        sums = [intrinsics.sum_of_products(lo, places.load(lo, row, call.node), right, call.node) for row in rows]
+        left, right = storage.reusable(lo, left), storage.reusable(lo, right)
+        rows = [projections.element(lo, left, integer(at), call.site, call.site) for at in range(one.count or 0)]
+        sums = [intrinsics.sum_of_products(lo, places.load(lo, row, call.site), right, call.site) for row in rows]
         element = scalar_of(sums[0].type) or other.element
-        return Value(folding.make([each.expr for each in sums]), lo.language.vector(element, len(sums)))
+        return Value(build.make([each.expr for each in sums]), lo.language.vector(element, len(sums)))
     type: Type = one
     if isinstance(one, Vector) and isinstance(other, Columns):
         type = other.element
@@ -120,7 +113,7 @@ def _mul(lo: Lowering, call: Call) -> Value:
 
 def _mad(lo: Lowering, call: Call) -> Value:
     one, other, addend, *_ = values(lo, call, 3)
-    return operators.binary(lo, "+", operators.binary(lo, "*", one, other, call.node), addend, call.node)
+    return operators.binary(lo, "+", operators.binary(lo, "*", one, other, call.site), addend, call.site)
 
 
 def _transposed(lo: Lowering, type: Type) -> Type:
@@ -141,9 +134,9 @@ def _component(lo: Lowering, type: Type) -> Type:
 
 def _with_results(lo: Lowering, call: Call) -> Value:
     """A function whose arguments after the first are written."""
-    given = places.reusable(lo, value_at(lo, call, 0))
+    given = storage.reusable(lo, value_at(lo, call, 0))
     for place, node in zip(call.arguments[1:], call.nodes[1:], strict=True):
-        places.store(lo, place, opaque(place.type, FLOAT, given), node)
+        places.store(lo, place, opaque(place.type, FLOAT, given), lo.site(node))
     return opaque(given.type, FLOAT, given)
 
 
@@ -154,13 +147,13 @@ def _as_uint(lo: Lowering, call: Call) -> Operand:
 
 def _select(lo: Lowering, call: Call) -> Value:
     test, then, otherwise, *_ = values(lo, call, 3)
-    return choices.select(lo, test, then, otherwise, call.node)
+    return choices.select(lo, test, then, otherwise, call.site)
 
 
 def _logical(operator: str) -> Intrinsic:
     def lower(lo: Lowering, call: Call) -> Value:
-        one, other, *_ = (operators.binary(lo, "!=", each, integer(0), call.node) for each in values(lo, call, 2))
-        return operators.binary(lo, operator, one, other, call.node)
+        one, other, *_ = (operators.binary(lo, "!=", each, integer(0), call.site) for each in values(lo, call, 2))
+        return operators.binary(lo, operator, one, other, call.site)
 
     return lower
 
@@ -183,13 +176,13 @@ def _vote(operator: str) -> Intrinsic:
 
 def _count_bits(operator: str) -> Intrinsic:
     return lambda lo, call: exchange(
-        lo, operator, Value(folding.convert(value_at(lo, call, 0, BOOL).expr, BOOL, U32), U32)
+        lo, operator, Value(build.convert(value_at(lo, call, 0, BOOL).expr, BOOL, U32), U32)
     )
 
 
 def _all_equal(lo: Lowering, call: Call) -> Value:
-    value = places.reusable(lo, value_at(lo, call, 0))
-    same = operators.binary(lo, "==", value, exchange(lo, "first", value), call.node)
+    value = storage.reusable(lo, value_at(lo, call, 0))
+    same = operators.binary(lo, "==", value, exchange(lo, "first", value), call.site)
     return Value(SubgroupOp("all", BOOL, (same.expr,)), same.type)
 
 
@@ -265,7 +258,7 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     "WaveGetLaneIndex": lambda lo, call: Value(Builtin("lane"), U32),
     "WaveGetLaneCount": lambda lo, call: integer(lo.subgroup_size, U32),
     "GetGroupWaveIndex": lambda lo, call: Value(Builtin("subgroup"), U32),
-    "GetGroupWaveCount": lambda lo, call: Value(intrinsics.subgroup_count(lo), U32),
+    "GetGroupWaveCount": lambda lo, call: Value(inputs.subgroup_count(lo.sizes, lo.subgroup_size), U32),
     "WaveIsFirstLane": lambda lo, call: Value(SubgroupOp("elect", BOOL, ()), BOOL),
     "WaveReadLaneFirst": lambda lo, call: exchange(lo, "first", value_at(lo, call, 0)),
     "WaveReadLaneAt": intrinsics.shuffle("shuffle"),

@@ -8,24 +8,18 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import (
-    conversions,
-    entry,
-    expressions,
-    intrinsics,
-    places,
-    templates,
-    typenames,
-    variables,
-)
+from lanewise.frontends.cfamily import entry, expressions, templates, typenames, variables
 from lanewise.frontends.cfamily.language import Attempt, Declared
 from lanewise.frontends.cfamily.scopes import Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import Unreadable
-from lanewise.frontends.cfamily.values import ONE, Operand, Value, fixed, known, opaque
+from lanewise.frontends.cfamily.values import conversions, storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed, opaque
 from lanewise.frontends.hlsl import resources, unity
 from lanewise.frontends.problems import Problems
-from lanewise.ir.nodes import Builtin, Const, Expr, Make, Opaque
+from lanewise.ir import inputs
+from lanewise.ir.build import ONE, known
+from lanewise.ir.nodes import Builtin, Const, Expr, Make
 from lanewise.ir.program import Dialect, Program
 from lanewise.ir.types import S32, U32, Record, Type
 
@@ -121,7 +115,7 @@ def _generic_scope(lo: Lowering, function: Function) -> Scope:
     if function.template is None:
         return function.scope
     names = templates.parameter_names(lo.document, function.template)
-    settings = {name: variables.setting(lo, S32, function.template, name) for name in names}
+    settings = {name: variables.setting(lo, S32, lo.site(function.template), name) for name in names}
     given: templates.Bindings = {name: Value(value, S32) for name, value in settings.items() if value}
     scope = templates.bind(lo, function.template, function.scope, (), given, partly=True) or Scope(function.scope)
     for name in (name for name in names if name not in scope.names):
@@ -134,7 +128,10 @@ def _generic_scope(lo: Lowering, function: Function) -> Scope:
 def _launch(lo: Lowering, function: Function, attributes: Attributes, is_kernel: bool) -> int | None:
     """Sets the sizes of the workgroup and the wave. Returns the limit on shared memory that the source asks for."""
     numbers = {
-        name: [conversions.convert(lo, expressions.constant(lo, item), U32, item) for item in attributes.get(name, ())]
+        name: [
+            conversions.convert(lo, expressions.constant(lo, item), U32, lo.site(item))
+            for item in attributes.get(name, ())
+        ]
         for name in ("numthreads", "wavesize", "groupsharedlimit")
     }
     lo.subgroup_size = _wave_size(lo, [size for size in map(known, numbers["wavesize"]) if size and 0 < size <= 128])
@@ -171,7 +168,7 @@ def _bind_parameters(lo: Lowering, function: Function, is_kernel: bool) -> None:
 def _parameter(lo: Lowering, declared: Declared, semantic: str | None, is_kernel: bool) -> Operand:
     type, written = declared.type, declared.qualifiers
     if "out" in written or "inout" in written:
-        return places.untracked(type)
+        return storage.untracked(type)
     value = _input(lo, type, semantic, declared.node)
     if value is None and (is_kernel or "uniform" in written or isinstance(type, resources.Resource)):
         value = resources.host_input(lo, declared.name, type, declared.node)
@@ -182,7 +179,9 @@ def _input(lo: Lowering, type: Type, semantic: str | None, node: Node) -> Value 
     """What a semantic stands for, or a structure of fields that have them."""
     if semantic is not None:
         value = _system_value(lo, semantic)
-        return conversions.convert(lo, value, type, node) if value else opaque(type, _STAGE_INPUT, varying=True)
+        return (
+            conversions.convert(lo, value, type, lo.site(node)) if value else opaque(type, _STAGE_INPUT, varying=True)
+        )
     semantics = _semantics(_definition(lo, type.name)) if isinstance(type, Record) else {}
     if not isinstance(type, Record) or not semantics:
         return None
@@ -191,11 +190,11 @@ def _input(lo: Lowering, type: Type, semantic: str | None, node: Node) -> Value 
 
 
 def _system_value(lo: Lowering, semantic: str) -> Value | None:
-    sizes = lo.workgroup_size or (Opaque((), "the workgroup's size"),) * 3
+    sizes = lo.sizes
     vectors: dict[str, list[Expr]] = {
         "sv_groupthreadid": [Builtin("local_id", axis) for axis in range(3)],
         "sv_groupid": [Builtin("group_id", axis) for axis in range(3)],
-        "sv_dispatchthreadid": [intrinsics.global_index(axis, size) for axis, size in enumerate(sizes)],
+        "sv_dispatchthreadid": inputs.global_id(sizes),
     }
     scalars: dict[str, Expr] = {
         "sv_groupindex": Builtin("local_index"),

@@ -7,14 +7,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, folding, vectors
-from lanewise.frontends.cfamily.layout import lay_out
+from lanewise.frontends.cfamily import vectors
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
-from lanewise.frontends.cfamily.values import Value, integer
+from lanewise.frontends.cfamily.values import conversions
+from lanewise.frontends.cfamily.values.operands import Value, integer
 from lanewise.frontends.hlsl import types
 from lanewise.frontends.hlsl.resources import BYTE_BUFFER
+from lanewise.ir import build
+from lanewise.ir.layout import lay_out
 from lanewise.ir.nodes import Region
 from lanewise.ir.sites import Site
 from lanewise.ir.types import (
@@ -160,11 +162,12 @@ def construct(lo: Lowering, type: Handle, arguments: list[Value], node: Node) ->
     if len(arguments) != len(type.fields) or arguments[0].type == type:
         return None
     values = [
-        conversions.convert(lo, each, field.type, node) for each, field in zip(arguments, type.fields, strict=True)
+        conversions.convert(lo, each, field.type, lo.site(node))
+        for each, field in zip(arguments, type.fields, strict=True)
     ]
     sites = tuple(map(lo.site, node.named_children)) if node.type == "initializer_list" else ()
     provenance = replace(type.provenance, region=arguments[0].region, fields=sites)
-    return Value(folding.make([value.expr for value in values]), made(lo, type, provenance))
+    return Value(build.make([value.expr for value in values]), made(lo, type, provenance))
 
 
 def made(lo: Lowering, type: Handle, provenance: Provenance) -> Handle:

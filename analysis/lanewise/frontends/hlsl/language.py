@@ -8,18 +8,20 @@ import tree_sitter_hlsl
 from tree_sitter import Node
 
 from lanewise.config.settings import Settings
-from lanewise.frontends.cfamily import control, conversions, expressions, namespaces, places, projections, variables
+from lanewise.frontends.cfamily import control, expressions, namespaces, variables
 from lanewise.frontends.cfamily.language import Attempt, Call, Declared, Language
-from lanewise.frontends.cfamily.layout import innermost, scalar_of
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Scope, TemplateArgument
 from lanewise.frontends.cfamily.state import Exit, Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name, field
-from lanewise.frontends.cfamily.values import Columns, Local, Operand, Swizzle, Value, fixed, integer, known, opaque
+from lanewise.frontends.cfamily.values import conversions, places, projections, storage
+from lanewise.frontends.cfamily.values.operands import Columns, Local, Operand, Swizzle, Value, fixed, integer, opaque
 from lanewise.frontends.hlsl import builtins, entries, handles, matrices, resources, types, unity, vectors
 from lanewise.frontends.hlsl.resources import Resource
 from lanewise.frontends.hlsl.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import parser_for
 from lanewise.frontends.translation import Request
+from lanewise.ir.build import known
+from lanewise.ir.layout import innermost, scalar_of
 from lanewise.ir.nodes import FLOAT, Const
 from lanewise.ir.program import Dialect
 from lanewise.ir.types import Array, Matrix, Scalar, Type, Vector
@@ -35,7 +37,7 @@ def _for_loop(lo: Lowering, node: Node) -> Exit | None:
     exit = lo.within(own, lambda: control.loop(lo, node))
     for name, counter in own.names.items():
         if isinstance(counter, Local) and outer.find(name) is None:
-            outer.names[name] = places.temporary(
+            outer.names[name] = storage.temporary(
                 lo, counter.type, opaque(counter.type, "a finished loop's counter").expr
             )
     return exit
@@ -140,15 +142,17 @@ class Hlsl(Language):
     def member(self, lo: Lowering, operand: Operand, name: str, node: Node) -> Operand | None:
         type = operand.type
         if isinstance(type, Resource):  # `texture.mips[0][xy]`, the fields of a ray.
-            return places.untracked(resources.DATA)
+            return storage.untracked(resources.DATA)
         named = _ENTRY_OF_MATRIX.findall(name) if isinstance(type, Columns) else []
         element = scalar_of(innermost(type))
         if not named or element is None:
             return None
-        matrix = places.pin(lo, operand) if len(named) > 1 else operand
+        matrix = storage.pin(lo, operand) if len(named) > 1 else operand
         cells = [[int(digit) - (not name.startswith("_m")) for digit in "".join(entry)] for entry in named]
         items = [
-            projections.component(lo, projections.element(lo, matrix, integer(row), node, node), column, node)
+            places.component(
+                lo, projections.element(lo, matrix, integer(row), lo.site(node), lo.site(node)), column, lo.site(node)
+            )
             for row, column in cells
         ]
         return items[0] if len(items) == 1 else Swizzle(self.vector(element, len(items)), matrix, (), tuple(items))
@@ -162,11 +166,11 @@ def _specialization_constant(lo: Lowering, declared: Declared) -> Value | None:
     if not isinstance(type, Scalar):
         return None
     ids = [str(known(expressions.constant(lo, item))) for item in declared.qualifiers.get("constant_id", ())]
-    if (value := variables.setting(lo, type, declared.node, name, *ids)) is not None:
+    if (value := variables.setting(lo, type, lo.site(declared.node), name, *ids)) is not None:
         return fixed(value, type)
     if initializer is None:
         return variables.host_input(lo, name, type, declared.node)
-    default = known(conversions.convert(lo, expressions.constant(lo, initializer), type, initializer))
+    default = known(conversions.convert(lo, expressions.constant(lo, initializer), type, lo.site(initializer)))
     if default is None:
         return opaque(type, FLOAT)
     lo.defaults[name] = lo.site(declared.node), default

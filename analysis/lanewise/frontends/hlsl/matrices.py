@@ -2,16 +2,17 @@
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import folding, matrices, pointers
 from lanewise.frontends.cfamily.intrinsics import constant_at, values
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.layout import scalar_of
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import Unreadable
-from lanewise.frontends.cfamily.values import Operand, Value, integer, opaque
+from lanewise.frontends.cfamily.values import matrices, pointers
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Operand, Value, integer, opaque
 from lanewise.frontends.hlsl import handles, tiles, types
 from lanewise.frontends.hlsl.tiles import Addressing, Kind
+from lanewise.ir import build
+from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import Alignment, Space
 from lanewise.ir.operations import ForbiddenLayout, HeldAs, MatrixOp
 from lanewise.ir.types import S32, U32, Matrix, Pointer, Scalar, Scope, Type, Unknown, Use
@@ -60,7 +61,7 @@ def vulkan_matrix(given: list[TemplateArgument | None], *, flexible: bool = Fals
     component, (scope, rows, columns, use) = given[0], map(types.number, given[1:])
     if not isinstance(component, Scalar) or scope not in VULKAN_SCOPES or not rows or not columns or use not in USES:
         return UNKNOWN_MATRIX
-    defaults = folding.defaults_of(*[each.expr for each in given if isinstance(each, Value)])
+    defaults = build.defaults_of(*[each.expr for each in given if isinstance(each, Value)])
     return Matrix(component, VULKAN_SCOPES[scope], rows, columns, USES[use], flexible=flexible, defaults=defaults)
 
 
@@ -92,7 +93,7 @@ def call(lo: Lowering, call: Call) -> Operand | None:
         return opaque(S32, "the device's layout of accumulators")
     if call.name in ("cooperativeMatrixMultiplyAdd", "cooperativeMatrixSaturatingMultiplyAdd"):
         operands = values(lo, call, 3)[:3]
-        return matrices.multiply_add(lo, call.node, operands, operands[2].type, saturating="Saturating" in call.name)
+        return matrices.multiply_add(lo, call.site, operands, operands[2].type, saturating="Saturating" in call.name)
     if call.name == "Multiply" and call.arguments and not isinstance(call.arguments[0].type, handles.Handle):
         return _multiply(lo, call)
     return None
@@ -113,13 +114,13 @@ def _method(lo: Lowering, call: Call, matrix: Type) -> Operand | None:
     itself = matrices.contents(matrix)
     if name == "Splat":
         # Direct3D takes the first lane's value.
-        return matrices.perform(lo, call.node, MatrixOp("fill", (), matrix), *given[: matrix.family != "linalg"])
+        return matrices.perform(lo, call.site, MatrixOp("fill", (), matrix), *given[: matrix.family != "linalg"])
     if name == "MultiplyAccumulate":
-        return matrices.multiply_add(lo, call.node, [*given[:2], itself], matrix)
+        return matrices.multiply_add(lo, call.site, [*given[:2], itself], matrix)
     if name == "Accumulate" and given and isinstance(source := given[0].type, Matrix):
-        return matrices.perform(lo, call.node, MatrixOp("convert", (source,), matrix, use_changes=ANY_USE_CHANGE))
+        return matrices.perform(lo, call.site, MatrixOp("convert", (source,), matrix, use_changes=ANY_USE_CHANGE))
     if name == "negate":
-        return matrices.componentwise(lo, call.node, itself)
+        return matrices.componentwise(lo, call.site, itself)
     return _cast(lo, call, matrix) if name in ("Cast", "cast") else None
 
 
@@ -136,7 +137,7 @@ def _cast(lo: Lowering, call: Call, matrix: Matrix) -> Value:
     operation = MatrixOp("convert", (matrix,), result, use_changes=ANY_USE_CHANGE)
     if types.number(transposes):
         operation = MatrixOp("transpose", (matrix,), replace(result, rows=matrix.columns, columns=matrix.rows))
-    return matrices.perform(lo, call.node, operation)
+    return matrices.perform(lo, call.site, operation)
 
 
 def _multiply(lo: Lowering, call: Call) -> Value:
@@ -145,7 +146,7 @@ def _multiply(lo: Lowering, call: Call) -> Value:
         return opaque(UNKNOWN_MATRIX, tiles.SHARE, a, b)
     component = COMPONENTS.get(types.number(types.padded(call.template, 1)[0]), a.type.component)
     result = replace(a.type, component=component, columns=b.type.columns, use=Use.ACCUMULATOR)
-    return matrices.multiply_add(lo, call.node, [a, b], result)
+    return matrices.multiply_add(lo, call.site, [a, b], result)
 
 
 def _move(lo: Lowering, call: Call, kind: Kind, matrix: Type) -> Value | None:
@@ -154,14 +155,14 @@ def _move(lo: Lowering, call: Call, kind: Kind, matrix: Type) -> Value | None:
     layout, start = constant_at(lo, call, 3), tiles.first_element(lo, call.arguments[0], call.nodes[0])
     if layout not in (0, 1, None):
         found = f"`{handles.LAYOUTS[layout]}`" if layout in range(len(handles.LAYOUTS)) else str(layout)
-        lo.operation(call.nodes[3], ForbiddenLayout(found, "`RowMajor` or `ColMajor` at wave and group scope"))
+        lo.operation(lo.site(call.nodes[3]), ForbiddenLayout(found, "`RowMajor` or `ColMajor` at wave and group scope"))
     if start is None:
         return None
     is_shared = start.region is not None and start.region.space is Space.SHARED
     element = scalar_of(start.type)
     # Integers may hold any component.
     if is_shared and isinstance(matrix, Matrix) and element and element.kind == "float" and element != matrix.component:
-        lo.operation(call.nodes[0], HeldAs(matrix, element))
+        lo.operation(lo.site(call.nodes[0]), HeldAs(matrix, element))
     unit = _component(matrix).size * 8 if is_shared else 8
     # The proposal asks for both 64 and 128 bytes of an accumulation in a buffer.
     alignment = Alignment(64 if kind == "atomic" and not is_shared else 128, "Direct3D")

@@ -5,16 +5,15 @@ from typing import Literal
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, places, projections, variables
+from lanewise.frontends.cfamily import variables
 from lanewise.frontends.cfamily.intrinsics import value_at
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.layout import array_of
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import (
+from lanewise.frontends.cfamily.values import conversions, offsets, places, storage
+from lanewise.frontends.cfamily.values.operands import (
     NOTHING,
     UNASSIGNABLE,
-    ZERO,
     Local,
     Memory,
     Operand,
@@ -23,6 +22,8 @@ from lanewise.frontends.cfamily.values import (
     opaque,
 )
 from lanewise.frontends.hlsl import builtins
+from lanewise.ir.build import ZERO
+from lanewise.ir.layout import array_of
 from lanewise.ir.types import F32, U8, U32, Scalar, Type, Unknown
 
 LOADED = "loaded data"
@@ -75,7 +76,7 @@ def memory(lo: Lowering, operand: Operand, node: Node) -> Memory | None:
         return None
     region = operand.region if isinstance(operand, Value | Local) else None
     if isinstance(operand, Value):
-        places.discard(lo, operand)
+        storage.discard(lo, operand)
     name = "".join(lo.document.tokens(node))
     return places.whole(region or variables.buffer(lo, name, array_of(type.element, None), node), type.element)
 
@@ -88,8 +89,8 @@ def subscript(lo: Lowering, operand: Operand, index: Value, node: Node) -> Opera
     start = memory(lo, operand, base)
     if start is None:
         element = type if type.name == "NodeOutputArray" or type is DATA else type.element
-        return opaque(element, LOADED, places.reusable(lo, index), varying=type.name.startswith("RW"))
-    place = projections.stepped(start, conversions.convert(lo, index, U32, node), type.element.size, type.element)
+        return opaque(element, LOADED, storage.reusable(lo, index), varying=type.name.startswith("RW"))
+    place = offsets.stepped(start, conversions.convert(lo, index, U32, lo.site(node)), type.element.size, type.element)
     place.indices = (lo.site(subscripts.named_children[0]),)
     return place
 
@@ -101,13 +102,13 @@ def method(lo: Lowering, call: Call, receiver: Operand, type: Resource) -> Opera
     start = memory(lo, receiver, callee.named_children[0])
     if start is None or call.name.endswith("Counter"):
         return _unfollowed(lo, call, type)
-    place = projections.stepped(start, value_at(lo, call, 0, U32), type.element.size, type.element)
+    place = offsets.stepped(start, value_at(lo, call, 0, U32), type.element.size, type.element)
     if match := _MOVE.fullmatch(call.name):
         if type.addressing == "bytes":
             place.type = _moved_type(lo, call, match)
         if match[1] == "Load":
-            return places.load(lo, place, call.node)
-        places.store(lo, place, value_at(lo, call, 1, place.type), call.node)
+            return places.load(lo, place, call.site)
+        places.store(lo, place, value_at(lo, call, 1, place.type), call.site)
         return NOTHING
     if not call.name.startswith("Interlocked"):
         return None
@@ -128,7 +129,7 @@ def _dimensions(lo: Lowering, call: Call, resource: str) -> Value:
     for place, node in zip(call.arguments, call.nodes, strict=True):
         if not isinstance(place, Value) or place.declaration not in (None, UNASSIGNABLE):
             name = f"{resource}.{''.join(lo.document.tokens(node))}"
-            places.store(lo, place, variables.host_input(lo, name, place.type, node), node)
+            places.store(lo, place, variables.host_input(lo, name, place.type, node), lo.site(node))
     return NOTHING
 
 
@@ -136,7 +137,7 @@ def _unfollowed(lo: Lowering, call: Call, type: Resource) -> Operand:
     """Sampling, ray queries, the records of work graphs: none of them touches shared memory."""
     builtins.consume(lo, call)
     if call.name == "Get":
-        return places.untracked(type.element)
+        return storage.untracked(type.element)
     if call.name.startswith("Gather"):
         element = getattr(type.element, "element", type.element)
         return opaque(lo.language.vector(element if isinstance(element, Scalar) else F32, 4), LOADED, varying=True)

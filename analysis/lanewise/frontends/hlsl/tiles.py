@@ -5,14 +5,15 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import matrices, places, pointers, projections, typenames
+from lanewise.frontends.cfamily import typenames
 from lanewise.frontends.cfamily.intrinsics import value_at, values
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.layout import innermost
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import NOTHING, Memory, Operand, Value, opaque
+from lanewise.frontends.cfamily.values import matrices, offsets, places, pointers
+from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value, opaque
 from lanewise.frontends.hlsl import resources
+from lanewise.ir.layout import innermost
 from lanewise.ir.nodes import Alignment, Tile
 from lanewise.ir.types import U32, Array, Matrix, Pointer, Type
 
@@ -38,9 +39,9 @@ def owner_type(lo: Lowering, call: Call) -> Type | None:
 def first_element(lo: Lowering, operand: Operand, node: Node) -> Memory | None:
     """Of a buffer, an array in memory, or what a pointer points to."""
     if isinstance(operand.type, Pointer):
-        operand = pointers.dereference(lo, places.load(lo, operand, node))
+        operand = pointers.dereference(lo, places.load(lo, operand, lo.site(node)))
     elif isinstance(operand, Memory) and isinstance(operand.type, Array):
-        operand = projections.displaced(operand, 0, innermost(operand.type))
+        operand = offsets.displaced(operand, 0, innermost(operand.type))
     else:
         return resources.memory(lo, operand, node)
     return operand if isinstance(operand, Memory) else None
@@ -60,7 +61,7 @@ def move(
     """From the arguments `(memory, offset, stride)`, or `(pointer, stride)`."""
     has_offset = len(call.arguments) > 2
     if has_offset:
-        start = projections.stepped(start, value_at(lo, call, 1, U32), addressing.unit // 8, start.type)
+        start = offsets.stepped(start, value_at(lo, call, 1, U32), addressing.unit // 8, start.type)
     stride, tile = value_at(lo, call, 1 + has_offset, U32), None
     if isinstance(matrix, Matrix) and layout in (0, 1) and addressing.unit:
         tile = Tile(
@@ -72,7 +73,7 @@ def move(
             offset_site=lo.site(call.nodes[has_offset]),
             stride_alignment=addressing.stride_alignment,
         )
-    matrices.move(lo, kind, start, tile, addressing.alignment, call.node)
+    matrices.move(lo, kind, start, tile, addressing.alignment, call.site)
     return matrices.contents(matrix) if kind == "load" else NOTHING
 
 

@@ -2,11 +2,12 @@
 
 import re
 
-from lanewise.frontends.cfamily.layout import Packing, vector_of
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import Columns, Value, known
+from lanewise.frontends.cfamily.values.operands import Columns, Value
 from lanewise.ir import types
+from lanewise.ir.build import known
+from lanewise.ir.layout import Packing, vector_of
 from lanewise.ir.types import F16, F32, S32, U32, Scalar, Type, Unknown
 
 SIXTEEN_BIT = "__HLSL_ENABLE_16_BIT"

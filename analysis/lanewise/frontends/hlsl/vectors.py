@@ -5,15 +5,19 @@ from collections.abc import Callable
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import folding, places, projections, vectors
+from lanewise.frontends.cfamily import vectors
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import Unreadable, words
-from lanewise.frontends.cfamily.values import ZERO, Operand, Value, integer, opaque
+from lanewise.frontends.cfamily.syntax import words
+from lanewise.frontends.cfamily.values import places, projections, storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Operand, Value, integer, opaque
 from lanewise.frontends.cfamily.vectors import CONTENTS, Part, Parts, Vocabulary
 from lanewise.frontends.hlsl import handles, matrices, tiles, types
 from lanewise.frontends.hlsl.handles import Handle, Provenance
+from lanewise.ir import build
+from lanewise.ir.build import ZERO
 from lanewise.ir.types import E4M3, E5M2, F16, F32, S8, S32, U8, U32, Type, Unknown, Vector
 from lanewise.ir.vectors import DIRECT3D, DIRECT3D_CONVERSION, Combination, Interpretation, Layout, VectorApi
 
@@ -80,7 +84,7 @@ def _constant(number: object) -> Part:
 
 def _handle_at(lo: Lowering, call: Call, number: int, name: str) -> tuple[Handle, list[Part]]:
     """Its type, and its fields."""
-    value = places.reusable(lo, value_at(lo, call, number))
+    value = storage.reusable(lo, value_at(lo, call, number))
     return _opened(lo, value, name, call.nodes[number])
 
 
@@ -90,7 +94,9 @@ def _opened(lo: Lowering, value: Value, name: str, node: Node) -> tuple[Handle, 
         raise Unreadable(f"an argument that is not a `{name}`")
     type = replace(type, provenance=handles.provenance_of(lo, type))
     sites = [*type.provenance.fields, *[None] * len(type.fields)]
-    fields = [places.load(lo, projections.field_at(lo, value, type, at), node) for at in range(len(type.fields))]
+    fields = [
+        places.load(lo, projections.field_at(lo, value, type, at), lo.site(node)) for at in range(len(type.fields))
+    ]
     fields[0] = replace(fields[0], region=type.provenance.region)
     return type, [Part(field, site) for field, site in zip(fields, sites, strict=False)]
 
@@ -120,7 +126,7 @@ def _bias(lo: Lowering, call: Call) -> Parts:
     if len(call.arguments) < 3:
         return {}
     if not isinstance(call.arguments[2].type, Handle):
-        places.discard(lo, vector := value_at(lo, call, 2))
+        storage.discard(lo, vector := value_at(lo, call, 2))
         return {"bias_length": _constant(vectors.described(vector.type).length)}
     type, fields = _handle_at(lo, call, 2, "VectorRef")
     roles = words("bias bias_offset bias_type bias_length")
@@ -149,7 +155,7 @@ def _multiply(lo: Lowering, call: Call) -> Value:
         number = number + _PACKED if isinstance(number, int) and component and component.bits == 8 else number
         parts["input_type"] = _constant(None if is_two_to_a_word else number)
     else:
-        parts["input"] = Part(places.reusable(lo, value_at(lo, call, 1)))
+        parts["input"] = Part(storage.reusable(lo, value_at(lo, call, 1)))
         parts["input_type"] = _constant(matrices.COMPONENT_NUMBERS.get(vectors.described(given).component))
     return vectors.product(lo, call.node, _THREAD_SCOPE, parts | _bias(lo, call), _result(call, call.arguments[0].type))
 
@@ -160,7 +166,7 @@ def _load(lo: Lowering, call: Call, type: Handle) -> Value:
     layout = layout if isinstance(layout, Value) else value_at(lo, call, 3)
     buffer, *fields = value_at(lo, call, 0), value_at(lo, call, 1, U32), value_at(lo, call, 2, U32), layout
     provenance = Provenance(buffer.region, tuple(map(lo.site, call.nodes[:3])), lo.unit.origins.get(layout.expr))
-    return Value(folding.make([ZERO, *[field.expr for field in fields]]), handles.made(lo, type, provenance))
+    return Value(build.make([ZERO, *[field.expr for field in fields]]), handles.made(lo, type, provenance))
 
 
 def _outer_product(lo: Lowering, call: Call) -> Value:
@@ -217,7 +223,7 @@ def _positional_product(lo: Lowering, call: Call) -> Value:
 def _make_interpreted(lo: Lowering, call: Call) -> Value:
     vector = value_at(lo, call, 0)
     type = handles.interpreted(vector.type, types.number(types.padded(call.template, 1)[0]))
-    return Value(folding.make([vector.expr]), type)
+    return Value(build.make([vector.expr]), type)
 
 
 def _convert(lo: Lowering, call: Call) -> Value:

@@ -134,6 +134,9 @@ class Document:
     def site(self, node: Node) -> Site:
         return Site(self, node.start_byte, node.end_byte)
 
+    def node_at(self, site: Site) -> Node:
+        return self.root.descendant_for_byte_range(site.start, site.end) or self.root
+
     def spelling(self, node: Node) -> Span | None:
         """Where a node's first token is written, which may be the body of a macro."""
         return self.source.spelling(self._tokens(node.start_byte, node.end_byte)[0])

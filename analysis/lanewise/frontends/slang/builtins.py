@@ -4,20 +4,24 @@ import re
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import conversions, folding, intrinsics, pointers, typenames, vectors
+from lanewise.frontends.cfamily import initializers, intrinsics, typenames, vectors
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, barrier, uncomputed, value_at, values
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.layout import array_of, scalar_of
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
-from lanewise.frontends.cfamily.values import AUTO, ONE, ZERO, Operand, Special, Value, fixed, integer, opaque
+from lanewise.frontends.cfamily.values import conversions, pointers
+from lanewise.frontends.cfamily.values.operands import AUTO, Operand, Special, Value, fixed, integer, opaque
 from lanewise.frontends.hlsl import handles, types
 from lanewise.frontends.slang import derivatives
 from lanewise.frontends.slang.members import Atomic
 from lanewise.frontends.slang.vectors import COMPONENTS, LAYOUTS
+from lanewise.ir import build, inputs
 from lanewise.ir.arithmetic import bounds
-from lanewise.ir.nodes import FLOAT, Builtin, Opaque
+from lanewise.ir.build import ONE, ZERO
+from lanewise.ir.layout import array_of, scalar_of
+from lanewise.ir.nodes import FLOAT, Builtin
+from lanewise.ir.sites import Site
 from lanewise.ir.types import (
     BF16,
     BOOL,
@@ -91,7 +95,7 @@ def _tuple(parts: list[Type]) -> Type:
     return handles.handle("Tuple", tuple([(f"_{number}", part) for number, part in enumerate(parts)]), *parts)
 
 
-def optional(lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
+def optional(lo: Lowering, type: Type, arguments: list[Value], site: Site) -> Value | None:
     """A value, or `none`, as an `Optional`."""
     if not isinstance(type, Record) or type.name != "Optional" or len(arguments) != 1:
         return None
@@ -99,12 +103,12 @@ def optional(lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Va
         return arguments[0]
     if arguments[0].type is NONE:
         return Value(conversions.zero(type), type)
-    return Value(folding.make([conversions.convert(lo, arguments[0], type.fields[0].type, node).expr, ONE]), type)
+    return Value(build.make([conversions.convert(lo, arguments[0], type.fields[0].type, site).expr, ONE]), type)
 
 
 def _make_tuple(lo: Lowering, call: Call) -> Value:
     parts = values(lo, call)
-    return Value(folding.make([part.expr for part in parts]), _tuple([part.type for part in parts]))
+    return Value(build.make([part.expr for part in parts]), _tuple([part.type for part in parts]))
 
 
 def constant(lo: Lowering, name: Foreign, node: Node) -> Value | None:
@@ -127,7 +131,7 @@ def constant(lo: Lowering, name: Foreign, node: Node) -> Value | None:
 
 def function(lo: Lowering, call: Call) -> Operand | None:
     if call.receiver is not None and call.name in _CONVERSIONS:
-        return conversions.cast(lo, call.receiver, _CONVERSIONS[call.name], call.node, call.node)
+        return initializers.cast(lo, call.receiver, _CONVERSIONS[call.name], call.node, call.node)
     if call.receiver is not None:
         return _count(call.receiver) if call.name == "getCount" else None
     return _FUNCTIONS[call.name](lo, call) if call.name in _FUNCTIONS else None
@@ -161,8 +165,8 @@ def _reinterpret(lo: Lowering, call: Call) -> Operand:
 
 
 def _workgroup_size(lo: Lowering, call: Call) -> Value:
-    sizes = lo.workgroup_size or (Opaque((), "the workgroup's size"),) * 3
-    return fixed(folding.make(sizes), lo.language.vector(S32, 3))
+    sizes = lo.sizes
+    return fixed(build.make(sizes), lo.language.vector(S32, 3))
 
 
 _FUNCTIONS: dict[str, Intrinsic] = {
@@ -175,7 +179,7 @@ _FUNCTIONS: dict[str, Intrinsic] = {
         ("GroupMemoryBarrierWithWaveSync", "AllMemoryBarrierWithWaveSync"), barrier(Scope.SUBGROUP, Scope.SUBGROUP)
     ),
     "WaveGetWaveIndex": lambda lo, call: Value(Builtin("subgroup"), U32),
-    "WaveGetNumWaves": lambda lo, call: Value(intrinsics.subgroup_count(lo), U32),
+    "WaveGetNumWaves": lambda lo, call: Value(inputs.subgroup_count(lo.sizes, lo.subgroup_size), U32),
     "WorkgroupSize": _workgroup_size,
     "makeTuple": _make_tuple,
     "countof": _count_of,

@@ -7,13 +7,15 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import calls, folding, inlining, places, projections, templates, typenames
+from lanewise.frontends.cfamily import calls, inlining, templates, typenames
 from lanewise.frontends.cfamily.intrinsics import values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Closure, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import NOTHING, Operand, Value, opaque
+from lanewise.frontends.cfamily.values import places, projections, storage
+from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, opaque
 from lanewise.frontends.hlsl.handles import Handle, handle
+from lanewise.ir import build
 from lanewise.ir.nodes import FLOAT
 from lanewise.ir.types import Type
 
@@ -31,7 +33,7 @@ def pair(lo: Lowering, call: Call) -> Value:
 
 
 def _paired(value: Value, *others: Value) -> Value:
-    return Value(folding.make([value.expr, opaque(value.type, FLOAT, *others).expr]), pair_type(value.type))
+    return Value(build.make([value.expr, opaque(value.type, FLOAT, *others).expr]), pair_type(value.type))
 
 
 def _is_pair(type: Type) -> bool:
@@ -45,13 +47,13 @@ def run_primal(lo: Lowering, call: Call) -> Operand | None:
     if not isinstance(closure, Closure):
         return None
     given = [
-        projections.member(lo, places.pin(lo, each), "p", node) if _is_pair(each.type) else each
+        projections.member(lo, storage.pin(lo, each), "p", lo.site(node)) if _is_pair(each.type) else each
         for each, node in zip(call.arguments[1:], nodes, strict=True)
     ]
     for count in len(given), len(given) - 1:  # The last may be the derivative of the result.
-        made = Call(closure.name, call.node, given[:count], nodes[:count], template=closure.arguments)
+        made = Call(closure.name, call.node, call.site, given[:count], nodes[:count], template=closure.arguments)
         if (result := calls.overloaded(lo, closure.functions, made)) is not None:
-            return NOTHING if call.name == "bwd_diff" else _paired(places.load(lo, result, call.node))
+            return NOTHING if call.name == "bwd_diff" else _paired(places.load(lo, result, call.site))
     return None
 
 
@@ -66,11 +68,11 @@ def run_backward(lo: Lowering, primal: Function, call: Call) -> None:
     if scope is None:
         return
     parameters = [lo.within(scope, partial(typenames.describe, lo, node)) for node in derivative.parameters]
-    call.arguments[:] = [places.pin(lo, each) for each in call.arguments]
+    call.arguments[:] = [storage.pin(lo, each) for each in call.arguments]
     given: list[Operand] = [opaque(each.type, FLOAT, varying=True) for each in parameters]
     for number, (operand, node) in enumerate(zip(call.arguments[: len(given)], call.nodes, strict=False)):
         if not isinstance(operand.type, Closure) and _is_pair(type := parameters[number].type):
-            operand = places.temporary(lo, type, _paired(places.load(lo, operand, node)).expr)
+            operand = storage.temporary(lo, type, _paired(places.load(lo, operand, lo.site(node))).expr)
         given[number] = operand
     made = replace(call, arguments=given, nodes=[*call.nodes, *[call.node] * len(given)][: len(given)])
     inlining.inline(lo, calls.Match(derivative, scope, parameters, 0), made)

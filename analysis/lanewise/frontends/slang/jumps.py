@@ -7,7 +7,7 @@ from tree_sitter import Node
 from lanewise.frontends.cfamily import statements
 from lanewise.frontends.cfamily.scopes import Scope
 from lanewise.frontends.cfamily.state import Exit, Lowering
-from lanewise.frontends.cfamily.syntax import Unreadable
+from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.ir.nodes import Block, Leave
 
 

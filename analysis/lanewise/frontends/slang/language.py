@@ -9,7 +9,7 @@ from lanewise.frontends.cfamily import expressions, variables
 from lanewise.frontends.cfamily.language import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.values import Operand, Value
+from lanewise.frontends.cfamily.values.operands import Operand, Value
 from lanewise.frontends.hlsl import entries
 from lanewise.frontends.hlsl.language import GROUP_BARRIER, Hlsl
 from lanewise.frontends.hlsl.respellings import RESPELLINGS
@@ -97,8 +97,8 @@ class Slang(Hlsl):
 
     def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
         if isinstance(type, Matrix):
-            return matrices.construct(lo, type, arguments, node)
-        built = builtins.optional(lo, type, arguments, node) if arguments else matrices.new_tensor(type)
+            return matrices.construct(lo, type, arguments, lo.site(node))
+        built = builtins.optional(lo, type, arguments, lo.site(node)) if arguments else matrices.new_tensor(type)
         return built or super().construct(lo, type, arguments, node)
 
     def member(self, lo: Lowering, operand: Operand, name: str, node: Node) -> Operand | None:

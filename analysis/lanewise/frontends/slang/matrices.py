@@ -1,20 +1,21 @@
 """`linalg.CoopMat`, with its tensor layouts and views."""
 
 from msgspec.structs import replace
-from tree_sitter import Node
 
-from lanewise.frontends.cfamily import calls, matrices, places, projections
+from lanewise.frontends.cfamily import calls
 from lanewise.frontends.cfamily.intrinsics import value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Closure, Foreign, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import NOTHING, Memory, Operand, Special, Value, integer, opaque
+from lanewise.frontends.cfamily.values import matrices, offsets, places, storage
+from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Special, Value, integer, opaque
 from lanewise.frontends.hlsl import tiles, types
 from lanewise.frontends.hlsl.matrices import ANY_USE_CHANGE, UNKNOWN_MATRIX, USES, vulkan_matrix
 from lanewise.frontends.hlsl.resources import BYTE_BUFFER
 from lanewise.frontends.hlsl.tiles import Kind
 from lanewise.ir.nodes import Alignment, TensorOp, TensorTile
 from lanewise.ir.operations import REDUCE_2X2, REDUCE_COLUMN, REDUCE_ROW, DiscardedResult, MatrixOp
+from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, E4M3, E5M2, F16, F32, S32, U32, Matrix, Pointer, Record, Scalar, Type, Unknown, Use
 
 _TENSOR_SETTERS = {
@@ -56,25 +57,25 @@ def new_tensor(type: Type) -> Value | None:
     return Value(TensorOp("create_view", (*given, *permutation[max(len(given) - 2, 0) :])), type)
 
 
-def construct(lo: Lowering, type: Matrix, arguments: list[Value], node: Node) -> Value:
+def construct(lo: Lowering, type: Matrix, arguments: list[Value], site: Site) -> Value:
     source = arguments[0].type if arguments else None
     if isinstance(source, Matrix):
         operation = MatrixOp("convert", (source,), type, use_changes=ANY_USE_CHANGE)
-        return matrices.perform(lo, node, operation, *arguments)
-    return matrices.perform(lo, node, MatrixOp("fill", (), type), *arguments)
+        return matrices.perform(lo, site, operation, *arguments)
+    return matrices.perform(lo, site, MatrixOp("fill", (), type), *arguments)
 
 
 def call(lo: Lowering, call: Call) -> Operand | None:
     owner = tiles.owner_type(lo, call)
     if isinstance(owner, Matrix) or owner == UNKNOWN_MATRIX:
         if isinstance(call.receiver, Value):
-            places.discard(lo, call.receiver)
+            storage.discard(lo, call.receiver)
         return _method(lo, call, owner)
     if call.receiver is not None and isinstance(owner, Special) and owner.name in _TENSOR_SETTERS:
         return _set(lo, call, call.receiver, _TENSOR_SETTERS[owner.name].get(call.name))
     if call.name == "MapElement" and isinstance(owner, Record) and owner.fields:  # Of a tuple of matrices.
         inputs = tuple([field.type for field in owner.fields if isinstance(field.type, Matrix)])
-        return matrices.perform(lo, call.node, _per_element(lo, call, inputs)) if inputs else None
+        return matrices.perform(lo, call.site, _per_element(lo, call, inputs)) if inputs else None
     if call.name in ("coopMatLoad", "coopMatLoadCoherent"):
         given = types.padded(call.template, 6)
         return _move(lo, call, "load", _matrix(lo, given[:5]), given[5])
@@ -84,7 +85,7 @@ def call(lo: Lowering, call: Call) -> Operand | None:
     result = operands[2].type
     if isinstance(result, Matrix) and isinstance(component, Scalar):
         result = replace(result, component=component)
-    return matrices.multiply_add(lo, call.node, operands, result, saturating=bool(types.number(saturates)))
+    return matrices.multiply_add(lo, call.site, operands, result, saturating=bool(types.number(saturates)))
 
 
 def _method(lo: Lowering, call: Call, matrix: Type) -> Operand | None:
@@ -100,11 +101,11 @@ def _method(lo: Lowering, call: Call, matrix: Type) -> Operand | None:
     if name in ("GetRowCount", "GetColumnCount"):
         return integer(matrix.rows if name == "GetRowCount" else matrix.columns, S32)
     if name in ("fill", "clear", "copyFrom"):
-        return construct(lo, matrix, values(lo, call), call.node)
+        return construct(lo, matrix, values(lo, call), call.site)
     if name in ("add", "sub", "mul", "div", "mod", "neg"):
-        return matrices.componentwise(lo, call.node, matrices.contents(matrix), *values(lo, call))
+        return matrices.componentwise(lo, call.site, matrices.contents(matrix), *values(lo, call))
     operation = _transformation(lo, call, matrix)
-    return None if operation is None else matrices.perform(lo, call.node, operation)
+    return None if operation is None else matrices.perform(lo, call.site, operation)
 
 
 def _transformation(lo: Lowering, call: Call, matrix: Matrix) -> MatrixOp | None:
@@ -131,7 +132,11 @@ def _per_element(lo: Lowering, call: Call, inputs: tuple[Matrix, ...]) -> Matrix
     if isinstance(function := call.arguments[0].type, Closure):
         parameters = [U32, U32, *[matrix.component for matrix in inputs]]
         parts: list[Operand] = [opaque(type, tiles.SHARE, varying=True) for type in parameters]
-        calls.overloaded(lo, function.functions, Call(function.name, call.node, parts, call.nodes[:1] * len(parts)))
+        calls.overloaded(
+            lo,
+            function.functions,
+            Call(function.name, call.node, call.site, parts, call.nodes[:1] * len(parts)),
+        )
     return MatrixOp("per-element", inputs[:1], inputs[0])
 
 
@@ -151,20 +156,20 @@ def _move(lo: Lowering, call: Call, kind: Kind, matrix: Type, layout: TemplateAr
 
 def _move_tensor(lo: Lowering, call: Call, kind: Kind, matrix: Type, start: Memory) -> Value:
     if not isinstance(call.arguments[0].type, Pointer):
-        start = projections.stepped(start, value_at(lo, call, 1, U32), start.type.size, start.type)
+        start = offsets.stepped(start, value_at(lo, call, 1, U32), start.type.size, start.type)
     layout, *rest = (value_at(lo, call, number) for number in range(2, len(call.arguments)))
     view = next((value.expr for value in rest if getattr(value.type, "name", "") == "TensorView"), None)
     if not any(isinstance(value.type, Closure) for value in rest):  # Such a function reads the buffer itself.
         tile = TensorTile(matrix, layout.expr, view) if isinstance(matrix, Matrix) else None
-        matrices.move(lo, kind, start, tile, Alignment(16, "Vulkan"), call.node)
+        matrices.move(lo, kind, start, tile, Alignment(16, "Vulkan"), call.site)
     return matrices.contents(matrix) if kind == "load" else NOTHING
 
 
 def _set(lo: Lowering, call: Call, tensor: Operand, operator: str | None) -> Value:
-    old = places.load(lo, tensor, call.node)
+    old = places.load(lo, tensor, call.site)
     if call.is_statement:
         written = call.node.named_children[0].named_children[0]
         original = lo.site(written) if places.is_assignable(tensor) else None
-        lo.operation(call.node, DiscardedResult(call.name, original))
+        lo.operation(call.site, DiscardedResult(call.name, original))
     numbers = [value_at(lo, call, number, U32).expr for number in range(len(call.arguments))]
     return old if operator is None else Value(TensorOp(operator, (old.expr, *numbers)), old.type)

@@ -4,22 +4,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import (
-    calls,
-    classes,
-    expressions,
-    intrinsics,
-    namespaces,
-    operators,
-    templates,
-    typenames,
-)
+from lanewise.frontends.cfamily import calls, classes, expressions, intrinsics, namespaces, templates, typenames
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import Unreadable, child_of_type, field
-from lanewise.frontends.cfamily.values import Operand, Special, Value, integer, known
+from lanewise.frontends.cfamily.syntax import child_of_type, field
+from lanewise.frontends.cfamily.values import operators
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Operand, Special, Value, integer
 from lanewise.frontends.slang.declarations import GETTER, SETTER, SUBSCRIPT
+from lanewise.ir.build import known
 from lanewise.ir.nodes import Unmodelled
 from lanewise.ir.types import Type
 
@@ -98,7 +92,9 @@ def _functions(scope: Scope, name: str) -> tuple[Function, ...]:
 def read_property(lo: Lowering, owner: Operand | None, name: str, node: Node) -> Operand | None:
     if owner is None or not isinstance(owner.type, Class):
         return None
-    return calls.overloaded(lo, classes.methods(owner.type, GETTER + name), Call(name, node, [], [], receiver=owner))
+    return calls.overloaded(
+        lo, classes.methods(owner.type, GETTER + name), Call(name, node, lo.site(node), [], [], receiver=owner)
+    )
 
 
 def change(lo: Lowering, node: Node) -> Operand | None:
@@ -110,13 +106,17 @@ def change(lo: Lowering, node: Node) -> Operand | None:
     source, sign = node.child_by_field_name("right"), lo.word(field(node, "operator"))
     value = integer(1) if source is None else expressions.value(lo, source)
     if setter is None:
-        return atomic(lo, Call(sign, target, [value], [node], receiver=expressions.operand(lo, target)))
+        return atomic(
+            lo, Call(sign, target, lo.site(target), [value], [node], receiver=expressions.operand(lo, target))
+        )
     if sign != "=":
-        value = operators.binary(lo, sign[:-1], expressions.value(lo, target), value, node)
+        value = operators.binary(lo, sign[:-1], expressions.value(lo, target), value, lo.site(node))
     owner, *rest = target.named_children
     arguments, nodes = expressions.arguments(lo, rest[0]) if target.type == "subscript_expression" else ([], [])
     receiver = expressions.receiver(lo, owner)
-    result = calls.overloaded(lo, setter, Call(sign, node, [*arguments, value], [*nodes, node], receiver=receiver))
+    result = calls.overloaded(
+        lo, setter, Call(sign, node, lo.site(node), [*arguments, value], [*nodes, node], receiver=receiver)
+    )
     if result is None:
         raise Unreadable("an assignment that fits no setter")
     return result
@@ -137,5 +137,5 @@ def atomic(lo: Lowering, call: Call) -> Value:
     result = intrinsics.atomic(lo, replace(call, nodes=[]), place, *operands)
     orders = any(getattr(each.type, "name", "") == "MemoryOrder" and known(each) != 0 for each in operands)
     if orders:
-        lo.out.append(Unmodelled(site=lo.site(call.node), what="an atomic that orders memory", synchronizes=True))
+        lo.out.append(Unmodelled(site=call.site, what="an atomic that orders memory", synchronizes=True))
     return result

@@ -3,14 +3,15 @@
 import re
 from typing import Literal
 
-from lanewise.frontends.cfamily import operators, places, vectors
+from lanewise.frontends.cfamily import vectors
 from lanewise.frontends.cfamily.intrinsics import value_at, values
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.layout import innermost
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import NOTHING, Operand, Value, integer, opaque
+from lanewise.frontends.cfamily.values import operators, places, storage
+from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, integer, opaque
 from lanewise.frontends.cfamily.vectors import CONTENTS, Part, Parts, Vocabulary
 from lanewise.frontends.hlsl import tiles, types
+from lanewise.ir.layout import innermost
 from lanewise.ir.types import (
     BOOL,
     E4M3,
@@ -105,18 +106,18 @@ def _method(lo: Lowering, call: Call, type: Vector) -> Operand | None:
     if receiver is None:
         return None
     if name in ("fill", "copyFrom"):
-        places.store(lo, receiver, value_at(lo, call, 0, type), call.node)
+        places.store(lo, receiver, value_at(lo, call, 0, type), call.site)
         return NOTHING
     if name.startswith("store"):
-        places.discard(lo, places.load(lo, receiver, call.node))
+        storage.discard(lo, places.load(lo, receiver, call.site))
         return _move(lo, call, "store", type)
     if name in _OPERATORS:
         return operators.binary(
-            lo, _OPERATORS[name], places.load(lo, receiver, call.node), value_at(lo, call, 0), call.node
+            lo, _OPERATORS[name], places.load(lo, receiver, call.site), value_at(lo, call, 0), call.site
         )
     if name in ("neg", "equals", "lessThan", "lessThanOrEquals"):
         return opaque(
-            type if name == "neg" else BOOL, CONTENTS, places.load(lo, receiver, call.node), *values(lo, call)
+            type if name == "neg" else BOOL, CONTENTS, places.load(lo, receiver, call.site), *values(lo, call)
         )
     return None
 
@@ -125,4 +126,4 @@ def _move(lo: Lowering, call: Call, kind: Literal["load", "store"], type: Type) 
     call.need(1)
     start = tiles.first_element(lo, call.arguments[0], call.nodes[0])
     offset = value_at(lo, call, 1) if len(call.arguments) > 1 else integer(0)
-    return None if start is None else vectors.move(lo, kind, start, offset, type, call.node)
+    return None if start is None else vectors.move(lo, kind, start, offset, type, call.site)

@@ -6,14 +6,13 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import folding
-from lanewise.frontends.cfamily.layout import Packing, array_of, lay_out, vector_of
-from lanewise.frontends.cfamily.literals import setting
-from lanewise.frontends.cfamily.values import NO_DEFAULTS, ZERO, Value
+from lanewise.frontends.literals import setting
 from lanewise.frontends.spirv.computation import MOST_PARTS, Malformed, compute, count_of, part_type
 from lanewise.frontends.spirv.grammar import BuiltIn, Capability, Decoration, Mode, Op, Scopes, enumerant_name, opcodes
 from lanewise.frontends.spirv.module import Id, Instruction, Module
-from lanewise.ir import types
+from lanewise.ir import build, types
+from lanewise.ir.build import NO_DEFAULTS, ZERO, Typed
+from lanewise.ir.layout import Packing, array_of, lay_out, vector_of
 from lanewise.ir.nodes import FLOAT, Binary, Const, Convert, Expr, Opaque
 from lanewise.ir.types import BOOL, VOID, Array, Matrix, Pointer, Record, Scalar, Scope, Type, Unknown, Use, Vector
 
@@ -46,7 +45,7 @@ class Declarations:
         self.module = module
         self.unfolded: list[tuple[Instruction, Binary]] = []  # Operations on constants that have no value.
         self.types: dict[Id, Type] = {}
-        self.constants: dict[Id, Value] = {}
+        self.constants: dict[Id, Typed] = {}
         self.sized_by: dict[Id, frozenset[str]] = {}  # The defaults that a type's array lengths follow.
         self.defaults: dict[str, tuple[Instruction, int]] = {}  # Specialization constants that nobody set.
         self.refused: list[tuple[Instruction, str]] = []  # Settings that are not numbers.
@@ -117,7 +116,7 @@ class Declarations:
                 expr = self._constant(instruction, type)
             except INVALID:
                 expr = None
-            self.constants[instruction.result] = Value(expr or Opaque((), "a constant that is not modelled"), type)
+            self.constants[instruction.result] = Typed(expr or Opaque((), "a constant that is not modelled"), type)
 
     # Types
 
@@ -266,7 +265,7 @@ def _written(constant: Instruction) -> int | float:
 
 
 def _scalar(number: int | float, type: Scalar) -> Const:
-    return Const(folding.converted(number, type))
+    return Const(build.converted(number, type))
 
 
 def _zero(type: Type, most: int) -> Expr:
@@ -275,4 +274,4 @@ def _zero(type: Type, most: int) -> Expr:
     count = count_of(type)
     if not isinstance(type, (Vector, Array, Record)) or not 0 < count <= most:
         return Opaque((), "a constant that is not modelled")
-    return folding.make([_zero(part_type(type, index), most // count) for index in range(count)])
+    return build.make([_zero(part_type(type, index), most // count) for index in range(count)])

@@ -1,7 +1,6 @@
 """Lowers a module's entry points to the IR."""
 
 from lanewise.findings import Missing, Related
-from lanewise.frontends.cfamily.values import NO_DEFAULTS
 from lanewise.frontends.problems import Problems
 from lanewise.frontends.spirv.declarations import INVALID, Number, workgroup_sides
 from lanewise.frontends.spirv.grammar import Mode, Op, Storage, enumerant_name
@@ -12,6 +11,7 @@ from lanewise.frontends.spirv.lower.scoping import declare_variables
 from lanewise.frontends.spirv.lower.state import Lowering, TooLarge, Unfollowable, Unit
 from lanewise.frontends.spirv.module import Instruction
 from lanewise.frontends.translation import Entry
+from lanewise.ir.build import NO_DEFAULTS
 from lanewise.ir.nodes import Const
 from lanewise.ir.program import Dialect, Program
 
@@ -52,10 +52,10 @@ def _program(unit: Unit, entry: Instruction, stage: str) -> Program | None:
         unit.problems.needs[Missing("workgroup-size")] = module.span(entry), clause
     x, y, z = sides or [Number(subgroup_size), Number(1), Number(1)]
     lo = Lowering(unit, tuple([Const(side.value, side.defaults) for side in (x, y, z)]), subgroup_size)
-    lo.instruction = entry
+    lo.begin(entry)
     try:
         call(lo, function, [], None)
-        lo.instruction = entry
+        lo.begin(entry)
         body = [*lo.prologue, *assumptions(lo), *lo.out]
         declare_variables(body, lo.temporaries)
     except (Unfollowable, *INVALID) as problem:

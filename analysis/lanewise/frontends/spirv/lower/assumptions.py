@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from lanewise.frontends.cfamily import folding
-from lanewise.frontends.cfamily.literals import setting
-from lanewise.frontends.cfamily.values import ONE, ZERO, Value
-from lanewise.frontends.spirv.computation import choose
+from lanewise.frontends.literals import setting
 from lanewise.frontends.spirv.lower.state import Lowering
+from lanewise.ir import build
 from lanewise.ir.arithmetic import COMPARISONS
+from lanewise.ir.build import ONE, ZERO, Typed
 from lanewise.ir.nodes import Assume, Const, Convert, Expr
 from lanewise.ir.types import BOOL, S64, Scalar
 from lanewise.source.conditions import PRECEDENCE
@@ -32,7 +31,7 @@ def assumptions(lo: Lowering) -> Iterator[Assume]:
 class _Parser:
     """Every value is an S64, so that no sum or product of arguments wraps."""
 
-    def __init__(self, text: str, names: Mapping[str, Value], lo: Lowering) -> None:
+    def __init__(self, text: str, names: Mapping[str, Typed], lo: Lowering) -> None:
         self._pending, self._names, self._site = Fragment(text).tokens[::-1], names, lo.site
 
     def whole(self) -> Expr:
@@ -48,11 +47,11 @@ class _Parser:
             right = self._binary(level + 1)
             if sign in ("&&", "||"):
                 sides = (_truth(right), ZERO) if sign == "&&" else (ONE, _truth(right))
-                left = _number(choose(_truth(left), *sides))
+                left = _number(build.choose(_truth(left), *sides))
             elif sign == "^^":
-                left = _number(folding.binary("!=", BOOL, _truth(left), _truth(right)))
+                left = _number(build.binary("!=", BOOL, _truth(left), _truth(right)))
             else:
-                left = folding.binary(sign, S64, left, right, self._site)
+                left = build.binary(sign, S64, left, right, self._site)
                 left = _number(left) if sign in COMPARISONS else left
         return left
 
@@ -66,9 +65,7 @@ class _Parser:
         if token in ("!", "-", "~"):
             operand = self._unary()
             return (
-                _number(folding.unary("!", BOOL, _truth(operand)))
-                if token == "!"
-                else folding.unary(token, S64, operand)
+                _number(build.unary("!", BOOL, _truth(operand))) if token == "!" else build.unary(token, S64, operand)
             )
         if isinstance(number := setting(token), int):
             return Const(number)
@@ -78,12 +75,12 @@ class _Parser:
             token += "".join(self._pending.pop() for _ in range(2 + (self._pending[-1] == "[")))
         if token not in self._names or not isinstance(type := self._names[token].type, Scalar) or type.kind == "float":
             raise _Foreign
-        return folding.convert(self._names[token].expr, type, S64)
+        return build.convert(self._names[token].expr, type, S64)
 
 
 def _number(test: Expr) -> Expr:
-    return folding.convert(test, BOOL, S64)
+    return build.convert(test, BOOL, S64)
 
 
 def _truth(value: Expr) -> Expr:
-    return value.operand if isinstance(value, Convert) and value.source == BOOL else folding.convert(value, S64, BOOL)
+    return value.operand if isinstance(value, Convert) and value.source == BOOL else build.convert(value, S64, BOOL)

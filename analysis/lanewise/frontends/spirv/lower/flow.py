@@ -7,9 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from lanewise.frontends.cfamily import folding
-from lanewise.frontends.cfamily.values import ONE, Value, known
-from lanewise.frontends.spirv.computation import Malformed, choose, scalar
+from lanewise.frontends.spirv.computation import Malformed, scalar
 from lanewise.frontends.spirv.grammar import Op, opcodes
 from lanewise.frontends.spirv.lower import matrices, places
 from lanewise.frontends.spirv.lower.functions import BasicBlock
@@ -18,7 +16,9 @@ from lanewise.frontends.spirv.lower.scoping import variables_in
 from lanewise.frontends.spirv.lower.shapes import branch, loop, negated
 from lanewise.frontends.spirv.lower.state import Frame, Lowering, Operand, TooLarge, Unfollowable, varying
 from lanewise.frontends.spirv.module import Id, Instruction
+from lanewise.ir import build
 from lanewise.ir.arithmetic import wrap
+from lanewise.ir.build import ONE, Typed, known
 from lanewise.ir.nodes import Assign, Block, Const, Expr, If, Label, Leave, Read, Stmt, Unmodelled, Variable
 from lanewise.ir.sites import Context
 from lanewise.ir.types import BOOL
@@ -52,7 +52,7 @@ def call(lo: Lowering, id: Id, arguments: Sequence[Operand], caller: Frame | Non
     lo.out += [Block(frame.end, body)] if frame.returns and caller else body
     lo.frame = caller or frame
     lo.temporaries.add(frame.result)
-    is_single = len(frame.returned) == 1 and folding.is_plain(frame.returned[0])
+    is_single = len(frame.returned) == 1 and build.is_plain(frame.returned[0])
     return frame.returned[0] if is_single else Read(frame.result)
 
 
@@ -83,16 +83,16 @@ def _block(lo: Lowering, block: BasicBlock, exits: Exits, in_header: bool) -> Id
     if lo.instructions > MOST_INSTRUCTIONS:
         raise TooLarge(f"more than {MOST_INSTRUCTIONS:,} instructions after inlining")
     for instruction in block.body[:-1]:
-        lo.instruction = instruction
+        lo.begin(instruction)
         if instruction.opcode == Op.FunctionCall:
             arguments = [lo.pin(places.operand(lo, id)) for id in instruction.operands[1:]]
             result = _inline(lo, instruction.operands[0], arguments, exits)
-            lo.frame.operands[instruction.result] = Value(result, lo.type)
+            lo.frame.operands[instruction.result] = Typed(result, lo.type)
             continue
         if instruction.opcode == Op.CooperativeMatrixPerElementOpEXT and instruction not in lo.unit.faulty:
             _inline(lo, instruction.operands[1], matrices.callback_arguments(lo, instruction.operands), exits)
         lower_instruction(lo, instruction)
-    lo.instruction = last = block.body[-1]
+    lo.begin(last := block.body[-1])
     merge = block.merge.operands[0] if block.merge and not in_header else None
     if last.opcode == Op.Branch:
         return _go(lo, block.label, last.operands[0], exits)
@@ -114,7 +114,7 @@ def _inline(lo: Lowering, id: Id, arguments: Sequence[Operand], exits: Exits) ->
     lo.flush()
     with _inside(lo, instruction, "simple"):
         result = call(lo, id, arguments, lo.frame, exits.depth)
-    lo.instruction = instruction
+    lo.begin(instruction)
     return result
 
 
@@ -175,12 +175,12 @@ def _receive(lo: Lowering, block: BasicBlock, in_header: bool) -> None:
         variable = lo.variable(id, type)
         given = [arrival.get(id) for arrival in arrivals]
         if not in_header and given and isinstance(given[0], Const) and all(_same(each, given[0]) for each in given):
-            frame.operands[id] = Value(given[0], type)
+            frame.operands[id] = Typed(given[0], type)
         elif (choice := lo.choice) and lo.out[-1:] == [choice] and choice.variable is variable and not in_header:
             lo.out.pop()
-            lo.define(id, Value(choice.value, type))
+            lo.define(id, Typed(choice.value, type))
         else:
-            frame.operands[id] = Value(Read(variable), type)
+            frame.operands[id] = Typed(Read(variable), type)
 
 
 def _same(expr: Expr | None, constant: Const) -> bool:
@@ -192,7 +192,7 @@ def _same(expr: Expr | None, constant: Const) -> bool:
 
 def _selection(lo: Lowering, source: Id, last: Instruction, merge: Id | None, exits: Exits) -> Id | None:
     selector = places.value(lo, last.operands[0])
-    for name in folding.defaults_of(selector.expr):
+    for name in build.defaults_of(selector.expr):
         lo.decided.setdefault(name, lo.site)
     if last.opcode == Op.Switch:
         cases, default = _cases(lo, last, selector)
@@ -221,7 +221,7 @@ def _selection(lo: Lowering, source: Id, last: Instruction, merge: Id | None, ex
     return _arrive(lo, merge, exits) if merge in lo.frame.arrivals else None
 
 
-def _cases(lo: Lowering, switch: Instruction, selector: Value) -> tuple[list[tuple[Expr, Id]], Id]:
+def _cases(lo: Lowering, switch: Instruction, selector: Typed) -> tuple[list[tuple[Expr, Id]], Id]:
     """The test for each target, and the default. A case that falls through runs on into a copy of the next."""
     type, default = scalar(selector.type), switch.operands[1]
     targets = {
@@ -233,8 +233,8 @@ def _cases(lo: Lowering, switch: Instruction, selector: Value) -> tuple[list[tup
     tests: dict[Id, Expr] = {}
     for literal, target in targets.items():
         if target != default:
-            test = folding.binary("==", type, expr, Const(literal))
-            tests[target] = choose(tests[target], ONE, test) if target in tests else test
+            test = build.binary("==", type, expr, Const(literal))
+            tests[target] = build.choose(tests[target], ONE, test) if target in tests else test
     return [(test, target) for target, test in tests.items()], default
 
 
@@ -265,7 +265,7 @@ def _choice(lo: Lowering, statements: list[Stmt]) -> list[Stmt]:
     match statements:
         case [If(test, [Assign(variable, then, ())], [Assign(other, otherwise, ())])]:
             if variable is other and variable in lo.temporaries:
-                lo.choice = Assign(variable, choose(test, then, otherwise))
+                lo.choice = Assign(variable, build.choose(test, then, otherwise))
                 return [lo.choice]
     return statements
 

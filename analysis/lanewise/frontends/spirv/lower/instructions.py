@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from lanewise.frontends.cfamily.folding import divides_by_zero
-from lanewise.frontends.cfamily.values import Value
 from lanewise.frontends.spirv.computation import REPEATS_OPERANDS, Malformed, compute, compute_glsl, unknown
 from lanewise.frontends.spirv.grammar import GLSL_SET, GRAMMAR, Op, opcodes
 from lanewise.frontends.spirv.lower import matrices, places, subgroups, synchronization, vectors
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Place, varying
 from lanewise.frontends.spirv.module import BROKEN, Instruction
+from lanewise.ir.build import Typed, divides_by_zero
 from lanewise.ir.nodes import FLOAT, Assume, Convert, Expr, Opaque, Unmodelled, Variable
 from lanewise.ir.operations import Probe
 from lanewise.ir.types import Matrix, Pointer, Scalar, Unknown, Vector
@@ -31,7 +30,7 @@ def lower_instruction(lo: Lowering, instruction: Instruction) -> None:
         _compute(lo, instruction)
     if instruction is lo.unit.probed and isinstance(type, Scalar) and type.kind != "float":
         probed = lo.frame.operands[instruction.result] = lo.pin(places.value(lo, instruction.result))
-        lo.operation(Probe(), probed.expr)
+        lo.operation(lo.site, Probe(), probed.expr)
 
 
 def _compute(lo: Lowering, instruction: Instruction) -> None:
@@ -40,7 +39,7 @@ def _compute(lo: Lowering, instruction: Instruction) -> None:
         _not_modelled(lo, instruction.operands)
         return
     operands = [places.value(lo, each) if each.__class__ is str else each for each in instruction.operands]
-    types = [type, *[each.type for each in operands if isinstance(each, Value)]]
+    types = [type, *[each.type for each in operands if isinstance(each, Typed)]]
     expr: Expr | None = None
     if any(isinstance(each, Matrix) for each in types):
         expr = varying(FLOAT if isinstance(type, Scalar) and type.kind == "float" else places.LANE_SHARE)
@@ -51,7 +50,7 @@ def _compute(lo: Lowering, instruction: Instruction) -> None:
     if expr is not None and divides_by_zero(expr.operand if isinstance(expr, Convert) else expr):
         lo.define_now(expr)  # Whether or not it is used.
         return
-    lo.define(instruction.result, Value(expr or unknown(type, operands, f"the result of `{_name(lo)}`"), type))
+    lo.define(instruction.result, Typed(expr or unknown(type, operands, f"the result of `{_name(lo)}`"), type))
 
 
 def _splits(opcode: int, types: list[Any]) -> bool:
@@ -67,20 +66,20 @@ def _not_modelled(lo: Lowering, operands: list[Any], what: str = "", *, uniform:
     """It may write whatever it is given a pointer to."""
     what = what or f"`{_name(lo)}`"
     given = [places.operand(lo, id) for id in operands if id.__class__ is str and lo.module[id].type]
-    values = [lo.pin(each) for each in given if isinstance(each, Value)]
+    values = [lo.pin(each) for each in given if isinstance(each, Typed)]
     pointers = [each.expr for each in values if isinstance(each.type, Pointer)]
     exprs = tuple([each.expr for each in values])
     for target in (each for each in given if isinstance(each, Place)):
         if isinstance(target.root, Variable):
-            places.store(lo, target, Value(Opaque(exprs, f"the result of {what}", not uniform), target.type))
-        elif not isinstance(target.root, Value):
+            places.store(lo, target, Typed(Opaque(exprs, f"the result of {what}", not uniform), target.type))
+        elif not isinstance(target.root, Typed):
             pointers.append(places.address_of(lo, target))
     if pointers:
         lo.out.append(Unmodelled(site=lo.site, what=what, pointers=tuple(pointers)))
     if lo.instruction.result:
         cause = "loaded data" if lo.instruction.category == "Image" else f"the result of {what}"
         expr = unknown(lo.type, values, cause) if uniform else varying(cause, *exprs)
-        lo.define(lo.instruction.result, Value(expr, lo.type))
+        lo.define(lo.instruction.result, Typed(expr, lo.type))
 
 
 def _extended(lo: Lowering, operands: list[Any]) -> None:
@@ -95,11 +94,11 @@ def _extended(lo: Lowering, operands: list[Any]) -> None:
         return
     given = [places.value(lo, id) for id in ids]
     expr = compute_glsl(number, lo.type, given) if isinstance(lo.type, (Scalar, Vector)) else None
-    lo.define(lo.instruction.result, Value(expr or unknown(lo.type, given, f"the result of {what}"), lo.type))
+    lo.define(lo.instruction.result, Typed(expr or unknown(lo.type, given, f"the result of {what}"), lo.type))
 
 
 def _array_length(lo: Lowering, operands: list[Any]) -> None:
-    lo.define(lo.instruction.result, Value(Opaque((), "the length of a buffer"), lo.type))
+    lo.define(lo.instruction.result, Typed(Opaque((), "the length of a buffer"), lo.type))
 
 
 def _texel_pointer(lo: Lowering, operands: list[Any]) -> None:

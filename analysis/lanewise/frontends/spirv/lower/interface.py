@@ -3,19 +3,16 @@
 from msgspec.structs import replace
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import folding
-from lanewise.frontends.cfamily.layout import is_complete
-from lanewise.frontends.cfamily.literals import setting
-from lanewise.frontends.cfamily.values import NO_DEFAULTS, ONE, ZERO, Value
+from lanewise.frontends.literals import setting
 from lanewise.frontends.spirv.grammar import BuiltIn, Decoration, Op, Storage
 from lanewise.frontends.spirv.lower.state import Lowering, Place, Unit
 from lanewise.frontends.spirv.module import Id, Instruction
+from lanewise.ir import build, inputs
 from lanewise.ir.addresses import BETWEEN_BUFFERS
-from lanewise.ir.nodes import FLOAT, Argument, Assign, Builtin, Const, Expr, Make, Opaque, Region, Space, Variable
-from lanewise.ir.types import S32, U32, U64, Array, Pointer, Record, Scalar, Type, Vector
-
-MOST_HOST_BYTES = 256  # Of an array whose elements each become an argument.
-_WORD_BITS = 32
+from lanewise.ir.build import NO_DEFAULTS, Typed
+from lanewise.ir.layout import is_complete
+from lanewise.ir.nodes import Assign, Builtin, Const, Expr, Make, Opaque, Region, Space, Variable
+from lanewise.ir.types import U32, Array, Pointer, Record, Scalar, Type, Vector
 
 
 def global_variable(lo: Lowering, instruction: Instruction) -> Place:
@@ -34,11 +31,11 @@ def global_variable(lo: Lowering, instruction: Instruction) -> Place:
         return Place(_buffer(lo, instruction, name, type), type)
     if storage in (Storage.Uniform, Storage.PushConstant):
         prefix = module.name(id) if module.names.get(id) != "" else ""
-        return Place(Value(_host_input(lo, instruction, prefix, type), type), type)
+        return Place(Typed(_host_input(lo, instruction, prefix, type), type), type)
     if (decoration := module.decoration(id, Decoration.BuiltIn)) and (value := _built_in(lo, decoration[0], type)):
-        return Place(Value(value, type), type)
+        return Place(Typed(value, type), type)
     if storage == Storage.UniformConstant:
-        return Place(Value(Opaque((), f"the resource `{name}`"), type), type)
+        return Place(Typed(Opaque((), f"the resource `{name}`"), type), type)
     variable = Variable(name, type, escaped=storage != Storage.Private)
     if rest and rest[0] in lo.declarations.constants:
         lo.prologue.append(Assign(variable, initial := lo.declarations.constants[rest[0]].expr))
@@ -89,26 +86,17 @@ def _buffer(lo: Lowering, instruction: Instruction, name: str, type: Type) -> Re
 
 def _host_input(lo: Lowering, instruction: Instruction, name: str, type: Type) -> Expr:
     """Its integers are arguments, and its pointers buffers."""
-    parts: list[tuple[str, Type]]
-    if isinstance(type, Scalar):
-        expr = _given(lo, instruction, name, type) or (
-            Opaque((), FLOAT) if type.kind == "float" else Argument(name, type)
-        )
-        lo.inputs[name] = lo.inputs[name.partition(".")[2]] = Value(expr, type)
+
+    def leaf(name: str, type: Scalar | Pointer) -> Expr:
+        if isinstance(type, Pointer):
+            region = _buffer(lo, instruction, name, type)
+            region.nullable = True
+            return Const(region.base)
+        expr = _given(lo, instruction, name, type) or inputs.argument(name, type)
+        lo.inputs[name] = lo.inputs[name.partition(".")[2]] = Typed(expr, type)
         return expr
-    if isinstance(type, Pointer):
-        region = _buffer(lo, instruction, name, type)
-        region.nullable = True
-        return Const(region.base)
-    if isinstance(type, Record):
-        parts = [(f"{name}.{field.name}".lstrip("."), field.type) for field in type.fields]
-    elif isinstance(type, Vector) and type.count <= 4:
-        parts = [(f"{name}.{letter}", type.element) for letter in "xyzw"[: type.count]]
-    elif isinstance(type, Array) and type.count and 0 < type.element.size * type.count <= MOST_HOST_BYTES:
-        parts = [(f"{name}[{index}]", type.element) for index in range(type.count)]
-    else:
-        return Opaque((), f"`{name}`, which the host passes")
-    return Make(tuple([_host_input(lo, instruction, *part) for part in parts]))
+
+    return inputs.from_host(name, type, leaf)
 
 
 def _given(lo: Lowering, instruction: Instruction, name: str, type: Scalar) -> Const | None:
@@ -121,7 +109,7 @@ def _given(lo: Lowering, instruction: Instruction, name: str, type: Scalar) -> C
     if (number := setting(values[key])) is None:
         refuse_setting(lo.unit, instruction, key)
         return None
-    return Const(folding.converted(number, type))
+    return Const(build.converted(number, type))
 
 
 def refuse_setting(unit: Unit, instruction: Instruction, key: str) -> None:
@@ -135,8 +123,8 @@ def _built_in(lo: Lowering, number: int, type: Type) -> Expr | None:
     if value is None or not isinstance(element, Scalar) or isinstance(value, Make) != isinstance(type, Vector):
         return None
     if isinstance(value, Make):
-        return Make(tuple([folding.convert(item, U32, element) for item in value.items]))
-    return folding.convert(value, U32, element)
+        return Make(tuple([build.convert(item, U32, element) for item in value.items]))
+    return build.convert(value, U32, element)
 
 
 def _built_in_value(lo: Lowering, number: int) -> Expr | None:
@@ -145,47 +133,25 @@ def _built_in_value(lo: Lowering, number: int) -> Expr | None:
         return _SCALARS[number]
     if number in _VECTORS:
         return Make(tuple([replace(_VECTORS[number], axis=axis) for axis in range(3)]))
-    if number in LANE_MASKS:
-        return Make(tuple([lane_mask(lo, number, word) for word in range(4)]))
+    if number in _LANE_MASKS:
+        return Make(tuple([inputs.lane_mask(_LANE_MASKS[number], word, lo.subgroup_size) for word in range(4)]))
     if number in (BuiltIn.SubgroupSize, BuiltIn.SubgroupMaxSize):
         return Const(lo.subgroup_size)
     if number == BuiltIn.WorkgroupSize:
         return Make(sizes)
     if number == BuiltIn.GlobalInvocationId:
-        starts = [folding.binary("*", U32, Builtin("group_id", axis), size) for axis, size in enumerate(sizes)]
-        return Make(tuple([folding.binary("+", U32, at, Builtin("local_id", axis)) for axis, at in enumerate(starts)]))
+        return Make(tuple(inputs.global_id(sizes)))
     if number == BuiltIn.NumSubgroups:
-        lanes = folding.binary("*", U32, folding.binary("*", U32, sizes[0], sizes[1]), sizes[2])
-        rounded = folding.binary("+", U32, lanes, Const(lo.subgroup_size - 1))
-        return folding.binary("/", U32, rounded, Const(lo.subgroup_size))
+        return inputs.subgroup_count(sizes, lo.subgroup_size)
     return None
 
 
-def lane_mask(lo: Lowering, built_in: int, word: int) -> Expr:
-    """One word of SubgroupLtMask or its kin."""
-    if word * _WORD_BITS >= lo.subgroup_size:
-        return ZERO
-
-    def below(past_lane: int | str) -> Expr:
-        if isinstance(past_lane, str):
-            count: Expr = Const(lo.subgroup_size if past_lane == "all" else 0)
-        else:
-            count = folding.binary("+", S32, folding.convert(Builtin("lane"), U32, S32), Const(past_lane))
-        inside = folding.binary("max", S32, folding.binary("-", S32, count, Const(word * _WORD_BITS)), ZERO)
-        shifted = folding.binary("<<", U64, ONE, folding.binary("min", S32, inside, Const(_WORD_BITS)))
-        return folding.convert(folding.binary("-", U64, shifted, ONE), U64, U32)
-
-    first, end = LANE_MASKS[built_in]
-    return folding.binary("^", U32, below(first), below(end))
-
-
-# Where each mask's bits begin and end: at none or all of the lanes, or so far past the lane itself.
-LANE_MASKS: dict[int, tuple[int | str, int | str]] = {
-    BuiltIn.SubgroupLtMask: ("none", 0),
-    BuiltIn.SubgroupLeMask: ("none", 1),
-    BuiltIn.SubgroupEqMask: (0, 1),
-    BuiltIn.SubgroupGeMask: (0, "all"),
-    BuiltIn.SubgroupGtMask: (1, "all"),
+_LANE_MASKS: dict[int, str] = {
+    BuiltIn.SubgroupLtMask: "Lt",
+    BuiltIn.SubgroupLeMask: "Le",
+    BuiltIn.SubgroupEqMask: "Eq",
+    BuiltIn.SubgroupGeMask: "Ge",
+    BuiltIn.SubgroupGtMask: "Gt",
 }
 _SCALARS = {
     BuiltIn.LocalInvocationIndex: Builtin("local_index"),

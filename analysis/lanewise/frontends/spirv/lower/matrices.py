@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from lanewise.frontends.cfamily import folding
-from lanewise.frontends.cfamily.values import Value, known
 from lanewise.frontends.spirv.computation import Malformed, cast, unknown
 from lanewise.frontends.spirv.grammar import MatrixLayout, MatrixOperands, Op, TensorOperands, opcodes
 from lanewise.frontends.spirv.lower import places
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Place, varying
 from lanewise.frontends.spirv.module import NAME, Id
+from lanewise.ir import build
+from lanewise.ir.build import Typed, known
 from lanewise.ir.nodes import (
     Alignment,
     Const,
@@ -51,7 +51,7 @@ def declare(lo: Lowering, type_id: Id) -> Type:
     type = lo.declarations.type(type_id)
     if isinstance(type, Matrix) and type_id not in lo.declared:
         lo.declared.add(type_id)
-        lo.operation(MatrixDeclared(type))
+        lo.operation(lo.site, MatrixDeclared(type))
     return type
 
 
@@ -61,7 +61,7 @@ def perform(lo: Lowering, operands: list[Any]) -> None:
     ids = [id for id in operands if id.__class__ is str and id not in lo.module.functions]
     given = [places.value(lo, id) for id in ids]
     inputs = tuple([type for id in ids if isinstance(type := declare(lo, lo.module[id].type), Matrix)])
-    lo.frame.operands[instruction.result] = Value(CONTENTS, result)
+    lo.frame.operands[instruction.result] = Typed(CONTENTS, result)
     if not isinstance(result, Matrix) or instruction.opcode in _PER_LANE:
         return
     is_valid = instruction not in lo.unit.faulty
@@ -73,14 +73,14 @@ def perform(lo: Lowering, operands: list[Any]) -> None:
         subject = MatrixOp("reduce", inputs, result, operands[1])
     # A scalar that fills or scales a matrix must be the same in all lanes.
     shared = given[-1:] if instruction.opcode in _TAKE_A_SCALAR else []
-    lo.operation(subject, *[each.expr for each in shared], scope=result.scope)
+    lo.operation(lo.site, subject, *[each.expr for each in shared], scope=result.scope)
 
 
-def callback_arguments(lo: Lowering, operands: list[Any]) -> list[Value]:
+def callback_arguments(lo: Lowering, operands: list[Any]) -> list[Typed]:
     """For one call of a per-element function: which lane gets which element is up to the driver."""
     given = [lo.pin(places.value(lo, id)) for id in (operands[0], *operands[2:])]
-    extras = [Value(varying(HOLDER), each.type.component) if isinstance(each.type, Matrix) else each for each in given]
-    return [Value(varying(HOLDER), U32), Value(varying(HOLDER), U32), *extras]
+    extras = [Typed(varying(HOLDER), each.type.component) if isinstance(each.type, Matrix) else each for each in given]
+    return [Typed(varying(HOLDER), U32), Typed(varying(HOLDER), U32), *extras]
 
 
 def _tile(lo: Lowering, operands: list[Any]) -> None:
@@ -118,8 +118,8 @@ def _tensor_tile(lo: Lowering, operands: list[Any]) -> None:
 def _move(lo: Lowering, start: Place, shape: Tile | TensorTile | None, alignment: Alignment | None) -> None:
     loads = bool(lo.instruction.result)
     if loads:
-        lo.frame.operands[lo.instruction.result] = Value(CONTENTS, lo.type)
-    if isinstance(start.root, (Variable, Value)):  # Validation has said that it cannot point there.
+        lo.frame.operands[lo.instruction.result] = Typed(CONTENTS, lo.type)
+    if isinstance(start.root, (Variable, Typed)):  # Validation has said that it cannot point there.
         return
     if isinstance(shape, Tile):
         start = _kept_in_member(lo, start, shape)
@@ -138,7 +138,7 @@ def _kept_in_member(lo: Lowering, start: Place, tile: Tile) -> Place:
     field, element = pinned.steps[-2:]
     if isinstance(field.container, Record) and isinstance(element.container, Array):
         tile.stride = lo.snapshot(tile.stride, U32)
-        offset = folding.binary("*", S64, cast(element.index, S64), Const(element.container.stride))
+        offset = build.binary("*", S64, cast(element.index, S64), Const(element.container.stride))
         name = f"{root.name}.{field.container.fields[known(field.index) or 0].name}"
         lo.out += within_member(tile, offset, element.container, name, lo.site)
     return pinned
@@ -155,7 +155,7 @@ def _create(lo: Lowering, operands: list[Any]) -> None:
 def _set(lo: Lowering, operands: list[Any]) -> None:
     instruction = lo.instruction
     if not lo.frame.function.uses[instruction.result]:
-        lo.operation(DiscardedResult(lo.module.span(instruction, NAME).text, None))
+        lo.operation(lo.site, DiscardedResult(lo.module.span(instruction, NAME).text, None))
     old, *values = (places.value(lo, id) for id in operands)
     if (operator := _SETTERS[instruction.opcode]) is None:
         lo.define(instruction.result, old)
@@ -163,20 +163,20 @@ def _set(lo: Lowering, operands: list[Any]) -> None:
         _define_tensor(lo, operator, values, old.expr)
 
 
-def _define_tensor(lo: Lowering, operator: str, values: list[Value], *old: Expr) -> None:
+def _define_tensor(lo: Lowering, operator: str, values: list[Typed], *old: Expr) -> None:
     if lo.instruction in lo.unit.faulty:
         expr: Expr = Opaque((), "an invalid tensor layout")
     else:
         expr = TensorOp(operator, (*old, *[cast(each, U32) for each in values]))
-    lo.define(lo.instruction.result, Value(expr, lo.type))
+    lo.define(lo.instruction.result, Typed(expr, lo.type))
 
 
 def _length(lo: Lowering, operands: list[Any]) -> None:
-    lo.define(lo.instruction.result, Value(unknown(lo.type, [], places.LANE_SHARE), lo.type))
+    lo.define(lo.instruction.result, Typed(unknown(lo.type, [], places.LANE_SHARE), lo.type))
 
 
 def _coordinate(lo: Lowering, operands: list[Any]) -> None:
-    lo.define(lo.instruction.result, Value(varying(HOLDER), lo.type))
+    lo.define(lo.instruction.result, Typed(varying(HOLDER), lo.type))
 
 
 _MULTIPLY_ADDS = opcodes("CooperativeMatrixMulAddKHR CooperativeMatrixMulAddNV")

@@ -4,15 +4,15 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import folding
-from lanewise.frontends.cfamily.layout import is_complete
-from lanewise.frontends.cfamily.values import NO_DEFAULTS, ZERO, Value, known
 from lanewise.frontends.spirv.computation import Malformed, cast, part_type, read_as, scalar
 from lanewise.frontends.spirv.grammar import Decoration, MemoryAccess, Op, opcodes
 from lanewise.frontends.spirv.lower.functions import CHAINS
 from lanewise.frontends.spirv.lower.interface import global_variable, pointee
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Operand, Place, Step, varying
 from lanewise.frontends.spirv.module import Id
+from lanewise.ir import build
+from lanewise.ir.build import NO_DEFAULTS, ZERO, Typed, known
+from lanewise.ir.layout import is_complete
 from lanewise.ir.nodes import (
     FLOAT,
     Access,
@@ -45,12 +45,12 @@ def operand(lo: Lowering, id: Id) -> Operand:
     if definition.opcode in (Op.Variable, Op.UntypedVariableKHR):
         lo.globals[id] = global_variable(lo, definition)
         return lo.globals[id]
-    return Value(varying(f"`{id}`, which is not modelled"), lo.declarations.type(definition.type))
+    return Typed(varying(f"`{id}`, which is not modelled"), lo.declarations.type(definition.type))
 
 
-def value(lo: Lowering, id: Id) -> Value:
+def value(lo: Lowering, id: Id) -> Typed:
     found = operand(lo, id)
-    return found if isinstance(found, Value) else Value(address_of(lo, found), Pointer(VOID))
+    return found if isinstance(found, Typed) else Typed(address_of(lo, found), Pointer(VOID))
 
 
 def number(lo: Lowering, id: Id) -> int | None:
@@ -72,19 +72,19 @@ def address_of(lo: Lowering, place: Place) -> Expr:
     root = place.root
     if isinstance(root, Variable):
         root.escaped = True
-    if isinstance(root, (Variable, Value)):
+    if isinstance(root, (Variable, Typed)):
         return varying("the address of a variable")
     offset = _address(lo, place, checked=0)
     if not isinstance(root, Region):
         return offset
-    return folding.binary("+", U64, Const(root.base), folding.convert(offset, S64, U64))
+    return build.binary("+", U64, Const(root.base), build.convert(offset, S64, U64))
 
 
 def access(
     lo: Lowering, kind: Literal["load", "store", "atomic"], place: Place, type: Type, *, is_start: bool = False
 ) -> Access:
     """`is_start`: the place is the first of several elements, whose extent the rules judge."""
-    if isinstance(place.root, (Variable, Value)):
+    if isinstance(place.root, (Variable, Typed)):
         raise Malformed
     address = _address(lo, place, checked=len(place.steps) - is_start)
     if not is_complete(type):
@@ -108,21 +108,21 @@ def _address(lo: Lowering, place: Place, checked: int) -> Expr:
     for position, step in enumerate(place.steps):
         container, index = step.container, step.index
         if isinstance(container, Record):
-            offset = folding.binary("+", S64, offset, Const(container.fields[_field(index)].offset))
+            offset = build.binary("+", S64, offset, Const(container.fields[_field(index)].offset))
             continue
         if not isinstance(container, (Array, Vector)) or not is_complete(container.element):
             return Opaque((offset, index.expr), "a type whose size is not known")
         # An overrun of the outermost array leaves the region, which is checked anyway.
         if isinstance(root, Region) and root.space is Space.SHARED and 0 < position < checked:
-            index = Value(_checked(lo, step, root.name, place, root), index.type)
+            index = Typed(_checked(lo, step, root.name, place, root), index.type)
         stride = container.stride if isinstance(container, Array) else container.element.size
-        offset = folding.binary("+", S64, offset, folding.binary("*", S64, cast(index, S64), Const(stride)))
-    if isinstance(root, (Region, Variable, Value)):
+        offset = build.binary("+", S64, offset, build.binary("*", S64, cast(index, S64), Const(stride)))
+    if isinstance(root, (Region, Variable, Typed)):
         return offset
-    return folding.binary("+", U64, root, folding.convert(offset, S64, U64))
+    return build.binary("+", U64, root, build.convert(offset, S64, U64))
 
 
-def _field(index: Value) -> int:
+def _field(index: Typed) -> int:
     if (found := known(index)) is None or found < 0:
         raise Malformed
     return found
@@ -143,15 +143,15 @@ def _path(lo: Lowering, place: Place, name: str) -> tuple[list[Expr], bool]:
 
 def load(lo: Lowering, place: Place, type: Type) -> Expr:
     root = place.root
-    if not isinstance(root, (Variable, Value)):
+    if not isinstance(root, (Variable, Typed)):
         node = access(lo, "load", place, type)
         # Compilers load a whole vector for a swizzle, whose other components need never have been written.
         node.replaces = isinstance(type, Vector) and lo.instruction.result in lo.frame.function.taken_apart
         return lo.snapshot(node, type)
-    whole = root.expr if isinstance(root, Value) else lo.settled.get(root) or Read(root)
+    whole = root.expr if isinstance(root, Typed) else lo.settled.get(root) or Read(root)
     path, is_whole_way = _path(lo, place, root.name if isinstance(root, Variable) else "")
     for index in path:
-        whole = folding.extract(whole, index, pure=True)
+        whole = build.extract(whole, index, pure=True)
     if not is_whole_way:
         whole = varying(FLOAT if isinstance(type, Scalar) and type.kind == "float" else LANE_SHARE, whole)
     if any(isinstance(index, Checked) for index in path):
@@ -159,9 +159,9 @@ def load(lo: Lowering, place: Place, type: Type) -> Expr:
     return whole
 
 
-def store(lo: Lowering, place: Place, stored: Value) -> None:
+def store(lo: Lowering, place: Place, stored: Typed) -> None:
     root = place.root
-    if isinstance(root, Value):
+    if isinstance(root, Typed):
         raise Malformed
     if not isinstance(root, Variable):
         node = access(lo, "store", place, stored.type)
@@ -169,26 +169,26 @@ def store(lo: Lowering, place: Place, stored: Value) -> None:
         lo.out.append(Evaluate(node))
         return
     path, is_whole_way = _path(lo, place, root.name)
-    if root in lo.settled and folding.is_plain(stored.expr):
+    if root in lo.settled and build.is_plain(stored.expr):
         lo.settled[root] = stored.expr
     lo.flush()
     lo.out.append(Assign(root, stored.expr if is_whole_way else Opaque((), LANE_SHARE), tuple(path)))
 
 
 def _load(lo: Lowering, operands: list[Any]) -> None:
-    lo.define(lo.instruction.result, Value(load(lo, place(lo, operands[0]), lo.type), lo.type))
+    lo.define(lo.instruction.result, Typed(load(lo, place(lo, operands[0]), lo.type), lo.type))
 
 
 def _store(lo: Lowering, operands: list[Any]) -> None:
     target, stored = place(lo, operands[0]), value(lo, operands[1])
     if pointee(lo, lo.module[operands[0]].type) not in ("", lo.module[operands[1]].type):
-        stored = Value(varying("a value of the wrong type"), target.type)
+        stored = Typed(varying("a value of the wrong type"), target.type)
     store(lo, target, stored)
 
 
 def _copy(lo: Lowering, operands: list[Any]) -> None:
     target, source = place(lo, operands[0]), place(lo, operands[1])
-    store(lo, target, Value(load(lo, source, source.type), source.type))
+    store(lo, target, Typed(load(lo, source, source.type), source.type))
 
 
 def _variable(lo: Lowering, operands: list[Any]) -> None:
@@ -212,7 +212,7 @@ def _chain(lo: Lowering, operands: list[Any]) -> None:
         stride = lo.module.decoration(lo.module[base_id].type, Decoration.ArrayStride)
         element = value(lo, indices.pop(0))
         signed = read_as(scalar(element.type), "int")
-        steps.append(Step(Value(cast(element, signed), signed), Array(type, None, stride[0] if stride else type.size)))
+        steps.append(Step(Typed(cast(element, signed), signed), Array(type, None, stride[0] if stride else type.size)))
     for id in indices:
         index = value(lo, id)
         if not isinstance(index.type, Scalar):

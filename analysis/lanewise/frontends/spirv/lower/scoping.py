@@ -4,49 +4,16 @@ SPIR-V declares everything at the top of a function. The simulator keeps a loop'
 mask only if the lanes that are masked off cannot see it.
 """
 
-from collections.abc import Iterator
-from typing import Any
-
-from lanewise.ir import nodes as ir
-from lanewise.ir.nodes import Assign, Block, Declare, If, Loop, Read, Stmt, Variable
-
-# The fields that hold expressions or, in a `Do`, assignments.
-_PARTS: dict[type, tuple[str, ...]] = {
-    ir.Binary: ("left", "right"),
-    ir.Unary: ("operand",),
-    ir.Convert: ("operand",),
-    ir.Conditional: ("condition", "then", "otherwise"),
-    ir.Make: ("items",),
-    ir.Extract: ("whole", "index"),
-    ir.Checked: ("index",),
-    ir.Opaque: ("operands",),
-    ir.SubgroupOp: ("operands",),
-    ir.TensorOp: ("operands",),
-    ir.Access: ("address", "value", "shape"),
-    ir.Tile: ("stride",),
-    ir.TensorTile: ("layout", "view"),
-    ir.Do: ("body", "result"),
-    ir.Assign: ("value", "path"),
-    ir.Evaluate: ("value",),
-    ir.Operation: ("operands",),
-    ir.Assume: ("condition",),
-    ir.Unmodelled: ("pointers",),
-    ir.If: ("condition",),
-}
+from lanewise.ir.nodes import Assign, Block, Declare, Expr, If, Loop, Read, Stmt, Variable
+from lanewise.ir.walk import walk
 
 
-def variables_in(node: Any) -> Iterator[Variable]:
+def variables_in(node: Expr | Stmt) -> list[Variable]:
     """Those that an expression or a statement names, leaving out the arms and bodies of constructs."""
-    waiting = [node]
-    while waiting:
-        node = waiting.pop()
-        kind = node.__class__
-        if kind is Read or kind is Assign:
-            yield node.variable
-        if kind is tuple or kind is list:
-            waiting += node
-        elif kind in _PARTS:
-            waiting += [getattr(node, name) for name in _PARTS[kind]]
+    if isinstance(node, (Block, Loop)):
+        return []
+    nodes = walk([node.condition if isinstance(node, If) else node])
+    return [each.variable for each in nodes if isinstance(each, (Read, Assign))]
 
 
 class _Scope:

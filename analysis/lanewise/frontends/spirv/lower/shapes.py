@@ -1,7 +1,7 @@
 """Gives branches and loops the shapes that they had in the source, which are those the simulator steers best."""
 
-from lanewise.frontends.cfamily import folding
-from lanewise.frontends.cfamily.values import ONE
+from lanewise.ir import build
+from lanewise.ir.build import ONE
 from lanewise.ir.nodes import Assign, Block, Do, Expr, If, Label, Leave, Loop, Stmt, Unary
 from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL
@@ -17,7 +17,7 @@ def branch(test: Expr, then: list[Stmt], otherwise: list[Stmt], site: Site) -> l
 
 
 def negated(test: Expr) -> Expr:
-    return test.operand if isinstance(test, Unary) and test.operator == "!" else folding.unary("!", BOOL, test)
+    return test.operand if isinstance(test, Unary) and test.operator == "!" else build.unary("!", BOOL, test)
 
 
 def loop(label: Label, body: list[Stmt], step: list[Stmt], trip: Label | None, site: Site, repeats: bool) -> Stmt:

@@ -1,25 +1,23 @@
 """The state of lowering one entry point, and how ids become expressions."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from lanewise.config.settings import Settings
-from lanewise.frontends.cfamily import folding
-from lanewise.frontends.cfamily.values import Value
 from lanewise.frontends.problems import Problems
 from lanewise.frontends.spirv.declarations import Declarations
 from lanewise.frontends.spirv.lines import Lines
 from lanewise.frontends.spirv.lower.functions import Function, written_once
 from lanewise.frontends.spirv.module import MISSING, Id, Instruction
-from lanewise.ir.addresses import AddressSpace
-from lanewise.ir.nodes import Assign, Const, Expr, Label, Make, Opaque, Operation, Read, Region, Stmt, Variable
+from lanewise.ir import build
+from lanewise.ir.build import Builder, Typed
+from lanewise.ir.nodes import Assign, Const, Expr, Label, Make, Opaque, Read, Region, Variable
 from lanewise.ir.sites import Context, Site
-from lanewise.ir.types import VOID, Scope, Type
+from lanewise.ir.types import VOID, Type
 
-T = TypeVar("T")
 # Later passes recurse over expressions, and unrolled code chains thousands of values.
 DEEPEST_EXPRESSION = 50
 
@@ -27,7 +25,7 @@ DEEPEST_EXPRESSION = 50
 class Step(Struct, frozen=True):
     """One index of an access chain."""
 
-    index: Value
+    index: Typed
     container: Type
 
 
@@ -35,13 +33,13 @@ class Place(Struct, frozen=True):
     """What a pointer points to. Its address is worked out where it is used."""
 
     # A private variable, a region, a value that never changes, or an address that is known only as a number.
-    root: Variable | Region | Value | Expr
+    root: Variable | Region | Typed | Expr
     type: Type
     steps: tuple[Step, ...] = ()
     defaults: frozenset[str] = frozenset()  # Specialization constants, left at their defaults, that size the root.
 
 
-Operand: TypeAlias = Value | Place
+Operand: TypeAlias = Typed | Place
 
 
 class Unfollowable(Exception):
@@ -88,26 +86,24 @@ class Unit:
         return self._functions[id]
 
 
-class Lowering:
+class Lowering(Builder):
     frame: Frame
 
     def __init__(self, unit: Unit, workgroup_size: tuple[Const, ...], subgroup_size: int) -> None:
+        super().__init__()
         self.unit = unit
         self.module = unit.module
         self.declarations = unit.declarations
         self.workgroup_size = workgroup_size
         self.subgroup_size = subgroup_size
-        self.memory = AddressSpace()
-        self.exit = Label()
-        self.prologue: list[Stmt] = []
-        self.out: list[Stmt] = []
         self.instruction = MISSING
+        self.site = unit.lines.site(MISSING)
         self.instructions = 0
         self.around: Context | None = None  # The constructs and calls that hold the instruction.
         self.globals: dict[Id, Operand] = dict(unit.declarations.constants)
         self.aliased: Region | None = None  # The shared blocks, which all begin at one address.
         self.declared: set[Id] = set()  # The matrix types seen so far.
-        self.inputs: dict[str, Value] = {}  # The scalars that the host passes, by each name that settings may use.
+        self.inputs: dict[str, Typed] = {}  # The scalars that the host passes, by each name that settings may use.
         self.decided: dict[str, Site] = {}  # Specialization constants whose defaults chose a branch, and where.
         self.left: set[Label] = set()  # The constructs that a `Leave` names.
         self.choice: Assign | None = None  # The latest branch that turned out to be an expression.
@@ -116,30 +112,15 @@ class Lowering:
         self._pending: dict[Id, int] = {}  # Defined and not yet evaluated, with the depth of the expression.
         self._depth = 0  # Of the deepest expression taken since the last was defined.
 
-    @property
-    def site(self) -> Site:
-        return self.unit.lines.site(self.instruction)
-
-    @property
-    def context(self) -> Context:
-        return Context(self.site, self.around)
+    def begin(self, instruction: Instruction) -> None:
+        self.instruction = instruction
+        self.site = self.unit.lines.site(instruction)
+        self.context = Context(self.site, self.around)
 
     @property
     def type(self) -> Type:
         """Of the instruction's result."""
         return self.declarations.type(self.instruction.type)
-
-    def operation(self, subject: object, *operands: Expr, scope: Scope = Scope.LANE) -> None:
-        self.out.append(
-            Operation(site=self.site, context=self.context, subject=subject, operands=operands, scope=scope)
-        )
-
-    def apart(self, lower: Callable[[], T]) -> tuple[list[Stmt], T]:
-        """The statements that a piece makes, kept out of the current list."""
-        outer, self.out = self.out, []
-        result = lower()
-        inner, self.out = self.out, outer
-        return inner, result
 
     def take(self, id: Id) -> Operand | None:
         """What an id stands for, if it has been met. An expression that was waiting now belongs to the caller."""
@@ -158,7 +139,7 @@ class Lowering:
     def define_now(self, expr: Expr) -> None:
         """For the result of an instruction with effects, which must keep its turn."""
         id = self.instruction.result
-        self.frame.operands[id] = Value(self.snapshot(expr, self.type, id), self.type)
+        self.frame.operands[id] = Typed(self.snapshot(expr, self.type, id), self.type)
 
     def flush(self) -> None:
         """Evaluates what waits, before a variable changes or control moves."""
@@ -169,13 +150,13 @@ class Lowering:
 
     def pin(self, operand: Any, id: Id = "") -> Any:
         """Evaluates an operand now, and gives one that can be used again and again."""
-        if isinstance(operand, Value):
+        if isinstance(operand, Typed):
             expr = self.snapshot(operand.expr, operand.type, id)
-            return operand if expr is operand.expr else Value(expr, operand.type)
+            return operand if expr is operand.expr else Typed(expr, operand.type)
         if not isinstance(operand, Place):
             return operand
         root = operand.root
-        if not isinstance(root, (Variable, Region, Value)):
+        if not isinstance(root, (Variable, Region, Typed)):
             root = self.snapshot(root, VOID)
         steps = tuple([Step(self.pin(step.index), step.container) for step in operand.steps])
         return replace(operand, root=root, steps=steps)
@@ -192,7 +173,7 @@ class Lowering:
     def is_stable(self, expr: Expr) -> bool:
         if isinstance(expr, Read):
             return expr.variable in self.temporaries
-        return all(map(self.is_stable, expr.items)) if isinstance(expr, Make) else folding.is_plain(expr)
+        return all(map(self.is_stable, expr.items)) if isinstance(expr, Make) else build.is_plain(expr)
 
     def variable(self, id: Id, type: Type) -> Variable:
         """The one that holds an id's value. With no id, a new one."""

@@ -3,19 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from lanewise.frontends.cfamily import folding
-from lanewise.frontends.cfamily.values import ONE, ZERO, Value
-from lanewise.frontends.spirv.computation import cast, choose, parts, read_as, scalar, unknown
-from lanewise.frontends.spirv.grammar import BuiltIn, Names, Op, enumerants, opcodes
-from lanewise.frontends.spirv.lower.interface import lane_mask
+from lanewise.frontends.spirv.computation import cast, parts, read_as, scalar, unknown
+from lanewise.frontends.spirv.grammar import Names, Op, enumerants, opcodes
 from lanewise.frontends.spirv.lower.places import value
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, varying
+from lanewise.ir import build, inputs
+from lanewise.ir.build import ONE, ZERO, Typed
 from lanewise.ir.nodes import Builtin, Const, Expr, SubgroupOp
 from lanewise.ir.types import BOOL, U32, Scalar
 
 Group = Names(enumerants("GroupOperation").items())
 _FORMS = {Group.Reduce: "reduce", Group.InclusiveScan: "inclusive", Group.ExclusiveScan: "exclusive"}
-_COUNTED_BITS = {Group.InclusiveScan: BuiltIn.SubgroupLeMask, Group.ExclusiveScan: BuiltIn.SubgroupLtMask}
+_COUNTED_BITS = {Group.InclusiveScan: "Le", Group.ExclusiveScan: "Lt"}
 _EXCHANGES = {
     **dict.fromkeys(opcodes("GroupNonUniformElect"), "elect"),
     **dict.fromkeys(opcodes("GroupNonUniformAll SubgroupAllKHR"), "all"),
@@ -45,11 +44,11 @@ _SCANS = {
 }
 
 
-def _given(lo: Lowering, operands: list[Any]) -> list[Value]:
+def _given(lo: Lowering, operands: list[Any]) -> list[Typed]:
     return [value(lo, id) for at, id in enumerate(operands) if lo.instruction.role(at).kind == "IdRef"]
 
 
-def _pooled(operator: str, type: Scalar, first: Value, *others: Value) -> Expr:
+def _pooled(operator: str, type: Scalar, first: Typed, *others: Typed) -> Expr:
     """Floats are not computed, but whether lanes agree on them afterwards still is."""
     own = unknown(type, [first], "") if type.kind == "float" else cast(first, type)
     return SubgroupOp(operator, type, (own, *[other.expr for other in others]))
@@ -66,7 +65,7 @@ def _scan(lo: Lowering, operands: list[Any]) -> None:
         lo.define_now(varying("a reduction over part of a subgroup", given[0].expr))
         return
     own = read_as(scalar(lo.type), kind)
-    lo.define_now(folding.convert(_pooled(f"{_FORMS[operands[1]]}_{operator}", own, given[0]), own, scalar(lo.type)))
+    lo.define_now(build.convert(_pooled(f"{_FORMS[operands[1]]}_{operator}", own, given[0]), own, scalar(lo.type)))
 
 
 def _all_equal(lo: Lowering, operands: list[Any]) -> None:
@@ -74,8 +73,8 @@ def _all_equal(lo: Lowering, operands: list[Any]) -> None:
     type = scalar(compared.type)
     same: Expr = ONE
     for part in parts(compared):
-        first = lo.snapshot(_pooled("first", type, Value(part, type)), type)
-        same = choose(same, folding.binary("==", type, part, first), ZERO)
+        first = lo.snapshot(_pooled("first", type, Typed(part, type)), type)
+        same = build.choose(same, build.binary("==", type, part, first), ZERO)
     lo.define_now(SubgroupOp("all", BOOL, (same,)))
 
 
@@ -85,7 +84,7 @@ def _of_ballot(compute: Callable[[Lowering, list[Expr], list[Any]], Expr]) -> Ha
     def lower(lo: Lowering, operands: list[Any]) -> None:
         at = 2 if lo.instruction.opcode == Op.GroupNonUniformBallotBitCount else 1
         words = parts(lo.pin(value(lo, operands[at])))[: -(-lo.subgroup_size // 32)]
-        lo.define(lo.instruction.result, Value(compute(lo, words, operands), lo.type))
+        lo.define(lo.instruction.result, Typed(compute(lo, words, operands), lo.type))
 
     return lower
 
@@ -94,24 +93,26 @@ def _bit_count(lo: Lowering, words: list[Expr], operands: list[Any]) -> Expr:
     total: Expr = ZERO
     for number, word in enumerate(words):
         if operands[1] in _COUNTED_BITS:
-            word = folding.binary("&", U32, word, lane_mask(lo, _COUNTED_BITS[operands[1]], number))
-        total = folding.binary("+", U32, total, folding.unary("popcount", U32, word))
+            word = build.binary("&", U32, word, inputs.lane_mask(_COUNTED_BITS[operands[1]], number, lo.subgroup_size))
+        total = build.binary("+", U32, total, build.unary("popcount", U32, word))
     return total
 
 
 def _bit(lo: Lowering, words: list[Expr], operands: list[Any]) -> Expr:
     index = cast(lo.pin(value(lo, operands[2])), U32) if len(operands) > 2 else Builtin("lane")
-    word = folding.extract(folding.make(words), folding.binary(">>", U32, index, Const(5)))
-    shifted = folding.binary(">>", U32, word, folding.binary("&", U32, index, Const(31)))
-    return folding.binary("!=", U32, folding.binary("&", U32, shifted, ONE), ZERO)
+    word = build.extract(build.make(words), build.binary(">>", U32, index, Const(5)))
+    shifted = build.binary(">>", U32, word, build.binary("&", U32, index, Const(31)))
+    return build.binary("!=", U32, build.binary("&", U32, shifted, ONE), ZERO)
 
 
 def _first_bit(lo: Lowering, words: list[Expr], operands: list[Any]) -> Expr:
     lowest = lo.instruction.opcode == Op.GroupNonUniformBallotFindLSB
     found: Expr = ZERO
     for number, word in sorted(enumerate(words), key=lambda each: each[0], reverse=lowest):
-        bit = folding.unary("lowest_bit" if lowest else "highest_bit", U32, word)
-        found = choose(folding.binary("!=", U32, word, ZERO), folding.binary("+", U32, bit, Const(32 * number)), found)
+        bit = build.unary("lowest_bit" if lowest else "highest_bit", U32, word)
+        found = build.choose(
+            build.binary("!=", U32, word, ZERO), build.binary("+", U32, bit, Const(32 * number)), found
+        )
     return found
 
 

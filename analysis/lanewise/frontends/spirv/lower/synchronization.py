@@ -2,11 +2,11 @@
 
 from typing import Any, Literal
 
-from lanewise.frontends.cfamily.values import Value
 from lanewise.frontends.spirv.grammar import GRAMMAR, Names, Op, Scopes, enumerants
 from lanewise.frontends.spirv.lower import places
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, varying
 from lanewise.frontends.spirv.module import Id
+from lanewise.ir.build import Typed
 from lanewise.ir.nodes import Barrier, Evaluate, Unmodelled, Variable
 from lanewise.ir.types import Scope
 
@@ -57,7 +57,7 @@ def _atomic(lo: Lowering, operands: list[Any]) -> None:
     given = [places.value(lo, id).expr for at, id in enumerate(operands) if at and instruction.role(at).kind == "IdRef"]
     changed = varying("an atomic operation", *given)
     if isinstance(target.root, Variable):
-        places.store(lo, target, Value(changed, target.type))
+        places.store(lo, target, Typed(changed, target.type))
         old = varying("an atomic operation")
     else:
         old = places.access(lo, "atomic", target, lo.type if instruction.result else target.type)

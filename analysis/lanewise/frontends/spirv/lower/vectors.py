@@ -4,13 +4,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily.values import NO_DEFAULTS, Value
 from lanewise.frontends.spirv.computation import cast, read_as, scalar
 from lanewise.frontends.spirv.grammar import Op, enumerant_name, enumerants
 from lanewise.frontends.spirv.lower import places
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Step, varying
 from lanewise.frontends.spirv.module import Id
 from lanewise.ir import types, vectors
+from lanewise.ir.build import NO_DEFAULTS, Typed
 from lanewise.ir.nodes import FLOAT, Alignment, Evaluate, Expr, Opaque, Region, Variable
 from lanewise.ir.types import U8, Array, Scalar, Vector
 from lanewise.ir.vectors import CooperativeVector, Interpretation, Layout, Placed, Weights
@@ -39,7 +39,7 @@ _NO_STRIDE = Opaque((), "a stride that is not given")
 def _access(lo: Lowering, operands: list[Any]) -> None:
     loads = bool(lo.instruction.result)
     start, vector = places.place(lo, operands[0]), _vector(lo, lo.instruction.result or operands[2])
-    if isinstance(start.root, (Variable, Value)) or vector.component is None or vector.length is None:
+    if isinstance(start.root, (Variable, Typed)) or vector.component is None or vector.length is None:
         return
     step = Step(_unsigned(lo, operands[1]), Array(U8, None, 1))
     type = Vector(vector.component, vector.length, vector.component.size * vector.length, vector.component.size)
@@ -96,18 +96,18 @@ def _operation(lo: Lowering, subject: vectors.VectorOp, *slots: Id | None) -> No
     """What validation has faulted is not given to the rules, which would say the same again."""
     if lo.instruction not in lo.unit.faulty:
         exprs: list[Expr] = [_unsigned(lo, id).expr if id else _NO_STRIDE for id in slots]
-        lo.operation(subject, *exprs)
+        lo.operation(lo.site, subject, *exprs)
 
 
 def _result(lo: Lowering) -> None:
     if lo.instruction.result:
-        lo.define(lo.instruction.result, Value(varying(FLOAT), lo.type))
+        lo.define(lo.instruction.result, Typed(varying(FLOAT), lo.type))
 
 
-def _unsigned(lo: Lowering, id: Id) -> Value:
+def _unsigned(lo: Lowering, id: Id) -> Typed:
     value = places.value(lo, id)
     type = read_as(scalar(value.type), "uint")
-    return Value(cast(value, type), type)
+    return Typed(cast(value, type), type)
 
 
 def _vector(lo: Lowering, value: Id) -> CooperativeVector:

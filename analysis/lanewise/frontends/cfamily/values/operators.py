@@ -1,41 +1,42 @@
 """Unary and binary operators on values."""
 
-from tree_sitter import Node
-
-from lanewise.frontends.cfamily import conversions, folding, matrices, pointers
-from lanewise.frontends.cfamily.layout import is_complete, scalar_of
-from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import Unreadable
-from lanewise.frontends.cfamily.values import Columns, Value, known, opaque, unmodelled
+from lanewise.frontends.cfamily.values import conversions, matrices, pointers
+from lanewise.frontends.cfamily.values.emitter import Emitter
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Columns, Value, opaque, unmodelled
+from lanewise.ir import build
 from lanewise.ir.arithmetic import BINARY, COMPARISONS, FLOAT_BINARY, SHIFTS
+from lanewise.ir.build import known
+from lanewise.ir.layout import is_complete, scalar_of
 from lanewise.ir.nodes import FLOAT, Const, Expr
+from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, S64, U64, Matrix, Pointer, Scalar, Type, Unknown, Vector
 
 _KEEP_ADDRESS = frozenset({"+", "-", "^", "|", "&"})
 _MAX_MASK_OF_OFFSET = 1 << 16
 
 
-def binary(lo: Lowering, name: str, left: Value, right: Value, node: Node, *, by_component: bool = False) -> Value:
+def binary(lo: Emitter, name: str, left: Value, right: Value, site: Site, *, by_component: bool = False) -> Value:
     if name not in BINARY and name not in FLOAT_BINARY:
         raise Unreadable(f"the operator `{name}`")
     one, other = scalar_of(left.type), scalar_of(right.type)
     if one is None or other is None:
-        return _binary_on_others(lo, name, left, right, node)
+        return _binary_on_others(lo, name, left, right, site)
     if name in SHIFTS:
-        type, right_expr = conversions.promoted(one) if lo.language.promotes else one, right.expr
+        type, right_expr = conversions.promoted(one) if lo.rules.promotes else one, right.expr
     else:
         type = conversions.common_scalar(lo, one, other)
-        right_expr = folding.convert(right.expr, other, type)
-    expr = folding.binary(name, type, folding.convert(left.expr, one, type), right_expr, lo.site(node))
+        right_expr = build.convert(right.expr, other, type)
+    expr = build.binary(name, type, build.convert(left.expr, one, type), right_expr, site)
     result = BOOL if name in COMPARISONS else type
     if left.type is one and right.type is other:
         if (left.region is None) == (right.region is None) or not _keeps_address(name, left, right):
             return Value(expr, result)
         return Value(expr, result, left.region or right.region)
     count = min(side.count for side in (left.type, right.type) if isinstance(side, Vector))
-    vector = Value(expr, lo.language.vector(result, count))
-    if name in ("==", "!=") and not (by_component or lo.language.compares_components):
-        return reduce(lo, "&" if name == "==" else "|", vector, node)
+    vector = Value(expr, lo.rules.vector(result, count))
+    if name in ("==", "!=") and not (by_component or lo.rules.compares_components):
+        return reduce(lo, "&" if name == "==" else "|", vector, site)
     return vector
 
 
@@ -50,21 +51,21 @@ def _keeps_address(name: str, left: Value, right: Value) -> bool:
     return name in _KEEP_ADDRESS and (name != "-" or left.region is not None)
 
 
-def reduce(lo: Lowering, name: str, vector: Value, node: Node) -> Value:
+def reduce(lo: Emitter, name: str, vector: Value, site: Site) -> Value:
     """Combines the components."""
-    total, *others = conversions.components(lo, vector, node)
+    total, *others = conversions.components(lo, vector, site)
     for part in others:
         assert isinstance(part.type, Scalar)
-        total = Value(folding.binary(name, part.type, total.expr, part.expr), part.type)
+        total = Value(build.binary(name, part.type, total.expr, part.expr), part.type)
     return total
 
 
-def _binary_on_others(lo: Lowering, name: str, left: Value, right: Value, node: Node) -> Value:
+def _binary_on_others(lo: Emitter, name: str, left: Value, right: Value, site: Site) -> Value:
     one, other = left.type, right.type
     if isinstance(one, Matrix) or isinstance(other, Matrix):
-        return matrices.componentwise(lo, node, left, right)
+        return matrices.componentwise(lo, site, left, right)
     if isinstance(one, Pointer) or isinstance(other, Pointer):
-        return _pointer_arithmetic(lo, name, left, right, node)
+        return _pointer_arithmetic(lo, name, left, right, site)
     if name in COMPARISONS:
         return unmodelled(BOOL, left, right)
     if isinstance(one, Columns) or isinstance(other, Columns):
@@ -72,47 +73,47 @@ def _binary_on_others(lo: Lowering, name: str, left: Value, right: Value, node: 
     return unmodelled(one if isinstance(one, Unknown) or not isinstance(other, Unknown) else other, left, right)
 
 
-def _product_type(lo: Lowering, one: Type, other: Type) -> Type:
+def _product_type(lo: Emitter, one: Type, other: Type) -> Type:
     if isinstance(one, Columns) and isinstance(other, Vector):
         return one.element
     if isinstance(one, Vector) and isinstance(other, Columns):
-        return lo.language.vector(one.element, other.count or 1)
+        return lo.rules.vector(one.element, other.count or 1)
     return one if isinstance(one, Columns) else other
 
 
-def _pointer_arithmetic(lo: Lowering, name: str, left: Value, right: Value, node: Node) -> Value:
+def _pointer_arithmetic(lo: Emitter, name: str, left: Value, right: Value, site: Site) -> Value:
     if name in ("==", "!=") and 0 in (known(left), known(right)):
-        is_set = conversions.condition(lo, left if known(right) == 0 else right, node)
-        return Value(is_set if name == "!=" else folding.unary("!", BOOL, is_set), BOOL)
+        is_set = conversions.condition(lo, left if known(right) == 0 else right, site)
+        return Value(is_set if name == "!=" else build.unary("!", BOOL, is_set), BOOL)
     if name in COMPARISONS:
-        one, other = (_address(lo, side, node) for side in (left, right))
-        return Value(folding.binary(name, U64, one, other, lo.site(node)), BOOL)
+        one, other = (_address(lo, side, site) for side in (left, right))
+        return Value(build.binary(name, U64, one, other, site), BOOL)
     if isinstance(left.type, Pointer) and isinstance(right.type, Pointer):
         if name != "-" or not is_complete(left.type.target):
             return opaque(S64, "a difference of pointers", left, right)
-        distance = folding.convert(folding.binary("-", U64, left.expr, right.expr), U64, S64)
-        return Value(folding.binary("/", S64, distance, Const(left.type.target.size)), S64)
+        distance = build.convert(build.binary("-", U64, left.expr, right.expr), U64, S64)
+        return Value(build.binary("/", S64, distance, Const(left.type.target.size)), S64)
     if name not in ("+", "-"):
         raise Unreadable(f"`{name}` on a pointer")
     pointer, count = (left, right) if isinstance(left.type, Pointer) else (right, left)
     return pointers.advance(lo, pointer, count, backward=name == "-")
 
 
-def _address(lo: Lowering, value: Value, node: Node) -> Expr:
-    return value.expr if isinstance(value.type, Pointer) else conversions.convert(lo, value, U64, node).expr
+def _address(lo: Emitter, value: Value, site: Site) -> Expr:
+    return value.expr if isinstance(value.type, Pointer) else conversions.convert(lo, value, U64, site).expr
 
 
-def unary(lo: Lowering, name: str, value: Value, node: Node) -> Value:
+def unary(lo: Emitter, name: str, value: Value, site: Site) -> Value:
     if name not in ("+", "-", "~", "!"):
         raise Unreadable
     type = scalar_of(value.type)
     if isinstance(value.type, Matrix):
-        return matrices.componentwise(lo, node, value)
+        return matrices.componentwise(lo, site, value)
     if name == "!" and not isinstance(value.type, Vector):
-        return Value(folding.unary("!", BOOL, conversions.condition(lo, value, node)), BOOL)
+        return Value(build.unary("!", BOOL, conversions.condition(lo, value, site)), BOOL)
     if type is None:
         return unmodelled(value.type, value)
-    if lo.language.promotes and value.type is type:
+    if lo.rules.promotes and value.type is type:
         type = conversions.promoted(type)
-        value = conversions.convert(lo, value, type, node)
-    return value if name == "+" else Value(folding.unary(name, type, value.expr), value.type)
+        value = conversions.convert(lo, value, type, site)
+    return value if name == "+" else Value(build.unary(name, type, value.expr), value.type)

@@ -4,14 +4,12 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from lanewise.ir.build import NO_DEFAULTS, ZERO, Typed
 from lanewise.ir.nodes import Const, Demand, Expr, Opaque, Region, Variable
 from lanewise.ir.sites import Site
-from lanewise.ir.types import S32, VOID, Array, Pointer, Scalar, Type, Unknown
+from lanewise.ir.types import S32, VOID, Array, Pointer, Record, Type, Unknown
 
 UNASSIGNABLE = -1
-ZERO = Const(0)
-ONE = Const(1)
-NO_DEFAULTS: frozenset[str] = frozenset()
 
 
 class Extent(Struct, eq=False):
@@ -22,9 +20,7 @@ class Extent(Struct, eq=False):
     start: Expr  # Its offset in the region.
 
 
-class Value(Struct, eq=False):
-    expr: Expr
-    type: Type
+class Value(Typed, eq=False):
     region: Region | None = None  # What it points into, be it a pointer or an integer made from one.
     target: "Local | Punned | None" = None  # The private place that it points to.
     indices: tuple[Site, ...] = ()  # The subscripts of the element whose address it is.
@@ -91,21 +87,23 @@ class Reference(Pointer, frozen=True):
     """A field that is a reference. Other references are bound straight to their place."""
 
 
-class BitField(Scalar, frozen=True):
-    width: int
-
-    @property
-    def whole(self) -> Scalar:
-        return Scalar(self.name, self.kind, self.bits)
-
-
 class Special(Unknown, frozen=True):
     """A built-in type that only its language's hooks understand: a tensor layout, a thread group, a resource."""
 
     arguments: tuple[object, ...] = ()
 
 
-class BuiltInFunction(Unknown, frozen=True):
+class Aggregate(Record, frozen=True, eq=False):
+    """A record that the source declares."""
+
+    is_union: bool
+
+
+class Callee(Unknown, frozen=True):
+    """The type of a function's name. What will be called is thus known wherever the value goes."""
+
+
+class BuiltInFunction(Callee, frozen=True):
     """The type of a built-in function's name, where that is passed as a value."""
 
 
@@ -128,12 +126,6 @@ def fixed(expr: Expr, type: Type) -> Value:
 def opaque(type: Type, cause: str, *operands: Value, varying: bool = False) -> Value:
     exprs = tuple([operand.expr for operand in operands])
     return Value(Opaque(exprs, cause, varying), type)
-
-
-def known(value: Value) -> int | None:
-    """The value, if it is a constant integer."""
-    expr = value.expr
-    return expr.value if isinstance(expr, Const) and isinstance(expr.value, int) else None
 
 
 def unmodelled(type: Type, *operands: Value) -> Value:

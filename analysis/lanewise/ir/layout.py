@@ -5,8 +5,7 @@ from enum import Enum, auto
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily.values import BitField
-from lanewise.ir.types import Array, Field, Record, Scalar, Type, Unknown, Vector
+from lanewise.ir.types import Array, BitField, Field, Record, Scalar, Type, Unknown, Vector
 
 
 class Packing(Enum):

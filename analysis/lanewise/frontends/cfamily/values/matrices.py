@@ -3,13 +3,15 @@
 from typing import Literal
 
 from msgspec.structs import replace
-from tree_sitter import Node
 
-from lanewise.frontends.cfamily import folding, places
-from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import NO_DEFAULTS, Memory, Operand, Value, opaque
+from lanewise.frontends.cfamily.values import places, storage
+from lanewise.frontends.cfamily.values.emitter import Emitter
+from lanewise.frontends.cfamily.values.operands import Memory, Operand, Value, opaque
+from lanewise.ir import build
+from lanewise.ir.build import NO_DEFAULTS
 from lanewise.ir.nodes import Alignment, Evaluate, Opaque, Rows, TensorTile, Tile
 from lanewise.ir.operations import MatrixOp
+from lanewise.ir.sites import Site
 from lanewise.ir.tiles import within_member
 from lanewise.ir.types import S64, U32, Matrix, Type
 from lanewise.ir.walk import has_effects
@@ -21,57 +23,57 @@ def contents(type: Type) -> Value:
     return Value(Opaque((), _CONTENTS), type)
 
 
-def perform(lo: Lowering, node: Node, operation: MatrixOp, *operands: Value) -> Value:
+def perform(lo: Emitter, site: Site, operation: MatrixOp, *operands: Value) -> Value:
     """Scalars among the operands must be equal in all lanes of the matrix's scope."""
     scalars = [operand.expr for operand in operands if not isinstance(operand.type, Matrix)]
     for operand in operands:
         if isinstance(operand.type, Matrix):
-            places.discard(lo, operand)
-    lo.operation(node, operation, *scalars, scope=operation.result.scope)
+            storage.discard(lo, operand)
+    lo.operation(site, operation, *scalars, scope=operation.result.scope)
     return contents(operation.result)
 
 
-def componentwise(lo: Lowering, node: Node, *operands: Value) -> Value:
+def componentwise(lo: Emitter, site: Site, *operands: Value) -> Value:
     inputs = tuple([operand.type for operand in operands if isinstance(operand.type, Matrix)])
-    return perform(lo, node, MatrixOp("componentwise", inputs, inputs[0]), *operands)
+    return perform(lo, site, MatrixOp("componentwise", inputs, inputs[0]), *operands)
 
 
-def multiply_add(lo: Lowering, node: Node, operands: list[Value], result: Type, *, saturating: bool = False) -> Value:
+def multiply_add(lo: Emitter, site: Site, operands: list[Value], result: Type, *, saturating: bool = False) -> Value:
     inputs = tuple([operand.type for operand in operands if isinstance(operand.type, Matrix)])
     if len(inputs) < len(operands) or not isinstance(result, Matrix):
         return opaque(result, _CONTENTS, *operands)
-    return perform(lo, node, MatrixOp("multiply-add", inputs, result, saturating=saturating), *operands)
+    return perform(lo, site, MatrixOp("multiply-add", inputs, result, saturating=saturating), *operands)
 
 
-def assign(lo: Lowering, value: Value, to: Matrix, node: Node) -> Value:
+def assign(lo: Emitter, value: Value, to: Matrix, site: Site) -> Value:
     """Matrices are never converted implicitly, so a difference is for the rules to judge."""
     assert isinstance(value.type, Matrix)
     if replace(value.type, defaults=NO_DEFAULTS) != replace(to, defaults=NO_DEFAULTS):
-        lo.operation(node, MatrixOp("assign", (value.type,), to))
+        lo.operation(site, MatrixOp("assign", (value.type,), to))
     return Value(value.expr, to)
 
 
 def move(
-    lo: Lowering,
+    lo: Emitter,
     kind: Literal["load", "store", "atomic"],
     start: Memory,
     shape: Tile | TensorTile | Rows | None,
     alignment: Alignment | None,
-    node: Node,
+    site: Site,
 ) -> None:
     """Loads or stores a matrix whose first element is at `start`. Without a shape, its bytes are not known."""
     if isinstance(shape, Tile) and (extent := start.extent) and start.region and not has_effects(extent.start):
-        start = replace(start, checked=places.snapshot(lo, start.checked, S64))
-        shape.stride = places.snapshot(lo, shape.stride, U32)
-        offset = folding.binary("-", S64, start.checked, extent.start)
-        lo.out += within_member(shape, offset, extent.type, extent.name, lo.site(node))
-    access = places.access(lo, kind, start, node, contents(start.type).expr if kind != "load" else None)
+        start = replace(start, checked=storage.snapshot(lo, start.checked, S64))
+        shape.stride = storage.snapshot(lo, shape.stride, U32)
+        offset = build.binary("-", S64, start.checked, extent.start)
+        lo.out += within_member(shape, offset, extent.type, extent.name, site)
+    access = places.access(lo, kind, start, site, contents(start.type).expr if kind != "load" else None)
     access.shape, access.alignment = shape, alignment
     if shape is None:
         access.address = Opaque((access.address,), "a matrix whose type or layout is not known")
     lo.out.append(Evaluate(access))
 
 
-def overwrite(lo: Lowering, place: Operand, node: Node) -> None:
+def overwrite(lo: Emitter, place: Operand, site: Site) -> None:
     """For a matrix that a built-in writes: its subscripts are evaluated, and checked."""
-    places.store(lo, place, contents(place.type), node)
+    places.store(lo, place, contents(place.type), site)

@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
-from lanewise.frontends.cfamily.values import Value
 from lanewise.ir.arithmetic import wrap
+from lanewise.ir.build import Typed
 from lanewise.ir.nodes import Const
 from lanewise.ir.types import BOOL, F16, F32, F64, S16, S32, S64, U16, U32, U64, Scalar
 
@@ -15,10 +15,10 @@ _FLOAT_SUFFIXES = {"f": F32, "h": F16, "hf": F16, "lf": F64, "l": F64}
 
 
 @lru_cache(maxsize=8192)
-def literal(text: str, plain_float: Scalar = F32, widens: bool = False) -> Value | None:
+def literal(text: str, plain_float: Scalar = F32, widens: bool = False) -> Typed | None:
     """`widens`: as in C, an integer too large for 32 bits takes a wider type."""
     if text in ("true", "false"):
-        return Value(Const(int(text == "true")), BOOL)
+        return Typed(Const(int(text == "true")), BOOL)
     text = text.lower().replace("'", "")
     if match := _INTEGER.fullmatch(text):
         digits, suffix = match.groups()
@@ -28,13 +28,13 @@ def literal(text: str, plain_float: Scalar = F32, widens: bool = False) -> Value
         if widens and not unsigned and number >> (63 if wide else 31):
             unsigned, wide = (True, wide) if digits.startswith("0") else (False, True)
         type = ((S64, U64) if wide else (S16, U16) if "s" in suffix else (S32, U32))[unsigned]
-        return Value(Const(wrap(number, type)), type)
+        return Typed(Const(wrap(number, type)), type)
     if match := _HEX_FLOAT.fullmatch(text) or _FLOAT.fullmatch(text):
         try:
             value = float.fromhex(match[1]) if text.startswith("0x") else float(match[1])
         except (ValueError, OverflowError):
             return None
-        return Value(Const(value), _FLOAT_SUFFIXES.get(match[2], plain_float))
+        return Typed(Const(value), _FLOAT_SUFFIXES.get(match[2], plain_float))
     return None
 
 

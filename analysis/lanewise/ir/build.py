@@ -1,9 +1,12 @@
-"""Builds IR expressions, working out those whose operands are constants."""
+"""How front ends make IR: statements through a `Builder`, and expressions with their constants worked out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
-from lanewise.frontends.cfamily.values import NO_DEFAULTS
+from msgspec import Struct
+
+from lanewise.ir.addresses import AddressSpace
 from lanewise.ir.arithmetic import (
     COMPARISONS,
     DIVISIONS,
@@ -25,12 +28,56 @@ from lanewise.ir.nodes import (
     Convert,
     Expr,
     Extract,
+    Label,
     Make,
     Opaque,
+    Operation,
+    Stmt,
     Unary,
 )
-from lanewise.ir.sites import Site
-from lanewise.ir.types import F32, S64, Scalar
+from lanewise.ir.sites import Context, Site
+from lanewise.ir.types import F32, S64, Scalar, Scope, Type
+
+T = TypeVar("T")
+
+ZERO = Const(0)
+ONE = Const(1)
+NO_DEFAULTS: frozenset[str] = frozenset()
+
+
+class Builder:
+    """One program. What has effects is appended to `out`, in the order that it runs."""
+
+    def __init__(self) -> None:
+        self.memory = AddressSpace()
+        self.exit = Label()
+        self.prologue: list[Stmt] = []  # Sets up the global variables that are private to each lane.
+        self.out: list[Stmt] = []
+        self.context: Context | None = None
+
+    def apart(self, lower: Callable[[], T]) -> tuple[list[Stmt], T]:
+        """Gathers what `lower` emits in a list of its own."""
+        outer, self.out = self.out, []
+        try:
+            return self.out, lower()
+        finally:
+            self.out = outer
+
+    def operation(self, site: Site, subject: object, *operands: Expr, scope: Scope = Scope.LANE) -> None:
+        self.out.append(Operation(site=site, context=self.context, subject=subject, operands=operands, scope=scope))
+
+
+class Typed(Struct, eq=False):
+    """Nodes do not carry the types of their results, so a front end keeps them alongside."""
+
+    expr: Expr
+    type: Type
+
+
+def known(value: Typed) -> int | None:
+    """The value, if it is a constant integer."""
+    expr = value.expr
+    return expr.value if isinstance(expr, Const) and isinstance(expr.value, int) else None
 
 
 def binary(name: str, type: Scalar, left: Expr, right: Expr, site: Site | None = None) -> Expr:

@@ -1,0 +1,144 @@
+"""Casts, constructors and initializer lists."""
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import classes, expressions
+from lanewise.frontends.cfamily.scopes import Class
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
+from lanewise.frontends.cfamily.values.operands import (
+    AUTO,
+    Columns,
+    Memory,
+    Operand,
+    Reference,
+    Value,
+    opaque,
+    unmodelled,
+)
+from lanewise.ir.build import ZERO
+from lanewise.ir.nodes import Unmodelled
+from lanewise.ir.types import VOID, Array, Pointer, Record, Scalar, Type, Unknown, Vector
+
+
+def cast(lo: Lowering, operand: Operand, to: Type, node: Node, source: Node) -> Operand:
+    """`(T) x`, where `source` is x."""
+    if to is VOID:
+        if isinstance(operand, Value):
+            storage.discard(lo, operand)
+        return Value(ZERO, VOID)
+    if isinstance(operand.type, Class) and operand.type is not to:
+        converted = classes.converted(lo, operand, operand.type, to, node)
+        if converted is not None:
+            return converted
+    value = places.load(lo, conversions.narrowed(lo, operand, to), lo.site(source))
+    if isinstance(value.type, Vector) and isinstance(to, (Array, Class)) and not lo.language.has_pointers:
+        return _take(lo, to, [*reversed(conversions.components(lo, value, lo.site(node)))], node, is_outermost=True)
+    return lo.language.construct(lo, to, [value], node) or conversions.convert(lo, value, to, lo.site(node))
+
+
+def construct(lo: Lowering, type: Type, arguments: list[Operand], nodes: list[Node], node: Node) -> Operand:
+    """`T(...)`."""
+    if isinstance(type, Class) and (classes.has_constructor(type) or not arguments):
+        return classes.construct(lo, type, arguments, nodes, node)
+    if len(arguments) == 1 and isinstance(type, (Scalar, Pointer)):
+        return cast(lo, arguments[0], type, node, nodes[0])
+    if isinstance(type, Unknown) and lo.language.has_pointers and not lo.is_host:
+        # It may keep a reference and write through it, as `cuda::atomic_ref` does.
+        kept = tuple([pointers.address_of(lo, each).expr for each in arguments if isinstance(each, Memory)])
+        lo.out += [Unmodelled(site=lo.site(node), what=f"`{type.name}`", pointers=kept, reported=True)] if kept else []
+    arguments = [conversions.narrowed(lo, arguments[0], type)] if len(arguments) == 1 else arguments
+    values = [places.load(lo, argument, lo.site(at)) for argument, at in zip(arguments, nodes, strict=True)]
+    if (built := lo.language.construct(lo, type, values, node)) is not None:
+        return built
+    if len(values) == 1 and (values[0].type == type or type is AUTO):
+        return values[0]
+    if not values:
+        return Value(conversions.zero(type), type)
+    if isinstance(type, (Vector, Columns)):
+        return conversions.fill(lo, type, values, lo.site(node))
+    if isinstance(type, (Array, Record)):
+        if isinstance(type, Array) and type.count is None:
+            type = replace(type, count=len(values))
+        parts = [
+            conversions.convert(lo, value, part, lo.site(node))
+            for value, part in zip(values, conversions.part_types(type), strict=False)
+        ]
+        return conversions.aggregate(type, parts)
+    return unmodelled(type, *values)
+
+
+def initial_value(lo: Lowering, type: Type, node: Node) -> Value:
+    """What follows the `=` of a declaration, or stands for an argument, as this type."""
+    if node.type == "initializer_list":
+        return from_braces(lo, type, node)
+    if node.type == "argument_list":
+        arguments, nodes = expressions.arguments(lo, node)
+        return places.load(lo, construct(lo, type, arguments, nodes, node), lo.site(node))
+    operand = expressions.operand(lo, node)
+    if isinstance(operand.type, Class) and operand.type is not type and type is not AUTO:
+        converted = classes.converted(lo, operand, operand.type, type, node)
+        if converted is not None:
+            return converted
+    value = places.load(lo, conversions.narrowed(lo, operand, type), lo.site(node))
+    if isinstance(type, Array) and type.count is None and isinstance(value.type, Array):
+        type = replace(type, count=value.type.count)
+    return conversions.convert(lo, value, type, lo.site(node))
+
+
+def from_braces(lo: Lowering, type: Type, node: Node) -> Value:
+    items = node.named_children
+    is_aggregate = not classes.has_constructor(type) if isinstance(type, Class) else isinstance(type, (Array, Vector))
+    if not is_aggregate:
+        arguments, nodes = expressions.arguments(lo, node)
+        return places.load(lo, construct(lo, type, arguments, nodes, node), lo.site(node))
+    assert isinstance(type, (Array, Vector, Record))
+    if any(item.type == "initializer_pair" for item in items):
+        return _designated(lo, type, items)
+    pending: list[Node | Value] = list(reversed(items))
+    return _take(lo, type, pending, node, is_outermost=True)
+
+
+def _take(lo: Lowering, type: Type, pending: list[Node | Value], node: Node, *, is_outermost: bool = False) -> Value:
+    """Initializes one part from the end of `pending`. Where inner braces are left out, that takes several items."""
+    if not is_outermost:
+        item = pending.pop()
+        if isinstance(item, Node) and item.type == "initializer_list":
+            return from_braces(lo, type, item)
+        if isinstance(item, Node) and isinstance(type, Reference):
+            return pointers.address_of(lo, expressions.operand(lo, item))
+        value = expressions.value(lo, item) if isinstance(item, Node) else item
+        if isinstance(type, Scalar) and isinstance(value.type, Vector):  # HLSL flattens it.
+            value, *rest = conversions.components(lo, value, lo.site(node))
+            pending += reversed(rest)
+        has_parts = isinstance(type, (Array, Vector, Record))
+        if not has_parts or not isinstance(value.type, (Scalar, Pointer)):
+            return conversions.convert(lo, value, type, lo.site(node))
+        pending.append(value)
+    assert isinstance(type, (Array, Vector, Record))
+    parts = []
+    for part in conversions.part_types(type):
+        if not pending:
+            break
+        parts.append(_take(lo, part, pending, node))
+    if is_outermost and len(parts) == 1 and isinstance(type, Record) and parts[0].type is type:
+        return parts[0]
+    if isinstance(type, Array) and type.count is None:
+        type = replace(type, count=len(parts))
+    if isinstance(type, Class):
+        parts += [classes.default_of(lo, type, field.name, field.type) for field in type.fields[len(parts) :]]
+    return conversions.aggregate(type, parts)
+
+
+def _designated(lo: Lowering, type: Array | Vector | Record, items: list[Node]) -> Value:
+    if not isinstance(type, Record):
+        return opaque(type, "an initializer with designators")
+    given = {lo.document.tokens(item)[1]: item.named_children[-1] for item in items if item.type == "initializer_pair"}
+    parts = [
+        initial_value(lo, field.type, given[field.name])
+        if field.name in given
+        else Value(conversions.zero(field.type), field.type)
+        for field in type.fields
+    ]
+    return conversions.aggregate(type, parts)

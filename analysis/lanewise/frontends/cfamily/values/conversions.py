@@ -1,0 +1,185 @@
+"""Conversions between types, and values that are made of parts."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from lanewise.frontends.cfamily.values import matrices, places, pointers, storage
+from lanewise.frontends.cfamily.values.emitter import Emitter
+from lanewise.frontends.cfamily.values.operands import (
+    AUTO,
+    Aggregate,
+    Callee,
+    Columns,
+    Memory,
+    Operand,
+    Special,
+    Value,
+    opaque,
+    unmodelled,
+)
+from lanewise.ir import build
+from lanewise.ir.build import known
+from lanewise.ir.layout import innermost, scalar_of
+from lanewise.ir.nodes import FLOAT, Access, Const, Constant, Expr, Make, Opaque, Unmodelled
+from lanewise.ir.sites import Site
+from lanewise.ir.types import BOOL, S32, U64, Array, BitField, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
+
+MAX_TRACKED_ELEMENTS = 1 << 16
+
+
+def convert(lo: Emitter, value: Value, to: Type, site: Site) -> Value:
+    source = value.type
+    if source is to or to is AUTO or (isinstance(source, Callee) and not isinstance(to, Scalar)):
+        return value
+    if isinstance(to, Pointer) and to.target is AUTO and isinstance(source, Pointer):
+        return value
+    if isinstance(to, BitField):
+        return Value(_truncated(convert(lo, value, to.whole, site).expr, to), to)
+    if isinstance(to, Scalar) and isinstance(source, Scalar):
+        return Value(build.convert(value.expr, source, to), to, value.region, None, value.indices)
+    if isinstance(source, Matrix) and isinstance(to, Matrix):
+        return matrices.assign(lo, value, to, site)
+    if source == to:
+        return value
+    if isinstance(source, Aggregate) and (converted := lo.converted_from(value, to, site)) is not None:
+        return converted
+    if isinstance(source, Pointer) or isinstance(to, Pointer):
+        return _convert_pointer(lo, value, to, site)
+    if isinstance(to, Record) and not isinstance(source, Record) and (built := lo.constructed(value, to, site)):
+        return built
+    if isinstance(to, Special) and isinstance(source, Special) and to.name == source.name:
+        return value  # It knows more than a declared type does.
+    if isinstance(to, (Scalar, Vector)) and isinstance(source, (Scalar, Vector)):
+        return _convert_vector(lo, value, to, site)
+    if isinstance(to, (Array, Record)) and known(value) == 0:
+        return Value(zero(to), to)
+    if isinstance(to, Record if isinstance(source, Record) else Array) and isinstance(source, (Array, Record)):
+        return replace(value, type=to)
+    return unmodelled(to, value)
+
+
+def _truncated(expr: Expr, field: BitField) -> Expr:
+    type, spare = field.whole, Const(field.bits - field.width)
+    return build.binary(">>", type, build.binary("<<", type, expr, spare), spare)
+
+
+def _convert_pointer(lo: Emitter, value: Value, to: Type, site: Site) -> Value:
+    if isinstance(value.type, Array) and isinstance(to, Pointer):
+        return convert_pointer_type(pointers.decay(lo, value, value.type), to)
+    if isinstance(value.type, Pointer) and isinstance(to, Pointer):
+        return convert_pointer_type(value, to)
+    if to == BOOL:
+        return Value(pointers.is_set(value), BOOL)
+    storage.escape(value)
+    if isinstance(to, (Unknown, Record)) and value.region is not None:
+        value = storage.reusable(lo, value)
+        lo.out.append(Unmodelled(site=site, what=f"what `{to.name}` does with a pointer", pointers=(value.expr,)))
+    source, target = (U64 if isinstance(type, Pointer) else type for type in (value.type, to))
+    if isinstance(source, Scalar) and isinstance(target, Scalar):
+        return Value(build.convert(value.expr, source, target), to, value.region, None, value.indices)
+    return unmodelled(to, value)
+
+
+def convert_pointer_type(pointer: Value, to: Pointer) -> Value:
+    return replace(pointer, type=to, declaration=None)
+
+
+def _convert_vector(lo: Emitter, value: Value, to: Scalar | Vector, site: Site) -> Value:
+    source, target = scalar_of(value.type), scalar_of(to)
+    assert source is not None and target is not None
+    if isinstance(value.type, Vector) and isinstance(to, Vector) and value.type.count == to.count:
+        return Value(build.convert(value.expr, source, target), to)
+    return fill(lo, to, [value], site)
+
+
+def condition(lo: Emitter, value: Value, site: Site) -> Expr:
+    return value.expr if isinstance(value.type, Unknown) else convert(lo, value, BOOL, site).expr
+
+
+def common_scalar(lo: Emitter, left: Scalar, right: Scalar) -> Scalar:
+    """The type that arithmetic on the two is done in."""
+    if lo.rules.promotes:
+        left, right = promoted(left), promoted(right)
+    if left is right:
+        return left
+    return max(
+        left, right, key=lambda type: (type.kind == "float", type.kind != "bool", type.bits, type.kind == "uint")
+    )
+
+
+def promoted(type: Scalar) -> Scalar:
+    return S32 if type.kind != "float" and type.bits < 32 else type
+
+
+def narrowed(lo: Emitter, operand: Operand, to: Type) -> Operand:
+    """A vector in memory that is converted to a shorter one is read only that far."""
+    if not isinstance(operand, Memory) or not isinstance(type := operand.type, Vector):
+        return operand
+    if isinstance(to, Vector) and to.count < type.count:
+        return replace(operand, type=lo.rules.vector(type.element, to.count))
+    return replace(operand, type=type.element) if isinstance(to, Scalar) else operand
+
+
+def fill(lo: Emitter, type: Scalar | Vector | Columns, values: list[Value], site: Site) -> Value:
+    """Takes the components of the arguments in order; one scalar is repeated."""
+    element = scalar_of(innermost(type))
+    is_numeric = all(isinstance(value.type, (Scalar, Vector)) for value in values)
+    is_lost = any(isinstance(value.expr, (Opaque, Access)) for value in values)
+    if element is None or isinstance(type, Columns) or not is_numeric or (element.kind == "float" and is_lost):
+        return opaque(type, FLOAT if is_numeric else "a value that is not modelled", *values)
+    count = type.count if isinstance(type, Vector) else 1
+    if len(values) == 1 and isinstance(values[0].type, Scalar):
+        return Value(build.make([storage.reusable(lo, convert(lo, values[0], element, site)).expr] * count), type)
+    if sum(value.type.count if isinstance(value.type, Vector) else 1 for value in values) < count:
+        return opaque(type, "a constructor that lacks arguments", *values)
+    parts = [convert(lo, part, element, site).expr for value in values for part in components(lo, value, site)]
+    return Value(build.make(parts[:count]) if isinstance(type, Vector) else parts[0], type)
+
+
+def components(lo: Emitter, value: Value, site: Site) -> list[Value]:
+    if not isinstance(value.type, Vector):
+        return [value]
+    vector = storage.reusable(lo, value)
+    return [places.load(lo, places.component(lo, vector, at, site), site) for at in range(value.type.count)]
+
+
+def part_types(type: Array | Vector | Record) -> Iterator[Type]:
+    if isinstance(type, Record):
+        yield from (field.type for field in type.fields)
+    else:
+        yield from (type.element for _ in range(MAX_TRACKED_ELEMENTS if type.count is None else type.count))
+
+
+def aggregate(type: Array | Vector | Record, parts: list[Value]) -> Value:
+    """Parts that are not given are zero."""
+    for part in parts:
+        storage.escape(part)
+    if _element_count(type) > MAX_TRACKED_ELEMENTS:
+        return opaque(type, "an array that is too large to track", *parts)
+    rest = [zero(part) for part in list(part_types(type))[len(parts) :]]
+    items = [part.expr for part in parts] + rest
+    # An address folded into a constant tuple could no longer be told from a number.
+    return Value(Make(tuple(items)) if any(part.region for part in parts) else build.make(items), type)
+
+
+def _element_count(type: Type) -> int:
+    if isinstance(type, Record):
+        return sum(_element_count(field.type) for field in type.fields)
+    return (type.count or 0) * _element_count(type.element) if isinstance(type, (Array, Vector)) else 1
+
+
+def zero(type: Type) -> Expr:
+    return (
+        Opaque((), "an array that is too large to track")
+        if _element_count(type) > MAX_TRACKED_ELEMENTS
+        else Const(_zero(type))
+    )
+
+
+def _zero(type: Type) -> Constant:
+    if isinstance(type, Record):
+        return tuple([_zero(field.type) for field in type.fields])
+    if isinstance(type, (Array, Vector)):
+        return (_zero(type.element),) * (type.count or 0)
+    return 0.0 if isinstance(type, Scalar) and type.kind == "float" else 0

@@ -1,0 +1,55 @@
+"""What the work on values needs of a lowering, and of its language."""
+
+from typing import ClassVar
+
+from lanewise.frontends.cfamily.values.operands import Operand, Value
+from lanewise.ir.build import Builder
+from lanewise.ir.layout import Packing, vector_of
+from lanewise.ir.sites import Site
+from lanewise.ir.types import Scalar, Type, Vector
+
+
+class Rules:
+    """How a language treats values."""
+
+    packing: ClassVar[Packing] = Packing.SCALAR  # Of variables, shared ones included.
+    has_pointers: ClassVar[bool] = False  # Arrays decay to pointers, and pointers can be cast.
+    promotes: ClassVar[bool] = False  # Arithmetic is done in 32 bits at least, and literals widen, as in C.
+    compares_components: ClassVar[bool] = False  # `==` on vectors gives a vector.
+
+    def vector(self, element: Scalar, count: int) -> Vector:
+        return vector_of(element, count, self.packing)
+
+
+class Doubts:
+    """A name is first taken to keep its value, and a pointer its region. These declarations proved otherwise."""
+
+    def __init__(self) -> None:
+        self.assigned: set[int] = set()
+        self.roaming: set[int] = set()
+
+    def __len__(self) -> int:
+        return len(self.assigned) + len(self.roaming)
+
+
+class Emitter(Builder):
+    def __init__(self, rules: Rules, doubts: Doubts) -> None:
+        super().__init__()
+        self.rules = rules
+        self.doubts = doubts
+        self.is_host = False  # It is walking code that runs on the CPU, where unknown names are normal.
+        self.any_lane = False  # As in `Access`, for what is being lowered.
+        self.touches_shared = False
+        self.library_call: Site | None = None  # While the stand-in for a library's function is lowered.
+
+    def converted_from(self, operand: Operand, to: Type, site: Site) -> Value | None:
+        """By an operator that the operand's class declares."""
+        raise NotImplementedError
+
+    def constructed(self, value: Value, to: Type, site: Site) -> Value | None:
+        """By a constructor, of the source's or of the language's."""
+        raise NotImplementedError
+
+    def name_at(self, site: Site) -> str:
+        """The token that it begins with."""
+        raise NotImplementedError

@@ -1,0 +1,187 @@
+"""Reading and writing places."""
+
+from typing import Literal
+
+from msgspec.structs import replace
+
+from lanewise.frontends.cfamily.values import offsets, pointers, storage
+from lanewise.frontends.cfamily.values.emitter import Emitter
+from lanewise.frontends.cfamily.values.operands import Local, Memory, Operand, Punned, Swizzle, Value, opaque
+from lanewise.ir import build
+from lanewise.ir.build import ZERO
+from lanewise.ir.layout import is_complete, scalar_of
+from lanewise.ir.nodes import (
+    Access,
+    Alignment,
+    Assign,
+    Const,
+    Demand,
+    Evaluate,
+    Expr,
+    Extract,
+    Opaque,
+    Read,
+    Region,
+    Space,
+)
+from lanewise.ir.operations import PrivateOperand
+from lanewise.ir.sites import Site
+from lanewise.ir.types import Array, BitField, Pointer, Type, Unknown, Vector
+
+
+def whole(region: Region, type: Type, *, volatile: bool = False) -> Memory:
+    return Memory(type, region, ZERO, ZERO, volatile=volatile)
+
+
+def is_assignable(operand: Operand) -> bool:
+    return isinstance(operand, Local) and not operand.variable.read_only
+
+
+def load(lo: Emitter, operand: Operand, site: Site) -> Value:
+    """`site` is where the place is written."""
+    type = operand.type
+    if isinstance(operand, Value):
+        return operand
+    if isinstance(type, BitField):
+        type = type.whole
+    if isinstance(type, Array) and lo.rules.has_pointers:
+        return pointers.decay(lo, operand, type)
+    if isinstance(operand, Local):
+        return Value(_read(operand), type, operand.region)
+    if isinstance(operand, Memory):
+        return Value(access(lo, "load", operand, site), type)
+    if isinstance(operand, Punned):
+        _check(lo, operand)
+        if operand.variable.escaped:
+            return opaque(type, "a value that is not tracked", varying=True)
+        return Value(Opaque((_read(operand),), storage.PUNNED), type)
+    return _load_swizzle(lo, operand, site)
+
+
+def _check(lo: Emitter, place: Punned) -> None:
+    if place.last is not None:
+        lo.out.append(Evaluate(replace(place.last)))
+
+
+def _read(place: Local | Punned) -> Expr:
+    expr: Expr = Read(place.variable)
+    for index in place.path:
+        expr = Extract(expr, index)
+    return expr
+
+
+def store(lo: Emitter, place: Operand, value: Value, site: Site) -> None:
+    """`value` has the place's type."""
+    # A launch's configuration points to its own attributes, and nothing on the host writes its sizes that way.
+    if not (lo.is_host and isinstance(place, Local) and value.target and value.target.variable is place.variable):
+        storage.escape(value)
+    if isinstance(place, Punned):
+        _check(lo, place)
+    if isinstance(place, Local):
+        if place.region is not None and value.region is not place.region:
+            lo.doubts.roaming.add(place.declaration)
+        lo.out.append(Assign(place.variable, value.expr, place.path))
+    elif isinstance(place, Memory):
+        lo.out.append(Evaluate(access(lo, "store", place, site, value.expr)))
+    elif isinstance(place, Punned) and place.variable.escaped:
+        storage.discard(lo, value)
+    elif isinstance(place, Punned):
+        lo.out.append(Assign(place.variable, Opaque((_read(place), value.expr), storage.PUNNED), place.path))
+    elif isinstance(place, Swizzle):
+        _store_swizzle(lo, place, value, site)
+    else:
+        if place.declaration is not None:
+            lo.doubts.assigned.add(place.declaration)
+        storage.discard(lo, value)
+
+
+def access(
+    lo: Emitter, kind: Literal["load", "store", "atomic"], place: Memory, site: Site, value: Expr | None = None
+) -> Access:
+    lo.touches_shared |= place.region is not None and place.region.space is Space.SHARED
+    type, address, alignment = place.type, place.checked, None
+    if not is_complete(type):
+        address = Opaque((address,), "a type whose size is not known")
+    elif place.through_pointer and type.alignment > 1:
+        what = f"a {type.size}-byte access" if type.size == type.alignment else "the type"
+        alignment = Alignment(type.alignment, what.replace("a 8", "an 8"))
+    return Access(
+        site=site,
+        context=lo.context,
+        kind=kind,
+        region=place.region,
+        address=address,
+        type=type,
+        value=value,
+        alignment=alignment,
+        demand=place.demand,
+        indices=() if lo.library_call else place.indices,
+        volatile=place.volatile,
+        any_lane=lo.any_lane,
+    )
+
+
+def demanding(lo: Emitter, place: Operand, space: Space, site: Site, instruction: str) -> Operand:
+    """For an instruction that takes only this kind of memory."""
+    refuse_private(lo, place, site, instruction)
+    return replace(place, demand=Demand(space, instruction)) if isinstance(place, Memory) else place
+
+
+def refuse_private(lo: Emitter, place: Operand, site: Site, instruction: str) -> None:
+    """A place without a name is one that we lost track of."""
+    if isinstance(place, (Local, Punned)) and place.variable.name and not isinstance(place.variable.type, Unknown):
+        lo.operation(site, PrivateOperand(instruction, place.variable.name))
+
+
+def component(lo: Emitter, vector: Operand, number: int, site: Site) -> Operand:
+    type = vector.type
+    if not isinstance(type, Vector):
+        return vector
+    if isinstance(vector, Memory):
+        return offsets.displaced(vector, number * type.element.size, type.element)
+    if isinstance(vector, Local):
+        return Local(type.element, vector.variable, (*vector.path, Const(number)))
+    if isinstance(vector, Punned):
+        return storage.punned(vector, type.element)
+    if isinstance(vector, Swizzle) and vector.entries:
+        return vector.entries[number]
+    if isinstance(vector, Swizzle):
+        return component(lo, vector.vector, vector.components[number], site)
+    return part_of(lo, vector, Const(number), type.element)
+
+
+def part_of(lo: Emitter, value: Value, index: Expr, type: Type) -> Value:
+    expr = build.extract(value.expr, index, pure=value.declaration is not None)
+    region = None
+    if isinstance(type, Pointer) and isinstance(expr, Const) and isinstance(expr.value, int):
+        region = lo.memory.find(expr.value)
+    if value.declaration is not None and not isinstance(index, Const):
+        expr = storage.snapshot(lo, expr, type)
+    return Value(expr, type, region, declaration=value.declaration)
+
+
+def _load_swizzle(lo: Emitter, swizzle: Swizzle, site: Site) -> Value:
+    vector, components, element = swizzle.vector, swizzle.components, scalar_of(swizzle.type)
+    assert element is not None
+    if swizzle.entries:
+        return Value(build.make([load(lo, entry, site).expr for entry in swizzle.entries]), swizzle.type)
+    if isinstance(vector, Memory) and isinstance(vector.type, Vector):
+        first, count = min(components), max(components) - min(components) + 1
+        if len(set(components)) < count:
+            pinned = storage.pin(lo, vector)
+            loaded = [load(lo, component(lo, pinned, number, site), site).expr for number in components]
+            return Value(build.make(loaded), swizzle.type)
+        vector = offsets.displaced(vector, first * element.size, lo.rules.vector(element, count))
+        components = tuple([number - first for number in components])
+    value = load(lo, vector, site)
+    if isinstance(value.expr, Opaque):
+        return Value(value.expr, swizzle.type)
+    value = storage.reusable(lo, value)
+    return Value(build.make([load(lo, component(lo, value, at, site), site).expr for at in components]), swizzle.type)
+
+
+def _store_swizzle(lo: Emitter, swizzle: Swizzle, value: Value, site: Site) -> None:
+    value = replace(value, expr=storage.snapshot(lo, value.expr, value.type))
+    pinned = storage.pin(lo, swizzle)
+    for number in range(len(swizzle.entries or swizzle.components)):
+        store(lo, component(lo, pinned, number, site), load(lo, component(lo, value, number, site), site), site)
