@@ -13,7 +13,7 @@ from lanewise.ir.types import S64
 from lanewise.simulate.algebra import Algebra
 from lanewise.simulate.lanes import Lanes, active, spread
 from lanewise.simulate.relevance import BARRIER, BRANCH, CHECK, GLOBAL, OPERATION, SHARED, Relevance
-from lanewise.simulate.terms import Input, Origin, Source, Term, sources, subterms
+from lanewise.simulate.terms import Input, Origin, Source, Term, sources, subterms, terms_in
 from lanewise.simulate.trace import SKIPPED, SPLIT, TAKEN, Branch, Decision, Ending, Horizon, Outcome, Pick, Run
 from lanewise.simulate.trust import tests_in
 from lanewise.simulate.world import World
@@ -228,7 +228,8 @@ def _to_horizon(loop: ir.Loop, horizon: Horizon, world: World) -> Lead:
 def _choices(pick: Pick, world: World, algebra: Algebra) -> list[Term]:
     """Tests that tell the values of an address apart: its own, and whether each remainder is at its greatest."""
     term, equal = pick.term, algebra.binary("==", S64)
-    tests = [*tests_in(term), *_at_their_greatest(term, algebra)]
+    choices = (part.operands[0] for part in subterms(term) if part.table is algebra.select)
+    tests = list(dict.fromkeys([*terms_in(tuple(choices)), *tests_in(term), *_at_their_greatest(term, algebra)]))
     # Most grids are one workgroup deep, and kernels count on it.
     is_depth = all(source.origin is Origin.GROUP_ID and source.axis == 2 for source in term.inputs)
     return tests or ([] if is_depth else [equal[term, world[term]]])
