@@ -19,7 +19,7 @@ from lanewise.simulate.world import World
 MAX_TRIES = 12  # Of worlds for one test, and of inputs to change in it.
 MAX_GUARDS = 48
 MAX_REPAIRS = 3  # Of the guards that a change has broken.
-MAX_GUESSES = 160  # Values tried in one search.
+MAX_GUESSES = 160  # Values tried for one lane.
 BIT_PATTERNS = (0x55555555, 0x2AAAAAAA, 0x7FFFFFFF, 0xAAAAAAAA, 0xFFFFFFFF)
 
 
@@ -55,12 +55,12 @@ class Solver:
         if not lanes:
             return None
         # Where conditions are merged, one that does not fit easily can wait for a run of its own.
-        self._guesses_left, repairs = (MAX_GUESSES // 5, 0) if keep else (MAX_GUESSES, MAX_REPAIRS)
+        guesses, repairs = (MAX_GUESSES // 10, 0) if keep else (MAX_GUESSES, MAX_REPAIRS)
         self._only_here, test = condition.only_here, condition.test
         # Just past the middle, so that a bound placed there is odd and cuts through a subgroup.
         tried = dict.fromkeys([lanes[min(len(lanes) * 5 // 8 + 1, len(lanes) - 1)], lanes[-1], lanes[0]])
         for lane in list(tried)[: 3 if test.varies else 1]:
-            view = start.seen_by(lane)
+            view, self._guesses_left = start.seen_by(lane), guesses
             if condition.want is Want.ALL_PASS and view[test] and test.varies:
                 continue
             want = {Want.SOME_FAIL: 0, Want.BOTH: int(not view[test])}.get(condition.want, 1)
@@ -128,7 +128,8 @@ class Solver:
             for side, arm in ((1, arms[0]), (0, arms[1])):
                 if isinstance(arm, Term) or bool(world[arm]) == want:
                     for chosen in islice(self._worlds(world, operands[0], side, prefer_round), 3):
-                        yield from self._worlds(chosen, arm, want, prefer_round)
+                        found = self._worlds(chosen, arm, want, prefer_round)
+                        yield from (each for each in found if bool(each[test]) == want)
         else:
             inputs = self._by_preference(test)
             for source in inputs:

@@ -33,7 +33,7 @@ class Buffers:
         """In the world of round values, whatever steered the run here."""
         machine, world = self.machine, self.machine.world
         terms = terms_in((address, shape))
-        steered = bool(terms and (node.alignment or node.shape)) and any(map(world.steers, terms))
+        steered = bool(terms and (node.alignment or node.shape)) and any(world.steers(term.inputs) for term in terms)
         key = (node, address, shape, machine.mask, machine.maybe, steered, world.base.size, *world.base.chosen.values())
         found = self._known.get(key)
         if found is None:

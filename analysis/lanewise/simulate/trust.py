@@ -8,7 +8,7 @@ from lanewise.ir.arithmetic import COMPARISONS
 from lanewise.ir.nodes import Node
 from lanewise.simulate.lanes import Known
 from lanewise.simulate.machine import Machine
-from lanewise.simulate.terms import Origin, Source, Table, Term, subterms
+from lanewise.simulate.terms import Input, Origin, Source, Table, Term, subterms
 from lanewise.simulate.trace import Pick
 from lanewise.simulate.world import World
 
@@ -25,10 +25,9 @@ class _Traits(Struct):
     """What holds of a term in any world."""
 
     samples: list[Known]  # With arbitrary values that share no factor with a tile.
-    by_group: bool
     pooled: bool  # A count of the lanes that pass a test on arguments rests on how the arguments relate to each other.
     chooses: bool
-    bounded: bool
+    loose: set[Input]  # What moves it without a bound. The workgroup's number is as good as a lane's.
     wraps: bool  # It is bounded if remainders count.
 
 
@@ -46,20 +45,21 @@ class Judge:
         traits: _Traits = self._traits[term,]
         value = world[term]
         steady = all(other == value for other in traits.samples)
-        is_limited = traits.bounded or (
+        is_limited = not traits.loose or (
             traits.wraps and all(_pattern(each) is _pattern(value) for each in traits.samples)
         )
         if term.cause is not None:
             is_known = all(source.source in (None, Source.LOADED, Source.SHARED) for source in term.inputs)
             if not ((steady and not traits.chooses) or (is_known and is_limited)):
                 return Trust.DATA
-        elif not traits.by_group and (traits.pooled or not (steady or is_limited)):
-            if not world.steers(term):
-                return Trust.GUARDED if traits.wraps and not traits.pooled else Trust.ASSUMED
-            return Trust.GUARDED if self._is_guarded(term) else Trust.ARBITRARY
-        if traits.chooses or not steady:
+        is_exact = term.cause is not None or ((steady or is_limited) and not traits.pooled)
+        if traits.chooses or (is_exact and not steady):
             machine.run.picks.setdefault(node, Pick(term, machine.guard, machine.mask))
-        return Trust.EXACT
+        if is_exact:
+            return Trust.EXACT
+        if not world.steers(term.inputs if traits.pooled else traits.loose):
+            return Trust.GUARDED if traits.wraps and not traits.pooled else Trust.ASSUMED
+        return Trust.GUARDED if self._is_guarded(term) else Trust.ARBITRARY
 
     def _is_guarded(self, term: Term) -> bool:
         """Whether tests that round values fail have limited all its arguments."""
@@ -71,11 +71,11 @@ class Judge:
     def _traits_of(self, term: Term) -> _Traits:
         return _Traits(
             samples=[probe[term] for probe in self._probes],
-            by_group=all(source.origin is Origin.GROUP_ID for source in term.inputs),
-            pooled=any(each.operator == "exchange" and tests_in(each) for each in subterms(term)),
+            pooled=any(each.operator == "exchange" and tests_in(each) for each in subterms(term))
+            and any(source.origin is not Origin.GROUP_ID for source in term.inputs),
             chooses=bool(tests_in(term)),
-            bounded=_bounded(term, wrapping=False),
-            wraps=_bounded(term, wrapping=True),
+            loose=_loose(term, wrapping=False),
+            wraps=not _loose(term, wrapping=True),
         )
 
 
@@ -87,19 +87,19 @@ def _pattern(value: Known) -> object:
     return None if isinstance(value, int) else value.pattern
 
 
-def _bounded(term: Term, wrapping: bool) -> bool:
-    stack, seen = [term], set()
+def _loose(term: Term, wrapping: bool) -> set[Input]:
+    stack, seen, found = [term], set(), set()
     while stack:
         current = stack.pop()
         if current in seen or current.operator in COMPARISONS:
             continue
         seen.add(current)
-        if current.input is not None and current.input.high > 1:
-            return False
+        if current.input is not None and current.input.high > 1 and current.input.origin is not Origin.GROUP_ID:
+            found.add(current.input)
         operands = current.operands[1:] if current.operator == "select" else current.operands
         limit = (
             operands[1] if current.operator == "min" or (wrapping and current.operator in ("%", "mod", "&")) else None
         )
         if not (isinstance(limit, int) and 0 < limit <= 1 << 16):
             stack += [operand for operand in operands if isinstance(operand, Term)]
-    return True
+    return found

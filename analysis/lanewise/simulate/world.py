@@ -1,6 +1,6 @@
 """A value for every input, and so for every term. A run never changes the world that it is given."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from lanewise.simulate.lanes import Known, Lanes
@@ -82,10 +82,10 @@ class World(dict[Any, Any]):
             return self.size if self.size <= source.high else (source.high + 1) // 2
         return value if value.__class__ is int else self[value]
 
-    def steers(self, term: Term) -> bool:
-        """Some input of the term has a value that suits us rather than its round one."""
+    def steers(self, inputs: Iterable[Input]) -> bool:
+        """One of these has a value that suits us rather than its round one."""
         base = self._base
-        return base is not None and any(self.value_of(source) != base.value_of(source) for source in term.inputs)
+        return base is not None and any(self.value_of(source) != base.value_of(source) for source in inputs)
 
     def __missing__(self, term: Any) -> Any:
         if term.__class__ is not Term:
