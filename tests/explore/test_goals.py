@@ -148,3 +148,24 @@ def test_a_barriers_test_that_we_cannot_turn_is_reported():
         void main() {
             if (p.n * 2654435761u >> 7 != 31337) barrier(); // hint incomplete-analysis: the other way
         }"""))  # fmt: skip
+
+
+def test_a_loop_whose_count_earlier_loops_use_up():
+    check(glsl(32, """
+        shared float s[32];
+        void main() {
+            uint k = 0;
+            for (; k < p.n && k < 16; k++) s[tid] = 1;
+            for (; k < p.k && k < 16; k++) s[tid] = 2;
+            for (; k < p.flag && k < 16; k++) s[tid + 1] = 3; // warning out-of-bounds
+        }"""))  # fmt: skip
+
+
+@pytest.mark.parametrize(("rows", "mark"), [(2560, ""), (2559, "// error out-of-bounds")])
+def test_the_last_workgroup_of_a_grid_that_is_known(rows, mark):
+    check(f"""
+__global__ void kernel(int rows) {{
+    __shared__ float s[64];
+    if (blockIdx.x * 64 + threadIdx.x >= rows) s[threadIdx.x + 1] = 0; {mark}
+}}
+void launch() {{ kernel<<<40, 64>>>({rows}); }}""", ".cu")  # fmt: skip

@@ -5,8 +5,9 @@ from itertools import chain
 
 from msgspec import Struct
 
-from lanewise.explore.goals import Arm, Goal, hidden_by
+from lanewise.explore.goals import Goal, hidden_by
 from lanewise.explore.laboratory import MAX_STEPS, WITNESS_STEPS, Laboratory
+from lanewise.explore.misses import Leftovers
 from lanewise.ir import nodes as ir
 from lanewise.ir.program import Program
 from lanewise.ir.sites import Site
@@ -23,12 +24,6 @@ class Shortfall(Struct, frozen=True):
 
     site: Site
     text: str  # Sentences that say what, and what to supply.
-
-
-class Leftovers(Struct):
-    given_up: Sequence[Goal]  # When a budget ended.
-    missed: Sequence[Arm]  # The outcomes that no run had.
-    unsolved: Sequence[Arm]  # Those of them that may well be possible.
 
 
 class Simulation(Struct, eq=False, kw_only=True):

@@ -4,12 +4,11 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import product
 
-from msgspec.structs import replace
-
-from lanewise.explore.coverage import Leftovers, Simulation, covered
+from lanewise.explore.coverage import Simulation, covered
 from lanewise.explore.goals import AllLanes, Arm, Goal, Lead, Together, condition_of, hidden_by, leads, orders
 from lanewise.explore.laboratory import MAX_REPAIRS, Laboratory
-from lanewise.explore.solver import Condition, Solver
+from lanewise.explore.misses import behind_loops, leftovers
+from lanewise.explore.solver import Condition
 from lanewise.ir.nodes import Access
 from lanewise.simulate.relevance import BARRIER, SHARED, Relevance
 from lanewise.simulate.terms import Input, Origin
@@ -18,7 +17,6 @@ from lanewise.simulate.world import World
 
 MAX_RUNS = 256
 MAX_LEADS = 4  # That are followed to one goal.
-SOLVING_STEPS = 40  # What one search is charged.
 PLAIN_SIZE = 32  # A value that is no multiple of this is a ragged size.
 
 
@@ -59,25 +57,19 @@ class _Explorer:
         first = self._settle()
         for run in () if quick else dict.fromkeys([self._within_bounds(first) or first, first]):
             self._harvest(run)
-        for more in ((), self._pairs()):
-            self._queue += more
+        for more in (tuple, self._detours, self._pairs):
+            self._queue += more()
             while self._queue and len(self._runs) < MAX_RUNS and not self._lab.is_spent:
                 self._pursue(self._queue.popleft())
         given_up = list(dict.fromkeys(lead.goal for lead in self._queue if self._is_open(lead.goal)))
-        missed = [goal for goal in self._starts if isinstance(goal, Arm) and goal not in self._had]
-        unsolved = [goal for goal in missed if self._is_beyond_us(goal)]
-        return covered(self._lab, list(self._runs), Leftovers(given_up, missed, unsolved), self._contract, quick)
+        runs = list(self._runs)
+        return covered(self._lab, runs, leftovers(self._lab, runs, given_up, self._missed()), self._contract, quick)
 
-    def _is_beyond_us(self, arm: Arm) -> bool:
-        """A barrier's test that we could not turn with nothing else to meet. Other misses are mostly impossible."""
-        if not arm.branch.uniform or arm.branch.trip is not None or arm.outcome is SPLIT:
-            return False
-        run = next(run for run in self._runs if arm.branch in run.visits)
-        first = run.visits[arm.branch].first
-        if not any(source.origin is Origin.ARGUMENT for source in first.term.inputs):
-            return False
-        alone = replace(condition_of(first, arm.outcome), guard=None)
-        return Solver(self._solver.algebra).solve(alone, run.world) is None
+    def _missed(self) -> list[Arm]:
+        return [goal for goal in self._starts if isinstance(goal, Arm) and goal not in self._had]
+
+    def _detours(self) -> Iterator[Lead]:
+        return (lead for arm in self._missed() for lead in behind_loops(self._lab, arm))
 
     def _settle(self) -> Run:
         """Finds the base: round values that meet the kernel's assumptions, and that send no lanes home early."""
@@ -174,7 +166,7 @@ class _Explorer:
         )
 
     def _pursue(self, lead: Lead) -> None:
-        if not self._is_open(lead.goal) or (world := self._solved(lead.conditions, lead.world, [])) is None:
+        if not self._is_open(lead.goal) or (world := self._lab.solved(lead.conditions, lead.world)) is None:
             return
         if isinstance(lead.goal, Arm) and not self._is_switch(lead.goal) and lead.goal.branch.trip is None:
             world = self._merged(world, list(lead.conditions))
@@ -201,7 +193,7 @@ class _Explorer:
             hidden = hidden_by(Arm(branch, outcome), self._relevance)
             units = self._relevance.order[hidden.start : hidden.stop]
             if any(isinstance(unit.node, Access) and unit.holds & SHARED for unit in units):
-                both = self._solved((condition_of(visits.first, outcome),), run.world, kept)
+                both = self._lab.solved((condition_of(visits.first, outcome),), run.world, kept)
                 if both is None or (fuller := self._lab.repaired(both)).ruled_out or fuller in self._runs:
                     return None
                 self._keep(fuller)
@@ -215,25 +207,18 @@ class _Explorer:
             goal = lead.goal
             if isinstance(goal, Arm) and goal not in taken and self._is_open(goal) and not self._is_switch(goal):
                 is_light = goal.branch.trip is None and not goal.branch.skips_barrier
-                if is_light and (both := self._solved(lead.conditions, world, kept)) is not None:
+                if is_light and (both := self._lab.solved(lead.conditions, world, kept)) is not None:
                     world = both
                     kept += lead.conditions
                     taken.add(goal)
         return world
-
-    def _solved(self, conditions: tuple[Condition, ...], start: World, kept: list[Condition]) -> World | None:
-        world: World | None = start
-        for condition in conditions:
-            self._lab.meter.steps += SOLVING_STEPS
-            world = None if world is None else self._solver.solve(condition, world, kept)
-        return world if world is not None and self._solver.allows(world) else None
 
     def _pairs(self) -> Iterator[Lead]:
         switches = [each for each in self._switches if each[0].branch.trip is None]
         barriers = [each for each in switches if each[0].branch.unit.holds & BARRIER or each[0].branch.skips_barrier]
         for (barrier, first, world), (other, second, _) in product(barriers, switches):
             is_apart = barrier.branch is not other.branch and first.test.inputs.isdisjoint(second.test.inputs)
-            if is_apart and (both := self._solved((second,), world, [first])) is not None:
+            if is_apart and (both := self._lab.solved((second,), world, [first])) is not None:
                 yield Lead(Together(barrier, other), both)
 
 

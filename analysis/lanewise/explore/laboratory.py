@@ -1,6 +1,6 @@
 """Runs a kernel in any world, once, for the explorer and for whoever wants to know what a fault depends on."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from lanewise.explore.solver import Condition, Solver, Want
 from lanewise.simulate.executor import Executor
@@ -14,6 +14,7 @@ from lanewise.simulate.world import World
 MAX_STEPS = 1_500_000
 WITNESS_STEPS = 750_000  # More, to find out what faults depend on.
 MAX_REPAIRS = 16  # Of a world, to meet assumptions.
+SOLVING_STEPS = 40  # What one search is charged.
 ROUND_SIZE = 1024
 
 
@@ -46,6 +47,13 @@ class Laboratory:
                 condition = Condition(decision.term, Want.ALL_PASS, decision.guard, decision.mask)
                 self.solver.assumptions.setdefault(node, condition)
         return self._runs[key]
+
+    def solved(self, conditions: Iterable[Condition], start: World, kept: Sequence[Condition] = ()) -> World | None:
+        world: World | None = start
+        for condition in conditions:
+            self.meter.steps += SOLVING_STEPS
+            world = None if world is None else self.solver.solve(condition, world, kept)
+        return world if world is not None and self.solver.allows(world) else None
 
     def repaired(self, world: World, prepare: Callable[[World], World] = lambda world: world) -> Run:
         """The run in the nearest world that meets the kernel's assumptions. If there is none, it is `ruled_out`."""

@@ -191,8 +191,8 @@ def _guesses(world: World, test: Term, source: Input, prefer_round: bool) -> Ite
 
         here = world[left] - world[right]
         ends = [1, 0, 4 * current + 4, 64 * current + 4096, *(2 * item for item in constants if item > current)]
-        for end in ends:
-            if source.low <= end <= source.high and _sign(there := lead(end)) != _sign(here):
+        for end in dict.fromkeys(min(end, source.high) for end in ends):
+            if source.low <= end and _sign(there := lead(end)) != _sign(here):
                 edge = _crossing(lead, end, there, current, here)
                 away = 1 if end > current else -1
                 if prefer_round and source.origin is not Origin.GROUP_ID:

@@ -105,7 +105,9 @@ def _judged(kernel: Kernel, node: Node) -> Witness[Overrun | Touch]:
     count = count_behind(kernel, node, found.run, found.run.outgrown.get(event), partial(_excess, kernel, node))
     if _is_open_ended(count):
         found.premises.clear()
-    found.premises += [*count, *of_events([event]), *after_idle_loop(found, event)]
+    found.premises += [*count, *of_events([event])]
+    if node in found.run.picks or (isinstance(event, Touch) and event.terms):
+        found.premises += after_idle_loop(found, event)
     return found
 
 

@@ -140,7 +140,7 @@ def _excuses(kernel: Kernel, found: Witness[Unwritten], stores: list[Access]) ->
     if read.node.shape is not None:
         return [_MAY_BE_DROPPED]
     if own:
-        return [Contract(f"`{own[0]}` goes no further than what was stored")]
+        return [Contract("its sizes let no more be read than was stored")]
     return after_idle_loop(found, read) if _lacks_else(kernel, run, read) else [Contract("its sizes are whole tiles")]
 
 
