@@ -13,6 +13,7 @@ from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name
 from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
 from lanewise.frontends.cfamily.values.operands import Value
+from lanewise.frontends.cfamily.walker import Walker
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.translation import Request, Translation
 from lanewise.ir.build import known
@@ -82,7 +83,7 @@ def settled(unit: Unit, lower: Callable[[Lowering], T]) -> T:
     """Lowers again until no name that was bound to its first value turns out to be assigned."""
     while True:
         doubts = len(unit.doubts)
-        lo = Lowering(unit)
+        lo = Walker(unit)
         result = lower(lo)
         unit.statements += lo.statements
         if len(unit.doubts) == doubts:

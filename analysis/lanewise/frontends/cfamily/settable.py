@@ -7,8 +7,9 @@ from functools import cache, partial
 
 from lanewise.frontends.cfamily import names, statements
 from lanewise.frontends.cfamily.scopes import Lazy, Scope
-from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.state import Unit
 from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.walker import Walker
 from lanewise.frontends.translation import Settable
 from lanewise.source.files import UnreadableFile
 from lanewise.source.scanning import code_in, whole
@@ -39,7 +40,7 @@ def of(unit: Unit, *, is_whole: bool) -> Settable:
 
 def _survey(unit: Unit) -> None:
     """Lowering asks only for what it uses, and a declaration that nothing uses can be set too."""
-    lo = Lowering(unit)
+    lo = Walker(unit)
     scopes = [] if unit.language.survey(lo) else [unit.globals]
     for scope in scopes:
         for entity in list(scope.names.values()):

@@ -8,8 +8,7 @@ from msgspec import Struct, field
 from tree_sitter import Node
 
 from lanewise.config.settings import Settings
-from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Function, Lazy, Scope
-from lanewise.frontends.cfamily.values import places
+from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Lazy, Scope
 from lanewise.frontends.cfamily.values.emitter import Doubts, Emitter
 from lanewise.frontends.cfamily.values.errors import PastLimit
 from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed
@@ -21,7 +20,7 @@ from lanewise.ir.build import NO_DEFAULTS
 from lanewise.ir.nodes import Const, Expr, Label, Opaque, Region, Space, Stmt, Variable
 from lanewise.ir.program import Dropped, Routine
 from lanewise.ir.sites import Site
-from lanewise.ir.types import VOID, Type, Unknown
+from lanewise.ir.types import VOID, Type
 
 if TYPE_CHECKING:
     from lanewise.frontends.cfamily.language import Declared, Language
@@ -87,7 +86,10 @@ class Frame(Struct, eq=False):
 
 
 class Lowering(Emitter):
-    """One program. Lowering an expression appends its effects to `out`, and returns what is left to evaluate."""
+    """One program. Lowering an expression appends its effects to `out`, and returns what is left to evaluate.
+
+    Start one as a `walker.Walker`.
+    """
 
     def __init__(self, unit: Unit) -> None:
         super().__init__(unit.language, unit.doubts)
@@ -125,22 +127,6 @@ class Lowering(Emitter):
     def sizes(self) -> tuple[Expr, ...]:
         """The workgroup's, even before they are set."""
         return self.workgroup_size or (Opaque((), "the workgroup's size"),) * 3
-
-    def converted_from(self, operand: Operand, to: Type, site: Site) -> Value | None:
-        from lanewise.frontends.cfamily import classes
-
-        assert isinstance(operand.type, Class)
-        return classes.converted(self, operand, operand.type, to, self.document.node_at(site))
-
-    def constructed(self, value: Value, to: Type, site: Site) -> Value | None:
-        from lanewise.frontends.cfamily import classes
-
-        node = self.document.node_at(site)
-        if not isinstance(to, Class):
-            return self.language.construct(self, to, [value], node)
-        if isinstance(value.type, Unknown) or not classes.has_constructor(to):
-            return None
-        return places.load(self, classes.construct(self, to, [value], [node], node), site)
 
     def name_at(self, site: Site) -> str:
         return self.document.words.get(site.start, "")

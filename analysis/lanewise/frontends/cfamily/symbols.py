@@ -12,6 +12,7 @@ from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name, function_declarator
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Memory, Operand, Value
+from lanewise.frontends.cfamily.walker import Walker
 from lanewise.frontends.translation import Request, Symbol
 from lanewise.ir.nodes import Const, Space
 from lanewise.ir.types import BOOL, Type
@@ -35,7 +36,7 @@ def declared_symbols(request: Request, language: Language) -> list[Symbol]:
     unit = entry.read(request, language)
     unit.meanings = {}
     entries = {each.program.site.start for each in language.entries(unit) if each.program}
-    lo = Lowering(unit)
+    lo = Walker(unit)
     lo.is_host = True  # Asking about a name is no reason to report it.
     found = {}
     for name, kind, declaration, scope in _declarations(unit):

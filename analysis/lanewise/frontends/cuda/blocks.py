@@ -11,6 +11,7 @@ from lanewise.frontends.cfamily.scopes import Function
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name
 from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.walker import Walker
 from lanewise.frontends.cuda.groups import WARP
 from lanewise.frontends.cuda.launches import Launch
 from lanewise.frontends.cuda.symbolic import Knowledge, constant, negated, symbol_of
@@ -91,7 +92,7 @@ def _from_bound(unit: Unit, launch: Launch, forks: list[Launch]) -> Const | None
     A kernel that never reads its block's size works with one size only. Where the host has several for it, they are
     for several devices, and the bound says which is this one's.
     """
-    lo = Lowering(unit)
+    lo = Walker(unit)
     threads = lo.within(launch.scope, lambda: launch_bound(lo, launch.kernel))
     is_open = not any(isinstance(fork.block, Const) for fork in forks)
     if not threads or (is_open and unit.request.settings.workgroup_size):

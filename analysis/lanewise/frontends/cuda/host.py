@@ -30,6 +30,7 @@ from lanewise.frontends.cfamily.syntax import field, words
 from lanewise.frontends.cfamily.values import storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Value, integer, opaque
+from lanewise.frontends.cfamily.walker import Walker
 from lanewise.frontends.cuda import types
 from lanewise.frontends.cuda.launches import LAUNCHERS, Launch, LaunchSite, instantiated
 from lanewise.frontends.cuda.opt_in import Request
@@ -102,7 +103,7 @@ class Host:
                         yield method, type
 
     def _lowering(self) -> Lowering:
-        lo = Lowering(self.unit)
+        lo = Walker(self.unit)
         lo.is_host = True
         return lo
 

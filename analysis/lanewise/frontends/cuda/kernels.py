@@ -12,6 +12,7 @@ from lanewise.frontends.cfamily import entry, templates
 from lanewise.frontends.cfamily.language import Attempt
 from lanewise.frontends.cfamily.scopes import Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.walker import Walker
 from lanewise.frontends.cuda import blocks
 from lanewise.frontends.cuda.host import template_setting
 from lanewise.frontends.cuda.launches import Launch, begins_launch, is_known, is_marked
@@ -79,7 +80,7 @@ def instances(unit: Unit, kernels: list[Function], uses: Uses) -> list[Instance]
     by_kernel: dict[Function, list[Instance]] = {kernel: [] for kernel in kernels}
     for instance in found:
         by_kernel.setdefault(instance.kernel, []).append(instance)
-    lo = Lowering(unit)
+    lo = Walker(unit)
     return [each for kernel, own in by_kernel.items() for each in _chosen(lo, own) or [Instance(kernel, kernel.scope)]]
 
 

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from lanewise.frontends.cfamily import entry, names, templates
 from lanewise.frontends.cfamily.language import Language
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Function, Pack, Scope, Template
-from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.state import Unit
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import FUNCTION_POINTER, Value
+from lanewise.frontends.cfamily.walker import Walker
 from lanewise.frontends.cuda.architectures import ARCH
 from lanewise.frontends.cuda.kernels import Uses
 from lanewise.ir.types import Array, Pointer, Type
@@ -55,7 +56,7 @@ class Matcher:
 
     def __init__(self, host: Unit, device: Unit) -> None:
         self._host, self._device = host, device
-        self._lo = Lowering(device)
+        self._lo = Walker(device)
         self._functions: dict[Function, Function] = {}
 
     def carried(self, uses: Uses) -> Uses | None:
