@@ -106,3 +106,15 @@ def test_a_loop_is_endless_only_if_nothing_can_end_it(header, mark):
 @pytest.mark.parametrize(("bound", "mark"), [("p.n", "hint"), ("min(p.n, 33)", "warning")])
 def test_the_number_of_lanes_is_no_bound_on_a_count(bound, mark):
     check(glsl(64, f"shared float s[32];\nvoid main() {{\nif (tid < {bound}) s[tid] = 1; // {mark} out-of-bounds\n}}"))
+
+
+def test_a_division_by_zero_points_to_the_addresses_that_it_spoils():
+    analysis = check(glsl(32, """
+        const uint NONE = 16 / 32;
+        shared float s[32];
+        void main() {
+            uint row = tid / NONE; // error division-by-zero
+            uint column = tid % NONE;
+            s[row + column] = 1; // hint incomplete-analysis
+        }"""))  # fmt: skip
+    assert "s[row + column]" in [each.span.text for each in analysis.findings[0].related]

@@ -33,23 +33,38 @@ The SPIR-V specification, `OpUDiv` and `OpUMod`; ISO C++, [expr.mul].
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
-from lanewise.findings import Finding
+from lanewise.findings import Finding, Related
+from lanewise.ir.nodes import Binary
 from lanewise.rules.circumstances import fault
-from lanewise.rules.grading import Harmless
+from lanewise.rules.grading import Harmless, one_for_each_cause
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.witnesses import witness_among
 from lanewise.simulate.lanes import active
-from lanewise.simulate.slices import is_used
+from lanewise.simulate.slices import feeds_address, is_used
 from lanewise.simulate.trace import ZeroDivisor
+
+MAX_RELATED = 4
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
-    for node in dict.fromkeys(event.node for event in kernel.events if isinstance(event, ZeroDivisor)):
-        found = witness_among(kernel, node, bool)
-        lanes = found.found.mask
-        who = "This" if lanes == 1 else f"In lane {active(lanes, kernel.program.lanes)[0]}, this"
-        what = "divides by zero" if node.operator == "/" else "takes a remainder by zero"
-        if not is_used(kernel.simulation.relevance, node):
-            found.premises.append(Harmless("Nothing that we follow uses the result."))
-        yield fault(kernel, "division-by-zero", f"{who} {what}, which is undefined.", [node], found.premises)
+    nodes = dict.fromkeys(event.node for event in kernel.events if isinstance(event, ZeroDivisor))
+    # One ratio that is zero spoils a quotient and its remainder, and every shared address with them.
+    yield from one_for_each_cause(_finding(kernel, node) for node in nodes)
+
+
+def _finding(kernel: Kernel, node: Binary) -> tuple[object, Finding]:
+    simulation, found = kernel.simulation, witness_among(kernel, node, bool)
+    lanes = found.found.mask
+    who = "This" if lanes == 1 else f"In lane {active(lanes, kernel.program.lanes)[0]}, this"
+    what = "divides by zero" if node.operator == "/" else "takes a remainder by zero"
+    if not is_used(simulation.relevance, node):
+        found.premises.append(Harmless("Nothing that we follow uses the result."))
+    unresolved = (access for access in simulation.shared_accesses if access in simulation.unresolved)
+    spoiled = list(
+        islice((each for each in unresolved if feeds_address(simulation.relevance, node, each)), MAX_RELATED)
+    )
+    related = (Related(each.site.span, "this address follows from it") for each in spoiled)
+    message = f"{who} {what}, which is undefined."
+    return bool(spoiled) or node, fault(kernel, "division-by-zero", message, [node], found.premises, related=related)

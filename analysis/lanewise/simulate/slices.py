@@ -38,6 +38,11 @@ def tests_behind_address(relevance: Relevance, node: ir.Node) -> set[Unit]:
     return {each for each in tests if isinstance(each.node, ir.Loop) or not each.encloses(unit) or each.writes & found}
 
 
+def feeds_address(relevance: Relevance, node: ir.Node, access: ir.Access) -> bool:
+    unit, holder = relevance.units[access], relevance.units[node].parent
+    return holder is unit or holder in _from(relevance, unit, unit.reads, set())
+
+
 def is_used(relevance: Relevance, node: ir.Node) -> bool:
     """Whether an expression's value gets to memory, an address or a test."""
     stack = [
