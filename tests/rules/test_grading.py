@@ -103,8 +103,8 @@ def test_a_loop_is_endless_only_if_nothing_can_end_it(header, mark):
     check(glsl(32, f"void main() {{\n for ({header}) data[tid] += 1; {mark}\n}}"))
 
 
-@pytest.mark.parametrize(("bound", "mark"), [("p.n", "hint"), ("min(p.n, 33)", "warning")])
-def test_the_number_of_lanes_is_no_bound_on_a_count(bound, mark):
+@pytest.mark.parametrize(("bound", "mark"), [("p.n", "warning"), ("33", "error")])
+def test_the_number_of_lanes_bounds_an_index(bound, mark):
     check(glsl(64, f"shared float s[32];\nvoid main() {{\nif (tid < {bound}) s[tid] = 1; // {mark} out-of-bounds\n}}"))
 
 

@@ -25,8 +25,6 @@ def count_behind(
         return [_UNSURE]
     larger = scaled(kernel, run)
     grows = excess(larger) > excess(run) if larger else limit is not None
-    if larger and limit and limit.bound:  # The lanes run out, but that is no bound on the count.
-        grows |= larger.world[limit.bound] > 2 * run.world[limit.bound] > 0
     if grows and (contract := _contract(kernel, node, run, _suspects(kernel, node, run, limit), excess, limit)):
         return [contract]
     if limit:

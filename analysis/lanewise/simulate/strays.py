@@ -6,7 +6,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.arithmetic import COMPARISONS
 from lanewise.simulate.lanes import Known, Lanes, active, spread
 from lanewise.simulate.machine import Code, Machine
-from lanewise.simulate.terms import Origin, Source, Table, Term, sources, subterms, terms_in
+from lanewise.simulate.terms import Origin, Source, Table, Term, sources, subterms
 from lanewise.simulate.trace import Limit, Overrun, Touch, ZeroDivisor
 from lanewise.simulate.trust import Judge, Trust
 
@@ -78,5 +78,5 @@ def _limit(machine: Machine) -> Limit | None:
         for test in subterms(guard.condition):
             guards_grid = test.cause is None and any(source.origin is Origin.GROUP_ID for source in test.inputs)
             if test.operator in COMPARISONS and test.varies and not guards_grid:
-                return Limit(test.inputs, next((each for each in terms_in(test.operands) if not each.varies), None))
+                return Limit(test.inputs)
     return None

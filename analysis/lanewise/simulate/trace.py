@@ -208,7 +208,6 @@ class Limit(Struct, frozen=True):
     """What would avoid an overrun by being smaller: by ending a loop sooner, or keeping lanes out."""
 
     inputs: frozenset[Input]  # Empty: a test that we could not compute.
-    bound: Term | None = None  # What the lanes' numbers are compared with.
 
 
 class Unresolved(Struct, frozen=True):
