@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from queue import SimpleQueue
@@ -35,6 +36,7 @@ class Client:
         self.timeout = timeout
         self.versions: dict[str, int] = {}
         self.published: dict[str, Json] = {}  # The latest for each URI, in the order of arrival.
+        self.publications: deque[Json] = deque(maxlen=100)
         self.received: list[Json] = []  # The server's other notifications, and its requests.
         self.responses: list[Json] = []  # Those that `result` has not taken.
         self._ids = itertools.count()
@@ -131,6 +133,7 @@ class Client:
             elif message["method"] == "textDocument/publishDiagnostics":
                 self.published.pop(message["params"]["uri"], None)
                 self.published[message["params"]["uri"]] = message["params"]
+                self.publications.append(message["params"])
             else:
                 self.received.append(message)
                 if "id" in message:

@@ -82,13 +82,20 @@ def edit(original: Path, settings: Settings, texts: list[str], rounds: int) -> N
                 print("The peer rejects this file, so its time is that of a failure.\n")
         times = take_turns(work, rounds)
         peer = times.pop(list(work)[1])
+        whole = {"Edit to the end of all runs": partial(edit_and_pull, work["Edit to diagnostics"], client, path)}
+        times |= take_turns(whole, rounds)
         requests = queries(client, path)
         for _ in range(min(rounds, 9)):
             # An edit before each, so that no answer is a kept one.
             for name, request in requests.items():
-                work["Edit to diagnostics"]()
+                edit_and_pull(work["Edit to diagnostics"], client, path)
                 times.setdefault(name, []).extend(take_turns({name: request}, 1)[name])
     report(times, list(work)[1], peer)
+
+
+def edit_and_pull(type_once: Callable[[], object], client: Client, path: Path) -> None:
+    type_once()
+    client.ask("textDocument/diagnostic", path)
 
 
 def project_for(original: Path, settings: Settings, folder: Path) -> Path:

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from msgspec import Struct, structs
 
@@ -55,35 +56,18 @@ class Engine:
         configurations: Sequence[Settings],
         cancelled: Callable[[], bool] = never,
         files: FileStore | None = None,
+        on_sketch: Callable[[Analysis], None] | None = None,
     ) -> Analysis:
-        """`files`: other texts than the engine's own."""
+        """`files`: other texts than the engine's own. `on_sketch` is first given what round sizes alone show."""
         files = files or self.files
         file = files.read(path)
         configurations = [build for settings in configurations for build in builds(file, settings)]
-        variants: list[Variant] = []
-        found: defaultdict[Span | None, list[tuple[str, Finding]]] = defaultdict(list)
-        for number, settings in enumerate(configurations):
-            request = self._request(files, file, number, settings)
-            variants.append(Variant(request.settings, translate(request), []))
-            label = (settings.variant or "") if len(configurations) > 1 else ""
-            for borrower, name, finding in _run(variants[-1], label, cancelled):
-                found[borrower].append((name, finding))
-        statuses = over_builds(row for variant in variants for row in variant.statuses)
-        findings, borrowed = _merged(found, places_in_use(statuses))
-        findings = sorted([*findings, *_unused_settings(file, variants)], key=reading_order)
-        sources = {each.path: each for variant in variants for each in (file, *variant.translation.sources)}
-        comments = suppressions(sources.values())
-        # A comment in a header may be there for another file that includes it.
-        unused = [each for each in comments if each.span.file.path == path and not any(map(each.covers, findings))]
-        return Analysis(
-            file,
-            variants,
-            [finding for finding in findings if not any(each.covers(finding) for each in comments)],
-            [each.as_unused() for each in unused],
-            *count_accesses(kernel for variant in variants for kernel in variant.kernels),
-            statuses,
-            borrowed,
-        )
+        requests = (self._request(files, file, number, settings) for number, settings in enumerate(configurations))
+        translations = [(request.settings, translate(request)) for request in requests if _go_on(cancelled)]
+        slices = cache(Relevance)
+        if on_sketch:
+            on_sketch(_analysis(file, translations, _Effort(cancelled, slices, quick=True)))
+        return _analysis(file, translations, _Effort(cancelled, slices))
 
     def translate(self, file: SourceFile, settings: Settings) -> Translation:
         """With these settings alone: not those of its comments."""
@@ -121,19 +105,58 @@ class Engine:
         return Request(file, settings, files, memory, probe)
 
 
-def _run(variant: Variant, label: str, cancelled: Callable[[], bool]) -> Iterator[tuple[Span | None, str, Finding]]:
+class _Effort(Struct):
+    cancelled: Callable[[], bool]
+    slice_of: Callable[[Program], Relevance]
+    quick: bool = False
+
+
+def _go_on(cancelled: Callable[[], bool]) -> bool:
+    if cancelled():
+        raise Cancelled
+    return True
+
+
+def _analysis(file: SourceFile, translations: list[tuple[Settings, Translation]], effort: _Effort) -> Analysis:
+    variants: list[Variant] = []
+    found: defaultdict[Span | None, list[tuple[str, Finding]]] = defaultdict(list)
+    for settings, translation in translations:
+        variants.append(Variant(settings, translation, []))
+        label = (settings.variant or "") if len(translations) > 1 else ""
+        for borrower, name, finding in _run(variants[-1], label, effort):
+            found[borrower].append((name, finding))
+    statuses = over_builds(row for variant in variants for row in variant.statuses)
+    findings, borrowed = _merged(found, places_in_use(statuses))
+    findings = sorted([*findings, *_unused_settings(file, variants)], key=reading_order)
+    sources = {each.path: each for variant in variants for each in (file, *variant.translation.sources)}
+    comments = suppressions(sources.values())
+    # A comment in a header may be there for another file that includes it.
+    unused = [each for each in comments if each.span.file.path == file.path and not any(map(each.covers, findings))]
+    return Analysis(
+        file,
+        variants,
+        [finding for finding in findings if not any(each.covers(finding) for each in comments)],
+        [each.as_unused() for each in unused],
+        *count_accesses(kernel for variant in variants for kernel in variant.kernels),
+        statuses,
+        borrowed,
+    )
+
+
+def _run(variant: Variant, label: str, effort: _Effort) -> Iterator[tuple[Span | None, str, Finding]]:
     """Each finding with its label, after the place of its kernel if that is borrowed."""
     translation = variant.translation
     yield from ((None, label, finding) for finding in translation.findings)
     instances = Counter(program.site.span.key for program in translation.programs)
     rows = []
     for entry in translation.entries:
-        if cancelled():
-            raise Cancelled
+        _go_on(effort.cancelled)
         findings: list[Finding] = []
         ran = False
         if (program := entry.program) is not None:
-            kernel, findings, ran = _kernel(Relevance(program), variant.settings, translation, cancelled)
+            kernel, findings, ran = _kernel(
+                effort.slice_of(program), variant.settings, translation, effort.cancelled, effort.quick
+            )
             variant.kernels.append(kernel)
         rows.append(status_of(entry, findings, ran=ran))
         if ran and entry.missing_definitions and program and program.defaults:
@@ -145,7 +168,11 @@ def _run(variant: Variant, label: str, cancelled: Callable[[], bool]) -> Iterato
 
 
 def _kernel(
-    relevance: Relevance, settings: Settings, translation: Translation, cancelled: Callable[[], bool]
+    relevance: Relevance,
+    settings: Settings,
+    translation: Translation,
+    cancelled: Callable[[], bool],
+    quick: bool = False,
 ) -> tuple[Kernel, list[Finding], bool]:
     """Also whether it ran."""
     program = relevance.program
@@ -157,7 +184,7 @@ def _kernel(
         return kernel, [], False
     if not 0 < program.lanes <= MAX_LANES:
         return kernel, list(registry.check(kernel, ["workgroup-size"])), False
-    kernel = Kernel(explore(relevance, cancelled), settings.target, translation.sources, inactive)
+    kernel = Kernel(explore(relevance, cancelled, quick=quick), settings.target, translation.sources, inactive)
     return kernel, list(registry.check(kernel)), True
 
 

@@ -31,6 +31,7 @@ class Checked:
         self.resolution = resolution
         self.analysis = analysis
         self.findings = findings
+        self.sketch: list[Finding] = []  # What round sizes alone showed, if that was asked for.
         self.fixes: dict[Finding, list[Fix]] = {}  # Those that have been verified so far.
         self.values: dict[tuple[str, int], tuple[Span, Document] | None] = {}  # Those probed so far, by place.
         self.absent: set[str] = set()  # Paths at which a header was looked for in vain.

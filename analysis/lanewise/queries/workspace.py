@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from lanewise.config.document import FILE_NAME, Language, Options
 from lanewise.config.errors import ConfigError
 from lanewise.config.resolver import Overrides, Resolution, Resolver, folders_upwards
-from lanewise.engine import Cancelled, Engine
+from lanewise.engine import Analysis, Cancelled, Engine
 from lanewise.engine.includers import find_includer, is_header
 from lanewise.findings import Finding, Related, Severity
 from lanewise.frontends.dispatch import language_of
+from lanewise.queries import sketches
 from lanewise.queries.view import Checked, View
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.files import FileStore, UnreadableFile
@@ -57,6 +58,7 @@ class Workspace:
         self.variants: Sequence[str] = ()  # A file is analysed as the first of these that it has.
         self.target: str | None = None
         self.before_analysis: Callable[[], None] = lambda: None
+        self.on_sketch: Callable[[View], None] = lambda view: None
         self._resolver = Resolver(self.files, RULE_NAMES)
         self._open: dict[str, OpenFile] = {}
         self._includers: dict[str, str | None] = {}
@@ -140,8 +142,19 @@ class Workspace:
         self.files.absent.clear()
         # Someone who has SPIR-V assembly open is looking at it, and its source may not even exist.
         configurations = [replace(settings, follow_debug_lines=False) for settings in resolution.settings]
+        earlier, sketch = self._checked.get(file.path), list[Finding]()
+
+        def show_sketch(analysis: Analysis) -> None:
+            assert earlier
+            sketch.extend(resolution.reported(sketches.of_round_sizes(analysis.findings)))
+            shown = sketches.steadied(sketch, earlier.sketch, earlier.findings, file)
+            self.on_sketch(View(file, None, [Checked(self.engine, file, shown, resolution, analysis)]))
+
+        is_edit = earlier is not None and earlier.file is not file and earlier.resolution == resolution
+        is_slow = earlier is not None and not resolution.excluded and sketches.is_worthwhile(earlier.analysis)
         try:
-            analysis = self.engine.analyse(file.path, configurations, self.cancelled)
+            on_sketch = show_sketch if is_edit and is_slow else None
+            analysis = self.engine.analyse(file.path, configurations, self.cancelled, on_sketch=on_sketch)
         except Cancelled:
             raise
         except Exception as error:
@@ -150,6 +163,7 @@ class Workspace:
             return Checked(self.engine, file, [failure(file, f"{type(error).__name__}: {error}")], resolution)
         findings = resolution.reported([*analysis.findings, *analysis.unused_suppressions])
         checked = Checked(self.engine, file, [] if resolution.excluded else findings, resolution, analysis)
+        checked.sketch = sketch
         checked.absent |= self.files.absent
         return checked
 

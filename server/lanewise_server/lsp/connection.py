@@ -168,10 +168,10 @@ class Connection(LanguageServer):
         document.headers, document.defines = report.headers, report.defines
         if document.version != report.version:
             return
-        self.publisher.update(report)
-        if self.client.companion:
+        is_correction = self.publisher.update(report)
+        if self.client.companion and not report.is_sketch:
             self.protocol.notify("lanewise/analysed", {"uri": report.uri})
-        if report.unprompted and not self._refresh_timer:
+        if (report.unprompted or is_correction) and not self._refresh_timer:
             self._refresh_timer = asyncio.get_running_loop().call_later(REFRESH_DELAY_SECONDS, self._refresh)
 
     def _refresh(self) -> None:

@@ -1,5 +1,6 @@
 """The handlers. Each passes its request to the analysis process, unless the text alone answers it."""
 
+import asyncio
 import hashlib
 from asyncio.subprocess import Process
 from collections.abc import Awaitable, Callable
@@ -121,7 +122,14 @@ async def diagnostic(ls: Connection, params: types.DocumentDiagnosticParams) -> 
     uri = document.uri if document else params.text_document.uri
     if document and ls.supports("text_document.diagnostic"):
         ls.publisher.stop_pushing(uri)
-    await ls.ask(types.TEXT_DOCUMENT_DIAGNOSTIC, uri)
+    sources = [asyncio.ensure_future(ls.ask(types.TEXT_DOCUMENT_DIAGNOSTIC, uri))]
+    if document and ls.supports("workspace.diagnostics.refresh_support"):  # It can be told to pull again.
+        sources.append(asyncio.ensure_future(ls.publisher.sketch_of(uri, document.version)))
+    try:
+        await next(asyncio.as_completed(sources))
+    finally:
+        for each in sources:
+            each.cancel()
     items = ls.publisher.of(uri)
     result_id = hashlib.sha256(json.encode(items)).hexdigest()
     if result_id == params.previous_result_id:

@@ -1,5 +1,6 @@
 """Hands diagnostics to the editor: pushed, unless it pulls them."""
 
+import asyncio
 from collections.abc import Callable
 
 from msgspec import json
@@ -18,16 +19,33 @@ class Publisher:
         self._analysed: dict[str, Analysed] = {}
         self._pushed: dict[str, list[Json]] = {}
         self._pulled: set[str] = set()
+        self._updated = asyncio.Event()
 
     def open(self, uri: str) -> None:
         self._open[uri] = file_key(uri)
         self._update_closed()
 
-    def update(self, analysed: Analysed) -> None:
-        self._analysed[analysed.uri] = analysed
-        if analysed.uri not in self._pulled:
-            self._send(analysed.uri, self.of(analysed.uri), analysed.version)
+    def update(self, analysed: Analysed) -> bool:
+        """True: it corrects a sketch that the editor may have pulled."""
+        uri, shown = analysed.uri, self.of(analysed.uri)
+        follows_sketch = self._has_sketch(uri, analysed.version)
+        self._analysed[uri] = analysed
+        is_news = not follows_sketch or self.of(uri) != shown
+        if uri not in self._pulled and is_news:
+            self._send(uri, self.of(uri), analysed.version)
         self._update_closed()
+        self._updated.set()
+        return follows_sketch and is_news and uri in self._pulled
+
+    async def sketch_of(self, uri: str, version: int) -> None:
+        """Waits for one, which may never come."""
+        while not self._has_sketch(uri, version):
+            self._updated.clear()
+            await self._updated.wait()
+
+    def _has_sketch(self, uri: str, version: int) -> bool:
+        latest = self._analysed.get(uri)
+        return latest is not None and latest.is_sketch and latest.version == version
 
     def close(self, uri: str) -> None:
         del self._open[uri]

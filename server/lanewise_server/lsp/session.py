@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from lanewise.engine import Cancelled
@@ -70,14 +70,13 @@ class Session:
         if not snapshot:
             return None
         self._workspace.before_analysis = lambda: self._set_busy(uri)
+        self._workspace.on_sketch = partial(self._report_sketch, snapshot)
         try:
             view = self._view(snapshot)
             earlier, checked = self._reported.get(uri, (None, None))
             if earlier is not snapshot or checked != view.checked:
                 self._reported[uri] = snapshot, view.checked
-                diagnostics = _diagnostics(view, self._wire(uri, view))
-                around = view.other_paths(), view.defines()
-                self._send(Analysed(uri, snapshot.version, view.language, diagnostics, earlier is snapshot, *around))
+                self._report(snapshot, view, unprompted=earlier is snapshot)
             return view
         finally:
             self._set_busy(None)
@@ -100,6 +99,15 @@ class Session:
             return Answer(query.id, failure=f"{type(error).__name__}: {error}")
         finally:
             self._set_busy(None)
+
+    def _report(self, snapshot: Snapshot, view: View, *, unprompted: bool = False, is_sketch: bool = False) -> None:
+        diagnostics = _diagnostics(view, self._wire(snapshot.uri, view))
+        around = view.other_paths(), view.defines(), is_sketch
+        self._send(Analysed(snapshot.uri, snapshot.version, view.language, diagnostics, unprompted, *around))
+
+    def _report_sketch(self, snapshot: Snapshot, view: View) -> None:
+        if view.file.path == snapshot.path:
+            self._report(snapshot, view, is_sketch=True)
 
     def _view(self, snapshot: Snapshot) -> View:
         if snapshot.uri not in self._failed:

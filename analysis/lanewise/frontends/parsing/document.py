@@ -11,6 +11,7 @@ from tree_sitter import Language, Node, Parser, Tree
 from lanewise.frontends.parsing.recovery import repair
 from lanewise.frontends.parsing.respelling import Respeller, Respelling, respell
 from lanewise.ir.sites import Locator, Site
+from lanewise.source.changes import changed_part
 from lanewise.source.preprocessor import Expansion
 from lanewise.source.spans import Span
 
@@ -213,9 +214,7 @@ def _reparse(parser: Parser, text: bytes, memory: dict[str, object]) -> Tree:
     """Parses only what lies between the first and the last byte that changed since the last time."""
     match memory.get("tree"):
         case (known, bytes(old), Tree() as kept) if known is parser:
-            start = _common_length(old, text)
-            tail = _common_length(old[start:][::-1], text[start:][::-1])
-            old_end, new_end = len(old) - tail, len(text) - tail
+            start, old_end, new_end = changed_part(old, text)
             edited = kept.copy()
             edited.edit(start, old_end, new_end, (0, start), (0, old_end), (0, new_end))
             tree = parser.parse(text, edited)
@@ -223,8 +222,3 @@ def _reparse(parser: Parser, text: bytes, memory: dict[str, object]) -> Tree:
             tree = parser.parse(text)
     memory["tree"] = parser, text, tree
     return tree
-
-
-def _common_length(one: bytes, other: bytes) -> int:
-    lengths = range(1, min(len(one), len(other)) + 1)
-    return bisect_left(lengths, True, key=lambda length: one[:length] != other[:length])

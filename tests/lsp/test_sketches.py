@@ -1,0 +1,58 @@
+"""A kernel that takes many runs is first shown as round sizes find it."""
+
+from lsp.kit import PREAMBLE, CheckingClient, codes
+
+MODES = "\n".join(
+    f"    if (p.mode == {n}) for (uint i = 0; i < 40; i++) {{ s[lane + i] = {n}; barrier(); }}" for n in range(40)
+)
+BUSY = f"""\
+{PREAMBLE}layout(push_constant) uniform P {{ uint mode, n; }} p;
+shared float s[80];
+void main() {{
+    uint lane = gl_LocalInvocationID.x;
+{MODES}
+    // more
+}}
+"""
+ROUND = "s[lane + 60] = 0;"
+RAGGED = "if (lane >= p.n) return; barrier();"
+
+
+def published_after(client, shader, text):
+    """The codes of each publication for one edit."""
+    client.publications.clear()
+    client.change(shader, text)
+    client.ask("textDocument/codeLens", shader)
+    return [codes(each["diagnostics"]) for each in client.publications]
+
+
+def test_what_other_runs_find_follows_and_then_stays(client, shader):
+    client.open(shader, BUSY)
+    assert client.diagnostics(shader) == []
+    assert published_after(client, shader, BUSY.replace("// more", ROUND)) == [["out-of-bounds"]]
+    assert published_after(client, shader, BUSY) == [[]]
+
+    ragged = BUSY.replace("// more", RAGGED)
+    assert published_after(client, shader, ragged) == [[], ["divergent-barrier"]]
+    line = client.diagnostics(shader)[0]["range"]["start"]["line"]
+    assert published_after(client, shader, ragged.replace("void main", "\n\nvoid main")) == [["divergent-barrier"]]
+    assert client.diagnostics(shader)[0]["range"]["start"]["line"] == line + 2
+
+
+def test_an_editor_that_pulls_is_told_to_pull_again(shader):
+    capabilities = {"textDocument": {"diagnostic": {}}, "workspace": {"diagnostics": {"refreshSupport": True}}}
+    with CheckingClient([], capabilities) as client:
+        client.open(shader, BUSY)
+        assert client.ask("textDocument/diagnostic", shader)["items"] == []
+        client.change(shader, BUSY.replace("// more", RAGGED))
+        client.ask("textDocument/diagnostic", shader)
+        client.wait(lambda: any(each.get("method") == "workspace/diagnostic/refresh" for each in client.received))
+        assert codes(client.ask("textDocument/diagnostic", shader)["items"]) == ["divergent-barrier"]
+
+
+def test_an_editor_that_cannot_be_told_waits_for_all_runs(shader):
+    with CheckingClient([], {"textDocument": {"diagnostic": {}}}) as client:
+        client.open(shader, BUSY)
+        client.ask("textDocument/diagnostic", shader)
+        client.change(shader, BUSY.replace("// more", RAGGED))
+        assert codes(client.ask("textDocument/diagnostic", shader)["items"]) == ["divergent-barrier"]
