@@ -90,3 +90,30 @@ def test_an_edit_gives_what_a_fresh_reading_gives(suffix):
         text = "".join([*pieces[:start], random.choice(" ({};<s1"), *pieces[start + random.randrange(6) :]])
         kept, fresh = (dispatch.translate(request(text, suffix, each)) for each in (memory, None))
         assert summary(kept) == summary(fresh)
+
+
+def test_a_number_can_be_swizzled():
+    source = """
+groupshared float s[32];
+[numthreads(32, 1, 1)] void main(uint i : SV_GroupIndex) {
+    float2 half_way = 0.5.xx;
+    s[i + 1.xx.y + uint(half_way.y)] = 0; // error out-of-bounds: element 32
+}"""
+    check(source, ".hlsl")
+
+
+def test_a_wrapper_of_a_built_in_is_no_recursion():
+    check(glsl(32, """
+        struct Image { uint index; };
+        layout(binding = 2, rgba8) uniform image2D images[];
+        ivec2 imageSize(Image image) { return imageSize(images[image.index]); }
+        void main() { data[tid] = imageSize(Image(1)).x; }"""))  # fmt: skip
+
+
+def test_a_template_parameter_that_defaults_to_null_needs_no_name():
+    source = """
+template <typename T, typename std::enable_if<std::is_same<half, T>::value>::type* = nullptr>
+__device__ void put(T* s) { s[threadIdx.x] = 1; }
+__global__ void kernel() { __shared__ half s[32]; put(s); }
+void launch() { kernel<<<1, 32>>>(); }"""
+    check(source, ".cu")

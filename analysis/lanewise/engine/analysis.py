@@ -61,7 +61,8 @@ def merge(labelled: Iterable[tuple[str, Finding]]) -> list[Finding]:
             worst = _all_that_is_missing([finding for _, finding in group])
         labels = tuple(dict.fromkeys(label for label, finding in group if label and finding.severity is worst.severity))
         merged.append(structs.replace(worst, holds_for=labels))
-    return sorted(merged, key=reading_order)
+    # Calls of one function from two places have two causes, which may read the same.
+    return sorted({(each.span.key, each.full_message): each for each in merged[::-1]}.values(), key=reading_order)
 
 
 def reading_order(finding: Finding) -> tuple[tuple[str, int, int], str]:

@@ -17,7 +17,6 @@ Constant: TypeAlias = int | float | tuple["Constant", ...]
 
 
 FLOAT = "a floating-point value"  # The cause of a float that is not computed.
-UNDEFINED_NAME = ", which is not defined"  # Ends the cause of an `Opaque` that stands for a name.
 
 
 class Node(Struct, eq=False):
@@ -147,6 +146,7 @@ class Opaque(Node):
     operands: tuple["Expr", ...]
     cause: str  # Completes "depends on ...": "a floating-point value", "the result of `f`".
     varying: bool = False  # It may differ between lanes, and between executions, even with equal operands.
+    undefined: bool = False  # It stands for a name that nothing defines, or follows from one.
 
 
 class SubgroupOp(Node):

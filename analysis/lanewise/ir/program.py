@@ -17,6 +17,11 @@ class Dialect(Struct, frozen=True, kw_only=True):
     subgroup_noun: str = "subgroup"  # Or "warp", "wave".
     api: str = "vulkan"  # Whose device limits apply: "vulkan", "direct3d" or "cuda".
 
+    @property
+    def has_whole_subgroups_in_x(self) -> bool:
+        """A workgroup with matrices must, whichever of its lanes use them."""
+        return self.api == "vulkan"
+
 
 class Routine(Struct, frozen=True):
     """A function that was inlined into a program."""

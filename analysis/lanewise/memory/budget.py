@@ -1,15 +1,17 @@
-"""How much shared memory a kernel takes, and how much it may."""
+"""How much shared memory a kernel takes, and how much of that and how many lanes it may."""
 
+from collections.abc import Iterable
 from typing import cast
 
 from msgspec import Struct
 
 from lanewise.explore.coverage import Simulation
-from lanewise.hardware.targets import Api, Target
+from lanewise.hardware.targets import Api, SharedMemory, Target, Workgroup
 from lanewise.ir.nodes import Region
 from lanewise.ir.program import Program
 
 DIRECT3D_BYTES = 32768
+DIRECT3D = Workgroup(lanes=1024, axes=(1024, 1024, 64), source="Direct3D 11.3 functional specification")
 
 
 class Limit(Struct, frozen=True):
@@ -31,6 +33,19 @@ def used_regions(simulation: Simulation) -> list[Region]:
 def shared_bytes(regions: list[Region]) -> int:
     """Without the padding between them, which depends on an order that the compiler chooses."""
     return sum(region.size or 0 for region in regions)
+
+
+def static_limit(program: Program, target: Target) -> SharedMemory | None:
+    """The figures, if they hold static arrays to less than the whole."""
+    figures = target.shared_memory.get(cast(Api, program.dialect.api))
+    return figures if figures and figures.static_bytes else None
+
+
+def workgroup_limits(program: Program, targets: Iterable[Target]) -> list[tuple[Workgroup, str | None]]:
+    """Each with its owner, if that is the API and not a device."""
+    if program.dialect.api == "direct3d":
+        return [(DIRECT3D, "Direct3D")]
+    return [(limit, None) for target in targets if (limit := target.workgroup.get(cast(Api, program.dialect.api)))]
 
 
 def shared_limit(program: Program, target: Target, workgroup_matrices: bool = False) -> Limit | None:

@@ -46,7 +46,7 @@ from lanewise.findings import Finding, Related
 from lanewise.hardware.targets import default_target
 from lanewise.ir.nodes import Region
 from lanewise.ir.types import Scope
-from lanewise.memory.budget import shared_bytes, shared_limit, used_regions
+from lanewise.memory.budget import shared_bytes, shared_limit, static_limit, used_regions
 from lanewise.rules.devices import candidates, limit_finding, matrix_types
 from lanewise.rules.kernel import Kernel
 
@@ -80,10 +80,10 @@ def _check_total(kernel: Kernel, regions: list[Region]) -> Finding | None:
 
 
 def _check_static(kernel: Kernel, regions: list[Region]) -> Finding | None:
-    figures = (kernel.target or default_target()).shared_memory.get("cuda")
+    figures = static_limit(kernel.program, kernel.target or default_target())
     static = [region for region in regions if not region.dynamic]
     total = shared_bytes(static)
-    if kernel.program.dialect.api != "cuda" or not figures or not figures.static_bytes or total <= figures.static_bytes:
+    if not figures or not figures.static_bytes or total <= figures.static_bytes:
         return None
     message = f"static shared memory comes to {total:,} bytes, but the limit is {figures.static_bytes:,}"
     if figures.static_can_grow:

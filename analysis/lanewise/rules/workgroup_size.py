@@ -41,19 +41,17 @@ CUDA C++ Programming Guide, technical specifications; Direct3D's limits on `numt
 """
 
 from collections.abc import Iterator
-from typing import cast
 
 from lanewise.findings import Finding
 from lanewise.hardware import shapes
-from lanewise.hardware.targets import Api, Target, Workgroup
+from lanewise.hardware.targets import Target, Workgroup
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.program import Program
 from lanewise.ir.types import Matrix, Scope
+from lanewise.memory.budget import workgroup_limits
 from lanewise.rules.devices import candidates, limit_finding, matrix_types
 from lanewise.rules.kernel import Kernel
 from lanewise.simulate.lanes import spread
-
-DIRECT3D = Workgroup(lanes=1024, axes=(1024, 1024, 64), source="Direct3D 11.3 functional specification")
 
 # A message, and whether the host can do nothing about it.
 Fault = tuple[str, bool]
@@ -75,22 +73,17 @@ def check(kernel: Kernel) -> Iterator[Finding]:
 
 def _too_large(kernel: Kernel) -> Fault | None:
     program = kernel.program
-    api = cast(Api, program.dialect.api)
     if program.lanes_limit is not None and program.lanes > program.lanes_limit:
         return (
             f"the workgroup has {program.lanes:,} lanes; this entry point allows at most {program.lanes_limit}",
             True,
         )
     fault = None
-    for limit in [DIRECT3D] if api == "direct3d" else (target.workgroup.get(api) for target in candidates(kernel)):
-        if limit is None:
-            continue
+    for limit, owner in workgroup_limits(program, candidates(kernel)):
         excess = _excess(program, limit)
         if excess is None:
             return None
-        owner = (
-            "Direct3D" if api == "direct3d" else f"`{kernel.target.name}`" if kernel.target else "every known device"
-        )
+        owner = owner or (f"`{kernel.target.name}`" if kernel.target else "every known device")
         note = " (an estimate)" if limit.estimated else ""
         fault = fault or (f"{excess[0]}; {owner} allows at most {excess[1]:,}{note}", not limit.estimated)
     return fault
@@ -107,20 +100,20 @@ def _excess(program: Program, limit: Workgroup) -> tuple[str, int] | None:
 
 def _partial_subgroup(kernel: Kernel, matrices: list[Matrix]) -> Fault | None:
     program, size = kernel.program, kernel.program.subgroup_size
-    vulkan = program.dialect.api == "vulkan"
-    length = program.workgroup_size[0] if vulkan else program.lanes
-    if not matrices or length % size == 0 or not (vulkan or _last_lane_takes_part(kernel)):
+    in_x = program.dialect.has_whole_subgroups_in_x
+    length = program.workgroup_size[0] if in_x else program.lanes
+    if not matrices or length % size == 0 or not (in_x or _last_lane_takes_part(kernel)):
         return None
     others = {
         other
-        for target in (candidates(kernel) if program.dialect.api != "cuda" else ())
+        for target in (candidates(kernel) if program.possible_subgroup_sizes != (size,) else ())
         for other in (target.subgroup.size, *target.subgroup.other_sizes)
         if length % other == 0 and all(_takes(target, matrix, None) for matrix in matrices)
     }
     if others and not kernel.target and size == 32:
         return None
     noun = program.dialect.subgroup_noun
-    what = f"the workgroup's size in x is {length}" if vulkan else f"a {_size(program)} workgroup has {length} lanes"
+    what = f"the workgroup's size in x is {length}" if in_x else f"a {_size(program)} workgroup has {length} lanes"
     message = f"{what}, but matrix operations need a multiple of the {noun} size, {size}"
     return (f"{message}, unless the pipeline asks for {noun}s of {max(others)}" if others else message), not others
 

@@ -209,7 +209,7 @@ class Expressions:
 
     def _opaque(self, node: ir.Opaque) -> Code:
         algebra, operands = self.algebra, self.values(node.operands)
-        source = Source.MISSING if node.cause.endswith(ir.UNDEFINED_NAME) else Source.COMPUTED
+        source = Source.MISSING if node.undefined else Source.COMPUTED
         family = algebra.family(node.cause, source, node)
         if node.varying:
             return lambda: algebra.fresh(family, operands())

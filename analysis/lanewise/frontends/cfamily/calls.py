@@ -109,7 +109,9 @@ def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
         return unknown(lo, made)
     made.name, made.template, made.receiver = target.type.name, target.type.arguments, lo.frame.this
     best = choose(lo, lo.language.callable(lo, target.type.functions), made)
-    if best is None or best.cost >= POOR_FIT or best.function.body is None:
+    # A wrapper of a built-in seems to call itself where we do not know the type of what it passes.
+    is_wrapper = best is not None and best.function.template is None and best.function.node.id in lo.frame.callers
+    if best is None or best.cost >= POOR_FIT or best.function.body is None or is_wrapper:
         plain = replace(made, receiver=None)
         if (result := lo.language.builtin_call(lo, plain)) is not None:
             return result

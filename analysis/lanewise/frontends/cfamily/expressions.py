@@ -1,5 +1,6 @@
 """Lowers expressions."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -115,11 +116,16 @@ def _identifier(lo: Lowering, node: Node) -> Operand:
     return found if isinstance(found, (Local, Value, Memory)) else names.operand(lo, node)
 
 
-def _literal(lo: Lowering, node: Node) -> Value:
-    result = literal(lo.word(node), lo.language.plain_float, lo.language.promotes)
+def _literal(lo: Lowering, node: Node) -> Operand:
+    # The preprocessor takes the swizzle of `0.5.xx` for part of the number.
+    number, *swizzles = re.split(r"\.(?=[xyzwrgba]+\b)", lo.word(node))
+    result = literal(number, lo.language.plain_float, lo.language.promotes)
     if result is None:
         raise Unreadable(f"the number `{lo.word(node)}`")
-    return Value(result.expr, result.type)
+    value: Operand = Value(result.expr, result.type)
+    for swizzle in swizzles:
+        value = projections.member(lo, value, swizzle, lo.site(node))
+    return value
 
 
 def _character(lo: Lowering, node: Node) -> Value:

@@ -11,8 +11,8 @@ from lanewise.frontends.cfamily.state import Exit, Frame, Lowering, Unit
 from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, field
 from lanewise.frontends.cfamily.values import places, projections, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.values.operands import Local, Operand, Value, opaque
-from lanewise.ir.nodes import UNDEFINED_NAME, Opaque
+from lanewise.frontends.cfamily.values.operands import Local, Operand, Value
+from lanewise.ir.nodes import Opaque
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Array, Type, Unknown
 
@@ -29,13 +29,17 @@ def as_operand(lo: Lowering, entity: Entity, node: Node) -> Operand:
     if isinstance(entity, Foreign):
         return lo.language.builtin_value(lo, entity, node) or undefined_value(lo, entity, lo.site(node))
     if isinstance(entity, Unknown):
-        return opaque(entity, f"`{entity.name}`{UNDEFINED_NAME}")
+        return _undefined(entity.name, entity)
     raise Unreadable
 
 
 def undefined_value(lo: Lowering, name: Foreign, site: Site) -> Value:
     note_undefined(lo, name, site)
-    return Value(Opaque((), f"`{name.path}`{UNDEFINED_NAME}"), Unknown(name.path))
+    return _undefined(name.path, Unknown(name.path))
+
+
+def _undefined(name: str, type: Unknown) -> Value:
+    return Value(Opaque((), f"`{name}`, which is not defined", undefined=True), type)
 
 
 def note_undefined(lo: Lowering, name: Foreign, site: Site) -> None:

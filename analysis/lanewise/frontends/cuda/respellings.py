@@ -3,6 +3,7 @@
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cuda.types import PLAIN
 from lanewise.frontends.parsing.respelling import (
+    NAME,
     QUALIFIER,
     Respeller,
     Respelling,
@@ -52,6 +53,12 @@ def _assembly(respeller: Respeller, index: int) -> None:
     for at in range(opener, respeller.closer(opener) or 0):
         if respeller.at(at) == ")" and respeller.at(at + 1).startswith('"'):
             respeller.insert(at + 1, ",")
+
+
+def _null_default(respeller: Respeller, index: int) -> None:
+    """The grammar wants a name for the parameter in `template <enable_if_t<...>* = nullptr>`."""
+    if (respeller.at(index - 2), respeller.at(index - 1)) == ("*", "="):
+        respeller.insert(index - 1, NAME)
 
 
 def _external(respeller: Respeller, index: int) -> None:
@@ -163,6 +170,7 @@ RESPELLINGS: dict[str, Respelling] = {
     "__launch_bounds__": qualifier_with_arguments,
     **dict.fromkeys(("asm", "__asm__", "__asm"), _assembly),
     "extern": _external,
+    "nullptr": _null_default,
     "typename": _typename,
     **dict.fromkeys(words("void bool int float double half half2 uint32_t auto"), _type_keyword),
     "__volatile": "volatile",

@@ -13,7 +13,7 @@ from lanewise.hardware.requests import Ints
 from lanewise.hardware.targets import default_target
 from lanewise.ir import types
 from lanewise.ir.nodes import Access, Region, Rows, Tile
-from lanewise.memory.budget import shared_bytes, shared_limit, used_regions
+from lanewise.memory.budget import shared_bytes, shared_limit, static_limit, used_regions
 from lanewise.memory.costs import WIDEST, Cost, Merge
 from lanewise.rules.costly import prices, reportable
 from lanewise.rules.kernel import Kernel
@@ -221,11 +221,11 @@ def _room(kernel: Kernel) -> float:
     """The bytes that can be added within every limit that the kernel is within now."""
     program, target = kernel.program, kernel.target or default_target()
     limit = shared_limit(program, target)
-    cuda = target.shared_memory.get("cuda") if program.dialect.api == "cuda" else None
+    figures = static_limit(program, target)
     regions = used_regions(kernel.simulation)
     static = shared_bytes([region for region in regions if not region.dynamic])
     rooms = [limit.bytes - shared_bytes(regions)] if limit else []
-    rooms += [cuda.static_bytes - static] if cuda and cuda.static_bytes else []
+    rooms += [figures.static_bytes - static] if figures and figures.static_bytes else []
     return min((room for room in rooms if room >= 0), default=inf)
 
 

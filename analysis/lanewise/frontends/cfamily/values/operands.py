@@ -132,7 +132,8 @@ def unmodelled(type: Type, *operands: Value) -> Value:
     """The result of an operation on types that we do not model. It keeps the cause of the first such operand."""
     for operand in operands:
         if isinstance(operand.type, Unknown) and isinstance(operand.expr, Opaque):
-            return opaque(type, operand.expr.cause, *operands)
+            exprs = tuple([each.expr for each in operands])
+            return Value(Opaque(exprs, operand.expr.cause, undefined=operand.expr.undefined), type)
     types = [*[operand.type for operand in operands], type]
     name = next((each.name for each in types if isinstance(each, Unknown) and each.name), None)
     return opaque(type, f"a value of type `{name}`" if name else "a value that is not modelled", *operands)
