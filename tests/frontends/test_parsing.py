@@ -117,3 +117,14 @@ __device__ void put(T* s) { s[threadIdx.x] = 1; }
 __global__ void kernel() { __shared__ half s[32]; put(s); }
 void launch() { kernel<<<1, 32>>>(); }"""
     check(source, ".cu")
+
+
+def test_the_greatest_of_a_list_that_is_passed_on():
+    source = """
+constexpr size_t greatest(std::initializer_list<size_t> sizes) { return std::max(sizes); }
+__global__ void kernel() {
+    __shared__ char s[greatest({sizeof(int), 31, 8})];
+    s[threadIdx.x] = 0; // error out-of-bounds: has 31
+}
+void launch() { kernel<<<1, 32>>>(); }"""
+    check(source, ".cu")

@@ -118,3 +118,11 @@ def test_a_division_by_zero_points_to_the_addresses_that_it_spoils():
             s[row + column] = 1; // hint incomplete-analysis
         }"""))  # fmt: skip
     assert "s[row + column]" in [each.span.text for each in analysis.findings[0].related]
+
+
+def test_a_launch_may_give_zero_for_a_divisor_that_a_null_pointer_turns_off():
+    check("""
+__global__ void kernel(float* out, const int* tasks, int length) {
+    if (tasks != nullptr) out[threadIdx.x] = tasks[threadIdx.x / length]; // hint division-by-zero: `tasks`
+}
+void launch(float* out, const int* tasks) { kernel<<<1, 32>>>(out, tasks, 0); }""", ".cu")  # fmt: skip

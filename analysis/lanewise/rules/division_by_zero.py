@@ -38,11 +38,12 @@ from itertools import islice
 from lanewise.findings import Finding, Related
 from lanewise.ir.nodes import Binary
 from lanewise.rules.circumstances import fault
-from lanewise.rules.grading import Harmless, one_for_each_cause
+from lanewise.rules.grading import Contract, Harmless, one_for_each_cause
 from lanewise.rules.kernel import Kernel
-from lanewise.rules.witnesses import witness_among
+from lanewise.rules.witnesses import inputs_tested, witness_among
 from lanewise.simulate.lanes import active
-from lanewise.simulate.slices import feeds_address, is_used
+from lanewise.simulate.slices import feeds_address, is_used, tests_behind
+from lanewise.simulate.terms import Origin
 from lanewise.simulate.trace import ZeroDivisor
 
 MAX_RELATED = 4
@@ -61,6 +62,10 @@ def _finding(kernel: Kernel, node: Binary) -> tuple[object, Finding]:
     what = "divides by zero" if node.operator == "/" else "takes a remainder by zero"
     if not is_used(simulation.relevance, node):
         found.premises.append(Harmless("Nothing that we follow uses the result."))
+    # A launch gives 0 for what it does not use, with a null pointer to say so.
+    tested = inputs_tested(found.run, tests_behind(simulation.relevance, node))
+    if pointer := next((each for each in tested if each.origin is Origin.POINTER), None):
+        found.premises[:] = [Contract(f"`{pointer.name}` keeps this from running")]
     unresolved = (access for access in simulation.shared_accesses if access in simulation.unresolved)
     spoiled = list(
         islice((each for each in unresolved if feeds_address(simulation.relevance, node, each)), MAX_RELATED)

@@ -25,9 +25,10 @@ from lanewise.frontends.cfamily.values.operands import (
     Value,
     opaque,
 )
+from lanewise.ir import build
 from lanewise.ir.nodes import Assign, Block, Const, Declare, Leave, Read, Variable
 from lanewise.ir.program import Routine
-from lanewise.ir.types import VOID, Array, Pointer, Record
+from lanewise.ir.types import VOID, Array, Pointer, Record, Type, Unknown
 
 if TYPE_CHECKING:
     from lanewise.frontends.cfamily.calls import Match
@@ -115,6 +116,10 @@ def _argument(lo: Lowering, match: "Match", made: Call, number: int) -> tuple[Op
     type = match.parameters[number].type
     if number < len(made.arguments):
         operand, node = made.arguments[number], made.nodes[number]
+        if operand.type is BRACES and _is_list(type) and node.named_child_count:
+            items = [expressions.value(lo, item) for item in node.named_children]
+            exprs = [conversions.convert(lo, item, items[0].type, lo.site(node)).expr for item in items]
+            return Value(build.make(exprs), Array(items[0].type, len(items), items[0].type.size)), node
         return initializers.from_braces(lo, type, node) if operand.type is BRACES else operand, node
     default = default_argument(match.function, number)
     if default is None:
@@ -122,10 +127,17 @@ def _argument(lo: Lowering, match: "Match", made: Call, number: int) -> tuple[Op
     return lo.within(match.scope, lambda: initializers.initial_value(lo, type, default)), default
 
 
+def _is_list(type: Type) -> bool:
+    """A `std::initializer_list`, which is passed as an array."""
+    return isinstance(type, Unknown) and type.name.endswith("initializer_list")
+
+
 def _pass(
     lo: Lowering, parameter: Declared, operand: Operand, node: Node, copies: list[tuple[Operand, Local, Node]]
 ) -> Operand:
     type, written = parameter.type, parameter.qualifiers
+    if _is_list(type):
+        return storage.pin(lo, operand)
     if parameter.is_reference:
         return variables.refer(lo, parameter, operand, lo.site(node))
     if isinstance(type, Array) and lo.language.has_pointers:

@@ -8,7 +8,7 @@ from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
-from lanewise.frontends.cfamily.values import operators, places, pointers, storage
+from lanewise.frontends.cfamily.values import operators, places, pointers, projections, storage
 from lanewise.frontends.cfamily.values.operands import (
     NOTHING,
     BuiltInFunction,
@@ -245,6 +245,12 @@ def _extreme(operator: str) -> Intrinsic:
     def lower(lo: Lowering, made: Call) -> Operand:
         if len(made.nodes) == 1 and made.nodes[0].type == "initializer_list":
             made.arguments, made.nodes = expressions.arguments(lo, made.nodes[0])
+        elif len(made.nodes) == 1 and isinstance(listed := made.arguments[0].type, Array) and listed.count:
+            indices = (integer(number, S32) for number in range(listed.count))
+            made.arguments = [projections.element(lo, made.arguments[0], at, made.site, made.site) for at in indices]
+            made.nodes = made.nodes * listed.count
+        if len(made.nodes) == 1:
+            return value_at(lo, made, 0)
         return intrinsics.binary(operator)(lo, made)
 
     return lower
