@@ -3,7 +3,7 @@
 import pytest
 
 from lowered import cuda, index
-from support import check, statuses
+from support import analyse, check, faults
 
 TORCH = "#include <torch/extension.h>\n"
 
@@ -94,3 +94,22 @@ def test_a_library_function_that_is_given_shared_memory_is_reported():
 )
 def test_library_functions_that_compute_indices(value, expected):
     assert index(cuda(f"__shared__ int s[256]; int t = threadIdx.x; s[{value}] = 0;"), ".cu") == expected
+
+
+def test_a_scan_with_a_callback_ends_in_a_barrier_of_its_own():
+    head = "#include <cub/cub.cuh>\nstruct Carry { __device__ float operator()(float sum) { return sum; } };"
+    body = """using C = cub::BlockScan<float, 128, cub::BLOCK_SCAN_WARP_SCANS>;
+    __shared__ typename C::TempStorage storage; float x = data[threadIdx.x]; Carry carry;
+    for (int i = 0; i < 2; i++) C(storage).InclusiveSum(x, x, carry);"""
+    check(cuda(body, head, 128), ".cu")
+
+
+def test_a_launch_that_chooses_among_very_many_kernels_names_them_all():
+    choices = "".join(
+        f"if (a == {n}) {{ if (b < 3) f = (void*)k<{2 * n}>; if (b < 2) f = (void*)k<{2 * n + 1}>; }}"
+        for n in range(40)
+    )
+    source = f"""template <int N> __global__ void k() {{ __shared__ float s[32]; s[threadIdx.x + N / 79] = 0; }}
+    void go(int a, int b) {{ void* f = (void*)k<0>; {choices} cudaLaunchKernel(f, 1, 32, nullptr, 0, 0); }}"""
+    analysis = analyse(source, ".cu")[1]
+    assert len(analysis.statuses) == 80 and [each.rule for each in faults(analysis)] == ["out-of-bounds"]

@@ -81,7 +81,7 @@ class Engine:
                 relevance = Relevance(program)
                 if not any(isinstance(getattr(node, "subject", None), Probe) for node in relevance.units):
                     continue
-                kernel, _, _ = _kernel(relevance, variant.settings, translation, cancelled)
+                kernel, _, _ = _kernel(relevance, variant.settings, translation, _Effort(cancelled, Relevance))
                 executions = [
                     each for node in kernel.operations(Probe) for each in kernel.simulation.executions.get(node, ())
                 ]
@@ -109,6 +109,7 @@ class _Effort(Struct):
     cancelled: Callable[[], bool]
     slice_of: Callable[[Program], Relevance]
     quick: bool = False
+    spent: int = 0  # Steps, on the kernels so far.
 
 
 def _go_on(cancelled: Callable[[], bool]) -> bool:
@@ -121,6 +122,7 @@ def _analysis(file: SourceFile, translations: list[tuple[Settings, Translation]]
     variants: list[Variant] = []
     found: defaultdict[Span | None, list[tuple[str, Finding]]] = defaultdict(list)
     for settings, translation in translations:
+        effort.spent = 0
         variants.append(Variant(settings, translation, []))
         label = (settings.variant or "") if len(translations) > 1 else ""
         for borrower, name, finding in _run(variants[-1], label, effort):
@@ -154,9 +156,7 @@ def _run(variant: Variant, label: str, effort: _Effort) -> Iterator[tuple[Span |
         findings: list[Finding] = []
         ran = False
         if (program := entry.program) is not None:
-            kernel, findings, ran = _kernel(
-                effort.slice_of(program), variant.settings, translation, effort.cancelled, effort.quick
-            )
+            kernel, findings, ran = _kernel(effort.slice_of(program), variant.settings, translation, effort)
             variant.kernels.append(kernel)
         rows.append(status_of(entry, findings, ran=ran))
         if ran and entry.missing_definitions and program and program.defaults:
@@ -168,11 +168,7 @@ def _run(variant: Variant, label: str, effort: _Effort) -> Iterator[tuple[Span |
 
 
 def _kernel(
-    relevance: Relevance,
-    settings: Settings,
-    translation: Translation,
-    cancelled: Callable[[], bool],
-    quick: bool = False,
+    relevance: Relevance, settings: Settings, translation: Translation, effort: _Effort
 ) -> tuple[Kernel, list[Finding], bool]:
     """Also whether it ran."""
     program = relevance.program
@@ -184,7 +180,9 @@ def _kernel(
         return kernel, [], False
     if not 0 < program.lanes <= MAX_LANES:
         return kernel, list(registry.check(kernel, ["workgroup-size"])), False
-    kernel = Kernel(explore(relevance, cancelled, quick=quick), settings.target, translation.sources, inactive)
+    simulation = explore(relevance, effort.cancelled, quick=effort.quick, spent=effort.spent)
+    effort.spent += simulation.steps
+    kernel = Kernel(simulation, settings.target, translation.sources, inactive)
     return kernel, list(registry.check(kernel)), True
 
 

@@ -6,7 +6,7 @@ from itertools import chain
 from msgspec import Struct
 
 from lanewise.explore.goals import Goal, hidden_by
-from lanewise.explore.laboratory import MAX_STEPS, WITNESS_STEPS, Laboratory
+from lanewise.explore.laboratory import Laboratory
 from lanewise.explore.misses import Leftovers
 from lanewise.ir import nodes as ir
 from lanewise.ir.program import Program
@@ -108,7 +108,7 @@ def covered(
     if not unreached:
         text = "We found no arguments that send this test the other way. Give some that do with `--set`."
         simulation.shortfalls += [Shortfall(_site_of(arm, relevance), text) for arm in left.unsolved]
-    lab.meter.limit = lab.meter.steps + WITNESS_STEPS
+    lab.meter.limit = lab.meter.steps + lab.meter.limit // 2  # To find out what faults depend on.
     return simulation
 
 
@@ -140,7 +140,7 @@ def _unfinished_loops(runs: list[Run], relevance: Relevance) -> dict[ir.Loop, En
 
 def _out_of_budget(lab: Laboratory, stops: list[Site], given_up: Sequence[Goal], runs: int) -> list[Shortfall]:
     sites = [_site_of(goal, lab.relevance) for goal in given_up]
-    budget = f"{MAX_STEPS:,} simulation steps" if lab.is_spent else f"{runs:,} runs"
+    budget = f"{lab.meter.limit:,} simulation steps" if lab.is_spent else f"{runs:,} runs"
     left = f", with {len(sites):,} cases left to try" if sites else ""
     text = f"The analysis stopped here, at its limit of {budget}{left}. Fix some arguments with `--set`."
     return [Shortfall(site, text) for site in dict.fromkeys([*stops, *sites])]

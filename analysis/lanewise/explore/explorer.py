@@ -6,7 +6,7 @@ from itertools import product
 
 from lanewise.explore.coverage import Simulation, covered
 from lanewise.explore.goals import AllLanes, Arm, Goal, Lead, Together, condition_of, hidden_by, leads, orders
-from lanewise.explore.laboratory import MAX_REPAIRS, Laboratory
+from lanewise.explore.laboratory import FILE_STEPS, LATE_STEPS, MAX_REPAIRS, MAX_STEPS, Laboratory
 from lanewise.explore.misses import behind_loops, leftovers
 from lanewise.explore.solver import Condition
 from lanewise.ir.nodes import Access
@@ -20,12 +20,15 @@ MAX_LEADS = 4  # That are followed to one goal.
 PLAIN_SIZE = 32  # A value that is no multiple of this is a ragged size.
 
 
-def explore(relevance: Relevance, cancelled: Callable[[], bool] = lambda: False, *, quick: bool = False) -> Simulation:
-    """`quick`: stop after the round sizes, and leave the goals untried without saying so."""
+def explore(
+    relevance: Relevance, cancelled: Callable[[], bool] = lambda: False, *, quick: bool = False, spent: int = 0
+) -> Simulation:
+    """`quick`: stop after the round sizes, and say nothing of what is left. `spent`: on the file's other kernels."""
+    steps = MAX_STEPS if spent < FILE_STEPS else LATE_STEPS
     stores: set[Access] = set()
     while True:
         try:
-            return _Explorer(relevance, cancelled, stores).explore(quick)
+            return _Explorer(Laboratory(relevance, cancelled, steps), stores).explore(quick)
         except _Collision as collision:
             stores |= collision.stores
             relevance = Relevance(relevance.program, stores)
@@ -39,10 +42,10 @@ class _Collision(Exception):
 
 
 class _Explorer:
-    def __init__(self, relevance: Relevance, cancelled: Callable[[], bool], followed: set[Access]) -> None:
-        self._relevance = relevance
+    def __init__(self, lab: Laboratory, followed: set[Access]) -> None:
+        self._relevance = lab.relevance
         self._followed = followed
-        self._lab = Laboratory(relevance, cancelled)
+        self._lab = lab
         self._solver = self._lab.solver
         self._runs: dict[Run, None] = {}
         self._queue: deque[Lead] = deque()

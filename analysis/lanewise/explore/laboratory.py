@@ -12,16 +12,17 @@ from lanewise.simulate.trace import TAKEN, Run
 from lanewise.simulate.world import World
 
 MAX_STEPS = 1_500_000
-WITNESS_STEPS = 750_000  # More, to find out what faults depend on.
+# Once a file's kernels have taken this many steps between them, each further one gets the fewer.
+FILE_STEPS, LATE_STEPS = 4_500_000, 150_000
 MAX_REPAIRS = 16  # Of a world, to meet assumptions.
 SOLVING_STEPS = 40  # What one search is charged.
 ROUND_SIZE = 1024
 
 
 class Laboratory:
-    def __init__(self, relevance: Relevance, cancelled: Callable[[], bool]) -> None:
+    def __init__(self, relevance: Relevance, cancelled: Callable[[], bool], steps: int) -> None:
         self.relevance = relevance
-        self.meter = Meter(MAX_STEPS, cancelled)
+        self.meter = Meter(steps, cancelled)
         self._executor = Executor(relevance, self.meter)
         self.solver = Solver(self._executor.algebra)
         self.base = World(ROUND_SIZE * relevance.odd_tile_factor, {})

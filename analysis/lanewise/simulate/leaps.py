@@ -17,6 +17,7 @@ from lanewise.simulate.terms import Input, Origin, Source, Term, Value, subterms
 from lanewise.simulate.trace import Horizon
 
 FOREVER = 1 << 32
+REHEARSAL_STEPS = 60  # What one is charged, besides its trips.
 FAR = 1 << 16  # Periods past a loop's end at which we look for a change that more trips would bring.
 
 
@@ -106,6 +107,7 @@ class Leaper:
     def _stays(self, periods: int) -> bool:
         assert self._condition
         machine = self._machine
+        machine.meter.steps += len(self._carried) + 2
         self.leap(periods)
         test = self._algebra.as_test(self._condition())
         if isinstance(test, Term) and any(source.source is Source.SKIPPED for source in test.inputs):
@@ -119,6 +121,7 @@ class Leaper:
         """None if the next trips are not like the last. `drifts` gets how far slots may stray from their course."""
         machine, outer, mask, held = self._machine, self._machine.watch, self._machine.mask, self._machine.contents.held
         come_back = machine.checkpoint()
+        machine.meter.steps += REHEARSAL_STEPS
         watch = machine.watch = Watch()
         try:
             self.leap(self._count)

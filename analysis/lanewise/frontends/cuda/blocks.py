@@ -21,12 +21,15 @@ from lanewise.ir.nodes import Binary, Const, Expr
 from lanewise.ir.walk import walk
 
 MAX_WAYS = 64
+MAX_CALLEES = 32  # The ways to a launch that chooses among more kernels are not told apart.
 
 
 def sized(unit: Unit, launch: Launch) -> list[Launch]:
     """One launch for each block that the host chooses between. None, if the conditions for it cannot all hold."""
     knowledge = Knowledge(launch.definitions, _from_settings(unit, launch)).given(*launch.facts)
     found = []
+    if len(set(map(constant, knowledge.alternatives(launch.callee)))) > MAX_CALLEES:
+        return [_under(knowledge, launch, [])]
     for way, tests in _ways(knowledge, launch, launch.callee):
         forks = [_under(end, launch, [*tests, *more]) for end, more in _ways(way, launch, launch.block)]
         whole = _under(way, launch, tests)

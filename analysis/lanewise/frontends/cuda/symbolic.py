@@ -123,12 +123,15 @@ class Knowledge:
 
     def alternatives(self, expr: Expr) -> Iterator[Expr]:
         """Each value that choices leave for it."""
-        choice = self.definitions.get(expr.name, expr) if isinstance(expr, Argument) else expr
-        if isinstance(choice, Conditional):
-            yield from self.alternatives(choice.then)
-            yield from self.alternatives(choice.otherwise)
-        else:
-            yield expr
+        pending, seen = [expr], set[Expr]()
+        while pending:
+            expr = pending.pop()
+            choice = self.definitions.get(expr.name, expr) if isinstance(expr, Argument) else expr
+            if not isinstance(choice, Conditional):
+                yield expr
+            elif choice not in seen:
+                seen.add(choice)
+                pending += [choice.otherwise, choice.then]
 
 
 def _comparison(test: Expr) -> tuple[Expr, str, int] | None:

@@ -81,8 +81,16 @@ template <class T, int X, BlockScanAlgorithm A = BLOCK_SCAN_RAKING, int Y = 1, i
   }
   // The last argument takes the aggregate, or is a callback that the first warp runs.
   template <class Last> void __finish(T aggregate, Last& last) {
-    if constexpr (std::is_same_v<Last, T>) last = aggregate;
-    else if (__rank() < 32) last(aggregate);
+    if constexpr (std::is_same_v<Last, T>) {
+      last = aggregate;
+    } else {
+      if (__rank() < 32) last(aggregate);
+      if constexpr (BY_WARPS) {
+        if (__rank() == 0) storage->aggregate = __unknown_value(aggregate);
+        __syncthreads();
+        aggregate = storage->aggregate;
+      }
+    }
   }
   template <class I, class O> void InclusiveSum(const I& in, O& out) { __scan(in, out); }
   template <class I, class O> void ExclusiveSum(const I& in, O& out) { __scan(in, out); }

@@ -8,6 +8,13 @@ constexpr ScalarType kByte = ScalarType::Byte, kChar = ScalarType::Char, kShort 
     kDouble = ScalarType::Double, kBool = ScalarType::Bool, kBFloat16 = ScalarType::BFloat16,
     kFloat8_e5m2 = ScalarType::Float8_e5m2, kFloat8_e4m3fn = ScalarType::Float8_e4m3fn;
 
+template <class T> struct alignas(sizeof(T) * 2) complex {
+  T real_, imag_;
+  complex(T real = 0, T imag = 0) : real_(real), imag_(imag) {}
+  T real() const { return real_; }
+  T imag() const { return imag_; }
+};
+
 namespace impl {
 template <ScalarType S> struct ScalarTypeToCPPType {};
 #define __STANDS_FOR(S, T) template <> struct ScalarTypeToCPPType<ScalarType::S> { using type = T; };
