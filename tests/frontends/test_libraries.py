@@ -3,7 +3,7 @@
 import pytest
 
 from lowered import cuda, index
-from support import analyse, check, faults
+from support import analyse, check, faults, statuses
 
 TORCH = "#include <torch/extension.h>\n"
 
