@@ -32,7 +32,8 @@ wait('the hover', float)
 seen.hover = vim.api.nvim_buf_get_lines(vim.api.nvim_win_get_buf(float()), 0, -1, false)
 vim.api.nvim_win_close(float(), true)
 
-vim.lsp.buf.code_action({ apply = true, filter = function(action) return action.isPreferred end })
+vim.ui.select = function(actions, _, choose) choose(actions[1]) end
+vim.lsp.buf.code_action()
 wait('the diagnostic to clear', function() return #errors() == 0 end)
 seen.text = table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, false), '\n') .. '\n'
 

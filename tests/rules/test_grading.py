@@ -126,3 +126,12 @@ __global__ void kernel(float* out, const int* tasks, int length) {
     if (tasks != nullptr) out[threadIdx.x] = tasks[threadIdx.x / length]; // hint division-by-zero: `tasks`
 }
 void launch(float* out, const int* tasks) { kernel<<<1, 32>>>(out, tasks, 0); }""", ".cu")  # fmt: skip
+
+
+@pytest.mark.parametrize("body", ["v[i] = data[i];", "if (data[i * 32 + tid] > 0) data[tid] += v[i];"])
+def test_a_private_array_that_a_count_outgrows_is_the_hosts_affair(body):
+    check(glsl(32, f"""
+        void main() {{
+            float v[8];
+            for (uint i = 0; i < p.n; i++) {{ {body} }} // hint out-of-bounds: `p.n` is at most 8
+        }}"""))  # fmt: skip

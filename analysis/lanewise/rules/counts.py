@@ -23,15 +23,17 @@ def count_behind(
     steering = [*inputs_tested(run, tests), *(run.picks[node].term.inputs if node in run.picks else ())]
     if (limit and not limit.inputs) or any(each.is_guess for each in (*steering, *(limit.inputs if limit else ()))):
         return [_UNSURE]
-    larger = scaled(kernel, run)
-    grows = excess(larger) > excess(run) if larger else limit is not None
+    endings = [run.loops[each.node].ending for each in tests if isinstance(each.node, Loop) and each.node in run.loops]
+    if limit is not None and Ending.CUT_OFF in endings:  # We saw no bound, however far we went.
+        grows = True
+    else:
+        grows = excess(larger) > excess(run) if (larger := scaled(kernel, run)) else limit is not None
     if grows and (contract := _contract(kernel, node, run, _suspects(kernel, node, run, limit), excess, limit)):
         return [contract]
     if limit:
         return [LargeCount(_names(limit.inputs))]
     if not any(each.origin is Origin.DATA for each in steering):
         return []
-    endings = (run.loops[each.node].ending for each in tests if isinstance(each.node, Loop) and each.node in run.loops)
     return [Contract("the data keeps this index in range") if Ending.CUT_OFF in endings else Data()]
 
 
@@ -50,15 +52,20 @@ def spilling_over(
 
 
 def chosen_layout(kernel: Kernel, touches: Sequence[Touch], run: Run, shows: Callable[[Run], bool]) -> list[Premise]:
-    """For accesses that meet only because we chose too large a value for an argument in their addresses."""
+    """For accesses that meet only because of the value that we chose for an argument in their addresses."""
     lab = kernel.simulation.lab
     assert lab is not None
     inputs = {source for touch in touches if touch.assumed for term in touch.terms for source in term.inputs}
     counts = [each for each in inputs if each.origin is Origin.ARGUMENT]
-    nodes = [touch.node for touch in touches]
-    found = lab.largest(
-        run, counts, lambda other: shows(other) or not all(kernel.events_of(other, n) for n in nodes), trusted=True
-    )
+
+    def fails(other: Run | None) -> bool:
+        return other is None or shows(other) or not all(kernel.events_of(other, touch.node) for touch in touches)
+
+    for source in sorted(counts, key=lambda each: each.number)[:MAX_SUSPECTS]:
+        larger = {source: min(run.world.value_of(source) * LARGER, source.high)}
+        if not fails(lab.attempt(lab.steering(run) | larger, trusted=True)):
+            return [Contract(f"`{source.name}` is large enough to keep the two apart")]
+    found = lab.largest(run, counts, fails, trusted=True)
     return [_at_most(counts, found)] if found and found[0] > 1 else []
 
 

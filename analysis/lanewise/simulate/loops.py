@@ -248,9 +248,9 @@ class LoopRunner:
         report.ending, report.trips = max(report.ending, progress.ending), max(report.trips, trips)
         report.is_open |= test is not None
         report.repeated |= progress.repeated
-        if test is None or not self.touches_shared:
+        if test is None or not self.unit.holds & (SHARED | CHECK):
             return
-        if trips == 0 and machine.world.base[test] != machine.world[test]:
+        if trips == 0 and self.touches_shared and machine.world.base[test] != machine.world[test]:
             machine.events.append(self.idle)
         bounds = pairwise([*progress.starts, len(machine.events)])
         strays = [[event for event in machine.events[low:high] if _strays(event)] for low, high in bounds][:trips]

@@ -14,6 +14,7 @@ from lanewise.simulate.terms import Table, Term, Value, terms_in
 from lanewise.simulate.trace import SKIPPED, TAKEN, Arrival, Copies, Decision, Executed
 
 MAX_TRACKED_ELEMENTS = 1024
+STEPS_AN_ELEMENT = 4  # Of an array that only some lanes write, or at places that differ.
 
 
 class RuledOut(Exception):
@@ -76,6 +77,8 @@ class Statements:
             if path:
                 where = indices()
                 new = self._replace(slots[slot], node.variable.type, where, new)
+                if new.__class__ is tuple and (depth < machine.fence or where[0].__class__ is not int):
+                    machine.meter.steps += STEPS_AN_ELEMENT * len(new)
             slots[slot] = new if depth >= machine.fence else machine.blend(new, slots[slot], depth)
 
         return declare if isinstance(node, ir.Declare) else assign
