@@ -17,11 +17,13 @@ from lanewise.ir.arithmetic import (
     fold_unary,
     wrap,
 )
+from lanewise.ir.functions import Bits, Function, Maths
 from lanewise.ir.nodes import (
     FLOAT,
     Argument,
     Binary,
     Builtin,
+    Computed,
     Conditional,
     Const,
     Constant,
@@ -91,11 +93,24 @@ def binary(name: str, type: Scalar, left: Expr, right: Expr, site: Site | None =
     elif name == "+" and isinstance(left, Const) and left.value == 0 and not left.defaults:
         return right
     if type.kind == "float" and name not in COMPARISONS:
-        is_lost = name not in FLOAT_BINARY or isinstance(left, Opaque) or isinstance(right, Opaque)
-        return Opaque((left, right), FLOAT) if is_lost else Binary(name, type, left, right, site)
+        is_data = name not in FLOAT_BINARY or isinstance(left, Opaque) or isinstance(right, Opaque)
+        return maths(name, type, left, right) if is_data else Binary(name, type, left, right, site)
     if type == F32 and isinstance(left, Convert) and left.source.kind != "float" and _is_small_integer(right):
         return Binary(name, S64, convert(left.operand, left.source, S64), convert(right, type, S64), site)
     return Binary(name, type, left, right, site)
+
+
+def computed(function: Function, type: Type, *operands: Expr, cause: str = FLOAT, varying: bool = False) -> Computed:
+    return Computed(operands, cause, varying, function=function, type=type)
+
+
+def maths(name: str, type: Scalar, *operands: Expr) -> Computed:
+    """Of operands and a result that have one component type."""
+    return computed(Maths(name, type), type, *operands)
+
+
+def bit_cast(operand: Expr, source: Type, target: Type, cause: str = FLOAT) -> Computed:
+    return computed(Bits(source), target, operand, ZERO, cause=cause)
 
 
 def divides_by_zero(expr: Expr) -> bool:
@@ -129,9 +144,9 @@ def unary(name: str, type: Scalar, operand: Expr) -> Expr:
     if type.kind == "float":
         if isinstance(operand, Const) and not isinstance(operand.value, tuple):
             result = fold_float(name, type, operand.value)
-            return Opaque((operand,), FLOAT) if result is None else Const(result, operand.defaults)
-        is_lost = name not in FLOAT_UNARY or isinstance(operand, Opaque)
-        return Opaque((operand,), FLOAT) if is_lost else Unary(name, type, operand)
+            return maths(name, type, operand) if result is None else Const(result, operand.defaults)
+        is_data = name not in FLOAT_UNARY or isinstance(operand, Opaque)
+        return maths(name, type, operand) if is_data else Unary(name, type, operand)
     if isinstance(operand, Const) and isinstance(operand.value, int):
         return Const(fold_unary(name, type, operand.value), operand.defaults)
     return Unary(name, type, operand)
@@ -181,10 +196,15 @@ def extract(whole: Expr, index: Expr, *, pure: bool = False) -> Expr:
             return Const(whole.value[index.value], whole.defaults | index.defaults)
         if pure and isinstance(whole, Make) and 0 <= index.value < len(whole.items):
             return whole.items[index.value]
-    if isinstance(whole, Opaque) or (isinstance(whole, Const) and not isinstance(whole.value, tuple)):
+    if is_lost(whole) or (isinstance(whole, Const) and not isinstance(whole.value, tuple)):
         cause = whole.cause if isinstance(whole, Opaque) else "a value that is not modelled"
         return whole if isinstance(index, Const) and isinstance(whole, Opaque) else Opaque((whole, index), cause)
     return Extract(whole, index)
+
+
+def is_lost(expr: Expr) -> bool:
+    """Not even the emulator computes it."""
+    return expr.__class__ is Opaque
 
 
 def is_plain(expr: Expr) -> bool:

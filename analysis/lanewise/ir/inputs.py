@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from lanewise.ir import build
 from lanewise.ir.build import ONE, ZERO
-from lanewise.ir.nodes import FLOAT, Argument, Builtin, Const, Expr, Make, Opaque
+from lanewise.ir.functions import HostFloat
+from lanewise.ir.nodes import Argument, Builtin, Const, Expr, Make, Opaque
 from lanewise.ir.types import S32, U32, U64, Array, Pointer, Record, Scalar, Type, Vector
 
 MOST_HOST_BYTES = 256  # Of an array whose elements each become an argument.
@@ -37,7 +38,7 @@ def from_host(name: str, type: Type, leaf: Callable[[str, Scalar | Pointer], Exp
 
 def argument(name: str, type: Scalar) -> Expr:
     """A number from the host that no setting gives."""
-    return Opaque((), FLOAT) if type.kind == "float" else Argument(name, type)
+    return build.computed(HostFloat(name), type) if type.kind == "float" else Argument(name, type)
 
 
 def global_id(sizes: Sequence[Expr]) -> list[Expr]:

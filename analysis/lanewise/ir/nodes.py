@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from lanewise.ir.functions import Function
 from lanewise.ir.sites import Context, Site
 from lanewise.ir.types import Matrix, Scalar, Scope, Type
 
@@ -45,6 +46,7 @@ class Region(Node, kw_only=True):
     alignment: int | None = None  # What its start is sure to be a multiple of. None: whatever is asked of it.
     offset: int | None = None  # Where the compiler puts it in the workgroup's shared memory, if that can be told.
     nullable: bool = False  # The host passes the pointer to it, and may pass null: see the `Unary` "nonnull".
+    binding: tuple[object, ...] | None = None  # Buffers with one binding are the same bytes.
 
 
 class Variable(Node):
@@ -149,6 +151,13 @@ class Opaque(Node):
     undefined: bool = False  # It stands for a name that nothing defines, or follows from one.
 
 
+class Computed(Opaque, kw_only=True):
+    """Data that only the emulator computes. To everything else it is an `Opaque`."""
+
+    function: Function
+    type: Type
+
+
 class SubgroupOp(Node):
     """Exchange between the active lanes of a subgroup.
 
@@ -214,7 +223,10 @@ class Rows(Struct, frozen=True):
 
 
 class Access(Node, kw_only=True):
-    """Reads or writes memory. As an expression, it is the value read. `a[i] += x` is a load and a store."""
+    """Reads or writes memory. As an expression, it is the value read. `a[i] += x` is a load and a store.
+
+    With a shape, the value is a matrix, or for `Rows` a tuple with a U32 for each 8x8 matrix.
+    """
 
     site: Site
     context: Context | None
@@ -227,6 +239,8 @@ class Access(Node, kw_only=True):
     alignment: Alignment | None = None  # Of the address. None: the language guarantees it.
     demand: Demand | None = None
     indices: tuple[Site, ...] = ()  # The subscripts as written, outermost first, where it is written that way.
+    # Of an atomic: a `Binary`'s, "exchange", "compare" (of an expected and a new value), or CUDA's "inc" and "dec".
+    operator: str | None = None
     replaces: bool = False  # It may need no old value: an atomic store or exchange, or a load that may go unused.
     any_lane: bool = False  # The driver decides which lane makes it, so it has no cost that we can give.
     volatile: bool = False

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from lanewise.ir.addresses import AddressSpace
+from lanewise.ir.launch import Launch
 from lanewise.ir.nodes import Label, Stmt
 from lanewise.ir.sites import Site
 
@@ -49,6 +50,7 @@ class Program(Struct, kw_only=True, eq=False):
     workgroup_size: tuple[int, int, int]
     subgroup_size: int
     grid: tuple[int | None, int | None, int | None] = (None, None, None)  # Workgroups, where the launch fixes them.
+    launch: Launch = field(default_factory=Launch)
     possible_subgroup_sizes: tuple[int, ...] = ()  # Those that neither the source nor the settings rule out.
     routines: list[Routine] = []  # The entry point first. Empty: there is no source to edit.
     dropped: list[Dropped] = []

@@ -83,7 +83,7 @@ class Pointer(Struct, frozen=True):
 
 
 class Matrix(Struct, frozen=True):
-    """A cooperative matrix. Its contents are never tracked."""
+    """A cooperative matrix. As a value, it is the tuple of the elements that the lane holds."""
 
     component: Scalar
     scope: Scope

@@ -49,7 +49,7 @@ def _optional(node: ir.Expr | None) -> tuple[ir.Expr, ...]:
 _CHILDREN: dict[type, Callable[[Any], tuple[Any, ...]]] = {
     **dict.fromkeys((ir.Const, ir.Read, ir.Builtin, ir.Argument, ir.Leave, ir.CommitCopies), lambda node: ()),
     **dict.fromkeys((ir.Unary, ir.Convert), lambda node: (node.operand,)),
-    **dict.fromkeys((ir.Opaque, ir.SubgroupOp, ir.TensorOp, ir.Operation), lambda node: node.operands),
+    **dict.fromkeys((ir.Opaque, ir.Computed, ir.SubgroupOp, ir.TensorOp, ir.Operation), lambda node: node.operands),
     **dict.fromkeys((ir.Declare, ir.Evaluate), lambda node: _optional(node.value)),
     ir.Binary: lambda node: (node.left, node.right),
     ir.Conditional: lambda node: (node.condition, node.then, node.otherwise),

@@ -61,6 +61,7 @@ class Expressions:
             ir.Checked: lambda node: checked(machine, self.accesses.judge, node, self.value(node.index)),
             ir.Access: lambda node: self.accesses.compile(node, wanted=True),
             ir.Opaque: self._opaque,
+            ir.Computed: self._opaque,
             ir.SubgroupOp: self._subgroup,
             ir.TensorOp: self._tensor,
             ir.Do: lambda node: self._after(self.statements(node.body), self.value(node.result)),

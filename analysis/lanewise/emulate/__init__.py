@@ -1,0 +1,1 @@
+"""Runs a whole launch over real bytes, with workgroups and lanes as array axes."""
