@@ -2,7 +2,9 @@
 
 ## Why it matters
 Not knowing is never a fault, and must not pass for a clean result either. This hint names the cause: an address that
-depends on loaded data, code that does not parse, an instruction that we do not model, or a limit that was reached.
+depends on loaded data, code that does not parse, an instruction that we do not model, a limit that was reached, a loop
+whose trips were not all checked, or a barrier that we found no arguments to reach. The kernel's status is then
+`partial`, or `skipped` if it did not run, even if the hint is suppressed.
 
 ## Example
 ```glsl
@@ -26,7 +28,8 @@ void main() {
 ```
 
 ## Limits
-Only shared accesses are counted. A buffer access with an unknown address just has no cost shown.
+Only shared accesses are counted. A buffer access with an unknown address just has no cost shown. A file past a size or
+nesting limit also makes `check` exit with 2, unless the hint is suppressed.
 
 ## Source
 None: this is about lanewise itself.

@@ -38,7 +38,8 @@ void main() {
 ## Limits
 Races in buffers and between workgroups are not seen. Atomics do not race with atomics. Races within a subgroup are one
 finding for each array, and a warning if it is `volatile`. A write that waits for the read it races with, through a
-shuffle or the like, is a hint. Two accesses under different tests on loaded data are not compared. An access whose
+shuffle or the like, is a hint. A race that takes particular data is a warning. Two accesses under different tests on
+data that varies by lane are compared only if each lane loads that data from its own place in a buffer. An access whose
 address is data is compared only with accesses that cover its whole array. Synchronisation that we do not model switches
 this rule off for the kernel, and `incomplete-analysis` says so.
 

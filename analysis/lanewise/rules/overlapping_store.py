@@ -2,7 +2,8 @@
 
 ## Why it matters
 When a tile's rows overlap, or two lanes store to one address at once, no specification says which value stays. A tile
-store with stride 0 is forbidden outright. Lanes that provably store one value get a hint only.
+store with stride 0 is forbidden outright. Colliding lanes are at fault where their values are shown to differ. If they
+store one value, or we cannot tell, it is a hint.
 
 ## Example
 ```glsl
@@ -24,7 +25,8 @@ void main() {
 ```
 
 ## Limits
-Lanes that collide in a buffer are not reported, nor those that a test on loaded data lets in.
+Lanes that collide in a buffer are not reported, nor those that a test on each lane's data lets in, nor any in a kernel
+whose synchronisation we do not model. An address that follows from an argument with no given value is not judged.
 
 ## Source
 SPV_KHR_cooperative_matrix, `OpCooperativeMatrixStoreKHR`; the Vulkan memory model, on data races.

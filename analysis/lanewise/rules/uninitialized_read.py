@@ -1,10 +1,10 @@
 """Shared bytes are read that nothing wrote.
 
 ## Why it matters
-Shared memory starts with whatever the last workgroup left there. The read is an error if none of its bytes were
-written, and a warning if some were. If a ragged size keeps lanes from storing what others go on to read, it is a
-warning. It is only a hint for a matrix tile, where kernels often multiply such leftovers and drop the result, and for a
-kernel that is plainly meant for round sizes alone.
+Shared memory starts with whatever the last workgroup left there. With round sizes, the read is an error if none of its
+bytes were written, and a warning if some were. If a ragged size or particular data keeps lanes from storing what others
+go on to read, it is a warning. It is then only a hint for a matrix tile, where kernels often multiply such leftovers
+and drop the result, and for a kernel that is plainly meant for round sizes alone.
 
 ## Example
 ```glsl
@@ -38,9 +38,10 @@ void main() {
 ```
 
 ## Limits
-A store to an unknown address, or under a test on loaded data, counts as writing all that it may. We do not follow what
-becomes of the value that was read. It is only a hint where the host presumably rules the values out: when they fit none
-of several cases that each write the array, or end a pipeline one fetch early.
+A store to an unknown address counts as writing all that it may. So does one under a test on data that lanes share,
+unless the whole workgroup takes it together. We do not follow what becomes of the value that was read, so one that is
+never used is reported too. It is only a hint where the host presumably rules the values out: when they fit none of
+several cases that each write the array, fill less than is read, or end a pipeline one fetch early.
 
 ## Source
 The OpenGL Shading Language specification, "Shared Variables"; the CUDA C++ Programming Guide, `__shared__`.
