@@ -12,6 +12,7 @@ FORMAT_VERSION = 1
 Language: TypeAlias = Literal["glsl", "hlsl", "slang", "cuda", "spirv"]
 Level: TypeAlias = Literal["error", "warning", "hint"]
 Value: TypeAlias = str | int | float | bool
+Sizes: TypeAlias = int | str | list[int | str]
 _Count: TypeAlias = Annotated[int, Meta(gt=0, lt=2**31)]
 _Choices: TypeAlias = Annotated[list[Value], Meta(min_length=1)]
 
@@ -41,6 +42,15 @@ class Options(_Table, frozen=True, kw_only=True):
     dynamic_shared_bytes: Annotated[
         Annotated[int, Meta(ge=0)] | None, Meta(description="The size of CUDA's `extern __shared__` memory.")
     ] = None
+    grid: Annotated[
+        Sizes | None, Meta(description="Workgroups in X, Y and Z: expressions over arguments and constants.")
+    ] = None
+    shape: Annotated[
+        dict[str, Sizes], Meta(description="The sizes of each buffer, outermost first: `SIZE[@PITCH],...[:TYPE]`.")
+    ] = {}
+    computes: Annotated[str | None, Meta(description="What the kernel must give, as `C[m,n] = A[m,k] * B[k,n]`.")] = (
+        None
+    )
 
 
 class Matrix(_Table, frozen=True, kw_only=True):

@@ -15,6 +15,15 @@ class ConfigError(Exception):
         return f"{place}: {self.message}" if place else self.message
 
 
+class BadValue(Exception):
+    """The text of one setting is wrong. Whoever gave it knows where it stands."""
+
+    def __init__(self, message: str, key: str = "") -> None:
+        super().__init__(message, key)
+        self.message = message
+        self.key = key
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     """A message that names the nearest right name, or else all of them."""
     from difflib import get_close_matches

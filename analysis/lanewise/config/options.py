@@ -7,6 +7,7 @@ from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
+from lanewise.config.description import described_by
 from lanewise.config.document import Matrix, Options, Value
 from lanewise.config.errors import unknown_name
 from lanewise.config.settings import Settings
@@ -31,6 +32,9 @@ def merge(layers: Iterable[Options]) -> Options:
             workgroup_size=layer.workgroup_size or merged.workgroup_size,
             subgroup_size=_given(layer.subgroup_size, merged.subgroup_size),
             dynamic_shared_bytes=_given(layer.dynamic_shared_bytes, merged.dynamic_shared_bytes),
+            grid=_given(layer.grid, merged.grid),
+            shape=merged.shape | layer.shape,
+            computes=_given(layer.computes, merged.computes),
         )
     return merged
 
@@ -87,6 +91,7 @@ def spread(labels: list[str], options: Options, load_target: Callable[[str], Tar
         assume=tuple(options.assume),
         workgroup_size=(x, y, z) if options.workgroup_size else None,
         dynamic_shared_bytes=options.dynamic_shared_bytes,
+        description=described_by(options),
     )
     for target in targets or (None,):
         offered = (target.subgroup.size, *target.subgroup.other_sizes) if target else ()

@@ -9,8 +9,9 @@ from typing import TypeVar, get_args
 import msgspec
 from msgspec.structs import fields, replace
 
+from lanewise.config.description import described_by
 from lanewise.config.document import FORMAT_VERSION, Document, Files, Language, Level, Matrix, Section, Variant
-from lanewise.config.errors import ConfigError, unknown_name
+from lanewise.config.errors import BadValue, ConfigError, unknown_name
 from lanewise.config.options import absolute, anchor, as_list, target_complaint
 from lanewise.config.patterns import Patterns
 from lanewise.source.spans import SourceFile
@@ -74,6 +75,10 @@ class Project:
             for target in as_list(options.target):
                 if complaint := target_complaint(target, self.folder):
                     raise self._error(complaint, target)
+            try:
+                described_by(options).check_ranks()
+            except BadValue as error:
+                raise self._error(error.message, error.key) from None
         variants = {name: anchor(variant, self.folder) for name, variant in section.variants.items()}
         return replace(anchor(section, self.folder), variants=variants)
 

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from lanewise.config.description import Description
 from lanewise.hardware.targets import Target
 
 VULKAN_SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
@@ -23,6 +24,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     workgroup_size: tuple[int, int, int] | None = None
     subgroup_size: int | None = None
     dynamic_shared_bytes: int | None = None
+    description: Description = Description()  # Of the launch.
     follow_debug_lines: bool = True  # Place a SPIR-V module's findings in the source that it was compiled from.
 
     @property

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from lanewise.config.comments import directives, span_of
 from lanewise.findings import Finding, Severity
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.spans import SourceFile, Span
 
-_COMMENT = re.compile(r"(?://|/\*|;)[ \t]*lanewise:[ \t]*(ignore-file|ignore|set)(?![\w-])((?:(?!\*/|//|--)[^\r\n])*)")
 _SETTING = re.compile(r"([\w.\[\]]+)\s*=\s*([^\s,]+)")
 _RULE_LIST = re.compile(r"\s*([\w-]+(?:\s*,\s*[\w-]+|\s+\w+-[\w-]+)*)")
 
@@ -38,7 +38,7 @@ def values_set(file: SourceFile) -> dict[str, str]:
 
 def settings_in(file: SourceFile) -> Iterator[tuple[Span, str]]:
     """Each name that a comment sets, with its value."""
-    for comment in (match for match in _comments(file) if match[1] == "set"):
+    for comment in directives(file, "set"):
         for match in _SETTING.finditer(file.text, *comment.span(2)):
             yield Span(file, *match.span(1)), match[2]
 
@@ -46,18 +46,13 @@ def settings_in(file: SourceFile) -> Iterator[tuple[Span, str]]:
 def suppressions(files: Iterable[SourceFile]) -> list[Suppression]:
     found = []
     for file in files:
-        for match in _comments(file):
-            if match[1] != "set":
-                span = Span(file, match.start(), match.start() + len(match[0].rstrip()))
-                lines = range(span.line, span.line + 2) if match[1] == "ignore" else None
-                listed = _RULE_LIST.match(match[2])
-                rules: list[str | None] = re.findall(r"[\w-]+", listed[1]) if listed else [None]
-                found += [Suppression(span, rule, lines) for rule in rules]
+        for match in directives(file, "ignore", "ignore-file"):
+            span = span_of(file, match)
+            lines = range(span.line, span.line + 2) if match[1] == "ignore" else None
+            listed = _RULE_LIST.match(match[2])
+            rules: list[str | None] = re.findall(r"[\w-]+", listed[1]) if listed else [None]
+            found += [Suppression(span, rule, lines) for rule in rules]
     return found
-
-
-def _comments(file: SourceFile) -> Iterable[re.Match[str]]:
-    return _COMMENT.finditer(file.text) if "lanewise:" in file.text else ()
 
 
 def _begins_statement(lines: range, finding: Finding) -> bool:

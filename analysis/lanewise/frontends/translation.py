@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from lanewise.config.settings import Settings
 from lanewise.findings import Finding, Related
+from lanewise.frontends.describing import Refusal
 from lanewise.ir.program import Program
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Type
@@ -64,6 +65,7 @@ class Translation(Struct, kw_only=True):
     sources: list[SourceFile] = []  # Every file that was read.
     expansion: Expansion | None = None
     settable: Settable = Settable()
+    refusals: list[Refusal] = []  # Where every kernel lacks a name in the settings' description of the launch.
 
     @property
     def programs(self) -> list[Program]:

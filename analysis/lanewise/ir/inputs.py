@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from lanewise.ir import build
 from lanewise.ir.build import ONE, ZERO
 from lanewise.ir.functions import HostFloat
-from lanewise.ir.nodes import Argument, Builtin, Const, Expr, Make, Opaque
+from lanewise.ir.nodes import Argument, Binary, Builtin, Const, Expr, Make, Opaque
 from lanewise.ir.types import S32, U32, U64, Array, Pointer, Record, Scalar, Type, Vector
 
 MOST_HOST_BYTES = 256  # Of an array whose elements each become an argument.
@@ -44,6 +44,12 @@ def argument(name: str, type: Scalar) -> Expr:
 def global_id(sizes: Sequence[Expr]) -> list[Expr]:
     starts = [build.binary("*", U32, Builtin("group_id", axis), size) for axis, size in enumerate(sizes)]
     return [build.binary("+", U32, start, Builtin("local_id", axis)) for axis, start in enumerate(starts)]
+
+
+def inside_grid(sizes: Sequence[Expr]) -> list[Expr]:
+    """What holds of every workgroup. A size that is not known is the built-in itself."""
+    known = [(axis, size) for axis, size in enumerate(sizes) if not isinstance(size, Builtin)]
+    return [Binary("<", U32, Builtin("group_id", axis), size) for axis, size in known]
 
 
 def lanes(sizes: Sequence[Expr]) -> Expr:

@@ -123,6 +123,8 @@ class Expressions:
 
     def _builtin(self, node: ir.Builtin) -> Value:
         program, axis = self.machine.program, "xyz"[node.axis]
+        if node.name == "group_count" and (count := program.grid[node.axis]):
+            return count
         if node.name in ("group_id", "group_count"):
             if node.name == "group_id":
                 last = (program.grid[node.axis] or MAX_GROUPS) - 1

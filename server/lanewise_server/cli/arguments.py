@@ -102,6 +102,15 @@ def _settings(parser: argparse.ArgumentParser) -> None:
     add("--workgroup-size", type=_workgroup_size, metavar="X[,Y[,Z]]")
     add("--subgroup-size", **many, type=int, choices=(1, 2, 4, 8, 16, 32, 64, 128), metavar="N", help="may be repeated")
     add("--dynamic-shared-bytes", type=_positive, metavar="N", help="the size of CUDA's `extern __shared__` memory")
+    add("--grid", metavar="X[,Y[,Z]]", help="workgroups: expressions over arguments and constants, as sizes are")
+    add(
+        "--shape",
+        **many,
+        type=_assignment,
+        metavar="NAME=SIZE[@PITCH],...[:TYPE]",
+        help="a buffer's sizes, outermost first, and its element where it is declared as something wider",
+    )
+    add("--computes", metavar="FORMULA", help='what the kernel must give, as "C[m,n] = A[m,k] * B[k,n]"')
     add("--language", type=str.lower, choices=LANGUAGES)
     add("--variant", metavar="NAME", help="only this variant from lanewise.toml")
     add("--config", metavar="FILE", help="use this file in place of the nearest lanewise.toml")

@@ -3,8 +3,9 @@
 import os
 from argparse import Namespace
 
+from lanewise.config.description import described_by
 from lanewise.config.document import Options
-from lanewise.config.errors import unknown_name
+from lanewise.config.errors import BadValue, unknown_name
 from lanewise.config.options import anchor, target_complaint
 from lanewise.config.resolver import Overrides
 from lanewise.rules.registry import RULE_NAMES
@@ -33,7 +34,14 @@ def overrides_from(arguments: Namespace) -> Overrides:
         workgroup_size=arguments.workgroup_size,
         subgroup_size=arguments.subgroup_size or None,
         dynamic_shared_bytes=arguments.dynamic_shared_bytes,
+        grid=arguments.grid,
+        shape=dict(arguments.shape),
+        computes=arguments.computes,
     )
+    try:
+        described_by(options).check_ranks()
+    except BadValue as error:
+        raise UsageError(error.message) from None
     return Overrides(
         options=anchor(options, os.getcwd()),
         variant=arguments.variant,

@@ -1,6 +1,6 @@
 """From a request to programs: reads the file, declares its names, and lowers entry points."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TypeVar
 
@@ -9,20 +9,23 @@ from tree_sitter import Node
 from lanewise.frontends.cfamily import accounting, expressions, inlining, namespaces, settable, statements, switches
 from lanewise.frontends.cfamily.language import Attempt, Language
 from lanewise.frontends.cfamily.scopes import Function, Scope
+from lanewise.frontends.cfamily.starting import AtStart
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name
 from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.frontends.cfamily.walker import Walker
+from lanewise.frontends.describing import Reception
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.translation import Request, Translation
+from lanewise.ir import build, inputs
 from lanewise.ir.build import known
 from lanewise.ir.nodes import Assume, Const, Expr
 from lanewise.ir.program import Dialect, Program, Routine
 from lanewise.ir.sites import Site
-from lanewise.ir.types import U32
+from lanewise.ir.types import S64, U32
 from lanewise.source.preprocessor import Expansion, preprocess
-from lanewise.source.spans import SourceFile
+from lanewise.source.spans import SourceFile, Span
 
 T = TypeVar("T")
 GUESSED_WORKGROUP = 32
@@ -35,10 +38,11 @@ def translate(request: Request, language: Language) -> Translation:
     return Translation(
         language=language.name,
         entries=entries,
-        findings=findings,
+        findings=findings + unit.reception.findings([entry.span for entry in entries]),
         sources=list(expansion.sources),
         expansion=expansion,
         settable=settable.of(unit, is_whole=not any(entry.reasons for entry in entries)),
+        refusals=unit.reception.unanswered(all(each.program or each.borrowed for each in entries)),
     )
 
 
@@ -60,9 +64,12 @@ def read(request: Request, language: Language, expansion: Expansion | None = Non
     settings = request.settings
     expansion = expansion or expand(request, language, request.file)
     source = language.rewrite(request, expansion, partial(expand, request, language))
-    conditions = [_expanded(text, expansion, request) for text in settings.assume]
-    document = Document(expansion, source, language.parser, language.respellings, request.memory, conditions)
-    unit = Unit(request, document, language)
+    reception = Reception(settings.description, expansion.sources, expansion.inactive)
+    texts = [*settings.assume, *reception.expressions()]
+    extras = [_expanded(text, expansion, request) for text in texts]
+    document = Document(expansion, source, language.parser, language.respellings, request.memory, extras)
+    unit = Unit(request, document, language, reception)
+    unit.extras = dict(zip(texts, document.extras(), strict=True))
     for node in document.declarations():
         namespaces.declare(unit, node, unit.globals)
     if request.probe is not None:
@@ -115,6 +122,7 @@ def program(
 
     def start() -> None:
         bind()
+        _describe(lo, site)
         _assume(lo)
 
     lo.entry = function
@@ -141,6 +149,7 @@ def program(
         workgroup_size=(x, y, z),
         subgroup_size=lo.subgroup_size,
         grid=(columns, rows, layers),
+        launch=lo.launch,
         possible_subgroup_sizes=lo.possible_subgroup_sizes,
         routines=list(lo.routines.values()),
         dropped=list(dict.fromkeys(lo.dropped)),
@@ -156,10 +165,25 @@ def given_workgroup_size(lo: Lowering) -> tuple[Expr, ...] | None:
     return None if given is None else tuple([Const(size) for size in given])
 
 
+def _describe(lo: Lowering, kernel: Site) -> None:
+    """What is declared wins over the source's own launch."""
+    own = lo.launch
+    lo.launch = lo.unit.reception.launch(own, AtStart(lo), kernel.span, partial(_kernel_names, lo.unit))
+    if lo.launch.grid is not None and lo.launch.grid is not own.grid:
+        lo.grid_size = tuple([build.convert(size, S64, U32) for size in lo.launch.grid])
+    lo.out += map(Assume, inputs.inside_grid(lo.grid_size or ()))
+
+
+def _kernel_names(unit: Unit) -> Iterator[Span]:
+    for function in unit.functions:
+        if not unit.language.entry_marks.isdisjoint(unit.document.head(function.node, function.body or function.node)):
+            yield name_site(unit, function).span
+
+
 def _assume(lo: Lowering) -> None:
     """The configuration's conditions. One that names nothing of this entry point is meant for another."""
-    for text, node in zip(lo.settings.assume, lo.document.extras(), strict=True):
-        undefined = lo.problems.undefined.copy()
+    for text in lo.settings.assume:
+        node, undefined = lo.unit.extras[text], lo.problems.undefined.copy()
         try:
             if node is None:
                 raise Unreadable

@@ -154,6 +154,10 @@ class Language(Rules):
         """Asked about every type that is neither a vector nor a record with that field."""
         return None
 
+    def contents(self, lo: Lowering, operand: Operand, node: Node) -> Operand | None:
+        """The memory behind a resource."""
+        return None
+
     def subscript(self, lo: Lowering, operand: Operand, index: Value, node: Node) -> Operand | None:
         """Asked about `Special` types. `node` is the whole subscript expression."""
         return None

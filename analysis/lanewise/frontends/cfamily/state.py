@@ -12,11 +12,13 @@ from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Lazy, S
 from lanewise.frontends.cfamily.values.emitter import Doubts, Emitter
 from lanewise.frontends.cfamily.values.errors import PastLimit
 from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed
+from lanewise.frontends.describing import Reception
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.problems import SYNTAX_ERROR, Problems
 from lanewise.frontends.translation import Request
 from lanewise.ir.addresses import MAX_SHARED_REGIONS
 from lanewise.ir.build import NO_DEFAULTS
+from lanewise.ir.launch import Launch
 from lanewise.ir.nodes import Const, Expr, Label, Opaque, Region, Space, Stmt, Variable
 from lanewise.ir.program import Dropped, Routine
 from lanewise.ir.sites import Site
@@ -31,10 +33,12 @@ T = TypeVar("T")
 class Unit:
     """One file under one configuration."""
 
-    def __init__(self, request: Request, document: Document, language: "Language") -> None:
+    def __init__(self, request: Request, document: Document, language: "Language", reception: Reception) -> None:
         self.request = request
         self.document = document
         self.language = language
+        self.reception = reception
+        self.extras: dict[str, Node | None] = {}  # The expressions that settings and comments give, by their text.
         self.globals = Scope()
         self.functions: list[Function] = []  # Those with a body, outside classes, in order.
         self.instantiations: list[tuple[Node, Scope]] = []  # The name in each `template void f<1>();`.
@@ -108,6 +112,7 @@ class Lowering(Emitter):
         self.parameters: dict[Function, list[Declared]] = {}  # Of the overloads that calls have been matched against.
         self.workgroup_size: tuple[Expr, ...] | None = None
         self.grid_size: tuple[Expr, ...] | None = None
+        self.launch = Launch()
         self.subgroup_size = self.settings.default_subgroup_size
         self.possible_subgroup_sizes = self.settings.possible_subgroup_sizes
         self.routines: dict[int, Routine] = {}  # By the id of their definitions.

@@ -84,6 +84,7 @@ def _under(knowledge: Knowledge, launch: Launch, tests: list[Expr]) -> Launch:
         block=simple(launch.block),
         shared=simple(launch.shared),
         arguments=list(map(simple, launch.arguments)),
+        allocations={name: simple(size) for name, size in launch.allocations.items()},
         facts=list(map(stated, (*launch.facts, *tests))),
         is_cut_short=knowledge.open_test(simple(launch.block)) is not None,
     )

@@ -1,6 +1,6 @@
 """Lowers one instantiation of a kernel, with what its launch and the settings give it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -26,7 +26,7 @@ from lanewise.ir import build
 from lanewise.ir.build import ONE, known
 from lanewise.ir.nodes import Argument, Assume, Binary, Builtin, Const, Convert, Expr, Make, Opaque, Region
 from lanewise.ir.program import Dialect, Program
-from lanewise.ir.types import U32, Array, Pointer, Record, Scalar, Type
+from lanewise.ir.types import S64, U32, U64, Array, Pointer, Record, Scalar, Type
 from lanewise.ir.walk import walk
 
 DIALECT = Dialect(
@@ -148,18 +148,24 @@ class Builder:
     def _apply_launch(self, launch: Launch, values: list[Value]) -> None:
         """Restates what the host computes in terms of the kernel's own arguments."""
         own: dict[str, Expr] = {}
-        pairs = [
-            pair
+        leaves = [
+            leaf
             for value, given in zip(values, launch.arguments, strict=False)
-            for pair in _integers(value.expr, value.type, given)
+            for leaf in _leaves(value.expr, value.type, given)
         ]
+        numbers = [(ours, type, given) for ours, type, given in leaves if isinstance(type, Scalar)]
+        pairs = [(ours, type, given) for ours, type, given in numbers if type.kind != "float"]
         for ours, type, given in pairs:
             if isinstance(source := given.operand if isinstance(given, Convert) else given, Argument):
                 own.setdefault(source.name, build.convert(ours, type, source.type))
 
         restated = partial(symbolic.restated, values=own)
         is_overridden, bounds = False, []
-        derived: dict[Expr, Expr] = {}
+        derived: dict[Expr, Expr] = {
+            ours: Const(build.converted(given.value, type))
+            for ours, type, given in numbers
+            if type.kind == "float" and isinstance(given, Const) and not isinstance(ours, Const)
+        }
         for ours, type, given in pairs:
             value = restated(given)
             if isinstance(ours, Const):
@@ -168,6 +174,8 @@ class Builder:
                 derived[ours] = Const(build.converted(value.value, type))
             elif isinstance(value, Binary):
                 derived[ours] = build.convert(value, value.type, type)
+            elif isinstance(value, Argument | Convert) and symbolic.symbol_of(value) != symbolic.symbol_of(ours):
+                derived[ours] = build.convert(value, value.type if isinstance(value, Argument) else value.target, type)
             elif isinstance(given, Binary) and given.operator in _BOUNDS:
                 limits = [
                     side for side in (given.left, given.right)[given.operator == "%" :] if isinstance(side, Const)
@@ -182,9 +190,22 @@ class Builder:
             return
         grid = [restated(build.extract(launch.grid, Const(axis), pure=True)) for axis in range(3)]
         self.lo.grid_size = tuple([size or Builtin("group_count", axis) for axis, size in enumerate(grid)])
-        conditions = [Binary("<", U32, Builtin("group_id", axis), size) for axis, size in enumerate(grid) if size]
+        x, y, z = [size and build.convert(size, U32, S64) for size in grid]
+        self.lo.launch.grid = (x, y, z) if x and y and z else None
+        for ours, _, given in (leaf for leaf in leaves if isinstance(leaf[1], Pointer)):
+            self._note_allocation(launch, ours, given, restated)
         facts = [fact for fact in map(restated, launch.facts) if fact is not None and not isinstance(fact, Const)]
-        self.lo.out += map(Assume, [*facts, *conditions])
+        self.lo.out += map(Assume, facts)
+
+    def _note_allocation(
+        self, launch: Launch, ours: Expr, given: Expr, restated: Callable[[Expr], Expr | None]
+    ) -> None:
+        address, symbol = symbolic.constant(ours), symbolic.symbol_of(given) or ""
+        region = self.lo.memory.find(address) if isinstance(address, int) else None
+        if region is not None and symbol in launch.allocations:
+            region.binding = (symbol,)
+            if (size := restated(launch.allocations[symbol])) is not None:
+                self.lo.launch.allocations[region] = build.convert(size, U64, S64)
 
     def declare_shared(self, declared: Declared) -> Memory:
         place = self._dynamic(declared) if "extern" in declared.qualifiers else variables.shared(self.lo, declared)
@@ -223,13 +244,13 @@ def _declared(lo: Lowering, parameter: Node) -> Iterator[Declared]:
         yield declared
 
 
-def _integers(ours: Expr, type: Type, given: Expr) -> Iterator[tuple[Expr, Scalar, Expr]]:
-    """Each integer in an argument, with what the host passes for it."""
-    if isinstance(type, Scalar) and type.kind != "float":
+def _leaves(ours: Expr, type: Type, given: Expr) -> Iterator[tuple[Expr, Scalar | Pointer, Expr]]:
+    """Each number and pointer in an argument, with what the host passes for it."""
+    if isinstance(type, (Scalar, Pointer)):
         yield ours, type, given
     elif isinstance(type, Record) and isinstance(ours, Make):
         for number, (item, part) in enumerate(zip(ours.items, type.fields, strict=True)):
-            yield from _integers(item, part.type, build.extract(given, Const(number), pure=True))
+            yield from _leaves(item, part.type, build.extract(given, Const(number), pure=True))
 
 
 def _with(value: Value, derived: dict[Expr, Expr]) -> Value:

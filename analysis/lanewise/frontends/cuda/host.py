@@ -31,10 +31,10 @@ from lanewise.frontends.cfamily.values import storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Value, integer, opaque
 from lanewise.frontends.cfamily.walker import Walker
-from lanewise.frontends.cuda import types
+from lanewise.frontends.cuda import allocations, types
 from lanewise.frontends.cuda.launches import LAUNCHERS, Launch, LaunchSite, instantiated
 from lanewise.frontends.cuda.opt_in import Request
-from lanewise.frontends.cuda.symbolic import Knowledge
+from lanewise.frontends.cuda.symbolic import Knowledge, symbol_of
 from lanewise.frontends.problems import SYNTAX_ERROR
 from lanewise.ir import build
 from lanewise.ir.nodes import Const, Expr, Operation
@@ -46,7 +46,11 @@ MAX_HELPER_BYTES = 4000  # A longer function that launches nothing is not worth 
 MAX_REPEATED_STATEMENTS = 8000  # Past this, a function is followed only with constants that it has not had yet.
 MAX_HOST_STATEMENTS = 30_000
 MAX_GUESSED_STATEMENTS = 400  # From a template whose own arguments are not known.
-_EFFECTS = LAUNCHERS | set(words("<<< = += -= *= /= %= |= &= <<= >>= ++ -- & >> swap assert exit abort {"))
+_EFFECTS = (
+    LAUNCHERS
+    | allocations.FUNCTIONS
+    | set(words("<<< = += -= *= /= %= |= &= <<= >>= ++ -- & >> swap assert exit abort {"))
+)
 
 
 class Host:
@@ -62,6 +66,7 @@ class Host:
         self._handed_over: list[tuple[Function, templates.Arguments]] = []
         self._elsewhere: set[tuple[object, ...]] = set()  # What `extern template` leaves to another file.
         self._is_guessing = False  # The walk began at a template that nothing instantiates.
+        self._allocated: dict[str, Expr] = {}  # As in `Launch`, for the walk that is under way.
         self._seen: set[object] = set()
         self._calls: dict[object, object] = {}  # For each function with its constants: the first call.
         self._instances: dict[object, list[tuple[Function, Scope]]] = {}
@@ -157,6 +162,7 @@ class Host:
         self._is_guessing = function.template is not None and function.template.named_child_count > 0 and not given
         first, lo = entry.settled(self.unit, partial(self._lower, function, given, owner))
         body, launched = lo.prologue + lo.out, set[object]()
+        self._allocated = {}
         evaluator = Evaluator(lambda *reached: self._note(lo, evaluator, launched, *reached))
         evaluator.run(body)
         for node in walk(body):  # A launch that the constants rule out is not one that we lost.
@@ -204,6 +210,8 @@ class Host:
     ) -> None:
         if isinstance(operation.subject, Request):
             self.requests.append((operation.subject, operands[0]))
+        if isinstance(operation.subject, allocations.Allocation) and (symbol := symbol_of(operands[0])):
+            self._allocated[symbol] = operands[1]
         if not isinstance(site := operation.subject, LaunchSite):
             return
         callee, grid, block, shared, *arguments = operands
@@ -217,6 +225,8 @@ class Host:
                         site, kernel, scope, grid, block, shared, arguments, known, evaluator.definitions, callee
                     )
                     launch.is_guess = self._is_guessing
+                    passed = filter(None, map(symbol_of, walk(arguments)))
+                    launch.allocations = {name: self._allocated[name] for name in passed if name in self._allocated}
                     self.launches.append(launch)
 
     def _instantiated(self, lo: Lowering, closure: Closure, site: LaunchSite) -> list[tuple[Function, Scope]]:

@@ -180,4 +180,4 @@ def _thinned(group: dict[_Key, Launch]) -> list[Launch]:
     arguments = [
         given if len(set(column)) == 1 else unknown for given, column in zip(first.arguments, columns, strict=False)
     ]
-    return [replace(first, grid=unknown, arguments=arguments, facts=[])]
+    return [replace(first, grid=unknown, arguments=arguments, facts=[], allocations={})]

@@ -16,6 +16,7 @@ from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values import conversions, places, storage
 from lanewise.frontends.cfamily.values.operands import Operand, Special, Value, integer, opaque
 from lanewise.frontends.cuda import (
+    allocations,
     architectures,
     builtins,
     copies,
@@ -135,6 +136,8 @@ class Cuda(Language):
             return launches.launch_by_call(lo, call)
         if lo.is_host and call.name == opt_in.FUNCTION:
             return opt_in.request(lo, call)
+        if lo.is_host and call.name in allocations.FUNCTIONS and (status := allocations.allocate(lo, call)):
+            return status
         if lo.is_host:
             host.call_arguments(lo, self.host, call)
         return builtins.call(lo, call)

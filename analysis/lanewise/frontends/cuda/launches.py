@@ -45,6 +45,7 @@ class Launch(Struct, eq=False):
     facts: list[Expr]  # Conditions that hold when it is reached.
     definitions: Mapping[str, Conditional]  # Of the symbols that branches choose.
     callee: Expr  # The pointer to the kernel.
+    allocations: Mapping[str, Expr] = {}  # The bytes behind the symbols that `cudaMalloc` gives.
     opted_in: int | None = None  # The dynamic shared bytes that the host asks for. 0: it does not. None: not known.
     is_guess: bool = False  # It is in a template that nothing here instantiates.
     is_cut_short: bool = False  # The host has more ways to choose its block than were tried.

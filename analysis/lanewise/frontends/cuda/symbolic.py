@@ -5,7 +5,7 @@ from math import inf
 
 from lanewise.ir import build
 from lanewise.ir.arithmetic import COMPARISONS
-from lanewise.ir.nodes import Argument, Binary, Conditional, Const, Convert, Expr, Make, Opaque, Unary
+from lanewise.ir.nodes import Argument, Binary, Conditional, Const, Convert, Expr, Make, Node, Opaque, Unary
 from lanewise.ir.types import BOOL
 from lanewise.ir.walk import children, walk
 
@@ -171,8 +171,9 @@ def bare(expr: Expr) -> Expr:
     return expr
 
 
-def symbol_of(expr: Expr) -> str | None:
-    return inner.name if isinstance(inner := bare(expr), Argument) else None
+def symbol_of(expr: Node) -> str | None:
+    inner = bare(expr) if isinstance(expr, Convert) else expr
+    return inner.name if isinstance(inner, Argument) else None
 
 
 def constant(expr: Expr) -> object:

@@ -75,6 +75,8 @@ def variable(lo: Lowering, name: str) -> Value | None:
         return integer(CONSTANTS[name])
     if name in _SCALARS:
         return fixed(_SCALARS[name], U32)
+    if name == "gl_NumWorkGroups" and lo.grid_size:
+        return fixed(Make(lo.grid_size), _UVEC3)
     if name in _VECTORS:
         return fixed(_VECTORS[name], _UVEC3)
     if name in ("gl_SubgroupSize", "gl_SubGroupSizeARB"):

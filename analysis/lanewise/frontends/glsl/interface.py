@@ -156,4 +156,8 @@ def _block(node: Node, written: dict[str, list[Node]], lo: Lowering) -> Operand 
     if "buffer" not in written:
         return opaque(declared.type, "an input of the stage", varying=True)
     type = replace(declared.type, stride=BETWEEN_BUFFERS) if isinstance(declared.type, Array) else declared.type
-    return places.whole(variables.buffer(lo, declared.name, type, declared.node), type)
+    region = variables.buffer(lo, declared.name, type, declared.node)
+    numbers = {key: known(expressions.constant(lo, item)) for key in ("set", "binding") if (item := items.get(key))}
+    if "binding" in numbers and None not in numbers.values():
+        region.binding = numbers.get("set", 0), numbers["binding"]
+    return places.whole(region, type)

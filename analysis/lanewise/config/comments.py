@@ -1,0 +1,41 @@
+"""Finds `// lanewise:` comments, and reads those that describe a launch."""
+
+import re
+from collections.abc import Iterator
+
+from lanewise.config.description import Description, parse_computes, parse_grid, parse_shape
+from lanewise.config.errors import BadValue
+from lanewise.source.spans import SourceFile, Span
+
+_COMMENT = re.compile(r"(?://|/\*|;)[ \t]*lanewise:[ \t]*([\w-]+)((?:(?!\*/|//|--)[^\r\n])*)")
+_SHAPE_NAME = re.compile(r"(?:^|\s)([\w%.:\[\]]+)\s*=(?!=)")
+
+
+def directives(file: SourceFile, *verbs: str) -> Iterator[re.Match[str]]:
+    """Each match has the verb and the rest."""
+    return (match for match in (_COMMENT.finditer(file.text) if "lanewise:" in file.text else ()) if match[1] in verbs)
+
+
+def span_of(file: SourceFile, comment: re.Match[str]) -> Span:
+    return Span(file, comment.start(), comment.start() + len(comment[0].rstrip()))
+
+
+def descriptions_in(file: SourceFile) -> Iterator[tuple[Span, Description | BadValue]]:
+    for comment in directives(file, "grid", "shape", "computes"):
+        place = span_of(file, comment)
+        try:
+            yield place, _description(comment[1], comment[2].strip(), place)
+        except BadValue as error:
+            yield place, error
+
+
+def _description(verb: str, text: str, place: Span) -> Description:
+    if verb == "grid":
+        return Description(grid=parse_grid(text, place))
+    if verb == "computes":
+        return Description(computes=parse_computes(text.strip('"'), place))
+    before, *parts = _SHAPE_NAME.split(text)
+    if before or not parts:
+        raise BadValue("a shape is `NAME=SIZE,SIZE`, with `:TYPE` after it if the declared type is not the element's")
+    pairs = zip(parts[::2], parts[1::2], strict=True)
+    return Description(shapes=tuple([parse_shape(name, sizes, place) for name, sizes in pairs]))

@@ -1,0 +1,161 @@
+"""`grid`, `shape` and `computes` as they are written. Only a front end can tell what their names mean."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from lanewise.config.errors import BadValue, unknown_name
+from lanewise.ir import types
+from lanewise.ir.types import Scalar
+from lanewise.source.spans import Span
+
+if TYPE_CHECKING:
+    from lanewise.config.document import Options, Sizes
+    from lanewise.config.formulas import Equation
+
+ELEMENTS: dict[str, Scalar] = {
+    **{each.name: each for each in (types.F16, types.BF16, types.F32, types.F64, types.E4M3, types.E5M2)},
+    **{f"i{each.bits}": each for each in (types.S8, types.S16, types.S32, types.S64)},
+    **{each.name: each for each in (types.U8, types.U16, types.U32, types.U64)},
+}
+MAX_RANK = 8
+_NAME = re.compile(r"[A-Za-z_%]\w*(?:(?:\.|::)\w+|\[\d+])*|\d+(?:\.\d+)?", re.ASCII)
+# Enough to keep a slip from disturbing the kernel's own parse. The front end judges the rest.
+_MALFORMED = re.compile(
+    r"[^\w ()\[\].,:?+*/%<>=!&|^~-]|^[*/%<>=&|^?.]|[^\w)\]]$|[-+*/%(] *[/%)](?<!\(\))|\*[ *]*\*|\+\+|--|/\*"
+    r"|(?<![<>=!])=(?!=)|\b\d\w* +\w|\b(?!0[xX])\d++(?![uUlL]*\b)\w",
+    re.ASCII,
+)
+
+
+class Grid(Struct, frozen=True):
+    sizes: tuple[str, ...]
+    place: Span | None = None  # The comment that gives it.
+
+
+class Shape(Struct, frozen=True):
+    name: str
+    sizes: tuple[str, ...]
+    pitches: tuple[str | None, ...]  # None: what lies inside it is dense.
+    element: Scalar | None = None
+    place: Span | None = None
+
+
+class Computes(Struct, frozen=True):
+    equation: "Equation"
+    place: Span | None = None
+
+
+class Description(Struct, frozen=True):
+    grid: Grid | None = None
+    shapes: tuple[Shape, ...] = ()
+    computes: Computes | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.grid or self.shapes or self.computes)
+
+    def __or__(self, winner: "Description") -> "Description":
+        shapes = {shape.name: shape for shape in (*self.shapes, *winner.shapes)}
+        return Description(winner.grid or self.grid, tuple(shapes.values()), winner.computes or self.computes)
+
+    def expressions(self) -> Iterator[str]:
+        """All that is written in the kernel's language."""
+        yield from self.grid.sizes if self.grid else ()
+        for shape in self.shapes:
+            yield from (shape.name, *shape.sizes, *filter(None, shape.pitches))
+        if self.computes:
+            yield from (buffer.name for buffer in self.computes.equation.buffers)
+            yield from (name for term in self.computes.equation.terms for name in term.scalars)
+
+    def check_ranks(self) -> None:
+        ranks = {shape.name: len(shape.sizes) for shape in self.shapes}
+        for buffer in self.computes.equation.buffers if self.computes else ():
+            if (rank := ranks.get(buffer.name, len(buffer.indices))) != len(buffer.indices):
+                written = f"{buffer.name}[{','.join(buffer.indices)}]"
+                sizes = "1 size" if rank == 1 else f"{rank} sizes"
+                raise BadValue(f"the formula has `{written}`, but the shape of `{buffer.name}` has {sizes}", "computes")
+
+
+def described_by(options: "Options") -> Description:
+    """Raises `BadValue`, with the key at fault."""
+    key = "grid"
+    try:
+        grid = None if options.grid is None else parse_grid(_joined(options.grid))
+        shapes = []
+        for key, sizes in options.shape.items():
+            shapes.append(parse_shape(key, _joined(sizes)))
+        key = "computes"
+        return Description(grid, tuple(shapes), None if options.computes is None else parse_computes(options.computes))
+    except BadValue as error:
+        raise BadValue(error.message, key) from None
+
+
+def parse_grid(text: str, place: Span | None = None) -> Grid:
+    sizes = _split(text, ",")
+    if len(sizes) > 3:
+        raise BadValue(f"a grid has at most three sizes, and `{text}` has {len(sizes)}")
+    return Grid(tuple([_size(size, "the grid") for size in sizes]), place)
+
+
+def parse_shape(name: str, text: str, place: Span | None = None) -> Shape:
+    """`SIZE[@PITCH],...[:TYPE]`."""
+    if not _NAME.fullmatch(name):
+        raise BadValue(f"`{name}` is not the name of a buffer")
+    listed, *typed = _split(text, ":")
+    if len(typed) > 1 or any(len(_split(part, "?")) > 1 for part in (listed, *typed)):
+        raise BadValue(f"cannot read the shape `{text}`: only the type follows a colon, so put a `?:` in parentheses")
+    if typed and typed[0].lower() not in ELEMENTS:
+        raise BadValue(unknown_name("element type", typed[0], ELEMENTS))
+    sides, owner = [side.partition("@") for side in _split(listed, ",")], f"the shape of `{name}`"
+    if len(sides) > MAX_RANK:
+        raise BadValue(f"{owner} has more sizes than the limit of {MAX_RANK}")
+    return Shape(
+        name,
+        tuple([_size(size, owner) for size, _, _ in sides]),
+        tuple([_size(pitch, owner, "pitch") if at else None for _, at, pitch in sides]),
+        ELEMENTS[typed[0].lower()] if typed else None,
+        place,
+    )
+
+
+def parse_computes(text: str, place: Span | None = None) -> Computes:
+    from lanewise.config.formulas import parse_formula
+
+    return Computes(parse_formula(text), place)
+
+
+def is_expression(text: str) -> bool:
+    return bool(text) and not _MALFORMED.search(text) and text.count("(") == text.count(")")
+
+
+def _size(text: str, owner: str, noun: str = "size") -> str:
+    text = " ".join(text.split())
+    if not text:
+        raise BadValue(f"{owner} lacks a {noun}")
+    if re.fullmatch(r"-\s*[\d.]+|0+|\d*\.\d*", text):
+        raise BadValue(f"{owner} has the {noun} {text}, which is not a positive integer")
+    if not is_expression(text):
+        raise BadValue(f"{owner} has the {noun} `{text}`, which is not an expression")
+    return text
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """At those outside brackets."""
+    parts, depth = [""], 0
+    for token in re.findall(r"::|.", text, re.DOTALL):
+        depth += (token in "([") - (token in ")]")
+        if depth < 0:
+            break
+        if token == separator and not depth:
+            parts.append("")
+        else:
+            parts[-1] += token
+    if depth:
+        raise BadValue(f"the brackets in `{text}` do not match")
+    return [part.strip() for part in parts]
+
+
+def _joined(sizes: "Sizes") -> str:
+    return ",".join(map(str, sizes)) if isinstance(sizes, list) else str(sizes)

@@ -1,0 +1,229 @@
+"""Gives each kernel the launch that the settings and its comments describe, in any language."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lanewise.config.comments import descriptions_in
+from lanewise.config.description import Computes, Description, Shape
+from lanewise.config.errors import BadValue
+from lanewise.findings import Finding, Severity
+from lanewise.ir import build
+from lanewise.ir.build import ONE
+from lanewise.ir.launch import Formula, Indexed, Launch, Term, View
+from lanewise.ir.nodes import Const, Expr, Region
+from lanewise.ir.types import S64, Array, Record, Scalar, Type, Vector
+from lanewise.source.spans import SourceFile, Span
+
+RULE = "unused-setting"
+MAX_GROUPS = 2**31 - 1
+
+
+class Unfit(Exception):
+    """A description does not suit a kernel."""
+
+    def __init__(self, clause: str, lacking: str = "") -> None:
+        super().__init__(clause, lacking)
+        self.clause = clause
+        self.lacking = lacking  # The name that the kernel does not have, so that it may be meant for another.
+        self.key = ""  # As in lanewise.toml: "grid", "computes", or the name of a shape.
+        self.place: Span | None = None
+
+
+class Buffer(Struct, frozen=True):
+    region: Region
+    type: Type  # Of what lies there.
+    offset: int = 0
+
+
+class Names(Protocol):
+    """What a kernel's names mean as it starts. Each method may raise `Unfit`."""
+
+    def size(self, text: str) -> Expr: ...
+
+    def scalar(self, text: str) -> Expr: ...
+
+    def buffer(self, text: str) -> Buffer: ...
+
+
+class Refusal(Struct, frozen=True):
+    """Why a kernel did not take the settings' description."""
+
+    key: str  # As in `Unfit`.
+    message: str
+    progress: int  # How many of its parts did suit. The kernel that was meant has most.
+
+
+class Reception:
+    """The descriptions of one file, and what its kernels made of them."""
+
+    def __init__(self, given: Description, files: Iterable[SourceFile], inactive: Sequence[Span] = ()) -> None:
+        self.given = given
+        self.comments: dict[Span, Description] = {}
+        self.is_taken = False  # Some kernel has all the names of `given`.
+        self.refusals: list[Refusal] = []
+        self._faults: dict[Span, str] = {}
+        for place, found in (each for file in files for each in descriptions_in(file)):
+            if any(span.file.path == place.file.path and span.start <= place.start < span.end for span in inactive):
+                continue
+            if isinstance(found, BadValue):
+                self._faults[place] = f"This comment is not used: {found.message}."
+            else:
+                self.comments[place] = found
+
+    def expressions(self) -> list[str]:
+        return list(
+            dict.fromkeys(text for each in (self.given, *self.comments.values()) for text in each.expressions())
+        )
+
+    def launch(self, own: Launch, names: Names, kernel: Span, kernels: Callable[[], Iterable[Span]]) -> Launch:
+        """`own` is what the source's launch gives. `kernel` is where this one is named, and `kernels` where all are."""
+        written, others = Description(), [kernel, *kernels()] if self.comments else []
+        for place, part in self.comments.items():
+            written |= part if _next_below(place, others) == kernel else Description()
+        for description in filter(None, (self.given and written | self.given, written)):
+            binder = _Binder(names)
+            try:
+                launch = binder.launch(description, own)
+            except Unfit as unfit:
+                if unfit.place is None and unfit.lacking:
+                    self.refusals.append(Refusal(unfit.key, unfit.clause, binder.progress))
+                    continue
+                self.is_taken |= description is not written
+                self._faults.setdefault(unfit.place or kernel, f"The launch's description is not used: {unfit.clause}")
+                break
+            self.is_taken |= description is not written
+            return launch
+        return own
+
+    def unanswered(self, all_were_asked: bool) -> list[Refusal]:
+        """A kernel that could not be lowered may be the one that is meant."""
+        return self.refusals if all_were_asked and not self.is_taken else []
+
+    def findings(self, kernels: Sequence[Span]) -> list[Finding]:
+        stray = [place for place in self.comments if _next_below(place, kernels) is None]
+        faults = dict.fromkeys(stray, "This comment is not used: no kernel follows it in this file.") | self._faults
+        return [Finding(RULE, Severity.ERROR, message, place) for place, message in faults.items()]
+
+
+def lacks(name: str, kind: str, offered: Iterable[str]) -> Unfit:
+    from difflib import get_close_matches
+
+    names = {other.lower(): other for other in sorted(offered) if other != name}
+    members = [other for other in names if other.endswith(f".{name.lower()}")]
+    nearest = members or get_close_matches(name.lower(), names, n=1, cutoff=0.5)
+    advice = f" Did you mean `{names[nearest[0]]}`?" if nearest else ""
+    return Unfit(f"there is no {kind} `{name}`.{advice}", name)
+
+
+def fixed_grid(launch: Launch) -> tuple[int | None, int | None, int | None]:
+    x, y, z = map(_number, launch.grid) if launch.grid else (None, None, None)
+    return x, y, z
+
+
+def _next_below(comment: Span, kernels: Iterable[Span]) -> Span | None:
+    below = [each for each in kernels if each.file.path == comment.file.path and each.start > comment.start]
+    return min(below, key=lambda each: each.start, default=None)
+
+
+class _Binder:
+    def __init__(self, names: Names) -> None:
+        self.names = names
+        self.progress = 0
+
+    def launch(self, description: Description, own: Launch) -> Launch:
+        grid, views, formula = own.grid, {}, None
+        for shape in description.shapes:
+            with self._part(shape.name, shape.place):
+                views[shape.name] = self._view(shape)
+        if description.computes:
+            with self._part("computes", description.computes.place):
+                formula = self._formula(description, description.computes, views)
+        if description.grid:
+            with self._part("grid", description.grid.place):
+                x, y, z, *_ = *[self._size(text, MAX_GROUPS) for text in description.grid.sizes], ONE, ONE
+                grid = x, y, z
+        for view in views.values():
+            view.region.nullable = False
+        return replace(own, grid=grid, views=tuple(views.values()), formula=formula, is_declared=True)
+
+    @contextmanager
+    def _part(self, key: str, place: Span | None) -> Iterator[None]:
+        try:
+            yield
+        except Unfit as unfit:
+            unfit.key, unfit.place = key, place
+            raise
+        self.progress += 1
+
+    def _size(self, text: str, most: int | None = None) -> Expr:
+        size = self.names.size(text)
+        if (number := _number(size)) is not None and number <= 0:
+            raise Unfit(f"`{text}` is {number}, and it must be positive.")
+        if number is not None and most is not None and number > most:
+            raise Unfit(f"`{text}` is {number:,}, and a grid's side is at most {most:,}.")
+        if build.divides_by_zero(size):
+            raise Unfit(f"`{text}` divides by zero.")
+        return size
+
+    def _view(self, shape: Shape) -> View:
+        buffer = self.names.buffer(shape.name)
+        self.progress += 1
+        sizes = [self._size(text) for text in shape.sizes]
+        pitches: list[Expr] = []
+        inside: Expr = ONE
+        for size, written in zip(sizes[::-1], shape.pitches[::-1], strict=True):
+            pitches.insert(0, self._size(written) if written else inside)
+            inside = build.binary("*", S64, size, pitches[0])
+        if (element := shape.element or element_of(buffer.type)) is None:
+            raise Unfit(f"`{shape.name}` is not declared with one type of number: end its shape with one, as `:f16`.")
+        given = tuple(pitches) if any(shape.pitches) else None
+        return View(shape.name, buffer.region, element, tuple(sizes), given, buffer.offset)
+
+    def _formula(self, description: Description, computes: Computes, views: dict[str, View]) -> Formula:
+        equation = computes.equation
+        for name in (buffer.name for buffer in equation.buffers if buffer.name not in views):
+            self.names.buffer(name)
+            raise Unfit(f"`{name}` is in the formula, and has no shape: give it one with `shape`.")
+        try:
+            description.check_ranks()
+        except BadValue as error:
+            raise Unfit(f"{error.message}.") from None
+        terms = [
+            Term(
+                term.coefficient,
+                tuple([(name, self.names.scalar(name)) for name in term.scalars]),
+                tuple([Indexed(views[factor.name], factor.indices) for factor in term.factors]),
+            )
+            for term in equation.terms
+        ]
+        output = Indexed(views[equation.output.name], equation.output.indices)
+        for term in terms:
+            _check_extents([output, *term.factors])
+        return Formula(equation.text, output, tuple(terms), computes.place)
+
+
+def _check_extents(factors: list[Indexed]) -> None:
+    extents: dict[str, tuple[int, str]] = {}
+    for factor in factors:
+        for index, size in zip(factor.indices, map(_number, factor.view.sizes), strict=True):
+            if size is not None and (first := extents.setdefault(index, (size, factor.view.name)))[0] != size:
+                both = f"{first[0]} values in `{first[1]}` and {size} in `{factor.view.name}`"
+                raise Unfit(f"the formula's index `{index}` has {both}.")
+
+
+def element_of(type: Type) -> Scalar | None:
+    """The one kind of number that it is made of."""
+    if isinstance(type, (Array, Vector)):
+        return element_of(type.element)
+    if isinstance(type, Record):
+        elements = {element_of(field.type) for field in type.fields}
+        return elements.pop() if len(elements) == 1 else None
+    return type if isinstance(type, Scalar) else None
+
+
+def _number(size: Expr) -> int | None:
+    return size.value if isinstance(size, Const) and isinstance(size.value, int) else None
