@@ -56,6 +56,14 @@ def test_init_writes_what_is_missing(lanewise, check, write, tmp_path):
     assert "already exists" in lanewise("init").err
 
 
+def test_init_leaves_a_placeholder_default_commented_out(lanewise, check, write, tmp_path):
+    constant = "layout(constant_id = 0) const uint BLOCK_SIZE = 1;\nlayout(local_size_x_id = 0) in;"
+    write("a.comp", RACE.replace("layout(local_size_x = 64) in;", constant))
+    lanewise("init")
+    assert "\n# set.BLOCK_SIZE = 1\n" in (tmp_path / "lanewise.toml").read_text()
+    assert [kernel["status"] for kernel in check().report["kernels"]] == ["skipped"]
+
+
 def test_init_lists_once_what_many_files_lack(lanewise, write, tmp_path):
     for number in range(4):
         write(f"{number}.comp", RACE.replace("shared float", "shared ELEMENT"))

@@ -121,6 +121,12 @@ def test_exclude(resolve):
 @pytest.mark.parametrize(
     ("toml", "message", "line"),
     [
+        ('version = 1\ndefines.X = ""\nseverity.bank-conflict = ""', "unknown severity ``", 3),
+        ('defines.X = "off"\n[severity]\n\nbank-conflict = "off"', "unknown severity `off`", 4),
+        ('grid = 4\n[[files]]\nmatch = "*"\ngrid = [2, 0]', "not a positive integer", 4),
+        ('defines.A = 1\n[shape]\nB = 4\nA = "M,K:half"', "unknown element type `half`", 4),
+        ('shape.C = "M"\ncomputes = "C[m,n] = 1"', "the shape of `C` has 1 size", 2),
+        ('\nvariants.a.computes = "C[m] = "', "cannot read", 2),
         ("\ninclude_dirs = []", "did you mean `include-dirs`", 2),
         ("[[files]]\nmatch = 'a'\n[files.variants.x]\ndefine.A = 1", "did you mean `defines`", 4),
         ("[matrix]\nsets.A = [1]", "did you mean `set`", 2),
@@ -158,7 +164,8 @@ def test_an_edit_supplies_what_is_missing(resolve, tmp_path, toml):
     edit = supplying_edit(str(tmp_path / name), missing, resolve(toml, name), str(tmp_path))
     text = apply_edits(toml or "", [edit])
     (settings,) = resolve(text, name).settings
-    assert (settings.defines, settings.values) == ({"T": 'say "a"'}, {"p.K": "64"})
+    assert (settings.defines, settings.values) == ({"T": 'say "a"'}, {})
+    assert '# set."p.K" = 64' in text
     assert (settings.workgroup_size, settings.include_dirs) == ((16, 8, 1), (str(tmp_path / "lib"),))
     assert "OPEN" in tomllib.loads(text.replace("# ", ""))["files"][0]["defines"]
     assert resolve(text, "src/a b.comp").settings[0].defines == {}

@@ -1,8 +1,9 @@
 """`grid`, `shape` and `computes` as they are written. Only a front end can tell what their names mean."""
 
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 
@@ -21,7 +22,8 @@ ELEMENTS: dict[str, Scalar] = {
     **{each.name: each for each in (types.U8, types.U16, types.U32, types.U64)},
 }
 MAX_RANK = 8
-_NAME = re.compile(r"[A-Za-z_%]\w*(?:(?:\.|::)\w+|\[\d+])*|\d+(?:\.\d+)?", re.ASCII)
+_T = TypeVar("_T")
+_NAME = re.compile(r"[A-Za-z_]\w*(?:(?:\.|::)\w+|\[\d+])*", re.ASCII)
 # Enough to keep a slip from disturbing the kernel's own parse. The front end judges the rest.
 _MALFORMED = re.compile(
     r"[^\w ()\[\].,:?+*/%<>=!&|^~-]|^[*/%<>=&|^?.]|[^\w)\]]$|[-+*/%(] *[/%)](?<!\(\))|\*[ *]*\*|\+\+|--|/\*"
@@ -75,21 +77,27 @@ class Description(Struct, frozen=True):
             if (rank := ranks.get(buffer.name, len(buffer.indices))) != len(buffer.indices):
                 written = f"{buffer.name}[{','.join(buffer.indices)}]"
                 sizes = "1 size" if rank == 1 else f"{rank} sizes"
-                raise BadValue(f"the formula has `{written}`, but the shape of `{buffer.name}` has {sizes}", "computes")
+                raise BadValue(
+                    f"the formula has `{written}`, but the shape of `{buffer.name}` has {sizes}",
+                    "computes",
+                    buffer.name,
+                )
 
 
 def described_by(options: "Options") -> Description:
-    """Raises `BadValue`, with the key at fault."""
-    key = "grid"
+    """Raises `BadValue`."""
+    grid = None if options.grid is None else _read(parse_grid, options.grid, "grid")
+    shapes = [_read(partial(parse_shape, name), sizes, "shape", name) for name, sizes in options.shape.items()]
+    computes = None if options.computes is None else _read(parse_computes, options.computes, "computes")
+    return Description(grid, tuple(shapes), computes)
+
+
+def _read(parse: Callable[[str], _T], value: "Sizes", *keys: str) -> _T:
+    parts = list(map(str, value)) if isinstance(value, list) else [str(value)]
     try:
-        grid = None if options.grid is None else parse_grid(_joined(options.grid))
-        shapes = []
-        for key, sizes in options.shape.items():
-            shapes.append(parse_shape(key, _joined(sizes)))
-        key = "computes"
-        return Description(grid, tuple(shapes), None if options.computes is None else parse_computes(options.computes))
+        return parse(",".join(parts))
     except BadValue as error:
-        raise BadValue(error.message, key) from None
+        raise BadValue(error.message, *keys, *parts) from None
 
 
 def parse_grid(text: str, place: Span | None = None) -> Grid:
@@ -155,7 +163,3 @@ def _split(text: str, separator: str) -> list[str]:
     if depth:
         raise BadValue(f"the brackets in `{text}` do not match")
     return [part.strip() for part in parts]
-
-
-def _joined(sizes: "Sizes") -> str:
-    return ",".join(map(str, sizes)) if isinstance(sizes, list) else str(sizes)

@@ -18,10 +18,10 @@ class ConfigError(Exception):
 class BadValue(Exception):
     """The text of one setting is wrong. Whoever gave it knows where it stands."""
 
-    def __init__(self, message: str, key: str = "") -> None:
-        super().__init__(message, key)
+    def __init__(self, message: str, *words: str) -> None:
+        super().__init__(message, *words)
         self.message = message
-        self.key = key
+        self.words = words  # Those by which its line in lanewise.toml can be found.
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:

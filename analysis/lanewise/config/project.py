@@ -62,7 +62,7 @@ class Project:
                 return self._error(f"`{unknown[1]}` does not go here; put it above the first table", unknown[1])
             return self._error(unknown_name("key", unknown[1], _keys(_TABLES[key])), unknown[1])
         if key in _CHOICES and (wrong := re.fullmatch(r"Invalid enum value '(.*)'", complaint)):
-            return self._error(unknown_name(key, wrong[1], _CHOICES[key]), wrong[1])
+            return self._error(unknown_name(key, wrong[1], _CHOICES[key]), key, wrong[1])
         complaint = complaint.replace(" | null", "").replace("object", "table").replace("Object", "Table")
         return self._error(f"`{place}`: {complaint}", key)
 
@@ -74,11 +74,11 @@ class Project:
         for options in layers:
             for target in as_list(options.target):
                 if complaint := target_complaint(target, self.folder):
-                    raise self._error(complaint, target)
+                    raise self._error(complaint, "target", target)
             try:
                 described_by(options).check_ranks()
             except BadValue as error:
-                raise self._error(error.message, error.key) from None
+                raise self._error(error.message, *error.words) from None
         variants = {name: anchor(variant, self.folder) for name, variant in section.variants.items()}
         return replace(anchor(section, self.folder), variants=variants)
 
@@ -88,10 +88,19 @@ class Project:
         except ValueError as error:
             raise ConfigError(str(error), self.file.path) from error
 
-    def _error(self, message: str, word: str) -> ConfigError:
-        """An error on the first line that has this word outside a comment."""
-        match = re.search(rf"(?m)^[^#\n]*?(?<![\w-]){re.escape(word)}(?![\w-])", self.file.text)
-        return ConfigError(message, self.file.path, self.file.position(match.start())[0] if match else None)
+    def _error(self, message: str, *words: str) -> ConfigError:
+        """An error on the line that has the last word, outside a comment. The words before it lead there."""
+        lines = [line.partition("#")[0] for line in self.file.text.split("\n")]
+        places = [[number for number, line in enumerate(lines, 1) if _has(line, word)] for word in words]
+        found = min(set(places[0]).intersection(*places[1:]), default=None)
+        if found is None:
+            for numbers in places:
+                found = next((number for number in numbers if number >= (found or 0)), found)
+        return ConfigError(message, self.file.path, found)
+
+
+def _has(line: str, word: str) -> bool:
+    return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])" if word else "\"\"|''", line))
 
 
 def _keys(table: type[msgspec.Struct]) -> list[str]:

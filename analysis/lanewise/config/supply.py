@@ -35,7 +35,7 @@ def files_entry(folder: str, paths: list[str], missing: Iterable[Missing]) -> st
 
 
 def supplying_lines(folder: str, missing: Iterable[Missing]) -> str:
-    """What has no suggested value is a comment, for the user to complete."""
+    """What has no suggested value is a comment, for the user to complete. So is a default: it may be a placeholder."""
     lines = []
     lists: dict[str, list[str]] = {}
     for item in {(item.key, item.name): item for item in missing}.values():
@@ -50,7 +50,7 @@ def supplying_lines(folder: str, missing: Iterable[Missing]) -> str:
             continue
         else:
             line = f"{item.key} = []" + (f"  # For {item.name!r}.\n" if item.name else "\n")
-        lines.append(line if item.suggestion else f"# {line}")
+        lines.append(line if item.suggestion and item.key != "set" else f"# {line}")
     return "".join(lines) + tomli_w.dumps({key: list(dict.fromkeys(values)) for key, values in lists.items()})
 
 

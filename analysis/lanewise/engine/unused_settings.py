@@ -1,10 +1,12 @@
-"""Tells a name under `set` that no kernel has. Who gave it knows which files it applies to."""
+"""Tells a name under `set`, or a launch's description, that no kernel takes. Who gave it knows where it applies."""
 
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lanewise.engine.analysis import Variant
+from lanewise.frontends.describing import Refusal
 
 RULE = "unused-setting"
 
@@ -16,6 +18,8 @@ class Usage(Struct, frozen=True):
     lacking: frozenset[str] = frozenset()  # Given, and in none of its variants.
     offered: frozenset[str] = frozenset()  # Where some are lacking: the names that it would take.
     macros: frozenset[str] = frozenset()  # Those of `lacking` that are macros.
+    refusal: Refusal | None = None  # Why no kernel took the description that the settings give.
+    is_described: bool = False  # Some kernel may have taken it.
 
 
 def usage_of(variants: Sequence[Variant], names: Iterable[str]) -> Usage:
@@ -24,15 +28,30 @@ def usage_of(variants: Sequence[Variant], names: Iterable[str]) -> Usage:
     unasked = set(names) - offered
     lacking = frozenset(name for name in unasked if not any(each.settable.may_have(name) for each in translations))
     has_kernels = any(each.entries for each in translations)
+    described = [each.translation for each in variants if each.settings.description and each.translation.entries]
+    is_described = any(not each.refusals for each in described)
+    refusal = None if is_described else _likeliest(refusal for each in described for refusal in each.refusals)
+    usage = Usage(has_kernels, refusal=refusal, is_described=is_described)
     if not lacking:
-        return Usage(has_kernels)
+        return usage
     expansions = [each.expansion for each in translations if each.expansion]
     macros = {
         name for name in lacking for each in expansions if name in each.macros or name in each.undefined_conditions
     }
-    return Usage(
-        has_kernels, lacking, offered.union(*[each.settable.names for each in translations]), frozenset(macros)
-    )
+    offered = offered.union(*[each.settable.names for each in translations])
+    return replace(usage, lacking=lacking, offered=offered, macros=frozenset(macros))
+
+
+def refusal_by_all(usages: Sequence[Usage]) -> Refusal | None:
+    """`usages` are those of all the files that a description applies to."""
+    if any(each.is_described for each in usages):
+        return None
+    refusal = _likeliest(each.refusal for each in usages if each.refusal)
+    return refusal and replace(refusal, message=f"No kernel takes the launch's description: {refusal.message}")
+
+
+def _likeliest(refusals: Iterable[Refusal]) -> Refusal | None:
+    return max(refusals, key=lambda each: each.progress, default=None)
 
 
 def complaint(name: str, usages: Sequence[Usage]) -> str | None:

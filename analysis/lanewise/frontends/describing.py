@@ -14,11 +14,13 @@ from lanewise.findings import Finding, Severity
 from lanewise.ir import build
 from lanewise.ir.build import ONE
 from lanewise.ir.launch import Formula, Indexed, Launch, Term, View
-from lanewise.ir.nodes import Const, Expr, Region
+from lanewise.ir.nodes import Binary, Const, Expr, Region
 from lanewise.ir.types import S64, Array, Record, Scalar, Type, Vector
+from lanewise.ir.walk import walk
 from lanewise.source.spans import SourceFile, Span
 
 RULE = "unused-setting"
+NUMBER = "argument or constant"
 MAX_GROUPS = 2**31 - 1
 
 
@@ -119,6 +121,10 @@ def lacks(name: str, kind: str, offered: Iterable[str]) -> Unfit:
     return Unfit(f"there is no {kind} `{name}`.{advice}", name)
 
 
+def unreadable(text: str) -> Unfit:
+    return Unfit(f"`{text}` is not an expression that can be read.")
+
+
 def fixed_grid(launch: Launch) -> tuple[int | None, int | None, int | None]:
     x, y, z = map(_number, launch.grid) if launch.grid else (None, None, None)
     return x, y, z
@@ -165,7 +171,7 @@ class _Binder:
             raise Unfit(f"`{text}` is {number}, and it must be positive.")
         if number is not None and most is not None and number > most:
             raise Unfit(f"`{text}` is {number:,}, and a grid's side is at most {most:,}.")
-        if build.divides_by_zero(size):
+        if any(isinstance(part, Binary) and build.divides_by_zero(part) for part in walk([size])):
             raise Unfit(f"`{text}` divides by zero.")
         return size
 
@@ -179,7 +185,7 @@ class _Binder:
             pitches.insert(0, self._size(written) if written else inside)
             inside = build.binary("*", S64, size, pitches[0])
         if (element := shape.element or element_of(buffer.type)) is None:
-            raise Unfit(f"`{shape.name}` is not declared with one type of number: end its shape with one, as `:f16`.")
+            raise Unfit(f"`{shape.name}` is not declared as one type of number: end its shape with one, as `:f16`.")
         given = tuple(pitches) if any(shape.pitches) else None
         return View(shape.name, buffer.region, element, tuple(sizes), given, buffer.offset)
 

@@ -43,6 +43,8 @@ def setting(text: str) -> int | float | None:
     text = text.strip()
     if text in ("nullptr", "NULL"):
         return 0
+    if text.removeprefix("-").lower() in ("inf", "infinity", "nan"):
+        return float(text)
     value = literal(text.removeprefix("-").lower(), F64, True)
     if value is None or not isinstance(value.expr, Const) or isinstance(value.expr.value, tuple):
         return None

@@ -32,8 +32,13 @@ def from_host(name: str, type: Type, leaf: Callable[[str, Scalar | Pointer], Exp
     elif isinstance(type, Array) and type.count and 0 < type.element.size * type.count <= MOST_HOST_BYTES:
         parts = [(f"{name}[{index}]", type.element) for index in range(type.count)]
     else:
-        return Opaque((), f"`{name}`, which the host passes")
+        return Opaque((), passed(name))
     return Make(tuple([from_host(*part, leaf) for part in parts]))
+
+
+def passed(name: str) -> str:
+    """The cause of a part that is neither a number nor a pointer."""
+    return f"`{name}`, which the host passes"
 
 
 def argument(name: str, type: Scalar) -> Expr:

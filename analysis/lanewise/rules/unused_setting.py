@@ -1,7 +1,8 @@
-"""A name is given a value with `set`, and no kernel that the setting applies to has that name.
+"""A name is given a value with `set`, or a launch is described, and no kernel that it applies to can use that.
 
 ## Why it matters
 A misspelt name leaves the real constant at its default, so another kernel is checked than the one that you build.
+A `grid`, `shape` or `computes` that does not suit the kernel leaves its results unchecked.
 
 ## Example
 ```glsl
@@ -27,8 +28,8 @@ void main() {
 ```
 
 ## Limits
-A comment applies to its file, and `--set` to all the files of the run. A name in `lanewise.toml` is judged only by a
-run of `check` that covers every file that it applies to. A name counts as used if it stands in code that the
+A `set` comment applies to its file, and an option to all the files of the run. A name in `lanewise.toml` is judged
+only by a run of `check` that covers every file that it applies to. A name counts as used if it stands in code that the
 preprocessor left out, or anywhere in a file whose kernels could not be followed whole.
 
 ## Source

@@ -1,11 +1,11 @@
-"""Judges the names that `--set` and lanewise.toml give, once all the files that they apply to are checked."""
+"""Judges the names that options and lanewise.toml give, once all the files that they apply to are checked."""
 
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from lanewise.config.document import Section
-from lanewise.engine.unused_settings import RULE, complaint
+from lanewise.config.document import Options, Section
+from lanewise.engine.unused_settings import RULE, complaint, refusal_by_all
 from lanewise.findings import Severity
 from lanewise.source.spans import Span
 from lanewise_server.cli.report import Diagnostic, FileReport, Place
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 def add_unused_settings(files: list[FileReport], selection: Selection) -> None:
     """Each finding goes to the first file with a kernel that its setting applies to."""
+    if any(file.usage.refusal for file in files):
+        _add_unused_descriptions(files, selection)
     if not any(file.usage.lacking for file in files):
         return
     for name in selection.overrides.options.set:
@@ -29,6 +31,26 @@ def add_unused_settings(files: list[FileReport], selection: Selection) -> None:
             if message and name not in selection.overrides.options.set and _covers(selection, files, project, section):
                 owner = next(file for file in users if file.usage.has_kernels)
                 _add(owner, selection, message, Place.of(_key(project, section, name)))
+
+
+def _add_unused_descriptions(files: list[FileReport], selection: Selection) -> None:
+    """The layer that gives the part at fault answers for it."""
+    given = selection.overrides.options
+    if (refusal := refusal_by_all([file.usage for file in files])) and _gives(given, refusal.key):
+        owner = next(file for file in files if file.usage.refusal)
+        _add(owner, selection, refusal.message, owner.statuses[0].place)
+    for (project, section), users in _sections(files, selection):
+        refusal = refusal_by_all([file.usage for file in users])
+        if refusal is None or _gives(given, refusal.key):
+            continue
+        is_own = any(_gives(layer, refusal.key) for layer in (section, *section.variants.values()))
+        if is_own and _covers(selection, files, project, section):
+            owner = next(file for file in users if file.usage.refusal)
+            _add(owner, selection, refusal.message, Place.of(_key(project, section, refusal.key)))
+
+
+def _gives(options: Options, key: str) -> bool:
+    return key in options.shape or {"grid": options.grid, "computes": options.computes}.get(key) is not None
 
 
 def _add(file: FileReport, selection: Selection, message: str, place: Place) -> None:

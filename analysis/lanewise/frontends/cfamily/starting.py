@@ -12,15 +12,13 @@ from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import places
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Local, Memory, Operand, Value
-from lanewise.frontends.describing import Buffer, Unfit, lacks
+from lanewise.frontends.describing import NUMBER, Buffer, Unfit, lacks, unreadable
 from lanewise.ir import build, inputs
 from lanewise.ir.build import known
 from lanewise.ir.functions import HostFloat
 from lanewise.ir.nodes import Argument, Builtin, Computed, Const, Expr, Opaque, Space, Stmt
 from lanewise.ir.types import S64, Array, Pointer, Record, Scalar, Unknown
 from lanewise.ir.walk import walk
-
-_NUMBER = "argument or constant"
 
 
 class AtStart:
@@ -41,7 +39,7 @@ class AtStart:
         return inputs.argument(expr.name, expr.type) if isinstance(expr, Argument) else expr
 
     def number(self, text: str) -> Value:
-        effects, operand = self._operand(text, _NUMBER)
+        effects, operand = self._operand(text, NUMBER)
         if not isinstance(operand.type, Scalar):
             raise Unfit(f"`{text}` is not a number.", text)
         expr = self._evaluated(text, effects, operand)
@@ -66,7 +64,7 @@ class AtStart:
 
     def _node(self, text: str) -> Node:
         if (node := self.lo.unit.extras.get(text)) is None:
-            raise Unfit(f"`{text}` is not an expression that can be read.")
+            raise unreadable(text)
         return node
 
     def _operand(self, text: str, kind: str) -> tuple[list[Stmt], Operand]:
@@ -75,7 +73,7 @@ class AtStart:
             effects, operand = lo.apart(lambda: expressions.operand(lo, node))
             unknown = self._take_undefined(node) or self._unknown_members(node)
         except Unreadable:
-            raise Unfit(f"`{text}` is not an expression that can be read.") from None
+            raise unreadable(text) from None
         finally:
             self._take_undefined(node)
         if unknown:
@@ -130,7 +128,7 @@ def _parts(name: str, operand: Operand, type: object) -> Iterator[tuple[str, str
     elif isinstance(type, Pointer) or (isinstance(type, Array) and in_buffer) or getattr(type, "addressing", None):
         yield name, "buffer"
     elif isinstance(type, Scalar) and not isinstance(operand, Memory):
-        yield name, _NUMBER
+        yield name, NUMBER
 
 
 def _is_made_up(part: object) -> bool:

@@ -15,6 +15,7 @@ from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed
 from lanewise.frontends.describing import Reception
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.problems import SYNTAX_ERROR, Problems
+from lanewise.frontends.relations import Relations
 from lanewise.frontends.translation import Request
 from lanewise.ir.addresses import MAX_SHARED_REGIONS
 from lanewise.ir.build import NO_DEFAULTS
@@ -117,6 +118,8 @@ class Lowering(Emitter):
         self.possible_subgroup_sizes = self.settings.possible_subgroup_sizes
         self.routines: dict[int, Routine] = {}  # By the id of their definitions.
         self.dropped: list[Dropped] = []
+        self.relations = Relations(self.settings.values)
+        self.declared_in: dict[Variable, int] = {}  # For the host's variables: the id of the function.
         self.passed_over: list[Node] = []  # Statements of the host that could not be read.
         self.statements = 0
         self.endless: set[int] = set()  # Functions whose calls have gone too deep.

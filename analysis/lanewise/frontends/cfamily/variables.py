@@ -3,17 +3,17 @@
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.findings import Missing
-from lanewise.frontends import literals
-from lanewise.frontends.cfamily import classes, evaluation, expressions, initializers
+from lanewise.frontends import relations
+from lanewise.frontends.cfamily import classes, evaluation, expressions, initializers, names
 from lanewise.frontends.cfamily.language import Declared
 from lanewise.frontends.cfamily.scopes import Closure, Entity
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, places, storage
 from lanewise.frontends.cfamily.values.operands import FUNCTION_POINTER, Local, Memory, Operand, Swizzle, Value, fixed
 from lanewise.ir import build, inputs
+from lanewise.ir.build import Typed
 from lanewise.ir.layout import innermost, is_complete
-from lanewise.ir.nodes import Const, Declare, Expr, Region, Space, Variable
+from lanewise.ir.nodes import Const, Declare, Expr, Opaque, Region, Space, Variable
 from lanewise.ir.operations import MatrixDeclared
 from lanewise.ir.sites import Site
 from lanewise.ir.types import U64, Array, Matrix, Pointer, Record, Scalar, Type
@@ -60,6 +60,8 @@ def bind(lo: Lowering, declared: Declared, value: Value | None) -> Operand:
     type = FUNCTION_POINTER if isinstance(type, Closure) else type
     variable = Variable(declared.name, type, read_only=is_constant)
     lo.out.append(Declare(variable, None if value is None else value.expr))
+    if lo.is_host and lo.frame.callers:
+        lo.declared_in[variable] = lo.frame.callers[-1]
     region = None
     if value is not None:
         storage.escape(value)
@@ -109,11 +111,30 @@ def buffer(lo: Lowering, name: str, type: Type, node: Node, space: Space = Space
 
 def host_input(lo: Lowering, name: str, type: Type, node: Node) -> Value:
     """A kernel's argument or a block of push constants. Its integers are `Argument`s, and its pointers buffers."""
+    value = unrelated_input(lo, name, type, node)
+    return replace(value, expr=relations.replaced(value.expr, related(lo)))
+
+
+def related(lo: Lowering) -> dict[Expr, Expr]:
+    """What stands for the inputs that are set to expressions."""
+
+    def declared(name: str) -> Typed | None:
+        found = lo.scope.find(name.partition(".")[0])
+        found = found and names.resolved(lo, found)
+        is_plain = isinstance(found, Value) and build.is_plain(found.expr) and not isinstance(found.expr, Opaque)
+        return lo.relations.inputs.get(name) or (found if isinstance(found, Value) and is_plain else None)
+
+    return lo.relations.resolve(declared, lo.problems)
+
+
+def unrelated_input(lo: Lowering, name: str, type: Type, node: Node) -> Value:
+    """Like `host_input`, but what is set to an expression waits for `related`."""
 
     def leaf(name: str, type: Scalar | Pointer) -> Expr:
         keys = name, name.rpartition(".")[2] if name.count(".") == 1 else name
         if isinstance(type, Scalar):
-            return setting(lo, type, lo.site(node), *keys) or inputs.argument(name, type)
+            lo.unit.asked.update(keys)
+            return lo.relations.input(type, keys, lo.site(node), lo.problems)
         region = buffer(lo, name, Array(type.target, None, type.target.size), node)
         given = setting(lo, U64, lo.site(node), *keys)
         region.nullable = given is None or not given.value
@@ -123,14 +144,16 @@ def host_input(lo: Lowering, name: str, type: Type, node: Node) -> Value:
     return replace(fixed(expr, type), region=buffer(lo, name, type, node) if isinstance(type, Pointer) else None)
 
 
+def left_at_default(lo: Lowering, declared: Declared, default: Expr) -> Value:
+    """A specialization constant that nobody has set."""
+    if not isinstance(default, Const):
+        return fixed(Opaque((), f"specialization constant `{declared.name}`"), declared.type)
+    if isinstance(default.value, int):
+        lo.defaults[declared.name] = lo.site(declared.node), default.value
+    return fixed(Const(default.value, frozenset({declared.name})), declared.type)
+
+
 def setting(lo: Lowering, type: Scalar, site: Site, *keys: str) -> Const | None:
     """The value that the user gave under the first of these names that has one."""
     key = next(iter([key for key in keys if key and lo.given(key) is not None]), None)
-    if key is None:
-        return None
-    number = literals.setting(lo.settings.values[key])
-    if number is None:
-        clause = f"`{key}` is set to `{lo.settings.values[key]}`, which is not a number: set it to one"
-        lo.problems.needs[Missing("set", key)] = site.span, clause
-        return None
-    return Const(build.converted(number, type))
+    return None if key is None else relations.constant(key, lo.settings.values[key], type, site, lo.problems)

@@ -22,6 +22,7 @@ from lanewise.frontends.cuda.host import template_setting
 from lanewise.frontends.cuda.kernels import MAX_STATEMENTS, Instance
 from lanewise.frontends.cuda.launches import Launch, is_known
 from lanewise.frontends.problems import listed
+from lanewise.frontends.relations import replaced
 from lanewise.ir import build
 from lanewise.ir.build import ONE, known
 from lanewise.ir.nodes import Argument, Assume, Binary, Builtin, Const, Convert, Expr, Make, Opaque, Region
@@ -134,11 +135,12 @@ class Builder:
         for parameter in parameters:
             if isinstance(parameter.type, Array):
                 parameter.type = Pointer(parameter.type.element)
-        values = [variables.host_input(lo, parameter.name, parameter.type, parameter.node) for parameter in parameters]
+        values = [variables.unrelated_input(lo, each.name, each.type, each.node) for each in parameters]
         if self.launch is not None:
             self._apply_launch(self.launch, values)
+        related = variables.related(lo)
         for parameter, value in zip(parameters, values, strict=True):
-            lo.scope.names[parameter.name] = variables.bind(lo, parameter, value)
+            lo.scope.names[parameter.name] = variables.bind(lo, parameter, _with(value, related))
         for node in (each for each in self.kernel.parameters if each.type.startswith("variadic")):
             name = lo.word(declared_name(node.child_by_field_name("declarator")) or node)
             lo.scope.names[name] = Pack(
@@ -153,7 +155,11 @@ class Builder:
             for value, given in zip(values, launch.arguments, strict=False)
             for leaf in _leaves(value.expr, value.type, given)
         ]
-        numbers = [(ours, type, given) for ours, type, given in leaves if isinstance(type, Scalar)]
+        numbers = [
+            (ours, type, given)
+            for ours, type, given in leaves
+            if isinstance(type, Scalar) and ours not in self.lo.relations.waiting
+        ]
         pairs = [(ours, type, given) for ours, type, given in numbers if type.kind != "float"]
         for ours, type, given in pairs:
             if isinstance(source := given.operand if isinstance(given, Convert) else given, Argument):
@@ -185,6 +191,7 @@ class Builder:
         for pointer, given in zip(values, launch.arguments, strict=False):
             if pointer.region is not None and pointer.region.nullable and known(Value(given, pointer.type)) == 0:
                 derived[pointer.expr] = given
+        self.lo.relations.replace(derived)
         values[:] = [_with(value, derived) for value in values]
         if is_overridden or self.is_changed:
             return
@@ -254,8 +261,5 @@ def _leaves(ours: Expr, type: Type, given: Expr) -> Iterator[tuple[Expr, Scalar 
 
 
 def _with(value: Value, derived: dict[Expr, Expr]) -> Value:
-    def replaced(expr: Expr) -> Expr:
-        return Make(tuple(map(replaced, expr.items))) if isinstance(expr, Make) else derived.get(expr, expr)
-
-    expr = replaced(value.expr)
+    expr = replaced(value.expr, derived)
     return replace(value, expr=expr) if build.is_plain(expr) else Value(expr, value.type)

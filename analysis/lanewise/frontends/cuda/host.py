@@ -32,6 +32,7 @@ from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Value, integer, opaque
 from lanewise.frontends.cfamily.walker import Walker
 from lanewise.frontends.cuda import allocations, types
+from lanewise.frontends.cuda.host_inputs import HostEvaluator
 from lanewise.frontends.cuda.launches import LAUNCHERS, Launch, LaunchSite, instantiated
 from lanewise.frontends.cuda.opt_in import Request
 from lanewise.frontends.cuda.symbolic import Knowledge, symbol_of
@@ -163,7 +164,8 @@ class Host:
         first, lo = entry.settled(self.unit, partial(self._lower, function, given, owner))
         body, launched = lo.prologue + lo.out, set[object]()
         self._allocated = {}
-        evaluator = Evaluator(lambda *reached: self._note(lo, evaluator, launched, *reached))
+        launching = {function.node.id} | {each.node.id for each in self._functions if each.name in self._launching}
+        evaluator = HostEvaluator(lo, launching, lambda *reached: self._note(lo, evaluator, launched, *reached))
         evaluator.run(body)
         for node in walk(body):  # A launch that the constants rule out is not one that we lost.
             if isinstance(node, Operation) and isinstance(node.subject, LaunchSite):

@@ -90,10 +90,7 @@ class Interface:
         default = conversions.convert(
             lo, expressions.constant(lo, declared.initializer), type, lo.site(declared.node)
         ).expr
-        if not isinstance(default, Const) or not isinstance(default.value, int):
-            return fixed(Opaque((), f"specialization constant `{declared.name}`"), type)
-        lo.defaults[declared.name] = lo.site(declared.node), default.value
-        return fixed(Const(default.value, frozenset({declared.name})), type)
+        return variables.left_at_default(lo, declared, default)
 
     def _as_size(self, lo: Lowering, number: int) -> Const | None:
         """A constant that has the same id as a side of the workgroup follows the size in the settings."""

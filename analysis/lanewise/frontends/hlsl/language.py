@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 import tree_sitter_hlsl
+from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.config.settings import Settings
@@ -22,9 +23,8 @@ from lanewise.frontends.parsing.document import parser_for
 from lanewise.frontends.translation import Request
 from lanewise.ir.build import known
 from lanewise.ir.layout import innermost, scalar_of
-from lanewise.ir.nodes import FLOAT, Const
 from lanewise.ir.program import Dialect
-from lanewise.ir.types import Array, Matrix, Scalar, Type, Vector
+from lanewise.ir.types import VOID, Array, Matrix, Scalar, Type, Vector
 
 GROUP_BARRIER = "GroupMemoryBarrierWithGroupSync();"
 _ENTRY_OF_MATRIX = re.compile(r"_m([0-3])([0-3])|_([1-4])([1-4])")
@@ -134,7 +134,11 @@ class Hlsl(Language):
         is_constant = declared.initializer is not None and ("const" in written or "constexpr" in written)
         if "static" in written or is_constant:
             return None
-        return resources.host_input(lo, declared.name, type, declared.node)
+        value = resources.host_input(lo, declared.name, type, declared.node)
+        numbers = [known(expressions.constant(lo, item)) for item in written.get("binding", ())]
+        if value.region is not None and numbers and None not in numbers:
+            value.region.binding = (*numbers, 0)[1], numbers[0]
+        return value
 
     def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
         return handles.construct(lo, type, arguments, node) if isinstance(type, handles.Handle) else None
@@ -157,6 +161,11 @@ class Hlsl(Language):
         ]
         return items[0] if len(items) == 1 else Swizzle(self.vector(element, len(items)), matrix, (), tuple(items))
 
+    def contents(self, lo: Lowering, operand: Operand, node: Node) -> Operand | None:
+        start = resources.memory(lo, operand, node)
+        # Bytes are how it is addressed, and say nothing of what it holds.
+        return replace(start, type=VOID) if start and operand.type == resources.BYTE_BUFFER else start
+
     def subscript(self, lo: Lowering, operand: Operand, index: Value, node: Node) -> Operand | None:
         return resources.subscript(lo, operand, index, node)
 
@@ -170,8 +179,5 @@ def _specialization_constant(lo: Lowering, declared: Declared) -> Value | None:
         return fixed(value, type)
     if initializer is None:
         return variables.host_input(lo, name, type, declared.node)
-    default = known(conversions.convert(lo, expressions.constant(lo, initializer), type, lo.site(initializer)))
-    if default is None:
-        return opaque(type, FLOAT)
-    lo.defaults[name] = lo.site(declared.node), default
-    return fixed(Const(default, frozenset({name})), type)
+    default = conversions.convert(lo, expressions.constant(lo, initializer), type, lo.site(initializer)).expr
+    return variables.left_at_default(lo, declared, default)

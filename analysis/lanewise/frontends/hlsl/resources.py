@@ -22,8 +22,10 @@ from lanewise.frontends.cfamily.values.operands import (
     opaque,
 )
 from lanewise.frontends.hlsl import builtins
+from lanewise.ir import inputs
 from lanewise.ir.build import ZERO
 from lanewise.ir.layout import array_of
+from lanewise.ir.nodes import Opaque
 from lanewise.ir.types import F32, U8, U32, Scalar, Type, Unknown
 
 LOADED = "loaded data"
@@ -77,8 +79,17 @@ def memory(lo: Lowering, operand: Operand, node: Node) -> Memory | None:
     region = operand.region if isinstance(operand, Value | Local) else None
     if isinstance(operand, Value):
         storage.discard(lo, operand)
-    name = "".join(lo.document.tokens(node))
-    return places.whole(region or variables.buffer(lo, name, array_of(type.element, None), node), type.element)
+    if region is None:
+        name = (node.text or b"").decode().replace(" ", "")
+        region = variables.buffer(lo, name, array_of(type.element, None), node)
+        # The host's own structures and arrays give it a name that means one buffer wherever it is written.
+        if (
+            isinstance(operand, Value)
+            and isinstance(operand.expr, Opaque)
+            and operand.expr.cause == inputs.passed(name)
+        ):
+            region.binding = (name,)
+    return places.whole(region, type.element)
 
 
 def subscript(lo: Lowering, operand: Operand, index: Value, node: Node) -> Operand | None:

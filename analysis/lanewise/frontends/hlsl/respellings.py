@@ -44,6 +44,9 @@ def _attribute(respeller: Respeller, index: int) -> None:
     at = index
     while at <= closer:
         is_kept = respeller.at(at).lower() in _KEPT_ATTRIBUTES and respeller.at(closer + 1) != "template"
+        is_kept |= respeller.at(at) == "binding" and respeller.at(closer + 1).endswith(
+            ("StructuredBuffer", "AddressBuffer")
+        )
         respeller.spellings[at] = QUALIFIER if is_kept else ""
         end = respeller.closer(at + 1) if respeller.at(at + 1) == "(" else None
         if end is not None and is_kept:

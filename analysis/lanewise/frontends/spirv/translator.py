@@ -7,7 +7,7 @@ from lanewise.findings import Finding, Related
 from lanewise.frontends.spirv import navigation
 from lanewise.frontends.spirv.declarations import Declarations
 from lanewise.frontends.spirv.lines import Lines
-from lanewise.frontends.spirv.lower import lower
+from lanewise.frontends.spirv.lower import lower, starts
 from lanewise.frontends.spirv.lower.state import Unit
 from lanewise.frontends.spirv.module import RESULT, Module, sentence
 from lanewise.frontends.spirv.reading import from_bytes, from_text
@@ -34,9 +34,10 @@ def translate(request: Request) -> Translation:
     return Translation(
         language="spirv",
         entries=entries,
-        findings=findings + unit.problems.findings(),
+        findings=findings + unit.problems.findings() + unit.reception.findings(starts(module)),
         sources=[module.file, *lines.sources()],
         settable=Settable(declarations.asked, partial(_may_have, module)),
+        refusals=unit.reception.unanswered(all(entry.program for entry in entries)),
     )
 
 

@@ -1,26 +1,31 @@
 """Lowers a module's entry points to the IR."""
 
 from lanewise.findings import Missing, Related
+from lanewise.frontends.describing import fixed_grid
 from lanewise.frontends.problems import Problems
+from lanewise.frontends.relations import refuse
 from lanewise.frontends.spirv.declarations import INVALID, Number, workgroup_sides
 from lanewise.frontends.spirv.grammar import Mode, Op, Storage, enumerant_name
-from lanewise.frontends.spirv.lower.assumptions import assumptions
+from lanewise.frontends.spirv.lower.assumptions import AtStart, assumptions
 from lanewise.frontends.spirv.lower.flow import call
-from lanewise.frontends.spirv.lower.interface import refuse_setting
 from lanewise.frontends.spirv.lower.scoping import declare_variables
 from lanewise.frontends.spirv.lower.state import Lowering, TooLarge, Unfollowable, Unit
-from lanewise.frontends.spirv.module import Instruction
+from lanewise.frontends.spirv.module import Instruction, Module
 from lanewise.frontends.translation import Entry
+from lanewise.ir import build, inputs
 from lanewise.ir.build import NO_DEFAULTS
-from lanewise.ir.nodes import Const
+from lanewise.ir.launch import Launch
+from lanewise.ir.nodes import Assume, Const
 from lanewise.ir.program import Dialect, Program
+from lanewise.ir.types import S64, U32
+from lanewise.source.spans import Span
 
 _STAGES_WITH_WORKGROUPS = ("GLCompute", "Task", "Mesh")
 
 
 def lower(unit: Unit) -> list[Entry]:
     for instruction, key in unit.declarations.refused:
-        refuse_setting(unit, instruction, key)
+        refuse(unit.problems, key, unit.settings.values[key], unit.lines.site(instruction))
     for instruction, operation in unit.declarations.unfolded:
         operation.site = operation.site or unit.lines.site(instruction)
     common, whole, entries = unit.problems, Problems(), []
@@ -42,6 +47,11 @@ def lower(unit: Unit) -> list[Entry]:
     return entries
 
 
+def starts(module: Module) -> list[Span]:
+    """Of the entry points' functions."""
+    return [module.span(module[entry.operands[1]]) for entry in module.all(Op.EntryPoint)]
+
+
 def _program(unit: Unit, entry: Instruction, stage: str) -> Program | None:
     module, lines, function = unit.module, unit.lines, entry.operands[1]
     fixed = module.mode(function, Mode.SubgroupSize)
@@ -56,7 +66,9 @@ def _program(unit: Unit, entry: Instruction, stage: str) -> Program | None:
     try:
         call(lo, function, [], None)
         lo.begin(entry)
-        body = [*lo.prologue, *assumptions(lo), *lo.out]
+        launch = unit.reception.launch(Launch(), AtStart(lo), module.span(module[function]), lambda: starts(module))
+        inside = inputs.inside_grid([build.convert(size, S64, U32) for size in launch.grid or ()])
+        body = [*lo.prologue, *map(Assume, inside), *assumptions(lo), *lo.out]
         declare_variables(body, lo.temporaries)
     except (Unfollowable, *INVALID) as problem:
         what = str(problem) if isinstance(problem, Unfollowable) else "this instruction, which spirv-val may explain"
@@ -74,6 +86,8 @@ def _program(unit: Unit, entry: Instruction, stage: str) -> Program | None:
         dialect=Dialect(),
         workgroup_size=(x.value, y.value, z.value),
         subgroup_size=subgroup_size,
+        grid=fixed_grid(launch),
+        launch=launch,
         workgroup_size_site=lines.site(mode) if mode and not lines.original(module[function].start) else None,
         workgroup_size_defaults=NO_DEFAULTS.union(x.defaults, y.defaults, z.defaults),
         workgroup_size_known=sides is not None,

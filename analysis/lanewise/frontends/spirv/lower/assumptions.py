@@ -1,86 +1,90 @@
-"""The conditions under `assume`. A module has no source language, so they are C's integer expressions."""
+"""What settings say of a module's inputs. It has no source language, so they are C's integer expressions."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
+from functools import cached_property
 
-from lanewise.frontends.literals import setting
-from lanewise.frontends.spirv.lower.state import Lowering
-from lanewise.ir import build
-from lanewise.ir.arithmetic import COMPARISONS
-from lanewise.ir.build import ONE, ZERO, Typed
-from lanewise.ir.nodes import Assume, Const, Convert, Expr
-from lanewise.ir.types import BOOL, S64, Scalar
-from lanewise.source.conditions import PRECEDENCE
-from lanewise.source.tokenizer import Fragment
+from lanewise.frontends import integers
+from lanewise.frontends.describing import NUMBER, Buffer, Unfit, lacks, unreadable
+from lanewise.frontends.spirv.grammar import Op, Storage
+from lanewise.frontends.spirv.lower.interface import named_constants
+from lanewise.frontends.spirv.lower.places import operand
+from lanewise.frontends.spirv.lower.state import Lowering, Place
+from lanewise.ir.build import Typed
+from lanewise.ir.nodes import Assume, Expr, Opaque, Region
+from lanewise.ir.types import Array, Pointer, Record, Scalar
 
-
-class _Foreign(Exception):
-    """It names nothing of this entry point, so it is meant for another."""
+_FROM_HOST = (Storage.StorageBuffer, Storage.Uniform, Storage.PushConstant)
 
 
 def assumptions(lo: Lowering) -> Iterator[Assume]:
-    constants = {lo.module.name(id): value for id, value in lo.declarations.constants.items() if id in lo.module.names}
     for text in lo.unit.settings.assume:
         try:
-            yield Assume(_truth(_Parser(text, constants | lo.inputs, lo).whole()))
-        except _Foreign:
-            continue
-        except (ValueError, IndexError, RecursionError):
+            yield Assume(integers.truth(integers.evaluate(text, _numbers(lo).get, lo.site)))
+        except integers.UnknownName:
+            continue  # It is meant for another entry point.
+        except ValueError:
             lo.unit.problems.refuse_assumption(text, lo.site.span)
 
 
-class _Parser:
-    """Every value is an S64, so that no sum or product of arguments wraps."""
+class AtStart:
+    """The `describing.Names` of a module."""
 
-    def __init__(self, text: str, names: Mapping[str, Typed], lo: Lowering) -> None:
-        self._pending, self._names, self._site = Fragment(text).tokens[::-1], names, lo.site
+    def __init__(self, lo: Lowering) -> None:
+        self.lo = lo
 
-    def whole(self) -> Expr:
-        value = self._binary(1)
-        if self._pending:
-            raise ValueError
-        return value
+    def size(self, text: str) -> Expr:
+        try:
+            return integers.evaluate(text, self._numbers.get, self.lo.site)
+        except integers.UnknownName as error:
+            name = str(error)
+            raise (Unfit(f"`{name}` is not an integer.") if name in self._numbers else self._lacks(name)) from None
+        except ValueError:
+            raise unreadable(text) from None
 
-    def _binary(self, lowest: int) -> Expr:
-        left = self._unary()
-        while self._pending and (level := PRECEDENCE.get(self._pending[-1], 0)) >= lowest:
-            sign = self._pending.pop()
-            right = self._binary(level + 1)
-            if sign in ("&&", "||"):
-                sides = (_truth(right), ZERO) if sign == "&&" else (ONE, _truth(right))
-                left = _number(build.choose(_truth(left), *sides))
-            elif sign == "^^":
-                left = _number(build.binary("!=", BOOL, _truth(left), _truth(right)))
-            else:
-                left = build.binary(sign, S64, left, right, self._site)
-                left = _number(left) if sign in COMPARISONS else left
-        return left
+    def scalar(self, text: str) -> Expr:
+        if text not in self._numbers:
+            raise self._lacks(text)
+        return self._numbers[text].expr
 
-    def _unary(self) -> Expr:
-        token = self._pending.pop()
-        if token == "(":
-            inner = self._binary(1)
-            if self._pending.pop() != ")":
-                raise ValueError
-            return inner
-        if token in ("!", "-", "~"):
-            operand = self._unary()
-            return (
-                _number(build.unary("!", BOOL, _truth(operand))) if token == "!" else build.unary(token, S64, operand)
-            )
-        if isinstance(number := setting(token), int):
-            return Const(number)
-        if not token.isidentifier():
-            raise ValueError
-        while self._pending[-1:] in (["."], ["["]):
-            token += "".join(self._pending.pop() for _ in range(2 + (self._pending[-1] == "[")))
-        if token not in self._names or not isinstance(type := self._names[token].type, Scalar) or type.kind == "float":
-            raise _Foreign
-        return build.convert(self._names[token].expr, type, S64)
+    def buffer(self, text: str) -> Buffer:
+        if (found := self._buffers.get(re.sub(r"^binding(?=\d)", "set0.binding", text))) is None:
+            raise lacks(text, "buffer", [name.removeprefix("set0.") for name in self._buffers])
+        return found
+
+    def _lacks(self, name: str) -> Unfit:
+        return lacks(name, NUMBER, self._numbers)
+
+    @cached_property
+    def _numbers(self) -> dict[str, Typed]:
+        self._declare_all()
+        numbers = _numbers(self.lo).items()
+        return {name: each for name, each in numbers if isinstance(each.type, Scalar) and type(each.expr) is not Opaque}
+
+    @cached_property
+    def _buffers(self) -> dict[str, Buffer]:
+        lo, found = self.lo, dict[str, Buffer]()
+        for id, place in self._declare_all().items():
+            if not isinstance(region := place.root, Region):
+                continue
+            fields = place.type.fields if isinstance(place.type, Record) else ()
+            arrays = [field for field in fields if isinstance(field.type, Array)]
+            whole = Buffer(region, arrays[0].type, arrays[0].offset) if len(arrays) == 1 else Buffer(region, place.type)
+            prefix = "" if lo.module.names.get(id) == "" else f"{region.name}."
+            found |= {prefix + field.name: Buffer(region, field.type, field.offset) for field in arrays}
+            for name in (region.name, *(["set{}.binding{}".format(*region.binding)] if region.binding else [])):
+                found.setdefault(name, whole)
+        for region in lo.memory.buffers:
+            if isinstance(region.type, Pointer):
+                found[region.name] = Buffer(region, region.type.target)
+        return found
+
+    def _declare_all(self) -> dict[str, Place]:
+        """Those too that the entry point never touches."""
+        variables = self.lo.module.all(Op.Variable) + self.lo.module.all(Op.UntypedVariableKHR)
+        places = {each.result: operand(self.lo, each.result) for each in variables if each.operands[0] in _FROM_HOST}
+        return {id: place for id, place in places.items() if isinstance(place, Place)}
 
 
-def _number(test: Expr) -> Expr:
-    return build.convert(test, BOOL, S64)
-
-
-def _truth(value: Expr) -> Expr:
-    return value.operand if isinstance(value, Convert) and value.source == BOOL else build.convert(value, S64, BOOL)
+def _numbers(lo: Lowering) -> dict[str, Typed]:
+    return named_constants(lo) | lo.relations.inputs

@@ -2,10 +2,9 @@
 
 from msgspec.structs import replace
 
-from lanewise.findings import Missing
-from lanewise.frontends.literals import setting
+from lanewise.frontends import relations
 from lanewise.frontends.spirv.grammar import BuiltIn, Decoration, Op, Storage
-from lanewise.frontends.spirv.lower.state import Lowering, Place, Unit
+from lanewise.frontends.spirv.lower.state import Lowering, Place
 from lanewise.frontends.spirv.module import Id, Instruction
 from lanewise.ir import build, inputs
 from lanewise.ir.addresses import BETWEEN_BUFFERS
@@ -28,7 +27,10 @@ def global_variable(lo: Lowering, instruction: Instruction) -> Place:
         return Place(_shared(lo, instruction, held, name, bool(rest)), type, defaults=defaults)
     if storage == Storage.StorageBuffer or module.decoration(block, Decoration.BufferBlock) is not None:
         type = replace(type, stride=BETWEEN_BUFFERS) if isinstance(type, Array) else type
-        return Place(_buffer(lo, instruction, name, type), type)
+        region = _buffer(lo, instruction, name, type)
+        if binding := module.decoration(id, Decoration.Binding):
+            region.binding = (module.decoration(id, Decoration.DescriptorSet) or [0])[0], binding[0]
+        return Place(region, type)
     if storage in (Storage.Uniform, Storage.PushConstant):
         prefix = module.name(id) if module.names.get(id) != "" else ""
         return Place(Typed(_host_input(lo, instruction, prefix, type), type), type)
@@ -92,29 +94,18 @@ def _host_input(lo: Lowering, instruction: Instruction, name: str, type: Type) -
             region = _buffer(lo, instruction, name, type)
             region.nullable = True
             return Const(region.base)
-        expr = _given(lo, instruction, name, type) or inputs.argument(name, type)
-        lo.inputs[name] = lo.inputs[name.partition(".")[2]] = Typed(expr, type)
-        return expr
+        member = name.partition(".")[2]
+        is_nameless = member.isdecimal() and instruction.operands[0] == Storage.PushConstant
+        keys = [key for key in (name, member, f"push{member}" * is_nameless) if key] or [name]
+        lo.declarations.asked.update(keys)
+        return lo.relations.input(type, keys, lo.unit.lines.site(instruction), lo.unit.problems)
 
-    return inputs.from_host(name, type, leaf)
-
-
-def _given(lo: Lowering, instruction: Instruction, name: str, type: Scalar) -> Const | None:
-    values = lo.unit.settings.values
-    keys = [key for key in (name, name.partition(".")[2]) if key]
-    lo.declarations.asked.update(keys)
-    key = next((key for key in keys if key in values), None)
-    if key is None:
-        return None
-    if (number := setting(values[key])) is None:
-        refuse_setting(lo.unit, instruction, key)
-        return None
-    return Const(build.converted(number, type))
+    expr = inputs.from_host(name, type, leaf)
+    return relations.replaced(expr, lo.relations.resolve(lambda key: named_constants(lo).get(key), lo.unit.problems))
 
 
-def refuse_setting(unit: Unit, instruction: Instruction, key: str) -> None:
-    clause = f"`{key}` is set to `{unit.settings.values[key]}`, which is not a number: set it to one"
-    unit.problems.needs[Missing("set", key)] = unit.lines.site(instruction).span, clause
+def named_constants(lo: Lowering) -> dict[str, Typed]:
+    return {lo.module.name(id): value for id, value in lo.declarations.constants.items() if id in lo.module.names}
 
 
 def _built_in(lo: Lowering, number: int, type: Type) -> Expr | None:

@@ -7,7 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanewise.config.settings import Settings
+from lanewise.frontends.describing import Reception
 from lanewise.frontends.problems import Problems
+from lanewise.frontends.relations import Relations
 from lanewise.frontends.spirv.declarations import Declarations
 from lanewise.frontends.spirv.lines import Lines
 from lanewise.frontends.spirv.lower.functions import Function, written_once
@@ -76,6 +78,7 @@ class Unit:
         self.settings = settings
         self.faulty = faulty  # Reported as invalid already.
         self.problems = Problems()
+        self.reception = Reception(settings.description, [] if self.module.binary else [self.module.file])
         self.probed = MISSING
         self.written_once = written_once(self.module)
         self._functions: dict[Id, Function] = {}
@@ -103,7 +106,7 @@ class Lowering(Builder):
         self.globals: dict[Id, Operand] = dict(unit.declarations.constants)
         self.aliased: Region | None = None  # The shared blocks, which all begin at one address.
         self.declared: set[Id] = set()  # The matrix types seen so far.
-        self.inputs: dict[str, Typed] = {}  # The scalars that the host passes, by each name that settings may use.
+        self.relations = Relations(unit.settings.values)
         self.decided: dict[str, Site] = {}  # Specialization constants whose defaults chose a branch, and where.
         self.left: set[Label] = set()  # The constructs that a `Leave` names.
         self.choice: Assign | None = None  # The latest branch that turned out to be an expression.
