@@ -53,10 +53,12 @@ def analyse(source, suffix=".comp", headers=None, **settings):
     return engine, engine.analyse(path, [Settings(**settings)])
 
 
-def check(source, suffix=".comp", *, costs=False, **settings):
+def check(source, suffix=".comp", *, costs=False, races=False, **settings):
     """A line that ends in `// SEVERITY RULE: text` must have that finding, and an unmarked line must have none."""
     _, analysis = analyse(source, suffix, **settings)
     findings = [finding for finding in analysis.findings if costs or finding.rule not in COST_RULES]
+    if not races:  # Most kernels here use `data[0]` only to keep a value alive.
+        findings = [finding for finding in findings if finding.rule != "global-race"]
     marks = [(number, mark) for number, line in enumerate(source.split("\n"), 1) if (mark := MARK.search(line))]
     found = [(finding.span.line, finding.severity.label, finding.rule) for finding in findings]
     report = "\n".join(f"{place}: {finding.message}" for place, finding in zip(found, findings, strict=True))

@@ -14,6 +14,7 @@ from lanewise.engine.comments import settings_in, suppressions, values_set
 from lanewise.engine.status import over_builds, over_launches, places_in_use, status_of
 from lanewise.explore.coverage import outline
 from lanewise.explore.explorer import explore
+from lanewise.explore.sizes import is_fixed
 from lanewise.findings import Finding, Severity
 from lanewise.frontends.dispatch import builds, symbols, translate
 from lanewise.frontends.translation import Request, Symbol, Translation
@@ -110,6 +111,7 @@ class _Effort(Struct):
     slice_of: Callable[[Program], Relevance]
     quick: bool = False
     spent: int = 0  # Steps, on the kernels so far.
+    emulated: float = 0  # Likewise, of whole launches.
 
 
 def _go_on(cancelled: Callable[[], bool]) -> bool:
@@ -122,7 +124,7 @@ def _analysis(file: SourceFile, translations: list[tuple[Settings, Translation]]
     variants: list[Variant] = []
     found: defaultdict[Span | None, list[tuple[str, Finding]]] = defaultdict(list)
     for settings, translation in translations:
-        effort.spent = 0
+        effort.spent = effort.emulated = 0
         variants.append(Variant(settings, translation, []))
         label = (settings.variant or "") if len(translations) > 1 else ""
         for borrower, name, finding in _run(variants[-1], label, effort):
@@ -183,7 +185,13 @@ def _kernel(
     simulation = explore(relevance, effort.cancelled, quick=effort.quick, spent=effort.spent)
     effort.spent += simulation.steps
     kernel = Kernel(simulation, settings.target, translation.sources, inactive)
-    return kernel, list(registry.check(kernel)), True
+    findings, launch = list(registry.check(kernel)), program.launch
+    if not effort.quick and (launch.is_declared or is_fixed(launch)):
+        from lanewise.engine.emulation import with_launches  # Few kernels need it, and it takes time to load.
+
+        findings = with_launches(kernel, findings, effort.cancelled, effort.emulated)
+        effort.emulated += sum(trial.outcome.steps for trial in kernel.trials if trial.outcome)
+    return kernel, findings, True
 
 
 def _merged(

@@ -36,7 +36,7 @@ def matrix_layout(layouts: Layouts, matrix: Matrix, subgroup_size: int) -> Layou
     if layouts.model != "nvidia":
         cells = _amd(layouts.model, matrix, subgroup_size)
         return None if cells is None else Layout(cells, layouts.basis, layouts.source)
-    cells = _nvidia(matrix) if subgroup_size == WARP else None
+    cells = nvidia_cells(matrix) if subgroup_size == WARP else None
     if cells is None:
         return None
     if matrix.family == "mma":
@@ -51,7 +51,7 @@ def ldmatrix_layout(matrices: int, transposed: bool) -> Layout:
     return Layout(cells, "documented", "PTX ISA 9.1, ldmatrix")
 
 
-def _nvidia(matrix: Matrix) -> Ints | None:
+def nvidia_cells(matrix: Matrix) -> Ints | None:
     """Every layout repeats one block. The APIs differ in the order of the blocks."""
     rows, columns, use = matrix.rows, matrix.columns, matrix.use
     # 8x32x16 is computed as the transpose of 32x8x16.

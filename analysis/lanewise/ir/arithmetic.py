@@ -121,3 +121,18 @@ def fold_binary(name: str, type: Scalar, left: int, right: int) -> int | None:
 
 def fold_unary(name: str, type: Scalar, value: int) -> int:
     return wrap(UNARY[name](value, type.bits), type)
+
+
+def identity(name: str, type: Scalar) -> Any:
+    """What a reduction or a scan starts from."""
+    low, high = (-math.inf, math.inf) if type.kind == "float" else bounds(type)
+    return {"*": 1, "&": -1, "min": high, "max": low}.get(name, 0)
+
+
+def source_lane(shuffle: str, lane: Any, argument: Any, width: Any) -> Any:
+    """The lane of its subgroup that a lane reads."""
+    start = lane - lane % width
+    if shuffle == "shuffle":
+        return start + argument % width
+    source = {"shuffle_xor": lane ^ argument, "shuffle_up": lane - argument, "shuffle_down": lane + argument}[shuffle]
+    return lane + (source - lane) * ((source >= (0 if shuffle == "shuffle_xor" else start)) & (source < start + width))

@@ -1,7 +1,8 @@
 """How front ends make IR: statements through a `Builder`, and expressions with their constants worked out."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TypeVar
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ from lanewise.ir.arithmetic import (
     fold_unary,
     wrap,
 )
-from lanewise.ir.functions import Bits, Function, Maths
+from lanewise.ir.functions import Bits, Function, HostFloat, Maths
 from lanewise.ir.nodes import (
     FLOAT,
     Argument,
@@ -200,6 +201,23 @@ def extract(whole: Expr, index: Expr, *, pure: bool = False) -> Expr:
         cause = whole.cause if isinstance(whole, Opaque) else "a value that is not modelled"
         return whole if isinstance(index, Const) and isinstance(whole, Opaque) else Opaque((whole, index), cause)
     return Extract(whole, index)
+
+
+def with_arguments(expr: Expr, values: Mapping[str, float]) -> Expr:
+    """Of a size, which has only constants and arguments in it."""
+    inner = partial(with_arguments, values=values)
+    match expr:
+        case Argument(name) | Computed(function=HostFloat(name)) if name in values:
+            return Const(values[name])
+        case Binary(name, type, left, right) | Computed((left, right), function=Maths(name, type)):
+            return binary(name, type, inner(left), inner(right))
+        case Unary(name, type, operand) | Computed((operand,), function=Maths(name, type)):
+            return unary(name, type, inner(operand))
+        case Convert(operand, source, target):
+            return convert(inner(operand), source, target)
+        case Conditional(condition, then, otherwise):
+            return choose(inner(condition), inner(then), inner(otherwise))
+    return expr
 
 
 def is_lost(expr: Expr) -> bool:

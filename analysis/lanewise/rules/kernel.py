@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from types import UnionType
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from lanewise.explore.coverage import Simulation
 from lanewise.hardware.targets import Target
@@ -16,6 +16,9 @@ from lanewise.simulate.slices import behind
 from lanewise.simulate.trace import Event, Run, Touch
 from lanewise.source.scanning import code_in
 from lanewise.source.spans import SourceFile, Span
+
+if TYPE_CHECKING:
+    from lanewise.rules.launches.trials import Trial
 
 T = TypeVar("T")
 
@@ -35,6 +38,7 @@ class Kernel:
         self.target = target
         self.sources = sources
         self.inactive = inactive  # What the preprocessor left out.
+        self.trials: list[Trial] = []  # Its whole launches.
         self._divergences: dict[object, Divergence | None] = {}
         self._known: dict[Hashable, Any] = {}
 

@@ -15,6 +15,7 @@ COST_RULES = ("bank-conflict", "uncoalesced-access")
 COVERAGE_RULES = ("needs-configuration", "incomplete-analysis")
 # Their findings come from a front end or from the engine, not from a kernel.
 PAGE_ONLY_RULES = ("invalid-spirv", "renamed-spirv-name", "unused-setting", "unused-suppression")
+LAUNCH_RULES = ("wrong-result", "unwritten-output", "global-race", "index-overflow")  # See `launches.checks`.
 VECTOR_LAYOUT_RULE = "coopvec-non-optimal-matrix-layout"
 RULE_NAMES = (
     "out-of-bounds",
@@ -35,6 +36,7 @@ RULE_NAMES = (
     "discarded-result",
     "division-by-zero",
     "endless-loop",
+    *LAUNCH_RULES,
     *COST_RULES,
     VECTOR_LAYOUT_RULE,
     *COVERAGE_RULES,
@@ -46,7 +48,7 @@ def check(kernel: "Kernel", names: Iterable[str] = RULE_NAMES) -> Iterator[Findi
     has_vectors = any(kernel.operations(VectorOp))
     vector_checks = import_module("lanewise.rules.vectors").CHECKS if has_vectors else {}
     for name in names:
-        if name not in PAGE_ONLY_RULES and (has_vectors or name != VECTOR_LAYOUT_RULE):
+        if name not in PAGE_ONLY_RULES + LAUNCH_RULES and (has_vectors or name != VECTOR_LAYOUT_RULE):
             yield from _module(name).check(kernel)
         if name in vector_checks:
             yield from vector_checks[name](kernel)

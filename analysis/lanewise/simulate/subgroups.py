@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.ir.arithmetic import bounds, wrap
+from lanewise.ir.arithmetic import identity, source_lane, wrap
 from lanewise.ir.nodes import SubgroupOp
 from lanewise.simulate.algebra import held_type
 from lanewise.simulate.lanes import Known, spread
@@ -73,7 +73,7 @@ class Subgroups:
         own = values[0]
         if name.startswith("shuffle"):
             widths = values[2] if len(values) > 2 else [self.size] * size
-            sources = (_source(name, lane, values[1][lane], max(widths[lane], 1)) for lane in range(size))
+            sources = (source_lane(name, lane, values[1][lane], max(widths[lane], 1)) for lane in range(size))
             return [own[source if 0 <= source < size else lane] for lane, source in enumerate(sources)]
         items = [own[lane] for lane in present]
         if name == "ballot":
@@ -86,19 +86,6 @@ class Subgroups:
         if form == "reduce":
             return [totals[-1]] * size
         if form == "exclusive":
-            totals.insert(0, _identity(operator, node))
+            totals.insert(0, wrap(identity(operator, node.type), held_type(node.type)))
         by_lane = dict(zip(present, totals, strict=False))
         return [by_lane.get(lane, 0) for lane in range(size)]
-
-
-def _source(name: str, lane: int, argument: int, width: int) -> int:
-    start = lane - lane % width
-    if name == "shuffle":
-        return start + argument % width
-    source = {"shuffle_xor": lane ^ argument, "shuffle_up": lane - argument, "shuffle_down": lane + argument}[name]
-    return source if (0 if name == "shuffle_xor" else start) <= source < start + width else lane
-
-
-def _identity(operator: str, node: SubgroupOp) -> int:
-    low, high = bounds(node.type)
-    return wrap({"*": 1, "&": -1, "min": high, "max": low}.get(operator, 0), held_type(node.type))

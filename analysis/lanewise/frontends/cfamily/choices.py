@@ -77,7 +77,7 @@ def select(lo: Lowering, test: Value, then: Value, otherwise: Value, site: Site)
     """Component by component, with both sides evaluated."""
     type = _common_type(lo, then.type, otherwise.type)
     element = scalar_of(type)
-    if element is None or element.kind == "float":
+    if element is None:
         return opaque(type, FLOAT, test, then, otherwise)
     if isinstance(test.type, Vector):
         type = lo.language.vector(element, test.type.count)

@@ -22,7 +22,6 @@ from lanewise.ir.nodes import (
     Expr,
     Label,
     Loop,
-    Opaque,
     Read,
     Stmt,
     SubgroupOp,
@@ -31,6 +30,9 @@ from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, F32, U32, Scalar, Scope, Type, Vector
 
 Intrinsic: TypeAlias = Callable[[Lowering, Call], Operand]
+# By a part of the name, which is much the same in every language. The first that fits holds.
+_ATOMICS = {"comp|cas": "compare", "exch|store|^=$": "exchange", "add": "+", "sub": "-", "mul": "*"}
+_ATOMICS |= {"min": "min", "max": "max", "xor": "^", "and": "&", r"or(\b|_|64)": "|", "inc": "inc", "dec": "dec"}
 
 
 def values(lo: Lowering, call: Call, least: int = 0) -> list[Value]:
@@ -116,8 +118,10 @@ def reinterpreted(element: Scalar) -> Intrinsic:
     def lower(lo: Lowering, call: Call) -> Value:
         value = value_at(lo, call, 0)
         source, type = scalar_of(value.type), shaped_like(lo, value.type, element)
-        if source is None or "float" in (source.kind, element.kind):
+        if source is None or source.bits != element.bits:
             return opaque(type, FLOAT, value)
+        if "float" in (source.kind, element.kind):
+            return Value(build.bit_cast(value.expr, value.type, type), type)
         return conversions.convert(lo, value, type, call.site)
 
     return lower
@@ -127,8 +131,18 @@ def exchange(lo: Lowering, operator: str, value: Value, *others: Expr) -> Value:
     """A `SubgroupOp` that gives a value of its first operand's type, component by component."""
     type = scalar_of(value.type)
     if type is None or type.kind == "float" or isinstance(value.type, Vector):
-        # The lanes' values are not computed, but whether they agree afterwards still is.
-        return Value(SubgroupOp(operator, type or U32, (opaque(value.type, FLOAT, value).expr, *others)), value.type)
+        # The quick run does not compute the lanes' values, but still tells whether they agree afterwards.
+        return Value(
+            SubgroupOp(
+                operator,
+                type or U32,
+                (
+                    build.maths("same", type or U32, value.expr) if type else opaque(value.type, FLOAT, value).expr,
+                    *others,
+                ),
+            ),
+            value.type,
+        )
     return Value(SubgroupOp(operator, type, (value.expr, *others)), type, value.region)
 
 
@@ -143,9 +157,18 @@ def atomic(lo: Lowering, call: Call, place: Operand, *operands: Value) -> Value:
     if not isinstance(place, Memory):
         places.store(lo, place, operand, call.site)
         return opaque(place.type, "an atomic operation", varying=True)
-    access = places.access(lo, "atomic", place, lo.site(call.nodes[0] if call.nodes else call.node), operand.expr)
-    access.replaces = call.name == "=" or re.search("(?<!compare)(store|exch)", call.name.lower()) is not None
-    access.value = None if call.name.lower().endswith("load") else access.value
+    name = call.name.lower()
+    operator = next((operator for pattern, operator in _ATOMICS.items() if re.search(pattern, name)), None)
+    count, value = 1 + (operator == "compare"), operand.expr
+    if operator and len(operands) >= count and scalar_of(place.type):
+        for ordering in operands[count:]:
+            storage.discard(lo, ordering)
+        given = [conversions.convert(lo, each, place.type, call.site).expr for each in operands[:count]]
+        value = Make(tuple(given)) if count > 1 else given[0]
+    access = places.access(lo, "atomic", place, lo.site(call.nodes[0] if call.nodes else call.node), value)
+    access.operator = None if value is operand.expr else operator
+    access.replaces = operator == "exchange"
+    access.value = None if name.endswith("load") else access.value
     return Value(storage.snapshot(lo, access, place.type), place.type)
 
 
@@ -207,7 +230,7 @@ def dot(lo: Lowering, call: Call) -> Value:
 def sum_of_products(lo: Lowering, left: Value, right: Value, site: Site) -> Value:
     products = operators.binary(lo, "*", left, right, site)
     element = scalar_of(products.type)
-    if element is None or isinstance(products.expr, Opaque):
+    if element is None or build.is_lost(products.expr):
         return opaque(element or F32, FLOAT, products)
     return operators.reduce(lo, "+", products, site)
 

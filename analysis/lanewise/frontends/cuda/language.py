@@ -14,7 +14,7 @@ from lanewise.frontends.cfamily.language import Attempt, Call, Declared, Languag
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values import conversions, places, storage
-from lanewise.frontends.cfamily.values.operands import Operand, Special, Value, integer, opaque
+from lanewise.frontends.cfamily.values.operands import Local, Operand, Special, Value, integer, opaque
 from lanewise.frontends.cuda import (
     allocations,
     architectures,
@@ -176,8 +176,9 @@ class Cuda(Language):
 
     def member(self, lo: Lowering, operand: Operand, name: str, node: Node) -> Operand | None:
         if isinstance(operand.type, wmma.Fragment):
-            storage.discard(lo, places.load(lo, operand, lo.site(node)))
-            return wmma.member(operand.type, name)
+            if not isinstance(operand, Local) or name != "x":
+                storage.discard(lo, places.load(lo, operand, lo.site(node)))
+            return wmma.member(operand.type, name, operand)
         return builtins.variable(lo, Foreign(name, owner=operand.type)) if name == "value" else None
 
 

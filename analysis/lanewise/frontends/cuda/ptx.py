@@ -18,10 +18,12 @@ from lanewise.frontends.cuda.architectures import require
 from lanewise.frontends.literals import literal
 from lanewise.ir import build, types
 from lanewise.ir.build import ZERO, known
+from lanewise.ir.functions import Bits, Product
+from lanewise.ir.layout import array_of, lay_out
 from lanewise.ir.nodes import Alignment, Builtin, Conditional, Const, If, Leave, Rows, Space, Unmodelled
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.sites import Site
-from lanewise.ir.types import BOOL, S32, S64, U32, U64, Pointer, Scalar, Scope, Type, Use
+from lanewise.ir.types import BOOL, S32, S64, U32, U64, Pointer, Record, Scalar, Scope, Type, Use
 
 _INSTRUCTION = re.compile(r"(?:@(!?)([%\w$]+)\s+)?([a-z][\w.:]*)\s*(.*)", re.DOTALL)
 _OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,\s][^,]*")
@@ -150,6 +152,31 @@ class Assembly:
             else:
                 self.registers[name] = storage.reusable(self.lo, value)
 
+    def read_bits(self, text: str, type: Type) -> Value:
+        """Of a register, or of `{a, b}`, whose first is lowest."""
+        if not text.startswith("{"):
+            return self._as_bits(self.read(text), type)
+        items = [self.read(name.strip()) for name in text.strip("{}").split(",")]
+        fields, size, alignment = lay_out([("", each.type, 1) for each in items], is_packed=True)
+        whole = Value(build.make([each.expr for each in items]), Record("", fields, size, alignment))
+        return self._as_bits(whole, type)
+
+    def write_bits(self, text: str, value: Value, size: int) -> None:
+        """To each register of `{a, b}`, `size` bytes of the value in turn."""
+        value = storage.reusable(self.lo, value)
+        for number, name in enumerate(re.findall(r"[%\w$]+", text)):
+            own = self.outputs[name][0].type if name in self.outputs else None
+            type = own if own is not None and own.size == size else copies.bytes_type(size)
+            part = build.computed(
+                Bits(value.type), type, value.expr, Const(number * size), cause="loaded data", varying=True
+            )
+            self.write(name, Value(part, type))
+
+    def _as_bits(self, value: Value, type: Type) -> Value:
+        if value.type == type:
+            return value
+        return Value(build.bit_cast(value.expr, value.type, type, "a register"), type)
+
     def unknown(self, instruction: Instruction, *, varying: bool = True) -> None:
         """Gives the destination a value that we do not compute."""
         names = [name for text in instruction.operands[1:] for name in re.findall(r"[%\w$.]+", text)]
@@ -256,10 +283,14 @@ def _matrix_rows(assembly: Assembly, instruction: Instruction) -> None:
     rows = Rows(instruction.number("x") * (1 + instruction.has("m16n16")), instruction.has("trans"))
     place = assembly.place(instruction.operand(int(is_load)), copies.bytes_type(16))
     place = places.demanding(assembly.lo, place, Space.SHARED, assembly.site, f"`{instruction.name}`")
+    registers, is_plain = array_of(U32, rows.matrices), instruction.has("m8n8") and not instruction.has("b8")
+    moved = assembly.read_bits(instruction.operand(1), registers).expr if is_plain and not is_load else None
     if isinstance(place, Memory):
         alignment = Alignment(16, f"`{instruction.name}`")
-        matrices.move(assembly.lo, "load" if is_load else "store", place, rows, alignment, assembly.site)
-    if is_load:
+        moved = matrices.move(assembly.lo, "load" if is_load else "store", place, rows, alignment, assembly.site, moved)
+    if is_load and is_plain and moved is not None:
+        assembly.write_bits(instruction.operands[0], Value(moved, registers), U32.size)
+    elif is_load:
         assembly.write(instruction.operands[0], opaque(U32, "loaded data", varying=True))
 
 
@@ -272,6 +303,16 @@ def _multiply_add(assembly: Assembly, instruction: Instruction) -> None:
             wmma.operand(use, product, type, "mma") for use, type in zip(uses, instruction.types, strict=True)
         )
         assembly.lo.operation(assembly.site, MatrixOp("multiply-add", tuple(inputs), result), scope=Scope.SUBGROUP)
+        if len(instruction.operands) == 4 and [w for w in instruction.qualifiers if w in ("row", "col")] == [
+            "row",
+            "col",
+        ]:
+            operands = [
+                assembly.read_bits(text, type) for text, type in zip(instruction.operands[1:], inputs, strict=True)
+            ]
+            value = matrices.computed(Product(tuple(inputs), instruction.has("satfinite")), result, *operands)
+            assembly.write_bits(instruction.operands[0], value, max(result.component.size, U32.size))
+            return
     assembly.unknown(instruction)
 
 

@@ -2,17 +2,20 @@
 
 from typing import Literal
 
+from msgspec.structs import replace
+
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import matrices, places, pointers, storage
-from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Special, Value, integer
+from lanewise.frontends.cfamily.values.operands import NOTHING, Local, Memory, Operand, Special, Value, integer
 from lanewise.ir.build import known
+from lanewise.ir.functions import Filled
 from lanewise.ir.layout import array_of
 from lanewise.ir.nodes import Alignment, Tile
 from lanewise.ir.operations import MatrixOp
-from lanewise.ir.types import B1, F16, S4, TF32, U4, U32, Matrix, Scalar, Scope, Type, Unknown, Use
+from lanewise.ir.types import B1, F16, F32, S4, TF32, U4, U32, Matrix, Scalar, Scope, Type, Unknown, Use
 
 _USES = {"matrix_a": Use.A, "matrix_b": Use.B, "accumulator": Use.ACCUMULATOR}
 _PRECISIONS = {"tf32": TF32, "s4": S4, "u4": U4, "b1": B1}
@@ -56,11 +59,16 @@ def template_arguments(fragment: Fragment) -> tuple[TemplateArgument, ...]:
     return role, *map(integer, fragment.product or ()), fragment.component, layout
 
 
-def member(fragment: Fragment, name: str) -> Operand | None:
+def member(fragment: Fragment, name: str, holder: Operand | None = None) -> Operand | None:
     is_replicated = fragment.component == F16 and fragment.use is not Use.ACCUMULATOR
     count = 16 if is_replicated else fragment.rows * fragment.columns // 32
     if name == "x":
-        return storage.untracked(array_of(fragment.component, count))
+        held = array_of(F32 if fragment.component == TF32 else fragment.component, count)
+        return (
+            replace(holder, type=held)
+            if isinstance(holder, Local) and fragment.component.bits >= 8
+            else storage.untracked(held)
+        )
     stored = count * fragment.component.bits // 32 if fragment.component.bits < 8 else count
     return {"num_elements": integer(count), "num_storage_elements": integer(stored)}.get(name)
 
@@ -87,12 +95,11 @@ def _move(kind: Literal["load", "store"], matrix_at: int, pointer_at: int) -> In
                 )
             if isinstance(start, Memory) and not start.type.size:
                 start.type = matrix.component
+        moved = storage.reusable(lo, value_at(lo, call, matrix_at)).expr if kind == "store" else None
         if isinstance(start, Memory):
-            matrices.move(lo, kind, start, tile, _pointer_alignment(tile), call.site)
+            moved = matrices.move(lo, kind, start, tile, _pointer_alignment(tile), call.site, moved)
         if kind == "load":
-            matrices.overwrite(lo, fragment, lo.site(call.nodes[matrix_at]))
-        else:
-            storage.discard(lo, value_at(lo, call, matrix_at))
+            matrices.overwrite(lo, fragment, lo.site(call.nodes[matrix_at]), moved)
         return NOTHING
 
     return lower
@@ -109,17 +116,19 @@ def _pointer_alignment(tile: Tile | None) -> Alignment:
 
 def _fill(lo: Lowering, call: Call) -> Value:
     """Each lane fills its own share, so lanes need not agree."""
-    storage.discard(lo, value_at(lo, call, 1))
+    number, filled = storage.reusable(lo, value_at(lo, call, 1)), None
     if isinstance(type := call.arguments[0].type, Matrix):
         lo.operation(call.site, MatrixOp("fill", (), type))
-    matrices.overwrite(lo, call.arguments[0], lo.site(call.nodes[0]))
+        filled = matrices.computed(Filled(), type, number).expr
+    matrices.overwrite(lo, call.arguments[0], lo.site(call.nodes[0]), filled)
     return NOTHING
 
 
 def _multiply_add(lo: Lowering, call: Call) -> Value:
     operands = [value_at(lo, call, number) for number in (1, 2, 3)]
-    storage.discard(lo, matrices.multiply_add(lo, call.site, operands, call.arguments[0].type))
-    matrices.overwrite(lo, call.arguments[0], lo.site(call.nodes[0]))
+    saturating = call.name == "mma_sync" and len(call.arguments) > 4 and bool(known(value_at(lo, call, 4)))
+    result = matrices.multiply_add(lo, call.site, operands, call.arguments[0].type, saturating=saturating)
+    matrices.overwrite(lo, call.arguments[0], lo.site(call.nodes[0]), result.expr)
     return NOTHING
 
 

@@ -14,6 +14,7 @@ from lanewise.frontends.glsl.types import PLAIN_TYPES
 from lanewise.ir import build, inputs
 from lanewise.ir.arithmetic import wrap
 from lanewise.ir.build import ZERO, known
+from lanewise.ir.functions import Share
 from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import FLOAT, Barrier, Builtin, Const, Expr, Make, SubgroupOp, Unmodelled
 from lanewise.ir.types import (
@@ -115,7 +116,9 @@ def length(lo: Lowering, call: Call) -> Value:
     type = call.receiver.type
     if isinstance(type, (Array, Vector)) and type.count is not None:
         return integer(type.count)
-    return opaque(S32, "a lane's share of a matrix" if isinstance(type, Matrix) else "the length of a buffer")
+    if isinstance(type, Matrix):
+        return Value(build.computed(Share(type), S32, cause="a lane's share of a matrix"), S32)
+    return opaque(S32, "the length of a buffer")
 
 
 def _packed_type(match: re.Match[str]) -> Type:

@@ -13,10 +13,12 @@ from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand,
 from lanewise.frontends.glsl.types import PLAIN_TYPES, TENSOR_LAYOUT, TENSOR_VIEW, extensions
 from lanewise.ir import build, inputs
 from lanewise.ir.build import ZERO, known
+from lanewise.ir.functions import Filled, Recast
 from lanewise.ir.nodes import (
     Alignment,
     Builtin,
     Const,
+    Expr,
     If,
     Opaque,
     TensorOp,
@@ -39,12 +41,13 @@ def construct(lo: Lowering, type: Matrix, arguments: list[Value], site: Site) ->
         raise Unreadable("a matrix constructor that does not have one argument")
     source = arguments[0]
     if not isinstance(source.type, Matrix):
-        return matrices.perform(lo, site, MatrixOp("fill", (), type), source)
+        return matrices.perform(lo, site, MatrixOp("fill", (), type), source, function=Filled())
     enabled = extensions(lo)
     changes = _TO_OPERAND if "GL_NV_cooperative_matrix2" in enabled else frozenset()
     if "GL_EXT_cooperative_matrix_maintenance1" in enabled:
         changes = _TO_OPERAND | _TO_ACCUMULATOR
-    return matrices.perform(lo, site, MatrixOp("convert", (source.type,), type, use_changes=changes), source)
+    operation = MatrixOp("convert", (source.type,), type, use_changes=changes)
+    return matrices.perform(lo, site, operation, source, function=Recast(source.type))
 
 
 def _first_element(lo: Lowering, call: Call) -> Memory | None:
@@ -59,11 +62,21 @@ def _first_element(lo: Lowering, call: Call) -> Memory | None:
     return offsets.stepped(array, index, array.type.stride, array.type.element)
 
 
-def _finish(lo: Lowering, call: Call, kind: Kind) -> Value:
-    if kind == "load":
-        matrices.overwrite(lo, call.arguments[0], lo.site(call.nodes[0]))
-    else:
-        storage.discard(lo, value_at(lo, call, 0))
+def _move(
+    lo: Lowering,
+    call: Call,
+    kind: Kind,
+    start: Memory | None,
+    shape: Tile | TensorTile | None,
+    alignment: Alignment | None,
+) -> Value:
+    stored = storage.reusable(lo, value_at(lo, call, 0)).expr if kind == "store" else None
+    loaded = None if start is None else matrices.move(lo, kind, start, shape, alignment, call.site, stored)
+    return _give(lo, call, loaded) if kind == "load" else NOTHING
+
+
+def _give(lo: Lowering, call: Call, result: Expr | None) -> Value:
+    matrices.overwrite(lo, call.arguments[0], lo.site(call.nodes[0]), result)
     return NOTHING
 
 
@@ -95,9 +108,7 @@ def _tile(kind: Kind) -> Intrinsic:
                 offset_site=lo.site(call.nodes[2]),
                 stride_alignment=alignment,
             )
-        if start is not None:
-            matrices.move(lo, kind, start, tile, alignment, call.site)
-        return _finish(lo, call, kind)
+        return _move(lo, call, kind, start, tile, alignment)
 
     return lower
 
@@ -109,10 +120,8 @@ def _tensor(kind: Kind) -> Intrinsic:
         layout, *rest = (value_at(lo, call, number) for number in range(3, len(call.arguments)))
         view = next((value.expr for value in rest if value.type == TENSOR_VIEW), None)
         is_decoded = any(isinstance(value.type, Closure) for value in rest)  # The function reads a buffer itself.
-        if start is not None and not is_decoded:
-            tile = TensorTile(matrix, layout.expr, view) if isinstance(matrix, Matrix) else None
-            matrices.move(lo, kind, start, tile, Alignment(16, "Vulkan"), call.site)
-        return _finish(lo, call, kind)
+        tile = TensorTile(matrix, layout.expr, view) if isinstance(matrix, Matrix) else None
+        return _move(lo, call, kind, None if is_decoded else start, tile, Alignment(16, "Vulkan"))
 
     return lower
 
@@ -134,7 +143,7 @@ def _transform(lo: Lowering, call: Call) -> Value:
     result, source = call.arguments[0].type, value_at(lo, call, 1)
     if isinstance(result, Matrix) and isinstance(source.type, Matrix):
         matrices.perform(lo, call.site, _operation(lo, call, source.type, result), source)
-    return _finish(lo, call, "load")
+    return _give(lo, call, None)
 
 
 def _operation(lo: Lowering, call: Call, source: Matrix, result: Matrix) -> MatrixOp:

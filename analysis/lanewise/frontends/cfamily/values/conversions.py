@@ -21,7 +21,7 @@ from lanewise.frontends.cfamily.values.operands import (
 from lanewise.ir import build
 from lanewise.ir.build import known
 from lanewise.ir.layout import innermost, scalar_of
-from lanewise.ir.nodes import FLOAT, Access, Const, Constant, Expr, Make, Opaque, Unmodelled
+from lanewise.ir.nodes import FLOAT, Const, Constant, Expr, Make, Opaque, Unmodelled
 from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, S32, U64, Array, BitField, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
 
@@ -125,7 +125,7 @@ def fill(lo: Emitter, type: Scalar | Vector | Columns, values: list[Value], site
     """Takes the components of the arguments in order; one scalar is repeated."""
     element = scalar_of(innermost(type))
     is_numeric = all(isinstance(value.type, (Scalar, Vector)) for value in values)
-    is_lost = any(isinstance(value.expr, (Opaque, Access)) for value in values)
+    is_lost = any(build.is_lost(value.expr) for value in values)
     if element is None or isinstance(type, Columns) or not is_numeric or (element.kind == "float" and is_lost):
         return opaque(type, FLOAT if is_numeric else "a value that is not modelled", *values)
     count = type.count if isinstance(type, Vector) else 1

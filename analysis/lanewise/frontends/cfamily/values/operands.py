@@ -46,6 +46,7 @@ class Punned(Struct, eq=False):
     type: Type
     variable: Variable
     path: tuple[Expr, ...] = ()  # To the field that holds them.
+    offset: Expr | None = None  # An S64: bytes from that field's start. None: not known.
     last: Expr | None = None  # The checked index of the last element that they reach, in a plain array.
 
 

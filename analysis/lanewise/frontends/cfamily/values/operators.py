@@ -63,7 +63,7 @@ def reduce(lo: Emitter, name: str, vector: Value, site: Site) -> Value:
 def _binary_on_others(lo: Emitter, name: str, left: Value, right: Value, site: Site) -> Value:
     one, other = left.type, right.type
     if isinstance(one, Matrix) or isinstance(other, Matrix):
-        return matrices.componentwise(lo, site, left, right)
+        return matrices.componentwise(lo, site, left, right, operator=name)
     if isinstance(one, Pointer) or isinstance(other, Pointer):
         return _pointer_arithmetic(lo, name, left, right, site)
     if name in COMPARISONS:
@@ -108,7 +108,7 @@ def unary(lo: Emitter, name: str, value: Value, site: Site) -> Value:
         raise Unreadable
     type = scalar_of(value.type)
     if isinstance(value.type, Matrix):
-        return matrices.componentwise(lo, site, value)
+        return matrices.componentwise(lo, site, value, operator={"+": "same", "-": "negate"}.get(name, name))
     if name == "!" and not isinstance(value.type, Vector):
         return Value(build.unary("!", BOOL, conversions.condition(lo, value, site)), BOOL)
     if type is None:

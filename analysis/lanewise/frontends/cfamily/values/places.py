@@ -9,6 +9,7 @@ from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.operands import Local, Memory, Operand, Punned, Swizzle, Value, opaque
 from lanewise.ir import build
 from lanewise.ir.build import ZERO
+from lanewise.ir.functions import Bits, WithBits
 from lanewise.ir.layout import is_complete, scalar_of
 from lanewise.ir.nodes import (
     Access,
@@ -52,6 +53,9 @@ def load(lo: Emitter, operand: Operand, site: Site) -> Value:
         return Value(access(lo, "load", operand, site), type)
     if isinstance(operand, Punned):
         _check(lo, operand)
+        if operand.offset is not None:
+            bits = Bits(storage.type_at(operand.variable.type, operand.path))
+            return Value(build.computed(bits, type, _read(operand), operand.offset, cause=storage.PUNNED), type)
         if operand.variable.escaped:
             return opaque(type, "a value that is not tracked", varying=True)
         return Value(Opaque((_read(operand),), storage.PUNNED), type)
@@ -83,7 +87,11 @@ def store(lo: Emitter, place: Operand, value: Value, site: Site) -> None:
         lo.out.append(Assign(place.variable, value.expr, place.path))
     elif isinstance(place, Memory):
         lo.out.append(Evaluate(access(lo, "store", place, site, value.expr)))
-    elif isinstance(place, Punned) and place.variable.escaped:
+    elif isinstance(place, Punned) and place.offset is not None:
+        holder, operands = storage.type_at(place.variable.type, place.path), (_read(place), place.offset, value.expr)
+        changed = build.computed(WithBits(place.type), holder, *operands, cause=storage.PUNNED)
+        lo.out.append(Assign(place.variable, changed, place.path))
+    elif isinstance(place, Punned) and place.variable.escaped and not place.variable.name:
         storage.discard(lo, value)
     elif isinstance(place, Punned):
         lo.out.append(Assign(place.variable, Opaque((_read(place), value.expr), storage.PUNNED), place.path))
@@ -142,7 +150,7 @@ def component(lo: Emitter, vector: Operand, number: int, site: Site) -> Operand:
     if isinstance(vector, Local):
         return Local(type.element, vector.variable, (*vector.path, Const(number)))
     if isinstance(vector, Punned):
-        return storage.punned(vector, type.element)
+        return storage.punned(vector, type.element, Const(number * type.element.size))
     if isinstance(vector, Swizzle) and vector.entries:
         return vector.entries[number]
     if isinstance(vector, Swizzle):
@@ -174,7 +182,7 @@ def _load_swizzle(lo: Emitter, swizzle: Swizzle, site: Site) -> Value:
         vector = offsets.displaced(vector, first * element.size, lo.rules.vector(element, count))
         components = tuple([number - first for number in components])
     value = load(lo, vector, site)
-    if isinstance(value.expr, Opaque):
+    if build.is_lost(value.expr):
         return Value(value.expr, swizzle.type)
     value = storage.reusable(lo, value)
     return Value(build.make([load(lo, component(lo, value, at, site), site).expr for at in components]), swizzle.type)

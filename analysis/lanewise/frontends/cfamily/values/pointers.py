@@ -119,12 +119,20 @@ def advance(lo: Emitter, pointer: Value, count: Value, *, backward: bool = False
         size = 1 if isinstance(element, Unknown) and element.name == "void" else element.size
         step = offsets.scaled(steps, S64, size, element) if element.size or not size else steps
         return Value(offsets.moved(pointer.expr, step, None), pointer.type, pointer.region, extent=pointer.extent)
-    if isinstance(target, Local) and _ends_in_subscript(target) and 0 < target.type.size <= element.size:
-        steps = build.binary("*", S64, steps, Const(element.size // target.type.size))
+    if isinstance(target, Local) and _ends_in_subscript(target) and (each := _elements_in(element, target.type)):
+        steps = build.binary("*", S64, steps, Const(each))
         index = storage.snapshot(lo, build.binary("+", S64, target.path[-1], steps), S64)
         return Value(pointer.expr, pointer.type, target=replace(target, path=(*target.path[:-1], index)))
-    storage.discard(lo, count)
-    return Value(pointer.expr, pointer.type, target=storage.punned(target, element))
+    step = storage.snapshot(lo, build.binary("*", S64, steps, Const(element.size)), S64)
+    moved = storage.punned(target, element, step if element.size else None)
+    return Value(pointer.expr, pointer.type, target=moved)
+
+
+def _elements_in(pointed: Type, element: Type) -> int:
+    """0: no whole number of them."""
+    if pointed == element:
+        return 1
+    return pointed.size // element.size if element.size and pointed.size % element.size == 0 else 0
 
 
 def _ends_in_subscript(place: Local) -> bool:

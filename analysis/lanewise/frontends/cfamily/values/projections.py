@@ -16,12 +16,14 @@ from lanewise.frontends.cfamily.values.operands import (
     Value,
     opaque,
 )
+from lanewise.ir import build
 from lanewise.ir.build import NO_DEFAULTS, ZERO
 from lanewise.ir.layout import is_complete
 from lanewise.ir.nodes import (
     Checked,
     Const,
     Expr,
+    Extract,
     Opaque,
     Region,
     Space,
@@ -45,15 +47,13 @@ def element(lo: Emitter, operand: Operand, index: Value, site: Site, subscript: 
     if isinstance(operand, Swizzle):
         operand = places.load(lo, operand, site)
     if isinstance(type, Matrix):
-        storage.discard(lo, index)
-        return storage.untracked(type.component)
+        return _held_element(lo, operand, type, index, site)
     if not isinstance(type, (Array, Vector)):
         return _unknown_part(lo, operand, site, index)
-    if isinstance(operand, Punned):
-        storage.discard(lo, index)
-        return storage.punned(operand, type.element)
     if not isinstance(index.type, Scalar) or index.type.kind == "float":
         index = conversions.convert(lo, index, S32, subscript)
+    if isinstance(operand, Punned):
+        return storage.punned(operand, type.element, storage.part_at(type, index.expr)[1])
     if isinstance(operand, Memory):
         return _element_in_memory(lo, operand, type, index, site, subscript)
     if isinstance(operand, Local):
@@ -61,6 +61,13 @@ def element(lo: Emitter, operand: Operand, index: Value, site: Site, subscript: 
         return Local(type.element, operand.variable, (*operand.path, checked), defaults=operand.defaults)
     assert isinstance(operand, Value)
     return places.part_of(lo, operand, _checked(lo, index.expr, type.count, lo.name_at(site), subscript), type.element)
+
+
+def _held_element(lo: Emitter, operand: Operand, matrix: Matrix, index: Value, site: Site) -> Operand:
+    """One of those that the lane holds."""
+    if isinstance(operand, Local):
+        return Local(matrix.component, operand.variable, (*operand.path, index.expr))
+    return Value(Extract(places.load(lo, operand, site).expr, index.expr), matrix.component)
 
 
 def _element_in_memory(
@@ -115,7 +122,7 @@ def _unknown_part(lo: Emitter, operand: Operand, site: Site, *indices: Value) ->
     if isinstance(operand, (Local, Punned)):
         for index in indices:
             storage.discard(lo, index)
-        return storage.punned(operand, type)
+        return storage.punned(operand, type, None)
     return opaque(type, cause, places.load(lo, operand, site), *indices)
 
 
@@ -166,10 +173,14 @@ def field_at(lo: Emitter, operand: Operand, record: Record, number: int) -> Oper
     if isinstance(operand, Local) and not is_union:
         return Local(field.type, operand.variable, (*operand.path, Const(number)), defaults=operand.defaults)
     if isinstance(operand, (Local, Punned)):
-        return storage.punned(operand, field.type)
+        return storage.punned(operand, field.type, Const(field.offset))
     assert isinstance(operand, Value)
     if is_union:
-        return Value(Opaque((operand.expr,), storage.PUNNED), field.type, declaration=operand.declaration)
+        return Value(
+            build.bit_cast(operand.expr, record, field.type, storage.PUNNED),
+            field.type,
+            declaration=operand.declaration,
+        )
     return places.part_of(lo, operand, Const(number), field.type)
 
 

@@ -5,7 +5,9 @@ from msgspec.structs import replace
 from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.operands import Local, Memory, Operand, Punned, Swizzle, Value
 from lanewise.ir import build
+from lanewise.ir.build import ZERO
 from lanewise.ir.nodes import (
+    Checked,
     Const,
     Declare,
     Evaluate,
@@ -13,7 +15,7 @@ from lanewise.ir.nodes import (
     Read,
     Variable,
 )
-from lanewise.ir.types import S64, U64, Array, Record, Scalar, Type
+from lanewise.ir.types import S64, U64, Array, Matrix, Record, Scalar, Type, Unknown, Vector
 
 PUNNED = "a variable that is read as another type"
 
@@ -25,22 +27,46 @@ def temporary(lo: Emitter, type: Type, value: Expr | None = None) -> Local:
 
 
 def untracked(type: Type) -> Punned:
-    """A private place whose contents we do not follow, such as a lane's share of a matrix."""
+    """A private place whose contents we do not follow."""
     return Punned(type, Variable("", type, escaped=True))
 
 
-def punned(place: Local | Punned, type: Type) -> Punned:
-    """Its bytes may reach into neighbouring elements, but are taken to stay within the field."""
+def punned(place: Local | Punned, type: Type, step: Expr | None = ZERO) -> Punned:
+    """`step` bytes further on. Its bytes may reach into neighbouring elements, but are taken to stay in the field."""
+    if isinstance(place, Punned):
+        return Punned(type, place.variable, place.path, _sum(place.offset, step))
     inner, length = place.variable.type, 0
     for depth, index in enumerate(place.path, 1):
         if not isinstance(index, Const) or not isinstance(index.value, int):
             break
-        if isinstance(inner, Record):
-            inner = inner.fields[index.value].type
-            length = length if isinstance(inner, Scalar) else depth
-        elif isinstance(inner, Array):
-            inner = inner.element
-    return Punned(type, place.variable, place.path[:length])
+        is_field, inner = isinstance(inner, Record), part_at(inner, index)[0]
+        length = depth if is_field and not isinstance(inner, Scalar) else length
+    inner = type_at(place.variable.type, place.path[:length])
+    for index in place.path[length:]:
+        inner, start = part_at(inner, index.index if isinstance(index, Checked) else index)
+        step = _sum(step, start)
+    return Punned(type, place.variable, place.path[:length], step)
+
+
+def type_at(type: Type, path: tuple[Expr, ...]) -> Type:
+    for index in path:
+        type = part_at(type, index)[0]
+    return type
+
+
+def part_at(type: Type, index: Expr) -> tuple[Type, Expr | None]:
+    """Its type and its offset."""
+    if isinstance(type, Record) and isinstance(index, Const) and isinstance(index.value, int):
+        return type.fields[index.value].type, Const(type.fields[index.value].offset)
+    if not isinstance(type, Array | Vector | Matrix):
+        return Unknown(""), None
+    element = type.component if isinstance(type, Matrix) else type.element
+    stride = type.stride if isinstance(type, Array) else element.size
+    return element, build.binary("*", S64, index, Const(stride)) if stride else None
+
+
+def _sum(offset: Expr | None, step: Expr | None) -> Expr | None:
+    return None if offset is None or step is None else build.binary("+", S64, offset, step)
 
 
 def snapshot(lo: Emitter, expr: Expr, type: Type) -> Expr:
@@ -66,6 +92,8 @@ def pin(lo: Emitter, place: Operand, *, checked: bool = True) -> Operand:
     if isinstance(place, Memory):
         offset = snapshot(lo, place.checked if checked else place.offset, S64 if place.region else U64)
         return replace(place, offset=offset, checked=offset)
+    if isinstance(place, Punned) and place.offset is not None:
+        return replace(place, offset=snapshot(lo, place.offset, S64))
     if isinstance(place, Swizzle):
         return replace(place, vector=pin(lo, place.vector))
     if isinstance(place, Value) and not build.is_plain(place.expr):

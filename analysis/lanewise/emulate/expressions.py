@@ -1,0 +1,254 @@
+"""Turns expressions into closures over a machine."""
+
+from collections.abc import Callable, Set
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lanewise.emulate import matrices, operators
+from lanewise.emulate.accesses import Accesses
+from lanewise.emulate.bits import Puns
+from lanewise.emulate.faults import Stop
+from lanewise.emulate.layouts import part_count
+from lanewise.emulate.machine import Code, Machine
+from lanewise.emulate.memory import Memory
+from lanewise.emulate.numbers import Noted, Number, Unsupported, Value, data_of, select
+from lanewise.emulate.shadows import Flaw
+from lanewise.emulate.subgroups import Subgroups
+from lanewise.ir import functions
+from lanewise.ir import nodes as ir
+from lanewise.ir.walk import children, has_effects
+
+
+class Expressions:
+    def __init__(
+        self, machine: Machine, memory: Memory, indexing: Set[ir.Binary], statements: Callable[[list[ir.Stmt]], Code]
+    ) -> None:
+        """`indexing`: the arithmetic that must not overflow."""
+        self.machine = machine
+        self.shadow = machine.shadow
+        self.indexing = indexing
+        self.statements = statements
+        self.depth = 0  # Of the scope that is being compiled.
+        self.slots: dict[ir.Variable, int] = {}
+        self.puns = Puns(machine.program, machine.shadow)
+        self._compilers: dict[type, Callable[[Any], Code]] = {
+            ir.Const: lambda node: _always(node.value),
+            ir.Read: lambda node: partial(machine.slots.__getitem__, self.slot(node.variable)),
+            ir.Builtin: self._builtin,
+            ir.Argument: lambda node: self._argument(node.name),
+            ir.Binary: self._binary,
+            ir.Unary: lambda node: self._apply(
+                operators.operator(self.shadow, "negate" if node.operator == "-" else node.operator, node.type), node
+            ),
+            ir.Convert: lambda node: self._apply(operators.conversion(self.shadow, node.source, node.target), node),
+            ir.Conditional: self._conditional,
+            ir.Make: lambda node: self._apply(lambda *items: items, node),
+            ir.Extract: self._extract,
+            ir.Checked: self._checked,
+            ir.Opaque: lambda node: self._unknown(node, node.cause),
+            ir.Computed: self._computed,
+            ir.SubgroupOp: lambda node: self._apply(Subgroups(machine).compile(node), node),
+            ir.TensorOp: lambda node: self._unknown(node, "a tensor layout"),
+            ir.Access: Accesses(machine, memory, self.value).compile,
+            ir.Do: self._do,
+        }
+
+    def value(self, node: ir.Expr) -> Code:
+        try:
+            return self._compilers[node.__class__](node)
+        except Unsupported as error:
+            if isinstance(node, ir.Access):
+                return stopping(Stop(f"it cannot compute {error}", node.site, node))
+            return self._unknown(node, str(error))
+
+    def slot(self, variable: ir.Variable) -> int:
+        if variable not in self.slots:
+            self.slots[variable] = len(self.slots)
+            self.machine.slots.append(self.shadow.doubtful(Flaw.UNKNOWN, f"`{variable.name}`"))
+        return self.slots[variable]
+
+    def by_index(self, index: Number, at: Callable[[int], Value], node: ir.Node) -> Value:
+        """For each lane, what `at` gives for its index."""
+        if index.__class__ is int:
+            return at(index)
+        index, mask = np.asarray(self.machine.certain(index, "an index", node)), self.machine.mask
+        first, *others = np.unique(index if mask is None else np.extract(*np.broadcast_arrays(mask, index))).tolist()
+        self.machine.spend(4 * len(others), getattr(node, "site", None))
+        result = at(int(first))
+        for number in others:
+            result = select(index == number, at(int(number)), result)
+        return result
+
+    def _apply(self, function: Callable[..., Value], node: ir.Expr) -> Code:
+        codes = [self.value(each) for each in children(node)]
+        if len(codes) == 1:
+            (only,) = codes
+            return lambda: function(only())
+        if len(codes) == 2:
+            first, second = codes
+            return lambda: function(first(), second())
+        return lambda: function(*[code() for code in codes])
+
+    def _unknown(self, node: ir.Expr, cause: str) -> Code:
+        unknown = self.shadow.doubtful(Flaw.UNKNOWN, cause)
+        return self._apply(lambda *_: unknown, node) if has_effects(node) else _always(unknown)
+
+    def _argument(self, name: str) -> Code:
+        given = self.machine.arguments.get(name)
+        return _always(self.shadow.doubtful(Flaw.OPEN, name) if given is None else given)
+
+    def _builtin(self, node: ir.Builtin) -> Code:
+        machine, program = self.machine, self.machine.program
+        if node.name == "group_count":
+            return _always(machine.grid[node.axis])
+        if node.name == "group_id":
+            return lambda: _least(machine.groups[:, node.axis, None])
+        index = machine.index
+        if node.name == "local_id":
+            index = np.unravel_index(index % program.lanes, program.workgroup_size[::-1])[2 - node.axis]
+        elif node.name != "local_index":
+            index = np.divmod(index, program.subgroup_size)[node.name == "lane"]
+        return _always(_least(index))
+
+    def _binary(self, node: ir.Binary) -> Code:
+        function = operators.binary(self.shadow, node.operator, node.type)
+        if node in self.indexing:
+            function = operators.watching_overflow(self.shadow, node, function)
+        return self._apply(function, node)
+
+    def _conditional(self, node: ir.Conditional) -> Code:
+        machine, condition, depth = self.machine, self.value(node.condition), self.depth
+        self.depth += 1
+        then, otherwise = self.value(node.then), self.value(node.otherwise)
+        self.depth = depth
+        # A doubtful test only makes the result doubtful, unless a side changes something.
+        is_pure = not any(map(_changes_anything, (node.then, node.otherwise)))
+
+        def run() -> Value:
+            test = condition()
+            flags = data_of(test) if is_pure else machine.certain(test, "a choice", node)
+            if flags.__class__ is not np.ndarray:
+                result = then() if flags else otherwise()
+            else:
+                yes, no = machine.split(flags)
+                if yes is False or no is False:
+                    result = otherwise() if yes is False else then()
+                else:
+                    result = select(flags, *machine.fork(yes, no, depth, then, otherwise))
+            return operators.doubting(self.shadow, test, result)
+
+        return run
+
+    def _extract(self, node: ir.Extract) -> Code:
+        whole, index = self.value(node.whole), self.value(node.index)
+        outside = self.shadow.doubtful(Flaw.UNKNOWN, "an element outside its array")
+        table = _table(node.whole)
+
+        def run() -> Value:
+            items, at = whole(), index()
+            if items.__class__ is not tuple:
+                return items
+            if at.__class__ is int:
+                return items[at] if 0 <= at < len(items) else outside
+            if at.__class__ is Noted:
+                return operators.doubting(self.shadow, at, pick(items, at.data))
+            return pick(items, at)
+
+        def pick(items: tuple[Value, ...], at: Any) -> Value:
+            if table is not None and at.__class__ is np.ndarray and at.min() >= 0 and at.max() < len(table):
+                return table.take(at)
+            return self.by_index(at, lambda number: items[number] if 0 <= number < len(items) else outside, node)
+
+        return run
+
+    def _checked(self, node: ir.Checked) -> Code:
+        machine, index, count = self.machine, self.value(node.index), node.count
+
+        def run() -> Value:
+            number = index()
+            if (number.__class__ is int and 0 <= number < count) or node.region or number.__class__ is Noted:
+                return number  # An index that leaves a row of shared memory still has an address.
+            is_outside = (number < 0) | (number >= count)
+            if np.any(is_outside if machine.mask is None else is_outside & machine.mask):
+                raise Stop(f"this index leaves `{node.name}`", node.site, node)
+            return number
+
+        return run
+
+    def _do(self, node: ir.Do) -> Code:
+        machine, body, result = self.machine, self.statements(node.body), self.value(node.result)
+
+        def run() -> Value:
+            body()
+            if machine.mask is False:
+                raise Stop("its lanes all end in the middle of an expression")
+            return result()
+
+        return run
+
+    def _computed(self, node: ir.Computed) -> Code:
+        machine, puns, type = self.machine, self.puns, node.type
+        match function := node.function:
+            case functions.Maths(name, operands):
+                return self._apply(operators.operator(self.shadow, name, operands), node)
+            case functions.Bits(holder):
+                read = self._guarded(puns.read)
+                return self._apply(
+                    lambda whole, at: self.by_index(at, lambda n: read(whole, holder, n, type), node), node
+                )
+            case functions.WithBits(part):
+                write = self._guarded(puns.write)
+                return self._apply(
+                    lambda whole, at, new: self.by_index(at, lambda n: write(whole, type, n, part, new), node), node
+                )
+            case functions.HostFloat(name):
+                return self._argument(name)
+            case functions.Filled():
+                count = part_count(type, machine.program)
+                return self._apply(lambda number: (number,) * count, node)
+            case functions.Recast():
+                return self._apply(matrices.recast(machine, node, function), node)
+            case functions.Product():
+                return self._apply(matrices.product(machine, node, function), node)
+            case functions.Share(matrix):
+                return _always(part_count(matrix, machine.program))
+            case functions.Coordinates(matrix):
+                return _always(matrices.coordinates(machine, matrix))
+
+    def _guarded(self, function: Callable[..., Value]) -> Callable[..., Value]:
+        def run(*operands: Any) -> Value:
+            try:
+                return function(*operands)
+            except Unsupported as error:
+                return self.shadow.doubtful(Flaw.UNKNOWN, str(error))
+
+        return run
+
+
+def stopping(stop: Stop) -> Code:
+    def run() -> None:
+        raise stop
+
+    return run
+
+
+def _always(value: Value) -> Code:
+    return lambda: value
+
+
+def _least(numbers: Any) -> Number:
+    """As a U32, and a scalar if it can be."""
+    return int(numbers.flat[0]) if (numbers == numbers.flat[0]).all() else numbers.astype(np.uint32)
+
+
+def _table(node: ir.Expr) -> Any:
+    """A constant array of numbers."""
+    items = node.value if isinstance(node, ir.Const) and isinstance(node.value, tuple) else ()
+    return np.array(items) if items and all(not isinstance(each, tuple) and each < 1 << 63 for each in items) else None
+
+
+def _changes_anything(node: ir.Node) -> bool:
+    is_change = isinstance(node, ir.Do) or (isinstance(node, ir.Access) and node.kind != "load")
+    return is_change or any(map(_changes_anything, children(node)))

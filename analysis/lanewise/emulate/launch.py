@@ -1,0 +1,153 @@
+"""Runs a launch, a batch of workgroups at a time."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+from math import prod
+
+import numpy as np
+from msgspec import Struct
+
+from lanewise.emulate.accesses import unit_of
+from lanewise.emulate.faults import Fault, Stop, Tainted
+from lanewise.emulate.machine import LANES_A_STEP, Grid, Machine
+from lanewise.emulate.memory import Memory, shared_size
+from lanewise.emulate.numbers import Array, Unsupported
+from lanewise.emulate.setups import Setup
+from lanewise.emulate.shadows import Flaw, Shadow
+from lanewise.emulate.statements import Idle, Statements, steps_of
+from lanewise.emulate.storage import MAX_BYTES, Buffer
+from lanewise.ir import nodes as ir
+from lanewise.ir.dataflow import Dataflow
+from lanewise.ir.walk import children
+
+BATCH_LANES = 1 << 15  # More would leave the processor's cache.
+BATCH_SHARED_BYTES = 1 << 24
+MAX_LANES = 1 << 26  # Of a launch that is run whole.
+WHOLE_BYTES = 1 << 24  # A buffer up to this size is filled before it is touched.
+
+
+class Outcome(Struct, eq=False):
+    setup: Setup
+    memory: Memory
+    faults: list[Fault]
+    stop: Stop | None  # Why it did not run to the end.
+    groups: int  # That were run: all, or the first and the last of each axis.
+    steps: float
+
+    @property
+    def is_whole(self) -> bool:
+        return self.groups == prod(self.setup.grid)
+
+
+def emulate(
+    setup: Setup,
+    limit: float,
+    cancelled: Callable[[], bool] = lambda: False,
+    *,
+    shadow: Shadow | None = None,
+    only: list[Grid] | None = None,
+) -> Outcome:
+    """Within `limit` steps, each of about a microsecond. `only`: run just these workgroups."""
+    program, flow = setup.program, Dataflow(setup.program)
+    machine = Machine(program, setup.grid, setup.arguments, shadow or Shadow(), cancelled)
+    machine.limit = limit
+    memory = _memory(setup, machine, [node for node in flow.nodes if isinstance(node, ir.Access)])
+    # In buffers that are known to be small, an index that overflows shows as an overrun or as a wrong result.
+    is_small = all(memory.buffers[region].is_whole for region in program.memory.buffers)
+    body = Statements(machine, memory, set() if is_small else _indexing(flow)).sequence(program.body)
+    stop, count, outside_loops = None, 0, steps_of(program.body)
+    try:
+        with np.errstate(all="ignore"):
+            for groups in [np.array(only)] if only else _batches(setup, machine):
+                _run(machine, memory, body, groups, outside_loops)
+                count += len(groups)
+    except Stop as error:
+        stop = error
+    except Unsupported as error:
+        stop = Stop(f"it cannot compute {error}")
+    memory.shared.clear()
+    machine.slots.clear()
+    tainted = _tainted(machine, memory) if machine.shadow.follows_doubts else ()
+    return Outcome(setup, memory, [*machine.faults.values(), *tainted], stop, count, machine.steps)
+
+
+def _run(machine: Machine, memory: Memory, body: Callable[[], None], groups: Array, steps: int) -> None:
+    while len(groups):
+        machine.begin(groups)
+        memory.shared.clear()
+        try:
+            machine.spend(steps, None)
+            return body()
+        except Idle as idle:
+            groups = groups[idle.busy]
+    return None
+
+
+def _batches(setup: Setup, machine: Machine) -> Iterator[Array]:
+    """What the corners of a large grid take tells whether the rest is within the limit."""
+    grid, total = setup.grid, prod(setup.grid)
+    shared = sum(map(shared_size, setup.program.memory.shared))
+    size = max(1, min(BATCH_LANES // machine.lanes, BATCH_SHARED_BYTES // max(shared, 1)))
+    corners = np.array(sorted(set(product(*[(0, count - 1) for count in grid]))))
+    if total * machine.lanes <= LANES_A_STEP * 2 and total <= size:
+        yield _groups(np.arange(total), grid)
+        return
+    yield corners
+    dispatches = machine.steps / machine.pace
+    expected = dispatches * (-(-total // size) + total * machine.lanes / LANES_A_STEP)
+    fits = all(each.end <= MAX_BYTES for each in setup.views.values())
+    if total * machine.lanes > MAX_LANES or machine.steps + expected > machine.limit or not fits:
+        return
+    machine.limit *= 2  # Workgroups differ, and a launch that is left half done shows nothing.
+    done = np.ravel_multi_index(tuple(corners.T[::-1]), grid[::-1])
+    for start in range(0, total, size):
+        yield _groups(np.setdiff1d(np.arange(start, min(start + size, total)), done), grid)
+
+
+def _groups(numbers: Array, grid: Grid) -> Array:
+    return np.stack(np.unravel_index(numbers, grid[::-1])[::-1], axis=1)
+
+
+def _memory(setup: Setup, machine: Machine, accesses: list[ir.Access]) -> Memory:
+    space = setup.program.memory
+    units = dict.fromkeys([*space.shared, *space.buffers], 8)
+    for node in accesses:
+        for region in [node.region] if node.region else units:
+            units[region] = min(units[region], unit_of(node))
+    buffers = setup.buffers(units, machine.shadow)
+    for buffer in dict.fromkeys(buffers.values()):
+        if machine.shadow.follows_doubts and buffer.size is not None and buffer.size <= WHOLE_BYTES:
+            buffer.load_whole()
+    stored = {node.region for node in accesses if node.kind != "load"}
+    return Memory(machine, buffers, units, {buffer for region, buffer in buffers.items() if stored & {region, None}})
+
+
+def _indexing(flow: Dataflow) -> set[ir.Binary]:
+    """The sums and products of 32 bits from which a buffer's addresses follow, with nothing between to bound them."""
+    accesses = (node for node in flow.nodes if isinstance(node, ir.Access))
+    pending: list[ir.Node] = [
+        node.address for node in accesses if node.region is None or node.region.space is not ir.Space.SHARED
+    ]
+    seen: set[ir.Node] = set()
+    while pending:
+        node = pending.pop()
+        if node not in seen and (not isinstance(node, ir.Binary) or node.operator in ("+", "-", "*", "<<")):
+            seen.add(node)
+            if isinstance(node, ir.Conditional):
+                pending += children(node)[1:]
+            elif not isinstance(node, ir.Opaque | ir.Unary):
+                pending += flow.feeding(node)
+    sums = (node for node in seen if isinstance(node, ir.Binary) and node.operator != "-")
+    return {node for node in sums if node.type.bits == 32 and node.type.kind != "float"}
+
+
+def _tainted(machine: Machine, memory: Memory) -> Iterator[Tainted]:
+    named: dict[Buffer, ir.Region] = {buffer: region for region, buffer in memory.buffers.items()}
+    for buffer, region in named.items():
+        if buffer.notes is None:
+            continue
+        units = np.flatnonzero(buffer.notes)
+        for unit in units[np.unique(buffer.notes[units] >> 8, return_index=True)[1]].tolist():
+            doubt = machine.shadow.doubt(int(buffer.notes[unit]))
+            if doubt.flaw is not Flaw.WRAPPED and (author := memory.races.author_of(buffer, unit)):
+                yield Tainted(author[0], region, author[1], int(buffer.offsets_of(unit)), doubt)

@@ -1,0 +1,148 @@
+"""Reads and writes numbers at byte offsets, and notes what goes wrong on the way."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from lanewise.emulate.faults import Stop, Stray
+from lanewise.emulate.machine import Machine, first_place
+from lanewise.emulate.numbers import Array, Mask, Noted, Number, data_of, dtype_of, note_of, noted, rearranged, select
+from lanewise.emulate.races import Races
+from lanewise.emulate.shadows import Flaw
+from lanewise.emulate.storage import Buffer, Shared
+from lanewise.ir.nodes import Access, Region, Space
+from lanewise.ir.types import Scalar
+
+MOST_DYNAMIC_BYTES = 232_448  # Of any device, for an array whose size nobody gave.
+FAR = 1 << 21  # CUDA maps memory in pages of 2 MiB, so an access this far out may well trap.
+
+
+class Memory:
+    """Offsets have three axes: workgroups, lanes, and the numbers that a lane moves."""
+
+    def __init__(
+        self, machine: Machine, buffers: Mapping[Region, Buffer], units: Mapping[Region, int], written: set[Buffer]
+    ) -> None:
+        self.machine = machine
+        self.buffers = buffers
+        self.units = units
+        self.written = written  # The buffers that the program may change.
+        self.races = Races(machine)
+        self.shared: dict[Region, Shared] = {}  # Of this batch.
+
+    def read(self, node: Access, region: Region, offsets: Array, type: Scalar, mask: Mask) -> Number:
+        shadow = self.machine.shadow
+        storage, places, outside = self._locate(node, region, offsets, type, mask)
+        if storage in self.written:
+            self._mark(node, region, places, type, _inside(mask, outside))
+        number = storage.read(places, type)
+        if number.__class__ is Noted and isinstance(storage, Shared):
+            number = Noted(number.data, shadow.of_load(node, number.note))
+        if outside is not None:
+            number = select(outside, shadow.doubtful(Flaw.STRAY, f"a read outside `{region.name}`", node), number)
+        shadow.moved(node, region, offsets, number, type, mask)
+        return number
+
+    def write(self, node: Access, region: Region, offsets: Array, type: Scalar, mask: Mask, number: Number) -> None:
+        storage, places, outside = self._locate(node, region, offsets, type, mask)
+        self.machine.shadow.moved(node, region, offsets, number, type, mask)
+        mask = _inside(mask, outside)
+        flat = self._flattener(places, mask)
+        number = rearranged(number, flat)
+        if isinstance(storage, Buffer):
+            self._mark(node, region, places, type, mask, data_of(number))
+        storage.write(flat(places), type, number)
+
+    def update(
+        self, node: Access, region: Region, offsets: Array, type: Scalar, mask: Mask,
+        change: Callable[[Number, Callable[[Array], Array]], Number],
+    ) -> Number:  # fmt: skip
+        """Lane after lane. `change` is given old numbers, and what picks those lanes' operands."""
+        storage, places, outside = self._locate(node, region, offsets, type, mask)
+        mask = _inside(mask, outside)
+        if isinstance(storage, Buffer):
+            self._mark(node, region, places, type, mask)
+        flat, shape = self._flattener(places, mask), (*self.machine.shape, places.shape[2])
+        targets, cells = flat(places), flat(np.arange(np.prod(shape)).reshape(shape))
+        datas, notes = np.zeros(shape, dtype_of(type)), np.zeros(shape, np.int64)
+        for turn in _turns(targets) if len(targets) else ():
+            self.machine.spend(40 / self.machine.pace, node.site)
+            at = np.unravel_index(cells[turn], shape)
+            old = storage.read(targets[turn], type)
+            if old.__class__ is Noted and isinstance(storage, Shared):
+                old = Noted(old.data, self.machine.shadow.of_load(node, old.note))
+            new = change(old, lambda operand, at=at: np.broadcast_to(operand, shape)[at])  # type: ignore[misc]
+            storage.write(targets[turn], type, new)
+            datas[at], notes[at] = data_of(old), note_of(old)
+        return noted(datas, notes)
+
+    def _storage(self, region: Region) -> Shared | Buffer:
+        if region.space is not Space.SHARED:
+            return self.buffers[region]
+        if region not in self.shared:
+            size, machine = shared_size(region), self.machine
+            self.shared[region] = Shared(
+                size, machine.shape[0], self.units[region], machine.shadow, is_cleared=region.initialized
+            )
+        return self.shared[region]
+
+    def _locate(
+        self, node: Access, region: Region, offsets: Array, type: Scalar, mask: Mask
+    ) -> tuple[Shared | Buffer, Array, Array | None]:
+        """The places of the numbers, and which active lanes' lie outside."""
+        storage, outside = self._storage(region), None
+        size = storage.size
+        if size is None or offsets.min() < 0 or offsets.max() > size - type.size:
+            if mask is not None:  # An idle lane's address means nothing.
+                offsets = np.where(mask[..., None], offsets, 0)
+            if size is not None and (beyond := (offsets < 0) | (offsets > size - type.size)).any():
+                outside = beyond if mask is None else beyond & mask[..., None]
+                self._stray(node, region, offsets, outside, size)
+                offsets = np.where(beyond, 0, offsets)
+        if (odd := offsets & type.size - 1).any() and (mask is None or (odd.any(2) & mask).any()):
+            raise Stop("this access is not aligned to its numbers", node.site, node)
+        return storage, storage.locate(offsets) >> type.size.bit_length() - 1, outside
+
+    def _stray(self, node: Access, region: Region, offsets: Array, outside: Array, size: int) -> None:
+        if not outside.any():
+            return
+        is_far = outside & ((offsets < -FAR) | (offsets > size + FAR))
+        at = first_place(is_far if is_far.any() else outside)
+        stray = Stray(node, region, self.machine.lane_at(at), int(offsets[at]), size)
+        if is_far.any() or node.kind != "load":
+            self.machine.faults[Stray, node] = stray
+            raise Stop(f"this access leaves `{region.name}`", node.site, node)
+        self.machine.note(stray)
+
+    def _flattener(self, places: Array, mask: Mask) -> Callable[[Array], Array]:
+        """What lists the active lanes' numbers."""
+        shape = (*self.machine.shape, places.shape[2])
+        if mask is None:
+            return lambda array: np.broadcast_to(array, shape).ravel()
+        chosen = np.broadcast_to(mask, shape)
+        return lambda array: np.broadcast_to(array, shape)[chosen]
+
+    def _mark(self, node: Access, region: Region, places: Array, type: Scalar, mask: Mask, new: Any = None) -> None:
+        buffer, flat = self.buffers[region], self._flattener(places, mask)
+        self.machine.has_stored = True
+        who = flat(self.machine.serials()[..., None])
+        self.races.note(node, region, buffer, buffer.units(flat(places), type), who, new)
+
+
+def shared_size(region: Region) -> int:
+    return MOST_DYNAMIC_BYTES if region.size is None else region.size
+
+
+def _inside(mask: Mask, outside: Array | None) -> Mask:
+    """With the third axis."""
+    mask = None if mask is None else mask[..., None]
+    return mask if outside is None else ~outside if mask is None else mask & ~outside
+
+
+def _turns(targets: Array) -> list[Array]:
+    """Positions in the list, in groups that hold no target twice."""
+    order = np.argsort(targets, kind="stable")
+    ranks = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
+    by_rank = np.argsort(ranks, kind="stable")
+    return np.split(order[by_rank], np.flatnonzero(np.diff(ranks[by_rank])) + 1)

@@ -1,0 +1,156 @@
+"""A launch with a number for each of its sizes, and what its buffers hold before it begins."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from math import prod
+from operator import mul
+
+import numpy as np
+from msgspec import Struct
+
+from lanewise.emulate.machine import Grid
+from lanewise.emulate.numbers import Array, dtype_of
+from lanewise.emulate.shadows import Shadow
+from lanewise.emulate.storage import PAGE, Buffer
+from lanewise.ir import nodes as ir
+from lanewise.ir.build import with_arguments
+from lanewise.ir.launch import View
+from lanewise.ir.layout import innermost, scalar_of
+from lanewise.ir.program import Program
+from lanewise.ir.types import U8, Record, Scalar, Type
+
+# Small integers keep sums exact in any float, and with no zero among them every term shows.
+_SIGNED, _UNSIGNED = (-2, -1, 1, 2), (1, 2, 3, 4)
+
+
+class Unfit(Exception):
+    """The sizes make no launch. Its message is a clause."""
+
+
+class Shaped(Struct, eq=False):
+    view: View
+    sizes: tuple[int, ...]
+    pitches: tuple[int, ...]
+    seed: int
+
+    @property
+    def end(self) -> int:
+        """The bytes that its buffer needs."""
+        last = sum((size - 1) * pitch for size, pitch in zip(self.sizes, self.pitches, strict=True))
+        return self.view.offset + (last + 1) * self.view.element.size
+
+    def offset_of(self, cell: tuple[int, ...]) -> int:
+        return self.view.offset + self.view.element.size * sum(map(mul, cell, self.pitches))
+
+    def name(self, cell: tuple[int, ...]) -> str:
+        return f"{self.view.name}[{','.join(map(str, cell))}]"
+
+    def places(self, axes: Sequence[Array]) -> Array:
+        """The number of each element of a block, counted from the first."""
+        steps = (axis * pitch for axis, pitch in zip(np.ix_(*axes), self.pitches, strict=True))
+        return np.asarray(sum(steps))
+
+    def coordinates(self, offsets: Array) -> tuple[list[Array], Array]:
+        """Of the elements at these bytes, and which of them there are."""
+        rest, found = (offsets - self.view.offset) // self.view.element.size, {}
+        for axis in sorted(range(len(self.sizes)), key=lambda axis: (-self.pitches[axis], self.sizes[axis] > 1)):
+            found[axis] = rest // self.pitches[axis] if self.pitches[axis] and self.sizes[axis] > 1 else rest * 0
+            rest = rest - found[axis] * self.pitches[axis]
+        axes = [found[axis] for axis in range(len(self.sizes))]
+        inside = [(each >= 0) & (each < size) for each, size in zip(axes, self.sizes, strict=True)]
+        return axes, np.logical_and.reduce([rest == 0, *inside])
+
+    def invented(self, places: Array) -> Array:
+        return invented(self.seed, self.view.element, places)
+
+
+class Setup:
+    def __init__(
+        self, program: Program, arguments: Mapping[str, float], contents: Mapping[str, Array] | None = None
+    ) -> None:
+        """`contents`: by the name of a view. Without them, each buffer is filled with small integers."""
+        launch = program.launch
+        assert launch.grid is not None
+        self.program = program
+        self.arguments = arguments
+        self.contents = contents
+        x, y, z = (self._size(size, "the grid") for size in launch.grid)
+        self.grid: Grid = x, y, z
+        self.views = {view: self._shaped(view, seed) for seed, view in enumerate(launch.views, 1)}
+
+    def number(self, expr: ir.Expr) -> float | None:
+        value = with_arguments(expr, self.arguments)
+        return value.value if isinstance(value, ir.Const) and not isinstance(value.value, tuple) else None
+
+    def views_of(self, region: ir.Region) -> list[Shaped]:
+        return [shaped for view, shaped in self.views.items() if _binding(view.region) == _binding(region)]
+
+    def buffers(self, units: Mapping[ir.Region, int], shadow: Shadow) -> dict[ir.Region, Buffer]:
+        """`units`: the size of the smallest number that is moved, for each region."""
+        by_binding: dict[object, list[ir.Region]] = {}
+        for region in self.program.memory.buffers:
+            by_binding.setdefault(_binding(region), []).append(region)
+        found: dict[ir.Region, Buffer] = {}
+        for number, regions in enumerate(by_binding.values()):
+            first, views = regions[0], self.views_of(regions[0])
+            unit = min([*(units[region] for region in regions), *(each.view.element.size for each in views)])
+            name, initial = views[0].view.name if views else first.name, partial(self._initial, first, -number, views)
+            found |= dict.fromkeys(regions, Buffer(number, name, self._bytes(first, views), unit, shadow, initial))
+        return found
+
+    def _size(self, expr: ir.Expr, of: str, least: int = 1) -> int:
+        size = self.number(expr)
+        if not isinstance(size, int) or size < least:
+            raise Unfit(f"a size of {of} is {'not known' if size is None else size}")
+        return size
+
+    def _shaped(self, view: View, seed: int) -> Shaped:
+        sizes = tuple([self._size(size, f"`{view.name}`") for size in view.sizes])
+        if view.pitches is None:
+            return Shaped(view, sizes, tuple([prod(sizes[axis + 1 :]) for axis in range(len(sizes))]), seed)
+        return Shaped(view, sizes, tuple([self._size(pitch, f"`{view.name}`", 0) for pitch in view.pitches]), seed)
+
+    def _bytes(self, region: ir.Region, views: list[Shaped]) -> int | None:
+        if views:
+            return max(region.type.size, *[each.end for each in views])
+        allocated = self.program.launch.allocations.get(region)
+        size = None if allocated is None else self.number(allocated)
+        if isinstance(size, int) and size >= 0:
+            return size
+        return None if self.contents is None else 0
+
+    def _initial(self, region: ir.Region, seed: int, views: list[Shaped], starts: Array) -> Array:
+        data = np.zeros((len(starts), PAGE), np.uint8)
+        if self.contents is None and not views:
+            element = _element(region.type)
+            data = invented(seed, element, starts[:, None] // element.size + np.arange(PAGE // element.size))
+        for shaped in sorted(views, key=lambda each: each.view.offset):
+            view, size = shaped.view, shaped.view.element.size
+            places = (starts[:, None] - view.offset) // size + np.arange(PAGE // size)
+            if self.contents is None:
+                numbers = shaped.invented(places)
+            else:
+                numbers = self.contents[view.name].ravel().view(dtype_of(view.element)).take(places, mode="clip")
+            np.copyto(data.view(numbers.dtype), numbers, where=places >= 0)
+        return data.view(np.uint8).ravel()
+
+
+def invented(seed: int, element: Scalar, places: Array) -> Array:
+    mixed = (places + (seed << 40)).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
+    choices = np.array(_UNSIGNED if element.kind == "uint" else _SIGNED).astype(dtype_of(element))
+    return np.asarray(choices.take((mixed >> np.uint64(62)).astype(np.intp)))
+
+
+def _binding(region: ir.Region) -> object:
+    return region.binding or region
+
+
+def _element(type: Type) -> Scalar:
+    """Of a buffer that has no shape."""
+    type = innermost(type)
+    if isinstance(type, Record):
+        elements = {_element(field.type) for field in type.fields}
+        return elements.pop() if len(elements) == 1 else U8
+    element = scalar_of(type)
+    return element if element and element.bits >= 16 else U8

@@ -1,0 +1,221 @@
+"""Turns statements into closures over a machine."""
+
+from collections.abc import Callable, Iterable, Set
+from typing import Any
+
+import numpy as np
+
+from lanewise.emulate.expressions import Expressions, stopping
+from lanewise.emulate.faults import Stop
+from lanewise.emulate.layouts import part_at, part_count
+from lanewise.emulate.machine import Code, Machine, either
+from lanewise.emulate.memory import Memory
+from lanewise.emulate.numbers import Array, Unsupported, Value, parts, select
+from lanewise.emulate.shadows import Flaw
+from lanewise.ir import nodes as ir
+from lanewise.ir.types import Scope, Type
+from lanewise.ir.walk import children
+
+_STEPS: dict[type, int] = {ir.Access: 40, ir.Computed: 30, ir.SubgroupOp: 60}  # Other nodes take one.
+
+
+class Idle(Exception):
+    """Many workgroups end before they do anything, so the batch is better begun again without them."""
+
+    def __init__(self, busy: Array) -> None:
+        self.busy = busy
+
+
+class Broken(Stop):
+    """The arguments break an assumption."""
+
+
+class Statements:
+    def __init__(self, machine: Machine, memory: Memory, indexing: Set[ir.Binary]) -> None:
+        self.machine = machine
+        self.expressions = Expressions(machine, memory, indexing, self.sequence)
+        self.value = self.expressions.value
+        self._depths: dict[ir.Variable | ir.Label, int] = {}
+        self._loops = 0  # Compiled so far.
+        self._compilers: dict[type, Callable[[Any], Code | None]] = {
+            ir.Declare: self._declare,
+            ir.Assign: self._assign,
+            ir.Evaluate: lambda node: self.value(node.value),
+            ir.If: self._if,
+            ir.Block: self._block,
+            ir.Loop: self._loop,
+            ir.Leave: self._leave,
+            ir.Barrier: self._barrier,
+            ir.Assume: self._assume,
+            ir.Unmodelled: lambda node: stopping(Stop(f"it cannot follow {node.what}", node.site, node)),
+            # A copy is made at once. The quick run is the one to tell whether it is waited for.
+            **dict.fromkeys((ir.CommitCopies, ir.WaitCopies, ir.Operation), lambda node: None),
+        }
+
+    def sequence(self, nodes: list[ir.Stmt]) -> Code:
+        machine = self.machine
+        codes = [code for node in nodes if (code := self._compilers[node.__class__](node))]
+        if len(codes) == 1:
+            return codes[0]
+
+        def run() -> None:
+            for code in codes:
+                code()
+                if machine.mask is False:
+                    return
+
+        return run
+
+    def _scope(self, compile: Callable[[], Any]) -> Any:
+        self.expressions.depth += 1
+        compiled = compile()
+        self.expressions.depth -= 1
+        return compiled
+
+    def _declare(self, node: ir.Declare) -> Code:
+        variable, slots = node.variable, self.machine.slots
+        self._depths[variable] = self.expressions.depth
+        slot, flaw = self.expressions.slot(variable), Flaw.UNKNOWN if variable.escaped else Flaw.UNWRITTEN
+        unset = self.machine.shadow.doubtful(flaw, f"`{variable.name}`" if variable.name else "a variable", node)
+        value = self.value(node.value) if node.value is not None else lambda: unset
+
+        def run() -> None:
+            slots[slot] = value()
+
+        return run
+
+    def _assign(self, node: ir.Assign) -> Code:
+        machine, slots, slot = self.machine, self.machine.slots, self.expressions.slot(node.variable)
+        value, path, depth = (
+            self.value(node.value),
+            list(map(self.value, node.path)),
+            self._depths.get(node.variable, 0),
+        )
+
+        def replaced(whole: Value, type: Type, indices: list[Any], new: Value) -> Value:
+            if not indices:
+                return new if depth > machine.fence else select(machine.mask, new, whole)
+            items = whole if whole.__class__ is tuple else parts(whole, part_count(type, machine.program))
+
+            def at(number: int) -> Value:
+                if not 0 <= number < len(items):
+                    raise Stop(f"an index leaves `{node.variable.name}`")
+                changed = replaced(items[number], part_at(type, number)[0], indices[1:], new)
+                return (*items[:number], changed, *items[number + 1 :])
+
+            return self.expressions.by_index(indices[0], at, node)
+
+        def run() -> None:
+            new = value()
+            if not path and depth > machine.fence:
+                slots[slot] = new
+                return
+            try:
+                slots[slot] = replaced(slots[slot], node.variable.type, [index() for index in path], new)
+            except Unsupported as error:
+                slots[slot] = machine.shadow.doubtful(Flaw.UNKNOWN, str(error))
+
+        return run
+
+    def _if(self, node: ir.If) -> Code:
+        machine, condition, depth = self.machine, self.value(node.condition), self.expressions.depth
+        then, otherwise = self._scope(lambda: (self.sequence(node.then), self.sequence(node.otherwise)))
+
+        def run() -> None:
+            test = machine.certain(condition(), "this test", node)
+            if test.__class__ is not np.ndarray:
+                (then if test else otherwise)()
+                return
+            yes, no = machine.split(test)
+            if yes is False or no is False:
+                (otherwise if yes is False else then)()
+            else:
+                machine.fork(yes, no, depth, then, otherwise)
+
+        return run
+
+    def _block(self, node: ir.Block) -> Code:
+        machine, label = self.machine, node.label
+        self._depths[label] = self.expressions.depth
+        body = self._scope(lambda: self.sequence(node.body))
+
+        def run() -> None:
+            fence = machine.fence
+            body()
+            machine.join(label, fence)
+
+        return run
+
+    def _loop(self, node: ir.Loop) -> Code:
+        machine, label, depth = self.machine, node.label, self.expressions.depth
+        self._depths[label] = depth
+        self._loops += 1
+        start, condition, body = self._scope(
+            lambda: (self.sequence(node.start), self.value(node.condition), self.sequence([*node.body, *node.step]))
+        )
+        steps = steps_of([node.condition, *node.body, *node.step])
+
+        def goes_on() -> bool:
+            test = machine.certain(condition(), "this loop", node)
+            if test.__class__ is not np.ndarray:
+                return bool(test)
+            staying, leaving = machine.split(test)
+            if staying is not False and leaving is not False:
+                machine.park(label, depth, leaving)
+                machine.mask = staying
+            return staying is not False
+
+        def run() -> None:
+            fence, is_tested = machine.fence, node.test_first
+            start()
+            while machine.mask is not False and (not is_tested or goes_on()):
+                machine.spend(steps, node.site)
+                body()
+                is_tested = True
+            machine.join(label, fence)
+
+        return run
+
+    def _leave(self, node: ir.Leave) -> Code:
+        machine, label = self.machine, node.label
+        is_exit, depth, is_early = label is machine.program.exit, self._depths.get(label, 0), not self._loops
+
+        def run() -> None:
+            if not is_exit:
+                machine.park(label, depth, machine.mask)
+            else:
+                machine.gone = either(machine.gone, machine.mask)
+                if is_early and not machine.has_stored and machine.gone is not None and len(machine.gone) > 1:
+                    busy = ~machine.gone.all(1)
+                    if not busy.all():
+                        raise Idle(busy)
+            machine.mask = False
+
+        return run
+
+    def _barrier(self, node: ir.Barrier) -> Code:
+        machine = self.machine
+
+        def run() -> None:
+            if node.waits is Scope.WORKGROUP:
+                machine.require_whole(machine.lanes, "this barrier", node, or_gone=True)
+            if node.waits is not Scope.LANE:
+                machine.meet(node.waits)
+
+        return run
+
+    def _assume(self, node: ir.Assume) -> Code:
+        machine, condition = self.machine, self.value(node.condition)
+
+        def run() -> None:
+            test = condition()
+            if isinstance(test, int | np.ndarray) and machine.split(np.atleast_2d(test))[1] is not False:
+                raise Broken("its arguments break an assertion or an assumption", None, node)
+
+        return run
+
+
+def steps_of(nodes: Iterable[ir.Node]) -> int:
+    """About what it takes to run them once, less the trips of their loops."""
+    inner = (steps_of(node.start if isinstance(node, ir.Loop) else children(node)) for node in nodes)
+    return sum(_STEPS.get(node.__class__, 1) for node in nodes) + sum(inner)

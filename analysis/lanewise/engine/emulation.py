@@ -1,0 +1,65 @@
+"""Decides which launches of a kernel are run whole, and how far."""
+
+from collections.abc import Callable, Iterator
+
+from lanewise.emulate.launch import emulate
+from lanewise.emulate.setups import Setup, Unfit
+from lanewise.emulate.statements import Broken
+from lanewise.explore import sizes
+from lanewise.explore.sizes import Choice
+from lanewise.findings import Finding
+from lanewise.rules.kernel import Kernel
+from lanewise.rules.launches import checks
+from lanewise.rules.launches.trials import Trial
+from lanewise.simulate.terms import Origin
+
+DECLARED_STEPS = 20_000_000
+# For a launch that only the source gives, and for all such launches of a file.
+FOUND_STEPS, FILE_STEPS = 150_000, 600_000
+
+
+def with_launches(kernel: Kernel, quick: list[Finding], cancelled: Callable[[], bool], spent: float) -> list[Finding]:
+    """`spent`: steps, on the file's kernels so far."""
+    kernel.trials = list(_trials(kernel, cancelled, spent))
+    return checks.added_to(quick, kernel)
+
+
+def _trials(kernel: Kernel, cancelled: Callable[[], bool], spent: float) -> Iterator[Trial]:
+    launch = kernel.program.launch
+    if launch.is_declared and launch.grid and not sizes.lacking(launch):
+        limit = DECLARED_STEPS
+    elif not launch.is_declared and sizes.is_fixed(launch) and spent < FILE_STEPS:
+        limit = FOUND_STEPS
+    else:
+        return
+    for alternatives in sizes.choices(kernel.program):
+        tried = (_trial(kernel, choice, limit, cancelled) for choice in alternatives)
+        if trial := next((each for each in tried if not (each.choice.ragged and _is_ruled_out(each))), None):
+            yield trial
+    if not launch.is_declared and (choice := _leaving_unwritten(kernel)):
+        trial = _trial(kernel, choice, limit, cancelled)
+        trial.only_unwritten = True
+        yield trial
+
+
+def _trial(kernel: Kernel, choice: Choice, limit: int, cancelled: Callable[[], bool]) -> Trial:
+    try:
+        return Trial(choice, emulate(Setup(kernel.program, choice.arguments), limit, cancelled), cancelled)
+    except Unfit as error:
+        return Trial(choice, None, cancelled, str(error))
+
+
+def _is_ruled_out(trial: Trial) -> bool:
+    return trial.outcome is None or isinstance(trial.outcome.stop, Broken)
+
+
+def _leaving_unwritten(kernel: Kernel) -> Choice | None:
+    """Arguments with which the quick run read shared memory that nothing wrote. Where does that value go?"""
+    lab = kernel.simulation.lab
+    run = next((run for run in kernel.simulation.runs if kernel.hazards_of(run).unwritten), None)
+    if lab is None or run is None:
+        return None
+    values = {source: run.world.value_of(source) for source in lab.solver.algebra.inputs(Origin.ARGUMENT)}
+    arguments: dict[str, float] = {source.name: value for source, value in values.items() if isinstance(value, int)}
+    steered = tuple([source.name for source in lab.steering(run) if source.name in arguments])
+    return Choice(arguments, steered) if steered else None

@@ -1,0 +1,38 @@
+"""Adds what whole launches show to a kernel's findings."""
+
+from collections.abc import Iterator
+
+from lanewise.findings import Finding
+from lanewise.rules import global_race, index_overflow, unwritten_output, wrong_result
+from lanewise.rules.kernel import Kernel
+from lanewise.rules.launches import shortfalls, strays, unwritten_data
+
+_CHECKS = (
+    strays.in_launch,
+    index_overflow.in_launch,
+    unwritten_data.in_launch,
+    global_race.in_launch,
+    unwritten_output.in_launch,
+    wrong_result.in_launch,
+    shortfalls.in_launch,
+)
+
+
+def added_to(quick: list[Finding], kernel: Kernel) -> list[Finding]:
+    """The quick run's findings and the launches' own, with one for what both show."""
+    found = quick + list(shortfalls.of_description(kernel))
+    for finding in _findings(kernel):
+        twins = [each for each in found if each.rule == finding.rule and _places(each) & _places(finding)]
+        if not any(each.severity >= finding.severity for each in twins):
+            found = [*(each for each in found if each not in twins), finding]
+    return found
+
+
+def _findings(kernel: Kernel) -> Iterator[Finding]:
+    for trial in kernel.trials:
+        for check in (unwritten_data.in_launch,) if trial.only_unwritten else _CHECKS:
+            yield from check(kernel, trial)
+
+
+def _places(finding: Finding) -> set[object]:
+    return {span.key for span in (finding.span, *finding.echoes)}

@@ -1,0 +1,74 @@
+"""Says how far a launch that the user described was not checked."""
+
+from collections.abc import Iterator
+from math import prod
+
+from lanewise.emulate.faults import Tainted
+from lanewise.emulate.shadows import Doubt, Flaw
+from lanewise.emulate.statements import Broken
+from lanewise.explore.sizes import lacking
+from lanewise.findings import Finding, Missing
+from lanewise.rules.grading import Notice, graded
+from lanewise.rules.kernel import Kernel
+from lanewise.rules.launches.trials import Trial
+from lanewise.source.spans import Span
+
+
+def of_description(kernel: Kernel) -> Iterator[Finding]:
+    launch, name = kernel.program.launch, kernel.program.name
+    if launch.is_declared and launch.grid is None:
+        yield _request(kernel, f"Nothing gives the grid of `{name}`: give it with --grid.", Missing("grid"))
+    elif launch.is_declared and (names := lacking(launch)):
+        listed = ", ".join(f"`{each}`" for each in names)
+        message = (
+            f"The grid of `{name}` is made for some {listed}: give them with --set, or give the grid in their terms."
+        )
+        yield _request(kernel, message, *[Missing("set", each) for each in names])
+
+
+def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
+    program, outcome = kernel.program, trial.outcome
+    formula, compared = program.launch.formula, trial.comparison
+    if not program.launch.is_declared:
+        return
+    if outcome is None or trial.unfit:
+        yield _request(kernel, f"The launch of `{program.name}` was not checked: {trial.unfit}.")
+    elif stop := outcome.stop:
+        if stop.doubt and stop.doubt.flaw is Flaw.OPEN:
+            yield _open(kernel, stop.doubt)
+        elif isinstance(stop, Broken):
+            yield _request(kernel, f"The launch of `{program.name}` was not run: {stop.why}.{trial.sizes()}")
+        else:
+            yield _notice(f"The launch was not run to its end: {stop.why}.", (stop.site or program.site).span)
+    elif not outcome.is_whole:
+        counts = f"{outcome.groups:,} of its {prod(outcome.setup.grid):,}"
+        message = (
+            f"The launch is too large to run whole, so only the first and last workgroups of each axis ran ({counts})."
+        )
+        yield _notice(message, program.site.span)
+    if formula is None or compared is None:
+        return
+    for each in trial.faults(Tainted):
+        if compared.output in trial.views_of(each.region) and each.doubt.flaw is Flaw.OPEN:
+            yield _open(kernel, each.doubt)
+        elif compared.output in trial.views_of(each.region):
+            place = trial.place(each.region, each.offset)
+            yield _notice(
+                f"{place} was not held to the formula: it depends on {each.doubt.cause}.", each.node.site.span
+            )
+    if (compared.is_wrong.any() or not compared.is_written.all()) and (region := trial.steering_buffer(kernel)):
+        message = f"The formula was not compared: the contents of `{region.name}`, which we made up, steer the kernel."
+        yield _notice(message, program.site.span)
+
+
+def _open(kernel: Kernel, doubt: Doubt) -> Finding:
+    message = f"The launch of `{kernel.program.name}` needs `{doubt.cause}`: give it with --set."
+    return _request(kernel, message, Missing("set", doubt.cause))
+
+
+def _request(kernel: Kernel, message: str, *missing: Missing) -> Finding:
+    return graded("needs-configuration", message, kernel.program.site.span, [Notice()], missing=missing)
+
+
+def _notice(message: str, span: Span) -> Finding:
+    return graded("incomplete-analysis", message, span, [Notice()], cause=message)

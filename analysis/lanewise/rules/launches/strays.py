@@ -1,0 +1,62 @@
+"""`out-of-bounds` and `misaligned-access`, where a whole launch shows them."""
+
+from collections.abc import Iterator
+
+from lanewise.emulate.faults import Misaligned, Stray
+from lanewise.emulate.memory import FAR
+from lanewise.emulate.shadows import Flaw
+from lanewise.findings import Finding
+from lanewise.ir.nodes import Checked, Space
+from lanewise.rules.circumstances import fault
+from lanewise.rules.grading import Harmless, one_for_each_cause
+from lanewise.rules.kernel import Kernel
+from lanewise.rules.launches.trials import Trial, lane_name
+from lanewise.rules.wording import element_of, verb
+
+RULE = "out-of-bounds"
+
+
+def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
+    strays = [each for each in trial.faults(Stray) if not trial.is_steered_by_data(kernel, each.node)]
+    yield from one_for_each_cause((each.region, _of_stray(kernel, trial, each)) for each in strays)
+    for odd in trial.faults(Misaligned):
+        if odd.node.alignment and not trial.is_steered_by_data(kernel, odd.node):
+            message = (
+                f"In {lane_name(odd.lane)}, this {verb(odd.node)} byte {odd.offset:,} of `{odd.region.name}`;"
+                f" {odd.node.alignment.source} needs a multiple of {odd.node.alignment.bytes}.{trial.sizes()}"
+            )
+            yield fault(kernel, "misaligned-access", message, [odd.node], trial.premises(kernel, [odd.node]))
+    stop = trial.outcome and trial.outcome.stop
+    if stop and isinstance(node := stop.node, Checked) and not trial.is_steered_by_data(kernel, node):
+        message = f"This index leaves `{node.name}`, which has {node.count} elements.{trial.sizes()}"
+        yield fault(kernel, RULE, message, [node], trial.premises(kernel, [node]))
+    if (compared := trial.comparison) and len(compared.strays) and not trial.steering_buffer(kernel):
+        yield from _between_rows(kernel, trial, int(compared.strays[0]))
+
+
+def _of_stray(kernel: Kernel, trial: Trial, stray: Stray) -> Finding:
+    assert trial.outcome is not None
+    node, region, premises = stray.node, stray.region, trial.premises(kernel, [stray.node])
+    views = trial.views_of(region)
+    name, unit = (
+        (views[0].view.name, views[0].view.element.size) if views else (region.name, element_of(region).size or 1)
+    )
+    sizes = f" ({' x '.join(map(str, views[0].sizes))})" if views and len(views[0].sizes) > 1 else ""
+    message = (
+        f"In {lane_name(stray.lane)}, this {verb(node)} element {stray.offset // unit:,};"
+        f" `{name}` has {stray.size // unit:,}{sizes}.{trial.sizes()}"
+    )
+    is_near = -FAR <= stray.offset <= stray.size + FAR and region.space is not Space.SHARED
+    is_dropped = not trial.outcome.stop and all(doubt.node is not node for doubt, _ in trial.uses(Flaw.STRAY))
+    if node.kind == "load" and is_near and is_dropped and not any(trial.uses(Flaw.UNWRITTEN)):
+        premises.append(Harmless("What it reads there reaches no output."))
+    return fault(kernel, RULE, message, [node], premises)
+
+
+def _between_rows(kernel: Kernel, trial: Trial, offset: int) -> Iterator[Finding]:
+    assert trial.outcome is not None and trial.comparison is not None
+    view = trial.comparison.output.view
+    if author := trial.author(view.region, offset):
+        node, lane = author
+        message = f"In {lane_name(lane)}, this writes byte {offset:,} of `{view.name}`, which lies between its rows."
+        yield fault(kernel, RULE, message + trial.sizes(), [node], trial.premises(kernel, [node]))

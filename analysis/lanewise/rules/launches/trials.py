@@ -1,0 +1,100 @@
+"""One launch that was run, as the rules see it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from lanewise.emulate.comparison import Comparison, compare
+from lanewise.emulate.faults import Fault, Lane, Tainted
+from lanewise.emulate.launch import Outcome
+from lanewise.emulate.setups import Shaped, Unfit
+from lanewise.emulate.shadows import Doubt, Flaw
+from lanewise.explore.sizes import Choice
+from lanewise.ir.nodes import Access, Node, Region, Space
+from lanewise.rules.grading import Premise, Value
+from lanewise.rules.kernel import Kernel
+from lanewise.rules.witnesses import defaults_behind
+
+F = TypeVar("F", bound=Fault)
+
+
+class Trial:
+    def __init__(self, choice: Choice, outcome: Outcome | None, cancelled: Callable[[], bool], unfit: str = "") -> None:
+        self.choice = choice
+        self.outcome = outcome
+        self.cancelled = cancelled
+        self.unfit = unfit  # Why it was not run, or not compared with its formula.
+        self.only_unwritten = False  # Its arguments were chosen to leave memory unwritten, and may fit no real launch.
+
+    def faults(self, kind: type[F]) -> Iterator[F]:
+        return (each for each in (self.outcome.faults if self.outcome else ()) if isinstance(each, kind))
+
+    def uses(self, flaw: Flaw) -> Iterator[tuple[Doubt, Node | None]]:
+        """Each doubtful number that was stored for good or that steered a lane, and where."""
+        yield from ((each.doubt, each.node) for each in self.faults(Tainted) if each.doubt.flaw is flaw)
+        stop = self.outcome and self.outcome.stop
+        if stop and stop.doubt and stop.doubt.flaw is flaw:
+            yield stop.doubt, stop.node
+
+    def premises(self, kernel: Kernel, nodes: Sequence[Node]) -> list[Premise]:
+        ragged = [Value(name, int(self.choice.arguments[name])) for name in self.choice.ragged]
+        return [*ragged, *defaults_behind(kernel, nodes)]
+
+    def is_steered_by_data(self, kernel: Kernel, *nodes: Node) -> bool:
+        """By the numbers that we filled the buffers with, which may be nothing like the real ones."""
+        loads = (each for node in nodes for each in kernel.behind(node) if isinstance(each, Access))
+        return self.outcome is not None and self.outcome.setup.contents is None and any(loads)
+
+    def steering_buffer(self, kernel: Kernel) -> Region | None:
+        """One whose contents decide what is accessed, and that the formula says nothing of."""
+        assert self.outcome is not None
+        buffers, formula = self.outcome.memory.buffers, kernel.program.launch.formula
+        named = {buffers[each.view.region] for term in (formula.terms if formula else ()) for each in term.factors}
+        accesses = (node for node in kernel.dataflow.nodes if isinstance(node, Access))
+        loads = (each for node in accesses for each in kernel.behind(node) if isinstance(each, Access))
+        regions = (each.region for each in loads if each.region and each.region.space is not Space.SHARED)
+        return next((region for region in regions if buffers[region] not in named), None)
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        outcome = self.outcome
+        formula = outcome and outcome.setup.program.launch.formula
+        if outcome is None or outcome.stop or not formula or outcome.setup.contents is not None:
+            return None
+        try:
+            return compare(outcome, formula)
+        except Unfit as error:
+            self.unfit = str(error)
+            return None
+
+    def author(self, region: Region, offset: int) -> tuple[Access, Lane] | None:
+        """Who wrote a byte last."""
+        assert self.outcome is not None
+        buffer = self.outcome.memory.buffers[region]
+        unit = int(buffer.locate(np.array([offset]))[0]) // buffer.unit
+        return self.outcome.memory.races.author_of(buffer, unit)
+
+    def views_of(self, region: Region) -> list[Shaped]:
+        return self.outcome.setup.views_of(region) if self.outcome else []
+
+    def place(self, region: Region, offset: int) -> str:
+        """An element such as `C[3,8]`, or failing that a byte."""
+        for shaped in self.views_of(region):
+            axes, inside = shaped.coordinates(np.array([offset]))
+            if inside[0]:
+                return shaped.name(tuple([int(axis[0]) for axis in axes]))
+        return f"byte {offset:,} of `{region.name}`"
+
+    def sizes(self) -> str:
+        """A sentence for the round values that we chose."""
+        chosen = [
+            f"{name} = {value:g}" for name, value in self.choice.arguments.items() if name not in self.choice.ragged
+        ]
+        return f" We chose {', '.join(chosen)}." if chosen and not self.only_unwritten else ""
+
+
+def lane_name(lane: Lane) -> str:
+    x, y, z = lane.group
+    return f"lane {lane.number} of workgroup ({x}, {y}{f', {z}' if z else ''})"
