@@ -164,7 +164,7 @@ def atomic(lo: Lowering, call: Call, place: Operand, *operands: Value) -> Value:
         for ordering in operands[count:]:
             storage.discard(lo, ordering)
         given = [conversions.convert(lo, each, place.type, call.site).expr for each in operands[:count]]
-        value = Make(tuple(given)) if count > 1 else given[0]
+        value = build.make(given) if count > 1 else given[0]
     access = places.access(lo, "atomic", place, lo.site(call.nodes[0] if call.nodes else call.node), value)
     access.operator = None if value is operand.expr else operator
     access.replaces = operator == "exchange"
