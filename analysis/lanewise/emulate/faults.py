@@ -8,6 +8,8 @@ from lanewise.emulate.shadows import Doubt
 from lanewise.ir.nodes import Access, Node, Region
 from lanewise.ir.sites import Site
 
+NEAR = 1 << 16  # Bytes. A read that is further out is no fetch of a tile too many, and may well trap.
+
 
 class Lane(Struct, frozen=True):
     group: tuple[int, int, int]
@@ -22,6 +24,10 @@ class Stray(Struct, frozen=True):
     lane: Lane
     offset: int
     size: int  # Of the array or buffer.
+
+    @property
+    def is_near(self) -> bool:
+        return -NEAR <= self.offset < self.size + NEAR
 
 
 class Misaligned(Struct, frozen=True):

@@ -1,6 +1,7 @@
 """Runs a launch, a batch of workgroups at a time."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from math import prod
 
@@ -12,6 +13,7 @@ from lanewise.emulate.faults import Fault, Stop, Tainted
 from lanewise.emulate.machine import LANES_A_STEP, Grid, Machine
 from lanewise.emulate.memory import Memory, shared_size
 from lanewise.emulate.numbers import Array, Unsupported
+from lanewise.emulate.roles import Roles, Split
 from lanewise.emulate.setups import Setup
 from lanewise.emulate.shadows import Flaw, Shadow
 from lanewise.emulate.statements import Idle, Statements, steps_of
@@ -48,18 +50,31 @@ def emulate(
     only: list[Grid] | None = None,
 ) -> Outcome:
     """Within `limit` steps, each of about a microsecond. `only`: run just these workgroups."""
+    shadow = shadow or Shadow()
+    while True:
+        try:
+            return _attempt(setup, limit, cancelled, shadow, only)
+        except Split as split:
+            setup.roles = split.roles
+            shadow.begin_again()
+
+
+def _attempt(
+    setup: Setup, limit: float, cancelled: Callable[[], bool], shadow: Shadow, only: list[Grid] | None
+) -> Outcome:
     program, flow = setup.program, Dataflow(setup.program)
-    machine = Machine(program, setup.grid, setup.arguments, shadow or Shadow(), cancelled)
+    machine = Machine(program, setup.grid, setup.arguments, shadow, cancelled)
     machine.limit = limit
     memory = _memory(setup, machine, [node for node in flow.nodes if isinstance(node, ir.Access)])
     # In buffers that are known to be small, an index that overflows shows as an overrun or as a wrong result.
     is_small = all(memory.buffers[region].is_whole for region in program.memory.buffers)
-    body = Statements(machine, memory, set() if is_small else _indexing(flow)).sequence(program.body)
+    roles = Roles(machine, setup.roles)
+    body = Statements(machine, memory, roles, set() if is_small else _indexing(flow)).sequence(program.body)
     stop, count, outside_loops = None, 0, steps_of(program.body)
     try:
         with np.errstate(all="ignore"):
             for groups in [np.array(only)] if only else _batches(setup, machine):
-                _run(machine, memory, body, groups, outside_loops)
+                _run(machine, memory, partial(roles.run, body), groups, outside_loops)
                 count += len(groups)
     except Stop as error:
         stop = error

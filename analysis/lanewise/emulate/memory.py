@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.emulate.faults import Stop, Stray
+from lanewise.emulate.faults import NEAR, Stop, Stray
 from lanewise.emulate.machine import Machine, first_place
 from lanewise.emulate.numbers import Array, Mask, Noted, Number, data_of, dtype_of, note_of, noted, rearranged, select
 from lanewise.emulate.races import Races
@@ -15,7 +15,6 @@ from lanewise.ir.nodes import Access, Region, Space
 from lanewise.ir.types import Scalar
 
 MOST_DYNAMIC_BYTES = 232_448  # Of any device, for an array whose size nobody gave.
-FAR = 1 << 21  # CUDA maps memory in pages of 2 MiB, so an access this far out may well trap.
 
 
 class Memory:
@@ -107,13 +106,14 @@ class Memory:
     def _stray(self, node: Access, region: Region, offsets: Array, outside: Array, size: int) -> None:
         if not outside.any():
             return
-        is_far = outside & ((offsets < -FAR) | (offsets > size + FAR))
-        at = first_place(is_far if is_far.any() else outside)
-        stray = Stray(node, region, self.machine.lane_at(at), int(offsets[at]), size)
-        if is_far.any() or node.kind != "load":
+        distances = np.maximum(-offsets, offsets - size + 1) * outside
+        at = first_place(distances if distances.max() > NEAR else outside)
+        stray = Stray(node, region, self.machine.lane_at(at), int(np.broadcast_to(offsets, outside.shape)[at]), size)
+        known = self.machine.faults.setdefault((Stray, node), stray)
+        if isinstance(known, Stray) and known.is_near and not stray.is_near:
             self.machine.faults[Stray, node] = stray
+        if node.kind != "load" or not stray.is_near:
             raise Stop(f"this access leaves `{region.name}`", node.site, node)
-        self.machine.note(stray)
 
     def _flattener(self, places: Array, mask: Mask) -> Callable[[Array], Array]:
         """What lists the active lanes' numbers."""

@@ -121,6 +121,9 @@ class Provenance(Shadow):
             self._hold(number.note.size)
             self.moves.append(Move(node, region, offsets, number.note, type, mask))
 
+    def begin_again(self) -> None:
+        self.moves.clear()
+
     def polynomial(self, note: int, data: float = 0.0) -> Polynomial:
         """The number as a sum of products of elements. Raises `NoPolynomial`."""
         total: Polynomial = {}

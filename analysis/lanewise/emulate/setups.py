@@ -74,6 +74,7 @@ class Setup:
         self.program = program
         self.arguments = arguments
         self.contents = contents
+        self.roles: Array | None = None  # Of each lane, once a run has shown that they differ: see `roles`.
         x, y, z = (self._size(size, "the grid") for size in launch.grid)
         self.grid: Grid = x, y, z
         self.views = {view: self._shaped(view, seed) for seed, view in enumerate(launch.views, 1)}

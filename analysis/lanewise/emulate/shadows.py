@@ -92,5 +92,8 @@ class Shadow:
         held = (notes & (1 << part) - 1) << np.arange(notes.shape[-1]) * part
         return notes.max(-1) & ~_BYTES | held.sum(-1)  # type: ignore[no-any-return]
 
+    def begin_again(self) -> None:
+        """What has run so far does not count."""
+
     def moved(self, node: Access, region: Region, offsets: Array, number: Number, type: Scalar, mask: Mask) -> None:
         """It is shown each access that is made."""

@@ -1,6 +1,7 @@
 """Turns statements into closures over a machine."""
 
 from collections.abc import Callable, Iterable, Set
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from lanewise.emulate.layouts import part_at, part_count
 from lanewise.emulate.machine import Code, Machine, either
 from lanewise.emulate.memory import Memory
 from lanewise.emulate.numbers import Array, Unsupported, Value, parts, select
+from lanewise.emulate.roles import Roles
 from lanewise.emulate.shadows import Flaw
 from lanewise.ir import nodes as ir
 from lanewise.ir.types import Scope, Type
@@ -31,8 +33,9 @@ class Broken(Stop):
 
 
 class Statements:
-    def __init__(self, machine: Machine, memory: Memory, indexing: Set[ir.Binary]) -> None:
+    def __init__(self, machine: Machine, memory: Memory, roles: Roles, indexing: Set[ir.Binary]) -> None:
         self.machine = machine
+        self.roles = roles
         self.expressions = Expressions(machine, memory, indexing, self.sequence)
         self.value = self.expressions.value
         self._depths: dict[ir.Variable | ir.Label, int] = {}
@@ -179,6 +182,7 @@ class Statements:
     def _leave(self, node: ir.Leave) -> Code:
         machine, label = self.machine, node.label
         is_exit, depth, is_early = label is machine.program.exit, self._depths.get(label, 0), not self._loops
+        is_early &= self.roles.count == 1
 
         def run() -> None:
             if not is_exit:
@@ -193,16 +197,14 @@ class Statements:
 
         return run
 
-    def _barrier(self, node: ir.Barrier) -> Code:
+    def _barrier(self, node: ir.Barrier) -> Code | None:
         machine = self.machine
-
-        def run() -> None:
-            if node.waits is Scope.WORKGROUP:
-                machine.require_whole(machine.lanes, "this barrier", node, or_gone=True)
-            if node.waits is not Scope.LANE:
-                machine.meet(node.waits)
-
-        return run
+        if node.waits is not Scope.WORKGROUP:
+            return partial(machine.meet, node.waits) if node.waits is Scope.SUBGROUP else None
+        if node.participants is None:
+            return partial(self.roles.barrier, node, None)
+        count = self.value(node.participants)
+        return lambda: self.roles.barrier(node, int(np.max(machine.certain(count(), "this barrier", node))))
 
     def _assume(self, node: ir.Assume) -> Code:
         machine, condition = self.machine, self.value(node.condition)

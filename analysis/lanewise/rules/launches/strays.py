@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from lanewise.emulate.faults import Misaligned, Stray
-from lanewise.emulate.memory import FAR
 from lanewise.emulate.shadows import Flaw
 from lanewise.findings import Finding
 from lanewise.ir.nodes import Checked, Space
@@ -46,7 +45,7 @@ def _of_stray(kernel: Kernel, trial: Trial, stray: Stray) -> Finding:
         f"In {lane_name(stray.lane)}, this {verb(node)} element {stray.offset // unit:,};"
         f" `{name}` has {stray.size // unit:,}{sizes}.{trial.sizes()}"
     )
-    is_near = -FAR <= stray.offset <= stray.size + FAR and region.space is not Space.SHARED
+    is_near = stray.is_near and region.space is not Space.SHARED
     is_dropped = not trial.outcome.stop and all(doubt.node is not node for doubt, _ in trial.uses(Flaw.STRAY))
     if node.kind == "load" and is_near and is_dropped and not any(trial.uses(Flaw.UNWRITTEN)):
         premises.append(Harmless("What it reads there reaches no output."))
