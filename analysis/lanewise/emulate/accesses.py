@@ -99,7 +99,9 @@ class Accesses:
                 yield region, where - region.base, mask
 
     def _check_alignment(self, node: ir.Access, region: ir.Region, offset: Array, mask: Mask, alignment: int) -> None:
-        is_odd = offset % alignment != 0
+        if not np.bitwise_or.reduce(offset, None) & alignment - 1:
+            return
+        is_odd = offset & alignment - 1 != 0
         if (is_odd := is_odd if mask is None else is_odd & mask).any():
             at = first_place(is_odd)
             found = int(np.broadcast_to(offset, is_odd.shape)[at])

@@ -99,7 +99,8 @@ class Memory:
                 outside = beyond if mask is None else beyond & mask[..., None]
                 self._stray(node, region, offsets, outside, size)
                 offsets = np.where(beyond, 0, offsets)
-        if (odd := offsets & type.size - 1).any() and (mask is None or (odd.any(2) & mask).any()):
+        is_odd = np.bitwise_or.reduce(offsets, None) & type.size - 1
+        if is_odd and (mask is None or ((offsets & type.size - 1).any(2) & mask).any()):
             raise Stop("this access is not aligned to its numbers", node.site, node)
         return storage, storage.locate(offsets) >> type.size.bit_length() - 1, outside
 
