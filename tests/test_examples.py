@@ -8,7 +8,7 @@ from support import analyse, fixes_of
 EXAMPLES = {"overrun.comp": "out-of-bounds", "transpose.cu": "bank-conflict", "smooth.hlsl": "missing-barrier"}
 
 
-@pytest.mark.parametrize("path", sorted((Path(__file__).parent.parent / "examples").iterdir()), ids=lambda p: p.name)
+@pytest.mark.parametrize("path", sorted((Path(__file__).parent.parent / "examples").glob("*.*")), ids=lambda p: p.name)
 def test_each_example_has_one_fault_and_a_fix_that_leaves_it_clean(path):
     source = path.read_text()
     engine, analysis = analyse(source, path.suffix)

@@ -11,7 +11,7 @@ from lanewise.queries.completion import complete
 from lanewise.source.files import FileStore
 from lsp.kit import PREAMBLE, edited, position
 
-EXAMPLES = sorted((Path(__file__).parents[2] / "examples").iterdir())
+EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.*"))
 SPIRV = "%my_int = OpTypeInt 32 0\n%my_one = OpConstant %my_int 1\n"
 
 

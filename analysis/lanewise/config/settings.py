@@ -8,6 +8,15 @@ from lanewise.hardware.targets import Target
 VULKAN_SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
 
 
+class Call(Struct, frozen=True):
+    """The caller launches a kernel itself. The source's launch and comments only fill in what it leaves out."""
+
+    kernel: str = ""  # With or without template arguments. Empty: any.
+
+    def means(self, name: str) -> bool:
+        return self.kernel.replace(" ", "") in ("", name.replace(" ", ""), name.partition("<")[0])
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     variant: str | None = None  # The name that findings and lenses show.
     language: str | None = None  # "glsl", "hlsl", "slang", "cuda" or "spirv". None: tell it from the file.
@@ -25,6 +34,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     subgroup_size: int | None = None
     dynamic_shared_bytes: int | None = None
     description: Description = Description()  # Of the launch.
+    call: Call | None = None
     follow_debug_lines: bool = True  # Place a SPIR-V module's findings in the source that it was compiled from.
 
     @property

@@ -35,6 +35,9 @@ MAX_LANES = 4096
 RECURSION_LIMIT = 20_000
 
 
+Launcher = Callable[[Kernel, list[Finding]], list[Finding]]  # Adds to the quick run's findings.
+
+
 def never() -> bool:
     return False
 
@@ -74,6 +77,16 @@ class Engine:
         """With these settings alone: not those of its comments."""
         return translate(Request(file, settings, self.files, {}))
 
+    def translated(self, file: SourceFile, settings: Settings) -> Variant:
+        """The first half of `analyse`, for one who chooses among the kernels before they run."""
+        request = self._request(self.files, file, 0, settings)
+        return Variant(request.settings, translate(request), [])
+
+    def judged(self, file: SourceFile, variant: Variant, rules: Sequence[str], launcher: Launcher) -> Analysis:
+        """The second half, with the caller's own launch in place of those that we would choose."""
+        effort = _Effort(never, cache(Relevance), rules=rules, launcher=launcher)
+        return _analysis(file, [(variant.settings, variant.translation)], effort)
+
     def probe(self, analysis: Analysis, path: str, offset: int, cancelled: Callable[[], bool] = never) -> Probed | None:
         """The values of the innermost integer expression at a place, in the first kernel that evaluates it."""
         for number, variant in enumerate(analysis.variants):
@@ -112,6 +125,8 @@ class _Effort(Struct):
     quick: bool = False
     spent: int = 0  # Steps, on the kernels so far.
     emulated: float = 0  # Likewise, of whole launches.
+    rules: Sequence[str] = registry.RULE_NAMES
+    launcher: Launcher | None = None
 
 
 def _go_on(cancelled: Callable[[], bool]) -> bool:
@@ -185,8 +200,10 @@ def _kernel(
     simulation = explore(relevance, effort.cancelled, quick=effort.quick, spent=effort.spent)
     effort.spent += simulation.steps
     kernel = Kernel(simulation, settings.target, translation.sources, inactive)
-    findings, launch = list(registry.check(kernel)), program.launch
-    if not effort.quick and (launch.is_declared or is_fixed(launch)):
+    findings, launch = list(registry.check(kernel, effort.rules)), program.launch
+    if effort.launcher:
+        findings = effort.launcher(kernel, findings)
+    elif not effort.quick and (launch.is_declared or is_fixed(launch)):
         from lanewise.engine.emulation import with_launches  # Few kernels need it, and it takes time to load.
 
         findings = with_launches(kernel, findings, effort.cancelled, effort.emulated)

@@ -24,6 +24,12 @@ def with_launches(kernel: Kernel, quick: list[Finding], cancelled: Callable[[], 
     return checks.added_to(quick, kernel)
 
 
+def with_contents(setup: Setup, limit: int, kernel: Kernel, quick: list[Finding]) -> list[Finding]:
+    """For the one launch that a caller gives whole."""
+    kernel.trials = [Trial(Choice({}), emulate(setup, limit), lambda: False)]
+    return checks.added_to(quick, kernel)
+
+
 def _trials(kernel: Kernel, cancelled: Callable[[], bool], spent: float) -> Iterator[Trial]:
     launch = kernel.program.launch
     if launch.is_declared and launch.grid and not sizes.lacking(launch):

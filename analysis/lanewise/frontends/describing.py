@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from lanewise.config.comments import descriptions_in
 from lanewise.config.description import Computes, Description, Shape
 from lanewise.config.errors import BadValue
+from lanewise.config.settings import Settings
 from lanewise.findings import Finding, Severity
 from lanewise.ir import build
 from lanewise.ir.build import ONE
@@ -62,8 +63,9 @@ class Refusal(Struct, frozen=True):
 class Reception:
     """The descriptions of one file, and what its kernels made of them."""
 
-    def __init__(self, given: Description, files: Iterable[SourceFile], inactive: Sequence[Span] = ()) -> None:
-        self.given = given
+    def __init__(self, settings: Settings, files: Iterable[SourceFile], inactive: Sequence[Span] = ()) -> None:
+        self.given = settings.description
+        self._call = settings.call
         self.comments: dict[Span, Description] = {}
         self.is_taken = False  # Some kernel has all the names of `given`.
         self.refusals: list[Refusal] = []
@@ -74,15 +76,19 @@ class Reception:
             if isinstance(found, BadValue):
                 self._faults[place] = f"This comment is not used: {found.message}."
             else:
-                self.comments[place] = found
+                self.comments[place] = Description(found.grid) if self._call else found
 
     def expressions(self) -> list[str]:
         return list(
             dict.fromkeys(text for each in (self.given, *self.comments.values()) for text in each.expressions())
         )
 
-    def launch(self, own: Launch, names: Names, kernel: Span, kernels: Callable[[], Iterable[Span]]) -> Launch:
+    def launch(
+        self, own: Launch, names: Names, name: str, kernel: Span, kernels: Callable[[], Iterable[Span]]
+    ) -> Launch:
         """`own` is what the source's launch gives. `kernel` is where this one is named, and `kernels` where all are."""
+        if self._call and not self._call.means(name):
+            return own
         written, others = Description(), [kernel, *kernels()] if self.comments else []
         for place, part in self.comments.items():
             written |= part if _next_below(place, others) == kernel else Description()
@@ -106,7 +112,7 @@ class Reception:
         return self.refusals if all_were_asked and not self.is_taken else []
 
     def findings(self, kernels: Sequence[Span]) -> list[Finding]:
-        stray = [place for place in self.comments if _next_below(place, kernels) is None]
+        stray = [place for place in self.comments if _next_below(place, kernels) is None and not self._call]
         faults = dict.fromkeys(stray, "This comment is not used: no kernel follows it in this file.") | self._faults
         return [Finding(RULE, Severity.ERROR, message, place) for place, message in faults.items()]
 

@@ -64,7 +64,7 @@ def read(request: Request, language: Language, expansion: Expansion | None = Non
     settings = request.settings
     expansion = expansion or expand(request, language, request.file)
     source = language.rewrite(request, expansion, partial(expand, request, language))
-    reception = Reception(settings.description, expansion.sources, expansion.inactive)
+    reception = Reception(settings, expansion.sources, expansion.inactive)
     texts = [*settings.assume, *reception.expressions()]
     extras = [_expanded(text, expansion, request) for text in texts]
     document = Document(expansion, source, language.parser, language.respellings, request.memory, extras)
@@ -122,7 +122,7 @@ def program(
 
     def start() -> None:
         bind()
-        _describe(lo, site)
+        _describe(lo, lo.name or function.name, site)
         _assume(lo)
 
     lo.entry = function
@@ -165,10 +165,10 @@ def given_workgroup_size(lo: Lowering) -> tuple[Expr, ...] | None:
     return None if given is None else tuple([Const(size) for size in given])
 
 
-def _describe(lo: Lowering, kernel: Site) -> None:
+def _describe(lo: Lowering, name: str, kernel: Site) -> None:
     """What is declared wins over the source's own launch."""
     own = lo.launch
-    lo.launch = lo.unit.reception.launch(own, AtStart(lo), kernel.span, partial(_kernel_names, lo.unit))
+    lo.launch = lo.unit.reception.launch(own, AtStart(lo), name, kernel.span, partial(_kernel_names, lo.unit))
     if lo.launch.grid is not None and lo.launch.grid is not own.grid:
         lo.grid_size = tuple([build.convert(size, S64, U32) for size in lo.launch.grid])
     lo.out += map(Assume, inputs.inside_grid(lo.grid_size or ()))

@@ -31,8 +31,11 @@ def sized(unit: Unit, launch: Launch) -> list[Launch]:
     if len(set(map(constant, knowledge.alternatives(launch.callee)))) > MAX_CALLEES:
         return [_under(knowledge, launch, [])]
     for way, tests in _ways(knowledge, launch, launch.callee):
-        forks = [_under(end, launch, [*tests, *more]) for end, more in _ways(way, launch, launch.block)]
         whole = _under(way, launch, tests)
+        if unit.request.settings.call:  # Its numbers must not rest on a block that the host only may choose.
+            found.append(whole)
+            continue
+        forks = [_under(end, launch, [*tests, *more]) for end, more in _ways(way, launch, launch.block)]
         if not isinstance(whole.block, Const) and (block := _from_bound(unit, whole, forks)) is not None:
             forks = [replace(whole, block=block, is_cut_short=False)]
         found += forks

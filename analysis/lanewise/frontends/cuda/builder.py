@@ -63,7 +63,9 @@ class Builder:
         if program is None:
             return None
         program.lanes_limit = bound
-        program.opted_in = self.launch.opted_in if self.launch and not self.is_changed else None
+        program.opted_in = (
+            self.launch.opted_in if self.launch and not self.is_changed and not lo.settings.call else None
+        )
         placement.place(program, self.shared.values())
         if self.is_flat_guess and any(map(_is_other_axis, walk(program.body))):
             self._ask_for_block()
@@ -113,12 +115,13 @@ class Builder:
         return has_tensors or not _TEMPLATE_LIBRARIES.isdisjoint(tokens)
 
     def _block(self, bound: int | None) -> tuple[Expr, ...]:
-        lo = self.lo
-        if self.launch and isinstance(block := self.launch.block, Const) and isinstance(block.value, tuple):
-            return tuple(map(Const, block.value))
-        if (given := entry.given_workgroup_size(lo)) is not None:
+        lo, given = self.lo, entry.given_workgroup_size(self.lo)
+        block = symbolic.constant(self.launch.block) if self.launch else None
+        if isinstance(block, tuple) and not (given and lo.settings.call):
+            return tuple(map(Const, block))
+        if given is not None:
             return given
-        if bound:
+        if bound and not lo.settings.call:
             self.is_flat_guess = True
             return Const(bound), ONE, ONE
         self._ask_for_block()
@@ -187,8 +190,9 @@ class Builder:
                     side for side in (given.left, given.right)[given.operator == "%" :] if isinstance(side, Const)
                 ]
                 bounds += [Binary(_BOUNDS[given.operator], type, ours, limit) for limit in limits]
-        self.lo.out += map(Assume, bounds)
-        for pointer, given in zip(values, launch.arguments, strict=False):
+        is_call = self.lo.settings.call is not None  # Then the pointers and the conditions are the caller's own.
+        self.lo.out += map(Assume, () if is_call else bounds)
+        for pointer, given in zip(values, () if is_call else launch.arguments, strict=False):
             if pointer.region is not None and pointer.region.nullable and known(Value(given, pointer.type)) == 0:
                 derived[pointer.expr] = given
         self.lo.relations.replace(derived)
@@ -199,6 +203,8 @@ class Builder:
         self.lo.grid_size = tuple([size or Builtin("group_count", axis) for axis, size in enumerate(grid)])
         x, y, z = [size and build.convert(size, U32, S64) for size in grid]
         self.lo.launch.grid = (x, y, z) if x and y and z else None
+        if is_call:
+            return
         for ours, _, given in (leaf for leaf in leaves if isinstance(leaf[1], Pointer)):
             self._note_allocation(launch, ours, given, restated)
         facts = [fact for fact in map(restated, launch.facts) if fact is not None and not isinstance(fact, Const)]
@@ -222,7 +228,9 @@ class Builder:
 
     def _dynamic(self, declared: Declared) -> Memory:
         """Every `extern __shared__` array begins at the same address."""
-        lo, launch = self.lo, None if self.is_changed else self.launch
+        lo = self.lo
+        is_replaced = self.is_changed or (lo.settings.call and lo.settings.dynamic_shared_bytes is not None)
+        launch = None if is_replaced else self.launch
         size = None if launch is None else known(Value(launch.shared, U32))
         written = launch.site.shared if launch is not None and size is not None else None
         declared.dimensions = () if written is None else (written, *declared.dimensions)

@@ -80,6 +80,9 @@ def instances(unit: Unit, kernels: list[Function], uses: Uses) -> list[Instance]
     by_kernel: dict[Function, list[Instance]] = {kernel: [] for kernel in kernels}
     for instance in found:
         by_kernel.setdefault(instance.kernel, []).append(instance)
+    if (call := unit.request.settings.call) and call.kernel:
+        name = call.kernel.partition("<")[0].strip()
+        by_kernel = {kernel: own for kernel, own in by_kernel.items() if kernel.name == name} or by_kernel
     lo = Walker(unit)
     return [each for kernel, own in by_kernel.items() for each in _chosen(lo, own) or [Instance(kernel, kernel.scope)]]
 

@@ -66,7 +66,8 @@ def _program(unit: Unit, entry: Instruction, stage: str) -> Program | None:
     try:
         call(lo, function, [], None)
         lo.begin(entry)
-        launch = unit.reception.launch(Launch(), AtStart(lo), module.span(module[function]), lambda: starts(module))
+        name, start = str(entry.operands[2]), module.span(module[function])
+        launch = unit.reception.launch(Launch(), AtStart(lo), name, start, lambda: starts(module))
         inside = inputs.inside_grid([build.convert(size, S64, U32) for size in launch.grid or ()])
         body = [*lo.prologue, *map(Assume, inside), *assumptions(lo), *lo.out]
         declare_variables(body, lo.temporaries)
@@ -78,7 +79,7 @@ def _program(unit: Unit, entry: Instruction, stage: str) -> Program | None:
     _ask_for_switches(lo)
     mode = module.mode(function, Mode.LocalSize, Mode.LocalSizeId)
     return Program(
-        name=str(entry.operands[2]),
+        name=name,
         site=lines.site(module[function]),
         body=body,
         exit=lo.exit,

@@ -78,7 +78,7 @@ class Unit:
         self.settings = settings
         self.faulty = faulty  # Reported as invalid already.
         self.problems = Problems()
-        self.reception = Reception(settings.description, [] if self.module.binary else [self.module.file])
+        self.reception = Reception(settings, [] if self.module.binary else [self.module.file])
         self.probed = MISSING
         self.written_once = written_once(self.module)
         self._functions: dict[Id, Function] = {}

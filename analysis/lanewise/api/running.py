@@ -1,0 +1,225 @@
+"""Checks a kernel, runs its launch once, and hands back the buffers only if every number in them is sure."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from math import prod
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from lanewise.api.arguments import Argument, Arguments
+from lanewise.api.choosing import one_build, one_kernel
+from lanewise.api.errors import CannotRun, KernelFault, problems
+from lanewise.config.description import described_by
+from lanewise.config.document import Language, Options, Value
+from lanewise.config.errors import BadValue, ConfigError, unknown_name
+from lanewise.config.options import anchor, as_list, target_complaint
+from lanewise.config.resolver import Overrides, Resolution, Resolver
+from lanewise.config.settings import Call
+from lanewise.emulate.faults import Stray, Tainted
+from lanewise.emulate.launch import Outcome
+from lanewise.emulate.setups import Setup, Unfit
+from lanewise.emulate.shadows import Flaw
+from lanewise.engine import Engine, Variant, unused_settings
+from lanewise.engine.emulation import with_contents
+from lanewise.findings import Finding, Severity
+from lanewise.frontends.dispatch import language_of
+from lanewise.ir.nodes import Space
+from lanewise.ir.program import Program
+from lanewise.rules.launches.trials import Trial
+from lanewise.rules.registry import COST_RULES, COVERAGE_RULES, RULE_NAMES
+from lanewise.source.files import FileStore, UnreadableFile
+
+MAX_STEPS = 200_000_000
+# The numbers would be those of the one order in which we happen to run the lanes, so a warning is enough.
+_ORDERING_RULES = ("missing-barrier", "missing-async-wait", "global-race", "overlapping-store")
+
+Path = str | os.PathLike[str]
+
+
+def run(
+    path: Path,
+    *,
+    args: Mapping[str, Argument],
+    grid: int | str | Sequence[int | str] | None = None,
+    workgroup_size: int | Sequence[int] | None = None,
+    kernel: str | None = None,
+    defines: Mapping[str, Value] | None = None,
+    set: Mapping[str, Value] | None = None,
+    include_dirs: Sequence[Path] = (),
+    prelude: Sequence[Path] = (),
+    assume: Sequence[str] = (),
+    target: Path | None = None,
+    subgroup_size: int | None = None,
+    dynamic_shared_bytes: int | None = None,
+    language: Language | None = None,
+    variant: str | None = None,
+    ignore: Sequence[str] = (),
+    config: Path | None = None,
+    max_steps: int = MAX_STEPS,
+) -> dict[str, NDArray[Any]]:
+    """Runs one launch of a kernel on the CPU, and returns a new array for each array in `args`.
+
+    `args` has the kernel's buffers and scalars by name. The other keywords are the keys of lanewise.toml, and win over
+    it. Raises `KernelFault` for an error finding, and `CannotRun` for whatever cannot be computed.
+    """
+    __tracebackhide__ = True  # For pytest, whose user needs the findings and not our frames.
+    arguments = Arguments(args)
+    given = {
+        "grid": grid,
+        "workgroup-size": workgroup_size,
+        "shape": arguments.shapes,
+        "defines": defines or {},
+        "set": {**(set or {}), **arguments.values},
+        "include-dirs": include_dirs,
+        "prelude": prelude,
+        "assume": assume,
+        "target": target,
+        "subgroup-size": subgroup_size,
+        "dynamic-shared-bytes": dynamic_shared_bytes,
+        "language": language,
+    }
+    try:
+        overrides = Overrides(
+            options=_options(given),
+            variant=variant,
+            ignore=_rules(ignore),
+            config=_absolute(config) if config else None,
+        )
+        return _run(_absolute(path), overrides, Call(kernel or ""), arguments, max_steps)
+    except (ConfigError, UnreadableFile) as error:
+        raise CannotRun(str(error)) from None
+    except (CannotRun, KernelFault) as error:
+        raise error.with_traceback(None) from None
+
+
+def _run(path: str, overrides: Overrides, call: Call, arguments: Arguments, limit: int) -> dict[str, NDArray[Any]]:
+    files, resolver = _stores()
+    engine = Engine(files)
+    file, resolution = files.read(path), resolver.resolve(path, overrides)
+    settings = one_build(file, resolution, overrides.variant, call)
+    if not settings.language and not language_of(path, file.text):
+        raise CannotRun(f"Cannot tell the language of {path}: name it with `language=`.")
+    # The arrays are the only shapes, and the caller's own comparison stands for a formula.
+    shapes = described_by(overrides.options).shapes
+    settings = replace(settings, description=replace(settings.description, shapes=shapes, computes=None))
+    variant = engine.translated(file, settings)
+    entry = one_kernel(variant.translation, call, arguments.arrays)
+    _require_used(variant, overrides.options)
+    assert entry.program is not None
+    setup = _setup(entry.program, arguments)
+    variant.translation.entries = [entry]
+    rules = [name for name in RULE_NAMES if name in resolution.rules and name not in COST_RULES]
+    analysis = engine.judged(file, variant, rules, partial(with_contents, setup, limit))
+    findings = resolution.reported(analysis.findings)
+    trials = [trial for each in analysis.kernels for trial in each.trials]
+    _require_given(trials)
+    if faults := [each for each in findings if _is_fault(each, resolution)]:
+        raise KernelFault(f"`{entry.name}` has {'a fault' if len(faults) == 1 else 'faults'}.", problems(faults))
+    if not trials or (outcome := trials[0].outcome) is None:
+        raise CannotRun(f"`{entry.name}` was not run.", problems(findings))
+    if why := _doubt(trials[0], outcome, limit):
+        telling = [each for each in findings if each.rule in COVERAGE_RULES or each.severity > Severity.HINT]
+        raise CannotRun(f"`{entry.name}` has no sure result: {why}.", problems(telling))
+    return arguments.results(outcome)
+
+
+@cache
+def _stores() -> tuple[FileStore, Resolver]:
+    """Kept between calls, so that a header is read once while it stays the same."""
+    files = FileStore()
+    return files, Resolver(files, RULE_NAMES)
+
+
+def _options(given: Mapping[str, object]) -> Options:
+    try:
+        options = msgspec.convert(msgspec.to_builtins(given, enc_hook=_plain), Options)
+        described_by(options)
+    except msgspec.ValidationError as error:
+        complaint, _, key = str(error).partition(" - at `$.")
+        raise ValueError(f"`{key.replace('-', '_')}: {complaint}" if key else complaint) from None
+    except BadValue as error:
+        raise ValueError(error.message) from None
+    for name in as_list(options.target):
+        if mistake := target_complaint(name, os.getcwd()):
+            raise ValueError(mistake)
+    return anchor(options, os.getcwd())
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping | Sequence):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    raise TypeError(f"a setting cannot be a {type(value).__name__}")
+
+
+def _rules(names: Sequence[str]) -> list[str]:
+    rules = [names] if isinstance(names, str) else list(names)
+    for name in rules:
+        if name not in RULE_NAMES:
+            raise ValueError(unknown_name("rule", name, RULE_NAMES))
+    return rules
+
+
+def _absolute(path: Path) -> str:
+    return os.path.abspath(os.fspath(path))
+
+
+def _require_used(variant: Variant, options: Options) -> None:
+    usage = unused_settings.usage_of([variant], options.set)
+    for name in options.set:
+        if message := unused_settings.complaint(name, [usage]):
+            raise CannotRun(message)
+
+
+def _setup(program: Program, arguments: Arguments) -> Setup:
+    if program.launch.grid is None:
+        raise CannotRun(f"Nothing gives the grid of `{program.name}`: give it with `grid=`.")
+    if not program.workgroup_size_known:
+        raise CannotRun(f"Nothing gives the workgroup's size for `{program.name}`: give it with `workgroup_size=`.")
+    try:
+        setup = Setup(program, {}, arguments.contents)
+    except Unfit as error:
+        raise CannotRun(f"`{program.name}` cannot be launched: {error}.") from None
+    arguments.require_fit(setup)
+    return setup
+
+
+def _require_given(trials: list[Trial]) -> None:
+    """A buffer that the caller left out has no bytes, and that is not the kernel's fault."""
+    for trial in trials:
+        for stray in trial.faults(Stray):
+            is_used = stray.node.kind != "load" or any(trial.uses(Flaw.STRAY))
+            if stray.region.space is not Space.SHARED and not trial.views_of(stray.region) and is_used:
+                raise CannotRun(f"The kernel uses the buffer `{stray.region.name}`: give it in `args`.")
+
+
+def _is_fault(finding: Finding, resolution: Resolution) -> bool:
+    if finding.rule in COVERAGE_RULES:
+        return False  # They speak of the checks, and `_doubt` of the numbers.
+    is_ordering = finding.rule in _ORDERING_RULES and finding.rule not in resolution.severities
+    return finding.severity >= (Severity.WARNING if is_ordering else Severity.ERROR)
+
+
+def _doubt(trial: Trial, outcome: Outcome, limit: int) -> str:
+    """Why the buffers may not be what a device would leave. No setting or comment silences these."""
+    tainted = next(trial.faults(Tainted), None)
+    doubt = outcome.stop.doubt if outcome.stop else tainted and tainted.doubt
+    if doubt and doubt.flaw is Flaw.OPEN:
+        return f"it needs `{doubt.cause}`, so give that in `args`"
+    if outcome.stop:
+        return outcome.stop.why
+    if not outcome.is_whole:
+        groups = prod(outcome.setup.grid)
+        return f"its {groups:,} workgroups are past the limit on lanes, or on steps (`max_steps={limit:_}`)"
+    if tainted:
+        unwritten = " that nothing wrote" * (tainted.doubt.flaw is Flaw.UNWRITTEN)
+        return f"{trial.place(tainted.region, tainted.offset)} depends on {tainted.doubt.cause}{unwritten}"
+    return ""
