@@ -6,19 +6,39 @@ from msgspec import Struct, structs
 
 from lanewise.config.settings import Settings
 from lanewise.engine.status import KernelStatus
+from lanewise.explore.sizes import is_fixed
 from lanewise.findings import Finding, Related
-from lanewise.frontends.translation import Translation
+from lanewise.frontends.translation import Entry, Translation
 from lanewise.rules.kernel import Kernel
 from lanewise.source.spans import Edit, SourceFile, Span
 
 WORK_A_FILE, WORK_A_KERNEL = 200, 200
 
 
+class Examined(Struct, eq=False):
+    """What the rules made of one entry point."""
+
+    entry: Entry
+    kernel: Kernel | None = None
+    findings: list[Finding] = []
+    ran: bool = False
+
+    @property
+    def has_launch(self) -> bool:
+        """One that is to be run whole."""
+        launch = self.kernel.program.launch if self.kernel and self.ran else None
+        return launch is not None and (launch.is_declared or is_fixed(launch))
+
+
 class Variant(Struct, eq=False):
     settings: Settings
     translation: Translation
-    kernels: list[Kernel]
+    examined: list[Examined]
     statuses: list[KernelStatus[Span]] = []
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return [each.kernel for each in self.examined if each.kernel]
 
 
 class Analysis(Struct, eq=False):
@@ -37,6 +57,10 @@ class Analysis(Struct, eq=False):
     @property
     def kernels(self) -> list[Kernel]:
         return [kernel for variant in self.variants for kernel in variant.kernels]
+
+    @property
+    def has_launches(self) -> bool:
+        return any(each.has_launch for variant in self.variants for each in variant.examined)
 
     @property
     def work(self) -> int:

@@ -9,12 +9,11 @@ from msgspec import Struct, structs
 
 from lanewise.config.settings import Settings
 from lanewise.engine import unused_settings
-from lanewise.engine.analysis import Analysis, Variant, count_accesses, merge, reading_order
+from lanewise.engine.analysis import Analysis, Examined, Variant, count_accesses, merge, reading_order
 from lanewise.engine.comments import settings_in, suppressions, values_set
 from lanewise.engine.status import over_builds, over_launches, places_in_use, status_of
 from lanewise.explore.coverage import outline
 from lanewise.explore.explorer import explore
-from lanewise.explore.sizes import is_fixed
 from lanewise.findings import Finding, Severity
 from lanewise.frontends.dispatch import builds, symbols, translate
 from lanewise.frontends.translation import Request, Symbol, Translation
@@ -60,9 +59,19 @@ class Engine:
         configurations: Sequence[Settings],
         cancelled: Callable[[], bool] = never,
         files: FileStore | None = None,
+    ) -> Analysis:
+        """`files`: other texts than the engine's own."""
+        return self.launched(self.begin(path, configurations, cancelled, files), cancelled)
+
+    def begin(
+        self,
+        path: str,
+        configurations: Sequence[Settings],
+        cancelled: Callable[[], bool] = never,
+        files: FileStore | None = None,
         on_sketch: Callable[[Analysis], None] | None = None,
     ) -> Analysis:
-        """`files`: other texts than the engine's own. `on_sketch` is first given what round sizes alone show."""
+        """All but whole launches. `on_sketch` is first given what round sizes alone show."""
         files = files or self.files
         file = files.read(path)
         configurations = [build for settings in configurations for build in builds(file, settings)]
@@ -70,8 +79,14 @@ class Engine:
         translations = [(request.settings, translate(request)) for request in requests if _go_on(cancelled)]
         slices = cache(Relevance)
         if on_sketch:
-            on_sketch(_analysis(file, translations, _Effort(cancelled, slices, quick=True)))
-        return _analysis(file, translations, _Effort(cancelled, slices))
+            on_sketch(_analysis(file, [_run(*each, _Effort(cancelled, slices, quick=True)) for each in translations]))
+        return _analysis(file, [_run(*each, _Effort(cancelled, slices)) for each in translations])
+
+    def launched(self, begun: Analysis, cancelled: Callable[[], bool] = never) -> Analysis:
+        """The rest of what `begin` began. If it is cancelled, it can be asked for again."""
+        if not begun.has_launches:
+            return begun
+        return _analysis(begun.file, [_launched(variant, cancelled) for variant in begun.variants])
 
     def translate(self, file: SourceFile, settings: Settings) -> Translation:
         """With these settings alone: not those of its comments."""
@@ -84,8 +99,12 @@ class Engine:
 
     def judged(self, file: SourceFile, variant: Variant, rules: Sequence[str], launcher: Launcher) -> Analysis:
         """The second half, with the caller's own launch in place of those that we would choose."""
-        effort = _Effort(never, cache(Relevance), rules=rules, launcher=launcher)
-        return _analysis(file, [(variant.settings, variant.translation)], effort)
+        quick = _run(variant.settings, variant.translation, _Effort(never, Relevance, rules=rules))
+        examined = [
+            structs.replace(each, findings=launcher(each.kernel, each.findings)) if each.kernel and each.ran else each
+            for each in quick.examined
+        ]
+        return _analysis(file, [_variant(variant.settings, variant.translation, examined)])
 
     def probe(self, analysis: Analysis, path: str, offset: int, cancelled: Callable[[], bool] = never) -> Probed | None:
         """The values of the innermost integer expression at a place, in the first kernel that evaluates it."""
@@ -124,9 +143,7 @@ class _Effort(Struct):
     slice_of: Callable[[Program], Relevance]
     quick: bool = False
     spent: int = 0  # Steps, on the kernels so far.
-    emulated: float = 0  # Likewise, of whole launches.
     rules: Sequence[str] = registry.RULE_NAMES
-    launcher: Launcher | None = None
 
 
 def _go_on(cancelled: Callable[[], bool]) -> bool:
@@ -135,14 +152,40 @@ def _go_on(cancelled: Callable[[], bool]) -> bool:
     return True
 
 
-def _analysis(file: SourceFile, translations: list[tuple[Settings, Translation]], effort: _Effort) -> Analysis:
-    variants: list[Variant] = []
+def _run(settings: Settings, translation: Translation, effort: _Effort) -> Variant:
+    examined = [
+        Examined(entry, *_kernel(effort.slice_of(entry.program), settings, translation, effort))
+        if entry.program
+        else Examined(entry)
+        for entry in translation.entries
+        if _go_on(effort.cancelled)
+    ]
+    return _variant(settings, translation, examined)
+
+
+def _launched(variant: Variant, cancelled: Callable[[], bool]) -> Variant:
+    from lanewise.engine.emulation import with_launches  # Few kernels need it, and it takes time to load.
+
+    examined, spent = [], 0.0
+    for each in variant.examined:
+        if each.kernel and each.has_launch and _go_on(cancelled):
+            examined.append(structs.replace(each, findings=with_launches(each.kernel, each.findings, cancelled, spent)))
+            spent += sum(trial.outcome.steps for trial in each.kernel.trials if trial.outcome)
+        else:
+            examined.append(each)
+    return _variant(variant.settings, variant.translation, examined)
+
+
+def _variant(settings: Settings, translation: Translation, examined: list[Examined]) -> Variant:
+    statuses = over_launches(status_of(each.entry, each.findings, ran=each.ran) for each in examined)
+    return Variant(settings, translation, examined, statuses)
+
+
+def _analysis(file: SourceFile, variants: list[Variant]) -> Analysis:
     found: defaultdict[Span | None, list[tuple[str, Finding]]] = defaultdict(list)
-    for settings, translation in translations:
-        effort.spent = effort.emulated = 0
-        variants.append(Variant(settings, translation, []))
-        label = (settings.variant or "") if len(translations) > 1 else ""
-        for borrower, name, finding in _run(variants[-1], label, effort):
+    for variant in variants:
+        label = (variant.settings.variant or "") if len(variants) > 1 else ""
+        for borrower, name, finding in _labelled(variant, label):
             found[borrower].append((name, finding))
     statuses = over_builds(row for variant in variants for row in variant.statuses)
     findings, borrowed = _merged(found, places_in_use(statuses))
@@ -162,26 +205,18 @@ def _analysis(file: SourceFile, translations: list[tuple[Settings, Translation]]
     )
 
 
-def _run(variant: Variant, label: str, effort: _Effort) -> Iterator[tuple[Span | None, str, Finding]]:
+def _labelled(variant: Variant, label: str) -> Iterator[tuple[Span | None, str, Finding]]:
     """Each finding with its label, after the place of its kernel if that is borrowed."""
     translation = variant.translation
     yield from ((None, label, finding) for finding in translation.findings)
     instances = Counter(program.site.span.key for program in translation.programs)
-    rows = []
-    for entry in translation.entries:
-        _go_on(effort.cancelled)
-        findings: list[Finding] = []
-        ran = False
-        if (program := entry.program) is not None:
-            kernel, findings, ran = _kernel(effort.slice_of(program), variant.settings, translation, effort)
-            variant.kernels.append(kernel)
-        rows.append(status_of(entry, findings, ran=ran))
-        if ran and entry.missing_definitions and program and program.defaults:
+    for examined in variant.examined:
+        entry, findings = examined.entry, examined.findings
+        if examined.ran and entry.missing_definitions and entry.program and entry.program.defaults:
             # Nobody has configured this shader, so its defaults are not to be believed either.
             findings = [each for each in findings if each.severity is Severity.ERROR]
         name = ", ".join(filter(None, [label, entry.name if instances[entry.span.key] > 1 else ""]))
         yield from ((entry.span if entry.borrowed else None, name, each) for each in (*entry.findings, *findings))
-    variant.statuses = over_launches(rows)
 
 
 def _kernel(
@@ -200,15 +235,7 @@ def _kernel(
     simulation = explore(relevance, effort.cancelled, quick=effort.quick, spent=effort.spent)
     effort.spent += simulation.steps
     kernel = Kernel(simulation, settings.target, translation.sources, inactive)
-    findings, launch = list(registry.check(kernel, effort.rules)), program.launch
-    if effort.launcher:
-        findings = effort.launcher(kernel, findings)
-    elif not effort.quick and (launch.is_declared or is_fixed(launch)):
-        from lanewise.engine.emulation import with_launches  # Few kernels need it, and it takes time to load.
-
-        findings = with_launches(kernel, findings, effort.cancelled, effort.emulated)
-        effort.emulated += sum(trial.outcome.steps for trial in kernel.trials if trial.outcome)
-    return kernel, findings, True
+    return kernel, list(registry.check(kernel, effort.rules)), True
 
 
 def _merged(

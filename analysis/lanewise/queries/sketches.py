@@ -1,6 +1,6 @@
-"""What to show of an edited file after its round sizes have run, while the other runs are made."""
+"""What to show of an edited file while its slower runs are made: other sizes, and then whole launches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from msgspec.structs import replace
@@ -25,22 +25,27 @@ def of_round_sizes(findings: list[Finding]) -> list[Finding]:
 
 
 def steadied(
-    sketch: list[Finding], old_sketch: list[Finding], old_whole: list[Finding], file: SourceFile
+    sketch: list[Finding], old_sketch: list[Finding], old_whole: list[Finding], files: Mapping[str, SourceFile]
 ) -> list[Finding]:
     """The other runs will most likely add and remove what they did before the edit, so nothing need flicker."""
-    before, after = (dict(_moved(each, file)) for each in (old_sketch, old_whole))
-    shown = {key: each for key, each in _moved(sketch, file) if key in after or key not in before}
-    return list(({key: each for key, each in after.items() if key not in before} | shown).values())
+    before, after = (dict(_moved(each, files)) for each in (old_sketch, old_whole))
+    added = {key: each for key, each in after.items() if key not in before}
+    shown = [each for each in sketch if _key(each) in after or _key(each) not in before]
+    return [*shown, *(added[key] for key in added.keys() - set(map(_key, shown)))]
 
 
-def _moved(findings: list[Finding], file: SourceFile) -> Iterator[tuple[object, Finding]]:
-    """At their places in the file's present text. Those that the edit touched are gone."""
-    change_from = cache(lambda old: changed_part(old.text, file.text))
+def _key(finding: Finding) -> object:
+    return finding.rule, finding.severity, finding.span.key
+
+
+def _moved(findings: list[Finding], files: Mapping[str, SourceFile]) -> Iterator[tuple[object, Finding]]:
+    """At their places in the files' present texts. Those that the edit touched are gone."""
+    change_from = cache(lambda old: changed_part(old.text, files[old.path].text))
 
     def moved(span: Span) -> Span | None:
-        old = span.file
-        if old is file or old.path != file.path:
-            return span
+        old, file = span.file, files.get(span.file.path)
+        if old is file or file is None:
+            return span if file else None
         start, end, new_end = change_from(old)
         shift = new_end - end
         if span.end <= start:
@@ -50,4 +55,5 @@ def _moved(findings: list[Finding], file: SourceFile) -> Iterator[tuple[object, 
     for finding in findings:
         if span := moved(finding.span):
             related = tuple([replace(each, span=place) for each in finding.related if (place := moved(each.span))])
-            yield (finding.rule, finding.severity, span.key), replace(finding, span=span, related=related)
+            placed = replace(finding, span=span, related=related)
+            yield _key(placed), placed

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from lanewise.config.resolver import Resolution
-from lanewise.engine import Analysis, Engine
+from lanewise.engine import Analysis, Engine, Variant
 from lanewise.engine.comments import values_set
 from lanewise.findings import Finding, Fix
 from lanewise.frontends.translation import Symbol
@@ -32,12 +32,17 @@ class Checked:
         self.analysis = analysis
         self.findings = findings
         self.sketch: list[Finding] = []  # What round sizes alone showed, if that was asked for.
+        self.quick: list[Finding] = []  # What all but whole launches showed.
+        self.awaits_launches = False  # So `findings` has a guess at what they will show.
         self.fixes: dict[Finding, list[Fix]] = {}  # Those that have been verified so far.
         self.values: dict[tuple[str, int], tuple[Span, Document] | None] = {}  # Those probed so far, by place.
         self.absent: set[str] = set()  # Paths at which a header was looked for in vain.
-        self.variants = analysis.variants if analysis else []
         read = (source for variant in self.variants for source in variant.translation.sources)
         self.sources = {source.path: source for source in (file, *read)}
+
+    @property
+    def variants(self) -> list[Variant]:
+        return self.analysis.variants if self.analysis else []
 
     def readings(self, file: SourceFile) -> list[SourceFile]:
         """The sources that are this text of this file, under whichever of its paths."""
@@ -94,6 +99,10 @@ class View:
         self.checked = checked
         variants = (variant for each in checked for variant in each.variants)
         self.language = next((variant.translation.language for variant in variants), language)
+
+    @property
+    def awaits_launches(self) -> bool:
+        return any(each.awaits_launches for each in self.checked)
 
     def shows(self, span: Span) -> bool:
         return span.file in self.readings

@@ -83,8 +83,23 @@ class Workspace:
         self._includers = {header: includer for header, includer in self._includers.items() if includer}
 
     def view(self, path: str) -> View:
-        """Of an open file, as it is now. Raises `Cancelled`."""
+        """Of an open file, as it is now, without waiting for its launches. Raises `Cancelled`."""
         return View(self.files.read(path), self._open[path].language, self._speaking_for(path))
+
+    def run_launches(self, checked: Checked) -> None:
+        """Completes an analysis in place, so that what was worked out from it is kept. Raises `Cancelled`."""
+        if not (checked.awaits_launches and checked.analysis and checked.resolution):
+            return
+        self.before_analysis()
+        try:
+            checked.analysis = self.engine.launched(checked.analysis, self.cancelled)
+            checked.findings = _reported(checked.analysis, checked.resolution)
+        except Cancelled:
+            raise
+        except Exception as error:
+            logger.exception("A launch of %s failed", checked.file.path)
+            checked.findings = [*checked.quick, failure(checked.file, f"{type(error).__name__}: {error}")]
+        checked.awaits_launches = False
 
     def root(self, path: str) -> str:
         """The innermost workspace folder that holds a file, or else the file's own folder."""
@@ -147,24 +162,30 @@ class Workspace:
         def show_sketch(analysis: Analysis) -> None:
             assert earlier
             sketch.extend(resolution.reported(sketches.of_round_sizes(analysis.findings)))
-            shown = sketches.steadied(sketch, earlier.sketch, earlier.findings, file)
-            self.on_sketch(View(file, None, [Checked(self.engine, file, shown, resolution, analysis)]))
+            shown = Checked(self.engine, file, [], resolution, analysis)
+            shown.findings = sketches.steadied(sketch, earlier.sketch, earlier.findings, shown.sources)
+            self.on_sketch(View(file, None, [shown]))
 
         is_edit = earlier is not None and earlier.file is not file and earlier.resolution == resolution
         is_slow = earlier is not None and not resolution.excluded and sketches.is_worthwhile(earlier.analysis)
         try:
             on_sketch = show_sketch if is_edit and is_slow else None
-            analysis = self.engine.analyse(file.path, configurations, self.cancelled, on_sketch=on_sketch)
+            analysis = self.engine.begin(file.path, configurations, self.cancelled, on_sketch=on_sketch)
         except Cancelled:
             raise
         except Exception as error:
             logger.exception("The analysis of %s failed", file.path)
             self.engine.forget(file.path)
             return Checked(self.engine, file, [failure(file, f"{type(error).__name__}: {error}")], resolution)
-        findings = resolution.reported([*analysis.findings, *analysis.unused_suppressions])
-        checked = Checked(self.engine, file, [] if resolution.excluded else findings, resolution, analysis)
+        checked = Checked(self.engine, file, _reported(analysis, resolution), resolution, analysis)
         checked.sketch = sketch
         checked.absent |= self.files.absent
+        checked.awaits_launches = analysis.has_launches and not resolution.excluded
+        if checked.awaits_launches:  # A comment may be there for what a launch will find.
+            checked.findings = resolution.reported(analysis.findings)
+        checked.quick = checked.findings
+        if checked.awaits_launches and earlier and earlier.analysis:
+            checked.findings = sketches.steadied(checked.quick, earlier.quick, earlier.findings, checked.sources)
         return checked
 
     def _is_current(self, checked: Checked) -> bool:
@@ -179,6 +200,10 @@ class Workspace:
         if error.path and error.line:
             related = (Related(_line(self.files.read(error.path), error.line), error.message),)
         return Finding("needs-configuration", Severity.ERROR, f"not analysed: {error}", _line(file, 1), related)
+
+
+def _reported(analysis: Analysis, resolution: Resolution) -> list[Finding]:
+    return [] if resolution.excluded else resolution.reported([*analysis.findings, *analysis.unused_suppressions])
 
 
 def failure(file: SourceFile, cause: str) -> Finding:

@@ -68,6 +68,7 @@ def inlay_hints(question: Question) -> list[Json]:
 
 
 def code_lenses(question: Question) -> list[Json]:
+    question.wait_for_launches()
     command = "lanewise.pickVariant" if question.wire.client.companion else ""
     return [
         {"range": question.wire.positions.range(span), "command": {"title": text, "command": command}}
@@ -88,6 +89,7 @@ def semantic_tokens(question: Question) -> Json:
 def status(question: Question) -> Json | None:
     if not question.view.checked:
         return None
+    question.wait_for_launches()
     checked = question.view.checked[0]
     names = checked.resolution.variant_names if checked.resolution else []
     targets = dict.fromkeys(variant.settings.target.name for variant in checked.variants if variant.settings.target)
@@ -139,7 +141,7 @@ ANSWERS: dict[str, Callable[[Question], Any]] = {
     "textDocument/codeAction": code_actions,
     "codeAction/resolve": fix_all_edit,
     "textDocument/semanticTokens/full": semantic_tokens,
-    "textDocument/diagnostic": lambda question: None,  # Asked only so that the document is reported on first.
+    "textDocument/diagnostic": Question.wait_for_launches,  # Asked only so that the document is reported on first.
     "lanewise/status": status,
     "lanewise/layout": layout,
 }

@@ -9,7 +9,7 @@ from lanewise.queries import actions
 from lanewise.queries.view import Checked
 from lanewise_server.lsp.messages import FIX_ALL
 from lanewise_server.lsp.positions import Json
-from lanewise_server.lsp.question import Question
+from lanewise_server.lsp.question import Question, Turn
 
 QUICK_FIX = "quickfix"
 
@@ -19,8 +19,10 @@ def code_actions(question: Question) -> list[Json]:
     found = [(checked, finding) for checked, finding in view.findings() if view.shows(finding.span)]
     here = [pair for pair in found if _is_wanted(question, QUICK_FIX) and _is_selected(question, pair[1])]
     here.sort(key=lambda pair: -pair[1].severity)
-    offered = [action for checked, finding in here for action in _fixes(question, checked, finding)]
     asked_by_kind = question.params["context"].get("only") and any(finding.propose for _, finding in found)
+    if any(finding.propose for _, finding in here) or (asked_by_kind and _is_wanted(question, FIX_ALL)):
+        _wait_to_verify(question)
+    offered = [action for checked, finding in here for action in _fixes(question, checked, finding)]
     if _is_wanted(question, FIX_ALL) and (offered or asked_by_kind):
         offered += _fix_all(question)
     offered += (action for checked, finding in here for action in _supply(question, checked, finding))
@@ -30,7 +32,14 @@ def code_actions(question: Question) -> list[Json]:
 
 
 def fix_all_edit(question: Question) -> Json:
+    _wait_to_verify(question)
     return question.wire.edit(actions.fix_everything(question.workspace, question.view))
+
+
+def _wait_to_verify(question: Question) -> None:
+    """A fix is held to the launches too, and a hover should not wait for that."""
+    if any(each.analysis and each.analysis.has_launches for each in question.view.checked):
+        question.wait_for(Turn.AFTER_LAUNCHES)
 
 
 def _fixes(question: Question, checked: Checked, finding: Finding) -> Iterator[Json]:

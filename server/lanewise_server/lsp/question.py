@@ -1,5 +1,7 @@
 """A request about one document, with the analyses that can answer it."""
 
+from enum import IntEnum
+
 from msgspec import Struct
 
 from lanewise.queries.view import View
@@ -9,11 +11,34 @@ from lanewise_server.lsp.positions import Json
 from lanewise_server.lsp.wire import Wire
 
 
+class Turn(IntEnum):
+    """When a request is answered. Work of a later turn pauses for the requests of an earlier one."""
+
+    AT_ONCE = 0
+    AFTER_LAUNCHES = 1
+    LAST = 2
+
+
+class Postponed(Exception):
+    def __init__(self, turn: Turn) -> None:
+        self.turn = turn
+
+
 class Question(Struct, frozen=True):
     workspace: Workspace
     view: View
     wire: Wire
     params: Json
+    turn: Turn
+
+    def wait_for(self, turn: Turn) -> None:
+        """Raises `Postponed`, to be asked again then."""
+        if self.turn < turn or self.view.awaits_launches:
+            raise Postponed(max(turn, self.turn))
+
+    def wait_for_launches(self) -> None:
+        if self.view.awaits_launches:
+            self.wait_for(Turn.AFTER_LAUNCHES)
 
     @property
     def offset(self) -> int:

@@ -2,9 +2,11 @@
 
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
+
+from msgspec import Struct
 
 from lanewise.engine import Cancelled
 from lanewise.queries.view import Checked, View
@@ -12,10 +14,16 @@ from lanewise.queries.workspace import Workspace, failure
 from lanewise_server.lsp.answers import ANSWERS
 from lanewise_server.lsp.messages import Analysed, Answer, Busy, Client, Query, Report, Snapshot
 from lanewise_server.lsp.positions import Json
-from lanewise_server.lsp.question import Question
+from lanewise_server.lsp.question import Postponed, Question, Turn
 from lanewise_server.lsp.wire import Wire
 
 logger = logging.getLogger(__name__)
+
+
+class _Reported(Struct):
+    snapshot: Snapshot
+    checked: list[Checked]
+    awaits_launches: bool
 
 
 class Session:
@@ -25,9 +33,9 @@ class Session:
         self._workspace = Workspace(cancelled)
         self._uris: dict[str, str] = {}  # By path. An editor knows its documents only by its own spelling.
         self._client = Client()
-        self._reported: dict[str, tuple[Snapshot, list[Checked]]] = {}
+        self._reported: dict[str, _Reported] = {}
         self._failed: dict[str, View] = {}  # Until the next edit.
-        self._busy = False
+        self._busy: str | None = None
 
     def configure(self, client: Client) -> None:
         self._client = client
@@ -59,9 +67,9 @@ class Session:
 
     def prepare(self) -> None:
         """Lists the names of the document edited last, so that a hover there need not wait for them."""
-        _, analyses = self._reported.get(next(reversed(self.documents), ""), (None, []))
+        reported = self._reported.get(next(reversed(self.documents), ""))
         with contextlib.suppress(Exception):  # The request that needs them will report it.
-            for checked in analyses[:1]:
+            for checked in reported.checked[:1] if reported else ():
                 checked.symbols  # noqa: B018
 
     def refresh(self, uri: str) -> View | None:
@@ -69,36 +77,59 @@ class Session:
         snapshot = self.documents.get(uri)
         if not snapshot:
             return None
-        self._workspace.before_analysis = lambda: self._set_busy(uri)
         self._workspace.on_sketch = partial(self._report_sketch, snapshot)
-        try:
+        with self._working_on(uri):
             view = self._view(snapshot)
-            earlier, checked = self._reported.get(uri, (None, None))
-            if earlier is not snapshot or checked != view.checked:
-                self._reported[uri] = snapshot, view.checked
-                self._report(snapshot, view, unprompted=earlier is snapshot)
+            earlier, now = self._reported.get(uri), _Reported(snapshot, view.checked, view.awaits_launches)
+            is_same_text = earlier is not None and earlier.snapshot is snapshot
+            if not is_same_text or earlier != now:
+                self._reported[uri] = now
+                unprompted = earlier is not None and is_same_text and earlier.checked != now.checked
+                self._report(snapshot, view, unprompted=unprompted, is_sketch=view.awaits_launches)
             return view
-        finally:
-            self._set_busy(None)
+
+    def awaiting_launches(self) -> list[str]:
+        """The document edited last comes first."""
+        return [
+            uri for uri in reversed(self.documents) if uri in self._reported and self._reported[uri].awaits_launches
+        ]
+
+    def run_launches(self, uri: str) -> None:
+        """Raises `Cancelled`."""
+        view = self.refresh(uri)
+        with self._working_on(uri):
+            for checked in view.checked if view else ():
+                self._workspace.run_launches(checked)
+            self.refresh(uri)
 
     def is_outdated(self, query: Query) -> bool:
         return query.uri in self.documents and query.version not in (None, self.documents[query.uri].version)
 
-    def answer(self, query: Query) -> Answer:
-        """Raises `Cancelled`."""
+    def answer(self, query: Query, turn: Turn) -> Answer:
+        """Raises `Cancelled` or `Postponed`."""
         view = self.refresh(query.uri)
         if not view:
             return Answer(query.id)
         try:
-            question = Question(self._workspace, view, self._wire(query.uri, view), query.params)
-            return Answer(query.id, ANSWERS[query.method](question))
-        except Cancelled:
+            with self._working_on(query.uri):
+                question = Question(self._workspace, view, self._wire(query.uri, view), query.params, turn)
+                return Answer(query.id, ANSWERS[query.method](question))
+        except (Cancelled, Postponed):
             raise
         except Exception as error:
             logger.exception("%s failed on %s", query.method, query.uri)
             return Answer(query.id, failure=f"{type(error).__name__}: {error}")
+
+    @contextlib.contextmanager
+    def _working_on(self, uri: str) -> Iterator[None]:
+        """Other work may have paused for this, and goes on afterwards."""
+        busy, announce = self._busy, self._workspace.before_analysis
+        self._workspace.before_analysis = lambda: self._set_busy(uri)
+        try:
+            yield
         finally:
-            self._set_busy(None)
+            self._workspace.before_analysis = announce
+            self._set_busy(busy)
 
     def _report(self, snapshot: Snapshot, view: View, *, unprompted: bool = False, is_sketch: bool = False) -> None:
         diagnostics = _diagnostics(view, self._wire(snapshot.uri, view))
@@ -137,8 +168,8 @@ class Session:
         return Wire(self._client, self.documents, uri_of)
 
     def _set_busy(self, uri: str | None) -> None:
-        if self._busy != bool(uri):
-            self._busy = bool(uri)
+        if self._busy != uri:
+            self._busy = uri
             self._send(Busy(uri))
 
 

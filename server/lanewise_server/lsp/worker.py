@@ -5,7 +5,9 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
 from queue import Empty, SimpleQueue
 from typing import BinaryIO
 
@@ -14,6 +16,7 @@ from msgspec import msgpack
 from lanewise.engine import Cancelled
 from lanewise_server.lsp import messages
 from lanewise_server.lsp.messages import Answer, Client, Closed, DiskChanged, Order, Query, Report, Snapshot, Withdrawn
+from lanewise_server.lsp.question import Postponed, Turn
 from lanewise_server.lsp.session import Session
 
 # Shorter than the gap between two keystrokes.
@@ -40,7 +43,7 @@ class Inbox:
         self._seen: deque[Order] = deque()
         threading.Thread(target=self._read, args=(stream,), daemon=True).start()
 
-    def waiting(self) -> Sequence[Order]:
+    def waiting(self) -> deque[Order]:
         while not self._arriving.empty():
             self._seen.append(self._arriving.get())
         return self._seen
@@ -61,20 +64,27 @@ class Inbox:
 
 
 class Worker:
-    """First the diagnostics of the document edited last, then the queries, then the other documents."""
+    """First the diagnostics of the document edited last, then queries, other documents, launches, and what can wait.
+
+    A launch cannot be put aside and resumed, so queries are answered from inside it, when it asks whether to go on.
+    """
 
     def __init__(self, inbox: Inbox, reports: BinaryIO) -> None:
         self._inbox = inbox
         self._reports = reports
         self._session = Session(self._send, self._interrupted)
         self._edited: str | None = None
-        self._queries: deque[Query] = deque()
+        self._queries: dict[Turn, list[Query]] = {turn: [] for turn in Turn}
+        self._turn = Turn.AT_ONCE  # Of the step in progress.
+        self._answering: Query | None = None  # Likewise.
         self._unchecked: list[str] = []
         self._waits = 0  # Those that have timed out since the last order.
 
     def run(self) -> None:
         while True:
-            working = self._edited or self._queries or self._unchecked
+            working = (
+                self._edited or self._unchecked or any(self._queries.values()) or self._session.awaiting_launches()
+            )
             if order := self._inbox.take(0 if working else IDLE_SECONDS if self._waits else PAUSE_SECONDS):
                 self._obey(order)
                 self._waits = 0
@@ -90,13 +100,15 @@ class Worker:
                 self._enqueue(order)
                 return
             case Withdrawn():
-                self._queries = deque(query for query in self._queries if query.id != order.id)
+                for queries in self._queries.values():
+                    queries[:] = [query for query in queries if query.id != order.id]
                 return
             case Snapshot():
                 self._session.edit(order)
                 self._edited = order.uri
-                for _ in range(len(self._queries)):
-                    self._enqueue(self._queries.popleft())
+                waiting, self._queries = self._queries, {turn: [] for turn in Turn}
+                for query in chain(*waiting.values()):
+                    self._enqueue(query)
             case Closed():
                 self._session.close(order.uri)
             case Client():
@@ -109,37 +121,89 @@ class Worker:
         if self._session.is_outdated(query):
             self._send(Answer(query.id, outdated=True))
         else:
-            self._queries.append(query)
+            self._queries[Turn.AT_ONCE].append(query)
 
     def _work(self) -> None:
         """One step. If it is interrupted, it stays to be done."""
-        try:
+        with suppress(Cancelled):
             if self._edited:
                 self._session.refresh(self._edited)
                 self._edited = None
-            elif self._queries:
-                self._send(self._session.answer(self._queries[0]))
-                self._queries.popleft()
-            else:
+            elif self._queries[Turn.AT_ONCE]:
+                self._answer(Turn.AT_ONCE)
+            elif self._unchecked:
                 self._session.refresh(self._unchecked[-1])
                 self._unchecked.pop()
-        except Cancelled:
-            pass
+            else:
+                self._work_at_leisure()
         if gc.get_count()[0] > MAX_NEW_OBJECTS:
             gc.collect()
 
+    def _work_at_leisure(self) -> None:
+        awaiting, asked = self._session.awaiting_launches(), self._queries[Turn.AFTER_LAUNCHES]
+        if asked and asked[0].uri not in awaiting:
+            self._answer(Turn.AFTER_LAUNCHES)
+        elif awaiting:
+            with self._step(Turn.AFTER_LAUNCHES, None):
+                self._session.run_launches(asked[0].uri if asked else awaiting[0])
+        else:
+            self._answer(Turn.LAST)
+
+    def _answer(self, turn: Turn) -> None:
+        """The first query of that turn. Raises `Cancelled`."""
+        query = self._queries[turn][0]
+        try:
+            with self._step(turn, query):
+                self._send(self._session.answer(query, turn))
+        except Postponed as postponed:
+            self._queries[postponed.turn].append(query)
+        if query in self._queries[turn]:
+            self._queries[turn].remove(query)
+
+    @contextmanager
+    def _step(self, turn: Turn, query: Query | None) -> Iterator[None]:
+        paused = self._turn, self._answering
+        self._turn, self._answering = turn, query
+        try:
+            yield
+        finally:
+            self._turn, self._answering = paused
+
     def _interrupted(self) -> bool:
         waiting = self._inbox.waiting()
+        if waiting and self._turn is not Turn.AT_ONCE:
+            return not self._pause()
         return bool(waiting) and any(map(self._interrupts, waiting))
 
     def _interrupts(self, order: Order) -> bool:
         """Whether it makes the step in progress worthless, or is more urgent."""
         match order:
             case Query():
-                return not (self._edited or self._queries) and order.uri != self._unchecked[-1]
+                return not (self._edited or self._answering) and order.uri not in self._unchecked[-1:]
             case Withdrawn():
-                return not self._edited and bool(self._queries) and order.id == self._queries[0].id
+                return self._answering is not None and order.id == self._answering.id
         return not isinstance(order, DiskChanged)
+
+    def _pause(self) -> bool:
+        """Answers the queries of earlier turns. False: the step in progress is no longer wanted."""
+        while True:
+            if waiting := self._inbox.waiting():
+                if not isinstance(waiting[0], Query | Withdrawn | DiskChanged):
+                    return False
+                self._obey(waiting.popleft())
+            elif (turn := self._earlier_turn()) is not None:
+                with suppress(Cancelled):
+                    self._answer(turn)
+            else:
+                return self._answering is None or self._answering in self._queries[self._turn]
+
+    def _earlier_turn(self) -> Turn | None:
+        """One whose first query can be answered now."""
+        awaiting = self._session.awaiting_launches()
+        for turn, queries in self._queries.items():
+            if turn < self._turn and queries and (turn is Turn.AT_ONCE or queries[0].uri not in awaiting):
+                return turn
+        return None
 
     def _rest(self) -> None:
         if self._waits == 0:
