@@ -18,7 +18,8 @@ from lanewise.emulate.shadows import Flaw
 from lanewise.emulate.subgroups import Subgroups
 from lanewise.ir import functions
 from lanewise.ir import nodes as ir
-from lanewise.ir.walk import children, has_effects
+from lanewise.ir.types import Scalar
+from lanewise.ir.walk import children
 
 
 class Expressions:
@@ -39,9 +40,7 @@ class Expressions:
             ir.Builtin: self._builtin,
             ir.Argument: lambda node: self._argument(node.name),
             ir.Binary: self._binary,
-            ir.Unary: lambda node: self._apply(
-                operators.operator(self.shadow, "negate" if node.operator == "-" else node.operator, node.type), node
-            ),
+            ir.Unary: lambda node: self._maths(node.operator, node.type, node),
             ir.Convert: lambda node: self._apply(operators.conversion(self.shadow, node.source, node.target), node),
             ir.Conditional: self._conditional,
             ir.Make: lambda node: self._apply(lambda *items: items, node),
@@ -91,9 +90,14 @@ class Expressions:
             return lambda: function(first(), second())
         return lambda: function(*[code() for code in codes])
 
+    def _maths(self, name: str, type: Scalar, node: ir.Expr) -> Code:
+        if len(children(node)) == 2:
+            return self._apply(operators.binary(self.shadow, name, type), node)
+        return self._apply(operators.operator(self.shadow, "negate" if name == "-" else name, type), node)
+
     def _unknown(self, node: ir.Expr, cause: str) -> Code:
         unknown = self.shadow.doubtful(Flaw.UNKNOWN, cause)
-        return self._apply(lambda *_: unknown, node) if has_effects(node) else _always(unknown)
+        return self._apply(lambda *_: unknown, node)
 
     def _argument(self, name: str) -> Code:
         given = self.machine.arguments.get(name)
@@ -192,7 +196,7 @@ class Expressions:
         machine, puns, type = self.machine, self.puns, node.type
         match function := node.function:
             case functions.Maths(name, operands):
-                return self._apply(operators.operator(self.shadow, name, operands), node)
+                return self._maths(name, operands, node)
             case functions.Bits(holder):
                 read = self._guarded(puns.read)
                 return self._apply(

@@ -24,6 +24,7 @@ from lanewise.ir.walk import children
 
 BATCH_LANES = 1 << 15  # More would leave the processor's cache.
 BATCH_SHARED_BYTES = 1 << 24
+STEPS_TO_COMPILE = 4  # A node.
 MAX_LANES = 1 << 26  # Of a launch that is run whole.
 WHOLE_BYTES = 1 << 24  # A buffer up to this size is filled before it is touched.
 
@@ -64,7 +65,7 @@ def _attempt(
 ) -> Outcome:
     program, flow = setup.program, Dataflow(setup.program)
     machine = Machine(program, setup.grid, setup.arguments, shadow, cancelled)
-    machine.limit = limit
+    machine.limit, machine.steps = limit, STEPS_TO_COMPILE * len(flow.nodes)
     memory = _memory(setup, machine, [node for node in flow.nodes if isinstance(node, ir.Access)])
     # In buffers that are known to be small, an index that overflows shows as an overrun or as a wrong result.
     is_small = all(memory.buffers[region].is_whole for region in program.memory.buffers)
@@ -107,8 +108,9 @@ def _batches(setup: Setup, machine: Machine) -> Iterator[Array]:
     if total * machine.lanes <= LANES_A_STEP * 2 and total <= size:
         yield _groups(np.arange(total), grid)
         return
+    before = machine.steps
     yield corners
-    dispatches = machine.steps / machine.pace
+    dispatches = (machine.steps - before) / machine.pace
     expected = dispatches * (-(-total // size) + total * machine.lanes / LANES_A_STEP)
     fits = all(each.end <= MAX_BYTES for each in setup.views.values())
     if total * machine.lanes > MAX_LANES or machine.steps + expected > machine.limit or not fits:

@@ -1,12 +1,13 @@
 """A launch with a number for each of its sizes, and what its buffers hold before it begins."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from math import prod
 from operator import mul
 
 import numpy as np
 from msgspec import Struct
+from numpy.lib.stride_tricks import sliding_window_view
 
 from lanewise.emulate.machine import Grid
 from lanewise.emulate.numbers import Array, dtype_of
@@ -21,6 +22,7 @@ from lanewise.ir.types import U8, Record, Scalar, Type
 
 # Small integers keep sums exact in any float, and with no zero among them every term shows.
 _SIGNED, _UNSIGNED = (-2, -1, 1, 2), (1, 2, 3, 4)
+_PERIOD, _SEED_STEP = 65_521, 20_011  # Primes, so that no stride comes round to the same numbers.
 
 
 class Unfit(Exception):
@@ -124,20 +126,30 @@ class Setup:
         data = np.zeros((len(starts), PAGE), np.uint8)
         if self.contents is None and not views:
             element = _element(region.type)
-            data = invented(seed, element, starts[:, None] // element.size + np.arange(PAGE // element.size))
+            data = invented(seed, element, starts // element.size, PAGE // element.size)
         for shaped in sorted(views, key=lambda each: each.view.offset):
-            view, size = shaped.view, shaped.view.element.size
-            places = (starts[:, None] - view.offset) // size + np.arange(PAGE // size)
+            view, count = shaped.view, PAGE // shaped.view.element.size
+            firsts = (starts - view.offset) // view.element.size
             if self.contents is None:
-                numbers = shaped.invented(places)
+                numbers = invented(shaped.seed, view.element, firsts, count)
             else:
-                numbers = self.contents[view.name].ravel().view(dtype_of(view.element)).take(places, mode="clip")
-            np.copyto(data.view(numbers.dtype), numbers, where=places >= 0)
+                given = self.contents[view.name].ravel().view(dtype_of(view.element))
+                numbers = given.take(firsts[:, None] + np.arange(count), mode="clip")
+            np.copyto(
+                data.view(numbers.dtype), numbers, where=np.arange(count) >= -firsts[:, None] if view.offset else True
+            )
         return data.view(np.uint8).ravel()
 
 
-def invented(seed: int, element: Scalar, places: Array) -> Array:
-    mixed = (places + (seed << 40)).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+def invented(seed: int, element: Scalar, places: Array, run: int | None = None) -> Array:
+    """`run`: that many elements from each place on, along a new axis."""
+    starts, table = (places + seed * _SEED_STEP) % _PERIOD, _table(element)
+    return np.asarray(table.take(starts) if run is None else sliding_window_view(table, run)[starts])
+
+
+@cache
+def _table(element: Scalar) -> Array:
+    mixed = (np.arange(_PERIOD + PAGE) % _PERIOD + 1).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
     choices = np.array(_UNSIGNED if element.kind == "uint" else _SIGNED).astype(dtype_of(element))
     return np.asarray(choices.take((mixed >> np.uint64(62)).astype(np.intp)))

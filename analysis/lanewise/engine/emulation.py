@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from lanewise.emulate.launch import emulate
+from lanewise.emulate.launch import STEPS_TO_COMPILE, emulate
 from lanewise.emulate.setups import Setup, Unfit
 from lanewise.emulate.statements import Broken
 from lanewise.explore import sizes
@@ -15,7 +15,7 @@ from lanewise.simulate.terms import Origin
 
 DECLARED_STEPS = 20_000_000
 # For a launch that only the source gives, and for all such launches of a file.
-FOUND_STEPS, FILE_STEPS = 150_000, 600_000
+FOUND_STEPS, FILE_STEPS = 100_000, 400_000
 
 
 def with_launches(kernel: Kernel, quick: list[Finding], cancelled: Callable[[], bool], spent: float) -> list[Finding]:
@@ -34,7 +34,7 @@ def _trials(kernel: Kernel, cancelled: Callable[[], bool], spent: float) -> Iter
     launch = kernel.program.launch
     if launch.is_declared and launch.grid and not sizes.lacking(launch):
         limit = DECLARED_STEPS
-    elif not launch.is_declared and sizes.is_fixed(launch) and spent < FILE_STEPS:
+    elif not launch.is_declared and sizes.is_fixed(launch) and spent < FILE_STEPS and _is_small(kernel):
         limit = FOUND_STEPS
     else:
         return
@@ -46,6 +46,10 @@ def _trials(kernel: Kernel, cancelled: Callable[[], bool], spent: float) -> Iter
         trial = _trial(kernel, choice, limit, cancelled)
         trial.only_unwritten = True
         yield trial
+
+
+def _is_small(kernel: Kernel) -> bool:
+    return STEPS_TO_COMPILE * len(kernel.dataflow.nodes) < FOUND_STEPS
 
 
 def _trial(kernel: Kernel, choice: Choice, limit: int, cancelled: Callable[[], bool]) -> Trial:

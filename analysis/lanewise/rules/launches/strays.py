@@ -17,7 +17,11 @@ RULE = "out-of-bounds"
 
 def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
     strays = [each for each in trial.faults(Stray) if not trial.is_steered_by_data(kernel, each.node)]
-    yield from one_for_each_cause((each.region, _of_stray(kernel, trial, each)) for each in strays)
+    # A lane that lacks its guard strays in every buffer.
+    firsts = (
+        next(other for other in strays if other.region is each.region or other.lane == each.lane) for each in strays
+    )
+    yield from one_for_each_cause(zip(firsts, (_of_stray(kernel, trial, each) for each in strays), strict=True))
     for odd in trial.faults(Misaligned):
         if odd.node.alignment and not trial.is_steered_by_data(kernel, odd.node):
             message = (
