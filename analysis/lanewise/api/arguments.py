@@ -14,8 +14,8 @@ from lanewise.emulate.launch import Outcome
 from lanewise.emulate.numbers import dtype_of
 from lanewise.emulate.setups import Setup
 from lanewise.emulate.storage import MAX_BYTES, PAGE
-from lanewise.frontends.describing import element_of
 from lanewise.ir.launch import View
+from lanewise.ir.layout import element_of
 from lanewise.ir.nodes import Access, Region
 from lanewise.ir.types import Pointer, Record
 from lanewise.ir.walk import walk

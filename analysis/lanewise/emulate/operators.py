@@ -108,6 +108,7 @@ def conversion(shadow: Shadow, source: Scalar, target: Scalar) -> Operator:
         if kind is tuple:
             return tuple(map(apply, value))
         if kind is Noted:
+            shadow.converts(value.note, source, target)
             return Noted(apply(value.data), shadow.of_converted(value.note))
         data = typed(value, source)
         data = typed(_saturated(data, target) if saturates else data, target)

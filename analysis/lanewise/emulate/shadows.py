@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from lanewise.emulate.numbers import Array, Mask, Noted, Number, note_of
+from lanewise.emulate.numbers import Array, Mask, Noted, Number, Value, note_of
 from lanewise.ir.nodes import Access, Node, Region
 from lanewise.ir.types import Scalar
 
@@ -97,3 +97,9 @@ class Shadow:
 
     def moved(self, node: Access, region: Region, offsets: Array, number: Number, type: Scalar, mask: Mask) -> None:
         """It is shown each access that is made."""
+
+    def converts(self, note: Any, source: Scalar, target: Scalar) -> None:
+        """It is shown each conversion of a number with a note."""
+
+    def observed(self, node: Node, value: Value, mask: Mask) -> None:
+        """It is shown each value that a `Probe` asks for."""

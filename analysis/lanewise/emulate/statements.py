@@ -15,6 +15,7 @@ from lanewise.emulate.numbers import Array, Unsupported, Value, parts, select
 from lanewise.emulate.roles import Roles
 from lanewise.emulate.shadows import Flaw
 from lanewise.ir import nodes as ir
+from lanewise.ir.operations import Probe
 from lanewise.ir.types import Scope, Type
 from lanewise.ir.walk import children
 
@@ -51,8 +52,9 @@ class Statements:
             ir.Barrier: self._barrier,
             ir.Assume: self._assume,
             ir.Unmodelled: lambda node: stopping(Stop(f"it cannot follow {node.what}", node.site, node)),
+            ir.Operation: self._operation,
             # A copy is made at once. The quick run is the one to tell whether it is waited for.
-            **dict.fromkeys((ir.CommitCopies, ir.WaitCopies, ir.Operation), lambda node: None),
+            **dict.fromkeys((ir.CommitCopies, ir.WaitCopies), lambda node: None),
         }
 
     def sequence(self, nodes: list[ir.Stmt]) -> Code:
@@ -205,6 +207,12 @@ class Statements:
             return partial(self.roles.barrier, node, None)
         count = self.value(node.participants)
         return lambda: self.roles.barrier(node, int(np.max(machine.certain(count(), "this barrier", node))))
+
+    def _operation(self, node: ir.Operation) -> Code | None:
+        if not isinstance(node.subject, Probe):
+            return None
+        machine, value = self.machine, self.value(node.operands[0])
+        return lambda: machine.shadow.observed(node, value(), machine.mask)
 
     def _assume(self, node: ir.Assume) -> Code:
         machine, condition = self.machine, self.value(node.condition)

@@ -15,8 +15,9 @@ from lanewise.findings import Finding, Severity
 from lanewise.ir import build
 from lanewise.ir.build import ONE
 from lanewise.ir.launch import Formula, Indexed, Launch, Term, View
+from lanewise.ir.layout import element_of
 from lanewise.ir.nodes import Binary, Const, Expr, Region
-from lanewise.ir.types import S64, Array, Record, Scalar, Type, Vector
+from lanewise.ir.types import S64, Type
 from lanewise.ir.walk import walk
 from lanewise.source.spans import SourceFile, Span
 
@@ -225,16 +226,6 @@ def _check_extents(factors: list[Indexed]) -> None:
             if size is not None and (first := extents.setdefault(index, (size, factor.view.name)))[0] != size:
                 both = f"{first[0]} values in `{first[1]}` and {size} in `{factor.view.name}`"
                 raise Unfit(f"the formula's index `{index}` has {both}.")
-
-
-def element_of(type: Type) -> Scalar | None:
-    """The one kind of number that it is made of."""
-    if isinstance(type, (Array, Vector)):
-        return element_of(type.element)
-    if isinstance(type, Record):
-        elements = {element_of(field.type) for field in type.fields}
-        return elements.pop() if len(elements) == 1 else None
-    return type if isinstance(type, Scalar) else None
 
 
 def _number(size: Expr) -> int | None:

@@ -23,6 +23,7 @@ class Request(Struct, frozen=True):
     memory: dict[str, object]
     # A path and offset. The innermost integer expression there is also made the operand of a `Probe` operation.
     probe: tuple[str, int] | None = None
+    probes_variable: bool = False  # The operand is instead the private variable that is named there, of any type.
 
 
 class Symbol(Struct, frozen=True):

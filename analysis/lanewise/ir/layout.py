@@ -90,3 +90,13 @@ def scalar_of(type: Type) -> Scalar | None:
     if isinstance(type, Scalar):
         return type
     return type.element if isinstance(type, Vector) else None
+
+
+def element_of(type: Type) -> Scalar | None:
+    """The one kind of number that it is made of."""
+    if isinstance(type, (Array, Vector)):
+        return element_of(type.element)
+    if isinstance(type, Record):
+        elements = {element_of(field.type) for field in type.fields}
+        return elements.pop() if len(elements) == 1 else None
+    return type if isinstance(type, Scalar) else None

@@ -19,6 +19,7 @@ from lanewise.frontends.cfamily.values.operands import (
     Local,
     Memory,
     Operand,
+    Punned,
     Special,
     Value,
     fixed,
@@ -97,6 +98,8 @@ def _expand(lo: Lowering, pattern: Node) -> list[Operand]:
 
 def probe(lo: Lowering, result: Operand, node: Node) -> Operand:
     """The innermost integer expression that the user points at shows its value."""
+    if lo.unit.request.probes_variable:
+        return _probe_variable(lo, result, node)
     type = result.type
     if lo.probe not in (None, node.id) or not isinstance(type, Scalar) or type.kind == "float":
         return result
@@ -106,6 +109,14 @@ def probe(lo: Lowering, result: Operand, node: Node) -> Operand:
         return result
     result = storage.reusable(lo, result) if isinstance(result, Value) else storage.pin(lo, result)
     lo.operation(lo.site(node), Probe(), places.load(lo, result, lo.site(node)).expr)
+    return result
+
+
+def _probe_variable(lo: Lowering, result: Operand, node: Node) -> Operand:
+    """A name may stand for a part of a variable, or point into one."""
+    place = (result.target or result.expr) if isinstance(result, Value) else result
+    if node.child_count == 0 and isinstance(place, Local | Punned | Read):
+        lo.operation(lo.site(node), Probe(), Read(place.variable))
     return result
 
 

@@ -180,7 +180,8 @@ def declaration(lo: Lowering, node: Node) -> None:
                 classes.destroy_later(lo, entity, node)
             if lo.unit.meanings is not None:
                 lo.unit.meanings.setdefault(declared.node.start_byte, entity)
-            if declared.node.id in lo.unit.probed and declared.initializer and isinstance(entity, Operand):
+            has_value = declared.initializer or lo.unit.request.probes_variable
+            if declared.node.id in lo.unit.probed and has_value and isinstance(entity, Operand):
                 expressions.probe(lo, entity, declared.node)
 
 

@@ -196,6 +196,7 @@ class Builder:
             if pointer.region is not None and pointer.region.nullable and known(Value(given, pointer.type)) == 0:
                 derived[pointer.expr] = given
         self.lo.relations.replace(derived)
+        self.lo.launch.passed = symbolic.fixed_arguments(derived)
         values[:] = [_with(value, derived) for value in values]
         if is_overridden or self.is_changed:
             return

@@ -29,7 +29,7 @@ def translate(request: Request) -> Translation:
         and request.probe[0] == module.file.path
         and (found := navigation.word_at(module, request.probe[1]))
     ):
-        unit.probed = module[found[1].text]
+        unit.probed, unit.probes_variable = module[found[1].text], request.probes_variable
     entries = lower(unit)
     return Translation(
         language="spirv",

@@ -28,9 +28,15 @@ def lower_instruction(lo: Lowering, instruction: Instruction) -> None:
         matrices.perform(lo, instruction.operands)
     else:
         _compute(lo, instruction)
-    if instruction is lo.unit.probed and isinstance(type, Scalar) and type.kind != "float":
+    if instruction is lo.unit.probed and _can_be_probed(lo, type):
         probed = lo.frame.operands[instruction.result] = lo.pin(places.value(lo, instruction.result))
         lo.operation(lo.site, Probe(), probed.expr)
+
+
+def _can_be_probed(lo: Lowering, type: object) -> bool:
+    if lo.unit.probes_variable:
+        return isinstance(type, Scalar | Vector | Matrix)
+    return isinstance(type, Scalar) and type.kind != "float"
 
 
 def _compute(lo: Lowering, instruction: Instruction) -> None:

@@ -80,6 +80,7 @@ class Unit:
         self.problems = Problems()
         self.reception = Reception(settings, [] if self.module.binary else [self.module.file])
         self.probed = MISSING
+        self.probes_variable = False
         self.written_once = written_once(self.module)
         self._functions: dict[Id, Function] = {}
 
