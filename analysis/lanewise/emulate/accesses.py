@@ -8,7 +8,7 @@ import numpy as np
 from lanewise.emulate import operators
 from lanewise.emulate.bits import seen_as
 from lanewise.emulate.faults import Misaligned, Stop
-from lanewise.emulate.layouts import cells_of, least_size, number_type, part_at, part_count, run_of
+from lanewise.emulate.layouts import cells_of, held_parts, least_size, number_type, part_at, part_count, run_of
 from lanewise.emulate.machine import Code, Machine, first_place
 from lanewise.emulate.memory import Memory
 from lanewise.emulate.numbers import (
@@ -24,6 +24,7 @@ from lanewise.emulate.numbers import (
     typed,
     unstack,
 )
+from lanewise.emulate.privates import Privates
 from lanewise.emulate.shadows import Flaw
 from lanewise.hardware.layouts import ldmatrix_layout
 from lanewise.ir import nodes as ir
@@ -43,9 +44,10 @@ def unit_of(node: ir.Access) -> int:
 
 
 class Accesses:
-    def __init__(self, machine: Machine, memory: Memory, value: Callable[[ir.Expr], Code]) -> None:
+    def __init__(self, machine: Machine, memory: Memory, privates: Privates, value: Callable[[ir.Expr], Code]) -> None:
         self.machine = machine
         self.memory = memory
+        self.privates = privates
         self.value = value
 
     def compile(self, node: ir.Access) -> Code:
@@ -59,6 +61,8 @@ class Accesses:
             where = self._integers(address(), "this address", node)
             if machine.mask is False:
                 return 0
+            if self.privates.are_meant(node, where):
+                return self.privates.move(node, where, value)
             if scope is not Scope.LANE:
                 machine.require_whole(width if scope is Scope.SUBGROUP else machine.lanes, "this access", node)
             for region, offset, mask in self._regions(node, where):
@@ -170,10 +174,10 @@ class Accesses:
         if (run := run_of(type, program)) is not None:
             many, steps = self._run(node, *run), np.arange(run[1]) * run[0].size
             return lambda region, offset, mask, value: many(region, offset[..., None] + steps, mask, value)
-        if getattr(type, "is_union", False):
-            raise Unsupported("a union that is moved as a whole")
-        places = [part_at(type, number) for number in range(part_count(type, program))]
-        movers = [(self._plain(node, part), start) for part, start in places]
+        places, held = [part_at(type, number) for number in range(part_count(type, program))], held_parts(type, program)
+        movers = [
+            (self._plain(node, part) if at in held else lambda *_: 0, start) for at, (part, start) in enumerate(places)
+        ]
         return lambda region, offset, mask, value: tuple(
             [
                 move(region, offset + start, mask, part)

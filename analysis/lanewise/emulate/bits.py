@@ -5,9 +5,23 @@ from functools import lru_cache
 
 import numpy as np
 
-from lanewise.emulate.layouts import number_type, part_at, part_count, run_of, size_of
-from lanewise.emulate.numbers import Noted, Number, Unsupported, Value, dtype_of, noted, parts, stack, unstack
+from lanewise.emulate.faults import Stop
+from lanewise.emulate.layouts import held_parts, number_type, part_at, part_count, run_of, size_of
+from lanewise.emulate.numbers import (
+    Array,
+    Noted,
+    Number,
+    Unsupported,
+    Value,
+    dtype_of,
+    noted,
+    parts,
+    stack,
+    typed,
+    unstack,
+)
 from lanewise.emulate.shadows import Flaw, Shadow
+from lanewise.ir.nodes import Constant
 from lanewise.ir.program import Program
 from lanewise.ir.types import U8, Record, Scalar, Type
 
@@ -27,6 +41,17 @@ def seen_as(shadow: Shadow, number: Number, source: Scalar, target: Scalar) -> N
     return noted(data, note)
 
 
+def bytes_of(constant: Constant, type: Type) -> Array:
+    if not isinstance(constant, tuple):
+        scalar = number_type(type)
+        return np.atleast_1d(typed(constant, scalar)).view(np.uint8) if scalar else np.zeros(type.size, np.uint8)
+    data = np.zeros(type.size, np.uint8)
+    for number, item in enumerate(constant):
+        part, offset = part_at(type, number)
+        data[offset : offset + part.size] = bytes_of(item, part)
+    return data
+
+
 class Puns:
     def __init__(self, program: Program, shadow: Shadow) -> None:
         self.program = program
@@ -41,6 +66,8 @@ class Puns:
         return self._built(type, iter(numbers))
 
     def write(self, whole: Value, holder: Type, offset: int, type: Type, value: Value) -> Value:
+        if not 0 <= offset <= size_of(holder, self.program) - size_of(type, self.program):
+            raise Stop("a store through a cast leaves the variable or the field that it began in")
         target = self.leaves(holder, offset, size_of(type, self.program))
         source = self.leaves(type, 0, size_of(type, self.program), offset)
         old = [_at(whole, path) for path, _, _ in target]
@@ -51,13 +78,11 @@ class Puns:
         """Those that have any of these bytes. `base` is added to their offsets."""
         if (scalar := number_type(type)) is not None:
             return (((), base, scalar),) if -size < start < scalar.size else ()
-        numbers = range(part_count(type, self.program))
+        numbers = held_parts(type, self.program)
         if not isinstance(type, Record):
             if not (step := part_at(type, 1)[1]):
                 raise Unsupported("the bytes of an array whose elements have no known size")
             numbers = numbers[max(start // step, 0) : max(-(-(start + size) // step), 0)]
-        elif getattr(type, "is_union", False):
-            numbers = range(largest := max(numbers, key=lambda at: type.fields[at].type.size), largest + 1)
         found: list[Leaf] = []
         for number in numbers:
             part, offset = part_at(type, number)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.emulate import matrices, operators
+from lanewise.emulate import instructions, matrices, operators
 from lanewise.emulate.accesses import Accesses
 from lanewise.emulate.bits import Puns
 from lanewise.emulate.faults import Stop
@@ -14,6 +14,7 @@ from lanewise.emulate.layouts import part_count
 from lanewise.emulate.machine import Code, Machine
 from lanewise.emulate.memory import Memory
 from lanewise.emulate.numbers import Noted, Number, Unsupported, Value, data_of, select
+from lanewise.emulate.privates import Privates
 from lanewise.emulate.shadows import Flaw
 from lanewise.emulate.subgroups import Subgroups
 from lanewise.ir import functions
@@ -34,6 +35,8 @@ class Expressions:
         self.depth = 0  # Of the scope that is being compiled.
         self.slots: dict[ir.Variable, int] = {}
         self.puns = Puns(machine.program, machine.shadow)
+        self.memory = memory
+        self.privates = Privates(machine, self.puns, self.slot)
         self._compilers: dict[type, Callable[[Any], Code]] = {
             ir.Const: lambda node: _always(node.value),
             ir.Read: lambda node: partial(machine.slots.__getitem__, self.slot(node.variable)),
@@ -41,16 +44,16 @@ class Expressions:
             ir.Argument: lambda node: self._argument(node.name),
             ir.Binary: self._binary,
             ir.Unary: lambda node: self._maths(node.operator, node.type, node),
-            ir.Convert: lambda node: self._apply(operators.conversion(self.shadow, node.source, node.target), node),
+            ir.Convert: lambda node: self.apply(operators.conversion(self.shadow, node.source, node.target), node),
             ir.Conditional: self._conditional,
-            ir.Make: lambda node: self._apply(lambda *items: items, node),
+            ir.Make: lambda node: self.apply(lambda *items: items, node),
             ir.Extract: self._extract,
             ir.Checked: self._checked,
             ir.Opaque: lambda node: self._unknown(node, node.cause),
             ir.Computed: self._computed,
-            ir.SubgroupOp: lambda node: self._apply(Subgroups(machine).compile(node), node),
+            ir.SubgroupOp: lambda node: self.apply(Subgroups(machine).compile(node), node),
             ir.TensorOp: lambda node: self._unknown(node, "a tensor layout"),
-            ir.Access: Accesses(machine, memory, self.value).compile,
+            ir.Access: Accesses(machine, memory, self.privates, self.value).compile,
             ir.Do: self._do,
         }
 
@@ -80,7 +83,7 @@ class Expressions:
             result = select(index == number, at(int(number)), result)
         return result
 
-    def _apply(self, function: Callable[..., Value], node: ir.Expr) -> Code:
+    def apply(self, function: Callable[..., Value], node: ir.Expr) -> Code:
         codes = [self.value(each) for each in children(node)]
         if len(codes) == 1:
             (only,) = codes
@@ -92,12 +95,12 @@ class Expressions:
 
     def _maths(self, name: str, type: Scalar, node: ir.Expr) -> Code:
         if len(children(node)) == 2:
-            return self._apply(operators.binary(self.shadow, name, type), node)
-        return self._apply(operators.operator(self.shadow, "negate" if name == "-" else name, type), node)
+            return self.apply(operators.binary(self.shadow, name, type), node)
+        return self.apply(operators.operator(self.shadow, "negate" if name == "-" else name, type), node)
 
     def _unknown(self, node: ir.Expr, cause: str) -> Code:
         unknown = self.shadow.doubtful(Flaw.UNKNOWN, cause)
-        return self._apply(lambda *_: unknown, node)
+        return self.apply(lambda *_: unknown, node)
 
     def _argument(self, name: str) -> Code:
         given = self.machine.arguments.get(name)
@@ -120,7 +123,7 @@ class Expressions:
         function = operators.binary(self.shadow, node.operator, node.type)
         if node in self.indexing:
             function = operators.watching_overflow(self.shadow, node, function)
-        return self._apply(function, node)
+        return self.apply(function, node)
 
     def _conditional(self, node: ir.Conditional) -> Code:
         machine, condition, depth = self.machine, self.value(node.condition), self.depth
@@ -199,27 +202,28 @@ class Expressions:
                 return self._maths(name, operands, node)
             case functions.Bits(holder):
                 read = self._guarded(puns.read)
-                return self._apply(
+                return self.apply(
                     lambda whole, at: self.by_index(at, lambda n: read(whole, holder, n, type), node), node
                 )
             case functions.WithBits(part):
                 write = self._guarded(puns.write)
-                return self._apply(
+                return self.apply(
                     lambda whole, at, new: self.by_index(at, lambda n: write(whole, type, n, part, new), node), node
                 )
             case functions.HostFloat(name):
                 return self._argument(name)
             case functions.Filled():
                 count = part_count(type, machine.program)
-                return self._apply(lambda number: (number,) * count, node)
+                return self.apply(lambda number: (number,) * count, node)
             case functions.Recast():
-                return self._apply(matrices.recast(machine, node, function), node)
+                return self.apply(matrices.recast(machine, node, function), node)
             case functions.Product():
-                return self._apply(matrices.product(machine, node, function), node)
+                return self.apply(matrices.product(machine, node, function), node)
             case functions.Share(matrix):
                 return _always(part_count(matrix, machine.program))
             case functions.Coordinates(matrix):
                 return _always(matrices.coordinates(machine, matrix))
+        return instructions.compile(self, self.memory, node, function)
 
     def _guarded(self, function: Callable[..., Value]) -> Callable[..., Value]:
         def run(*operands: Any) -> Value:

@@ -50,6 +50,14 @@ def part_count(type: Type, program: Program) -> int:
     raise Unsupported(f"the parts of a value of type `{getattr(type, 'name', 'array')}`")
 
 
+def held_parts(type: Type, program: Program) -> range:
+    """Those that have its bytes: of a union, the largest alone."""
+    numbers = range(part_count(type, program))
+    if isinstance(type, Record) and getattr(type, "is_union", False) and numbers:
+        return range(largest := max(numbers, key=lambda at: type.fields[at].type.size), largest + 1)
+    return numbers
+
+
 def part_at(type: Type, number: int) -> tuple[Type, int]:
     """Its type and its offset."""
     if isinstance(type, Record):

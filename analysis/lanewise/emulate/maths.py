@@ -10,19 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.ir.arithmetic import BINARY, COMPARISONS, UNARY
+from lanewise.emulate.words import ON_WORDS
+from lanewise.ir.arithmetic import BINARY, COMPARISONS, NAMED_COMPARISONS, UNARY
 
 
-def _each(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def _each(function: Callable[[Any], Any], dtype: type = np.float64) -> Callable[[Any], Any]:
     def apply(x: Any) -> Any:
         distinct, where = np.unique(x, return_inverse=True)
-        return np.array([function(each) for each in distinct.tolist()])[where].reshape(np.shape(x))
+        return np.array([function(each) for each in distinct.tolist()], dtype)[where].reshape(np.shape(x))
 
     return apply
 
 
 def _on_bits(name: str) -> Callable[[Any], Any]:
-    return lambda x: _each(lambda value: UNARY[name](value, 8 * x.itemsize))(x)
+    return lambda x: _each(lambda value: UNARY[name](value, 8 * x.itemsize) % (1 << 64), np.uint64)(x)
 
 
 def _fma(a: Any, b: Any, c: Any) -> Any:
@@ -34,6 +35,23 @@ def _smoothstep(low: Any, high: Any, x: Any) -> Any:
     return t * t * (3 - 2 * t)
 
 
+def _high_product(a: Any, b: Any) -> Any:
+    bits = 8 * a.itemsize
+    whole = np.asarray(a).astype(object) * np.asarray(b).astype(object)
+    return np.asarray(whole >> bits).astype(a.dtype)
+
+
+def _on_order(comparison: Callable[[Any, Any], Any], unordered: bool) -> Callable[[Any, Any], Any]:
+    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), unordered, comparison(a, b))
+
+
+# As in PTX: "ltu" also holds where either is NaN, and "ne" does not.
+_ORDERS = {
+    **{name + end: _on_order(each, bool(end)) for name, each in NAMED_COMPARISONS.items() for end in ("", "u")},
+    "num": _on_order(lambda a, b: True, False),
+    "nan": _on_order(lambda a, b: False, True),
+}
+_erfc = _each(math.erfc)
 _ON_ANY: dict[str, Callable[..., Any]] = {
     "same": lambda x: x,
     "negate": np.negative,
@@ -49,6 +67,8 @@ _ON_ANY: dict[str, Callable[..., Any]] = {
 ON_INTEGERS: dict[str, Callable[..., Any]] = {
     **BINARY,
     **_ON_ANY,
+    **ON_WORDS,
+    "high_product": _high_product,
     "~": np.invert,
     "!": lambda x: x == 0,
     "nonnull": lambda x: x != 0,
@@ -69,7 +89,21 @@ ON_FLOATS: dict[str, Callable[..., Any]] = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "exp10": lambda x: 10**x,
     "erf": _each(math.erf),
-    "erfc": _each(math.erfc),
+    "erfc": _erfc,
+    "normcdf": lambda x: _erfc(x.astype(np.float64) / -math.sqrt(2)) / 2,
+    "rcbrt": lambda x: 1 / np.cbrt(x),
+    "rhypot": lambda x, y: 1 / np.hypot(x, y),
+    "sinpi": lambda x: np.where(x % 1 == 0, x * 0, np.sin(np.pi * (x.astype(np.float64) % 2))),
+    "cospi": lambda x: np.where(x % 1 == 0.5, 0, np.cos(np.pi * (x.astype(np.float64) % 2))),
+    "fdim": lambda x, y: np.maximum(x - y, 0),
+    "scalbn": lambda x, power: np.ldexp(x, np.clip(power, -4096, 4096).astype(np.int32)),
+    "significand": lambda x: np.frexp(x)[0],
+    "exponent": lambda x: np.frexp(x)[1],
+    "nextafter": np.nextafter,
+    "min_nan": np.minimum,
+    "max_nan": np.maximum,
+    "relu": lambda x: np.maximum(x, 0),
+    **_ORDERS,
     "fma": _fma,
     "fract": lambda x: x - np.floor(x),
     "saturate": lambda x: np.fmin(np.fmax(x, 0), 1),
@@ -77,4 +111,6 @@ ON_FLOATS: dict[str, Callable[..., Any]] = {
     "step": lambda edge, x: x >= edge,
     "smoothstep": _smoothstep,
 }
-TESTS = frozenset({*COMPARISONS, "!", "nonnull", "isnan", "isinf", "isfinite", "signbit"})  # They give a BOOL.
+TESTS = frozenset(
+    {*COMPARISONS, *_ORDERS, "!", "nonnull", "isnan", "isinf", "isfinite", "signbit"}
+)  # They give a BOOL.

@@ -25,7 +25,7 @@ from lanewise.emulate.numbers import (
 from lanewise.ir.arithmetic import bounds
 from lanewise.ir.functions import Product, Recast
 from lanewise.ir.nodes import Computed
-from lanewise.ir.types import Matrix
+from lanewise.ir.types import TF32, Matrix
 
 
 class Whole:
@@ -74,6 +74,8 @@ def product(machine: Machine, node: Computed, function: Product) -> Callable[...
         machine.require_whole(output.width, "this product", node)
         wholes = [each.gather(value) for each, value in zip(inputs, values, strict=True)]
         left, right, *addend = (data_of(each).astype(wide, copy=False) for each in wholes)
+        if a.component == TF32:  # The device ignores the bits that the type lacks.
+            left, right = ((each.view(np.uint32) & 0xFFFFE000).view(wide) for each in (left, right))
         data = left @ right + addend[0] if addend else left @ right
         if component.kind != "float":
             data = (np.clip(data, *bounds(component)) if function.saturating else data).astype(np.int64)

@@ -10,7 +10,7 @@ from lanewise.emulate.numbers import Noted, Number, Value, data_of, dtype_of, no
 from lanewise.emulate.shadows import Flaw, Shadow
 from lanewise.ir.arithmetic import BINARY, DIVISIONS, SHIFTS, bounds, fold_binary, wrap
 from lanewise.ir.nodes import Binary
-from lanewise.ir.types import BOOL, F32, S64, Scalar
+from lanewise.ir.types import BOOL, F32, S24, S32, S64, U24, U32, Scalar
 
 Operator = Callable[..., Value]
 
@@ -21,6 +21,8 @@ def operator(shadow: Shadow, name: str, type: Scalar) -> Operator:
     if function is None:
         unknown = shadow.doubtful(Flaw.UNKNOWN, f"`{name}` on {type.name}")
         return lambda *operands: unknown
+    if name == "same":  # Not by value: a NaN may be two packed integers.
+        return lambda value: value
     result = BOOL if name in TESTS else type
     is_narrow = type.kind == "float" and type.bits < 32
     compute = _defined(shadow, name, type, function)
@@ -43,6 +45,8 @@ def operator(shadow: Shadow, name: str, type: Scalar) -> Operator:
 
 def binary(shadow: Shadow, name: str, type: Scalar) -> Operator:
     """The same, with short cuts for plain numbers, which are most of the work."""
+    if type in (S24, U24):
+        return _on_24_bits(shadow, name, S32 if type == S24 else U32)
     general, dtype, ndarray = operator(shadow, name, type), dtype_of(type), np.ndarray
     if name not in BINARY or type.kind == "bool" or (type.kind == "float" and (type.bits < 32 or name not in "+-*/")):
         return general
@@ -71,6 +75,11 @@ def binary(shadow: Shadow, name: str, type: Scalar) -> Operator:
         return general(left, right)
 
     return apply
+
+
+def _on_24_bits(shadow: Shadow, name: str, type: Scalar) -> Operator:
+    whole, up, down = (binary(shadow, each, type) for each in (name, "<<", ">>"))
+    return lambda left, right: whole(down(up(left, 8), 8), down(up(right, 8), 8))
 
 
 def watching_overflow(shadow: Shadow, node: Binary, plain: Operator) -> Operator:

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.lib.stride_tricks import sliding_window_view
 
+from lanewise.emulate.bits import bytes_of
 from lanewise.emulate.machine import Grid
 from lanewise.emulate.numbers import Array, dtype_of
 from lanewise.emulate.shadows import Shadow
@@ -116,6 +117,8 @@ class Setup:
     def _bytes(self, region: ir.Region, views: list[Shaped]) -> int | None:
         if views:
             return max(region.type.size, *[each.end for each in views])
+        if region.contents is not None:
+            return region.type.size
         allocated = self.program.launch.allocations.get(region)
         size = None if allocated is None else self.number(allocated)
         if isinstance(size, int) and size >= 0:
@@ -124,6 +127,8 @@ class Setup:
 
     def _initial(self, region: ir.Region, seed: int, views: list[Shaped], starts: Array) -> Array:
         data = np.zeros((len(starts), PAGE), np.uint8)
+        if region.contents is not None and not views:
+            return bytes_of(region.contents, region.type).take(starts[:, None] + np.arange(PAGE), mode="clip").ravel()
         if self.contents is None and not views:
             element = _element(region.type)
             data = invented(seed, element, starts // element.size, PAGE // element.size)

@@ -9,12 +9,13 @@ import numpy as np
 from msgspec import Struct
 
 from lanewise.emulate.numbers import Array, Mask, Noted, Number, Value, note_of
+from lanewise.emulate.words import ON_WORDS
 from lanewise.ir.nodes import Access, Node, Region
 from lanewise.ir.types import Scalar
 
 _BYTES = 0xFF  # A note's lowest bits say which bytes of the number it holds for.
 _KIND_SHIFT = 24
-_BITWISE = frozenset({"&", "|", "<<", ">>"})
+_BITWISE = frozenset({"&", "|", "<<", ">>", *ON_WORDS})
 
 
 class Flaw(IntEnum):

@@ -6,8 +6,9 @@ Each function takes Python integers or NumPy arrays alike, and leaves wrapping t
 import math
 import operator
 import struct
+import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from lanewise.ir.types import Scalar
 
@@ -26,6 +27,9 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
     "!=": operator.ne,
 }
+
+COMPARISON_NAMES = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+NAMED_COMPARISONS = {name: COMPARISONS[sign] for name, sign in COMPARISON_NAMES.items()}
 
 BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -80,6 +84,33 @@ FLOAT_BINARY: dict[str, Callable[[float, float], float]] = {
     "pow": math.pow,
 }
 _FLOAT_FORMATS = {"f16": "e", "f32": "f", "f64": "d"}
+
+
+class Format(NamedTuple):
+    digits: int  # Bits after the point.
+    least: int  # The exponent of the least normal number.
+    most: float
+
+
+FORMATS = {
+    "f64": Format(52, -1022, sys.float_info.max),
+    "f32": Format(23, -126, (2 - 2**-23) * 2.0**127),
+    "tf32": Format(10, -126, (2 - 2**-10) * 2.0**127),
+    "bf16": Format(7, -126, (2 - 2**-7) * 2.0**127),
+    "f16": Format(10, -14, 65504.0),
+    "e5m2": Format(2, -14, 57344.0),
+    "e4m3": Format(3, -6, 448.0),
+}
+
+
+def round_float(value: float, type: Scalar) -> float:
+    """A constant may have more digits than its type."""
+    if type.name not in FORMATS or not value or not math.isfinite(value):
+        return value
+    digits, least, most = FORMATS[type.name]
+    step = max(math.frexp(value)[1] - 1, least) - digits
+    rounded = math.ldexp(round(math.ldexp(value, -step)) / 2, step) * 2  # It may overflow, which `ldexp` may not.
+    return value if type.bits == 64 else math.copysign(rounded if abs(rounded) <= most else math.inf, value)
 
 
 def fold_float(name: str, type: Scalar, *operands: float) -> float | None:

@@ -13,9 +13,11 @@ from lanewise.ir.arithmetic import (
     DIVISIONS,
     FLOAT_BINARY,
     FLOAT_UNARY,
+    bounds,
     fold_binary,
     fold_float,
     fold_unary,
+    round_float,
     wrap,
 )
 from lanewise.ir.functions import Bits, Function, HostFloat, Maths
@@ -133,7 +135,7 @@ def _fold(name: str, type: Scalar, left: Constant, right: Constant) -> Constant 
         return fold_binary(name, type, left, right)
     if not isinstance(left, tuple) and not isinstance(right, tuple):
         if name in COMPARISONS:
-            return int(COMPARISONS[name](left, right))
+            return int(COMPARISONS[name](round_float(left, type), round_float(right, type)))
         return fold_float(name, type, left, right)
     count = max(len(side) for side in (left, right) if isinstance(side, tuple))
     lefts, rights = (side if isinstance(side, tuple) else (side,) * count for side in (left, right))
@@ -144,7 +146,7 @@ def _fold(name: str, type: Scalar, left: Constant, right: Constant) -> Constant 
 def unary(name: str, type: Scalar, operand: Expr) -> Expr:
     if type.kind == "float":
         if isinstance(operand, Const) and not isinstance(operand.value, tuple):
-            result = fold_float(name, type, operand.value)
+            result = -float(operand.value) if name == "-" else fold_float(name, type, operand.value)
             return maths(name, type, operand) if result is None else Const(result, operand.defaults)
         is_data = name not in FLOAT_UNARY or isinstance(operand, Opaque)
         return maths(name, type, operand) if is_data else Unary(name, type, operand)
@@ -157,10 +159,14 @@ def convert(operand: Expr, source: Scalar, target: Scalar) -> Expr:
     if source is target or source == target:
         return operand
     if isinstance(operand, Const):
-        value = converted(operand.value, target)
+        value = converted(_rounded(operand.value, source) if source.kind == "float" else operand.value, target)
         is_same = isinstance(value, int) and isinstance(operand.value, int) and value == operand.value
         return operand if is_same else Const(value, operand.defaults)  # The same node keeps its `Unit.origins`.
     return Convert(operand, source, target)
+
+
+def _rounded(value: Constant, type: Scalar) -> Constant:
+    return tuple([_rounded(part, type) for part in value]) if isinstance(value, tuple) else round_float(value, type)
 
 
 def converted(value: Constant, target: Scalar) -> Constant:
@@ -170,7 +176,10 @@ def converted(value: Constant, target: Scalar) -> Constant:
         return float(value)
     if target.kind == "bool":
         return int(value != 0)
-    return wrap(int(value), target) if math.isfinite(value) else 0
+    if isinstance(value, int):
+        return wrap(value, target)
+    low, high = bounds(target)
+    return 0 if math.isnan(value) else int(min(max(value, low), high))
 
 
 def choose(condition: Expr, then: Expr, otherwise: Expr) -> Expr:

@@ -3,11 +3,15 @@
 A cooperative matrix is the tuple of the elements that the lane holds, in the order of `hardware.layouts`.
 """
 
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from msgspec import Struct
 
+from lanewise.ir.sites import Site
 from lanewise.ir.types import Matrix, Scalar, Type
+
+if TYPE_CHECKING:
+    from lanewise.ir.nodes import Variable
 
 
 class Maths(Struct, frozen=True):
@@ -27,6 +31,47 @@ class WithBits(Struct, frozen=True):
     """(whole, offset, part): the whole, with the part's bytes put in at the offset."""
 
     part: Type
+
+
+class Rounded(Struct, frozen=True):
+    """(number): converted by value, component-wise."""
+
+    source: Scalar
+    mode: str = "rn"  # As in PTX: to the nearest even, "rz", "rm" (down), "rp" (up), or "rna" (ties away from zero).
+    saturating: bool = False  # To the largest finite number. A float that becomes an integer always does.
+
+
+class Held(Struct, frozen=True):
+    """What the variable holds. The operands are there for the quick run, which does not see the variable."""
+
+    variable: "Variable"
+
+
+class Address(Struct, frozen=True):
+    """(offset): a pointer to a byte of a private variable."""
+
+    variable: "Variable"
+
+
+class ZeroFilled(Struct, frozen=True):
+    """(load, count): only the load's first bytes are read, and the others are zero."""
+
+
+class Agreeing(Struct, frozen=True):
+    """(number): the lanes that have the same one, as a subgroup's mask, or else how many the workgroup has."""
+
+    in_subgroup: bool
+
+
+class FromLane(Struct, frozen=True):
+    """(value, index): what that lane of the workgroup has."""
+
+
+class Halt(Struct, frozen=True):
+    """The launch cannot be followed past this. With (mask): unless that names all active lanes of the subgroup."""
+
+    why: str  # A clause.
+    site: Site
 
 
 class HostFloat(Struct, frozen=True):
@@ -65,4 +110,7 @@ class Coordinates(Struct, frozen=True):
     matrix: Matrix
 
 
-Function: TypeAlias = Maths | Bits | WithBits | HostFloat | Filled | Recast | Product | Share | Coordinates
+Instruction: TypeAlias = Rounded | Held | Address | ZeroFilled | Agreeing | FromLane | Halt
+Function: TypeAlias = (
+    Maths | Instruction | Bits | WithBits | HostFloat | Filled | Recast | Product | Share | Coordinates
+)

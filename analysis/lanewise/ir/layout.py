@@ -28,9 +28,14 @@ def array_of(element: Type, count: int | None) -> Array:
 
 
 def lay_out(
-    members: Iterable[tuple[str, Type, int]], *, alignment: int = 1, is_union: bool = False, is_packed: bool = False
+    members: Iterable[tuple[str, Type, int]],
+    *,
+    alignment: int = 1,
+    is_union: bool = False,
+    is_packed: bool = False,
+    most: int | None = None,
 ) -> tuple[tuple[Field, ...], int, int]:
-    """Fields, size and alignment, from each member's name, type and least alignment."""
+    """Fields, size and alignment, from each member's name, type and least alignment. `most` caps a member's."""
     fields: list[Field] = []
     end = used_bits = 0
     for name, type, least in members:
@@ -45,6 +50,7 @@ def lay_out(
             continue
         used_bits = type.width if isinstance(type, BitField) else 0
         own = max(1 if is_packed else type.alignment, least)
+        own = min(own, most or own)
         offset = 0 if is_union else round_up(end, own)
         fields.append(Field(name, type, offset))
         end, alignment = max(end, offset + type.size), max(alignment, own)

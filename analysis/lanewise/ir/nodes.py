@@ -46,6 +46,7 @@ class Region(Node, kw_only=True):
     alignment: int | None = None  # What its start is sure to be a multiple of. None: whatever is asked of it.
     offset: int | None = None  # Where the compiler puts it in the workgroup's shared memory, if that can be told.
     nullable: bool = False  # The host passes the pointer to it, and may pass null: see the `Unary` "nonnull".
+    contents: Constant | None = None  # Of a table that the source fills, and that the host does not.
     binding: tuple[object, ...] | None = None  # Buffers with one binding are the same bytes.
 
 

@@ -113,6 +113,7 @@ BOOL = Scalar("bool", "bool", 8)
 S4, S8, S16, S32, S64 = (Scalar(f"s{bits}", "int", bits) for bits in (4, 8, 16, 32, 64))
 U4, U8, U16, U32, U64 = (Scalar(f"u{bits}", "uint", bits) for bits in (4, 8, 16, 32, 64))
 F16, F32, F64 = (Scalar(f"f{bits}", "float", bits) for bits in (16, 32, 64))
+S24, U24 = Scalar("s24", "int", 32), Scalar("u24", "uint", 32)  # Of a product that reads only its factors' low bits.
 B1 = Scalar("b1", "uint", 1)
 BF16 = Scalar("bf16", "float", 16)
 TF32 = Scalar("tf32", "float", 32)
