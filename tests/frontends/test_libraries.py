@@ -51,7 +51,8 @@ def test_an_accessor_gives_addresses_at_the_users_line():
     ],
 )
 def test_the_storage_of_a_collective_needs_a_barrier_between_uses(type, use):
-    start = f"using C = cub::{type}; __shared__ typename C::TempStorage storage; float x = data[threadIdx.x], items[4];"
+    start = f"using C = cub::{type}; __shared__ typename C::TempStorage storage; "
+    start += "float x = data[threadIdx.x], items[4] = {};"
     for between, mark in (("__syncthreads();", ""), ("", " // error missing-barrier")):
         check(cuda(f"{start}\n{use}; {between}\n{use};{mark}\n", "#include <cub/cub.cuh>", 128), ".cu")
 

@@ -40,7 +40,10 @@ def assignment(lo: Lowering, node: Node, *, is_used: bool = True) -> Operand:
     if name == "=":
         new = initializers.initial_value(lo, place.type, source)
     else:
-        right = classes.as_number(lo, expressions.operand(lo, source), source)
+        given = expressions.operand(lo, source)
+        if classes.vector_operator(lo, name, [place, given], [target, source], node):
+            return place
+        right = classes.as_number(lo, given, source)
         changed = operators.binary(lo, name[:-1], places.load(lo, place, lo.site(target)), right, lo.site(node))
         new = conversions.convert(lo, changed, place.type, lo.site(node))
     if is_used and not isinstance(place, Local):

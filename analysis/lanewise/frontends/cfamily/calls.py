@@ -111,7 +111,8 @@ def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
     best = choose(lo, lo.language.callable(lo, target.type.functions), made)
     # A wrapper of a built-in seems to call itself where we do not know the type of what it passes.
     is_wrapper = best is not None and best.function.template is None and best.function.node.id in lo.frame.callers
-    if best is None or best.cost >= POOR_FIT or best.function.body is None or is_wrapper:
+    is_outranked = best is not None and best.cost >= 1 and not made.receiver and lo.language.has_exact_overload(made)
+    if best is None or best.cost >= POOR_FIT or best.function.body is None or is_wrapper or is_outranked:
         plain = replace(made, receiver=None)
         if (result := lo.language.builtin_call(lo, plain)) is not None:
             return result
@@ -152,6 +153,8 @@ def unknown(lo: Lowering, made: Call, *, anything: bool = True) -> Value:
             value.expr.replaces = True  # The parameter may be a reference that is only written.
         value = storage.reusable(lo, value)
         storage.escape(value)
+        if value.target is not None and not anything and not lo.is_host:
+            storage.halt(lo, f"it cannot follow {what}", made.site)
         if value.target is None and (value.region is not None or isinstance(value.type, Pointer)):
             addresses.append(value.expr)
         may_be_written = isinstance(operand, (Local, Punned)) and not isinstance(operand.type, (Scalar, Pointer, Array))
@@ -248,6 +251,8 @@ def _match(lo: Lowering, function: Function, made: Call) -> Match | None:
         lo.parameters[function] = parameters
     pairs = zip(parameters[: len(written) - is_variadic], made.arguments, strict=False)
     cost = sum(_distance(argument.type, parameter.type) for parameter, argument in pairs)
+    if function.template is not None:  # Of two that fit alike, the more special one: `T*` or `T (&)[N]` before `T`.
+        cost -= sum(token in ("*", "[") for node in written for token in lo.document.tokens(node)) / 1000
     return Match(function, scope, parameters, cost + (function.template is not None) / 4 + (function.body is None) / 2)
 
 

@@ -67,7 +67,7 @@ def conditional(lo: Lowering, node: Node) -> Operand:
     type = _common_type(lo, first.type, second.type)
     arms = []
     for effects, side in ((first_effects, first), (second_effects, second)):
-        storage.escape(side)
+        side = side if side.target is None else Value(storage.escape(side), side.type)
         more, converted = lo.apart(partial(conversions.convert, lo, side, type, lo.site(node)))
         arms.append(after(effects + more, converted.expr))
     return Value(Conditional(chooser, *arms), type, first.region if first.region is second.region else None)

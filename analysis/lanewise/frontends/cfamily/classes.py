@@ -1,5 +1,6 @@
 """Structures, classes and enumerations: their definitions, constructors and operators."""
 
+import re
 from itertools import takewhile
 
 from msgspec.structs import replace
@@ -16,10 +17,11 @@ from lanewise.ir import build
 from lanewise.ir.build import known
 from lanewise.ir.layout import lay_out
 from lanewise.ir.nodes import Const, Opaque
-from lanewise.ir.types import S32, BitField, Record, Scalar, Type, Unknown
+from lanewise.ir.types import S32, Array, BitField, Pointer, Record, Scalar, Type, Unknown, Vector
 
 CONSTRUCTOR = "(constructor)"
 CONVERSION = "(conversion)"
+MAX_CONSTRUCTED = 1024  # Elements of an array.
 ALIGNERS = ("alignas", "__align__")
 
 
@@ -65,11 +67,13 @@ def define(
 
     lo.within(scope, gather)
     is_union = node.type == "union_specifier"
-    attributes = _attributes(lo, node)
+    attributes, packing = _attributes(lo, node), _packing(lo, node)
     least = lo.within(scope, lambda: least_alignment(lo, node))
-    if "aligned" in attributes[:-2] and (asked := attributes[attributes.index("aligned") + 2]).isdecimal():
-        least = max(least, int(asked[:9]))
-    fields, size, alignment = lay_out(members, alignment=least, is_union=is_union, is_packed="packed" in attributes)
+    least = max(least, _aligned(attributes))
+    fields, size, alignment = lay_out(
+        members, alignment=least, is_union=is_union, is_packed="packed" in attributes, most=packing
+    )
+    size = size or alignment * (lo.language.has_pointers and not members)  # In C++, no two objects share an address.
     type = Class(name, fields, size, alignment, is_union, node, scope, defaults, template, arguments)
     scope.names[name] = type
     _bind_members(scope, type)
@@ -82,6 +86,25 @@ def _attributes(lo: Lowering, node: Node) -> list[str]:
     tokens = lo.document.tokens_between(node.start_byte, body.start_byte)
     tokens += takewhile(lambda token: token != ";", lo.document.tokens_between(body.end_byte, body.end_byte + 40))
     return [token.strip("_") for token in tokens] if "__attribute__" in tokens else []
+
+
+def _aligned(attributes: list[str]) -> int:
+    asked = attributes[attributes.index("aligned") + 2] if "aligned" in attributes[:-2] else ""
+    return int(asked[:9]) if asked.isdecimal() else 1
+
+
+def _packing(lo: Lowering, node: Node) -> int | None:
+    """The most that `#pragma pack` lets a field be aligned to."""
+    packs = [each for each in lo.document.expansion.directives if each.text.startswith("pack")]
+    stack: list[int | None] = [None]
+    for text in (each.text for each in packs if each.index <= lo.document.token_range(node)[0]):
+        if "push" in text:
+            stack.append(stack[-1])
+        if "pop" in text:
+            stack = stack[:-1] or [None]
+        elif (number := re.search(r"\b\d{1,2}\b", text)) or "push" not in text:
+            stack[-1] = int(number[0]) if number else None
+    return stack[-1] if lo.language.has_pointers else None
 
 
 def _inherit(
@@ -109,6 +132,8 @@ def _is_field(lo: Lowering, item: Node) -> bool:
 def _add_fields(lo: Lowering, item: Node, members: list[tuple[str, Type, int]], defaults: dict[str, Node]) -> None:
     base = typenames.specified(lo, field(item, "type"))
     written, least = typenames.qualifiers(lo.document, item), least_alignment(lo, item)
+    if "__attribute__" in (tokens := lo.document.tokens(item)) and "{" not in tokens:
+        least = max(least, _aligned([token.strip("_") for token in tokens]))
     if item.child_by_field_name("declarator") is None:
         members.append(("", base, least))
     for number, child in enumerate(item.children):
@@ -193,6 +218,8 @@ def destroy_later(lo: Lowering, variable: Operand, node: Node) -> None:
 
 
 def needs_construction(type: Type) -> bool:
+    if isinstance(type, Array):
+        return 0 < (type.count or 0) <= MAX_CONSTRUCTED and needs_construction(type.element)
     if not isinstance(type, Class):
         return False
     return (
@@ -202,7 +229,7 @@ def needs_construction(type: Type) -> bool:
 
 def default_of(lo: Lowering, owner: Class, name: str, type: Type) -> Value:
     if name not in owner.initializers and needs_construction(type):
-        return places.load(lo, initializers.construct(lo, type, [], [], owner.node), lo.site(owner.node))
+        return initializers.default_value(lo, type, owner.node)
     if name not in owner.initializers:
         return Value(conversions.zero(type), type)
     outer, lo.frame.this = lo.frame.this, Value(Opaque((), "another field"), owner)
@@ -241,6 +268,21 @@ def has_operator(lo: Lowering, type: Class, sign: str) -> bool:
     return own or (sign != "=" and lo.scope.find("operator" + sign) is not None)
 
 
+def vector_operator(lo: Lowering, sign: str, operands: list[Operand], nodes: list[Node], node: Node) -> Operand | None:
+    """In C++, what the source declares for exactly these vectors. It need not work component by component."""
+    if not lo.language.has_pointers or not any(isinstance(each.type, Vector) for each in operands):
+        return None
+    found, made = lo.scope.find("operator" + sign), Call("operator" + sign, node, lo.site(node), operands, nodes)
+    if not isinstance(found, Value) or not isinstance(found.type, Closure):
+        return None
+    best = calls.choose(lo, found.type.functions, made)
+    if best is None or len(best.parameters) != len(operands):
+        return None
+    pairs = [(given.type, wanted.type) for given, wanted in zip(operands, best.parameters, strict=True)]
+    fits = all(given == wanted or (isinstance(given, Scalar) and isinstance(wanted, Scalar)) for given, wanted in pairs)
+    return calls.overloaded(lo, (best.function,), made) if fits else None
+
+
 def operator(lo: Lowering, sign: str, operands: list[Operand], nodes: list[Node], node: Node) -> Operand | None:
     name, first = "operator" + sign, operands[0]
     if isinstance(first.type, Class) and (own := methods(first.type, name)):
@@ -262,11 +304,30 @@ def converted(lo: Lowering, operand: Operand, source: Class, to: Type | None, no
     functions = methods(source, CONVERSION)
     if not functions or isinstance(to, Record):
         return None
-    result = calls.overloaded(lo, functions, Call(CONVERSION, node, lo.site(node), [], [], receiver=operand))
+    # Of several, the one for this very type, or else one of its kind that is not `explicit`.
+    types = {function: _converts_to(lo, function) for function in functions}
+    function = min(functions, key=lambda each: _conversion_rank(lo, each, types[each], to))
+    result = calls.overloaded(lo, (function,), Call(CONVERSION, node, lo.site(node), [], [], receiver=operand))
     if result is None:
         return None
     value = places.load(lo, result, lo.site(node))
+    if isinstance(value.type, Scalar) and isinstance(declared := types[function], Scalar):
+        value = conversions.convert(lo, value, declared, lo.site(node))
     return value if to is None else conversions.convert(lo, value, to, lo.site(node))
+
+
+def _converts_to(lo: Lowering, function: Function) -> Type | None:
+    """None, unless it is a plain name."""
+    cast = function.node.child_by_field_name("declarator")
+    name = cast.child_by_field_name("type") if cast and function.template is None else None
+    if cast is None or name is None or "*" in lo.document.tokens(cast):
+        return None
+    return lo.within(function.scope, lambda: typenames.specified(lo, name))
+
+
+def _conversion_rank(lo: Lowering, function: Function, gives: Type | None, to: Type | None) -> tuple[bool, ...]:
+    is_explicit = "explicit" in lo.document.head(function.node, function.body or function.node)
+    return to is None or gives != to, is_explicit, isinstance(to, Pointer) == isinstance(gives, Scalar)
 
 
 def as_number(lo: Lowering, operand: Operand, node: Node) -> Value:

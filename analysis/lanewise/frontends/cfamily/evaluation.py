@@ -12,6 +12,7 @@ from itertools import islice
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.ir import build, nodes
 from lanewise.ir.build import ZERO
+from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import Argument, Const, Expr, Label, Opaque, Stmt, Variable
 from lanewise.ir.types import BOOL, U64, Array, Pointer, Record, Scalar, Type, Vector
 from lanewise.ir.walk import terms, walk
@@ -36,8 +37,21 @@ def settle(effects: list[Stmt], value: Value) -> Value:
     result = evaluator.value(value.expr)
     if isinstance(result, Const):
         return Value(result, value.type)
+    if not effects and _is_worked_out_later(value):
+        return value
     cause = next((part.cause for part in terms(value.expr) if isinstance(part, Opaque)), _UNKNOWN.cause)
     return Value(Opaque(tuple(evaluator.undefined[:1]), cause), value.type)
+
+
+def _is_worked_out_later(value: Value) -> bool:
+    """A float that the emulator computes from constants."""
+    element, kinds = (
+        scalar_of(value.type),
+        (Const, nodes.Computed, nodes.Binary, nodes.Unary, nodes.Convert, nodes.Make),
+    )
+    return (
+        element is not None and element.kind == "float" and all(isinstance(each, kinds) for each in walk([value.expr]))
+    )
 
 
 class Evaluator:

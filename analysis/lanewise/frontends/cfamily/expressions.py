@@ -177,6 +177,8 @@ def _binary(lo: Lowering, node: Node) -> Operand:
     if isinstance(second.type, Class):
         overloaded = classes.operator(lo, name, [left, second], [left_node, right_node], node)
         return overloaded or operators.binary(lo, name, left, classes.as_number(lo, second, right_node), lo.site(node))
+    if overloaded := classes.vector_operator(lo, name, [left, second], [left_node, right_node], node):
+        return overloaded
     return operators.binary(lo, name, left, places.load(lo, second, lo.site(right_node)), lo.site(node))
 
 
@@ -190,6 +192,8 @@ def _prefixed(lo: Lowering, name: str, argument: Operand, node: Node) -> Operand
         return pointers.address_of(lo, argument)
     inner = node.named_children[-1]
     if isinstance(argument.type, Class) and (overloaded := classes.operator(lo, name, [argument], [inner], node)):
+        return overloaded
+    if overloaded := classes.vector_operator(lo, name, [argument], [inner], node):
         return overloaded
     loaded = places.load(lo, argument, lo.site(inner))
     return pointers.dereference(lo, loaded) if name == "*" else operators.unary(lo, name, loaded, lo.site(node))

@@ -54,6 +54,9 @@ def construct(lo: Lowering, type: Type, arguments: list[Operand], nodes: list[No
         return built
     if len(values) == 1 and (values[0].type == type or type is AUTO):
         return values[0]
+    if not values and isinstance(type, Array) and classes.needs_construction(type):
+        element = storage.reusable(lo, default_value(lo, type.element, node))  # Each is made the same way.
+        return conversions.aggregate(type, [element] * (type.count or 0))
     if not values:
         return Value(conversions.zero(type), type)
     if isinstance(type, (Vector, Columns)):
@@ -67,6 +70,10 @@ def construct(lo: Lowering, type: Type, arguments: list[Operand], nodes: list[No
         ]
         return conversions.aggregate(type, parts)
     return unmodelled(type, *values)
+
+
+def default_value(lo: Lowering, type: Type, node: Node) -> Value:
+    return places.load(lo, construct(lo, type, [], [], node), lo.site(node))
 
 
 def initial_value(lo: Lowering, type: Type, node: Node) -> Value:
@@ -126,7 +133,9 @@ def _take(lo: Lowering, type: Type, pending: list[Node | Value], node: Node, *, 
         return parts[0]
     if isinstance(type, Array) and type.count is None:
         type = replace(type, count=len(parts))
-    if isinstance(type, Class):
+    if isinstance(type, Array) and classes.needs_construction(type) and (left := (type.count or 0) - len(parts)):
+        parts += [storage.reusable(lo, default_value(lo, type.element, node))] * left
+    if isinstance(type, Class) and not type.is_union:
         parts += [classes.default_of(lo, type, field.name, field.type) for field in type.fields[len(parts) :]]
     return conversions.aggregate(type, parts)
 
@@ -135,6 +144,8 @@ def _designated(lo: Lowering, type: Array | Vector | Record, items: list[Node]) 
     if not isinstance(type, Record):
         return opaque(type, "an initializer with designators")
     given = {lo.document.tokens(item)[1]: item.named_children[-1] for item in items if item.type == "initializer_pair"}
+    if isinstance(type, Class) and type.is_union and (named := [each for each in type.fields if each.name in given]):
+        return conversions.union_with(type, initial_value(lo, named[0].type, given[named[0].name]))
     parts = [
         initial_value(lo, field.type, given[field.name])
         if field.name in given

@@ -81,6 +81,8 @@ def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
     function = match.function
     this = function.this if function.node.type == "lambda_expression" else made.receiver
     given = [_argument(lo, match, made, number) for number in range(len(match.parameters))]
+    if isinstance(this, Value) and this.declaration is None and not build.is_plain(this.expr):
+        this = storage.temporary(lo, this.type, this.expr)  # A method may change it.
     this = this and storage.pin(lo, this)
     copies: list[tuple[Operand, Local, Node]] = []
 
@@ -240,7 +242,7 @@ def leave(lo: Lowering, node: Node | None) -> Exit:
             value = (
                 pointers.address_of(lo, result) if frame.returns_reference else places.load(lo, result, lo.site(node))
             )
-            storage.escape(value)
+            value = value if value.target is None else Value(storage.escape(value), value.type)
             type = FUNCTION_POINTER if isinstance(value.type, Closure) else value.type
             frame.variable = frame.variable or Variable("", type)
             lo.out.append(

@@ -130,6 +130,10 @@ class Language(Rules):
         """A function that the source does not declare, or a method of a built-in type."""
         return None
 
+    def has_exact_overload(self, call: Call) -> bool:
+        """True: a built-in function takes these very types, so one of the source's that converts them is not meant."""
+        return False
+
     def skips(self, lo: Lowering, statement: Node) -> bool:
         """True: an expression statement cannot matter."""
         return False

@@ -13,7 +13,7 @@ from lanewise.frontends.cfamily.values.operands import FUNCTION_POINTER, Local, 
 from lanewise.ir import build, inputs
 from lanewise.ir.build import Typed
 from lanewise.ir.layout import innermost, is_complete
-from lanewise.ir.nodes import Const, Declare, Expr, Opaque, Region, Space, Variable
+from lanewise.ir.nodes import Conditional, Const, Declare, Expr, Opaque, Region, Space, Variable
 from lanewise.ir.operations import MatrixDeclared
 from lanewise.ir.sites import Site
 from lanewise.ir.types import U64, Array, Matrix, Pointer, Record, Scalar, Type
@@ -37,7 +37,7 @@ def define(lo: Lowering, declared: Declared, *, is_global: bool = False, specifi
     elif initializer is not None:
         value = initializers.initial_value(lo, type, initializer)
     elif classes.needs_construction(type):
-        value = places.load(lo, initializers.construct(lo, type, [], [], declared.node), lo.site(declared.node))
+        value = initializers.default_value(lo, type, declared.node)
     is_literal = initializer is not None and initializer.type == "number_literal"
     if is_literal and not (is_constant or "const" in declared.qualifiers or declared.name in lo.frame.assigned):
         lo.unit.blank.add(declared.node.start_byte)
@@ -59,12 +59,11 @@ def bind(lo: Lowering, declared: Declared, value: Value | None) -> Operand:
             return Value(value.expr, type, value.region, target, value.indices, place)
     type = FUNCTION_POINTER if isinstance(type, Closure) else type
     variable = Variable(declared.name, type, read_only=is_constant)
-    lo.out.append(Declare(variable, None if value is None else value.expr))
+    lo.out.append(Declare(variable, None if value is None else storage.escape(value)))
     if lo.is_host and lo.frame.callers:
         lo.declared_in[variable] = lo.frame.callers[-1]
     region = None
     if value is not None:
-        storage.escape(value)
         region = None if place in lo.unit.doubts.roaming else value.region
     return Local(type, variable, (), region, place, declared.defaults)
 
@@ -75,7 +74,10 @@ def refer(lo: Lowering, declared: Declared, operand: Operand, site: Site) -> Ope
     # A number that is given for another type makes a temporary, as an `int` does for a `const dim3&`.
     is_number = isinstance(type, (Scalar, Record)) and isinstance(operand.type, Scalar)
     if (isinstance(operand, Value) and operand.declaration is None) or (is_number and type != operand.type):
-        return bind(lo, declared, conversions.convert(lo, places.load(lo, operand, site), type, site))
+        copy = bind(lo, declared, conversions.convert(lo, places.load(lo, operand, site), type, site))
+        if isinstance(copy, Local) and isinstance(operand, Value) and isinstance(operand.expr, Conditional):
+            lo.copies.add(copy.variable)
+        return copy
     return storage.pin(lo, operand, checked=not isinstance(operand.type, Array))
 
 

@@ -12,9 +12,9 @@ from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.walker import Walker
-from lanewise.frontends.cuda.groups import WARP
 from lanewise.frontends.cuda.launches import Launch
 from lanewise.frontends.cuda.symbolic import Knowledge, constant, negated, symbol_of
+from lanewise.frontends.cuda.warps import WARP
 from lanewise.ir import build
 from lanewise.ir.build import known
 from lanewise.ir.nodes import Binary, Const, Expr

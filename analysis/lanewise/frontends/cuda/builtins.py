@@ -8,7 +8,7 @@ from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
-from lanewise.frontends.cfamily.values import operators, places, pointers, projections, storage
+from lanewise.frontends.cfamily.values import conversions, operators, places, pointers, projections, storage
 from lanewise.frontends.cfamily.values.operands import (
     NOTHING,
     BuiltInFunction,
@@ -19,40 +19,34 @@ from lanewise.frontends.cfamily.values.operands import (
     integer,
     opaque,
 )
-from lanewise.frontends.cuda import copies, groups, types, wmma
-from lanewise.ir import build
-from lanewise.ir.arithmetic import bounds
+from lanewise.frontends.cuda import casts, copies, floats, groups, integers, limits, types, warps, wmma
 from lanewise.ir.build import ONE
-from lanewise.ir.nodes import FLOAT, Const, Leave, Space
-from lanewise.ir.types import BOOL, F32, S32, S64, U32, U64, VOID, Array, Pointer, Scalar, Scope, Type, Unknown
+from lanewise.ir.nodes import FLOAT, Leave, Space
+from lanewise.ir.types import F32, S32, S64, U32, U64, VOID, Array, Pointer, Scalar, Scope, Type, Unknown
 
-_INTEGERS = {
-    "warpSize": integer(groups.WARP),
-    **{name: integer(bounds(type)[1], type) for name, type in (("INT_MAX", S32), ("UINT_MAX", U32), ("SIZE_MAX", U64))},
-    **{f"{type.kind.upper()}{type.bits}_MAX": integer(bounds(type)[1], type) for type in (S32, U32, S64, U64)},
-    **dict.fromkeys(("INT_MIN", "INT32_MIN"), integer(bounds(S32)[0])),
-    **{name: integer(number) for name, number in (wmma.CONSTANTS | copies.SCOPES).items()},
-    "CHAR_BIT": integer(8),
+_CONSTANTS = {
+    "warpSize": integer(warps.WARP),
+    **limits.CONSTANTS,
+    **{name: integer(number) for name, number in (wmma.CONSTANTS | copies.SCOPES | casts.CONSTANTS).items()},
 }
-_FLOATS = re.compile(r"(FLT|DBL|CUDART|M)_[A-Z0-9_]+|INFINITY|NAN|HUGE_VALF?")
+_FLOATS = re.compile(r"(FLT|DBL|CUDART|M)_[A-Z0-9_]+")
 _OPTIONS = re.compile(r"(cuda|__NV_|memory_order_)[A-Za-z]\w*")
-_MATH = words(
-    """sqrt rsqrt cbrt rcbrt exp exp2 exp10 expm1 log log2 log10 log1p logb pow sin cos tan asin acos atan atan2 sinh
-    cosh tanh asinh acosh atanh sinpi cospi erf erfc erfinv erfcx normcdf normcdfinv lgamma tgamma hypot rhypot norm3d
-    fabs fmin fmax fmod fma fdim fdivide remainder copysign ldexp scalbn nextafter nan nearbyint rint round trunc ceil
-    floor saturate rcp erfcinv norm4d rnorm3d rnorm4d j0 j1 jn y0 y1 yn cyl_bessel_i0 cyl_bessel_i1 scalbln ilogb
-    lerp tanh_approx"""
-)
+_MATH = {
+    *floats.FUNCTIONS,
+    *words(
+        """logb erfinv erfcx normcdfinv lgamma tgamma norm3d remainder nan erfcinv norm4d rnorm3d rnorm4d j0 j1 jn y0 y1
+        yn cyl_bessel_i0 cyl_bessel_i1 scalbln ilogb lerp"""
+    ),
+}
 _PURE = re.compile(
     rf"__\w+|h?2?({'|'.join(_MATH)})f?|tex\w*([123]D|Cubemap)\w*|cuda[A-Z]\w+|surf[123]D\w+|curand\w*|cu(C|Conj)\w*|make_cu\w+"
 )
-_CONVERSION = re.compile(r"__\w+?(?:2|_as_)((?:u?(?:int|short|ll|longlong)|float|double|half|bfloat16)2?)(?:_r[nzud])?")
+_OF_LIBRARY = "the result of a library's function"
 _ATOMIC = re.compile(r"(gpuA|a)tomic(Add|Sub|Mul|Exch|Min|Max|Inc|Dec|CAS|And|Or|Xor)(_block|_system|NoReturn)?")
-_HALF_TEST = re.compile(r"__h(b?(eq|ne|lt|le|gt|ge)u?2?|isnan|isinf)")
 
 
 def variable(lo: Lowering, name: Foreign) -> Operand | None:
-    if (found := groups.launch_vector(lo, name.name) or _INTEGERS.get(name.name)) is not None:
+    if (found := warps.launch_vector(lo, name.name) or _CONSTANTS.get(name.name)) is not None:
         return found
     if (answer := types.trait_value(name)) is not None:
         return integer(answer)
@@ -71,7 +65,7 @@ def call(lo: Lowering, made: Call) -> Operand | None:
         return _method(lo, made, made.receiver)
     name = made.name
     if made.path.endswith("thread_block::sync"):
-        return groups.barrier(lo, made.node, Scope.WORKGROUP)
+        return warps.barrier(lo, made.node, Scope.WORKGROUP)
     if not made.arguments and "numeric_limits" in made.path:
         return _limit(made)
     if made.arguments and groups.is_group(made.arguments[0].type) and name in groups.GROUP_FUNCTIONS:
@@ -80,6 +74,8 @@ def call(lo: Lowering, made: Call) -> Operand | None:
         return _rounded_up(lo, made)
     if name in _FUNCTIONS:
         return _FUNCTIONS[name](lo, made)
+    if function := floats.function(name) or casts.function(name) or integers.function(name):
+        return function(lo, made)
     if (type := types.PLAIN.get(name.removeprefix("make_"))) is not None:
         return initializers.construct(lo, type, made.arguments, made.nodes, made.node)
     if _ATOMIC.fullmatch(name):
@@ -96,6 +92,11 @@ def call(lo: Lowering, made: Call) -> Operand | None:
     return _in_library(lo, made, made.path) if types.is_private_library(made.path) else None
 
 
+def has_exact_overload(made: Call) -> bool:
+    is_maths = made.name in ("min", "max", "abs") or made.name in floats.FUNCTIONS
+    return is_maths and all(isinstance(each.type, Scalar) and each.type.bits >= 32 for each in made.arguments)
+
+
 def _in_library(lo: Lowering, made: Call, path: str) -> Operand:
     """It has no threads and no shared memory of its own, so it reaches only what it is given."""
     result = calls.unknown(lo, made, anything=False)
@@ -104,10 +105,8 @@ def _in_library(lo: Lowering, made: Call, path: str) -> Operand:
 
 def _limit(made: Call) -> Value:
     arguments = made.owner.arguments if isinstance(made.owner, Foreign) else None
-    type = arguments[0] if arguments and isinstance(arguments[0], Scalar) else F32
-    if type.kind == "float" or made.name not in ("min", "lowest", "max"):
-        return opaque(type, "a limit of a type")
-    return integer(bounds(type)[made.name == "max"], type)
+    type = arguments[0] if arguments else None
+    return limits.of_type(type, made.name) if isinstance(type, Scalar) else opaque(F32, "a limit of a type")
 
 
 def _method(lo: Lowering, made: Call, receiver: Operand) -> Operand | None:
@@ -132,14 +131,7 @@ def _method(lo: Lowering, made: Call, receiver: Operand) -> Operand | None:
 
 def _pure(lo: Lowering, made: Call) -> Operand:
     """Arithmetic that we do not compute, and textures."""
-    result: Type | None = None
-    if match := _CONVERSION.fullmatch(made.name):
-        name = match[1].replace("ll", "longlong").replace("bfloat", "nv_bfloat")
-        result = types.PLAIN[name]
-    elif _HALF_TEST.fullmatch(made.name) and (made.name.startswith("__hb") or not made.name.endswith("2")):
-        result = BOOL
-    elif made.template and isinstance(made.template[0], Type):
-        result = made.template[0]
+    result = made.template[0] if made.template and isinstance(made.template[0], Type) else None
     if any(isinstance(argument.type, (Pointer, Array)) for argument in made.arguments):
         return calls.unknown(lo, made, anything=False)
     if made.name.startswith(("tex", "surf", "curand")):
@@ -165,11 +157,17 @@ def _store(lo: Lowering, made: Call) -> Value:
 def _swap(lo: Lowering, made: Call) -> Value:
     made.need(2)
     ends = [storage.pin(lo, argument) for argument in made.arguments[:2]]
-    old = [places.load(lo, end, lo.site(node)) for end, node in zip(ends, made.nodes, strict=False)]
+    old = [places.contents(lo, end, lo.site(node)) for end, node in zip(ends, made.nodes, strict=False)]
     old = [Value(storage.snapshot(lo, value.expr, value.type), value.type, value.region, value.target) for value in old]
     for end, value, node in zip(ends, reversed(old), made.nodes, strict=False):
         places.store(lo, end, value, lo.site(node))
     return NOTHING
+
+
+def _magnitude(lo: Lowering, made: Call) -> Operand:
+    if made.arguments and isinstance(type := made.arguments[0].type, Scalar):
+        made.arguments[0] = value_at(lo, made, 0, conversions.promoted(type))
+    return intrinsics.unary("abs")(lo, made)
 
 
 def _first(lo: Lowering, made: Call) -> Operand:
@@ -177,50 +175,16 @@ def _first(lo: Lowering, made: Call) -> Operand:
     return made.arguments[0]
 
 
-def _bit_number(operator: str, sign: str, start: int, type: Scalar) -> Intrinsic:
-    """`start`, plus or minus the number of a bit."""
-
-    def lower(lo: Lowering, made: Call) -> Value:
-        bit = build.convert(build.unary(operator, type, value_at(lo, made, 0, type).expr), type, S32)
-        return Value(build.binary(sign, S32, Const(start), bit), S32)
-
-    return lower
-
-
-def _reversed_bits(type: Scalar) -> Intrinsic:
-    return lambda lo, made: Value(build.unary("reverse_bits", type, value_at(lo, made, 0, type).expr), type)
-
-
-def _high_product(type: Scalar, wide: Scalar) -> Intrinsic:
-    def lower(lo: Lowering, made: Call) -> Value:
-        left, right = (build.convert(value_at(lo, made, at, type).expr, type, wide) for at in (0, 1))
-        high = build.binary(">>", wide, build.binary("*", wide, left, right), Const(type.bits))
-        return Value(build.convert(high, wide, type), type)
-
-    return lower
-
-
-def _writes_results(lo: Lowering, made: Call) -> Value:
-    """`sincosf(x, &s, &c)`: what follows the first argument is written through."""
-    angle, *results = values(lo, made, 2)
-    angle = storage.reusable(lo, angle)
-    for pointer, node in zip(results, made.nodes[1:], strict=True):
-        place = pointers.dereference(lo, pointer)
-        places.store(lo, place, opaque(place.type, FLOAT, angle), lo.site(node))
-    return opaque(angle.type, FLOAT, angle)
-
-
-def _not_computed(*, varying: bool) -> Intrinsic:
+def _unknown_value(lo: Lowering, made: Call) -> Value:
     """For the stand-ins: a value of the first argument's type."""
+    given = values(lo, made, 1)
+    return opaque(given[0].type, _OF_LIBRARY, *given, varying=True)
 
-    def lower(lo: Lowering, made: Call) -> Value:
-        given = values(lo, made, 1)
-        if varying:
-            return opaque(given[0].type, "the result of a library's function", *given, varying=True)
-        storage.discard(lo, given[0])
-        return opaque(given[0].type, "the result of a library's function")
 
-    return lower
+def _veiled(lo: Lowering, made: Call) -> Value:
+    """For the stand-ins: the first argument. The quick run sees only that it follows from the others, or is uniform."""
+    value, *sources = values(lo, made, 1)
+    return storage.veiled(lo, value, _OF_LIBRARY, *sources, varying=bool(sources))
 
 
 def _rounded_up(lo: Lowering, made: Call) -> Value:
@@ -237,12 +201,15 @@ def _make_pair(lo: Lowering, made: Call) -> Operand:
 
 
 def _exit(lo: Lowering, made: Call) -> Value:
+    storage.halt(lo, f"it calls `{made.name}`", made.site)
     lo.out.append(Leave(lo.exit))
     return NOTHING
 
 
-def _extreme(operator: str) -> Intrinsic:
+def _extreme(operator: str, type: Scalar | None = None) -> Intrinsic:
     def lower(lo: Lowering, made: Call) -> Operand:
+        if type is not None:
+            made.arguments = [value_at(lo, made, number, type) for number in range(len(made.arguments))]
         if len(made.nodes) == 1 and made.nodes[0].type == "initializer_list":
             made.arguments, made.nodes = expressions.arguments(lo, made.nodes[0])
         elif len(made.nodes) == 1 and isinstance(listed := made.arguments[0].type, Array) and listed.count:
@@ -258,35 +225,17 @@ def _extreme(operator: str) -> Intrinsic:
 
 _FUNCTIONS: dict[str, Intrinsic] = {
     **wmma.FUNCTIONS,
+    **warps.FUNCTIONS,
     **groups.FUNCTIONS,
     **copies.FUNCTIONS,
-    **{f"{prefix}{name}": _extreme(name) for name in ("min", "max") for prefix in ("", "u", "ll", "ull")},
-    **{name.upper(): _extreme(name) for name in ("min", "max")},  # As <sys/param.h> defines them.
-    **dict.fromkeys(("abs", "labs", "llabs"), intrinsics.unary("abs")),
-    **dict.fromkeys(("__mul24", "__umul24"), intrinsics.binary("*")),
-    **dict.fromkeys(("__popc", "__popcll", "__builtin_popcount"), intrinsics.unary("popcount", S32)),
-    "__umulhi": _high_product(U32, U64),
-    "__mulhi": _high_product(S32, S64),
     **{
-        name + suffix: _writes_results
-        for name in ("sincos", "__sincos", "sincospi", "modf", "frexp")
-        for suffix in ("", "f")
+        prefix + name: _extreme(name, type)
+        for name in ("min", "max")
+        for prefix, type in (("", None), ("u", U32), ("ll", S64), ("ull", U64))
     },
-    "__brev": _reversed_bits(U32),
-    "__brevll": _reversed_bits(U64),
-    "__builtin_ctz": _bit_number("lowest_bit", "+", 0, U32),
-    "__ffs": _bit_number("lowest_bit", "+", 1, U32),
-    "__ffsll": _bit_number("lowest_bit", "+", 1, U64),
-    **dict.fromkeys(("__clz", "__builtin_clz"), _bit_number("highest_bit", "-", 31, U32)),
-    "__clzll": _bit_number("highest_bit", "-", 63, U64),
+    **{name.upper(): _extreme(name) for name in ("min", "max")},  # As <sys/param.h> defines them.
+    **dict.fromkeys(("abs", "labs", "llabs"), _magnitude),
     "clamp": intrinsics.clamp,
-    **{name + suffix: function for name, function in intrinsics.FLOAT_FUNCTIONS.items() for suffix in ("", "f")},
-    **{f"f{name}{suffix}": intrinsics.on_floats(name) for name in ("min", "max", "abs") for suffix in ("", "f")},
-    **dict.fromkeys(("isnan", "isinf", "isfinite", "signbit"), uncomputed(BOOL)),
-    **dict.fromkeys(
-        [f"{long}{name}{suffix}" for long in ("l", "ll") for name in ("rint", "round") for suffix in ("", "f")],
-        uncomputed(S64),
-    ),
     **dict.fromkeys(("clock", "clock64"), lambda lo, made: opaque(S64, "the clock", varying=True)),
     **{f"__ld{cache}": _load for cache in ("g", "ca", "cg", "cs", "lu", "cv")},
     **{f"__st{cache}": _store for cache in ("wb", "cg", "cs", "wt")},
@@ -296,8 +245,8 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     **dict.fromkeys(("move", "forward", "__builtin_expect", "__builtin_assume_aligned"), _first),
     "swap": _swap,
     "make_pair": _make_pair,
-    "__unknown_value": _not_computed(varying=True),
-    "__same_value": _not_computed(varying=False),
+    "__unknown_value": _unknown_value,
+    "__veiled": _veiled,
     **dict.fromkeys(("assert", "__builtin_assume", "__assume"), intrinsics.assume),
     **dict.fromkeys(
         ("printf", "__nanosleep", "cudaGridDependencySynchronize", "__builtin_prefetch"), intrinsics.ignore

@@ -10,9 +10,11 @@ from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
 from lanewise.frontends.cfamily.values.operands import AUTO, NOTHING, Memory, Operand, Special, Value, integer
-from lanewise.frontends.cuda import groups, types
+from lanewise.frontends.cuda import groups, types, warps
 from lanewise.ir import build
 from lanewise.ir.build import ONE, ZERO, known
+from lanewise.ir.functions import ZeroFilled
+from lanewise.ir.layout import array_of
 from lanewise.ir.nodes import (
     Access,
     Alignment,
@@ -20,13 +22,12 @@ from lanewise.ir.nodes import (
     Const,
     Evaluate,
     Expr,
-    Opaque,
     Space,
     Unmodelled,
     WaitCopies,
 )
 from lanewise.ir.sites import Site
-from lanewise.ir.types import S32, U8, U16, U32, U64, Array, Pointer, Scalar, Scope, Type
+from lanewise.ir.types import S32, U8, U16, U32, U64, Array, Pointer, Scalar, Scope, Type, Vector
 
 # A thread's own pipeline is lowered as the number of stages that it has committed and not yet waited for.
 PIPELINE = Scalar("cuda::pipeline", "int", 32)
@@ -62,8 +63,10 @@ def pointed(lo: Lowering, address: Value, type: Type, site: Site) -> Operand:
     return pointers.dereference(lo, conversions.convert(lo, address, Pointer(type), site))
 
 
-def copy_async(lo: Lowering, target: Operand, source: Operand, site: Site, who: str, size: int) -> None:
-    """`who` demands a copy from global to shared memory, with both ends aligned to `size`."""
+def copy_async(
+    lo: Lowering, target: Operand, source: Operand, site: Site, who: str, size: int, count: Expr | None = None
+) -> None:
+    """`who` demands a copy from global to shared memory, with both ends aligned to `size`. Past `count`, it clears."""
     alignment = Alignment(size, who) if size in (4, 8, 16) else None
     if who:
         target = places.demanding(lo, target, Space.SHARED, site, f"the destination of {who}")
@@ -71,6 +74,8 @@ def copy_async(lo: Lowering, target: Operand, source: Operand, site: Site, who: 
     read = _read(lo, source, site)
     if isinstance(read, Access):
         read.alignment = alignment
+        if count is not None and known(Value(count, U32)) != size:
+            read = build.computed(ZeroFilled(), source.type, read, count, cause="loaded data", varying=True)
     if not isinstance(target, Memory):
         places.store(lo, target, Value(read, target.type), site)
         return
@@ -83,7 +88,7 @@ def _read(lo: Lowering, source: Operand, site: Site) -> Expr:
     """Its bytes, even where it is an array."""
     if isinstance(source, Memory):
         return places.access(lo, "load", source, site)
-    return Opaque((), "copied bytes", varying=True)
+    return storage.veiled(lo, places.contents(lo, source, site), "copied bytes", varying=True).expr
 
 
 def commit(lo: Lowering, site: Site) -> Value:
@@ -105,7 +110,8 @@ def _copy_primitive(lo: Lowering, call: Call) -> Value:
     if size is None:
         return not_modelled(lo, call, "a copy whose size is not constant")
     target, source = _ends(lo, call, size)
-    copy_async(lo, target, source, call.site, f"`{call.name}`", size)
+    cleared = value_at(lo, call, 3, U32).expr if len(call.arguments) > 3 else ZERO
+    copy_async(lo, target, source, call.site, f"`{call.name}`", size, build.binary("-", U32, Const(size), cleared))
     return NOTHING
 
 
@@ -170,7 +176,7 @@ def pipeline_method(lo: Lowering, call: Call, pipeline: Operand) -> Value:
     elif call.name.startswith("consumer_wait"):
         _wait_prior(lo, pipeline, build.binary("max", S32, build.binary("-", S32, stages, ONE), ZERO), call.site)
     if pipeline.type is BLOCK_PIPELINE and call.name.startswith(("consumer_wait", "producer_acquire")):
-        groups.barrier(lo, call.node, Scope.WORKGROUP)
+        warps.barrier(lo, call.node, Scope.WORKGROUP)
     return NOTHING
 
 
@@ -192,13 +198,26 @@ def _copy(lo: Lowering, call: Call) -> Value:
     size = intrinsics.constant_at(lo, call, 2)
     if size is None or size <= 0:
         return not_modelled(lo, call, f"a `{call.name}` whose size is not constant")
-    ends = [pointed(lo, value_at(lo, call, at), bytes_type(size), call.site) for at in range(1 + ("cpy" in call.name))]
+    given = [value_at(lo, call, at) for at in range(1 + ("cpy" in call.name))]
+    type = _unaligned(size, min(each.type.target.alignment if isinstance(each.type, Pointer) else 1 for each in given))
+    ends = [pointed(lo, each, type, call.site) for each in given]
     for end in ends:
         if isinstance(end, Memory):
             end.through_pointer = False
-    source = ends[1] if len(ends) > 1 else storage.untracked(ends[0].type)
-    places.store(lo, ends[0], Value(_read(lo, source, call.site), ends[0].type), call.site)
+    if len(ends) > 1:
+        bytes = _read(lo, ends[1], call.site)
+    else:
+        byte = storage.reusable(lo, value_at(lo, call, 1, U8)).expr
+        filled = ZERO if known(Value(byte, U8)) == 0 else build.bit_cast(byte, array_of(U8, size), type)
+        bytes = storage.veiled(lo, Value(filled, type), "copied bytes", varying=True).expr
+    places.store(lo, ends[0], Value(bytes, type), call.site)
     return NOTHING
+
+
+def _unaligned(size: int, alignment: int) -> Type:
+    """Made of numbers that need no more than this alignment."""
+    element = next(each for each in (U32, U16, U8) if size % each.size == 0 and each.size <= alignment)
+    return element if element.size == size else Vector(element, size // element.size, size, element.size)
 
 
 FUNCTIONS: dict[str, Intrinsic] = {

@@ -1,35 +1,38 @@
-"""Barriers, shuffles and votes: as plain functions, and through cooperative groups."""
+"""Cooperative groups."""
 
-from msgspec.structs import replace
+from functools import partial
+
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import intrinsics
+from lanewise.frontends.cfamily import calls
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import places, pointers, storage
+from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Special, Value, fixed, opaque
-from lanewise.frontends.cuda.architectures import require
-from lanewise.frontends.cuda.types import PLAIN
+from lanewise.frontends.cuda.warps import SHUFFLES, WARP, barrier, launch_vector, shuffled, vote
 from lanewise.ir import build, inputs
-from lanewise.ir.build import ZERO, known
-from lanewise.ir.nodes import Barrier, Builtin, Const, Expr, Extract, Make, SubgroupOp, Unmodelled, WaitCopies
-from lanewise.ir.operations import MaskedExchange
-from lanewise.ir.sites import Site
-from lanewise.ir.types import BOOL, S32, U32, Scope, Type
+from lanewise.ir.build import ONE, ZERO, known
+from lanewise.ir.functions import FromLane
+from lanewise.ir.nodes import (
+    Builtin,
+    Conditional,
+    Const,
+    Expr,
+    Unmodelled,
+    WaitCopies,
+)
+from lanewise.ir.types import BOOL, U32, U64, Scope, Type
 
-WARP = 32
-FULL_MASK = 0xFFFFFFFF
-_SHUFFLES = {"shfl": "shuffle", "shfl_xor": "shuffle_xor", "shfl_up": "shuffle_up", "shfl_down": "shuffle_down"}
 _SCANS = {"reduce": "reduce", "inclusive_scan": "inclusive", "exclusive_scan": "exclusive"}
 FUNCTORS = {"plus": "+", "multiplies": "*", "bit_and": "&", "bit_or": "|", "bit_xor": "^"}
 FUNCTORS |= {"less": "min", "minimum": "min", "greater": "max", "maximum": "max"}
 
 
-def group(kind: int | str) -> Special:
-    """A tile of so many threads, or "block", "grid", "coalesced" or "other"."""
-    return Special("thread group", 0, 1, (kind,))
+def group(kind: int | str, *parents: Special) -> Special:
+    """A tile of so many threads, or "block", "grid", "coalesced" or "other". A tile may be part of another."""
+    return Special("thread group", 0, 1, (kind, *parents))
 
 
 _TYPES = {
@@ -55,52 +58,6 @@ def built_in_type(name: Foreign) -> Type | None:
     return None if is_test else Special(name.name)
 
 
-def barrier(
-    lo: Lowering, node: Node, scope: Scope, participants: Expr | None = None, *, only_arrives: bool = False
-) -> Value:
-    if scope is Scope.SUBGROUP and participants is None:
-        participants = Const(FULL_MASK)
-    lo.out.append(
-        Barrier(
-            site=lo.site(node),
-            context=lo.context,
-            waits=scope,
-            orders=scope,
-            half="arrive" if only_arrives else None,
-            participants=participants,
-            counted=True,
-        )
-    )
-    return NOTHING
-
-
-def name_lanes(lo: Lowering, site: Site, name: str, mask: Value) -> None:
-    """The mask of an exchange. That of `__activemask()` is right by definition."""
-    match mask.expr:
-        case Extract(SubgroupOp("ballot", _, (Const(1),))):
-            return
-    lo.operation(site, MaskedExchange(name), mask.expr)
-
-
-def _masked(exchange: Intrinsic) -> Intrinsic:
-    """The `_sync` form, which takes a mask first."""
-
-    def lower(lo: Lowering, call: Call) -> Operand:
-        name_lanes(lo, call.site, call.name, value_at(lo, call, 0, U32))
-        return exchange(lo, replace(call, arguments=call.arguments[1:], nodes=call.nodes[1:]))
-
-    return lower
-
-
-def launch_vector(lo: Lowering, name: str) -> Value | None:
-    """`threadIdx` and its kin."""
-    built_ins = {"threadIdx": "local_id", "blockIdx": "group_id", "gridDim": "group_count"}
-    sizes = {"blockDim": lo.workgroup_size, "gridDim": lo.grid_size}.get(name)
-    if sizes is None and name in built_ins:
-        sizes = tuple([Builtin(built_ins[name], axis) for axis in range(3)])  # type: ignore[arg-type]
-    return None if sizes is None else fixed(Make(sizes), PLAIN["uint3"])
-
-
 def method(lo: Lowering, call: Call, type: Special) -> Value:
     """`call.arguments` do not include the group."""
     kind, name = type.arguments[0], call.name
@@ -111,10 +68,17 @@ def method(lo: Lowering, call: Call, type: Special) -> Value:
         return fixed(ZERO, U32)  # We take the wait for the whole barrier, which may hide a race but claims none.
     if name in ("sync", "wait", "wait_prior", "barrier_wait"):
         return _synchronize(lo, call.node, kind)
-    found = _of_block(lo, name) if kind == "block" else _of_tile(lo, call, kind) if isinstance(kind, int) else None
+    found = (
+        _of_block(lo, name) if kind == "block" else _of_tile(lo, call, kind, type) if isinstance(kind, int) else None
+    )
     result = call.arguments[0].type if call.arguments and "vote" not in name else U32
     is_uniform = kind == "grid" and name in ("size", "num_threads", "num_blocks", "block_rank", "is_valid")
-    return found or opaque(result, f"`{name}` of a thread group", *values(lo, call), varying=not is_uniform)
+    cause = f"`{name}` of a thread group"
+    if kind == "grid" and (number := _of_grid(lo, name)) is not None:
+        return storage.veiled(lo, Value(number, U64), cause, varying=not is_uniform)
+    if kind == "coalesced" and isinstance(call.receiver, Operand) and (own := _of_coalesced(lo, call, call.receiver)):
+        return storage.veiled(lo, own[0], cause, *own[1:], varying=True)
+    return found or opaque(result, cause, *values(lo, call), varying=not is_uniform)
 
 
 def rank_and_size(lo: Lowering, type: Type) -> tuple[Expr, Expr] | None:
@@ -126,6 +90,8 @@ def rank_and_size(lo: Lowering, type: Type) -> tuple[Expr, Expr] | None:
 
 
 def _synchronize(lo: Lowering, node: Node, kind: object) -> Value:
+    if kind == "grid":
+        storage.halt(lo, "it cannot follow a barrier across the grid", lo.site(node))
     if kind in ("block", "grid"):
         return barrier(lo, node, Scope.WORKGROUP)
     if isinstance(kind, int) and kind < WARP:
@@ -135,6 +101,36 @@ def _synchronize(lo: Lowering, node: Node, kind: object) -> Value:
         return barrier(lo, node, Scope.SUBGROUP)
     lo.out.append(Unmodelled(site=lo.site(node), what="the barrier of this kind of thread group", synchronizes=True))
     return NOTHING
+
+
+def _of_grid(lo: Lowering, name: str) -> Expr | None:
+    counts = lo.grid_size or [Builtin("group_count", axis) for axis in range(3)]
+    times, plus = (partial(build.binary, sign, U64) for sign in "*+")
+    rank: Expr = ZERO
+    blocks: Expr = ONE
+    for axis, count in enumerate(counts):
+        rank = plus(rank, times(build.convert(Builtin("group_id", axis), U32, U64), blocks))
+        blocks = times(blocks, build.convert(count, U32, U64))
+    own, lanes = (build.convert(each, U32, U64) for each in (Builtin("local_index"), inputs.lanes(lo.sizes)))
+    numbers = {"block_rank": rank, "num_blocks": blocks, "thread_rank": plus(times(rank, lanes), own)}
+    return times(blocks, lanes) if name in ("size", "num_threads") else numbers.get(name)
+
+
+def _of_coalesced(lo: Lowering, call: Call, receiver: Operand) -> list[Value]:
+    """The result, then what it follows from. Such a group's value is the mask of its lanes."""
+    if call.name not in ("thread_rank", "size", "num_threads", "shfl", "shfl_up", "shfl_down"):
+        return []
+    mask = storage.snapshot(lo, places.load(lo, receiver, call.site).expr, U32)
+    size = build.unary("popcount", U32, mask)
+    rank = build.unary("popcount", U32, build.binary("&", U32, mask, inputs.lane_mask("Lt", 0, WARP)))
+    if call.name not in SHUFFLES:
+        return [Value(rank if call.name == "thread_rank" else size, U32)]
+    value, number = (storage.reusable(lo, each) for each in (value_at(lo, call, 0), value_at(lo, call, 1, U32)))
+    source = (
+        number.expr if call.name == "shfl" else build.binary("-" if "up" in call.name else "+", U32, rank, number.expr)
+    )
+    lane = Conditional(build.binary("<", U32, source, size), build.maths("nth_bit", U32, mask, source), Builtin("lane"))
+    return [shuffled(lo, "shuffle", value, lane, Const(WARP)), value, number]
 
 
 def _of_block(lo: Lowering, name: str) -> Value | None:
@@ -151,40 +147,91 @@ def _of_block(lo: Lowering, name: str) -> Value | None:
     return launch_vector(lo, vectors.get(name, ""))
 
 
-def _of_tile(lo: Lowering, call: Call, size: int) -> Value | None:
+def _of_tile(lo: Lowering, call: Call, size: int, type: Special) -> Value | None:
     name, width = call.name, Const(size)
     numbers = {
         "size": width,
         "num_threads": width,
         "thread_rank": build.binary("%", U32, Builtin("local_index"), width),
-        "meta_group_rank": build.binary("/", U32, Builtin("local_index"), width),
-        "meta_group_size": build.binary("/", U32, inputs.lanes(lo.sizes), width),
     }
+    parent = type.arguments[-1]
+    if around := rank_and_size(lo, parent if isinstance(parent, Special) else group("block")):
+        counts = (build.binary("/", U32, each, width) for each in around)
+        numbers.update(zip(("meta_group_rank", "meta_group_size"), counts, strict=True))
     if name in numbers:
         return Value(numbers[name], U32)
-    if name in _SHUFFLES and size <= WARP:
-        return exchange(lo, _SHUFFLES[name], value_at(lo, call, 0), value_at(lo, call, 1, U32).expr, width)
-    if name in _SCANS and size == WARP:
-        return _scan(lo, call)
-    if name == "reduce" and size < WARP:
-        own = value_at(lo, call, 0)
-        pooled = opaque(own.type, "a reduction over part of a warp", own, varying=True)
-        return exchange(lo, "shuffle", pooled, ZERO, width)
-    return vote(name, value_at(lo, call, 0, BOOL).expr) if name in ("any", "all", "ballot") and size == WARP else None
+    if size > WARP and name != "reduce":
+        return None
+    if name in SHUFFLES:
+        return shuffled(lo, SHUFFLES[name], value_at(lo, call, 0), value_at(lo, call, 1, U32).expr, width)
+    if name in _SCANS:
+        return _scan(lo, call, size)
+    if name not in ("any", "all", "ballot"):
+        return None
+    flag = value_at(lo, call, 0, BOOL)
+    return vote(name, flag.expr) if size == WARP else _vote_of_part(lo, name, storage.reusable(lo, flag), size)
 
 
-def _scan(lo: Lowering, call: Call) -> Value | None:
-    """Over a warp. Whatever the operator, a reduction gives all its lanes one value."""
+def _vote_of_part(lo: Lowering, name: str, flag: Value, size: int) -> Value:
+    first, everyone = build.binary("&", U32, Builtin("lane"), Const(WARP - size)), Const((1 << size) - 1)
+    bits = build.binary("&", U32, build.binary(">>", U32, vote("ballot", flag.expr).expr, first), everyone)
+    if name != "ballot":
+        test = build.binary("!=", U32, bits, ZERO) if name == "any" else build.binary("==", U32, bits, everyone)
+        bits = build.convert(test, BOOL, U32)
+    return storage.veiled(lo, Value(bits, U32), f"`{name}` of a thread group", flag, varying=True)
+
+
+def _scan(lo: Lowering, call: Call, size: int) -> Value | None:
+    """Over a tile. Whatever the operator, a reduction gives all its lanes one value."""
     value, functor = value_at(lo, call, 0), call.arguments[1].type if len(call.arguments) > 1 else Special("plus")
-    if isinstance(functor, Special) and functor.name in FUNCTORS:
-        return exchange(lo, f"{_SCANS[call.name]}_{FUNCTORS[functor.name]}", value)
-    pooled = opaque(value.type, "a reduction by an operator of the kernel's own", value, varying=True)
-    return exchange(lo, "reduce_|", pooled) if call.name == "reduce" else None
+    operator = FUNCTORS.get(functor.name) if isinstance(functor, Special) else None
+    if call.name == "exclusive_scan" and operator != "+":
+        return None  # Its first lane gets no identity.
+    if operator and size == WARP:
+        return exchange(lo, f"{_SCANS[call.name]}_{operator}", value)
+    value = storage.reusable(lo, value)
+    total, width = _in_steps(lo, call, value, operator, size), Const(size)
+    if size > WARP:
+        return storage.veiled(lo, total, "`reduce` of a thread group", value, varying=True)
+    if call.name == "reduce":
+        cause = "a reduction over part of a warp" if size < WARP else "a reduction by an operator of the kernel's own"
+        return shuffled(lo, "shuffle", storage.veiled(lo, total, cause, value, varying=True), ZERO, width)
+    if call.name == "exclusive_scan":
+        before = storage.reusable(lo, shuffled(lo, "shuffle_up", total, ONE, width))
+        total = Value(Conditional(_has_before(1, size), before.expr, conversions.zero(value.type)), value.type)
+    return storage.veiled(lo, total, f"`{call.name}` of a thread group", value, varying=True)
+
+
+def _in_steps(lo: Lowering, call: Call, value: Value, operator: str | None, size: int) -> Value:
+    """A reduction or an inclusive scan, by shuffles."""
+    for step in (1 << bit for bit in range(size.bit_length() - 1)):
+        shuffle = "shuffle_xor" if call.name == "reduce" else "shuffle_up"
+        if step < WARP:
+            other = shuffled(lo, shuffle, value, Const(step), Const(min(size, WARP)))
+        else:
+            source = build.binary("^", U32, Builtin("local_index"), Const(step))
+            other = Value(build.computed(FromLane(), value.type, value.expr, source, varying=True), value.type)
+        other = storage.reusable(lo, other)
+        if operator:
+            result: Operand = operators.binary(lo, operator, value, other, call.site)
+        else:
+            made = Call("operator()", call.node, call.site, [value, other], call.nodes[:1] * 2)
+            result = calls.invoke(lo, call.arguments[1], made, call.nodes[1])
+        new = conversions.convert(lo, places.load(lo, result, call.site), value.type, call.site).expr
+        new = new if call.name == "reduce" else Conditional(_has_before(step, size), new, value.expr)
+        value = Value(storage.snapshot(lo, new, value.type), value.type)
+    return value
+
+
+def _has_before(count: int, size: int) -> Expr:
+    return build.binary(">=", U32, build.binary("%", U32, Builtin("lane"), Const(size)), Const(count))
 
 
 def _partition(lo: Lowering, call: Call) -> Value:
     size = call.template[0] if call.template else value_at(lo, call, 1)
-    return fixed(ZERO, group((known(size) if isinstance(size, Value) else None) or "other"))
+    whole = call.arguments[0].type if call.arguments else None
+    parents = [whole] if isinstance(whole, Special) and whole.arguments[:1] not in ((), ("block",)) else []
+    return fixed(ZERO, group((known(size) if isinstance(size, Value) else None) or "other", *parents))
 
 
 def _on_group(lo: Lowering, call: Call) -> Value:
@@ -195,78 +242,19 @@ def _on_group(lo: Lowering, call: Call) -> Value:
     return method(lo, rest, type if isinstance(type, Special) and is_group(type) else group("other"))
 
 
-def _shuffle(operator: str) -> Intrinsic:
-    def lower(lo: Lowering, call: Call) -> Value:
-        value, source = value_at(lo, call, 0), value_at(lo, call, 1, U32).expr
-        width = value_at(lo, call, 2, U32).expr if len(call.arguments) > 2 else Const(WARP)
-        return exchange(lo, operator, value, source, width)
-
-    return lower
-
-
-def vote(operator: str, flag: Expr) -> Value:
-    votes = SubgroupOp(operator, BOOL, (flag,))
-    return Value(Extract(votes, ZERO), U32) if operator == "ballot" else Value(build.convert(votes, BOOL, S32), S32)
-
-
-def _match(lo: Lowering, call: Call) -> Value:
-    """`__match_all_sync` also writes a flag through its last argument."""
-    value, *flags = values(lo, call, 1)
-    result = storage.reusable(lo, opaque(U32, f"the result of `{call.name}`", value, varying=True))
-    for flag in flags:
-        places.store(lo, pointers.dereference(lo, flag), result, call.site)
-    return result
-
-
-def _counting_barrier(lo: Lowering, call: Call) -> Value:
-    intrinsics.ignore(lo, call)
-    barrier(lo, call.node, Scope.WORKGROUP)
-    return opaque(S32, f"the result of `{call.name}`")
-
-
-def _warp_barrier(lo: Lowering, call: Call) -> Value:
-    return barrier(lo, call.node, Scope.SUBGROUP, value_at(lo, call, 0, U32).expr if call.arguments else None)
-
-
 def _maker(kind: int | str) -> Intrinsic:
     return lambda lo, call: fixed(ZERO, group(kind))
 
 
-def _voter(operator: str) -> Intrinsic:
-    return lambda lo, call: vote(operator, value_at(lo, call, 0, BOOL).expr)
-
-
-def _reducer(operator: str) -> Intrinsic:
-    def lower(lo: Lowering, call: Call) -> Value:
-        require(lo, call.site, "redux", written=call.name)
-        return exchange(lo, f"reduce_{operator}", value_at(lo, call, 0))
-
-    return lower
-
-
-REDUCTIONS = {"add": "+", "min": "min", "max": "max", "and": "&", "or": "|", "xor": "^"}
-
 FUNCTIONS: dict[str, Intrinsic] = {
-    "__syncthreads": lambda lo, call: barrier(lo, call.node, Scope.WORKGROUP),
-    **{f"__syncthreads_{name}": _counting_barrier for name in ("count", "and", "or")},
-    **dict.fromkeys(("__barrier_sync", "__cluster_barrier_wait"), _counting_barrier),
-    "__barrier_sync_count": lambda lo, call: barrier(lo, call.node, Scope.WORKGROUP, value_at(lo, call, 1, U32).expr),
-    "__syncwarp": _warp_barrier,
-    **{f"__threadfence{name}": intrinsics.barrier(Scope.LANE, Scope.WORKGROUP) for name in ("", "_block", "_system")},
-    **{f"__{name}_sync": _masked(_shuffle(operator)) for name, operator in _SHUFFLES.items()},
-    **{f"__{name}": _shuffle(operator) for name, operator in _SHUFFLES.items()},
-    **{f"__{name}_sync": _masked(_voter(name)) for name in ("any", "all", "ballot")},
-    **{f"__{name}": _voter(name) for name in ("any", "all", "ballot")},
-    **{f"__reduce_{name}_sync": _masked(_reducer(operator)) for name, operator in REDUCTIONS.items()},
-    **dict.fromkeys(("__match_any_sync", "__match_all_sync", "__uni_sync"), _masked(_match)),
-    "__activemask": lambda lo, call: vote("ballot", Const(1)),
-    # PyTorch's, whose mask comes last.
-    **{f"WARP_{name.upper()}": _shuffle(operator) for name, operator in _SHUFFLES.items()},
     "this_thread_block": _maker("block"),
     "this_grid": _maker("grid"),
     "this_thread": _maker(1),
     "this_cluster": _maker("other"),
-    **dict.fromkeys(("coalesced_threads", "labeled_partition", "binary_partition"), _maker("coalesced")),
+    "coalesced_threads": lambda lo, call: Value(vote("ballot", ONE).expr, group("coalesced")),
+    **dict.fromkeys(
+        ("labeled_partition", "binary_partition"), lambda lo, call: opaque(group("coalesced"), "a partition")
+    ),
     "tiled_partition": _partition,
 }
 # These have common names, and are ours only where a group comes first.

@@ -9,7 +9,7 @@ import tree_sitter_cuda
 from tree_sitter import Node
 
 from lanewise.config.settings import Settings
-from lanewise.frontends.cfamily import inlining, variables
+from lanewise.frontends.cfamily import evaluation, initializers, inlining, variables
 from lanewise.frontends.cfamily.language import Attempt, Call, Declared, Language
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering, Unit
@@ -19,7 +19,9 @@ from lanewise.frontends.cuda import (
     allocations,
     architectures,
     builtins,
+    casts,
     copies,
+    data,
     groups,
     host,
     kernels,
@@ -34,7 +36,7 @@ from lanewise.frontends.cuda import (
 from lanewise.frontends.cuda.builder import Builder
 from lanewise.frontends.cuda.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import parser_for
-from lanewise.ir.nodes import Space
+from lanewise.ir.nodes import Const, Expr, Space
 from lanewise.ir.program import Program
 from lanewise.ir.types import F64, S32, U32, Array, Pointer, Scalar, Type, Unknown, Vector
 from lanewise.source.spans import SourceFile
@@ -62,7 +64,7 @@ class Cuda(Language):
         r"|(cuda|cute|cutlass|torch|ATen|c10|THC|thrust|cub)/[\w/.]+"
     )
     plain_float = F64
-    has_pointers = promotes = has_host_code = True
+    has_pointers = promotes = compares_wholly = has_host_code = True
     entry_marks = frozenset({"__global__"})
     shared_mark = "__shared__"
     device_marks = frozenset({"__global__", "__shared__", "<<<"})
@@ -113,6 +115,9 @@ class Cuda(Language):
     def vector(self, element: Scalar, count: int) -> Vector:
         return types.vector(element, count)
 
+    def convert(self, operand: Expr, source: Scalar, target: Scalar) -> Expr:
+        return data.convert(operand, source, target)
+
     def builtin_type(self, lo: Lowering, name: Foreign, node: Node) -> Type | None:
         return (
             types.built_in(name) or wmma.built_in_type(name) or groups.built_in_type(name) or copies.built_in_type(name)
@@ -142,6 +147,9 @@ class Cuda(Language):
             host.call_arguments(lo, self.host, call)
         return builtins.call(lo, call)
 
+    def has_exact_overload(self, call: Call) -> bool:
+        return builtins.has_exact_overload(call)
+
     def skips(self, lo: Lowering, statement: Node) -> bool:
         return lo.is_host and self.host.is_idle(lo, statement)
 
@@ -167,6 +175,8 @@ class Cuda(Language):
     def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
         if isinstance(type, types.IntegralConstant):
             return integer(type.number, type)
+        if len(arguments) == 1 and (same := casts.raw(arguments[0], type)):
+            return same
         if type is not types.DIM3 or (arguments and arguments[0].type is type):
             return None
         if len(arguments) == 1 and isinstance(arguments[0].type, Unknown):
@@ -207,4 +217,10 @@ def _global_variable(lo: Lowering, declared: Declared) -> Entity | None:
     if is_constant and not isinstance(declared.type, Array):
         return variables.host_input(lo, declared.name, declared.type, declared.node)
     space = Space.CONSTANT if is_constant else Space.GLOBAL
-    return places.whole(variables.buffer(lo, declared.name, declared.type, declared.node, space), declared.type)
+    region = variables.buffer(lo, declared.name, declared.type, declared.node, space)
+    is_set_by_host = re.search(rb"Symbol\w* \( [^;]*\b" + name + b" ", text)
+    if (initializer := declared.initializer) is not None and not is_set_by_host:
+        first = evaluation.settle(*lo.apart(lambda: initializers.initial_value(lo, declared.type, initializer)))
+        if isinstance(first.expr, Const):
+            region.type, region.contents = first.type, first.expr.value
+    return places.whole(region, declared.type)

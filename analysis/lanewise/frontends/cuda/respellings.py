@@ -48,11 +48,13 @@ def _spaced_launch(respeller: Respeller, index: int) -> None:
 
 
 def _assembly(respeller: Respeller, index: int) -> None:
-    """nvcc lets the comma between two operands be left out."""
+    """nvcc lets the comma between two operands be left out, and a constraint be made of two strings."""
     opener = index + 1 + (respeller.at(index + 1) != "(")
     for at in range(opener, respeller.closer(opener) or 0):
         if respeller.at(at) == ")" and respeller.at(at + 1).startswith('"'):
             respeller.insert(at + 1, ",")
+        elif respeller.at(at) in ('"="', '"+"') and respeller.at(at + 1).startswith('"'):
+            respeller.blank(at, at)
 
 
 def _null_default(respeller: Respeller, index: int) -> None:

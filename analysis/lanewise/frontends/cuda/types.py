@@ -79,8 +79,9 @@ PLAIN: dict[str, Type] = {
     "cuDoubleComplex": vector(types.F64, 2),
     "Half": F16,  # PyTorch's, whose headers are seldom at hand.
     "BFloat16": BF16,
-    **dict.fromkeys(("Float8_e4m3fn", "Float8_e4m3fnuz"), E4M3),
-    **dict.fromkeys(("Float8_e5m2", "Float8_e5m2fnuz"), E5M2),
+    "Float8_e4m3fn": E4M3,
+    "Float8_e5m2": E5M2,
+    **{f"Float8_{name}": Scalar(name, "float", 8) for name in ("e4m3fnuz", "e5m2fnuz")},
     **{f"__nv_{name}_storage_t": types.U8 for name in ("fp4", "fp4x2", "fp6")},
     **{f"__nv_{name}_storage_t": types.U16 for name in ("fp8x2", "fp4x4", "fp6x2")},
     **{f"__nv_{name}_storage_t": U32 for name in ("fp8x4", "fp6x4")},

@@ -19,7 +19,8 @@ from lanewise.frontends.cfamily.values.operands import (
     unmodelled,
 )
 from lanewise.ir import build
-from lanewise.ir.build import known
+from lanewise.ir.build import ZERO, known
+from lanewise.ir.functions import WithBits
 from lanewise.ir.layout import innermost, scalar_of
 from lanewise.ir.nodes import FLOAT, Const, Constant, Expr, Make, Opaque, Unmodelled
 from lanewise.ir.sites import Site
@@ -37,7 +38,7 @@ def convert(lo: Emitter, value: Value, to: Type, site: Site) -> Value:
     if isinstance(to, BitField):
         return Value(_truncated(convert(lo, value, to.whole, site).expr, to), to)
     if isinstance(to, Scalar) and isinstance(source, Scalar):
-        return Value(build.convert(value.expr, source, to), to, value.region, None, value.indices)
+        return Value(lo.rules.convert(value.expr, source, to), to, value.region, None, value.indices)
     if isinstance(source, Matrix) and isinstance(to, Matrix):
         return matrices.assign(lo, value, to, site)
     if source == to:
@@ -46,7 +47,14 @@ def convert(lo: Emitter, value: Value, to: Type, site: Site) -> Value:
         return converted
     if isinstance(source, Pointer) or isinstance(to, Pointer):
         return _convert_pointer(lo, value, to, site)
-    if isinstance(to, Record) and not isinstance(source, Record) and (built := lo.constructed(value, to, site)):
+    is_raw = (
+        lo.rules.has_pointers
+        and isinstance(source, Record)
+        and not isinstance(source, Aggregate)
+        and scalar_of(to) is not None
+    )
+    is_made = is_raw or (isinstance(to, Record) and not isinstance(source, Record))
+    if is_made and (built := lo.constructed(value, to, site)):
         return built
     if isinstance(to, Special) and isinstance(source, Special) and to.name == source.name:
         return value  # It knows more than a declared type does.
@@ -72,6 +80,8 @@ def _convert_pointer(lo: Emitter, value: Value, to: Type, site: Site) -> Value:
     if to == BOOL:
         return Value(pointers.is_set(value), BOOL)
     storage.escape(value)
+    if isinstance(to, (Unknown, Record)) and value.target is not None:
+        storage.halt(lo, f"it cannot follow what `{to.name}` does with a pointer", site)
     if isinstance(to, (Unknown, Record)) and value.region is not None:
         value = storage.reusable(lo, value)
         lo.out.append(Unmodelled(site=site, what=f"what `{to.name}` does with a pointer", pointers=(value.expr,)))
@@ -89,7 +99,7 @@ def _convert_vector(lo: Emitter, value: Value, to: Scalar | Vector, site: Site) 
     source, target = scalar_of(value.type), scalar_of(to)
     assert source is not None and target is not None
     if isinstance(value.type, Vector) and isinstance(to, Vector) and value.type.count == to.count:
-        return Value(build.convert(value.expr, source, target), to)
+        return Value(lo.rules.convert(value.expr, source, target), to)
     return fill(lo, to, [value], site)
 
 
@@ -153,14 +163,20 @@ def part_types(type: Array | Vector | Record) -> Iterator[Type]:
 
 def aggregate(type: Array | Vector | Record, parts: list[Value]) -> Value:
     """Parts that are not given are zero."""
-    for part in parts:
-        storage.escape(part)
+    given = [storage.escape(part) for part in parts]
+    if isinstance(type, Aggregate) and type.is_union and parts:
+        return union_with(type, Value(given[0], parts[0].type))
     if _element_count(type) > MAX_TRACKED_ELEMENTS:
         return opaque(type, "an array that is too large to track", *parts)
     rest = [zero(part) for part in list(part_types(type))[len(parts) :]]
-    items = [part.expr for part in parts] + rest
+    items = given + rest
     # An address folded into a constant tuple could no longer be told from a number.
     return Value(Make(tuple(items)) if any(part.region for part in parts) else build.make(items), type)
+
+
+def union_with(type: Aggregate, member: Value) -> Value:
+    filled = build.computed(WithBits(member.type), type, zero(type), ZERO, member.expr, cause=storage.PUNNED)
+    return Value(filled, type)
 
 
 def _element_count(type: Type) -> int:

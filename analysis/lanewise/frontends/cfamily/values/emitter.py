@@ -3,8 +3,10 @@
 from typing import ClassVar
 
 from lanewise.frontends.cfamily.values.operands import Operand, Value
+from lanewise.ir import build
 from lanewise.ir.build import Builder
 from lanewise.ir.layout import Packing, vector_of
+from lanewise.ir.nodes import Expr, Variable
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Scalar, Type, Vector
 
@@ -16,9 +18,13 @@ class Rules:
     has_pointers: ClassVar[bool] = False  # Arrays decay to pointers, and pointers can be cast.
     promotes: ClassVar[bool] = False  # Arithmetic is done in 32 bits at least, and literals widen, as in C.
     compares_components: ClassVar[bool] = False  # `==` on vectors gives a vector.
+    compares_wholly: ClassVar[bool] = False  # Any comparison of vectors holds where it does for all components.
 
     def vector(self, element: Scalar, count: int) -> Vector:
         return vector_of(element, count, self.packing)
+
+    def convert(self, operand: Expr, source: Scalar, target: Scalar) -> Expr:
+        return build.convert(operand, source, target)
 
 
 class Doubts:
@@ -39,6 +45,7 @@ class Emitter(Builder):
         self.doubts = doubts
         self.is_host = False  # It is walking code that runs on the CPU, where unknown names are normal.
         self.any_lane = False  # As in `Access`, for what is being lowered.
+        self.copies: set[Variable] = set()  # Of a choice between places, to which a reference was bound.
         self.touches_shared = False
         self.library_call: Site | None = None  # While the stand-in for a library's function is lowered.
 

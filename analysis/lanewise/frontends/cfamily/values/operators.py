@@ -1,6 +1,6 @@
 """Unary and binary operators on values."""
 
-from lanewise.frontends.cfamily.values import conversions, matrices, pointers
+from lanewise.frontends.cfamily.values import conversions, matrices, pointers, storage
 from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Columns, Value, opaque, unmodelled
@@ -10,7 +10,7 @@ from lanewise.ir.build import known
 from lanewise.ir.layout import is_complete, scalar_of
 from lanewise.ir.nodes import FLOAT, Const, Expr
 from lanewise.ir.sites import Site
-from lanewise.ir.types import BOOL, S64, U64, Matrix, Pointer, Scalar, Type, Unknown, Vector
+from lanewise.ir.types import BOOL, S64, U64, Array, Matrix, Pointer, Scalar, Type, Unknown, Vector
 
 _KEEP_ADDRESS = frozenset({"+", "-", "^", "|", "&"})
 _MAX_MASK_OF_OFFSET = 1 << 16
@@ -35,6 +35,8 @@ def binary(lo: Emitter, name: str, left: Value, right: Value, site: Site, *, by_
         return Value(expr, result, left.region or right.region)
     count = min(side.count for side in (left.type, right.type) if isinstance(side, Vector))
     vector = Value(expr, lo.rules.vector(result, count))
+    if name in COMPARISONS and lo.rules.compares_wholly:
+        return reduce(lo, "&", vector, site)
     if name in ("==", "!=") and not (by_component or lo.rules.compares_components):
         return reduce(lo, "&" if name == "==" else "|", vector, site)
     return vector
@@ -61,6 +63,10 @@ def reduce(lo: Emitter, name: str, vector: Value, site: Site) -> Value:
 
 
 def _binary_on_others(lo: Emitter, name: str, left: Value, right: Value, site: Site) -> Value:
+    if lo.rules.has_pointers:  # A constant table is still an array.
+        left, right = (
+            pointers.decay(lo, each, each.type) if isinstance(each.type, Array) else each for each in (left, right)
+        )
     one, other = left.type, right.type
     if isinstance(one, Matrix) or isinstance(other, Matrix):
         return matrices.componentwise(lo, site, left, right, operator=name)
@@ -91,7 +97,7 @@ def _pointer_arithmetic(lo: Emitter, name: str, left: Value, right: Value, site:
     if isinstance(left.type, Pointer) and isinstance(right.type, Pointer):
         if name != "-" or not is_complete(left.type.target):
             return opaque(S64, "a difference of pointers", left, right)
-        distance = build.convert(build.binary("-", U64, left.expr, right.expr), U64, S64)
+        distance = build.convert(build.binary("-", U64, storage.address_in(left), storage.address_in(right)), U64, S64)
         return Value(build.binary("/", S64, distance, Const(left.type.target.size)), S64)
     if name not in ("+", "-"):
         raise Unreadable(f"`{name}` on a pointer")
@@ -100,7 +106,9 @@ def _pointer_arithmetic(lo: Emitter, name: str, left: Value, right: Value, site:
 
 
 def _address(lo: Emitter, value: Value, site: Site) -> Expr:
-    return value.expr if isinstance(value.type, Pointer) else conversions.convert(lo, value, U64, site).expr
+    return (
+        storage.address_in(value) if isinstance(value.type, Pointer) else conversions.convert(lo, value, U64, site).expr
+    )
 
 
 def unary(lo: Emitter, name: str, value: Value, site: Site) -> Value:

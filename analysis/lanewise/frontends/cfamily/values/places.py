@@ -40,13 +40,18 @@ def is_assignable(operand: Operand) -> bool:
 
 def load(lo: Emitter, operand: Operand, site: Site) -> Value:
     """`site` is where the place is written."""
-    type = operand.type
     if isinstance(operand, Value):
         return operand
-    if isinstance(type, BitField):
-        type = type.whole
-    if isinstance(type, Array) and lo.rules.has_pointers:
-        return pointers.decay(lo, operand, type)
+    if isinstance(operand.type, Array) and lo.rules.has_pointers:
+        return pointers.decay(lo, operand, operand.type)
+    return contents(lo, operand, site)
+
+
+def contents(lo: Emitter, operand: Operand, site: Site) -> Value:
+    """Even of an array."""
+    if isinstance(operand, Value):
+        return operand
+    type = operand.type.whole if isinstance(operand.type, BitField) else operand.type
     if isinstance(operand, Local):
         return Value(_read(operand), type, operand.region)
     if isinstance(operand, Memory):
@@ -55,7 +60,7 @@ def load(lo: Emitter, operand: Operand, site: Site) -> Value:
         _check(lo, operand)
         if operand.offset is not None:
             bits = Bits(storage.type_at(operand.variable.type, operand.path))
-            return Value(build.computed(bits, type, _read(operand), operand.offset, cause=storage.PUNNED), type)
+            return Value(build.computed(bits, operand.type, _read(operand), operand.offset, cause=storage.PUNNED), type)
         if operand.variable.escaped:
             return opaque(type, "a value that is not tracked", varying=True)
         return Value(Opaque((_read(operand),), storage.PUNNED), type)
@@ -78,7 +83,9 @@ def store(lo: Emitter, place: Operand, value: Value, site: Site) -> None:
     """`value` has the place's type."""
     # A launch's configuration points to its own attributes, and nothing on the host writes its sizes that way.
     if not (lo.is_host and isinstance(place, Local) and value.target and value.target.variable is place.variable):
-        storage.escape(value)
+        value = value if value.target is None else replace(value, expr=storage.escape(value))
+    if lo.rules.has_pointers and _is_astray(lo, place):
+        storage.halt(lo, "it cannot tell where this store goes", site)
     if isinstance(place, Punned):
         _check(lo, place)
     if isinstance(place, Local):
@@ -101,6 +108,19 @@ def store(lo: Emitter, place: Operand, value: Value, site: Site) -> None:
         if place.declaration is not None:
             lo.doubts.assigned.add(place.declaration)
         storage.discard(lo, value)
+
+
+def _is_astray(lo: Emitter, place: Operand) -> bool:
+    """It stands for a place that we lost: one of a choice, or memory that is seen through a type that we lack."""
+    if isinstance(place, Value):
+        return place.declaration is None
+    if (
+        isinstance(place, Punned)
+        and place.offset is None
+        and (isinstance(place.type, Unknown) or not place.variable.name)
+    ):
+        return True
+    return isinstance(place, Local | Punned) and place.variable in lo.copies
 
 
 def access(

@@ -48,7 +48,7 @@ def address_of(lo: Emitter, place: Operand) -> Value:
         place = replace(place, path=(*place.path[:-1], last.index))  # One past the end is a valid address.
     if isinstance(place, Punned):
         place = replace(place, last=None)
-    return Value(Opaque((), "the address of a variable"), type, target=place)
+    return Value(Opaque((), storage.ADDRESS), type, target=place)
 
 
 def is_set(pointer: Value) -> Expr:

@@ -18,7 +18,7 @@ from lanewise.frontends.cfamily.values.operands import (
 )
 from lanewise.ir import build
 from lanewise.ir.build import NO_DEFAULTS, ZERO
-from lanewise.ir.layout import is_complete
+from lanewise.ir.layout import is_complete, scalar_of
 from lanewise.ir.nodes import (
     Checked,
     Const,
@@ -29,7 +29,7 @@ from lanewise.ir.nodes import (
     Space,
 )
 from lanewise.ir.sites import Site
-from lanewise.ir.types import S32, Array, Matrix, Pointer, Record, Scalar, Unknown, Vector
+from lanewise.ir.types import S32, U8, U16, U32, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
 
 _COMPONENTS = {letter: index for letters in ("xyzw", "rgba", "stpq") for index, letter in enumerate(letters)}
 
@@ -140,12 +140,24 @@ def member(lo: Emitter, operand: Operand, name: str, site: Site) -> Operand:
                 )
             if not field.name and isinstance(field.type, Record) and has_field(field.type, name):
                 return member(lo, field_at(lo, operand, type, number), name, site)
+    elif lo.rules.has_pointers and (bits := _bits_named(type, name)):
+        address = conversions.convert_pointer_type(pointers.address_of(lo, operand), Pointer(bits))
+        return pointers.dereference(lo, address)
     elif isinstance(type, (Vector, Scalar)):
         count = type.count if isinstance(type, Vector) else 1
         components = tuple([_COMPONENTS.get(letter, count) for letter in name])
         if components and max(components) < count:
             return _swizzle(lo, operand, type, components, site)
     return _unknown_part(lo, operand, site)
+
+
+def _bits_named(type: Type, name: str) -> Scalar | None:
+    """CUDA's small floats keep their bits in `__x`, and PyTorch's in `x`."""
+    element = scalar_of(type)
+    if element is None or element.kind != "float" or element.bits > 16:
+        return None
+    is_bits = name == "__x" or (name == "x" and element is type)
+    return {1: U8, 2: U16, 4: U32}.get(type.size) if is_bits else None
 
 
 def has_field(record: Record, name: str) -> bool:

@@ -6,6 +6,7 @@ from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.operands import Local, Memory, Operand, Punned, Swizzle, Value
 from lanewise.ir import build
 from lanewise.ir.build import ZERO
+from lanewise.ir.functions import Address, Halt, Held
 from lanewise.ir.nodes import (
     Checked,
     Const,
@@ -15,9 +16,11 @@ from lanewise.ir.nodes import (
     Read,
     Variable,
 )
-from lanewise.ir.types import S64, U64, Array, Matrix, Record, Scalar, Type, Unknown, Vector
+from lanewise.ir.sites import Site
+from lanewise.ir.types import S64, U64, VOID, Array, Matrix, Record, Scalar, Type, Unknown, Vector
 
 PUNNED = "a variable that is read as another type"
+ADDRESS = "the address of a variable"
 
 
 def temporary(lo: Emitter, type: Type, value: Expr | None = None) -> Local:
@@ -40,7 +43,7 @@ def punned(place: Local | Punned, type: Type, step: Expr | None = ZERO) -> Punne
         if not isinstance(index, Const) or not isinstance(index.value, int):
             break
         is_field, inner = isinstance(inner, Record), part_at(inner, index)[0]
-        length = depth if is_field and not isinstance(inner, Scalar) else length
+        length = depth if is_field and not isinstance(inner, Scalar) and not 0 < inner.size < type.size else length
     inner = type_at(place.variable.type, place.path[:length])
     for index in place.path[length:]:
         inner, start = part_at(inner, index.index if isinstance(index, Checked) else index)
@@ -106,7 +109,32 @@ def discard(lo: Emitter, value: Value) -> None:
         lo.out.append(Evaluate(value.expr))
 
 
-def escape(value: Value) -> None:
-    """A pointer goes where we cannot follow it."""
+def escape(value: Value) -> Expr:
+    """A pointer goes where only the emulator can follow it. Returns what to keep there."""
     if value.target is not None:
         value.target.variable.escaped = True
+    return address_in(value)
+
+
+def address_in(value: Value) -> Expr:
+    """Its expression. That of a pointer to a private place stands for no address until it is asked for."""
+    if (target := value.target) is None:
+        return value.expr
+    type, offset = target.variable.type, target.offset if isinstance(target, Punned) else ZERO
+    for index in target.path:
+        type, start = part_at(type, index.index if isinstance(index, Checked) else index)
+        offset = _sum(offset, start)
+    return value.expr if offset is None else build.computed(Address(target.variable), U64, offset, cause=ADDRESS)
+
+
+def veiled(lo: Emitter, value: Value, cause: str, *operands: Value, varying: bool = False) -> Value:
+    """The value, which the quick run takes for an unknown function of the operands."""
+    held = Held(temporary(lo, value.type, value.expr).variable)
+    shown = build.computed(held, value.type, *[each.expr for each in operands], cause=cause, varying=varying)
+    return Value(Read(temporary(lo, value.type, shown).variable), value.type)
+
+
+def halt(lo: Emitter, why: str, site: Site, *unless: Expr) -> None:
+    """Only the emulator stops here: see `Halt`."""
+    if not lo.is_host:
+        lo.out.append(Evaluate(build.computed(Halt(why, site), VOID, *unless)))

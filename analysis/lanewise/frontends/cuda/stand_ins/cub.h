@@ -1,12 +1,17 @@
 // Read in place of CUB's headers. Each collective touches its storage and waits as CUB 3.0's does, so that storage
-// which is used again too soon is a race. Results are not computed, and padding is left out.
+// which is used again too soon is a race. Padding is left out, and the quick run is shown no result.
 
 namespace cub {
 struct Sum { template <class T> T operator()(T a, T b) const { return a + b; } };
 struct Max { template <class T> T operator()(T a, T b) const { return a < b ? b : a; } };
 struct Min { template <class T> T operator()(T a, T b) const { return b < a ? b : a; } };
-struct ArgMax { template <class T> T operator()(T a, T b) const { return __unknown_value(a, b); } };
-using ArgMin = ArgMax;
+struct ArgMax {
+  template <class T> T operator()(T a, T b) const { return b.value > a.value || (a.value == b.value && b.key < a.key) ? b : a; }
+};
+struct ArgMin {
+  template <class T> T operator()(T a, T b) const { return b.value < a.value || (a.value == b.value && b.key < a.key) ? b : a; }
+};
+using __Plus = Sum;
 template <class K, class V> struct KeyValuePair {
   K key;
   V value;
@@ -15,10 +20,46 @@ template <class K, class V> struct KeyValuePair {
 };
 
 inline int __rank() { return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z); }
-template <class T> T __own(const T& input) { return __unknown_value(input); }
-template <class T, int N> T __own(const T (&inputs)[N]) { return __unknown_value(inputs[0]); }
-template <class T> void __give(T& output) { output = __unknown_value(output); }
-template <class T, int N> void __give(T (&outputs)[N]) { for (int i = 0; i < N; i++) __give(outputs[i]); }
+
+// A thread has one item, or an array of them.
+template <class T, int N, class Op> T __own(const T (&inputs)[N], Op op) {
+  T total = inputs[0];
+  for (int i = 1; i < N; i++) total = op(total, inputs[i]);
+  return total;
+}
+template <class T, class Op> T __own(const T& input, Op op) { return input; }
+
+// Scans a thread's items, after what the threads before it have, if there is any.
+template <bool INCLUSIVE, class T, class Op> T __next(T input, T& before, bool any, Op op) {
+  T with = any ? op(before, input) : input, result = INCLUSIVE ? with : before;
+  before = with;
+  return __veiled(result, input);
+}
+template <bool INCLUSIVE, class T, int N, class Op>
+void __give(T own, const T (&inputs)[N], T (&outputs)[N], T before, bool any, Op op) {
+  for (int i = 0; i < N; i++) outputs[i] = __next<INCLUSIVE>(inputs[i], before, any || i > 0, op);
+}
+template <bool INCLUSIVE, class T, class I, class O, class Op> void __give(T own, const I& input, O& output, T before, bool any, Op op) {
+  output = __next<INCLUSIVE>(own, before, any, op);
+}
+
+// The first of each `WIDTH` lanes gets the result over the first `valid` of them.
+template <int WIDTH, class T, class Op> T __reduce_warp(T own, Op op, int valid) {
+  T total = own;
+  for (int step = 1; step < WIDTH; step *= 2) {
+    T other = __shfl_down(total, step, WIDTH & WIDTH - 1 ? 32 : WIDTH);
+    if (__rank() % (WIDTH & WIDTH - 1 ? 32 : WIDTH) + step < min(valid, WIDTH)) total = op(total, other);
+  }
+  return total;
+}
+template <class T, class Op> T __scan_warp(T own, Op op) {
+  T total = own;
+  for (int step = 1; step < 32; step *= 2) {
+    T other = __shfl_up(total, step);
+    if (__rank() % 32 >= step) total = op(other, total);
+  }
+  return total;
+}
 
 // A collective that is given no storage declares its own.
 #define __STORAGE(Name) \
@@ -29,8 +70,11 @@ template <class T, int N> void __give(T (&outputs)[N]) { for (int i = 0; i < N; 
 template <class T, int THREADS = 32> struct WarpReduce {
   struct TempStorage { char unused; };
   WarpReduce(TempStorage& given) {}
-  template <class Input, class... Rest> T Sum(const Input& input, Rest... rest) { return __own(input); }
-  template <class Input, class... Rest> T Reduce(const Input& input, Rest... rest) { return __own(input); }
+  template <class Input> T Sum(const Input& input, int valid = THREADS) { return Reduce(input, __Plus(), valid); }
+  template <class Input, class Op> T Reduce(const Input& input, Op op, int valid = THREADS) {
+    T own = __own(input, op), total = __reduce_warp<THREADS>(own, op, valid);
+    return __veiled(__rank() % (THREADS & THREADS - 1 ? 32 : THREADS) ? __unknown_value(own) : total, own);
+  }
 };
 
 enum BlockReduceAlgorithm { BLOCK_REDUCE_RAKING_COMMUTATIVE_ONLY, BLOCK_REDUCE_RAKING, BLOCK_REDUCE_WARP_REDUCTIONS };
@@ -40,16 +84,20 @@ struct BlockReduce {
   static constexpr int THREADS = X * Y * Z, WARPS = (THREADS + 31) / 32;
   struct TempStorage { T warp_aggregates[WARPS]; };
   __STORAGE(BlockReduce)
-  template <class Input> T Sum(const Input& input, int valid = THREADS) {
-    T result = __own(input);
+  template <class Input> T Sum(const Input& input, int valid = THREADS) { return Reduce(input, __Plus(), valid); }
+  template <class Input, class Op> T Reduce(const Input& input, Op op, int valid = THREADS) {
+    T own = __own(input, op), total = __reduce_warp<32>(own, op, min(valid, THREADS) - __rank() / 32 * 32);
+    T result = __veiled(total, own);
     if (__rank() % 32 == 0) storage->warp_aggregates[__rank() / 32] = result;
     __syncthreads();
     if (__rank() == 0)
       for (int warp = 1; warp < WARPS; warp++)
-        if (warp * 32 < valid) result = __unknown_value(result, storage->warp_aggregates[warp]);
-    return result;
+        if (warp * 32 < valid) {
+          T other = storage->warp_aggregates[warp];
+          result = __veiled((T) op(result, other), result, other);
+        }
+    return __veiled(__rank() ? __unknown_value(own) : result, result);
   }
-  template <class Input, class Op> T Reduce(const Input& input, Op op, int valid = THREADS) { return Sum(input, valid); }
 };
 
 enum BlockScanAlgorithm { BLOCK_SCAN_RAKING, BLOCK_SCAN_RAKING_MEMOIZE, BLOCK_SCAN_WARP_SCANS };
@@ -59,62 +107,87 @@ template <class T, int X, BlockScanAlgorithm A = BLOCK_SCAN_RAKING, int Y = 1, i
   static constexpr bool BY_WARPS = A == BLOCK_SCAN_WARP_SCANS && THREADS % 32 == 0;
   struct TempStorage { T partials[BY_WARPS ? THREADS / 32 : THREADS]; T aggregate; };
   __STORAGE(BlockScan)
-  // Returns the sum over the block.
-  template <class Input, class Output> T __scan(const Input& input, Output& output) {
-    T own = __own(input), aggregate = __same_value(own);
-    if constexpr (BY_WARPS) {
-      if (__rank() % 32 == 31) storage->partials[__rank() / 32] = own;
-      __syncthreads();
-      for (int warp = 0; warp < THREADS / 32; warp++) aggregate = __same_value(storage->partials[warp]);
-    } else if constexpr (THREADS > 32) {
-      storage->partials[__rank()] = own;
+  // Returns the aggregate of the block. `before` takes that of the earlier threads, in all but the first.
+  template <class Op> T __scan(T own, T& before, Op op) {
+    T aggregate = own;
+    if constexpr (BY_WARPS || THREADS <= 32) {
+      T scanned = __scan_warp(own, op);
+      before = __shfl_up(scanned, 1);
+      aggregate = __shfl(scanned, (THREADS - 1) % 32);
+      if constexpr (BY_WARPS) {
+        if (__rank() % 32 == 31) storage->partials[__rank() / 32] = __veiled(scanned, own);
+        __syncthreads();
+        for (int warp = 0; warp < THREADS / 32; warp++) {
+          T partial = storage->partials[warp];
+          if (warp > 0 && warp == __rank() / 32) before = __rank() % 32 ? op(aggregate, before) : aggregate;
+          aggregate = warp > 0 ? op(aggregate, partial) : partial;
+        }
+      }
+      return __veiled(aggregate);
+    } else {
+      storage->partials[__rank()] = __veiled(own, own);
       __syncthreads();
       if (__rank() < 32)
-        for (int i = __rank(); i < THREADS; i += 32) storage->partials[i] = __unknown_value(storage->partials[i]);
-      if (__rank() == 0) storage->aggregate = __unknown_value(own);
+        for (int i = __rank(); i < THREADS; i += 32) {
+          T partial = storage->partials[i], scanned = __scan_warp(partial, op);
+          if (i >= 32) scanned = op(aggregate, scanned);
+          T earlier = __shfl_up(scanned, 1);
+          storage->partials[i] = __veiled(__rank() ? earlier : aggregate, partial);
+          aggregate = __shfl(scanned, min(31, THREADS - 1 - i / 32 * 32));
+        }
+      if (__rank() == 0) storage->aggregate = __veiled(aggregate, own);
       __syncthreads();
-      own = storage->partials[__rank()];
-      aggregate = storage->aggregate;
+      before = storage->partials[__rank()];
+      return storage->aggregate;
     }
-    __give(output);
+  }
+  // `start` comes before all items, if `STARTS`.
+  template <bool INCLUSIVE, bool STARTS, class I, class O, class Op> T __run(const I& in, O& out, T start, Op op) {
+    T own = __own(in, op), before = own, aggregate = __scan(own, before, op);
+    if constexpr (STARTS) before = __rank() ? op(start, before) : start;
+    __give<INCLUSIVE>(own, in, out, before, STARTS || __rank() > 0, op);
     return aggregate;
   }
-  // The last argument takes the aggregate, or is a callback that the first warp runs.
-  template <class Last> void __finish(T aggregate, Last& last) {
+  // The last argument takes the aggregate, or is a callback that the first warp runs for what comes before all items.
+  template <bool INCLUSIVE, class I, class O, class Op, class Last> void __run_with(const I& in, O& out, Op op, Last& last) {
     if constexpr (std::is_same_v<Last, T>) {
-      last = aggregate;
+      last = __run<INCLUSIVE, !INCLUSIVE>(in, out, T(), op);
     } else {
-      if (__rank() < 32) last(aggregate);
+      T own = __own(in, op), before = own, aggregate = __scan(own, before, op), start = aggregate;
+      if (__rank() < 32) start = last(aggregate);
       if constexpr (BY_WARPS) {
-        if (__rank() == 0) storage->aggregate = __unknown_value(aggregate);
+        if (__rank() == 0) storage->aggregate = __veiled(start, aggregate);
         __syncthreads();
-        aggregate = storage->aggregate;
+        start = storage->aggregate;
+      } else {
+        start = THREADS <= 32 ? __shfl(start, 0) : __unknown_value(start);
       }
+      before = __rank() ? op(start, before) : start;
+      __give<INCLUSIVE>(own, in, out, before, true, op);
     }
   }
-  template <class I, class O> void InclusiveSum(const I& in, O& out) { __scan(in, out); }
-  template <class I, class O> void ExclusiveSum(const I& in, O& out) { __scan(in, out); }
-  template <class I, class O, class L> void InclusiveSum(const I& in, O& out, L& last) { __finish(__scan(in, out), last); }
-  template <class I, class O, class L> void ExclusiveSum(const I& in, O& out, L& last) { __finish(__scan(in, out), last); }
-  template <class I, class O, class Op> void InclusiveScan(const I& in, O& out, Op op) { __scan(in, out); }
+  template <class I, class O> void InclusiveSum(const I& in, O& out) { __run<true, false>(in, out, T(), __Plus()); }
+  template <class I, class O> void ExclusiveSum(const I& in, O& out) { __run<false, true>(in, out, T(), __Plus()); }
+  template <class I, class O, class L> void InclusiveSum(const I& in, O& out, L& last) { __run_with<true>(in, out, __Plus(), last); }
+  template <class I, class O, class L> void ExclusiveSum(const I& in, O& out, L& last) { __run_with<false>(in, out, __Plus(), last); }
+  template <class I, class O, class Op> void InclusiveScan(const I& in, O& out, Op op) { __run<true, false>(in, out, T(), op); }
   template <class I, class O, class Op, class L> void InclusiveScan(const I& in, O& out, Op op, L& last) {
-    __finish(__scan(in, out), last);
+    __run_with<true>(in, out, op, last);
   }
-  template <class I, class O, class Op> void ExclusiveScan(const I& in, O& out, T first, Op op) { __scan(in, out); }
+  template <class I, class O, class Op> void ExclusiveScan(const I& in, O& out, T first, Op op) { __run<false, true>(in, out, first, op); }
   template <class I, class O, class Op> void ExclusiveScan(const I& in, O& out, T first, Op op, T& aggregate) {
-    aggregate = __scan(in, out);
+    aggregate = __run<false, true>(in, out, first, op);
   }
 };
 
 // A transposition passes through shared memory, within each warp or across the block.
 template <class T, int THREADS, int ITEMS, bool TRANSPOSES> struct __Exchange {
   alignas(TRANSPOSES ? 16 : 1) T items[TRANSPOSES ? THREADS * ITEMS : 1];
-  template <int TEAM, bool TO_BLOCKED> void run() {
+  template <int TEAM, bool TO_BLOCKED> void run(T (&own)[ITEMS]) {
     int rank = __rank() % TEAM, start = (__rank() - rank) * ITEMS;
-    T item;
-    for (int i = 0; i < ITEMS; i++) items[start + (TO_BLOCKED ? i * TEAM + rank : rank * ITEMS + i)] = __unknown_value(item);
+    for (int i = 0; i < ITEMS; i++) items[start + (TO_BLOCKED ? i * TEAM + rank : rank * ITEMS + i)] = __veiled(own[i], own[i]);
     if constexpr (TEAM == 32) __syncwarp(); else __syncthreads();
-    for (int i = 0; i < ITEMS; i++) item = items[start + (TO_BLOCKED ? rank * ITEMS + i : i * TEAM + rank)];
+    for (int i = 0; i < ITEMS; i++) own[i] = __veiled(items[start + (TO_BLOCKED ? rank * ITEMS + i : i * TEAM + rank)], own[i]);
   }
 };
 
@@ -133,13 +206,19 @@ template <class T, int X, int ITEMS, BlockLoadAlgorithm A = BLOCK_LOAD_DIRECT, i
   static constexpr int THREADS = X * Y * Z;
   using TempStorage = __Exchange<T, THREADS, ITEMS, (A >= BLOCK_LOAD_TRANSPOSE)>;
   __STORAGE(BlockLoad)
-  template <class From, class... Rest> void Load(From from, T (&items)[ITEMS], int valid = THREADS * ITEMS, Rest... rest) {
-    __give(items);
+  template <class From, class Other> void Load(From from, T (&items)[ITEMS], int valid, Other other) {
+    for (int i = 0; i < ITEMS; i++) items[i] = other;
+    Load(from, items, valid);
+  }
+  template <class From> void Load(From from, T (&items)[ITEMS], int valid = THREADS * ITEMS) {
     for (int i = 0; i < ITEMS; i++) {
       int at = __place<THREADS, ITEMS, A>(i);
-      if (at < valid) items[i] = __unknown_value(items[i], from[at]);
+      if (at < valid) {
+        T item = from[at];
+        items[i] = __veiled(item, item);
+      }
     }
-    if constexpr (A >= BLOCK_LOAD_TRANSPOSE) storage->template run<(A == BLOCK_LOAD_TRANSPOSE ? THREADS : 32), true>();
+    if constexpr (A >= BLOCK_LOAD_TRANSPOSE) storage->template run<(A == BLOCK_LOAD_TRANSPOSE ? THREADS : 32), true>(items);
   }
 };
 
@@ -149,12 +228,12 @@ template <class T, int X, int ITEMS, BlockStoreAlgorithm A = BLOCK_STORE_DIRECT,
   __STORAGE(BlockStore)
   template <class To> void Store(To to, T (&items)[ITEMS], int valid = -1) {
     if constexpr (A >= BLOCK_STORE_TRANSPOSE) {
-      storage->template run<(A == BLOCK_STORE_TRANSPOSE ? THREADS : 32), false>();
+      storage->template run<(A == BLOCK_STORE_TRANSPOSE ? THREADS : 32), false>(items);
       if (valid != -1) __syncthreads();
     }
     for (int i = 0; i < ITEMS; i++) {
       int at = __place<THREADS, ITEMS, A>(i);
-      if (valid == -1 || at < valid) to[at] = __unknown_value(items[i]);
+      if (valid == -1 || at < valid) to[at] = __veiled(items[i], items[i]);
     }
   }
 };

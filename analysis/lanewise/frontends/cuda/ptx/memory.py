@@ -1,0 +1,94 @@
+"""Loads, stores, atomics and asynchronous copies."""
+
+from lanewise.frontends.cfamily.values import conversions, places, storage
+from lanewise.frontends.cfamily.values.operands import Memory, Operand, Value, opaque
+from lanewise.frontends.cuda import copies, warps
+from lanewise.frontends.cuda.ptx.assembly import Assembly, Instruction, not_modelled
+from lanewise.frontends.cuda.types import vector
+from lanewise.ir import build
+from lanewise.ir.build import ZERO, known
+from lanewise.ir.layout import array_of, scalar_of
+from lanewise.ir.nodes import Const, Expr, Space
+from lanewise.ir.types import BOOL, S32, U32, Type
+
+_ATOMICS = {**warps.REDUCTIONS, "inc": "inc", "dec": "dec", "exch": "exchange", "cas": "compare"}
+
+
+def access(assembly: Assembly, instruction: Instruction) -> None:
+    lo, name, site = assembly.lo, instruction.name, assembly.site
+    if instruction.has("async", "param", "local") or "shared::cluster" in instruction.qualifiers:
+        not_modelled(assembly, instruction, f"`{name}` to another address space")
+        return
+    gives = name in ("ld", "ldu", "atom")
+    place = assembly.place(instruction.operand(int(gives)), _moved_type(instruction))
+    for space in (each for each in (Space.SHARED, Space.GLOBAL) if instruction.has(each.value)):
+        place = places.demanding(lo, place, space, site, f"`{name}.{space.value}`")
+    if isinstance(place, Memory):
+        place.volatile = instruction.has("volatile")
+    if name in ("atom", "red") or (instruction.has("acquire", "release", "relaxed") and isinstance(place, Memory)):
+        old = _atomic(assembly, instruction, place, 1 + gives)
+    elif gives:
+        old = places.contents(lo, place, site)
+    else:
+        places.store(lo, place, assembly.read(instruction.operand(1), place.type), site)
+        return
+    if gives:
+        assembly.write(instruction.operands[0], old)
+
+
+def _moved_type(instruction: Instruction) -> Type:
+    count, written = instruction.number("v"), instruction.types
+    if instruction.has("b128") or not written:
+        return copies.bytes_type(16 if instruction.has("b128") else 4)
+    element = scalar_of(written[-1])
+    assert element is not None
+    return written[-1] if count == 1 else vector(element, count * written[-1].size // max(element.size, 1))
+
+
+def _atomic(assembly: Assembly, instruction: Instruction, place: Operand, first: int) -> Value:
+    """The old value. `first`: the number of the operand after the address."""
+    lo, name, site = assembly.lo, instruction.name, assembly.site
+    if not isinstance(place, Memory):
+        storage.halt(lo, f"it cannot follow `{name}` on a lane's own variable", site)
+        return opaque(place.type, "a register", varying=True)
+    operator, value = "exchange" if name == "st" else _ATOMICS.get(instruction.among(*_ATOMICS) or ""), None
+    if name != "ld":
+        given = [
+            assembly.read(instruction.operand(first + at), place.type).expr for at in range(1 + (operator == "compare"))
+        ]
+        operand = Value(build.make(given), array_of(place.type, 2)) if len(given) > 1 else Value(given[0], place.type)
+        value = storage.veiled(lo, operand, "a register", varying=True).expr
+    access = places.access(lo, "atomic", place, site, value)
+    access.operator, access.replaces = operator, operator == "exchange"
+    return Value(storage.snapshot(lo, access, place.type), place.type)
+
+
+def copy(assembly: Assembly, instruction: Instruction) -> None:
+    lo, node = assembly.lo, assembly.node
+    if instruction.has("bulk", "mbarrier"):
+        not_modelled(assembly, instruction, "a bulk copy (TMA)" if instruction.has("bulk") else "`mbarrier`")
+    elif instruction.has("commit_group"):
+        copies.commit(lo, lo.site(node))
+    elif instruction.has("wait_group"):
+        copies.wait(lo, lo.site(node), assembly.read(instruction.operand(0), S32).expr)
+    elif instruction.has("wait_all"):
+        copies.commit(lo, lo.site(node))
+        copies.wait(lo, lo.site(node), ZERO)
+    elif size := known(assembly.read(instruction.operand(2))):
+        target, source = (assembly.place(text, copies.bytes_type(size)) for text in instruction.operands[:2])
+        copies.copy_async(
+            lo, target, source, lo.site(node), "`cp.async`", size, _bytes_read(assembly, instruction, size)
+        )
+    else:
+        not_modelled(assembly, instruction, "a `cp.async` whose size is not constant")
+
+
+def _bytes_read(assembly: Assembly, instruction: Instruction, size: int) -> Expr | None:
+    """After the size may come a smaller one, or a predicate that says to read nothing; and last, a cache policy."""
+    rest = instruction.operands[3 : -1 if "L2::cache_hint" in instruction.qualifiers else None]
+    if not rest:
+        return None
+    given = assembly.read(rest[0])
+    if given.type == BOOL and not rest[0][1:].isdecimal():
+        return build.choose(given.expr, ZERO, Const(size))
+    return conversions.convert(assembly.lo, given, U32, assembly.site).expr

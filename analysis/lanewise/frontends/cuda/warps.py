@@ -1,0 +1,181 @@
+"""The built-in functions for barriers, shuffles and votes."""
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from lanewise.frontends.cfamily import intrinsics
+from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, value_at, values
+from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
+from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, fixed
+from lanewise.frontends.cuda.architectures import require
+from lanewise.frontends.cuda.types import PLAIN
+from lanewise.ir import build, inputs
+from lanewise.ir.build import ONE, ZERO
+from lanewise.ir.functions import Agreeing
+from lanewise.ir.nodes import (
+    Barrier,
+    Builtin,
+    Conditional,
+    Const,
+    Expr,
+    Extract,
+    Make,
+    SubgroupOp,
+)
+from lanewise.ir.operations import MaskedExchange
+from lanewise.ir.sites import Site
+from lanewise.ir.types import BOOL, F32, F64, S32, U32, U64, Record, Scope
+
+WARP = 32
+FULL_MASK = 0xFFFFFFFF
+SHUFFLES = {"shfl": "shuffle", "shfl_xor": "shuffle_xor", "shfl_up": "shuffle_up", "shfl_down": "shuffle_down"}
+
+
+def barrier(
+    lo: Lowering, node: Node, scope: Scope, participants: Expr | None = None, *, only_arrives: bool = False
+) -> Value:
+    if scope is Scope.SUBGROUP and participants is None:
+        participants = Const(FULL_MASK)
+    lo.out.append(
+        Barrier(
+            site=lo.site(node),
+            context=lo.context,
+            waits=scope,
+            orders=scope,
+            half="arrive" if only_arrives else None,
+            participants=participants,
+            counted=True,
+        )
+    )
+    return NOTHING
+
+
+def name_lanes(lo: Lowering, site: Site, name: str, mask: Value) -> None:
+    """The mask of an exchange. That of `__activemask()` is right by definition."""
+    match mask.expr:
+        case Extract(SubgroupOp("ballot", _, (Const(1),))):
+            return
+    named = mask.expr if "shfl" in name or isinstance(mask.expr, Const) else storage.reusable(lo, mask).expr
+    lo.operation(site, MaskedExchange(name), named)
+    if "shfl" not in name and not isinstance(named, Const):
+        storage.halt(lo, f"it cannot compute `{name}` for several parts of a warp at once", site, named)
+
+
+def _masked(exchange: Intrinsic) -> Intrinsic:
+    """The `_sync` form, which takes a mask first."""
+
+    def lower(lo: Lowering, call: Call) -> Operand:
+        name_lanes(lo, call.site, call.name, value_at(lo, call, 0, U32))
+        return exchange(lo, replace(call, arguments=call.arguments[1:], nodes=call.nodes[1:]))
+
+    return lower
+
+
+def launch_vector(lo: Lowering, name: str) -> Value | None:
+    """`threadIdx` and its kin."""
+    built_ins = {"threadIdx": "local_id", "blockIdx": "group_id", "gridDim": "group_count"}
+    sizes = {"blockDim": lo.workgroup_size, "gridDim": lo.grid_size}.get(name)
+    if sizes is None and name in built_ins:
+        sizes = tuple([Builtin(built_ins[name], axis) for axis in range(3)])  # type: ignore[arg-type]
+    return None if sizes is None else fixed(Make(sizes), PLAIN["uint3"])
+
+
+def shuffled(lo: Lowering, operator: str, value: Value, source: Expr, width: Expr) -> Value:
+    if not isinstance(value.type, Record):
+        return exchange(lo, operator, value, source, width)
+    whole = build.maths("same", U32, value.expr)
+    return Value(SubgroupOp(operator, U32, (whole, source, width)), value.type)
+
+
+def _shuffle(operator: str) -> Intrinsic:
+    def lower(lo: Lowering, call: Call) -> Value:
+        value, source = value_at(lo, call, 0), value_at(lo, call, 1, U32).expr
+        width = value_at(lo, call, 2, U32).expr if len(call.arguments) > 2 else Const(WARP)
+        return shuffled(lo, operator, value, source, width)
+
+    return lower
+
+
+def vote(operator: str, flag: Expr) -> Value:
+    votes = SubgroupOp(operator, BOOL, (flag,))
+    return Value(Extract(votes, ZERO), U32) if operator == "ballot" else Value(build.convert(votes, BOOL, S32), S32)
+
+
+def _match(lo: Lowering, call: Call) -> Value:
+    """`__match_all_sync` also writes a flag through its last argument."""
+    value, *flags = values(lo, call, 1)
+    value, cause = storage.reusable(lo, value), f"the result of `{call.name}`"
+    bits = (
+        build.bit_cast(value.expr, value.type, U64 if value.type.size == 8 else U32)
+        if value.type in (F32, F64)
+        else value.expr
+    )
+    result = storage.snapshot(lo, build.computed(Agreeing(True), U32, bits, cause=cause, varying=True), U32)
+    if call.name != "__match_any_sync":
+        agree = storage.snapshot(lo, build.binary("==", U32, result, vote("ballot", ONE).expr), BOOL)
+        for place in (pointers.dereference(lo, flag) for flag in flags):
+            flag = storage.veiled(lo, Value(agree, BOOL), cause, value, varying=True)
+            places.store(lo, place, conversions.convert(lo, flag, place.type, call.site), call.site)
+        result = Conditional(agree, result if flags else ONE, ZERO)
+    return storage.veiled(lo, Value(result, U32), cause, value, varying=True)
+
+
+def tally(lo: Lowering, operator: str, flag: Expr, of: str) -> Value:
+    """What a barrier that has just been passed makes of each lane's flag: "count", "and" or "or"."""
+    lanes = inputs.lanes(lo.sizes)
+    alike = storage.snapshot(lo, build.computed(Agreeing(False), U32, flag, varying=True), U32)
+    count: Expr = Conditional(flag, alike, build.binary("-", U32, lanes, alike))
+    if operator != "count":
+        count = build.binary("==", U32, count, lanes) if operator == "and" else build.binary("!=", U32, count, ZERO)
+    number = build.convert(count, U32 if operator == "count" else BOOL, S32)
+    return storage.veiled(lo, Value(number, S32), f"the result of `{of}`")
+
+
+def _counting_barrier(lo: Lowering, call: Call) -> Value:
+    flag = storage.snapshot(lo, value_at(lo, call, 0, BOOL).expr, BOOL)
+    barrier(lo, call.node, Scope.WORKGROUP)
+    return tally(lo, call.name.rpartition("_")[2], flag, call.name)
+
+
+def _block_barrier(lo: Lowering, call: Call) -> Value:
+    intrinsics.ignore(lo, call)
+    return barrier(lo, call.node, Scope.WORKGROUP)
+
+
+def _warp_barrier(lo: Lowering, call: Call) -> Value:
+    return barrier(lo, call.node, Scope.SUBGROUP, value_at(lo, call, 0, U32).expr if call.arguments else None)
+
+
+def _voter(operator: str) -> Intrinsic:
+    return lambda lo, call: vote(operator, value_at(lo, call, 0, BOOL).expr)
+
+
+def _reducer(operator: str) -> Intrinsic:
+    def lower(lo: Lowering, call: Call) -> Value:
+        require(lo, call.site, "redux", written=call.name)
+        return exchange(lo, f"reduce_{operator}", value_at(lo, call, 0))
+
+    return lower
+
+
+REDUCTIONS = {"add": "+", "min": "min", "max": "max", "and": "&", "or": "|", "xor": "^"}
+
+FUNCTIONS: dict[str, Intrinsic] = {
+    "__syncthreads": lambda lo, call: barrier(lo, call.node, Scope.WORKGROUP),
+    **{f"__syncthreads_{name}": _counting_barrier for name in ("count", "and", "or")},
+    **dict.fromkeys(("__barrier_sync", "__cluster_barrier_wait"), _block_barrier),
+    "__barrier_sync_count": lambda lo, call: barrier(lo, call.node, Scope.WORKGROUP, value_at(lo, call, 1, U32).expr),
+    "__syncwarp": _warp_barrier,
+    **{f"__threadfence{name}": intrinsics.barrier(Scope.LANE, Scope.WORKGROUP) for name in ("", "_block", "_system")},
+    **{f"__{name}_sync": _masked(_shuffle(operator)) for name, operator in SHUFFLES.items()},
+    **{f"__{name}": _shuffle(operator) for name, operator in SHUFFLES.items()},
+    **{f"__{name}_sync": _masked(_voter(name)) for name in ("any", "all", "ballot")},
+    **{f"__{name}": _voter(name) for name in ("any", "all", "ballot")},
+    **{f"__reduce_{name}_sync": _masked(_reducer(operator)) for name, operator in REDUCTIONS.items()},
+    **dict.fromkeys(("__match_any_sync", "__match_all_sync", "__uni_sync"), _masked(_match)),
+    "__activemask": lambda lo, call: vote("ballot", Const(1)),
+    # PyTorch's, whose mask comes last.
+    **{f"WARP_{name.upper()}": _shuffle(operator) for name, operator in SHUFFLES.items()},
+}
