@@ -1,6 +1,6 @@
 """What the analysis reports."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum, IntEnum, auto
 from typing import Any
 
@@ -69,6 +69,8 @@ class Proposal(Struct, frozen=True, eq=False):
     # Proposals of one manner that claim different things cannot affect each other, and so can be tried together.
     manner: str = ""
     claims: frozenset[Hashable] = frozenset()
+    # A quick test of the edited text's programs (`ir.program.Program`), for guesses of which most fail.
+    screen: Callable[[Sequence[Any]], bool] | None = None
 
 
 class Missing(Struct, frozen=True):

@@ -41,6 +41,13 @@ class Outcome(Struct, eq=False):
     def is_whole(self) -> bool:
         return self.groups == prod(self.setup.grid)
 
+    def differs_from(self, other: "Outcome") -> bool:
+        """In any byte that this one is sure of. The other is the same launch of an edited kernel."""
+        if self.stop or self.groups != other.groups:
+            return self.stop is None and other.stop is not None
+        twins = {buffer.name: buffer for buffer in other.memory.written}
+        return any(each.name in twins and each.differs_from(twins[each.name]) for each in self.memory.written)
+
 
 def emulate(
     setup: Setup,

@@ -101,6 +101,15 @@ class Buffer(Storage):
             self.marks[kind] = np.zeros(len(self.data) // self.unit, np.int64)
         return self.marks[kind]
 
+    def differs_from(self, other: "Buffer") -> bool:
+        units = np.flatnonzero(self.marks_of("store") | self.marks_of("atomic"))
+        units = units if self.notes is None else units[self.notes[units] == 0]
+        places = other.locate(self.offsets_of(units))
+        if len(places) and places.max() + self.unit > len(other.data):
+            return True
+        own = units * self.unit
+        return any((self.data[own + byte] != other.data[places + byte]).any() for byte in range(self.unit))
+
     def _add(self, pages: Array) -> None:
         start, end = len(self.pages) * PAGE, (len(self.pages) + len(pages)) * PAGE
         if end > MAX_BYTES:

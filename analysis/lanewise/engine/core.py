@@ -92,9 +92,9 @@ class Engine:
         """With these settings alone: not those of its comments."""
         return translate(Request(file, settings, self.files, {}))
 
-    def translated(self, file: SourceFile, settings: Settings) -> Variant:
+    def translated(self, file: SourceFile, settings: Settings, files: FileStore | None = None) -> Variant:
         """The first half of `analyse`, for one who chooses among the kernels before they run."""
-        request = self._request(self.files, file, 0, settings)
+        request = self._request(files or self.files, file, 0, settings)
         return Variant(request.settings, translate(request), [])
 
     def judged(self, file: SourceFile, variant: Variant, rules: Sequence[str], launcher: Launcher) -> Analysis:

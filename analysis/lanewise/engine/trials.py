@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import count
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lanewise.engine.analysis import Analysis
 from lanewise.engine.comparison import Change, place, surplus
@@ -12,6 +14,9 @@ from lanewise.findings import Finding, Fix, Outcome, Proposal
 from lanewise.rules.kernel import Kernel
 from lanewise.source.files import FileStore
 from lanewise.source.spans import Edit, Occupied, Span
+
+if TYPE_CHECKING:
+    from lanewise.rules.launches.trials import Trial
 
 
 class Candidate(Struct, eq=False):
@@ -123,7 +128,13 @@ def _reviewed(candidate: Candidate, pairs: list[tuple[Kernel, Kernel]], change: 
     written = tuple([change.written[edit] for edit in candidate.fix.edits])
     for before, after in pairs:
         fix = fix and candidate.proposal.review(fix, Outcome(before, after, written, change.is_new))
+        if fix and fix.safe and any(map(_changes_outputs, before.trials, after.trials)):
+            fix = replace(fix, caveat="it changes what the kernel computes")
     return fix
+
+
+def _changes_outputs(before: "Trial", after: "Trial") -> bool:
+    return before.outcome is not None and after.outcome is not None and before.outcome.differs_from(after.outcome)
 
 
 def _halves(batch: Sequence[Candidate], suspects: set[Candidate]) -> tuple[list[Candidate], list[Candidate]]:

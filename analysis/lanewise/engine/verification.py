@@ -55,12 +55,13 @@ def verify(
 class _Search:
     """Through one finding's proposals. Past an unsafe one it goes on, for a safe one that edits no more places."""
 
-    def __init__(self, finding: Finding) -> None:
+    def __init__(self, finding: Finding, may_hold: Callable[[Proposal], bool]) -> None:
         self.found: list[Candidate] = []
-        self._proposals = islice(finding.propose() if finding.propose else (), MAX_PROPOSALS)
+        wanted = filter(self._is_wanted, finding.propose() if finding.propose else ())
+        self._proposals = islice(filter(may_hold, wanted), MAX_PROPOSALS)
 
     def next(self) -> Proposal | None:
-        return next(filter(self._is_wanted, self._proposals), None)
+        return next(self._proposals, None)
 
     def accept(self, candidate: Candidate) -> None:
         rival = self._rival(candidate.proposal)
@@ -92,7 +93,7 @@ class _Verifier:
         )
 
     def run(self, findings: Iterable[Finding]) -> Verified:
-        searches = {finding: _Search(finding) for finding in findings}
+        searches = {finding: _Search(finding, self._passes_screen) for finding in findings}
         unfinished = dict(searches)
         try:
             while unfinished:
@@ -118,6 +119,16 @@ class _Verifier:
                 yield Candidate(finding, proposal, proposal.fix, self._home(proposal.fix.edits))
             else:
                 del unfinished[finding]
+
+    def _passes_screen(self, proposal: Proposal) -> bool:
+        if proposal.screen is None:
+            return True
+        self._spend(self._analysis.work // 2)
+        analysis, files = self._analysis, Change(proposal.fix.edits, self._engine.files).files
+        edited = (
+            self._engine.translated(files.read(analysis.file.path), each.settings, files) for each in analysis.variants
+        )
+        return any(proposal.screen(variant.translation.programs) for variant in edited)
 
     def _home(self, edits: Sequence[Edit]) -> Span | None:
         return next((home for home in self._homes if all(home.holds(edit.span) for edit in edits)), None)

@@ -33,6 +33,11 @@ void launch(const float* A, const float* B, float* C) { multiply<<<1, dim3(16, 1
 The message names a term that the element got and the one that belongs. It stands on the first access that moved the
 wrong element and never the right one, with the others that moved it as related places.
 
+## Fixes
+We try the other layout flag, two registers swapped, and another stride or size that the kernel has, on the accesses
+that moved the wrong element. The first edit with which the formula holds is offered. It is a guess, so `--fix` leaves
+it alone.
+
 ## Limits
 Sums that a type holds exactly must be exact, and others may be off by their rounding. Terms are named only where one
 workgroup makes the element of sums and products; otherwise the message gives the two values, at the store. An element
@@ -42,13 +47,22 @@ that depends on something that we do not compute is not compared, and the kernel
 The formula, which is yours.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 
+from lanewise.emulate.comparison import compare
+from lanewise.emulate.faults import Tainted
+from lanewise.emulate.launch import emulate
+from lanewise.emulate.machine import Grid
+from lanewise.emulate.setups import Setup, Unfit
 from lanewise.emulate.trails import Trail
-from lanewise.findings import Finding, Related
+from lanewise.findings import Finding, Proposal, Related
+from lanewise.ir.program import Program
 from lanewise.rules.circumstances import fault
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.launches.causes import cause_of
+from lanewise.rules.launches.slips import guesses
 from lanewise.rules.launches.trials import Trial
 from lanewise.rules.wording import verb
 
@@ -74,6 +88,32 @@ def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
         if each is not node
     ]
     related += [Related(store.site.span, f"{name} is written here")] if node is not store else []
+    suspects = list(dict.fromkeys([node, *(each for each, _ in (cause.path[::-1] if cause else ())), store]))
+    screen = partial(_holds, trial, lane.group)
     yield fault(
-        kernel, RULE, message, [node], trial.premises(kernel, [node, store]), related=related, cause=formula.text
+        kernel,
+        RULE,
+        message,
+        [node],
+        trial.premises(kernel, [node, store]),
+        related=related,
+        propose=lambda: (Proposal(fix, family=RULE, screen=screen) for fix in guesses(kernel, suspects)),
+        cause=formula.text,
     )
+
+
+def _holds(trial: Trial, group: Grid, programs: Sequence[Program]) -> bool:
+    """In an edited kernel, for the workgroup that went wrong."""
+    assert trial.outcome is not None
+    old = trial.outcome.setup
+    for program in programs:
+        if program.name == old.program.name and program.launch.grid and (formula := program.launch.formula):
+            with suppress(Unfit):
+                outcome = emulate(Setup(program, old.arguments), trial.outcome.steps * 2, trial.cancelled, only=[group])
+                compared = (
+                    None
+                    if outcome.stop or any(isinstance(each, Tainted) for each in outcome.faults)
+                    else compare(outcome, formula)
+                )
+                return bool(compared and compared.is_written.any() and not compared.is_wrong.any())
+    return False
