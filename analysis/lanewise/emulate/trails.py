@@ -26,10 +26,14 @@ class Trail:
 
     def held(self, shaped: Shaped, cell: Cell) -> tuple[float, Polynomial]:
         """What an element ends up with. Raises `NoPolynomial`."""
+        value, note = self.final(shaped, cell)
+        return value, self.shadow.polynomial(note, value)
+
+    def final(self, shaped: Shaped, cell: Cell) -> tuple[float, int]:
+        """An element's value and its origin."""
         buffer, element = self.buffers[shaped.view.region], shaped.view.element
         number = buffer.read(buffer.locate(np.array([shaped.offset_of(cell)])) // element.size, element)
-        value = float(data_of(number)[0])
-        return value, self.shadow.polynomial(int(np.max(note_of(number))), value)
+        return float(data_of(number)[0]), int(np.max(note_of(number)))
 
     def due(self, formula: Formula, cell: Cell) -> Polynomial:
         """What the formula gives an element. Raises `NoPolynomial`."""

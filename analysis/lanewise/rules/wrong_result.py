@@ -85,7 +85,7 @@ def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
     related = [
         Related(each.site.span, f"this {verb(each)} {element}")
         for each, element in (cause.path if cause else ())
-        if each is not node
+        if each is not node and each is not store
     ]
     related += [Related(store.site.span, f"{name} is written here")] if node is not store else []
     suspects = list(dict.fromkeys([node, *(each for each, _ in (cause.path[::-1] if cause else ())), store]))

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from math import isclose
 
+import numpy as np
 from msgspec import Struct
 
-from lanewise.emulate.comparison import Cell
+from lanewise.emulate.comparison import Cell, compare
 from lanewise.emulate.provenance import Move, NoPolynomial, Polynomial, place_of
 from lanewise.emulate.setups import Shaped
 from lanewise.emulate.trails import Trail
@@ -34,35 +35,56 @@ def cause_of(trail: Trail, formula: Formula, output: Shaped, cell: Cell, value: 
     spelled = _Speller(trail, formula)
     if not missing:
         return Cause(f"has {spelled(extra[0], held)}, which does not belong{_more(extra)}")
+    needed = _needed(trail, formula, due)
     if not extra:
         clause = f"lacks {spelled(missing[0], due)}{_more(missing)}"
-        return _traced(trail, clause, next(iter(held), ()), missing[0])
+        return _traced(trail, clause, next(iter(held), ()), missing[0], needed)
     wrong = extra[0]
     right = max(missing, key=lambda term: (len(set(term) & set(wrong)), _buffers(term) == _buffers(wrong)))
-    cause = _traced(trail, f"has {spelled(wrong, held)} where {spelled(right, due)} belongs", wrong, right)
-    if cause.culprit is None and cause.path and not _is_another_sum(trail, formula, held):
+    cause = _traced(trail, f"has {spelled(wrong, held)} where {spelled(right, due)} belongs", wrong, right, needed)
+    if _is_another_sum(trail, formula, held):
+        carriers = trail.carriers(trail.final(output, cell)[1], output.view.element.size)
+        cause.path += [(node, "that sum") for node in dict.fromkeys(move.node for move in carriers)]
+    elif cause.culprit is None and cause.path:
         cause.culprit = cause.path[-1][0]  # The right element came as far, so it is this load that mixes them up.
     return cause
 
 
-def _traced(trail: Trail, clause: str, had: Term, lacked: Term) -> Cause:
-    """Blames the first stage, of those that an element went through, that the one which belongs did not reach."""
+def _traced(trail: Trail, clause: str, had: Term, lacked: Term, needed: set[int]) -> Cause:
+    """Blames the first stage, of those that a wrong element went through, that not all the needed ones reached."""
     cause = Cause(clause)
     for right in (each for each in lacked if each not in had):
         other = next((each for each in had if each not in lacked and _buffers([each]) == _buffers([right])), None)
         if other is None or (element := trail.element_at(right)) is None:
             continue
-        size = element[0].view.element.size
-        reached = set(map(_stage, trail.carriers(right, size)))
+        size, wanted = element[0].view.element.size, [each for each in needed if _buffers([each]) == _buffers([right])]
         nodes: dict[object, Access] = {}
         for move in trail.carriers(other, size):
             nodes.setdefault(_stage(move), move.node)
-        culprit = next((node for stage, node in nodes.items() if stage not in reached), None)
+        culprit = next((node for stage, node in nodes.items() if not _passes(trail, stage, wanted, size)), None)
         if culprit or not cause.path:
             cause = Cause(clause, culprit, [(node, trail.name(other)) for node in nodes.values()])
         if culprit:
             break
     return cause
+
+
+def _passes(trail: Trail, stage: object, elements: list[int], size: int) -> bool:
+    left = np.unique(elements)
+    for move in (each for each in trail.shadow.moves if _stage(each) == stage and len(left)):
+        moved = trail.elements(move, size)
+        moved = moved if move.mask is None else moved * move.mask[..., None, None]
+        at = left.searchsorted(moved).clip(max=len(left) - 1)
+        left = np.delete(left, at[left[at] == moved])
+    return not len(left)
+
+
+def _needed(trail: Trail, formula: Formula, due: Polynomial) -> set[int]:
+    """By this element and by the workgroup's last. A wrong pitch may well load all that the first row needs."""
+    compared = compare(trail.outcome, formula)
+    last = np.flatnonzero(compared.is_written)[-1] == np.arange(compared.is_written.size)
+    other = trail.due(formula, compared.cell(last.reshape(compared.is_written.shape))[1])
+    return {note for term in (*due, *other) for note in term}
 
 
 def _stage(move: Move) -> object:

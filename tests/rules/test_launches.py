@@ -1,0 +1,172 @@
+"""What only a whole launch shows."""
+
+import pytest
+
+from support import analyse, check, faults, fix, fixes_of, statuses
+
+PRODUCT = """\
+// lanewise: shape A=M,K B=K,N C=M,N
+// lanewise: computes C[m,n] = A[m,k] * B[k,n]
+__global__ void gemm(const float* A, const float* B, float* C, int M, int N, int K) {
+    __shared__ float As[16][16], Bs[16][16];
+    const int x = threadIdx.x, y = threadIdx.y, row = blockIdx.y * 16 + y, column = blockIdx.x * 16 + x;
+    float sum = 0;
+    for (int k = 0; k < K; k += 16) {
+        As[y][x] = row < M && k + x < K ? A[row * K + k + x] : 0;
+        Bs[y][x] = k + y < K && column < N ? B[(k + y) * N + column] : 0;
+        __syncthreads();
+        for (int i = 0; i < 16; i++)
+            sum += As[y][i] *
+                   Bs[i][x];
+        __syncthreads();
+    }
+    if (row < M && column < N) C[row * N + column] = sum;
+}
+void launch(const float* A, const float* B, float* C, int M, int N, int K) {
+    gemm<<<dim3((N + 15) / 16, (M + 15) / 16), dim3(16, 16)>>>(A, B, C, M, N, K);
+}"""
+SIZES = {"M": "20", "N": "40", "K": "24"}
+
+
+def slipped(old, new, mark, source=PRODUCT):
+    (line,) = (each for each in source.split("\n") if old in each)
+    return source.replace(line, f"{line.replace(old, new)} // {mark}" if mark else line.replace(old, new))
+
+
+def launched(body, grid=2, head="", lanes=32):
+    return f"""{head}
+__global__ void k(const float* in, float* out, int* ids) {{
+    const int t = threadIdx.x, i = blockIdx.x * {lanes} + t;
+    {body}
+}}
+void launch(const float* in, float* out, int* ids) {{ k<<<{grid}, {lanes}>>>(in, out, ids); }}"""
+
+
+def test_a_right_product_is_checked():
+    check(PRODUCT, ".cu", races=True, values=SIZES)
+    assert statuses(PRODUCT, ".cu", values=SIZES) == {"gemm": "checked"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "text"),
+    [
+        ("A[row * K", "A[row * M", "C[1,0] has A[0,20] * B[0,0] where A[1,0] * B[0,0] belongs"),
+        ("Bs[i][x];", "Bs[x][i];", "C[0,0] has A[0,1] * B[0,1] where A[0,1] * B[1,0] belongs"),
+        ("column] = sum", "column] = -sum", "has -1 * A[0,0] * B[0,0] where A[0,0] * B[0,0] belongs"),
+        ("column] = sum", "column] += sum", "C[0,0] has C[0,0], which does not belong"),
+        ("column] = sum", "column] = max(sum, 0.0f)", "is 0 where the formula gives -"),
+    ],
+)
+def test_a_wrong_result_stands_where_its_elements_go_wrong(old, new, text):
+    source = slipped(old, new, f"error wrong-result: {text}")
+    check(source, ".cu", races=True, values=SIZES)
+
+
+def test_terms_that_are_left_out_are_counted():
+    (finding,) = faults(analyse(slipped("i < 16", "i < 15", ""), ".cu", values=SIZES)[1])
+    assert "C[0,0] lacks A[0,15] * B[15,0]." in finding.message
+
+
+def test_open_sizes_are_tried_round_and_ragged():
+    source = slipped("k + x < K ?", "true ?", "").replace("k + y < K &&", "k + y < K + 1 &&")
+    found = faults(analyse(source, ".cu")[1])
+    assert found and {each.severity.label for each in found} == {"warning"}
+    assert all("This takes M = 203" in each.message for each in found)
+    assert not faults(analyse(source, ".cu", assume=("K % 16 == 0",))[1])
+
+
+def test_a_fix_makes_the_formula_hold_and_is_a_guess():
+    source = slipped("A[row * K", "A[row * M", "")
+    assert fix(source, ".cu", values=SIZES) == (["Change `M` to `K` on line 8"], PRODUCT)
+    engine, analysis = analyse(source, ".cu", values=SIZES)
+    assert not fixes_of(engine, analysis, faults(analysis)[0])[0].safe
+
+
+def test_a_grid_that_is_too_small_leaves_output_unwritten():
+    source = slipped("C[row * N", "C[row * N", "error unwritten-output: Nothing writes C[0,32]")
+    check(source.replace("(N + 15) / 16", "N / 16"), ".cu", values=SIZES)
+
+
+def test_a_launch_that_is_too_large_is_sampled_and_says_so():
+    sizes = {"M": "8192", "N": "16384", "K": "32"}
+    _, analysis = analyse(PRODUCT, ".cu", values=sizes)
+    assert ["only the first and last workgroups" in each.message for each in analysis.findings] == [True]
+    (finding,) = faults(analyse(slipped("Bs[i][x];", "Bs[x][i];", ""), ".cu", values=sizes)[1])
+    assert finding.rule == "wrong-result"
+
+
+def test_what_is_not_computed_is_said_and_is_no_fault():
+    source = slipped("column] = sum", "column] = sum + clock()", "hint incomplete-analysis: depends on the clock")
+    check(source, ".cu", values=SIZES)
+
+
+def test_an_argument_that_no_shape_has_is_asked_for():
+    source = PRODUCT.replace("int K) {", "int K, int lda) {").replace("row * K", "row * lda").replace("K);", "K, lda);")
+    (finding,) = analyse(source, ".cu", values=SIZES)[1].findings
+    assert [each.name for each in finding.missing] == ["lda"]
+
+
+def test_a_read_past_the_end_is_an_error_only_if_it_is_used():
+    unguarded = slipped("row < M && k + x", "k + x", "hint out-of-bounds: reaches no output")
+    check(unguarded, ".cu", values=SIZES)
+    used = slipped("A[row * K + k + x]", "A[row * K + k + x + 1]", "")
+    assert "out-of-bounds" in [each.rule for each in faults(analyse(used, ".cu", values=SIZES)[1])]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "out[t] = in[i]; // error global-race: of workgroup (1, 0)",
+        "out[t] = in[t]; // hint global-race: the same either way",
+        "out[i / 2] = in[i]; // error global-race",
+        "out[i] = in[i];\nids[i] = out[i ^ 1]; // error global-race: which lane 1",
+        "out[i] = in[i]; __syncthreads(); ids[i] = out[i ^ 1];",
+        "out[i] = in[i]; __syncthreads();\nids[i] = out[i ^ 32]; // error global-race",
+        "atomicAdd(&out[t], in[i]);",
+        "out[ids[i]] = in[i];",
+        "if (in[i] > 0) out[t] = in[i];",
+        "out[i] = in[i]; __threadfence(); __syncthreads(); if (t == 0 && atomicAdd(ids, 1) == 1) out[0] = 0;",
+    ],
+)
+def test_races_in_buffers(body):
+    check(launched(body), ".cu", races=True)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "out[blockIdx.x * 65536 + t] = 0; // error index-overflow: 4,294,967,295",
+        "out[(size_t)blockIdx.x * 65536 + t] = 0;",
+        "out[i] = in[blockIdx.x * 2654435761u % 64];",
+    ],
+)
+def test_an_index_must_fit_its_bits(body):
+    check(launched(body, grid=70_000), ".cu", races=True)
+
+
+def test_a_variable_that_nothing_wrote_must_not_reach_a_buffer():
+    check(launched("float x; if (t < 31) x = in[i];\nout[i] = x; // warning uninitialized-read: `x`"), ".cu")
+    check(launched("float x; if (t < 31) x = in[i];\nif (t < 31) out[i] = x;"), ".cu")
+
+
+@pytest.mark.parametrize(("part", "reaches"), [("x", False), ("y", True)])
+def test_half_of_a_word_may_be_unwritten(part, reaches):
+    source = launched(f"""
+        __shared__ half s[64];
+        s[2 * t] = 1;
+        unsigned word = ((unsigned*)s)[t];
+        ((half*)out)[i] = ((half2*)&word)->{part};""")
+    (kernel,) = analyse(source, ".cu")[1].kernels
+    assert bool(kernel.trials[0].outcome.faults) == reaches
+
+
+@pytest.mark.parametrize(("second", "rules"), [("s[t - 32]", []), ("s[63 - t]", ["wrong-result"])])
+def test_subgroups_that_wait_at_different_barriers_see_each_others_stores(second, rules):
+    source = launched(
+        f"""__shared__ float s[64];
+        if (t >= 32) {{ s[t] = in[i - 32]; __syncthreads(); out[i] = {second}; }}
+        else {{ s[t] = in[i + 32]; __syncthreads(); out[i] = s[t + 32]; }}""",
+        head="// lanewise: shape in=128 out=128\n// lanewise: computes out[i] = in[i]",
+        lanes=64,
+    )
+    assert [each.rule for each in analyse(source, ".cu")[1].findings] == rules
