@@ -116,8 +116,8 @@ def _take(lo: Lowering, type: Type, pending: list[Node | Value], node: Node, *, 
         if isinstance(item, Node) and isinstance(type, Reference):
             return pointers.address_of(lo, expressions.operand(lo, item))
         value = expressions.value(lo, item) if isinstance(item, Node) else item
-        if isinstance(type, Scalar) and isinstance(value.type, Vector):  # HLSL flattens it.
-            value, *rest = conversions.components(lo, value, lo.site(node))
+        if _is_flattened(lo, value.type, type):
+            value, *rest = conversions.leaves(lo, value, lo.site(node))
             pending += reversed(rest)
         has_parts = isinstance(type, (Array, Vector, Record))
         if not has_parts or not isinstance(value.type, (Scalar, Pointer)):
@@ -138,6 +138,18 @@ def _take(lo: Lowering, type: Type, pending: list[Node | Value], node: Node, *, 
     if isinstance(type, Class) and not type.is_union:
         parts += [classes.default_of(lo, type, field.name, field.type) for field in type.fields[len(parts) :]]
     return conversions.aggregate(type, parts)
+
+
+def _is_flattened(lo: Lowering, item: Type, part: Type) -> bool:
+    """As in HLSL, where an item gives its numbers to as many parts as they fill."""
+    if isinstance(part, Scalar) and isinstance(item, Vector):
+        return True
+    is_plain = isinstance(part, (Scalar, Vector, Array)) or (
+        isinstance(part, Class) and not classes.has_constructor(part)
+    )
+    if lo.language.has_pointers or not is_plain or not isinstance(item, (Vector, Array, Class)):
+        return False
+    return 0 < conversions.element_count(item) != conversions.element_count(part) > 0
 
 
 def _designated(lo: Lowering, type: Array | Vector | Record, items: list[Node]) -> Value:

@@ -136,6 +136,11 @@ class Lowering(Emitter):
         """The workgroup's, even before they are set."""
         return self.workgroup_size or (Opaque((), "the workgroup's size"),) * 3
 
+    @property
+    def is_launched(self) -> bool:
+        """So the emulator may run it. Otherwise an access that only moves data need not be made."""
+        return self.launch.grid is not None
+
     def name_at(self, site: Site) -> str:
         return self.document.words.get(site.start, "")
 

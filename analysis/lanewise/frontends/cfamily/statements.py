@@ -68,7 +68,7 @@ def statement(lo: Lowering, node: Node, *, in_braces: bool = True) -> Exit | Non
         lo.context = Context(lo.site(node), outer, _KINDS.get(kind, "simple"), in_braces)
     lo.nesting += 1
     try:
-        handler = lo.language.statements.get(kind) or _HANDLERS.get(kind)
+        handler = lo.language.statements.get(kind) or HANDLERS.get(kind)
         if lo.nesting > MAX_NESTING:
             raise PastLimit(f"statements nested more than {MAX_NESTING} deep")
         if handler is None or (kind not in _KINDS and (node.has_error or _is_placeholder(lo, node))):
@@ -259,7 +259,7 @@ def _local_name(lo: Lowering, node: Node) -> None:
         lo.scope.names[part.name] = projections.field_at(lo, whole, type, number)
 
 
-_HANDLERS: dict[str, Callable[[Lowering, Node], Exit | None]] = {
+HANDLERS: dict[str, Callable[[Lowering, Node], Exit | None]] = {
     "compound_statement": _compound,
     "expression_statement": _expression,
     "declaration": declaration,

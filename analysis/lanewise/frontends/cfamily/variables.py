@@ -9,7 +9,15 @@ from lanewise.frontends.cfamily.language import Declared
 from lanewise.frontends.cfamily.scopes import Closure, Entity
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, places, storage
-from lanewise.frontends.cfamily.values.operands import FUNCTION_POINTER, Local, Memory, Operand, Swizzle, Value, fixed
+from lanewise.frontends.cfamily.values.operands import (
+    FUNCTION_POINTER,
+    Local,
+    Memory,
+    Operand,
+    Punned,
+    Value,
+    fixed,
+)
 from lanewise.ir import build, inputs
 from lanewise.ir.build import Typed
 from lanewise.ir.layout import innermost, is_complete
@@ -55,7 +63,7 @@ def bind(lo: Lowering, declared: Declared, value: Value | None) -> Operand:
         is_kept = not isinstance(type, Array) and declared.name not in lo.frame.assigned
         if (is_constant or is_kept) and place not in lo.unit.doubts.assigned:
             target = value.target and storage.pin(lo, value.target)
-            assert not isinstance(target, (Value, Memory, Swizzle))
+            assert target is None or isinstance(target, (Local, Punned))
             return Value(value.expr, type, value.region, target, value.indices, place)
     type = FUNCTION_POINTER if isinstance(type, Closure) else type
     variable = Variable(declared.name, type, read_only=is_constant)

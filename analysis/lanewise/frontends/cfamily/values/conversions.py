@@ -60,6 +60,8 @@ def convert(lo: Emitter, value: Value, to: Type, site: Site) -> Value:
         return value  # It knows more than a declared type does.
     if isinstance(to, (Scalar, Vector)) and isinstance(source, (Scalar, Vector)):
         return _convert_vector(lo, value, to, site)
+    if (reshaped := lo.rules.reshaped(lo, value, to, site)) is not None:
+        return reshaped
     if isinstance(to, (Array, Record)) and known(value) == 0:
         return Value(zero(to), to)
     if isinstance(to, Record if isinstance(source, Record) else Array) and isinstance(source, (Array, Record)):
@@ -109,13 +111,17 @@ def condition(lo: Emitter, value: Value, site: Site) -> Expr:
 
 def common_scalar(lo: Emitter, left: Scalar, right: Scalar) -> Scalar:
     """The type that arithmetic on the two is done in."""
-    if lo.rules.promotes:
-        left, right = promoted(left), promoted(right)
+    left, right = as_operand(lo, left), as_operand(lo, right)
     if left is right:
         return left
     return max(
         left, right, key=lambda type: (type.kind == "float", type.kind != "bool", type.bits, type.kind == "uint")
     )
+
+
+def as_operand(lo: Emitter, type: Scalar) -> Scalar:
+    is_promoted = lo.rules.promotes and (lo.rules.promotes_integers or type.kind == "bool")
+    return promoted(type) if is_promoted else type
 
 
 def promoted(type: Scalar) -> Scalar:
@@ -154,6 +160,15 @@ def components(lo: Emitter, value: Value, site: Site) -> list[Value]:
     return [places.load(lo, places.component(lo, vector, at, site), site) for at in range(value.type.count)]
 
 
+def leaves(lo: Emitter, value: Value, site: Site) -> list[Value]:
+    """Its numbers, in order."""
+    if not isinstance(value.type, (Array, Record)):
+        return components(lo, value, site)
+    whole, types = storage.reusable(lo, value), part_types(value.type) if element_count(value.type) else ()
+    parts = [places.part_of(lo, whole, Const(at), type) for at, type in enumerate(types)]
+    return [leaf for part in parts for leaf in leaves(lo, part, site)]
+
+
 def part_types(type: Array | Vector | Record) -> Iterator[Type]:
     if isinstance(type, Record):
         yield from (field.type for field in type.fields)
@@ -166,7 +181,7 @@ def aggregate(type: Array | Vector | Record, parts: list[Value]) -> Value:
     given = [storage.escape(part) for part in parts]
     if isinstance(type, Aggregate) and type.is_union and parts:
         return union_with(type, Value(given[0], parts[0].type))
-    if _element_count(type) > MAX_TRACKED_ELEMENTS:
+    if element_count(type) > MAX_TRACKED_ELEMENTS:
         return opaque(type, "an array that is too large to track", *parts)
     rest = [zero(part) for part in list(part_types(type))[len(parts) :]]
     items = given + rest
@@ -179,16 +194,16 @@ def union_with(type: Aggregate, member: Value) -> Value:
     return Value(filled, type)
 
 
-def _element_count(type: Type) -> int:
+def element_count(type: Type) -> int:
     if isinstance(type, Record):
-        return sum(_element_count(field.type) for field in type.fields)
-    return (type.count or 0) * _element_count(type.element) if isinstance(type, (Array, Vector)) else 1
+        return sum(element_count(field.type) for field in type.fields)
+    return (type.count or 0) * element_count(type.element) if isinstance(type, (Array, Vector)) else 1
 
 
 def zero(type: Type) -> Expr:
     return (
         Opaque((), "an array that is too large to track")
-        if _element_count(type) > MAX_TRACKED_ELEMENTS
+        if element_count(type) > MAX_TRACKED_ELEMENTS
         else Const(_zero(type))
     )
 

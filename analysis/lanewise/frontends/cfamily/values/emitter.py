@@ -17,6 +17,7 @@ class Rules:
     packing: ClassVar[Packing] = Packing.SCALAR  # Of variables, shared ones included.
     has_pointers: ClassVar[bool] = False  # Arrays decay to pointers, and pointers can be cast.
     promotes: ClassVar[bool] = False  # Arithmetic is done in 32 bits at least, and literals widen, as in C.
+    promotes_integers: ClassVar[bool] = True  # False: of the narrow types, `promotes` holds for `bool` alone.
     compares_components: ClassVar[bool] = False  # `==` on vectors gives a vector.
     compares_wholly: ClassVar[bool] = False  # Any comparison of vectors holds where it does for all components.
 
@@ -25,6 +26,10 @@ class Rules:
 
     def convert(self, operand: Expr, source: Scalar, target: Scalar) -> Expr:
         return build.convert(operand, source, target)
+
+    def reshaped(self, lo: "Emitter", value: Value, to: Type, site: Site) -> Value | None:
+        """A conversion to or from an array or a record, where the language has a rule of its own."""
+        return None
 
 
 class Doubts:

@@ -1,5 +1,6 @@
 """What an expression stands for while it is lowered: a value, or a place that can be read and written."""
 
+from collections.abc import Callable
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -73,7 +74,16 @@ class Swizzle(Struct, eq=False):
     entries: tuple["Operand", ...] = ()  # Instead of components, those of a matrix.
 
 
-Operand: TypeAlias = Value | Local | Punned | Memory | Swizzle
+class Proxy(Struct, eq=False):
+    """A place that takes more than one plain access: a texel, say. Its subscripts are evaluated already."""
+
+    type: Type
+    read: Callable[[], Value]
+    write: Callable[[Value], None]
+    part: Callable[[Expr, Type], "Operand"]  # Given its index and its type.
+
+
+Operand: TypeAlias = Value | Local | Punned | Memory | Swizzle | Proxy
 
 
 class Columns(Array, frozen=True):

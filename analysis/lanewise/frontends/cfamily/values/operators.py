@@ -23,7 +23,7 @@ def binary(lo: Emitter, name: str, left: Value, right: Value, site: Site, *, by_
     if one is None or other is None:
         return _binary_on_others(lo, name, left, right, site)
     if name in SHIFTS:
-        type, right_expr = conversions.promoted(one) if lo.rules.promotes else one, right.expr
+        type, right_expr = conversions.as_operand(lo, one), right.expr
     else:
         type = conversions.common_scalar(lo, one, other)
         right_expr = build.convert(right.expr, other, type)
@@ -122,6 +122,6 @@ def unary(lo: Emitter, name: str, value: Value, site: Site) -> Value:
     if type is None:
         return unmodelled(value.type, value)
     if lo.rules.promotes and value.type is type:
-        type = conversions.promoted(type)
+        type = conversions.as_operand(lo, type)
         value = conversions.convert(lo, value, type, site)
     return value if name == "+" else Value(build.unary(name, type, value.expr), value.type)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from lanewise.frontends.cfamily.values import offsets, pointers, storage
 from lanewise.frontends.cfamily.values.emitter import Emitter
-from lanewise.frontends.cfamily.values.operands import Local, Memory, Operand, Punned, Swizzle, Value, opaque
+from lanewise.frontends.cfamily.values.operands import Local, Memory, Operand, Proxy, Punned, Swizzle, Value, opaque
 from lanewise.ir import build
 from lanewise.ir.build import ZERO
 from lanewise.ir.functions import Bits, WithBits
@@ -64,7 +64,7 @@ def contents(lo: Emitter, operand: Operand, site: Site) -> Value:
         if operand.variable.escaped:
             return opaque(type, "a value that is not tracked", varying=True)
         return Value(Opaque((_read(operand),), storage.PUNNED), type)
-    return _load_swizzle(lo, operand, site)
+    return operand.read() if isinstance(operand, Proxy) else _load_swizzle(lo, operand, site)
 
 
 def _check(lo: Emitter, place: Punned) -> None:
@@ -104,6 +104,8 @@ def store(lo: Emitter, place: Operand, value: Value, site: Site) -> None:
         lo.out.append(Assign(place.variable, Opaque((_read(place), value.expr), storage.PUNNED), place.path))
     elif isinstance(place, Swizzle):
         _store_swizzle(lo, place, value, site)
+    elif isinstance(place, Proxy):
+        place.write(value)
     else:
         if place.declaration is not None:
             lo.doubts.assigned.add(place.declaration)
@@ -175,6 +177,8 @@ def component(lo: Emitter, vector: Operand, number: int, site: Site) -> Operand:
         return vector.entries[number]
     if isinstance(vector, Swizzle):
         return component(lo, vector.vector, vector.components[number], site)
+    if isinstance(vector, Proxy):
+        return vector.part(Const(number), type.element)
     return part_of(lo, vector, Const(number), type.element)
 
 

@@ -9,6 +9,7 @@ from lanewise.frontends.cfamily.values.operands import (
     Local,
     Memory,
     Operand,
+    Proxy,
     Punned,
     Swizzle,
     Value,
@@ -42,7 +43,7 @@ def address_of(lo: Emitter, place: Operand) -> Value:
         if place.declaration is not None:
             lo.doubts.assigned.add(place.declaration)
         place = storage.temporary(lo, place.type, place.expr)
-    elif isinstance(place, Swizzle):
+    elif isinstance(place, Swizzle | Proxy):
         place = storage.temporary(lo, place.type)
     if isinstance(place, Local) and place.path and isinstance(last := place.path[-1], Checked):
         place = replace(place, path=(*place.path[:-1], last.index))  # One past the end is a valid address.

@@ -10,6 +10,7 @@ from lanewise.frontends.cfamily.values.operands import (
     Local,
     Memory,
     Operand,
+    Proxy,
     Punned,
     Reference,
     Swizzle,
@@ -17,7 +18,7 @@ from lanewise.frontends.cfamily.values.operands import (
     opaque,
 )
 from lanewise.ir import build
-from lanewise.ir.build import NO_DEFAULTS, ZERO
+from lanewise.ir.build import NO_DEFAULTS, ZERO, known
 from lanewise.ir.layout import is_complete, scalar_of
 from lanewise.ir.nodes import (
     Checked,
@@ -44,6 +45,8 @@ def element(lo: Emitter, operand: Operand, index: Value, site: Site, subscript: 
             is_first = isinstance(index.expr, Const) and index.expr.value == 0
             place.indices = pointer.indices if is_first and pointer.indices else (subscript,)
         return place
+    if isinstance(operand, Swizzle) and (at := known(index)) is not None and at in range(getattr(type, "count", 0)):
+        return places.component(lo, operand, at, site)
     if isinstance(operand, Swizzle):
         operand = places.load(lo, operand, site)
     if isinstance(type, Matrix):
@@ -52,6 +55,8 @@ def element(lo: Emitter, operand: Operand, index: Value, site: Site, subscript: 
         return _unknown_part(lo, operand, site, index)
     if not isinstance(index.type, Scalar) or index.type.kind == "float":
         index = conversions.convert(lo, index, S32, subscript)
+    if isinstance(operand, Proxy):
+        return operand.part(index.expr, type.element)
     if isinstance(operand, Punned):
         return storage.punned(operand, type.element, storage.part_at(type, index.expr)[1])
     if isinstance(operand, Memory):
@@ -181,6 +186,8 @@ def field_at(lo: Emitter, operand: Operand, record: Record, number: int) -> Oper
             place.type = replace(field.type, count=None) if is_tail else field.type
             place.extent = None if is_tail else Extent(f"{place.region.name}.{field.name}", field.type, place.offset)
         return place
+    if isinstance(operand, Proxy):
+        return operand.part(Const(number), field.type)
     is_union = isinstance(record, Aggregate) and record.is_union
     if isinstance(operand, Local) and not is_union:
         return Local(field.type, operand.variable, (*operand.path, Const(number)), defaults=operand.defaults)
