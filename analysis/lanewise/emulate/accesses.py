@@ -123,6 +123,12 @@ class Accesses:
     def _numbers(self, node: ir.Access, type: Scalar) -> Mover:
         """It takes the offset of each number, and gives and takes them stacked."""
         memory = self.memory
+        if type.kind == "bool" and type.size == U32.size:
+            move, shadow = self._numbers(node, U32), self.machine.shadow
+            widen, narrow = operators.conversion(shadow, type, U32), operators.conversion(shadow, U32, type)
+            if node.kind == "store":
+                return lambda region, offsets, mask, flags: move(region, offsets, mask, widen(flags))
+            return lambda *place: narrow(move(*place))
         if node.value is None:
             return lambda region, offsets, mask, _: memory.read(node, region, offsets, type, mask)
         if node.kind == "store":

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.emulate import instructions, matrices, operators
+from lanewise.emulate import instructions, matrices, operators, vectors
 from lanewise.emulate.accesses import Accesses
 from lanewise.emulate.bits import Puns
 from lanewise.emulate.faults import Stop
@@ -19,6 +19,7 @@ from lanewise.emulate.shadows import Flaw
 from lanewise.emulate.subgroups import Subgroups
 from lanewise.ir import functions
 from lanewise.ir import nodes as ir
+from lanewise.ir.arithmetic import SHIFTS
 from lanewise.ir.types import Scalar
 from lanewise.ir.walk import children
 
@@ -121,6 +122,8 @@ class Expressions:
 
     def _binary(self, node: ir.Binary) -> Code:
         function = operators.binary(self.shadow, node.operator, node.type)
+        if node.operator in SHIFTS and self.machine.program.dialect.api == "direct3d":
+            function = operators.wrapping_shift(self.shadow, node.type, function)
         if node in self.indexing:
             function = operators.watching_overflow(self.shadow, node, function)
         return self.apply(function, node)
@@ -219,6 +222,8 @@ class Expressions:
                 return self.apply(matrices.recast(machine, node, function), node)
             case functions.Product():
                 return self.apply(matrices.product(machine, node, function), node)
+            case functions.VectorProduct():
+                return self.apply(vectors.product(self.shadow, node, function), node)
             case functions.Share(matrix):
                 return _always(part_count(matrix, machine.program))
             case functions.Coordinates(matrix):

@@ -22,10 +22,11 @@ from lanewise.emulate.numbers import (
     stack,
     unstack,
 )
+from lanewise.emulate.shadows import Shadow
 from lanewise.ir.arithmetic import bounds
 from lanewise.ir.functions import Product, Recast
 from lanewise.ir.nodes import Computed
-from lanewise.ir.types import TF32, Matrix
+from lanewise.ir.types import TF32, Matrix, Scalar
 
 
 class Whole:
@@ -67,24 +68,34 @@ def product(machine: Machine, node: Computed, function: Product) -> Callable[...
         Whole(machine, result),
         result.component,
     )
-    # Doubles hold any sum of products of 8 or 16 bits exactly, and BLAS takes no integers.
-    wide = np.float32 if component.kind == "float" and component.bits <= 32 else np.float64
 
     def run(*values: Value) -> Value:
         machine.require_whole(output.width, "this product", node)
         wholes = [each.gather(value) for each, value in zip(inputs, values, strict=True)]
-        left, right, *addend = (data_of(each).astype(wide, copy=False) for each in wholes)
-        if a.component == TF32:  # The device ignores the bits that the type lacks.
-            left, right = ((each.view(np.uint32) & 0xFFFFE000).view(wide) for each in (left, right))
-        data = left @ right + addend[0] if addend else left @ right
-        if component.kind != "float":
-            data = (np.clip(data, *bounds(component)) if function.saturating else data).astype(np.int64)
-        data = data.astype(dtype_of(component), copy=False)
-        if any(each.__class__ is Noted for each in wholes):
-            data = noted(data, machine.shadow.of_product(wholes[0], wholes[1], wholes[2] if addend else 0, data.shape))
+        data = multiplied(
+            machine.shadow, wholes, component, saturating=function.saturating, is_tf32=a.component == TF32
+        )
         return output.scatter(data)
 
     return run
+
+
+def multiplied(
+    shadow: Shadow, wholes: list[Number], component: Scalar, *, saturating: bool = False, is_tf32: bool = False
+) -> Number:
+    """A * B or A * B + C, of matrices that are the last two axes."""
+    # Doubles hold any sum of products of 8 or 16 bits exactly, and BLAS takes no integers.
+    wide = np.float32 if component.kind == "float" and component.bits <= 32 else np.float64
+    left, right, *addend = (data_of(each).astype(wide, copy=False) for each in wholes)
+    if is_tf32:  # The device ignores the bits that the type lacks.
+        left, right = ((each.view(np.uint32) & 0xFFFFE000).view(wide) for each in (left, right))
+    data = left @ right + addend[0] if addend else left @ right
+    if component.kind != "float":
+        data = (np.clip(data, *bounds(component)) if saturating else data).astype(np.int64)
+    data = data.astype(dtype_of(component), copy=False)
+    if any(each.__class__ is Noted for each in wholes):
+        return noted(data, shadow.of_product(wholes[0], wholes[1], wholes[2] if addend else 0, data.shape))
+    return data
 
 
 def recast(machine: Machine, node: Computed, function: Recast) -> Callable[[Value], Value]:

@@ -53,7 +53,8 @@ def typed(data: Any, type: Scalar) -> Any:
     dtype = dtype_of(type)
     if data.__class__ is int and type.kind != "float":
         return dtype.type(wrap(data, type))
-    return data if getattr(data, "dtype", None) == dtype else np.asarray(data).astype(dtype)
+    # To NumPy, None is equal to the dtype of doubles.
+    return data if hasattr(data, "dtype") and data.dtype == dtype else np.asarray(data).astype(dtype)
 
 
 def data_of(number: Number) -> Any:

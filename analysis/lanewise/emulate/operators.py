@@ -82,6 +82,12 @@ def _on_24_bits(shadow: Shadow, name: str, type: Scalar) -> Operator:
     return lambda left, right: whole(down(up(left, 8), 8), down(up(right, 8), 8))
 
 
+def wrapping_shift(shadow: Shadow, type: Scalar, plain: Operator) -> Operator:
+    """Direct3D looks only at the low bits of the distance."""
+    low_bits = binary(shadow, "&", U32)
+    return lambda value, distance: plain(value, low_bits(distance, type.bits - 1))
+
+
 def watching_overflow(shadow: Shadow, node: Binary, plain: Operator) -> Operator:
     """For a sum, product or shift of 32 bits that is part of an address."""
     signed = Scalar("", "int", node.type.bits)

@@ -98,6 +98,14 @@ class Product(Struct, frozen=True):
     saturating: bool = False
 
 
+class VectorProduct(Struct, frozen=True):
+    """(lines, vector) or (lines, vector, bias): a matrix, given as its rows or its columns, times the lane's vector."""
+
+    types: tuple[Scalar, ...]  # Of each operand's numbers.
+    columns: int
+    column_major: bool
+
+
 class Share(Struct, frozen=True):
     """How many elements of the matrix each lane holds."""
 
@@ -112,5 +120,5 @@ class Coordinates(Struct, frozen=True):
 
 Instruction: TypeAlias = Rounded | Held | Address | ZeroFilled | Agreeing | FromLane | Halt
 Function: TypeAlias = (
-    Maths | Instruction | Bits | WithBits | HostFloat | Filled | Recast | Product | Share | Coordinates
+    Maths | Instruction | Bits | WithBits | HostFloat | Filled | Recast | Product | VectorProduct | Share | Coordinates
 )
