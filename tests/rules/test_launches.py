@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import analyse, check, faults, fix, fixes_of, statuses
+from support import analyse, check, faults, fix, fixes_of, glsl, statuses
 
 PRODUCT = """\
 // lanewise: shape A=M,K B=K,N C=M,N
@@ -170,3 +170,36 @@ def test_subgroups_that_wait_at_different_barriers_see_each_others_stores(second
         lanes=64,
     )
     assert [each.rule for each in analyse(source, ".cu")[1].findings] == rules
+
+
+def multiplying(start, step):
+    return glsl(32, f"""
+        void main() {{
+            TILE(16, 16) a = TILE(16, 16)(1);
+            coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseB> b;
+            coopMatLoad(b, data, 0, 8, ROWS);
+            SUMS sums;
+            {start}
+            for (uint k = 0; k < p.k; k++)
+                {step}
+            coopMatStore(sums, data, 256, 16, ROWS);
+        }}""")  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("start", "step"),
+    [
+        ("", "sums = coopMatMulAdd(a, b, sums); // error uninitialized-read: `sums`"),
+        ("sums = SUMS(0);", "coopMatMulAdd(a, b, sums); // error discarded-result"),
+        ("sums = SUMS(0);", "sums = coopMatMulAdd(a, b, sums);"),
+        ("for (int i = 0; i < sums.length(); i++) sums[i] = 0;", "sums = coopMatMulAdd(a, b, sums);"),
+        ("", "if (k > 0) sums = coopMatMulAdd(a, b, sums); else sums = SUMS(0);"),
+    ],
+)
+def test_a_product_needs_a_sum_to_add_to_and_a_place_for_its_own(start, step):
+    check(multiplying(start, step))
+
+
+def test_a_dropped_product_is_assigned_to_its_sum():
+    right = multiplying("sums = SUMS(0);", "sums = coopMatMulAdd(a, b, sums);")
+    assert fix(right.replace("sums = coop", "coop")) == (["Assign the result to `sums`"], right)

@@ -1,7 +1,7 @@
-"""The result of a tensor layout or view setter is dropped.
+"""The result of a matrix product, or of a tensor layout or view setter, is dropped.
 
 ## Why it matters
-A setter returns a changed copy and leaves its argument as it was, so a call whose result is dropped does nothing.
+Each returns a changed copy and leaves its argument as it was, so a call whose result is dropped does nothing.
 
 ## Example
 ```glsl
@@ -41,10 +41,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from lanewise.findings import Finding, Fix, Proposal
+from lanewise.ir.nodes import Computed, Evaluate, Read
 from lanewise.ir.operations import DiscardedResult
 from lanewise.ir.sites import Site
 from lanewise.rules.grading import graded
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.products import products
 from lanewise.source.spans import Edit, Span
 
 
@@ -55,12 +57,22 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         message = f"`{call.function}` returns a changed copy, which is dropped here, so the call does nothing."
         propose = partial(_assign_back, node.site, call.original)
         yield graded("discarded-result", message, node.site.span, propose=propose)
+    live = kernel.once(products)
+    for product in (each.value for each in kernel.dataflow.products if isinstance(each, Evaluate)) if live else ():
+        if isinstance(product, Computed) and product in live:
+            site, addend = live[product].site, product.operands[-1]
+            is_plain = len(product.operands) == 3 and isinstance(addend, Read) and not addend.variable.read_only
+            name = addend.variable.name if isinstance(addend, Read) and is_plain else ""
+            message = "This product returns the sum and changes no operand. The sum is dropped here."
+            yield graded("discarded-result", message, site.span, propose=partial(_assign_to, site, name))
 
 
 def _assign_back(call: Site, original: Site | None) -> Iterator[Proposal]:
-    span, target = call.editable, original.editable if original else None
-    if span is not None and target is not None:
-        edit = Edit(Span(span.file, span.start, span.start), f"{target.text} = ")
-        yield Proposal(
-            Fix(f"Assign the result to `{target.text}`", (edit,), f"it changes every later use of `{target.text}`")
-        )
+    target = original.editable if original else None
+    return _assign_to(call, target.text if target else "")
+
+
+def _assign_to(call: Site, target: str) -> Iterator[Proposal]:
+    if (span := call.editable) is not None and target:
+        edit = Edit(Span(span.file, span.start, span.start), f"{target} = ")
+        yield Proposal(Fix(f"Assign the result to `{target}`", (edit,), f"it changes every later use of `{target}`"))

@@ -37,10 +37,12 @@ void main() {
 ```
 
 ## Limits
-Buffers are not checked, since their sizes are not in the source, but a tensor layout of constants is held to its own
-dimensions. An index that depends on loaded data or on an unknown
-argument is reported as unresolved. An overrun that takes a large count is a warning if the kernel's own constants bound
-the index. If nothing does, it is a hint that says what the host must keep to: `assume` can state that.
+A buffer is checked in a [whole launch](../results.md), if `shape` or `cudaMalloc` gives its size. A read within 64 KiB
+of it that reaches no output is a hint. A tensor layout of constants is always held to its own dimensions.
+
+An index that depends on loaded data or on an unknown argument is reported as unresolved. An overrun that takes a large
+count is a warning if the kernel's own constants bound the index. If nothing does, it is a hint that says what the host
+must keep to: `assume` can state that.
 
 ## Source
 The Vulkan specification, "Shader Memory Access"; SPV_KHR_cooperative_matrix, on addressing.

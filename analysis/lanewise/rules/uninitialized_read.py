@@ -1,10 +1,13 @@
-"""Shared bytes are read that nothing wrote.
+"""Shared bytes, or a matrix, are read that nothing wrote.
 
 ## Why it matters
 Shared memory starts with whatever the last workgroup left there. With round sizes, the read is an error if none of its
 bytes were written, and a warning if some were. If a ragged size or particular data keeps lanes from storing what others
 go on to read, it is a warning. It is then only a hint for a matrix tile, where kernels often multiply such leftovers
 and drop the result, and for a kernel that is plainly meant for round sizes alone.
+
+An accumulator that is never cleared is an error. In a [whole launch](../results.md), unwritten data is also followed to
+the buffers: zero times a stale NaN is a NaN, so a leftover that gets there is reported whatever it was multiplied by.
 
 ## Example
 ```glsl
@@ -39,8 +42,8 @@ void main() {
 
 ## Limits
 A store to an unknown address counts as writing all that it may. So does one under a test on data that lanes share,
-unless the whole workgroup takes it together. We do not follow what becomes of the value that was read, so one that is
-never used is reported too. It is only a hint where the host presumably rules the values out: when they fit none of
+unless the whole workgroup takes it together. A value that is read and never used is reported
+too. It is only a hint where the host presumably rules the values out: when they fit none of
 several cases that each write the array, fill less than is read, or end a pipeline one fetch early.
 
 ## Source
@@ -61,6 +64,7 @@ from lanewise.rules.circumstances import fault
 from lanewise.rules.counts import spilling_over
 from lanewise.rules.grading import Avoidable, Contract, Data, Premise, Unsure, graded
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.products import never_written
 from lanewise.rules.witnesses import Witness, after_idle_loop, arguments_behind, defaults, defaults_behind, witness
 from lanewise.rules.wording import place, shape, verb
 from lanewise.simulate.trace import SKIPPED, TAKEN, Run, Touch
@@ -77,6 +81,10 @@ def check(kernel: Kernel) -> Iterator[Finding]:
     for region, nodes in reads.items():
         findings = (_finding(kernel, region, node) for node in list(nodes)[:MAX_READS])
         yield max(findings, key=lambda finding: finding.severity)
+    for variable, product in kernel.once(never_written).items():
+        yield fault(
+            kernel, RULE, f"This product adds to `{variable.name}`, which is never filled or loaded.", [product], []
+        )
     base = [kernel.hazards_of(run) for run in kernel.simulation.runs if run.world is run.world.base][-1:]
     for region, read in {each.region: each for hazards in base for each in hazards.blind_reads[::-1]}.items():
         message = f"This {verb(read.node)} `{region.name}` before anything has written to it."

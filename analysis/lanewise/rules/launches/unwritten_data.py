@@ -12,6 +12,7 @@ from lanewise.rules.circumstances import fault
 from lanewise.rules.grading import Avoidable, one_for_each_cause
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.launches.trials import Trial
+from lanewise.rules.products import never_written
 
 RULE = "uninitialized-read"
 
@@ -32,7 +33,7 @@ def _findings(kernel: Kernel, trial: Trial, tainted: Tainted) -> Iterator[tuple[
             message = f"Nothing wrote part of {array} that this reads, and it reaches {place}.{trial.sizes()}"
             related = [Related(store.site.span, f"{place} is written here")]
             yield source.region, fault(kernel, RULE, message, [source], premises, related=related)
-    elif isinstance(source, Declare):
+    elif isinstance(source, Declare) and source.variable not in kernel.once(never_written):
         writes = [each for each in kernel.dataflow.writes[source.variable] if isinstance(each, Assign)]
         formula = kernel.program.launch.formula
         is_output = formula is not None and formula.output.view in (
