@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import analyse, check
+from support import analyse, check, cuda, glsl
 
 CUDA = """
 __global__ void k(float* out) {{
@@ -101,3 +101,29 @@ def test_an_index_scaled_by_a_given_float_is_resolved():
             s[uint((id.x + 0.5) * scale) - uint(group.x * 32 * scale)] = 1; // error out-of-bounds
         }"""
     check(source, ".hlsl", values={"scale": "2"})
+
+
+def test_an_inout_argument_is_read_only_if_the_function_looks_at_it():
+    check(glsl(32, """
+        shared uint a, b;
+        void replace(inout uint x) { x = 1; }
+        void raise(inout uint x) { x = x + 1; }
+        void main() {
+            if (tid == 0) replace(a);
+            if (tid == 0) raise(b); // error uninitialized-read
+        }"""))  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("head", "statements"),
+    [
+        ("namespace cg = cooperative_groups;",
+         "cg::thread_block_tile g = cg::tiled_partition<8>(cg::this_thread_block()); s[tid + g.size() - 7] = 0;"),
+        ("", "float __restrict__ (*rows)[4] = (float (*)[4])s; rows[0][tid + 1] = 0;"),
+        ("#define UNROLL #pragma unroll", "UNROLL for (int i = 1; i < 2; i++) s[tid + i] = 0;"),
+        ("#define UNROLL #pragma unroll", "UNROLL 4 for (int i = 1; i < 2; i++) s[tid + i] = 0;"),
+        ("namespace a { enum Step { NONE, ONE }; } using a::Step;", "s[tid + Step::ONE] = 0;"),
+    ],
+)  # fmt: skip
+def test_what_nvcc_accepts_is_followed(head, statements):
+    check(cuda(32, f"__shared__ float s[32]; {statements} // error out-of-bounds", head), ".cu")

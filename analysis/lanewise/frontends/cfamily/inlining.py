@@ -26,9 +26,10 @@ from lanewise.frontends.cfamily.values.operands import (
     opaque,
 )
 from lanewise.ir import build
-from lanewise.ir.nodes import Assign, Block, Const, Declare, Leave, Read, Variable
+from lanewise.ir.nodes import Access, Assign, Block, Const, Declare, Expr, Leave, Read, Stmt, Variable
 from lanewise.ir.program import Routine
 from lanewise.ir.types import VOID, Array, Pointer, Record, Type, Unknown
+from lanewise.ir.walk import walk
 
 if TYPE_CHECKING:
     from lanewise.frontends.cfamily.calls import Match
@@ -92,12 +93,15 @@ def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
             else:
                 lo.scope.names[parameter.name] = _pass(lo, parameter, operand, node, copies)
 
+    start = len(lo.out)
     if lo.library_call is None and lo.document.stands_in(function.node):
         with lo.inside_library(made.node):
             result = run(lo, function, match.scope, bind, this)
     else:
         result = run(lo, function, match.scope, bind, this)
     for place, copy, node in copies:
+        if isinstance(place, Memory):
+            _excuse_unused_copy(lo.out[start:], copy.variable)
         places.store(
             lo,
             place,
@@ -105,6 +109,21 @@ def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
             lo.site(node),
         )
     return result
+
+
+def _excuse_unused_copy(inlined: list[Stmt], copy: Variable) -> None:
+    """An `inout` parameter that the function overwrites before it looks at it needs no old value."""
+    first: Expr | None = None
+    for statement in inlined:
+        if isinstance(statement, Declare) and statement.variable is copy:
+            first = statement.value
+        elif any(isinstance(each, Read) and each.variable is copy for each in walk([statement])):
+            return
+        elif isinstance(statement, Assign) and statement.variable is copy and not statement.path:
+            for each in walk([first] if first else []):
+                if isinstance(each, Access):
+                    each.replaces = True
+            return
 
 
 def default_argument(function: Function, number: int) -> Node | None:

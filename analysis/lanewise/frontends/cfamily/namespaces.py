@@ -74,12 +74,15 @@ def _declare_using(unit: Unit, node: Node, scope: Scope) -> None:
     target = node.named_children[-1]
     path = [word for word in unit.document.tokens(target) if word != "::"]
     found: Entity | None = scope.find(path[0])
+    owner = None
     for word in path[1:]:
-        found = found.own(word) if isinstance(found, Scope) else None
+        owner, found = found, found.own(word) if isinstance(found, Scope) else None
     if child_of_type(node, "namespace") is not None:
         scope.using += (found,) if isinstance(found, Scope) else ()
     elif path[-2:-1] != path[-1:]:  # That would inherit constructors.
         scope.names[path[-1]] = found or Lazy(lambda lo: names.lookup(lo, target), scope)
+        if isinstance(owner, Scope) and (enumerators := owner.own(path[-1] + "::")) is not None:
+            scope.names[path[-1] + "::"] = enumerators
 
 
 def _declare_each(unit: Unit, node: Node, scope: Scope, owner: str | None, template: Node | None) -> None:

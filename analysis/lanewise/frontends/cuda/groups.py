@@ -9,7 +9,7 @@ from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import places, pointers, storage
-from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Special, Value, fixed, opaque
+from lanewise.frontends.cfamily.values.operands import AUTO, NOTHING, Operand, Special, Value, fixed, opaque
 from lanewise.frontends.cuda.architectures import require
 from lanewise.frontends.cuda.types import PLAIN
 from lanewise.ir import build, inputs
@@ -46,6 +46,8 @@ def is_group(type: Type) -> bool:
 
 
 def built_in_type(name: Foreign) -> Type | None:
+    if name.name == "thread_block_tile" and name.arguments is None:
+        return AUTO  # C++17 deduces its size from the initializer.
     if name.name == "thread_block_tile" and name.arguments and isinstance(size := name.arguments[0], Value):
         return group(known(size) or "other")
     if name.arguments is None or name.name not in FUNCTORS:

@@ -66,6 +66,12 @@ def _external(respeller: Respeller, index: int) -> None:
         respeller.blank(index, index)
 
 
+def _pragma(respeller: Respeller, index: int) -> None:
+    """nvcc preprocesses twice, so a macro may stand for `#pragma unroll`, with or without a count."""
+    if (respeller.at(index - 1), respeller.at(index + 1)) == ("#", "unroll"):
+        respeller.blank(index - 1, index + 1 + (respeller.at(index + 2) not in ("for", "while", "do")))
+
+
 def _typename(respeller: Respeller, index: int) -> None:
     """The grammar has no expression that begins with it, as `typename T::Load(storage).run()` does."""
     at = index + 1
@@ -119,9 +125,12 @@ def _declarator(respeller: Respeller, index: int) -> None:
     closer, first = respeller.closer(index), index - 1
     if closer is None or respeller.at(closer + 1) not in ("[", "=") or closer > index + 4:
         return
+    while respeller.at(first) in _DROPPED:
+        first -= 1
+    last = first
     if respeller.at(first) == ">":
         openers = (at for at in range(first, max(first - 64, 0), -1) if respeller.at(at) == "<")
-        first = next((at for at in openers if respeller.closer(at) == index - 1), index) - 1
+        first = next((at for at in openers if respeller.closer(at) == last), index) - 1
     is_type = _is_built_in_type(respeller.at(first)) or respeller.at(first) in respeller.type_names
     while respeller.at(first - 1) == "::":
         first -= 2
@@ -171,6 +180,7 @@ RESPELLINGS: dict[str, Respelling] = {
     **dict.fromkeys(("asm", "__asm__", "__asm"), _assembly),
     "extern": _external,
     "nullptr": _null_default,
+    "pragma": _pragma,
     "typename": _typename,
     **dict.fromkeys(words("void bool int float double half half2 uint32_t auto"), _type_keyword),
     "__volatile": "volatile",

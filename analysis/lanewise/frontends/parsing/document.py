@@ -3,6 +3,7 @@
 import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import accumulate
 from typing import Protocol
 
@@ -123,8 +124,12 @@ class Document:
 
     def unreadable_with(self, name: str) -> Span | None:
         """The first place that was taken out and that has this token."""
-        ranges = (each for each in self.unreadable if name in self.source.tokens[slice(*each)])
-        return next((self.source.span(*each) for each in ranges), None)
+        found = self._unreadable_by_token.get(name)
+        return found and self.source.span(*found)
+
+    @cached_property
+    def _unreadable_by_token(self) -> dict[str, tuple[int, int]]:
+        return {token: each for each in reversed(self.unreadable) for token in self.source.tokens[slice(*each)]}
 
     def stands_in(self, node: Node) -> bool:
         """It is in a file of our own that is read in place of a library's header."""
