@@ -1,6 +1,6 @@
 import pytest
 
-from support import check, fix, glsl
+from support import check, cuda, fix, glsl
 
 
 def test_rows_of_a_stored_tile_may_not_overlap():
@@ -169,3 +169,18 @@ def test_lanes_that_load_the_same_word_from_a_round_offset_store_the_same_value(
 )
 def test_colliding_lanes_are_at_fault_only_if_their_values_may_be_shown_to_differ(value, mark):
     check(glsl(32, f"shared uint s;\nvoid main() {{\n s = {value}; // {mark}\n}}"))
+
+
+def test_a_call_that_we_cannot_follow_may_make_lanes_agree():
+    check(cuda(32, """
+        __shared__ float a, b;
+        float own = out[tid];
+        a = own; // error overlapping-store
+        b = __uint_as_float(__match_any_sync(~0u, __float_as_uint(own))); // hint overlapping-store: cannot tell
+    """), ".cu")  # fmt: skip
+
+
+def test_a_pointer_that_we_cannot_trace_is_in_no_address_space():
+    check(cuda(32, """
+        asm("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(n) : "r"(n + tid * 16));
+    """), ".cu")  # fmt: skip

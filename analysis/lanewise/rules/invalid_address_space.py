@@ -41,6 +41,7 @@ from lanewise.rules.circumstances import fault
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.witnesses import faulty_touch
 from lanewise.rules.wording import sentence
+from lanewise.simulate.trace import Touch
 
 RULE = "invalid-address-space"
 _PLACED = {"weights": "matrix", "bias": "bias", "target": "sums"}
@@ -64,7 +65,11 @@ def check(kernel: Kernel) -> Iterator[Finding]:
 
 
 def _of_access(kernel: Kernel, node: Access, space: Space, instruction: str) -> Finding | None:
-    found = faulty_touch(kernel, node, lambda touch: touch.region.space is not space)
+    def is_misplaced(touch: Touch) -> bool:
+        """A pointer that we could not trace to an array may lie anywhere."""
+        return touch.region.space is not space and kernel.program.memory.find(touch.region.base) is touch.region
+
+    found = faulty_touch(kernel, node, is_misplaced)
     if found is None:
         return None
     message = f"{instruction} takes {space} memory, but {_where(found.found.region)}."

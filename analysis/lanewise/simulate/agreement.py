@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.ir.nodes import Opaque
 from lanewise.simulate.lanes import Known, Lanes, active, spread
 from lanewise.simulate.machine import Machine
 from lanewise.simulate.terms import Source, Term, Value
@@ -37,6 +38,8 @@ def agrees(value: Value, key: Known, mask: Known, machine: Machine) -> bool | No
                 # Subgroups that pool the same values, lane for lane, get the same result.
                 _, operands, lane = source.operands
                 return isinstance(lane, int | Lanes) and agrees(operands, lane, 1, machine)
+            elif source is not None and isinstance(source.node, Opaque) and source.node.varying:
+                unsure = True  # What we do not follow may be a broadcast, however its operands differ.
             else:
                 stack += item.operands if source is None else source.operands
     return False if differs else None if unsure else True
