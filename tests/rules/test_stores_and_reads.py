@@ -184,3 +184,34 @@ def test_a_pointer_that_we_cannot_trace_is_in_no_address_space():
     check(cuda(32, """
         asm("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(n) : "r"(n + tid * 16));
     """), ".cu")  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("value", "severity"),
+    [("out[at] * 2", "hint"), ("n", "hint"), ("out[at + tid / 32]", "error"), ("tid < 32 ? n : m", "error")],
+)
+def test_a_race_that_stores_one_value_twice_is_a_hint(value, severity):
+    check(cuda(64, f"""
+        __shared__ float s[128];
+        for (int row = tid / 32; row < 4; row++) {{
+            int at = row * 32 + tid % 32;
+            s[at] = {value}; // {severity} missing-barrier
+        }}
+    """, parameters="float* out, int n, int m"), ".cu")  # fmt: skip
+
+
+@pytest.mark.parametrize(("between", "severity"), [("mma_sync(c, a, b, c);", "hint"), ("", "error")])
+def test_a_tile_store_cannot_overtake_a_load_that_a_product_waits_for(between, severity):
+    check(cuda(32, f"""
+        __shared__ __align__(32) half s[256];
+        for (int i = tid; i < 256; i += 32) s[i] = out[i];
+        __syncwarp();
+        fragment<matrix_a, 16, 16, 16, half, row_major> a;
+        fragment<matrix_b, 16, 16, 16, half, row_major> b;
+        fragment<accumulator, 16, 16, 16, half> c;
+        fill_fragment(b, 1);
+        fill_fragment(c, 0);
+        load_matrix_sync(a, s, 16);
+        {between}
+        store_matrix_sync(s, c, 16, mem_row_major); // {severity} missing-barrier
+    """, "using namespace nvcuda::wmma;"), ".cu")  # fmt: skip

@@ -1,7 +1,7 @@
 """Runs a program with round sizes, and then works through the goals that its runs leave."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 
 from lanewise.explore.coverage import Simulation, covered
@@ -21,11 +21,19 @@ PLAIN_SIZE = 32  # A value that is no multiple of this is a ragged size.
 
 
 def explore(
-    relevance: Relevance, cancelled: Callable[[], bool] = lambda: False, *, quick: bool = False, spent: int = 0
+    relevance: Relevance,
+    cancelled: Callable[[], bool] = lambda: False,
+    *,
+    quick: bool = False,
+    spent: int = 0,
+    followed: Iterable[Access] = (),
 ) -> Simulation:
-    """`quick`: stop after the round sizes, and say nothing of what is left. `spent`: on the file's other kernels."""
+    """`quick`: stop after the round sizes, and say nothing of what is left. `spent`: on the file's other kernels.
+
+    `followed`: the stores whose values `relevance` keeps.
+    """
     steps = MAX_STEPS if spent < FILE_STEPS else LATE_STEPS
-    stores: set[Access] = set()
+    stores = set(followed)
     while True:
         try:
             return _Explorer(Laboratory(relevance, cancelled, steps), stores).explore(quick)

@@ -38,9 +38,10 @@ void main() {
 ## Limits
 Races in buffers and between workgroups are not seen. Atomics do not race with atomics. Races within a subgroup are one
 finding for each array, and a warning if it is `volatile`. A write that waits for the read it races with, through a
-shuffle or the like, is a hint. Two accesses under different tests on loaded data are not compared. An access whose
-address is data is compared only with accesses that cover its whole array. Synchronisation that we do not model switches
-this rule off for the kernel, and `incomplete-analysis` says so.
+shuffle or a matrix product, is a hint. A racing read is reported even if its value is never used, as in a pipeline's
+last prefetch. Two accesses under different tests on loaded data are not compared. An access whose address is data is
+compared only with accesses that cover its whole array. Synchronisation that we do not model switches this rule off for
+the kernel, and `incomplete-analysis` says so.
 
 ## Source
 The Vulkan memory model; the CUDA C++ Programming Guide, "Synchronization Functions".
@@ -51,7 +52,8 @@ from functools import partial
 from os.path import basename
 
 from lanewise.findings import Finding, Proposal, Related
-from lanewise.ir.nodes import Access, Barrier
+from lanewise.ir.nodes import Access, Barrier, Tile
+from lanewise.ir.operations import MatrixOp
 from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import witnesses
 from lanewise.memory.ordering import Race
@@ -61,6 +63,7 @@ from lanewise.rules.circumstances import fault
 from lanewise.rules.counts import chosen_layout, spilling_over
 from lanewise.rules.grading import Avoidable, Harmless, graded, one_for_each_cause
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.rewrites import stores_one_value
 from lanewise.rules.witnesses import NEEDS_A_TRIP, data_between, of_events, witness
 from lanewise.rules.wording import actor, place, sentence, verb
 from lanewise.simulate.geometry import scope_of
@@ -106,7 +109,21 @@ def _waits_for_read(kernel: Kernel, race: Race) -> bool:
     return (
         race.conflict.within_subgroup
         and load.kind == "load"
-        and is_pooled_into(kernel.simulation.relevance, load, store)
+        and (is_pooled_into(kernel.simulation.relevance, load, store) or _is_multiplied_into(kernel, load, store))
+    )
+
+
+def _is_multiplied_into(kernel: Kernel, load: Access, store: Access) -> bool:
+    """A product waits for every lane's share of its operands. The IR has only their types, so those must do."""
+    if not isinstance(load.shape, Tile) or not isinstance(store.shape, Tile):
+        return False
+    units = kernel.simulation.relevance.units
+    return any(
+        isinstance(product := node.subject, MatrixOp)
+        and product.kind == "multiply-add"
+        and load.shape.matrix in product.inputs[:2]
+        for node in kernel.operations(MatrixOp)
+        if node in kernel.simulation.executions and units[load].first < units[node].first < units[store].first
     )
 
 
@@ -166,6 +183,8 @@ def _finding(kernel: Kernel, gap: list[Race], races: dict[object, list[Race]]) -
     if all(_waits_for_read(kernel, each) for each in gap):
         why = "The value written comes from that read through an exchange between lanes, which orders them in practice."
         premises.append(Harmless(why))
+    if all(stores_one_value(kernel, each) for each in gap):
+        premises.append(Harmless("Both store the same value, so one of them would do."))
     if found.ragged and all(each.after_idle_loop for each in gap):
         premises.append(NEEDS_A_TRIP)
     return fault(

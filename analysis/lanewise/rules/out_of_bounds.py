@@ -83,7 +83,8 @@ def check(kernel: Kernel) -> Iterator[Finding]:
     beyond = [each.found.node for each in judged if _is_open_ended(each.premises)]
     for each in judged:
         is_large = any(isinstance(premise, LargeCount) for premise in each.premises)
-        if is_large and any(_excess(kernel, node, each.run) for node in beyond):
+        is_past = any(_excess(kernel, node, each.run) for node in beyond)
+        if is_past and (is_large or (not each.premises and _fits_within_contract(kernel, each.found.node))):
             each.premises.append(Unsure())
     # An array that is too small is one cause, however many accesses show it.
     yield from one_for_each_cause(_finding(kernel, each.found, each.premises) for each in judged)
@@ -109,6 +110,15 @@ def _judged(kernel: Kernel, node: Node) -> Witness[Overrun | Touch]:
     if node in found.run.picks or (isinstance(event, Touch) and event.terms):
         found.premises += after_idle_loop(found, event)
     return found
+
+
+def _fits_within_contract(kernel: Kernel, node: Node) -> bool:
+    """At the most that the counts can be, and at half that, where a loop over what is left of them has trips."""
+    lab, contract = kernel.simulation.lab, kernel.simulation.contract
+    assert lab is not None
+    tried = [lab.attempt({count: most // part for count, most in contract.items()}) for part in (1, 2) if contract]
+    ran = [run for run in tried if run is not None and kernel.events_of(run, node)]
+    return bool(ran) and not any(_excess(kernel, node, run) for run in ran)
 
 
 def _is_open_ended(premises: list[Premise]) -> bool:

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from lanewise.ir.nodes import Opaque
+from lanewise.simulate.algebra import Algebra
 from lanewise.simulate.lanes import Known, Lanes, active, spread
 from lanewise.simulate.machine import Machine
 from lanewise.simulate.terms import Source, Term, Value
+from lanewise.simulate.world import World
 
 
 def agrees(value: Value, key: Known, mask: Known, machine: Machine) -> bool | None:
@@ -43,3 +45,38 @@ def agrees(value: Value, key: Known, mask: Known, machine: Machine) -> bool | No
             else:
                 stack += item.operands if source is None else source.operands
     return False if differs else None if unsure else True
+
+
+def coincide(values: tuple[Value, Value], lanes: tuple[Any, Any], algebra: Algebra) -> bool:
+    """Whether each of the first lanes surely holds of the first value what its partner holds of the second."""
+    stack: list[tuple[Any, Any]] = [values]
+    seen = set()
+    while stack:
+        if (pair := stack.pop()) in seen:
+            continue
+        seen.add(pair)
+        one, other = (_probed(each) if isinstance(each, Term) and each.cause is None else each for each in pair)
+        if one is algebra.anyhow or other is algebra.anyhow:
+            return False
+        if isinstance(one, int | Lanes) and isinstance(other, int | Lanes):
+            if (spread(one, algebra.lanes)[lanes[0]] != spread(other, algebra.lanes)[lanes[1]]).any():
+                return False
+        elif isinstance(one, tuple) and isinstance(other, tuple) and len(one) == len(other):
+            stack += zip(one, other, strict=True)
+        elif isinstance(one, Term) and isinstance(other, Term) and _maker(one) is _maker(other):
+            parts = (one.input or one).operands, (other.input or other).operands
+            if one is not other and parts[0] == parts[1]:
+                return False  # Data that was made afresh.
+            stack.append(parts)
+        elif one != other:
+            return False
+    return True
+
+
+def _maker(term: Term) -> object:
+    return term.table if term.input is None else term.input.family
+
+
+def _probed(term: Term) -> Any:
+    """With a value of its own for each input, since round ones make different arguments look alike."""
+    return World(0, {each: min(1021 + 6 * each.number, each.high) for each in term.inputs})[term]

@@ -20,6 +20,7 @@ from lanewise.simulate.world import World
 MAX_SHARED_BYTES = 1 << 20
 MAX_TILE_SIDE = 4096
 MAX_TENSOR_CELLS = 1 << 16
+MAX_VALUES = 4  # That are kept of one store.
 
 
 class Touches:
@@ -105,6 +106,8 @@ class Touches:
             touch = self._known[key] = Touch(*key)
             if shared:
                 touch.fits = lies_within(touch, MAX_SHARED_BYTES if region.size is None else region.size, self.program)
+        if value is not None and value not in touch.values and len(touch.values) < MAX_VALUES:
+            touch.values += (value,)
         return touch
 
 

@@ -23,7 +23,7 @@ from lanewise.ir.sites import Site
 from lanewise.simulate.lanes import Known
 from lanewise.simulate.relevance import Unit
 from lanewise.simulate.tensors import Outside, ShortStride
-from lanewise.simulate.terms import Input, Origin, Term, names, subterms
+from lanewise.simulate.terms import Input, Origin, Term, Value, names, subterms
 from lanewise.simulate.world import World
 
 UNDEFINED_TYPE = "a type that is not defined"
@@ -45,6 +45,7 @@ class Touch(Struct, eq=False):
     same_value: bool | None = False  # Such lanes store one value. None: we cannot tell.
     fits: bool = True  # It stays within its region, as far as the region's size is known.
     terms: tuple[Term, ...] = ()  # How its address and stride follow from arguments.
+    values: tuple[Value, ...] = ()  # The first few that it stored, where they are followed.
 
     @property
     def supposed(self) -> tuple[str, ...]:

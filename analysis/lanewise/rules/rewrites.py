@@ -1,0 +1,51 @@
+"""Whether the lanes in a race between two executions of one store all write one value."""
+
+from itertools import product
+
+import numpy as np
+
+from lanewise.explore.explorer import explore
+from lanewise.ir.nodes import Access
+from lanewise.memory.ordering import Race
+from lanewise.rules.kernel import Kernel
+from lanewise.simulate.agreement import coincide
+from lanewise.simulate.geometry import run_bytes
+from lanewise.simulate.lanes import active, spread
+from lanewise.simulate.relevance import Relevance
+from lanewise.simulate.touches import MAX_VALUES
+
+
+def stores_one_value(kernel: Kernel, race: Race) -> bool:
+    return _is_with_itself(race) and race.later.node in kernel.once(_rewriting_stores)
+
+
+def _is_with_itself(race: Race) -> bool:
+    node = race.later.node
+    return race.earlier.node is node and node.kind == "store" and node.shape is None and node.value is not None
+
+
+def _races(kernel: Kernel) -> list[Race]:
+    return [
+        race for race in dict.fromkeys(race for each in kernel.hazards for race in each.races) if _is_with_itself(race)
+    ]
+
+
+def _rewriting_stores(kernel: Kernel) -> set[Access]:
+    """Following stored values costs time, so the kernel is explored again only once it has such a race."""
+    lab, stores = kernel.simulation.lab, {race.later.node for race in _races(kernel)}
+    assert lab is not None
+    followed = Kernel(explore(Relevance(kernel.program, stores), lab.meter.cancelled, followed=stores), kernel.target)
+    races = _races(followed)
+    return {race.later.node for race in races} - {race.later.node for race in races if not _agree(followed, race)}
+
+
+def _agree(kernel: Kernel, race: Race) -> bool:
+    lab, lanes, earlier, later = kernel.simulation.lab, kernel.program.lanes, race.earlier, race.later
+    assert lab is not None
+    ones, others = active(earlier.mask, lanes), active(later.mask, lanes)
+    distance = np.subtract.outer(spread(earlier.address, lanes)[ones], spread(later.address, lanes)[others])
+    rows, columns = (abs(distance) < run_bytes(later.node)).nonzero()
+    if distance[rows, columns].any() or not all(0 < len(each.values) < MAX_VALUES for each in (earlier, later)):
+        return False
+    pairs = ones[rows], others[columns]
+    return all(coincide(values, pairs, lab.solver.algebra) for values in product(earlier.values, later.values))
