@@ -1,4 +1,4 @@
-from support import analyse, check, faults, fix, glsl
+from support import analyse, check, cuda, faults, fix, glsl
 
 
 def tile_kernel(declaration, count, rows, columns, offset, stride, mark=""):
@@ -263,3 +263,16 @@ def test_a_tree_whose_height_follows_a_count_in_the_data_is_only_a_hint():
             data[tid] = s[offset];
         }"""))  # fmt: skip
     assert [each.severity.label for each in analysis.findings if each.rule == "out-of-bounds"] == ["hint"]
+
+
+def test_a_private_array_that_data_reorders_is_not_taken_apart_at_every_write():
+    analysis = check(cuda(32, """
+        int heap[100];
+        for (int i = 0; i < 100; i++) heap[i] = i;
+        for (int i = 0; i < 30; i++) {
+            if (out[tid + i] > heap[0]) { heap[(int)out[tid] & 63] = i; heap[1] = i; }
+        }
+        __shared__ float s[32];
+        if (heap[2] > 5) s[tid] = 0;
+    """), ".cu")  # fmt: skip
+    assert analysis.kernels[0].simulation.steps < 1_000

@@ -27,6 +27,7 @@ from lanewise.simulate.lanes import Ints, Known, Lanes, Pattern, spread
 from lanewise.simulate.terms import Input, Origin, Source, Table, Term, Value, leaf, node, terms_in, varies
 
 MAX_TERM_DEPTH = 120
+MAX_SPLIT = 16  # Elements. A longer array of unknown data is not taken apart just to be blended.
 SIGN_BLIND = frozenset({"+", "-", "*", "&", "|", "^", "<<", "==", "!="})
 RIGHT_IDENTITY = {"+": 0, "-": 0, "*": 1, "/": 1, "|": 0, "^": 0, "<<": 0, ">>": 0}
 
@@ -333,11 +334,16 @@ class Algebra:
             return otherwise
         if isinstance(then, tuple) or isinstance(otherwise, tuple):
             length = len(then if isinstance(then, tuple) else otherwise)
+            if self.is_lost(then, length) or self.is_lost(otherwise, length):
+                return self.unknown("an array that we have lost track of", condition, then, otherwise)
             parts = zip(self.parts(then, length), self.parts(otherwise, length), strict=True)
             return tuple([self.select[condition, first, second] for first, second in parts])
         if Term in (condition.__class__, then.__class__, otherwise.__class__):
             return self._term(self.select, self.as_test(condition), then, otherwise)
         return self.pack(np.where(condition.array, spread(then, self.lanes), spread(otherwise, self.lanes)))
+
+    def is_lost(self, whole: Value, length: int) -> bool:
+        return length > MAX_SPLIT and isinstance(whole, Term) and whole.scattered and whole is not self.unset
 
     def parts(self, whole: Value, length: int) -> tuple[Value, ...]:
         if isinstance(whole, tuple) and len(whole) == length:

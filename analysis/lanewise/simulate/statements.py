@@ -88,7 +88,9 @@ class Statements:
             return new
         algebra, index = self.algebra, path[0]
         length = len(type.fields) if isinstance(type, Record) else type.count if isinstance(type, Array | Vector) else 0
-        if not length or length > MAX_TRACKED_ELEMENTS or not isinstance(index, int | Lanes):
+        # A write that data may skip cannot make any of a lost array known again.
+        stays_lost = self.machine.maybe is not None and algebra.is_lost(whole, length or 0)
+        if stays_lost or not length or length > MAX_TRACKED_ELEMENTS or not isinstance(index, int | Lanes):
             return algebra.unknown(
                 "an element written at a place that we cannot follow", path, whole, new, algebra.anyhow
             )
