@@ -90,6 +90,7 @@ class Finding(Struct, frozen=True, eq=False):
     echoes: tuple[Span, ...] = ()  # Other places that show the same fault, and may still once this one is mended.
     missing: tuple[Missing, ...] = ()
     past_limit: bool = False  # It says that the file is too large or too deeply nested, which fails a run.
+    undecided: bool = False  # We could not tell whether it is a fault, so its kernel is not `checked`.
     holds_for: tuple[str, ...] = ()  # Variants and instantiations, where the file has several.
 
     @property

@@ -169,3 +169,15 @@ __global__ void kernel(int rows) {{
     if (blockIdx.x * 64 + threadIdx.x >= rows) s[threadIdx.x + 1] = 0; {mark}
 }}
 void launch() {{ kernel<<<40, 64>>>({rows}); }}""", ".cu")  # fmt: skip
+
+
+def test_a_skipped_barrier_is_tried_with_a_second_trip_of_its_loop():
+    check(cuda(64, """
+        __shared__ float s[64];
+        for (int i = 0; i < n / 32 / split; i++) {
+            if (mode != 2 || size >= mode * 8) __syncthreads();
+            s[tid] = out[i * 64 + tid]; // warning missing-barrier
+            __syncthreads();
+            out[tid] += s[63 - tid];
+        }
+    """, parameters="float* out, int n, int split, int mode, int size"), ".cu")  # fmt: skip

@@ -1,4 +1,6 @@
-from support import analyse, check, cuda, faults, fix, glsl
+import pytest
+
+from support import analyse, check, cuda, faults, fix, glsl, statuses
 
 
 def tile_kernel(declaration, count, rows, columns, offset, stride, mark=""):
@@ -276,3 +278,15 @@ def test_a_private_array_that_data_reorders_is_not_taken_apart_at_every_write():
         if (heap[2] > 5) s[tid] = 0;
     """), ".cu")  # fmt: skip
     assert analysis.kernels[0].simulation.steps < 1_000
+
+
+@pytest.mark.parametrize(
+    ("test", "severity", "status"), [("tid", "warning", "checked"), ("tid + n", "hint", "partial")]
+)
+def test_a_test_that_we_cannot_compute_excuses_only_what_it_can_see(test, severity, status):
+    source = cuda(32, f"""
+        __shared__ float s[32];
+        if (erff({test}) < 0.5f) s[tid + (n == 3 ? 32 : 0)] = 0; // {severity} out-of-bounds
+    """)  # fmt: skip
+    check(source, ".cu")
+    assert statuses(source, ".cu") == {"kernel": status}

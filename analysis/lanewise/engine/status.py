@@ -38,7 +38,9 @@ class KernelStatus(Struct, Generic[Where], frozen=True):
 def status_of(entry: Entry, findings: Iterable[Finding], *, ran: bool) -> KernelStatus[Span]:
     """`findings` are those of its rules. Of a kernel that did not run, each says why."""
     reasons = [(each.span, each.message) for each in entry.reasons]
-    reasons += [(each.span, each.message) for each in findings if each.rule in COVERAGE_RULES or not ran]
+    reasons += [
+        (each.span, each.message) for each in findings if each.rule in COVERAGE_RULES or each.undecided or not ran
+    ]
     if not ran and not reasons:
         reasons.append((entry.span, _NOT_LOWERED))
     status = Status.SKIPPED if not ran else Status.PARTIAL if reasons else Status.CHECKED

@@ -8,17 +8,19 @@ from lanewise.rules.kernel import Kernel
 from lanewise.rules.witnesses import LARGER, inputs_tested, scaled
 from lanewise.simulate.geometry import runs
 from lanewise.simulate.slices import tests_behind, tests_behind_address
-from lanewise.simulate.terms import Input, Origin
+from lanewise.simulate.terms import Input, Origin, Term, sources
 from lanewise.simulate.trace import Ending, Limit, Run, Touch
 
 MAX_SUSPECTS = 8
-_UNSURE = Unsure("A test on values that we do not know may well rule that out.")
+_UNSURE = Unsure("A test on values that we do not know may well rule that out.", leaves_unchecked=True)
 
 
 def count_behind(
     kernel: Kernel, node: Node, run: Run, limit: Limit | None, excess: Callable[[Run], int]
 ) -> list[Premise]:
     """`excess` tells how far the node strays in a run. If that grows with the sizes, nothing bounds it."""
+    if limit and limit.doubt and _is_blind(kernel, node, run, limit.doubt, excess):
+        limit = None
     tests = tests_behind_address(kernel.simulation.relevance, node)
     steering = [*inputs_tested(run, tests), *(run.picks[node].term.inputs if node in run.picks else ())]
     if (limit and not limit.inputs) or any(each.is_guess for each in (*steering, *(limit.inputs if limit else ()))):
@@ -35,6 +37,15 @@ def count_behind(
     if not any(each.origin is Origin.DATA for each in steering):
         return []
     return [Contract("the data keeps this index in range") if Ending.CUT_OFF in endings else Data()]
+
+
+def _is_blind(kernel: Kernel, node: Node, run: Run, test: Term, excess: Callable[[Run], int]) -> bool:
+    """A test is no bounds check if it knows nothing of the inputs that make the node stray."""
+    lab = kernel.simulation.lab
+    assert lab is not None
+    usual, changed = lab.run(lab.base), {each.family for each in lab.steering(run)}
+    fits = bool(kernel.events_of(usual, node)) and not excess(usual)
+    return fits and changed.isdisjoint(each.family for each in sources(test))
 
 
 def spilling_over(

@@ -67,6 +67,7 @@ class Unsure(Struct, frozen=True):
     """Something that we could not compute may rule it out."""
 
     why: str = ""
+    leaves_unchecked: bool = False  # A real fault at the same place would look no different.
 
 
 class Harmless(Struct, frozen=True):
@@ -118,6 +119,7 @@ def graded(
         cause,
         missing=tuple(missing),
         past_limit=past_limit,
+        undecided=any(isinstance(each, Unsure) and each.leaves_unchecked for each in premises),
     )
 
 

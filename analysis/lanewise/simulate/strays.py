@@ -70,7 +70,7 @@ def _limit(machine: Machine) -> Limit | None:
     if machine.maybe is not None and not {Source.LOADED, Source.SHARED} & {
         each.source for each in sources(machine.maybe)
     }:
-        return unknown
+        return Limit(frozenset(), machine.maybe)
     for guard in machine.guards():
         if any(source.source is Source.MISSING for source in guard.condition.inputs):
             return unknown

@@ -209,6 +209,7 @@ class Limit(Struct, frozen=True):
     """What would avoid an overrun by being smaller: by ending a loop sooner, or keeping lanes out."""
 
     inputs: frozenset[Input]  # Empty: a test that we could not compute.
+    doubt: Term | None = None  # The test that we could not compute, where that is all that may prevent it.
 
 
 class Unresolved(Struct, frozen=True):
