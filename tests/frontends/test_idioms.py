@@ -127,3 +127,8 @@ def test_an_inout_argument_is_read_only_if_the_function_looks_at_it():
 )  # fmt: skip
 def test_what_nvcc_accepts_is_followed(head, statements):
     check(cuda(32, f"__shared__ float s[32]; {statements} // error out-of-bounds", head), ".cu")
+
+
+def test_a_project_may_keep_its_own_headers_in_a_folder_named_cuda():
+    source = cuda(32, "__shared__ float s[32]; s[tid + ONE] = 0; // error out-of-bounds", '#include "cuda/own.h"')
+    check(source, ".cu", headers={"cuda/own.h": "constexpr int ONE = 1;"})

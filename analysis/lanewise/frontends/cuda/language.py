@@ -58,7 +58,7 @@ class Cuda(Language):
     built_in_headers = re.compile(
         r"(cuda|cuda_(runtime|fp\d+|bf16|pipeline|awbarrier|profiler|device|texture)\w*|mma|cooperative_groups(/\w+)?"
         r"|cu(blas|rand|fft|sparse|dnn|Complex)\w*|(device|vector|math|driver)_(types|functions|constants|launch\w+))\.h"
-        r"|(cuda|cute|cutlass|torch|ATen|c10|THC|thrust|cub)/[\w/.]+"
+        r"|cuda/[\w/]+|(cute|cutlass|torch|ATen|c10|THC|thrust|cub)/[\w/.]+"
     )
     plain_float = F64
     has_pointers = promotes = has_host_code = True
