@@ -361,3 +361,11 @@ def test_a_list_that_a_ballot_compacts_needs_a_barrier_before_it_is_read():
 
     assert sorted(rules("")) == ["incomplete-analysis", "missing-barrier"]
     assert rules("barrier();") == ["incomplete-analysis"]
+
+
+def test_a_round_size_that_is_too_small_is_named_with_its_value():
+    check(glsl(1024, """
+        void main() {
+            if (tid * 2 >= gl_NumWorkGroups.y) return;
+            barrier(); // warning divergent-barrier: workgroups in y = 1024
+        }"""))  # fmt: skip

@@ -205,8 +205,11 @@ def _sizes_that_spare(
     if larger is None or find(larger) is not None or not all(kernel.events_of(larger, node) for node in nodes):
         return
     if not any(isinstance(each, Overrun) or (isinstance(each, Touch) and not each.fits) for each in larger.events):
-        names = arguments_behind(kernel, nodes) or [each.name for each in lab.solver.algebra.inputs(Origin.ARGUMENT)]
-        yield Value(names[0], lab.base.size) if names else Data()
+        sizes = {each.name: each for each in lab.solver.algebra.inputs(Origin.ARGUMENT, Origin.GROUP_COUNT)}
+        tested = inputs_tested(run, {unit for node in nodes for unit in kernel.once(_tests_behind, node)})
+        names = (*arguments_behind(kernel, nodes), *(each.name for each in tested), *sizes)
+        size = next((sizes[name] for name in names if name in sizes), None)
+        yield _premise(size, run.world.value_of(size)) if size else Data()
 
 
 def _does_work(run: Run) -> bool:
