@@ -181,3 +181,16 @@ def test_a_skipped_barrier_is_tried_with_a_second_trip_of_its_loop():
             out[tid] += s[63 - tid];
         }
     """, parameters="float* out, int n, int split, int mode, int size"), ".cu")  # fmt: skip
+
+
+def test_a_skipped_barrier_is_tried_at_another_turn_of_a_ring():
+    check(cuda(64, """
+        __shared__ float s[2][64];
+        s[0][tid] = s[1][tid] = 0;
+        int stage = 0;
+        for (int i = 0; i < n; i++) { __syncthreads(); stage ^= 1; }
+        __syncthreads();
+        out[tid] = s[stage][63 - tid];
+        if (mode != 3) __syncthreads();
+        s[1][tid] = 1; // warning missing-barrier
+    """, parameters="float* out, int n, int mode"), ".cu")  # fmt: skip

@@ -227,9 +227,8 @@ class _Explorer:
     def _pairs(self) -> Iterator[Lead]:
         switches = [each for each in self._switches if each[0].branch.trip is None]
         barriers = [each for each in switches if each[0].branch.unit.holds & BARRIER or each[0].branch.skips_barrier]
-        # A barrier in a loop may only be missed from its second trip on, which round sizes need not give it.
-        trips = [each for each in self._switches if each[0].branch.trip == 1 and each[0].outcome is TAKEN]
-        for (barrier, first, world), (other, second, _) in product(barriers, [*switches, *trips]):
+        # Loops count too: a barrier may be missed only after a second trip, or at one turn of a ring of buffers.
+        for (barrier, first, world), (other, second, _) in product(barriers, self._switches):
             is_apart = barrier.branch is not other.branch and first.test.inputs.isdisjoint(second.test.inputs)
             if is_apart and (both := self._lab.solved((second,), world, [first])) is not None:
                 yield Lead(Together(barrier, other), both)
