@@ -55,12 +55,17 @@ class Typist:
         assert not [each for each in diagnostics if "fault in lanewise" in each["message"]], self.text
         return diagnostics
 
+    def settled(self):
+        """A pull is answered only once whole launches have run."""
+        return self.client.ask("textDocument/diagnostic", self.path)["items"]
+
     def assert_same_as_a_fresh_open(self):
-        typed = self.pause()
+        self.pause()
+        typed = self.settled()
         self.client.close(self.path)
         self.client.ask("textDocument/codeLens", self.path)  # Waits until the closing has been seen.
         self.client.open(self.path, self.text)
-        assert self.client.diagnostics(self.path) == typed
+        assert self.settled() == typed
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)

@@ -1,6 +1,6 @@
 import pytest
 
-from support import check, fix, glsl
+from support import check, cuda, fix, glsl
 
 
 def test_rows_of_a_stored_tile_may_not_overlap():
@@ -169,3 +169,49 @@ def test_lanes_that_load_the_same_word_from_a_round_offset_store_the_same_value(
 )
 def test_colliding_lanes_are_at_fault_only_if_their_values_may_be_shown_to_differ(value, mark):
     check(glsl(32, f"shared uint s;\nvoid main() {{\n s = {value}; // {mark}\n}}"))
+
+
+def test_a_call_that_we_cannot_follow_may_make_lanes_agree():
+    check(cuda(32, """
+        __shared__ float a, b;
+        float own = out[tid];
+        a = own; // error overlapping-store
+        b = __uint_as_float(__match_any_sync(~0u, __float_as_uint(own))); // hint overlapping-store: cannot tell
+    """), ".cu")  # fmt: skip
+
+
+def test_a_pointer_that_we_cannot_trace_is_in_no_address_space():
+    check(cuda(32, """
+        asm("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(n) : "r"(n + tid * 16));
+    """), ".cu")  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("value", "severity"),
+    [("out[at] * 2", "hint"), ("n", "hint"), ("out[at + tid / 32]", "error"), ("tid < 32 ? n : m", "error")],
+)
+def test_a_race_that_stores_one_value_twice_is_a_hint(value, severity):
+    check(cuda(64, f"""
+        __shared__ float s[128];
+        for (int row = tid / 32; row < 4; row++) {{
+            int at = row * 32 + tid % 32;
+            s[at] = {value}; // {severity} missing-barrier
+        }}
+    """, parameters="float* out, int n, int m"), ".cu")  # fmt: skip
+
+
+@pytest.mark.parametrize(("between", "severity"), [("mma_sync(c, a, b, c);", "hint"), ("", "error")])
+def test_a_tile_store_cannot_overtake_a_load_that_a_product_waits_for(between, severity):
+    check(cuda(32, f"""
+        __shared__ __align__(32) half s[256];
+        for (int i = tid; i < 256; i += 32) s[i] = out[i];
+        __syncwarp();
+        fragment<matrix_a, 16, 16, 16, half, row_major> a;
+        fragment<matrix_b, 16, 16, 16, half, row_major> b;
+        fragment<accumulator, 16, 16, 16, half> c;
+        fill_fragment(b, 1);
+        fill_fragment(c, 0);
+        load_matrix_sync(a, s, 16);
+        {between}
+        store_matrix_sync(s, c, 16, mem_row_major); // {severity} missing-barrier
+    """, "using namespace nvcuda::wmma;"), ".cu")  # fmt: skip

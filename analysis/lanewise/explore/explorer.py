@@ -1,7 +1,7 @@
 """Runs a program with round sizes, and then works through the goals that its runs leave."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 
 from lanewise.explore.coverage import Simulation, covered
@@ -21,11 +21,19 @@ PLAIN_SIZE = 32  # A value that is no multiple of this is a ragged size.
 
 
 def explore(
-    relevance: Relevance, cancelled: Callable[[], bool] = lambda: False, *, quick: bool = False, spent: int = 0
+    relevance: Relevance,
+    cancelled: Callable[[], bool] = lambda: False,
+    *,
+    quick: bool = False,
+    spent: int = 0,
+    followed: Iterable[Access] = (),
 ) -> Simulation:
-    """`quick`: stop after the round sizes, and say nothing of what is left. `spent`: on the file's other kernels."""
+    """`quick`: stop after the round sizes, and say nothing of what is left. `spent`: on the file's other kernels.
+
+    `followed`: the stores whose values `relevance` keeps.
+    """
     steps = MAX_STEPS if spent < FILE_STEPS else LATE_STEPS
-    stores: set[Access] = set()
+    stores = set(followed)
     while True:
         try:
             return _Explorer(Laboratory(relevance, cancelled, steps), stores).explore(quick)
@@ -219,7 +227,8 @@ class _Explorer:
     def _pairs(self) -> Iterator[Lead]:
         switches = [each for each in self._switches if each[0].branch.trip is None]
         barriers = [each for each in switches if each[0].branch.unit.holds & BARRIER or each[0].branch.skips_barrier]
-        for (barrier, first, world), (other, second, _) in product(barriers, switches):
+        # Loops count too: a barrier may be missed only after a second trip, or at one turn of a ring of buffers.
+        for (barrier, first, world), (other, second, _) in product(barriers, self._switches):
             is_apart = barrier.branch is not other.branch and first.test.inputs.isdisjoint(second.test.inputs)
             if is_apart and (both := self._lab.solved((second,), world, [first])) is not None:
                 yield Lead(Together(barrier, other), both)

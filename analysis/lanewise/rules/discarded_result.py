@@ -41,6 +41,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from lanewise.findings import Finding, Fix, Proposal
+from lanewise.ir.build import is_lost
 from lanewise.ir.nodes import Computed, Evaluate, Read
 from lanewise.ir.operations import DiscardedResult
 from lanewise.ir.sites import Site
@@ -58,8 +59,8 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         propose = partial(_assign_back, node.site, call.original)
         yield graded("discarded-result", message, node.site.span, propose=propose)
     live = kernel.once(products)
-    for product in (each.value for each in kernel.dataflow.products if isinstance(each, Evaluate)) if live else ():
-        if isinstance(product, Computed) and product in live:
+    for product in (each.value for each in kernel.dataflow.nodes if isinstance(each, Evaluate)) if live else ():
+        if isinstance(product, Computed) and product in live and not any(map(is_lost, product.operands)):
             site, addend = live[product].site, product.operands[-1]
             is_plain = len(product.operands) == 3 and isinstance(addend, Read) and not addend.variable.read_only
             name = addend.variable.name if isinstance(addend, Read) and is_plain else ""

@@ -36,12 +36,13 @@ void main() {
 ```
 
 ## Limits
-Races in buffers and between workgroups are not seen. Atomics do not race with atomics. Races within a subgroup are one
+In a buffer, it is a [`global-race`](global-race.md). Atomics do not race with atomics. Races within a subgroup are one
 finding for each array, and a warning if it is `volatile`. A write that waits for the read it races with, through a
-shuffle or the like, is a hint. A race that takes particular data is a warning. Two accesses under different tests on
-data that varies by lane are compared only if each lane loads that data from its own place in a buffer. An access whose
-address is data is compared only with accesses that cover its whole array. Synchronisation that we do not model switches
-this rule off for the kernel, and `incomplete-analysis` says so.
+shuffle or a matrix product, is a hint. A racing read is reported even if its value is never used, as in a pipeline's
+last prefetch. A race that takes particular data is a warning. Two accesses under different tests on data that varies by
+lane are compared only if each lane loads that data from its own place in a buffer. An access whose address is data is
+compared only with accesses that cover its whole array. Synchronisation that we do not model switches this rule off for
+the kernel, and `incomplete-analysis` says so.
 
 ## Source
 The Vulkan memory model; the CUDA C++ Programming Guide, "Synchronization Functions".
@@ -62,6 +63,7 @@ from lanewise.rules.circumstances import fault
 from lanewise.rules.counts import chosen_layout, spilling_over
 from lanewise.rules.grading import Avoidable, Harmless, graded, one_for_each_cause
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.rewrites import stores_one_value
 from lanewise.rules.witnesses import NEEDS_A_TRIP, data_between, of_events, witness
 from lanewise.rules.wording import actor, place, sentence, verb
 from lanewise.simulate.geometry import scope_of
@@ -167,6 +169,8 @@ def _finding(kernel: Kernel, gap: list[Race], races: dict[object, list[Race]]) -
     if all(_waits_for_read(kernel, each) for each in gap):
         why = "The value written comes from that read through an exchange between lanes, which orders them in practice."
         premises.append(Harmless(why))
+    if all(stores_one_value(kernel, each) for each in gap):
+        premises.append(Harmless("Both store the same value, so one of them would do."))
     if found.ragged and all(each.after_idle_loop for each in gap):
         premises.append(NEEDS_A_TRIP)
     return fault(

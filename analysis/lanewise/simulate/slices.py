@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lanewise.ir import nodes as ir
+from lanewise.ir.functions import Product
 from lanewise.simulate.relevance import Relevance, Unit, operands_of
 
 
@@ -63,7 +64,7 @@ def is_used(relevance: Relevance, node: ir.Node) -> bool:
 
 
 def is_pooled_into(relevance: Relevance, load: ir.Access, store: ir.Access) -> bool:
-    """Whether what is stored follows from what was loaded, by way of an exchange among a subgroup's lanes."""
+    """Whether what is stored follows from what was loaded, by way of a subgroup's exchange or product."""
     stack: list[tuple[Any, bool]] = [(store.value, False)]
     seen: set[tuple[int, bool]] = set()
     while stack:
@@ -82,7 +83,9 @@ def is_pooled_into(relevance: Relevance, load: ir.Access, store: ir.Access) -> b
                 sources = [result]
             case _:
                 sources = list(operands_of(node))
-        stack += [(source, pooled or isinstance(node, ir.SubgroupOp)) for source in sources]
+        # A product waits for every lane's share of its first two operands.
+        mixed = 2 if isinstance(node, ir.Computed) and isinstance(node.function, Product) else 0
+        stack += [(each, pooled or isinstance(node, ir.SubgroupOp) or at < mixed) for at, each in enumerate(sources)]
     return False
 
 

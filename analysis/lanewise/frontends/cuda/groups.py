@@ -10,7 +10,7 @@ from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
-from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Special, Value, fixed, opaque
+from lanewise.frontends.cfamily.values.operands import AUTO, NOTHING, Operand, Special, Value, fixed, opaque
 from lanewise.frontends.cuda.warps import SHUFFLES, WARP, barrier, launch_vector, shuffled, vote
 from lanewise.ir import build, inputs
 from lanewise.ir.build import ONE, ZERO, known
@@ -49,6 +49,8 @@ def is_group(type: Type) -> bool:
 
 
 def built_in_type(name: Foreign) -> Type | None:
+    if name.name == "thread_block_tile" and name.arguments is None:
+        return AUTO  # C++17 deduces its size from the initializer.
     if name.name == "thread_block_tile" and name.arguments and isinstance(size := name.arguments[0], Value):
         return group(known(size) or "other")
     if name.arguments is None or name.name not in FUNCTORS:
