@@ -20,7 +20,6 @@ from lanewise.emulate.subgroups import Subgroups
 from lanewise.ir import functions
 from lanewise.ir import nodes as ir
 from lanewise.ir.arithmetic import SHIFTS
-from lanewise.ir.types import Scalar
 from lanewise.ir.walk import children
 
 
@@ -43,9 +42,7 @@ class Expressions:
             ir.Read: lambda node: partial(machine.slots.__getitem__, self.slot(node.variable)),
             ir.Builtin: self._builtin,
             ir.Argument: lambda node: self._argument(node.name),
-            ir.Binary: self._binary,
-            ir.Unary: lambda node: self._maths(node.operator, node.type, node),
-            ir.Convert: lambda node: self.apply(operators.conversion(self.shadow, node.source, node.target), node),
+            **dict.fromkeys((ir.Binary, ir.Unary, ir.Convert), lambda node: self.apply(self.operator(node), node)),
             ir.Conditional: self._conditional,
             ir.Make: lambda node: self.apply(lambda *items: items, node),
             ir.Extract: self._extract,
@@ -94,10 +91,18 @@ class Expressions:
             return lambda: function(first(), second())
         return lambda: function(*[code() for code in codes])
 
-    def _maths(self, name: str, type: Scalar, node: ir.Expr) -> Code:
-        if len(children(node)) == 2:
-            return self.apply(operators.binary(self.shadow, name, type), node)
-        return self.apply(operators.operator(self.shadow, "negate" if name == "-" else name, type), node)
+    def operator(self, node: ir.Expr) -> operators.Operator:
+        """Of a `Binary`, a `Unary`, a `Convert` or a node that computes `Maths`."""
+        match node:
+            case ir.Binary():
+                return self._binary(node)
+            case ir.Convert(_, source, target):
+                return operators.conversion(self.shadow, source, target)
+            case ir.Unary(name, type) | ir.Computed(function=functions.Maths(name, type)):
+                if len(children(node)) == 2:
+                    return operators.binary(self.shadow, name, type)
+                return operators.operator(self.shadow, "negate" if name == "-" else name, type)
+        raise TypeError(node)
 
     def _unknown(self, node: ir.Expr, cause: str) -> Code:
         unknown = self.shadow.doubtful(Flaw.UNKNOWN, cause)
@@ -120,13 +125,13 @@ class Expressions:
             index = np.divmod(index, program.subgroup_size)[node.name == "lane"]
         return _always(_least(index))
 
-    def _binary(self, node: ir.Binary) -> Code:
+    def _binary(self, node: ir.Binary) -> operators.Operator:
         function = operators.binary(self.shadow, node.operator, node.type)
         if node.operator in SHIFTS and self.machine.program.dialect.api == "direct3d":
             function = operators.wrapping_shift(self.shadow, node.type, function)
         if node in self.indexing:
             function = operators.watching_overflow(self.shadow, node, function)
-        return self.apply(function, node)
+        return function
 
     def _conditional(self, node: ir.Conditional) -> Code:
         machine, condition, depth = self.machine, self.value(node.condition), self.depth
@@ -201,8 +206,8 @@ class Expressions:
     def _computed(self, node: ir.Computed) -> Code:
         machine, puns, type = self.machine, self.puns, node.type
         match function := node.function:
-            case functions.Maths(name, operands):
-                return self._maths(name, operands, node)
+            case functions.Maths():
+                return self.apply(self.operator(node), node)
             case functions.Bits(holder):
                 read = self._guarded(puns.read)
                 return self.apply(

@@ -14,6 +14,7 @@ from lanewise.emulate.memory import Memory
 from lanewise.emulate.numbers import Array, Unsupported, Value, parts, select
 from lanewise.emulate.roles import Roles
 from lanewise.emulate.shadows import Flaw
+from lanewise.emulate.sweeps import sweeper
 from lanewise.ir import nodes as ir
 from lanewise.ir.operations import Probe
 from lanewise.ir.types import Scope, Type
@@ -122,6 +123,11 @@ class Statements:
 
         return run
 
+    def _write(self, variable: ir.Variable, new: Value) -> None:
+        machine, slot = self.machine, self.expressions.slot(variable)
+        is_own = self._depths.get(variable, 0) > machine.fence
+        machine.slots[slot] = new if is_own else select(machine.mask, new, machine.slots[slot])
+
     def _if(self, node: ir.If) -> Code:
         machine, condition, depth = self.machine, self.value(node.condition), self.expressions.depth
         then, otherwise = self._scope(lambda: (self.sequence(node.then), self.sequence(node.otherwise)))
@@ -159,6 +165,7 @@ class Statements:
             lambda: (self.sequence(node.start), self.value(node.condition), self.sequence([*node.body, *node.step]))
         )
         steps = steps_of([node.condition, *node.body, *node.step])
+        sweeps = sweeper(node, self.expressions, self._write, steps)
 
         def goes_on() -> bool:
             test = machine.certain(condition(), "this loop", node)
@@ -173,6 +180,8 @@ class Statements:
         def run() -> None:
             fence, is_tested = machine.fence, node.test_first
             start()
+            if sweeps():
+                return
             while machine.mask is not False and (not is_tested or goes_on()):
                 machine.spend(steps, node.site)
                 body()
