@@ -15,7 +15,6 @@ from lanewise.emulate.numbers import (
     Array,
     Mask,
     Number,
-    Unsupported,
     Value,
     parts,
     rearranged,
@@ -26,10 +25,12 @@ from lanewise.emulate.numbers import (
 )
 from lanewise.emulate.privates import Privates
 from lanewise.emulate.shadows import Flaw
+from lanewise.emulate.tensors import Addressing
 from lanewise.hardware.layouts import ldmatrix_layout
 from lanewise.ir import nodes as ir
 from lanewise.ir.addresses import SHARED_SHIFT
 from lanewise.ir.types import S64, U16, U32, Scalar, Scope, Type
+from lanewise.ir.walk import shape_operands
 from lanewise.simulate.geometry import scope_of, scope_width
 
 # Moves a value at an address: given the region, the address, the active lanes and what is stored.
@@ -116,8 +117,8 @@ class Accesses:
             return self._tile(node, node.shape)
         if isinstance(node.shape, ir.Rows):
             return self._rows(node, node.shape)
-        if node.shape is not None:
-            raise Unsupported("an access through a tensor layout")
+        if isinstance(node.shape, ir.TensorTile):
+            return self._tensor(node, node.shape)
         return self._plain(node, node.type)
 
     def _numbers(self, node: ir.Access, type: Scalar) -> Mover:
@@ -201,6 +202,17 @@ class Accesses:
         def run(region: ir.Region, offset: Array, mask: Mask, value: Value) -> Value:
             pitch = self._integers(stride(), "this stride", node) * tile.unit // 8
             return move(region, offset[..., None] + (lines * pitch[..., None] + along), mask, value)
+
+        return run
+
+    def _tensor(self, node: ir.Access, tile: ir.TensorTile) -> Mover:
+        addressing, move = Addressing(self.machine, node), self._numbers(node, tile.matrix.component)
+        shape = list(map(self.value, shape_operands(node)))
+
+        def run(region: ir.Region, offset: Array, mask: Mask, value: Value) -> Value:
+            if node.value is None:
+                return addressing.load(partial(move, region), offset, mask, *[code() for code in shape])
+            return addressing.store(partial(move, region), offset, mask, value, *[code() for code in shape])
 
         return run
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.emulate import instructions, matrices, operators, vectors
+from lanewise.emulate import instructions, matrices, operators, shading, tensors, vectors
 from lanewise.emulate.accesses import Accesses
 from lanewise.emulate.bits import Puns
 from lanewise.emulate.faults import Stop
@@ -50,7 +50,7 @@ class Expressions:
             ir.Opaque: lambda node: self._unknown(node, node.cause),
             ir.Computed: self._computed,
             ir.SubgroupOp: lambda node: self.apply(Subgroups(machine).compile(node), node),
-            ir.TensorOp: lambda node: self._unknown(node, "a tensor layout"),
+            ir.TensorOp: lambda node: self.apply(tensors.change(machine, node), node),
             ir.Access: Accesses(machine, memory, self.privates, self.value).compile,
             ir.Do: self._do,
         }
@@ -129,6 +129,8 @@ class Expressions:
         function = operators.binary(self.shadow, node.operator, node.type)
         if node.operator in SHIFTS and self.machine.program.dialect.api == "direct3d":
             function = operators.wrapping_shift(self.shadow, node.type, function)
+        if node.operator in ("%", "mod") and node.type.kind == "int" and self.machine.program.dialect.api == "vulkan":
+            function = operators.without_negatives(self.shadow, node.type, function)
         if node in self.indexing:
             function = operators.watching_overflow(self.shadow, node, function)
         return function
@@ -209,12 +211,12 @@ class Expressions:
             case functions.Maths():
                 return self.apply(self.operator(node), node)
             case functions.Bits(holder):
-                read = self._guarded(puns.read)
+                read = self.guarded(puns.read)
                 return self.apply(
                     lambda whole, at: self.by_index(at, lambda n: read(whole, holder, n, type), node), node
                 )
             case functions.WithBits(part):
-                write = self._guarded(puns.write)
+                write = self.guarded(puns.write)
                 return self.apply(
                     lambda whole, at, new: self.by_index(at, lambda n: write(whole, type, n, part, new), node), node
                 )
@@ -233,9 +235,11 @@ class Expressions:
                 return _always(part_count(matrix, machine.program))
             case functions.Coordinates(matrix):
                 return _always(matrices.coordinates(machine, matrix))
+        if isinstance(function, functions.Shading):
+            return shading.compile(self, self.memory, node, function)
         return instructions.compile(self, self.memory, node, function)
 
-    def _guarded(self, function: Callable[..., Value]) -> Callable[..., Value]:
+    def guarded(self, function: Callable[..., Value]) -> Callable[..., Value]:
         def run(*operands: Any) -> Value:
             try:
                 return function(*operands)

@@ -20,7 +20,7 @@ from lanewise.emulate.statements import Idle, Statements, steps_of
 from lanewise.emulate.storage import MAX_BYTES, Buffer
 from lanewise.ir import nodes as ir
 from lanewise.ir.dataflow import Dataflow
-from lanewise.ir.walk import children
+from lanewise.ir.walk import children, within_callbacks
 
 BATCH_LANES = 1 << 15  # More would leave the processor's cache.
 BATCH_SHARED_BYTES = 1 << 24
@@ -73,7 +73,8 @@ def _attempt(
     program, flow = setup.program, Dataflow(setup.program)
     machine = Machine(program, setup.grid, setup.arguments, shadow, cancelled)
     machine.limit, machine.steps = limit, STEPS_TO_COMPILE * len(flow.nodes)
-    memory = _memory(setup, machine, [node for node in flow.nodes if isinstance(node, ir.Access)])
+    nodes = (*flow.nodes, *within_callbacks(flow.nodes))
+    memory = _memory(setup, machine, [node for node in nodes if isinstance(node, ir.Access)])
     # In buffers that are known to be small, an index that overflows shows as an overrun or as a wrong result.
     is_small = all(memory.buffers[region].is_whole for region in program.memory.buffers)
     roles = Roles(machine, setup.roles)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.emulate import operators
+from lanewise.emulate.bits import seen_as
 from lanewise.emulate.layouts import cells_of
 from lanewise.emulate.machine import Machine
 from lanewise.emulate.numbers import (
@@ -41,6 +42,17 @@ class Whole:
             raise Unsupported("a matrix of a workgroup that is not made of whole subgroups")
         self.cells = (cells[..., 0] * matrix.columns + cells[..., 1]).ravel()
         self.holders = np.unique(self.cells, return_index=True)[1].reshape(matrix.rows, matrix.columns)
+
+    def coordinates(self) -> tuple[Array, Array]:
+        """The row and the column of what each lane holds in each slot."""
+        return np.divmod(self._by_lane(self.cells), self.matrix.columns)
+
+    def firsts(self) -> Array:
+        """Likewise, whether it is the copy that counts: the lanes may have room for more than a small matrix."""
+        return self._by_lane(self.holders.ravel()[self.cells] == np.arange(len(self.cells)))
+
+    def _by_lane(self, table: Array) -> Array:
+        return np.asarray(table.reshape(self.width, self.slots)[self.machine.index % self.width])
 
     def gather(self, value: Value) -> Number:
         return rearranged(stack(parts(value, self.slots), self.matrix.component), self._gathered)
@@ -102,18 +114,22 @@ def recast(machine: Machine, node: Computed, function: Recast) -> Callable[[Valu
     result, source = node.type, function.source
     assert isinstance(result, Matrix)
     shape = (source.columns, source.rows) if function.transposed else (source.rows, source.columns)
-    if shape != (result.rows, result.columns) or source.scope is not result.scope:
+    is_resized = function.keeps_bits and source.component.size != result.component.size
+    if shape != (result.rows, result.columns) or source.scope is not result.scope or is_resized:
         raise Unsupported("a conversion between matrices that do not fit each other")
     before, after = Whole(machine, source), Whole(machine, result)
     convert = operators.conversion(machine.shadow, source.component, result.component)
 
     def run(value: Value) -> Value:
         whole = before.gather(value)
-        return convert(after.scatter(rearranged(whole, np.matrix_transpose) if function.transposed else whole))
+        whole = rearranged(whole, np.matrix_transpose) if function.transposed else whole
+        if function.keeps_bits:
+            return after.scatter(seen_as(machine.shadow, whole, source.component, result.component))
+        return convert(after.scatter(whole))
 
     return run
 
 
 def coordinates(machine: Machine, matrix: Matrix) -> Value:
-    cells = cells_of(matrix, machine.program)
-    return tuple(map(unstack, cells[machine.index % len(cells)].astype(np.uint32).transpose(2, 0, 1, 3)))
+    rows, columns = (unstack(each.astype(np.uint32)) for each in Whole(machine, matrix).coordinates())
+    return tuple(zip(rows, columns, strict=True))

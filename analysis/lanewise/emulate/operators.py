@@ -110,6 +110,21 @@ def watching_overflow(shadow: Shadow, node: Binary, plain: Operator) -> Operator
     return apply
 
 
+def without_negatives(shadow: Shadow, type: Scalar, plain: Operator) -> Operator:
+    """GLSL and Vulkan define a remainder only of numbers that are not negative."""
+    undefined = shadow.doubtful(Flaw.UNKNOWN, "a remainder of a negative number, which Vulkan leaves undefined")
+
+    def apply(left: Value, right: Value) -> Value:
+        if count := max([len(each) for each in (left, right) if each.__class__ is tuple], default=0):
+            return tuple(map(apply, parts(left, count), parts(right, count)))
+        is_negative = np.asarray((typed(data_of(left), type) < 0) | (typed(data_of(right), type) < 0))
+        if not is_negative.any():
+            return plain(left, right)
+        return select(is_negative, undefined, plain(left, right)) if is_negative.ndim else undefined
+
+    return apply
+
+
 def conversion(shadow: Shadow, source: Scalar, target: Scalar) -> Operator:
     held, dtype = dtype_of(source), dtype_of(target)
     saturates = source.kind == "float" and target.kind in ("int", "uint")

@@ -11,16 +11,33 @@ from lanewise.emulate.faults import Stop
 from lanewise.emulate.layouts import part_at, part_count
 from lanewise.emulate.machine import Code, Machine, either
 from lanewise.emulate.memory import Memory
-from lanewise.emulate.numbers import Array, Unsupported, Value, parts, select
+from lanewise.emulate.numbers import Array, Mask, Noted, Unsupported, Value, parts, select
+from lanewise.emulate.operators import doubting
 from lanewise.emulate.roles import Roles
 from lanewise.emulate.shadows import Flaw
 from lanewise.emulate.sweeps import sweeper
 from lanewise.ir import nodes as ir
+from lanewise.ir.functions import Bits, Library, Maths
 from lanewise.ir.operations import Probe
 from lanewise.ir.types import Scope, Type
-from lanewise.ir.walk import children
+from lanewise.ir.walk import children, walk
 
 _STEPS: dict[type, int] = {ir.Access: 40, ir.Computed: 30, ir.SubgroupOp: 60}  # Other nodes take one.
+
+
+_HARMLESS = (
+    ir.Declare
+    | ir.If
+    | ir.Const
+    | ir.Read
+    | ir.Binary
+    | ir.Unary
+    | ir.Convert
+    | ir.Conditional
+    | ir.Make
+    | ir.Extract
+    | ir.Checked
+)
 
 
 class Idle(Exception):
@@ -47,7 +64,7 @@ class Statements:
             ir.Assign: self._assign,
             ir.Evaluate: lambda node: self.value(node.value),
             ir.If: self._if,
-            ir.Block: self._block,
+            ir.Block: lambda node: None if node.is_sketch else self._block(node),
             ir.Loop: self._loop,
             ir.Leave: self._leave,
             ir.Barrier: self._barrier,
@@ -132,8 +149,18 @@ class Statements:
         machine, condition, depth = self.machine, self.value(node.condition), self.expressions.depth
         then, otherwise = self._scope(lambda: (self.sequence(node.then), self.sequence(node.otherwise)))
 
+        chosen = [self.expressions.slot(variable) for variable in _chosen_by(node)]
+
         def run() -> None:
-            test = machine.certain(condition(), "this test", node)
+            test = condition()
+            if test.__class__ is not Noted or not chosen:
+                return branch(machine.certain(test, "this test", node))
+            branch(test.data)
+            for slot in chosen:
+                machine.slots[slot] = doubting(machine.shadow, _of_active(test, machine.mask), machine.slots[slot])
+            return None
+
+        def branch(test: Value) -> None:
             if test.__class__ is not np.ndarray:
                 (then if test else otherwise)()
                 return
@@ -232,6 +259,23 @@ class Statements:
                 raise Broken("its arguments break an assertion or an assumption", None, node)
 
         return run
+
+
+def _chosen_by(node: ir.If) -> set[ir.Variable]:
+    """If all that it does is to set whole variables, as a compiler writes `?:`: those. Their test may be doubtful."""
+    chosen = set()
+    for each in walk([*node.then, *node.otherwise]):
+        if isinstance(each, ir.Assign) and not each.path:
+            chosen.add(each.variable)
+        elif not isinstance(each, _HARMLESS) and not isinstance(
+            getattr(each, "function", None), Maths | Library | Bits
+        ):
+            return set()
+    return chosen
+
+
+def _of_active(test: Noted, mask: Mask) -> Noted:
+    return Noted(test.data, np.atleast_2d(test.note) * (1 if mask is None else mask))
 
 
 def steps_of(nodes: Iterable[ir.Node]) -> int:

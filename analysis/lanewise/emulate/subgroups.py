@@ -7,7 +7,7 @@ import numpy as np
 
 from lanewise.emulate import operators
 from lanewise.emulate.machine import Machine
-from lanewise.emulate.numbers import Array, Noted, Number, Value, data_of, rearranged, select, typed
+from lanewise.emulate.numbers import Array, Noted, Number, Unsupported, Value, data_of, rearranged, select, typed
 from lanewise.emulate.shadows import Flaw
 from lanewise.ir.arithmetic import identity, source_lane
 from lanewise.ir.nodes import SubgroupOp
@@ -30,6 +30,10 @@ class Subgroups:
                 return tuple([each(part, *others) for part in value])
             if form == "shuffle":
                 return self._shuffle(node, value, *others)
+            if form == "rotate":
+                return self._rotate(node, value, *others)
+            if form == "clustered":
+                return self._scan("reduce", operator, node.type, value, self._cluster(*others))
             if form == "first":
                 return self._from(value, self._first())
             if form in ("any", "all"):
@@ -68,22 +72,44 @@ class Subgroups:
         machine = self.machine
         argument, width = (typed(machine.certain(each, "a shuffle", node), S64) for each in (*others, self.size)[:2])
         lanes = source_lane(node.operator, self.lane, argument, np.maximum(width, 1))
-        lanes = np.where((lanes >= 0) & (lanes < self.size), lanes, self.lane)
-        result = self._from(number, lanes)
+        is_inside = (lanes >= 0) & (lanes < self.size)
+        result = self._taken(number, np.where(is_inside, lanes, self.lane))
+        if machine.program.dialect.api == "cuda":
+            return result
+        # The shading languages define no result where CUDA wraps, or gives a lane its own value.
+        is_meant = argument < width if node.operator == "shuffle" else (lanes != self.lane) | (argument == 0)
+        is_inside = is_inside & is_meant & (argument >= 0)
+        outside = machine.shadow.doubtful(Flaw.UNKNOWN, "a shuffle from outside the subgroup")
+        return result if is_inside.all() else select(is_inside, result, outside)
+
+    def _rotate(self, node: SubgroupOp, number: Number, delta: Number, *cluster: Number) -> Number:
+        step, width = typed(self.machine.certain(delta, "a rotation", node), S64), self._cluster(*cluster)
+        return self._taken(number, source_lane("shuffle", self.lane, self.lane + step, width))
+
+    def _cluster(self, size: Number = None) -> int:
+        width = self.size if size is None else size
+        if width.__class__ is not int or not 0 < width <= self.size or width.bit_count() != 1:
+            raise Unsupported("a cluster whose size is not a power of two within the subgroup's")
+        return int(width)
+
+    def _taken(self, number: Number, lanes: Array) -> Number:
+        machine, result = self.machine, self._from(number, lanes)
         if machine.mask is None:
             return result
         idle = machine.shadow.doubtful(Flaw.UNKNOWN, "a shuffle from a lane that takes no part in it")
         return select(self._from(self._active(), lanes) | ~machine.mask, result, idle)
 
-    def _scan(self, form: str, name: str, type: Scalar, number: Number) -> Number:
+    def _scan(self, form: str, name: str, type: Scalar, number: Number, width: int | None = None) -> Number:
+        """Within each cluster of `width` lanes."""
         combine, start = operators.operator(self.machine.shadow, name, type), typed(identity(name, type), type)
-        data = typed(data_of(number), type)
+        data, rank = typed(data_of(number), type), self.lane % (width := width or self.size)
         total = select(self._active(), Noted(data, number.note) if number.__class__ is Noted else data, start)
-        for step in (1 << bit for bit in range((self.size - 1).bit_length())):
-            total = combine(self._shifted(total, step, start), total)
-        if form == "reduce":
-            return self._from(total, np.full_like(self.lane, self.size - 1))
-        return self._shifted(total, 1, start) if form == "exclusive" else total
 
-    def _shifted(self, number: Number, step: int, start: Any) -> Number:
-        return select(self.lane >= step, self._from(number, np.maximum(self.lane - step, 0)), start)
+        def shifted(step: int) -> Number:
+            return select(rank >= step, self._from(total, np.maximum(self.lane - step, 0)), start)
+
+        for step in (1 << bit for bit in range((width - 1).bit_length())):
+            total = combine(shifted(step), total)
+        if form == "reduce":
+            return self._from(total, self.lane - rank + width - 1)
+        return shifted(1) if form == "exclusive" else total

@@ -20,7 +20,7 @@ from lanewise.ir.arithmetic import (
     round_float,
     wrap,
 )
-from lanewise.ir.functions import Bits, Function, HostFloat, Maths
+from lanewise.ir.functions import LIBRARY, Bits, Function, HostFloat, Library, Maths, Same
 from lanewise.ir.nodes import (
     FLOAT,
     Argument,
@@ -114,6 +114,16 @@ def maths(name: str, type: Scalar, *operands: Expr) -> Computed:
 
 def bit_cast(operand: Expr, source: Type, target: Type, cause: str = FLOAT) -> Computed:
     return computed(Bits(source), target, operand, ZERO, cause=cause)
+
+
+def hidden(operand: Expr, type: Type, cause: str = FLOAT, *, varying: bool = False) -> Computed:
+    return computed(Same(), type, operand, cause=cause, varying=varying)
+
+
+def called(name: str, type: Scalar, result: Type, operands: Sequence[Typed], cause: str = FLOAT) -> Computed:
+    """A name of `Maths` or of `Library`, computed in `type`. The operands need not be converted to it."""
+    function = Library(name, type, tuple([each.type for each in operands])) if name in LIBRARY else Maths(name, type)
+    return computed(function, result, *[each.expr for each in operands], cause=cause)
 
 
 def divides_by_zero(expr: Expr) -> bool:

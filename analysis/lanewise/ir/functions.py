@@ -89,6 +89,7 @@ class Recast(Struct, frozen=True):
 
     source: Matrix
     transposed: bool = False
+    keeps_bits: bool = False  # Rather than values.
 
 
 class Product(Struct, frozen=True):
@@ -118,7 +119,96 @@ class Coordinates(Struct, frozen=True):
     matrix: Matrix
 
 
+class Same(Struct, frozen=True):
+    """(value): itself, for what only the emulator is to look into."""
+
+
+class Library(Struct, frozen=True):
+    """A function of the shading languages that is more than one operator: a name in `LIBRARY`."""
+
+    name: str
+    type: Scalar  # What it computes in.
+    operands: tuple[Type, ...]
+
+
+class AcrossLanes(Struct, frozen=True):
+    """An operator of `SubgroupOp`; or rotate(x, delta), with an optional cluster size; or clustered_OP(x, size)."""
+
+    operator: str
+    type: Scalar
+
+
+class BufferLength(Struct, frozen=True):
+    """How many elements fit between this address and the end of its buffer."""
+
+    address: int
+    stride: int
+
+
+class PerElement(Struct, frozen=True):
+    """(matrices...): the node's callback gives each element, from its row, its column and those of the matrices."""
+
+
+class Reduction(Struct, frozen=True):
+    """(matrix): the node's callback combines two elements."""
+
+    source: Matrix
+    mask: int  # Of `ir.operations.REDUCE_ROW` and its kin.
+
+
+class Decoded(Struct, frozen=True):
+    """(pointer, layout) or (pointer, layout, view): a matrix that is loaded through a tensor layout.
+
+    The node's callback gives each element, from a pointer to its block, the block's coordinates and those within it.
+    """
+
+    block_size: int  # Bytes.
+
+
+class Unclipped(Struct, frozen=True):
+    """(loaded, old, view): the loaded matrix, but with the old one's elements where the view clips."""
+
+
+# As GLSL defines them, in lower case. An ordinary matrix is the tuple of its columns.
+LIBRARY = frozenset(
+    {
+        *("dot", "length", "distance", "cross", "normalize", "faceforward", "reflect", "refract"),
+        *("transpose", "outerproduct", "determinant", "inverse", "min3", "max3", "mid3"),
+        "product",  # Of two matrices, or of a matrix and a vector.
+        "construct",  # A constructor that makes a matrix, or is given one.
+        "equal",  # Of whole values: one BOOL.
+        "integer_dot",  # (a, b), where a scalar is four packed bytes; or (a, b, c), whose last addition saturates.
+        *("carry", "borrow"),  # What a sum and a difference lose.
+        "fraction",  # Of `modf`.
+        "saturated",  # It stays in its own type, and within the finite range of the one that is computed in.
+        "quantized",  # SPIR-V's `OpQuantizeToF16`.
+        *(f"{way}{form}" for way in ("pack", "unpack") for form in ("half2x16", "unorm2x16", "snorm2x16")),
+        *(f"{way}{form}" for way in ("pack", "unpack") for form in ("unorm4x8", "snorm4x8")),
+    }
+)
+
+# The two results of a function that has two, in SPIR-V's order. Both have the operands' type.
+PAIRS = {
+    "modf": ("fraction", "trunc"),
+    "frexp": ("significand", "exponent"),
+    "carrying": ("+", "carry"),
+    "borrowing": ("-", "borrow"),
+    "extended": ("*", "high_product"),
+}
+
+Shading: TypeAlias = Same | Library | AcrossLanes | BufferLength | PerElement | Reduction | Decoded | Unclipped
 Instruction: TypeAlias = Rounded | Held | Address | ZeroFilled | Agreeing | FromLane | Halt
 Function: TypeAlias = (
-    Maths | Instruction | Bits | WithBits | HostFloat | Filled | Recast | Product | VectorProduct | Share | Coordinates
+    Maths
+    | Instruction
+    | Shading
+    | Bits
+    | WithBits
+    | HostFloat
+    | Filled
+    | Recast
+    | Product
+    | VectorProduct
+    | Share
+    | Coordinates
 )

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from lanewise.ir import build
+from lanewise.ir.addresses import BETWEEN_BUFFERS
 from lanewise.ir.build import ONE, ZERO
-from lanewise.ir.functions import HostFloat
-from lanewise.ir.nodes import Argument, Binary, Builtin, Const, Expr, Make, Opaque
+from lanewise.ir.functions import BufferLength, HostFloat
+from lanewise.ir.nodes import Argument, Binary, Builtin, Const, Expr, Make, Opaque, Region, Space
 from lanewise.ir.types import S32, U32, U64, Array, Pointer, Record, Scalar, Type, Vector
 
 MOST_HOST_BYTES = 256  # Of an array whose elements each become an argument.
@@ -44,6 +45,16 @@ def passed(name: str) -> str:
 def argument(name: str, type: Scalar) -> Expr:
     """A number from the host that no setting gives."""
     return build.computed(HostFloat(name), type) if type.kind == "float" else Argument(name, type)
+
+
+def length(region: Region | None, offset: Expr | None, array: Type, type: Type) -> Expr:
+    """Of the array that ends a buffer."""
+    cause, start = "the length of a buffer", offset.value if isinstance(offset, Const) else None
+    if region is None or region.space is Space.SHARED or not isinstance(start, int):
+        return Opaque((), cause)
+    if not isinstance(array, Array) or not 0 < array.stride < BETWEEN_BUFFERS or start >= BETWEEN_BUFFERS:
+        return Opaque((), cause)
+    return build.computed(BufferLength(region.base + start, array.stride), type, cause=cause)
 
 
 def global_id(sizes: Sequence[Expr]) -> list[Expr]:

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from msgspec.structs import replace
 
-from lanewise.ir.types import Array, BitField, Field, Record, Scalar, Type, Unknown, Vector
+from lanewise.ir.types import Array, BitField, Field, Record, Scalar, Strided, Type, Unknown, Vector
 
 
 class Packing(Enum):
@@ -25,6 +25,12 @@ def vector_of(element: Scalar, count: int, packing: Packing) -> Vector:
 
 def array_of(element: Type, count: int | None) -> Array:
     return Array(element, count, round_up(element.size, element.alignment))
+
+
+def row_major(element: Scalar, columns: int, rows: int, stride: int) -> Strided:
+    """`stride` is from row to row."""
+    column = Strided(element, rows, stride, (rows - 1) * stride + element.size)
+    return Strided(column, columns, element.size, rows * stride)
 
 
 def lay_out(
@@ -62,7 +68,7 @@ def repack(type: Type, packing: Packing) -> Type:
     least = 16 if packing is Packing.STD140 else 1
     if isinstance(type, Vector):
         return vector_of(type.element, type.count, packing)
-    if isinstance(type, Array):
+    if isinstance(type, Array) and not isinstance(type, Strided):
         element = repack(type.element, packing)
         return replace(type, element=element, stride=round_up(element.size, max(element.alignment, least)))
     if isinstance(type, Record):
@@ -83,6 +89,15 @@ def is_complete(type: Type) -> bool:
         # The last field of a buffer may have no length.
         return all(is_complete(innermost(part.type) if part is type.fields[-1] else part.type) for part in type.fields)
     return not isinstance(type, Unknown) or type.size > 0
+
+
+def extent_of(type: Type) -> int:
+    """Its size, less the padding at its end."""
+    return (
+        max((field.offset + field.type.size for field in type.fields), default=0)
+        if isinstance(type, Record)
+        else type.size
+    )
 
 
 def innermost(type: Type) -> Type:

@@ -152,11 +152,20 @@ class Opaque(Node):
     undefined: bool = False  # It stands for a name that nothing defines, or follows from one.
 
 
+class Callback(Node):
+    """A function that the driver calls. Only the emulator runs it, so it is not among its node's children."""
+
+    parameters: tuple[Variable, ...]
+    body: list["Stmt"]
+    result: "Expr"
+
+
 class Computed(Opaque, kw_only=True):
     """Data that only the emulator computes. To everything else it is an `Opaque`."""
 
     function: Function
     type: Type
+    callback: Callback | None = None
 
 
 class SubgroupOp(Node):
@@ -176,7 +185,8 @@ class TensorOp(Node):
     """Makes or changes a tensor layout or view, which is a value like any other. The first operand is the old one.
 
     create_layout(rank, clamp mode); block_size, dimension, stride (one value a dimension); slice (offset and span for
-    each); create_view(rank, has dimensions, permutation...); view_dimension, view_stride; view_clip (four values).
+    each); clamp_value (its bits); create_view(rank, has dimensions, permutation...); view_dimension, view_stride;
+    view_clip (four values).
     """
 
     operator: str
@@ -304,6 +314,7 @@ class If(Node):
 class Block(Node):
     label: Label
     body: list["Stmt"]
+    is_sketch: bool = False  # It shows the quick run what a `Callback` touches, and the emulator passes over it.
 
 
 class Loop(Node, kw_only=True):

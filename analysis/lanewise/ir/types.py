@@ -61,6 +61,21 @@ class Array(Struct, frozen=True):
         return self.element.alignment
 
 
+class Strided(Array, frozen=True):
+    """A row-major matrix as an array of columns, or one such column. The parts of different columns alternate."""
+
+    extent: int = 0
+    least_alignment: int = 1
+
+    @property
+    def alignment(self) -> int:
+        return max(self.element.alignment, self.least_alignment)
+
+    @property
+    def size(self) -> int:
+        return self.extent
+
+
 class Field(Struct, frozen=True):
     name: str
     type: "Type"

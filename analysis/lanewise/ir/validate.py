@@ -51,6 +51,8 @@ class _Validator:
         else:
             for child in children(node):
                 self.visit(child)
+        if isinstance(node, ir.Computed) and node.callback:
+            self.callback(node.callback)
         if isinstance(node, ir.Declare):
             self.begin(node.variable, f"`{node.variable.name}`")
         if isinstance(node, _ONLY_ONCE) and node in self.seen:
@@ -58,6 +60,12 @@ class _Validator:
         self.seen.add(node)
         if (fault := self.fault(node)) is not None:
             self.found.append(fault)
+
+    def callback(self, callback: ir.Callback) -> None:
+        """It may share its statements with a sketch."""
+        seen, self.seen = self.seen, set()
+        self.scope([*map(ir.Declare, callback.parameters), *callback.body, callback.result])
+        self.seen = seen
 
     def fault(self, node: ir.Node) -> str | None:
         match node:

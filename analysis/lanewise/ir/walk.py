@@ -18,6 +18,12 @@ def walk(roots: Iterable[ir.Node]) -> Iterator[ir.Node]:
             stack += children(node)[::-1]
 
 
+def within_callbacks(nodes: Iterable[ir.Node]) -> Iterator[ir.Node]:
+    """What `walk` leaves out, given what it finds."""
+    callbacks = (node.callback for node in nodes if node.__class__ is ir.Computed and node.callback)
+    return walk(part for callback in callbacks for part in (*callback.body, callback.result))
+
+
 def terms(node: ir.Node) -> Iterator[ir.Node]:
     """Its parts and then itself, as they are evaluated: a part that stands in two places comes twice."""
     for child in children(node):
