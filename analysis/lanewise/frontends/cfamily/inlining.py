@@ -167,7 +167,9 @@ def _pass(
         return storage.pin(lo, operand)  # No compiler copies an array, as it does a small matrix.
     if "out" in written or "inout" in written:
         place = storage.pin(lo, operand)
-        if isinstance(place, Local) and (place.type == type or isinstance(type, (Array, Record))):
+        if isinstance(place, Local) and (
+            isinstance(type, (Array, Record)) or (place.type == type and not _is_global(lo, place))
+        ):
             return place
         is_read = "inout" in written or "in" in written
         first = (
@@ -180,6 +182,11 @@ def _pass(
     return variables.bind(
         lo, parameter, conversions.convert(lo, places.load(lo, operand, lo.site(node)), type, lo.site(node))
     )
+
+
+def _is_global(lo: Lowering, place: Local) -> bool:
+    """So the function may use it by its own name too, and must not see what it writes to the parameter."""
+    return any(isinstance(each, Local) and each.variable is place.variable for each in lo.variables.values())
 
 
 def run(

@@ -1,7 +1,8 @@
 """What built-in functions share across languages: reading arguments, integer arithmetic, atomics, barriers."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import TypeAlias
 
 from tree_sitter import Node
@@ -9,11 +10,12 @@ from tree_sitter import Node
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
-from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value, opaque
+from lanewise.frontends.cfamily.values.operands import NOTHING, Columns, Memory, Operand, Value, opaque
 from lanewise.ir import build
 from lanewise.ir.arithmetic import FLOAT_BINARY
 from lanewise.ir.build import known
-from lanewise.ir.layout import scalar_of
+from lanewise.ir.functions import AcrossLanes
+from lanewise.ir.layout import innermost, scalar_of
 from lanewise.ir.nodes import (
     FLOAT,
     Assign,
@@ -74,6 +76,71 @@ def uncomputed_of(element: Scalar) -> Intrinsic:
     return uncomputed(lambda lo, type: shaped_like(lo, type, element))
 
 
+def computing(
+    name: str,
+    count: int,
+    result: Type | Callable[[Lowering, Type], Type] | None = None,
+    *,
+    takes_integers: bool = False,
+) -> Intrinsic:
+    """A function that only the emulator computes: see `build.called`. Its type is given, or follows from the common
+    type of its `count` arguments.
+    """
+
+    def lower(lo: Lowering, call: Call) -> Value:
+        given = values(lo, call, count)
+        common = common_type(lo, given, takes_integers=takes_integers)
+        type = common if result is None else result(lo, common) if callable(result) else result
+        return called(call, name, common, type, given)
+
+    return lower
+
+
+def common_type(lo: Lowering, given: Sequence[Value], *, takes_integers: bool = False) -> Type:
+    """The shape of the widest, with the element that arithmetic on them all is done in."""
+    widest = max((value.type for value in given), key=lambda type: isinstance(type, (Vector, Columns)))
+    elements = [element for value in given if (element := element_of(value.type))]
+    if len(elements) < len(given) or isinstance(widest, Columns):
+        return widest
+    element = reduce(partial(conversions.common_scalar, lo), elements)
+    return shaped_like(lo, widest, element if takes_integers or element.kind == "float" else lo.language.plain_float)
+
+
+def element_of(type: Type) -> Scalar | None:
+    """Of a scalar, a vector or an ordinary matrix."""
+    return scalar_of(innermost(type) if isinstance(type, Columns) else type)
+
+
+def called(call: Call, name: str, within: Type, result: Type, given: Sequence[Value]) -> Value:
+    """It is computed in the element of `within`."""
+    element, own = element_of(within), element_of(result)
+    cause = FLOAT if own is None or own.kind == "float" else f"the result of `{call.name}`"
+    if element is None or not all(element_of(value.type) for value in given):
+        return opaque(result, cause, *given)
+    return Value(build.called(name, element, result, given, cause), result)
+
+
+def bit_cast(source: Type, target: Type) -> Intrinsic:
+    """The argument is converted to `source` first. Between two scalar types, it may be a vector of them."""
+
+    def lower(lo: Lowering, call: Call) -> Value:
+        call.need(1)
+        before, after = source, target
+        if isinstance(source, Scalar) and isinstance(target, Scalar):
+            before, after = (shaped_like(lo, call.arguments[0].type, each) for each in (source, target))
+        return with_bits_of(call, value_at(lo, call, 0, before), after)
+
+    return lower
+
+
+def with_bits_of(call: Call, value: Value, type: Type) -> Value:
+    element = scalar_of(type)
+    cause = FLOAT if element is None or element.kind == "float" else f"the result of `{call.name}`"
+    if scalar_of(value.type) is None or value.type.size != type.size:
+        return opaque(type, cause, value)
+    return Value(build.bit_cast(value.expr, value.type, type, cause), type)
+
+
 def binary(operator: str) -> Intrinsic:
     def lower(lo: Lowering, call: Call) -> Value:
         total, *others = values(lo, call, 2)
@@ -132,18 +199,14 @@ def exchange(lo: Lowering, operator: str, value: Value, *others: Expr) -> Value:
     type = scalar_of(value.type)
     if type is None or type.kind == "float" or isinstance(value.type, Vector):
         # The quick run does not compute the lanes' values, but still tells whether they agree afterwards.
-        return Value(
-            SubgroupOp(
-                operator,
-                type or U32,
-                (
-                    build.maths("same", type or U32, value.expr) if type else opaque(value.type, FLOAT, value).expr,
-                    *others,
-                ),
-            ),
-            value.type,
-        )
+        return Value(SubgroupOp(operator, type or U32, (build.hidden(value.expr, value.type), *others)), value.type)
     return Value(SubgroupOp(operator, type, (value.expr, *others)), type, value.region)
+
+
+def across_lanes(call: Call, operator: str, value: Value, *others: Expr) -> Value:
+    """Like `exchange`, for what only the emulator computes: see `AcrossLanes`."""
+    function, cause = AcrossLanes(operator, scalar_of(value.type) or U32), f"`{call.name}`"
+    return Value(build.computed(function, value.type, value.expr, *others, cause=cause, varying=True), value.type)
 
 
 def shuffle(operator: str) -> Intrinsic:

@@ -21,10 +21,30 @@ from lanewise.frontends.cfamily.values.operands import (
 from lanewise.ir import build, inputs
 from lanewise.ir.build import Typed
 from lanewise.ir.layout import innermost, is_complete
-from lanewise.ir.nodes import Conditional, Const, Declare, Expr, Opaque, Region, Space, Variable
+from lanewise.ir.nodes import (
+    Binary,
+    Computed,
+    Conditional,
+    Const,
+    Convert,
+    Declare,
+    Expr,
+    Extract,
+    Make,
+    Opaque,
+    Read,
+    Region,
+    Space,
+    Stmt,
+    Unary,
+    Variable,
+)
 from lanewise.ir.operations import MatrixDeclared
 from lanewise.ir.sites import Site
 from lanewise.ir.types import U64, Array, Matrix, Pointer, Record, Scalar, Type
+from lanewise.ir.walk import walk
+
+_FORMULA = {Computed, Const, Binary, Unary, Convert, Conditional, Make, Extract, Declare, Read}
 
 
 def define(lo: Lowering, declared: Declared, *, is_global: bool = False, specifier: Node | None = None) -> Entity:
@@ -41,7 +61,7 @@ def define(lo: Lowering, declared: Declared, *, is_global: bool = False, specifi
     value = None
     if initializer is not None and is_constant:
         effects, value = lo.apart(lambda: initializers.initial_value(lo, type, initializer))
-        value = evaluation.settle(effects, value)
+        value = _settled(lo, effects, value)
     elif initializer is not None:
         value = initializers.initial_value(lo, type, initializer)
     elif classes.needs_construction(type):
@@ -52,6 +72,18 @@ def define(lo: Lowering, declared: Declared, *, is_global: bool = False, specifi
     if isinstance(matrix := innermost(type), Matrix):
         lo.operation(lo.site(specifier or declared.node), MatrixDeclared(matrix))
     return bind(lo, declared, value)
+
+
+def _settled(lo: Lowering, effects: list[Stmt], value: Value) -> Value:
+    """A constant such as `exp(1.0)` is left for the emulator to compute."""
+    settled = evaluation.settle(effects, value)
+    if not isinstance(settled.expr, Opaque) or settled.expr.operands or lo.is_host:
+        return settled
+    kinds = {node.__class__ for node in walk([*effects, value.expr])}
+    if not kinds & {Computed, Read} or not kinds <= _FORMULA:
+        return settled
+    lo.out += effects
+    return Value(build.hidden(value.expr, value.type, settled.expr.cause), value.type)
 
 
 def bind(lo: Lowering, declared: Declared, value: Value | None) -> Operand:

@@ -24,7 +24,21 @@ from lanewise.ir.functions import WithBits
 from lanewise.ir.layout import innermost, scalar_of
 from lanewise.ir.nodes import FLOAT, Const, Constant, Expr, Make, Opaque, Unmodelled
 from lanewise.ir.sites import Site
-from lanewise.ir.types import BOOL, S32, U64, Array, BitField, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
+from lanewise.ir.types import (
+    BOOL,
+    S32,
+    U64,
+    Array,
+    BitField,
+    Matrix,
+    Pointer,
+    Record,
+    Scalar,
+    Strided,
+    Type,
+    Unknown,
+    Vector,
+)
 
 MAX_TRACKED_ELEMENTS = 1 << 16
 
@@ -35,6 +49,8 @@ def convert(lo: Emitter, value: Value, to: Type, site: Site) -> Value:
         return value
     if isinstance(to, Pointer) and to.target is AUTO and isinstance(source, Pointer):
         return value
+    if isinstance(to, Strided):
+        return replace(convert(lo, value, places.unstrided(lo, to), site), type=to)
     if isinstance(to, BitField):
         return Value(_truncated(convert(lo, value, to.whole, site).expr, to), to)
     if isinstance(to, Scalar) and isinstance(source, Scalar):

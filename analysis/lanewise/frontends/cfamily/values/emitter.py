@@ -20,6 +20,7 @@ class Rules:
     promotes_integers: ClassVar[bool] = True  # False: of the narrow types, `promotes` holds for `bool` alone.
     compares_components: ClassVar[bool] = False  # `==` on vectors gives a vector.
     compares_wholly: ClassVar[bool] = False  # Any comparison of vectors holds where it does for all components.
+    multiplies_matrices: ClassVar[bool] = False  # `*` on ordinary matrices is their product, not component-wise.
 
     def vector(self, element: Scalar, count: int) -> Vector:
         return vector_of(element, count, self.packing)

@@ -10,21 +10,28 @@ from lanewise.frontends.cfamily.values.operands import Memory, Operand, Value, o
 from lanewise.ir import build
 from lanewise.ir.build import NO_DEFAULTS, ZERO
 from lanewise.ir.functions import Function, Maths, Product
-from lanewise.ir.nodes import Alignment, Evaluate, Expr, Opaque, Rows, TensorTile, Tile
+from lanewise.ir.nodes import Alignment, Callback, Computed, Evaluate, Expr, Opaque, Rows, TensorTile, Tile
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.sites import Site
 from lanewise.ir.tiles import within_member
 from lanewise.ir.types import S64, U32, Matrix, Scalar, Type
 from lanewise.ir.walk import has_effects
 
-_CONTENTS = "the contents of a matrix"
+CONTENTS = "the contents of a matrix"
 
 
 def contents(type: Type) -> Value:
-    return Value(Opaque((), _CONTENTS), type)
+    return Value(Opaque((), CONTENTS), type)
 
 
-def perform(lo: Emitter, site: Site, operation: MatrixOp, *operands: Value, function: Function | None = None) -> Value:
+def perform(
+    lo: Emitter,
+    site: Site,
+    operation: MatrixOp,
+    *operands: Value,
+    function: Function | None = None,
+    callback: Callback | None = None,
+) -> Value:
     """Scalars among the operands must be equal in all lanes of the matrix's scope. `function` makes the result."""
     given = [each if isinstance(each.type, Matrix) else storage.reusable(lo, each) for each in operands]
     scalars = [each.expr for each in given if not isinstance(each.type, Matrix)]
@@ -34,16 +41,16 @@ def perform(lo: Emitter, site: Site, operation: MatrixOp, *operands: Value, func
         for each in given:
             storage.discard(lo, each)
         return contents(result)
-    return computed(function, result, *given)
+    return computed(function, result, *given, callback=callback)
 
 
-def computed(function: Function, result: Matrix, *operands: Value) -> Value:
+def computed(function: Function, result: Matrix, *operands: Value, callback: Callback | None = None) -> Value:
     """Scalars are converted to the result's component."""
     exprs = [
         build.convert(each.expr, each.type, result.component) if isinstance(each.type, Scalar) else each.expr
         for each in operands
     ]
-    return Value(build.computed(function, result, *exprs, cause=_CONTENTS), result)
+    return Value(Computed(tuple(exprs), CONTENTS, function=function, type=result, callback=callback), result)
 
 
 def componentwise(lo: Emitter, site: Site, *operands: Value, operator: str | None = None) -> Value:
@@ -55,7 +62,7 @@ def componentwise(lo: Emitter, site: Site, *operands: Value, operator: str | Non
 def multiply_add(lo: Emitter, site: Site, operands: list[Value], result: Type, *, saturating: bool = False) -> Value:
     inputs = tuple([operand.type for operand in operands if isinstance(operand.type, Matrix)])
     if len(inputs) < len(operands) or not isinstance(result, Matrix):
-        return opaque(result, _CONTENTS, *operands)
+        return opaque(result, CONTENTS, *operands)
     operation = MatrixOp("multiply-add", inputs, result, saturating=saturating)
     return perform(lo, site, operation, *operands, function=Product(inputs, saturating))
 

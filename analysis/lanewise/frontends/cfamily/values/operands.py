@@ -8,7 +8,7 @@ from msgspec import Struct
 from lanewise.ir.build import NO_DEFAULTS, ZERO, Typed
 from lanewise.ir.nodes import Const, Demand, Expr, Opaque, Region, Variable
 from lanewise.ir.sites import Site
-from lanewise.ir.types import S32, VOID, Array, Pointer, Record, Type, Unknown
+from lanewise.ir.types import S32, VOID, Array, Pointer, Record, Scalar, Type, Unknown
 
 UNASSIGNABLE = -1
 
@@ -118,6 +118,7 @@ class BuiltInFunction(Callee, frozen=True):
     """The type of a built-in function's name, where that is passed as a value."""
 
 
+STORED_BOOL = Scalar("stored bool", "uint", 32)  # As a shader's buffer holds it. Anything but 0 is true.
 AUTO = Special("auto")
 BRACES = Special("braces")
 FUNCTION = Unknown("function")

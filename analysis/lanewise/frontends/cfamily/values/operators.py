@@ -7,10 +7,10 @@ from lanewise.frontends.cfamily.values.operands import Columns, Value, opaque, u
 from lanewise.ir import build
 from lanewise.ir.arithmetic import BINARY, COMPARISONS, FLOAT_BINARY, SHIFTS
 from lanewise.ir.build import known
-from lanewise.ir.layout import is_complete, scalar_of
-from lanewise.ir.nodes import FLOAT, Const, Expr
+from lanewise.ir.layout import innermost, is_complete, round_up, scalar_of
+from lanewise.ir.nodes import FLOAT, Const, Expr, Opaque
 from lanewise.ir.sites import Site
-from lanewise.ir.types import BOOL, S64, U64, Array, Matrix, Pointer, Scalar, Type, Unknown, Vector
+from lanewise.ir.types import BOOL, S64, U64, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
 
 _KEEP_ADDRESS = frozenset({"+", "-", "^", "|", "&"})
 _MAX_MASK_OF_OFFSET = 1 << 16
@@ -73,18 +73,40 @@ def _binary_on_others(lo: Emitter, name: str, left: Value, right: Value, site: S
     if isinstance(one, Pointer) or isinstance(other, Pointer):
         return _pointer_arithmetic(lo, name, left, right, site)
     if name in COMPARISONS:
-        return unmodelled(BOOL, left, right)
+        return _comparison(lo, name, left, right)
     if isinstance(one, Columns) or isinstance(other, Columns):
-        return opaque(_product_type(lo, one, other), FLOAT, left, right)
+        return _on_columns(lo, name, left, right)
     return unmodelled(one if isinstance(one, Unknown) or not isinstance(other, Unknown) else other, left, right)
 
 
-def _product_type(lo: Emitter, one: Type, other: Type) -> Type:
-    if isinstance(one, Columns) and isinstance(other, Vector):
-        return one.element
-    if isinstance(one, Vector) and isinstance(other, Columns):
-        return lo.rules.vector(one.element, other.count or 1)
-    return one if isinstance(one, Columns) else other
+def _comparison(lo: Emitter, name: str, left: Value, right: Value) -> Value:
+    """Of structures, arrays and ordinary matrices, as GLSL has it."""
+    lost = unmodelled(BOOL, left, right)
+    is_whole = all(isinstance(side.type, (Array, Record)) for side in (left, right))
+    if name not in ("==", "!=") or not is_whole or lo.rules.compares_components or lo.rules.has_pointers:
+        return lost
+    assert isinstance(lost.expr, Opaque)
+    equal = build.called("equal", BOOL, BOOL, [left, right], lost.expr.cause)
+    return Value(equal if name == "==" else build.unary("!", BOOL, equal), BOOL)
+
+
+def _on_columns(lo: Emitter, name: str, left: Value, right: Value) -> Value:
+    one, other = left.type, right.type
+    is_product = name == "*" and lo.rules.multiplies_matrices and not any(isinstance(t, Scalar) for t in (one, other))
+    first, second = (scalar_of(innermost(each)) for each in (one, other))
+    matrix = one if isinstance(one, Columns) else other
+    assert isinstance(matrix, Columns)
+    if first is None or second is None or (not is_product and Vector in (one.__class__, other.__class__)):
+        return opaque(matrix, FLOAT, left, right)
+    element = conversions.common_scalar(lo, first, second)
+    rows = matrix.count if is_product and isinstance(one, Vector) else getattr(matrix.element, "count", 0)
+    column = lo.rules.vector(element, rows or 1)
+    type: Type = column
+    if not is_product or (isinstance(one, Columns) and isinstance(other, Columns)):
+        count = other.count if is_product and isinstance(other, Columns) else matrix.count
+        is_same = (column, count) == (matrix.element, matrix.count)
+        type = matrix if is_same else Columns(column, count, round_up(column.size, column.alignment))
+    return Value(build.called("product" if is_product else name, element, type, [left, right]), type)
 
 
 def _pointer_arithmetic(lo: Emitter, name: str, left: Value, right: Value, site: Site) -> Value:
@@ -119,6 +141,8 @@ def unary(lo: Emitter, name: str, value: Value, site: Site) -> Value:
         return matrices.componentwise(lo, site, value, operator={"+": "same", "-": "negate"}.get(name, name))
     if name == "!" and not isinstance(value.type, Vector):
         return Value(build.unary("!", BOOL, conversions.condition(lo, value, site)), BOOL)
+    if isinstance(value.type, Columns) and name in "+-" and (element := scalar_of(innermost(value.type))):
+        return value if name == "+" else Value(build.maths("negate", element, value.expr), value.type)
     if type is None:
         return unmodelled(value.type, value)
     if lo.rules.promotes and value.type is type:

@@ -6,7 +6,18 @@ from msgspec.structs import replace
 
 from lanewise.frontends.cfamily.values import offsets, pointers, storage
 from lanewise.frontends.cfamily.values.emitter import Emitter
-from lanewise.frontends.cfamily.values.operands import Local, Memory, Operand, Proxy, Punned, Swizzle, Value, opaque
+from lanewise.frontends.cfamily.values.operands import (
+    STORED_BOOL,
+    Columns,
+    Local,
+    Memory,
+    Operand,
+    Proxy,
+    Punned,
+    Swizzle,
+    Value,
+    opaque,
+)
 from lanewise.ir import build
 from lanewise.ir.build import ZERO
 from lanewise.ir.functions import Bits, WithBits
@@ -27,7 +38,7 @@ from lanewise.ir.nodes import (
 )
 from lanewise.ir.operations import PrivateOperand
 from lanewise.ir.sites import Site
-from lanewise.ir.types import Array, BitField, Pointer, Type, Unknown, Vector
+from lanewise.ir.types import BOOL, Array, BitField, Pointer, Scalar, Strided, Type, Unknown, Vector
 
 
 def whole(region: Region, type: Type, *, volatile: bool = False) -> Memory:
@@ -55,7 +66,7 @@ def contents(lo: Emitter, operand: Operand, site: Site) -> Value:
     if isinstance(operand, Local):
         return Value(_read(operand), type, operand.region)
     if isinstance(operand, Memory):
-        return Value(access(lo, "load", operand, site), type)
+        return _as_held(lo, access(lo, "load", operand, site), type)
     if isinstance(operand, Punned):
         _check(lo, operand)
         if operand.offset is not None:
@@ -65,6 +76,22 @@ def contents(lo: Emitter, operand: Operand, site: Site) -> Value:
             return opaque(type, "a value that is not tracked", varying=True)
         return Value(Opaque((_read(operand),), storage.PUNNED), type)
     return operand.read() if isinstance(operand, Proxy) else _load_swizzle(lo, operand, site)
+
+
+def _as_held(lo: Emitter, loaded: Expr, type: Type) -> Value:
+    if scalar_of(type) is STORED_BOOL:
+        flags = lo.rules.vector(BOOL, type.count) if isinstance(type, Vector) else BOOL
+        return Value(build.convert(loaded, STORED_BOOL, BOOL), flags)
+    return Value(loaded, unstrided(lo, type) if isinstance(type, Strided) else type)
+
+
+def unstrided(lo: Emitter, type: Strided) -> Vector | Columns:
+    """As a variable holds it."""
+    if isinstance(type.element, Scalar):
+        return lo.rules.vector(type.element, type.count or 0)
+    assert isinstance(type.element, Strided)
+    column = unstrided(lo, type.element)
+    return Columns(column, type.count, column.alignment)
 
 
 def _check(lo: Emitter, place: Punned) -> None:

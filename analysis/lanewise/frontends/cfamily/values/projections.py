@@ -30,7 +30,7 @@ from lanewise.ir.nodes import (
     Space,
 )
 from lanewise.ir.sites import Site
-from lanewise.ir.types import S32, U8, U16, U32, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
+from lanewise.ir.types import S32, U8, U16, U32, Array, Matrix, Pointer, Record, Scalar, Strided, Type, Unknown, Vector
 
 _COMPONENTS = {letter: index for letters in ("xyzw", "rgba", "stpq") for index, letter in enumerate(letters)}
 
@@ -148,6 +148,12 @@ def member(lo: Emitter, operand: Operand, name: str, site: Site) -> Operand:
     elif lo.rules.has_pointers and (bits := _bits_named(type, name)):
         address = conversions.convert_pointer_type(pointers.address_of(lo, operand), Pointer(bits))
         return pointers.dereference(lo, address)
+    elif isinstance(type, Strided) and isinstance(operand, Memory) and set(name) <= _COMPONENTS.keys():
+        pinned = storage.pin(lo, operand)
+        assert isinstance(pinned, Memory)
+        entries = tuple([offsets.displaced(pinned, _COMPONENTS[letter] * type.stride, type.element) for letter in name])
+        swizzled = places.unstrided(lo, replace(type, count=len(name)))
+        return Swizzle(swizzled, pinned, (), entries) if entries[1:] else entries[0]
     elif isinstance(type, (Vector, Scalar)):
         count = type.count if isinstance(type, Vector) else 1
         components = tuple([_COMPONENTS.get(letter, count) for letter in name])
