@@ -13,9 +13,10 @@ from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name, field
 from lanewise.frontends.cfamily.values import conversions, places, projections, storage
 from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed, opaque
+from lanewise.frontends.glsl import blocks
+from lanewise.frontends.glsl.blocks import layout
 from lanewise.ir.addresses import BETWEEN_BUFFERS
 from lanewise.ir.build import ONE, known
-from lanewise.ir.layout import Packing, repack
 from lanewise.ir.nodes import Const, Expr, Opaque
 from lanewise.ir.sites import Site
 from lanewise.ir.types import U32, Array, Pointer, Scalar
@@ -23,14 +24,10 @@ from lanewise.ir.types import U32, Array, Pointer, Scalar
 AXES = "xyz"
 
 
-def layout(lo: Lowering, items: list[Node]) -> dict[str, Node | None]:
-    """The names in `layout(...)`, with their values."""
-    return {lo.word(item): item.child_by_field_name("right") for item in items}
-
-
 class Interface:
     def __init__(self) -> None:
         self.sizes: list[Node] = []  # The items of each `layout(...) in;`.
+        self.buffers: list[Node] = []  # Those of each `layout(...) buffer;` so far.
         self.constants: dict[str, list[Node]] = {}  # The layout of each name that may be a specialization constant.
 
     def declare(self, unit: Unit, node: Node, scope: Scope) -> bool:
@@ -45,7 +42,12 @@ class Interface:
         if document.word(specifier):
             return False
         if specifier.type == "struct_specifier":
-            _declare_block(unit, node, written, scope)
+            inherited = {"layout": self.buffers + written.get("layout", [])} if "buffer" in written else {}
+            _declare_block(unit, node, written | inherited, scope)
+        elif "buffer" in written and not any(
+            document.word(item) == "buffer_reference" for item in written.get("layout", ())
+        ):
+            self.buffers += written.get("layout", ())
         elif "in" in written:
             self.sizes += written.get("layout", ())
         return True
@@ -137,11 +139,9 @@ def _member(block: Lazy, name: Node, lo: Lowering) -> Entity:
 def _block(node: Node, written: dict[str, list[Node]], lo: Lowering) -> Operand | Pointer:
     specifier, items = field(node, "type"), layout(lo, written.get("layout", []))
     record = classes.define(lo, specifier, lo.scope)
-    packed = repack(
-        record, Packing.SCALAR if "scalar" in items else Packing.STD140 if "std140" in items else Packing.STD430
-    )
+    packed = record if "uniform" in written else blocks.laid_out(lo, record, specifier, written.get("layout", []))
     if "buffer_reference" in items:
-        return Pointer(packed)
+        return blocks.reference(lo, packed, items)
     declared = typenames.apply(lo, packed, field(node, "declarator"), written, node)
     if not declared.name:
         declared.node = field(specifier, "name")

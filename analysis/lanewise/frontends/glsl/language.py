@@ -13,7 +13,7 @@ from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values import storage
 from lanewise.frontends.cfamily.values.operands import Operand, Value
-from lanewise.frontends.glsl import builtins, matrices, types, vectors
+from lanewise.frontends.glsl import builtins, maths, matrices, tensors, types, vectors
 from lanewise.frontends.glsl.interface import Interface
 from lanewise.frontends.glsl.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import parser_for
@@ -27,6 +27,7 @@ _OTHER_STAGE = re.compile(r"\.(vert|frag|geom|tes[ce]|r(gen|chit|ahit|miss|int|c
 _PER_LANE = frozenset(
     {"in", "out", "attribute", "varying", "taskPayloadSharedEXT", "rayPayloadInEXT", "hitAttributeEXT"}
 )
+_COOPERATIVE = matrices.FUNCTIONS | tensors.FUNCTIONS | vectors.FUNCTIONS
 _CONTROL_BARRIER = (
     "controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);"
 )
@@ -38,6 +39,7 @@ class Glsl(Language):
     respellings = RESPELLINGS
     macros = {"VULKAN": "100", "GL_core_profile": "1"}  # noqa: RUF012
     packing = Packing.STD430
+    multiplies_matrices = True
     entry_marks = frozenset({"main"})
 
     def __init__(self) -> None:
@@ -71,7 +73,7 @@ class Glsl(Language):
     def builtin_call(self, lo: Lowering, call: Call) -> Operand | None:
         if call.receiver is not None:
             return builtins.length(lo, call) if call.name == "length" else None
-        function = matrices.FUNCTIONS.get(call.name) or vectors.FUNCTIONS.get(call.name) or builtins.function(call.name)
+        function = _COOPERATIVE.get(call.name) or builtins.function(call.name)
         return function and function(lo, call)
 
     def variable(self, lo: Lowering, declared: Declared) -> Entity | None:
@@ -85,7 +87,9 @@ class Glsl(Language):
         return storage.untracked(declared.type) if written.keys() & _PER_LANE else None
 
     def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
-        return matrices.construct(lo, type, arguments, lo.site(node)) if isinstance(type, Matrix) else None
+        if isinstance(type, Matrix):
+            return matrices.construct(lo, type, arguments, lo.site(node))
+        return maths.construct(type, arguments)
 
 
 def _dialect(extensions: set[str]) -> Dialect:

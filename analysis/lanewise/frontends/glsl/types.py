@@ -40,14 +40,19 @@ _FAMILIES = (
 )
 
 
+def matrix_of(element: Scalar, columns: int, rows: int) -> Columns:
+    column = vector_of(element, rows, Packing.STD430)
+    return Columns(column, columns, column.alignment)
+
+
 def _plain_types() -> dict[str, Type]:
     table: dict[str, Type] = {TENSOR_LAYOUT.name: TENSOR_LAYOUT, TENSOR_VIEW.name: TENSOR_VIEW}
     for name, prefix, scalar in _FAMILIES:
         table[name] = scalar
         for rows in (2, 3, 4):
-            column = table[f"{prefix}vec{rows}"] = vector_of(scalar, rows, Packing.STD430)
+            table[f"{prefix}vec{rows}"] = vector_of(scalar, rows, Packing.STD430)
             if scalar in (types.F16, types.F32, types.F64):
-                table |= {f"{prefix}mat{count}x{rows}": Columns(column, count, column.alignment) for count in (2, 3, 4)}
+                table |= {f"{prefix}mat{count}x{rows}": matrix_of(scalar, count, rows) for count in (2, 3, 4)}
                 table[f"{prefix}mat{rows}"] = table[f"{prefix}mat{rows}x{rows}"]
     return table
 

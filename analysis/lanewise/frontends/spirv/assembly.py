@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from lanewise.frontends.spirv import floats
 from lanewise.frontends.spirv.grammar import GRAMMAR, OPCODES, Op, Role, enumerants, extended_numbers, layout
 from lanewise.frontends.spirv.module import BROKEN, TOKEN, Instruction, Module, Text
 from lanewise.frontends.spirv.operands import OperandReader, Unreadable
@@ -155,7 +156,7 @@ class _Reader(OperandReader):
             case "LiteralContextDependentNumber" if self.module[instruction.type].opcode == Op.TypeInt:
                 return _integer(word, role)
             case "LiteralContextDependentNumber" | "LiteralFloat":
-                return _float(word, role)
+                return _float(word, role, self.module[instruction.type])
         return word if word[0] == "%" else Text(word)
 
     def _extended_instruction(self, word: str, role: Role, instruction: Instruction) -> int | Text:
@@ -194,13 +195,14 @@ def _integer(word: str, role: Role) -> int:
     raise Unreadable(f"takes an integer for {role.label}, not `{word}`")
 
 
-def _float(word: str, role: Role) -> float:
+def _float(word: str, role: Role, type: Instruction) -> float:
+    """After a `!`, a number is the raw bits."""
     digits = word.removeprefix("!")
+    if word[0] == "!" and (number := floats.from_bits(_integer(word, role), type)) is not None:
+        return number
     try:
-        return float.fromhex(digits) if "x" in digits.lower() else float(digits)
-    except OverflowError:  # Infinities and NaNs are written with an exponent just past the type's range.
-        return float("inf")
-    except ValueError:
+        return floats.from_hexadecimal(digits, type) if "x" in digits.lower() else float(digits)
+    except (ValueError, OverflowError):
         raise Unreadable(f"takes a number for {role.label}, not `{word}`") from None
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lanewise.findings import Finding, Severity
+from lanewise.frontends.spirv import floats
 from lanewise.frontends.spirv.grammar import GRAMMAR, Op, Role, enumerant_entries, layout
 from lanewise.frontends.spirv.module import BROKEN, Id, Instruction, Module, Text
 from lanewise.frontends.spirv.operands import OperandReader, Unreadable
@@ -13,7 +14,6 @@ from lanewise.source.spans import SourceFile, Span
 
 BYTE_ORDERS = {b"\x03\x02\x23\x07": "<", b"\x07\x23\x02\x03": ">"}
 HEADER_WORDS = 5
-FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 LONGEST_STRING_SHOWN = 200
 
 Words = tuple[int, ...]
@@ -211,9 +211,6 @@ class _Reader(OperandReader):
             raise Unreadable("ends inside a number")
         self.position += count
         data = struct.pack(f"<{count}I", *words)[: (bits + 7) // 8]
-        value: int | float
-        if type.opcode == Op.TypeFloat and bits in FLOAT_FORMATS and len(type.operands) == 1:
-            (value,) = struct.unpack(FLOAT_FORMATS[bits], data)
-        else:
-            value = int.from_bytes(data, "little", signed=type.opcode == Op.TypeInt and bool(type.operands[1]))
+        whole = int.from_bytes(data, "little", signed=type.opcode == Op.TypeInt and bool(type.operands[1]))
+        value = whole if (number := floats.from_bits(whole, type)) is None else number
         return value, str(value)

@@ -1,18 +1,38 @@
 """Instructions without effects, as IR expressions. Function bodies and `OpSpecConstantOp` both use them."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-from lanewise.frontends.spirv.grammar import Glsl, Op, opcodes
-from lanewise.ir import build
+from lanewise.frontends.spirv.grammar import Op, opcodes
+from lanewise.ir import bitfields, build
 from lanewise.ir.build import ONE, ZERO, Typed
+from lanewise.ir.functions import WithBits
 from lanewise.ir.layout import scalar_of
-from lanewise.ir.nodes import FLOAT, Const, Expr, Opaque
+from lanewise.ir.nodes import FLOAT, Const, Expr, Extract, Opaque
 from lanewise.ir.sites import Site
-from lanewise.ir.types import BOOL, S8, S16, S32, S64, U8, U16, U32, U64, Array, Pointer, Record, Scalar, Type, Vector
+from lanewise.ir.types import (
+    BOOL,
+    S8,
+    S16,
+    S32,
+    S64,
+    U8,
+    U16,
+    U32,
+    U64,
+    Array,
+    Matrix,
+    Pointer,
+    Record,
+    Scalar,
+    Type,
+    Vector,
+)
 
 # Taking a longer array apart costs more than knowing its elements is worth.
 MOST_PARTS = 4096
+LANE_SHARE = "a lane's share of a matrix"
 _INTEGERS: dict[tuple[str, int], Scalar] = {
     (each.kind, each.bits): each for each in (S8, S16, S32, S64, U8, U16, U32, U64)
 }
@@ -48,8 +68,9 @@ _BINARY = {
     Op.FSub: ("-", ""),
     Op.FMul: ("*", ""),
     Op.FDiv: ("/", ""),
+    Op.FRem: ("%", ""),
+    Op.FMod: ("mod", ""),
     Op.FOrdEqual: ("==", ""),
-    Op.FOrdNotEqual: ("!=", ""),
     Op.FUnordNotEqual: ("!=", ""),
     Op.FOrdLessThan: ("<", ""),
     Op.FOrdLessThanEqual: ("<=", ""),
@@ -74,31 +95,12 @@ _CONVERSIONS = {
     **dict.fromkeys(opcodes("SConvert ConvertSToF"), "int"),
     **dict.fromkeys(opcodes("FConvert ConvertFToU ConvertFToS ConvertPtrToU ConvertUToPtr"), ""),
 }
-_GLSL_UNARY = {
-    Glsl.SAbs: ("abs", "int"),
-    **{getattr(Glsl, name): (name.lower(), "") for name in ("Floor", "Ceil", "Trunc", "Sqrt", "Log2", "Exp2")},
-    Glsl.FAbs: ("abs", ""),
-    Glsl.FindILsb: ("lowest_bit", ""),
-    Glsl.FindSMsb: ("highest_bit", "int"),
-    Glsl.FindUMsb: ("highest_bit", "uint"),
-}
-_GLSL_CHAINS = {
-    Glsl.Pow: (("pow",), ""),
-    Glsl.FMin: (("min",), ""),
-    Glsl.FMax: (("max",), ""),
-    Glsl.FClamp: (("max", "min"), ""),
-    Glsl.UMin: (("min",), "uint"),
-    Glsl.SMin: (("min",), "int"),
-    Glsl.UMax: (("max",), "uint"),
-    Glsl.SMax: (("max",), "int"),
-    Glsl.UClamp: (("max", "min"), "uint"),
-    Glsl.SClamp: (("max", "min"), "int"),
-}
+_TRUNCATIONS = {Op.ConvertFToU: "uint", Op.ConvertFToS: "int"}
 
 # These use an operand's expression more than once.
 REPEATS_OPERANDS = opcodes(
     "VectorShuffle CompositeInsert VectorInsertDynamic CompositeConstructReplicateEXT Any All "
-    "BitFieldInsert BitFieldUExtract BitFieldSExtract"
+    "BitFieldInsert BitFieldUExtract BitFieldSExtract FOrdNotEqual"
 )
 
 
@@ -110,36 +112,31 @@ def compute(opcode: int, result: Type, operands: Sequence[Any], site: Site | Non
     """`operands` are `Typed`s and literal numbers. None: the instruction is not one of these."""
     if opcode in _BINARY:
         left, right = operands
-        return _binary(*_BINARY[opcode], result, left, right, site)
+        return binary(*_BINARY[opcode], result, left, right, site)
     if opcode in _SHIFTS:
         (name, kind), (base, shift) = _SHIFTS[opcode], operands
         _same_count(result, base, shift)
         own = read_as(scalar(base.type), kind)
         return _to(build.binary(name, own, cast(base, own), shift.expr), own, result)
     if opcode in _UNARY:
-        return _unary(*_UNARY[opcode], result, *operands)
+        return unary(*_UNARY[opcode], result, *operands)
     if opcode in _CONVERSIONS:
         _same_count(result, operands[0])
         own = read_as(scalar(operands[0].type), _CONVERSIONS[opcode])
-        return _to(cast(operands[0], own), own, result)
+        target = read_as(scalar(result), _TRUNCATIONS.get(opcode, ""))
+        return _to(build.convert(cast(operands[0], own), own, target), target, result)
     return _OTHERS[opcode](result, *operands) if opcode in _OTHERS else None
 
 
-def compute_glsl(number: int, result: Type, operands: Sequence[Typed]) -> Expr | None:
-    """The functions of GLSL.std.450 that the IR computes."""
-    if number in _GLSL_UNARY:
-        return _unary(*_GLSL_UNARY[number], result, *operands)
-    if number == Glsl.SSign:
-        one = Typed(ONE, result)
-        minus_one = Typed(Const(-1), read_as(scalar(result), "int"))
-        return compute_glsl(Glsl.SClamp, result, [operands[0], minus_one, one]) if isinstance(result, Scalar) else None
-    if number not in _GLSL_CHAINS:
-        return None
-    names, kind = _GLSL_CHAINS[number]
-    value = operands[0]
-    for name, other in zip(names, operands[1:], strict=True):
-        value = Typed(_binary(name, kind, result, value, other), result)
-    return value.expr
+def arithmetic_of(opcode: int) -> tuple[str, str] | None:
+    """The name in `Maths` of an operator, and how it reads integers."""
+    name, kind = _BINARY.get(opcode) or _UNARY.get(opcode) or ("", "")
+    return ("negate" if name == "-" and opcode in _UNARY else name, kind) if name else None
+
+
+def conversion_of(opcode: int) -> tuple[str, str] | None:
+    """How it reads integers, and how it writes them."""
+    return (_CONVERSIONS[opcode], _TRUNCATIONS.get(opcode, "")) if opcode in _CONVERSIONS else None
 
 
 def unknown(type: Type, operands: Sequence[Any], what: str) -> Expr:
@@ -194,7 +191,7 @@ def _to(expr: Expr, own: Scalar, result: Type) -> Expr:
     return build.convert(expr, own, scalar(result))
 
 
-def _binary(name: str, kind: str, result: Type, left: Typed, right: Typed, site: Site | None = None) -> Expr:
+def binary(name: str, kind: str, result: Type, left: Typed, right: Typed, site: Site | None = None) -> Expr:
     _same_count(result, left, right)
     if result is BOOL and name in "&|":
         return build.choose(left.expr, right.expr, ZERO) if name == "&" else build.choose(left.expr, ONE, right.expr)
@@ -204,14 +201,22 @@ def _binary(name: str, kind: str, result: Type, left: Typed, right: Typed, site:
     return expr if compares else _to(expr, own, result)
 
 
-def _unary(name: str, kind: str, result: Type, operand: Typed) -> Expr:
+def unary(name: str, kind: str, result: Type, operand: Typed) -> Expr:
     _same_count(result, operand)
     own = read_as(scalar(operand.type), kind)
     return _to(build.unary(name, own, cast(operand, own)), own, result)
 
 
 def _part(whole: Typed, index: int) -> Typed:
+    if isinstance(whole.type, Matrix):
+        return Typed(held(whole.expr, Const(index), whole.type.component), whole.type.component)
     return Typed(build.extract(whole.expr, Const(index), pure=True), part_type(whole.type, index))
+
+
+def held(matrix: Expr, index: Expr, type: Type) -> Expr:
+    """One of the elements that the lane holds."""
+    cause = FLOAT if isinstance(type, Scalar) and type.kind == "float" else LANE_SHARE
+    return build.hidden(Extract(matrix, index), type, cause, varying=True)
 
 
 def _extract(result: Type, whole: Typed, *indices: int) -> Expr:
@@ -221,6 +226,11 @@ def _extract(result: Type, whole: Typed, *indices: int) -> Expr:
 
 
 def _insert(result: Type, part: Typed, whole: Typed, index: int, *inner: int) -> Expr:
+    if isinstance(whole.type, Matrix):
+        offset = Const(index * whole.type.component.size)
+        return build.computed(
+            WithBits(whole.type.component), whole.type, whole.expr, offset, part.expr, cause=LANE_SHARE
+        )
     if not 0 < count_of(whole.type) <= MOST_PARTS:
         return unknown(result, [part, whole], "a long array")
     items = parts(whole)
@@ -274,13 +284,13 @@ def _all(result: Type, vector: Typed) -> Expr:
 def _bitcast(result: Type, operand: Typed) -> Expr:
     source, target = scalar(operand.type), scalar(result)
     if "float" in (source.kind, target.kind):
-        return unknown(result, [operand], FLOAT)
+        return build.bit_cast(operand.expr, operand.type, result, FLOAT)
     if source.bits == target.bits:
         _same_count(result, operand)
         return cast(operand, target)
     narrow, wide = (read_as(each, "uint") for each in sorted((source, target), key=lambda each: each.bits))
     if isinstance(result, Vector) == isinstance(operand.type, Vector):
-        return unknown(result, [operand], "a vector that is read as another type")
+        return build.bit_cast(operand.expr, operand.type, result, "a vector that is read as another type")
     if isinstance(result, Vector):
         shifts = [Const(index * narrow.bits) for index in range(result.count)]
         return build.make([_to(build.binary(">>", wide, cast(operand, wide), by), wide, result) for by in shifts])
@@ -291,29 +301,19 @@ def _bitcast(result: Type, operand: Typed) -> Expr:
     return _to(joined, wide, result)
 
 
-def _field_mask(count: Typed) -> Expr:
-    return build.binary("-", U64, build.binary("<<", U64, ONE, count.expr), ONE)
-
-
-def _unsigned_field(result: Type, base: Typed, offset: Typed, count: Typed) -> Expr:
-    own = read_as(scalar(result), "uint")
-    shifted = build.binary(">>", own, cast(base, own), offset.expr)
-    return _to(build.binary("&", own, shifted, build.convert(_field_mask(count), U64, own)), own, result)
-
-
-def _signed_field(result: Type, base: Typed, offset: Typed, count: Typed) -> Expr:
-    own = read_as(scalar(result), "int")
-    spare = build.binary("-", S32, Const(own.bits), cast(count, S32))
-    raised = build.binary("<<", own, cast(base, own), build.binary("-", S32, spare, cast(offset, S32)))
-    return _to(build.binary(">>", own, raised, spare), own, result)
+def _field(kind: str, result: Type, base: Typed, offset: Typed, count: Typed) -> Expr:
+    own = read_as(scalar(result), kind)
+    return _to(bitfields.extracted(own, cast(base, own), cast(offset, S32), cast(count, S32)), own, result)
 
 
 def _insert_field(result: Type, base: Typed, inserted: Typed, offset: Typed, count: Typed) -> Expr:
     own = scalar(result)
-    mask = build.convert(build.binary("<<", U64, _field_mask(count), offset.expr), U64, own)
-    kept = build.binary("&", own, cast(base, own), build.unary("~", own, mask))
-    moved = build.binary("<<", own, cast(inserted, own), offset.expr)
-    return build.binary("|", own, kept, build.binary("&", own, moved, mask))
+    return bitfields.inserted(own, cast(base, own), cast(inserted, own), cast(offset, S32), cast(count, S32))
+
+
+def _ordered_unequal(result: Type, left: Typed, right: Typed) -> Expr:
+    """Unlike `!=`, it is false of a NaN."""
+    return build.binary("|", BOOL, binary("<", "", result, left, right), binary(">", "", result, left, right))
 
 
 _OTHERS: dict[int, Callable[..., Expr]] = {
@@ -330,7 +330,8 @@ _OTHERS: dict[int, Callable[..., Expr]] = {
     Op.Any: _any,
     Op.All: _all,
     Op.Bitcast: _bitcast,
-    Op.BitFieldUExtract: _unsigned_field,
-    Op.BitFieldSExtract: _signed_field,
+    Op.BitFieldUExtract: partial(_field, "uint"),
+    Op.BitFieldSExtract: partial(_field, "int"),
     Op.BitFieldInsert: _insert_field,
+    Op.FOrdNotEqual: _ordered_unequal,
 }

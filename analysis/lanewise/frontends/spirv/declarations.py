@@ -12,7 +12,8 @@ from lanewise.frontends.spirv.grammar import BuiltIn, Capability, Decoration, Mo
 from lanewise.frontends.spirv.module import Id, Instruction, Module
 from lanewise.ir import build, types
 from lanewise.ir.build import NO_DEFAULTS, ZERO, Typed
-from lanewise.ir.layout import Packing, array_of, lay_out, vector_of
+from lanewise.ir.functions import Filled
+from lanewise.ir.layout import Packing, array_of, lay_out, row_major, vector_of
 from lanewise.ir.nodes import FLOAT, Binary, Const, Convert, Expr, Opaque
 from lanewise.ir.types import BOOL, VOID, Array, Matrix, Pointer, Record, Scalar, Scope, Type, Unknown, Use, Vector
 
@@ -178,6 +179,8 @@ class Declarations:
             return type
         if isinstance(type.element, Array):
             return replace(type, element=self._member(record, index, type.element))
+        if self.module.decoration(record, Decoration.RowMajor, index) is not None and isinstance(type.element, Vector):
+            return row_major(type.element.element, type.count or 0, type.element.count, stride[0])
         return replace(type, stride=stride[0])
 
     def _matrix(self, instruction: Instruction) -> Type:
@@ -215,6 +218,8 @@ class Declarations:
                 if opcode in SPECIALIZABLE
                 else _scalar(_written(instruction), type)
             )
+        if isinstance(type, Matrix) and (opcode == Op.ConstantNull or opcode in _COMPOSITES | _REPLICATES):
+            return build.computed(Filled(), type, self.constants[operands[0]].expr if operands else ZERO)
         if not isinstance(type, (Scalar, Vector, Array, Record, Pointer)):
             return Opaque((), FLOAT)
         if opcode in (Op.ConstantNull, Op.Undef):
@@ -271,6 +276,8 @@ def _scalar(number: int | float, type: Scalar) -> Const:
 def _zero(type: Type, most: int) -> Expr:
     if isinstance(type, (Scalar, Pointer)):
         return Const(0.0) if isinstance(type, Scalar) and type.kind == "float" else ZERO
+    if isinstance(type, Matrix):
+        return build.computed(Filled(), type, ZERO)
     count = count_of(type)
     if not isinstance(type, (Vector, Array, Record)) or not 0 < count <= most:
         return Opaque((), "a constant that is not modelled")

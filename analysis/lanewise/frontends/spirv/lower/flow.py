@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from lanewise.frontends.spirv.computation import Malformed, scalar
 from lanewise.frontends.spirv.grammar import Op, opcodes
-from lanewise.frontends.spirv.lower import matrices, places
+from lanewise.frontends.spirv.lower import callbacks, places
 from lanewise.frontends.spirv.lower.functions import BasicBlock
 from lanewise.frontends.spirv.lower.instructions import lower_instruction
 from lanewise.frontends.spirv.lower.scoping import variables_in
@@ -89,8 +89,8 @@ def _block(lo: Lowering, block: BasicBlock, exits: Exits, in_header: bool) -> Id
             result = _inline(lo, instruction.operands[0], arguments, exits)
             lo.frame.operands[instruction.result] = Typed(result, lo.type)
             continue
-        if instruction.opcode == Op.CooperativeMatrixPerElementOpEXT and instruction not in lo.unit.faulty:
-            _inline(lo, instruction.operands[1], matrices.callback_arguments(lo, instruction.operands), exits)
+        is_caller = instruction.opcode in callbacks.CALLERS
+        lo.callback = callbacks.lower(lo, partial(_inline, lo, exits=exits)) if is_caller else None
         lower_instruction(lo, instruction)
     lo.begin(last := block.body[-1])
     merge = block.merge.operands[0] if block.merge and not in_header else None

@@ -2,19 +2,32 @@
 
 from typing import Any
 
-from lanewise.frontends.spirv.computation import REPEATS_OPERANDS, Malformed, compute, compute_glsl, unknown
+from lanewise.frontends.spirv import library
+from lanewise.frontends.spirv.computation import (
+    LANE_SHARE,
+    REPEATS_OPERANDS,
+    Malformed,
+    compute,
+    conversion_of,
+    unknown,
+)
 from lanewise.frontends.spirv.grammar import GLSL_SET, GRAMMAR, Op, opcodes
-from lanewise.frontends.spirv.lower import matrices, places, subgroups, synchronization, vectors
+from lanewise.frontends.spirv.lower import matrices, places, roundings, subgroups, synchronization, tensors, vectors
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Place, varying
 from lanewise.frontends.spirv.module import BROKEN, Instruction
+from lanewise.ir import inputs
 from lanewise.ir.build import Typed, divides_by_zero
-from lanewise.ir.nodes import FLOAT, Assume, Convert, Expr, Opaque, Unmodelled, Variable
+from lanewise.ir.nodes import FLOAT, Assume, Const, Convert, Expr, Opaque, Region, Unmodelled, Variable
 from lanewise.ir.operations import Probe
-from lanewise.ir.types import Matrix, Pointer, Scalar, Unknown, Vector
+from lanewise.ir.types import Matrix, Pointer, Record, Scalar, Unknown, Vector
 
 # What instructions of these classes give follows from their operands alone.
 _UNIFORM_CATEGORIES = frozenset({"Arithmetic", "Bit", "Composite", "Conversion", "Relational_and_Logical"})
 _UNIFORM = opcodes("Undef ImageQuerySize ImageQuerySizeLod ImageQueryLevels Image SampledImage")
+_REPEATS = REPEATS_OPERANDS | library.CORE_PAIRS.keys()
+# These make a matrix without other lanes' help, and those also put matrices into arrays and structures.
+_PER_LANE = opcodes("CompositeInsert CompositeExtract Select Undef CopyLogical")
+_MOVES = _PER_LANE | opcodes("CompositeConstruct CompositeConstructReplicateEXT")
 _SPLIT_VECTORS = opcodes("CompositeConstruct Select Bitcast")
 
 
@@ -24,7 +37,7 @@ def lower_instruction(lo: Lowering, instruction: Instruction) -> None:
         matrices.declare(lo, instruction.type)
     if opcode in _HANDLERS:
         _HANDLERS[opcode](lo, instruction.operands)
-    elif isinstance(type, Matrix):
+    elif isinstance(type, Matrix) and opcode not in _PER_LANE:
         matrices.perform(lo, instruction.operands)
     else:
         _compute(lo, instruction)
@@ -47,16 +60,20 @@ def _compute(lo: Lowering, instruction: Instruction) -> None:
     operands = [places.value(lo, each) if each.__class__ is str else each for each in instruction.operands]
     types = [type, *[each.type for each in operands if isinstance(each, Typed)]]
     expr: Expr | None = None
-    if any(isinstance(each, Matrix) for each in types):
-        expr = varying(FLOAT if isinstance(type, Scalar) and type.kind == "float" else places.LANE_SHARE)
+    what = f"the result of `{_name(lo)}`"
+    if opcode not in _MOVES and any(isinstance(each, Matrix) for each in types):
+        expr = varying(FLOAT if isinstance(type, Scalar) and type.kind == "float" else LANE_SHARE)
     elif not any(isinstance(each, Unknown) for each in types):
-        if opcode in REPEATS_OPERANDS or (opcode in _SPLIT_VECTORS and _splits(opcode, types)):
+        if opcode in _REPEATS or (opcode in _SPLIT_VECTORS and _splits(opcode, types)):
             operands = [lo.pin(each) for each in operands]
+        if conversion_of(opcode):
+            operands = [roundings.prepared(lo, operands[0], type)]
         expr = compute(opcode, type, operands, lo.site)
+        expr = expr or library.core(opcode, type, [each for each in operands if isinstance(each, Typed)], what)
     if expr is not None and divides_by_zero(expr.operand if isinstance(expr, Convert) else expr):
         lo.define_now(expr)  # Whether or not it is used.
         return
-    lo.define(instruction.result, Typed(expr or unknown(type, operands, f"the result of `{_name(lo)}`"), type))
+    lo.define(instruction.result, Typed(expr or unknown(type, operands, what), type))
 
 
 def _splits(opcode: int, types: list[Any]) -> bool:
@@ -95,16 +112,30 @@ def _extended(lo: Lowering, operands: list[Any]) -> None:
         _not_modelled(lo, ids, f"an instruction of {imported}")
         return
     what = f"`{GRAMMAR.extended[GLSL_SET].get(number, number)}`"
+    if number in library.EXTENDED_PAIRS and len(ids) == 2:  # The second result goes through a pointer.
+        given, target = [lo.pin(places.value(lo, ids[0]))], places.place(lo, ids[1])
+        first, second = library.pair(library.EXTENDED_PAIRS[number], [lo.type, target.type], given, what)
+        places.store(lo, target, Typed(second, target.type))
+        lo.define(lo.instruction.result, Typed(first, lo.type))
+        return
     if any(isinstance(lo.declarations.type(lo.module[id].type), Pointer) for id in ids):
         _not_modelled(lo, ids, what, uniform=True)
         return
-    given = [places.value(lo, id) for id in ids]
-    expr = compute_glsl(number, lo.type, given) if isinstance(lo.type, (Scalar, Vector)) else None
-    lo.define(lo.instruction.result, Typed(expr or unknown(lo.type, given, f"the result of {what}"), lo.type))
+    given, cause = [places.value(lo, id) for id in ids], f"the result of {what}"
+    given = [lo.pin(each) for each in given] if number in library.EXTENDED_PAIRS else given
+    is_known = not any(isinstance(each.type, (Unknown, Matrix)) for each in given)
+    expr = library.extended(number, lo.type, given, cause) if is_known else None
+    lo.define(lo.instruction.result, Typed(expr or unknown(lo.type, given, cause), lo.type))
 
 
 def _array_length(lo: Lowering, operands: list[Any]) -> None:
-    lo.define(lo.instruction.result, Typed(Opaque((), "the length of a buffer"), lo.type))
+    *_, pointer, member = operands
+    place = places.place(lo, pointer)
+    block = lo.declarations.type(operands[0]) if len(operands) > 2 else place.type
+    if not isinstance(block, Record):
+        raise Malformed
+    region, field = place.root if isinstance(place.root, Region) and not place.steps else None, block.fields[member]
+    lo.define(lo.instruction.result, Typed(inputs.length(region, Const(field.offset), field.type, lo.type), lo.type))
 
 
 def _texel_pointer(lo: Lowering, operands: list[Any]) -> None:
@@ -131,6 +162,7 @@ _HANDLERS: dict[int, Handler] = {
     **synchronization.HANDLERS,
     **subgroups.HANDLERS,
     **matrices.HANDLERS,
+    **tensors.HANDLERS,
     **vectors.HANDLERS,
     **dict.fromkeys(opcodes("ArrayLength UntypedArrayLengthKHR"), _array_length),
     Op.ExtInst: _extended,

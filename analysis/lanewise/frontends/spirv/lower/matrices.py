@@ -1,28 +1,32 @@
-"""Cooperative matrices, and the tensor layouts that address them."""
+"""Cooperative matrices."""
 
 from typing import Any
 
-from lanewise.frontends.spirv.computation import Malformed, cast, unknown
-from lanewise.frontends.spirv.grammar import MatrixLayout, MatrixOperands, Op, TensorOperands, opcodes
-from lanewise.frontends.spirv.lower import places
+from msgspec.structs import replace
+
+from lanewise.frontends.spirv.computation import LANE_SHARE, arithmetic_of, cast, conversion_of, read_as, unknown
+from lanewise.frontends.spirv.grammar import Decoration, MatrixLayout, MatrixOperands, Op, opcodes
+from lanewise.frontends.spirv.lower import places, roundings
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Place, varying
-from lanewise.frontends.spirv.module import NAME, Id
+from lanewise.frontends.spirv.module import Id
 from lanewise.ir import build
 from lanewise.ir.build import Typed, known
+from lanewise.ir.functions import Coordinates, Filled, Function, Maths, PerElement, Product, Recast, Reduction, Share
 from lanewise.ir.nodes import (
     Alignment,
+    Computed,
     Const,
     Evaluate,
     Expr,
+    Extract,
     Opaque,
     Region,
     Space,
-    TensorOp,
     TensorTile,
     Tile,
     Variable,
 )
-from lanewise.ir.operations import DiscardedResult, MatrixDeclared, MatrixOp
+from lanewise.ir.operations import MatrixDeclared, MatrixOp
 from lanewise.ir.tiles import within_member
 from lanewise.ir.types import S64, U32, Array, Matrix, Record, Type
 
@@ -31,19 +35,8 @@ HOLDER = "which lane holds an element of a matrix"
 # Vulkan aligns a tile to this many bytes, or to one row if that is less.
 TILE_ALIGNMENT = 16
 
-# These make a matrix without other lanes' help.
-_PER_LANE = opcodes("CompositeInsert CompositeExtract Select Undef CopyLogical")
 _KHR_ACCESSES = opcodes("CooperativeMatrixLoadKHR CooperativeMatrixStoreKHR")
-_SETTERS = {
-    Op.TensorLayoutSetBlockSizeNV: "block_size",
-    Op.TensorLayoutSetDimensionNV: "dimension",
-    Op.TensorLayoutSetStrideNV: "stride",
-    Op.TensorLayoutSliceNV: "slice",
-    Op.TensorLayoutSetClampValueNV: None,
-    Op.TensorViewSetDimensionNV: "view_dimension",
-    Op.TensorViewSetStrideNV: "view_stride",
-    Op.TensorViewSetClipNV: "view_clip",
-}
+_SIGNED = [getattr(MatrixOperands, f"Matrix{name}SignedComponentsKHR") for name in ("A", "B", "C", "Result")]
 
 
 def declare(lo: Lowering, type_id: Id) -> Type:
@@ -61,9 +54,7 @@ def perform(lo: Lowering, operands: list[Any]) -> None:
     ids = [id for id in operands if id.__class__ is str and id not in lo.module.functions]
     given = [places.value(lo, id) for id in ids]
     inputs = tuple([type for id in ids if isinstance(type := declare(lo, lo.module[id].type), Matrix)])
-    lo.frame.operands[instruction.result] = Typed(CONTENTS, result)
-    if not isinstance(result, Matrix) or instruction.opcode in _PER_LANE:
-        return
+    assert isinstance(result, Matrix)
     is_valid = instruction not in lo.unit.faulty
     subject = MatrixOp("componentwise", (result,), result) if inputs else MatrixOp("fill", (), result)
     if is_valid and instruction.opcode in _MULTIPLY_ADDS and len(inputs) == 3:
@@ -72,15 +63,49 @@ def perform(lo: Lowering, operands: list[Any]) -> None:
     elif is_valid and instruction.opcode == Op.CooperativeMatrixReduceEXT and inputs:
         subject = MatrixOp("reduce", inputs, result, operands[1])
     # A scalar that fills or scales a matrix must be the same in all lanes.
-    shared = given[-1:] if instruction.opcode in _TAKE_A_SCALAR else []
+    shared = [lo.pin(each) for each in given[-1:]] if instruction.opcode in _TAKE_A_SCALAR else []
     lo.operation(lo.site, subject, *[each.expr for each in shared], scope=result.scope)
+    given[len(given) - len(shared) :] = shared
+    if instruction.opcode == Op.CooperativeMatrixPerElementOpEXT:
+        given = [each for each in given if isinstance(each.type, Matrix)]
+    elif conversion_of(instruction.opcode) and given:
+        given = [roundings.prepared(lo, given[0], result)]
+    function, type = _function(lo, subject, inputs) if is_valid else (None, result)
+    exprs = tuple([each.expr for each in given])
+    if function is None or len(inputs) < len(given) - len(shared):
+        lo.define_now(Opaque(exprs, CONTENTS.cause))
+    else:
+        lo.define_now(Computed(exprs, CONTENTS.cause, function=function, type=type, callback=lo.callback))
 
 
-def callback_arguments(lo: Lowering, operands: list[Any]) -> list[Typed]:
-    """For one call of a per-element function: which lane gets which element is up to the driver."""
-    given = [lo.pin(places.value(lo, id)) for id in (operands[0], *operands[2:])]
-    extras = [Typed(varying(HOLDER), each.type.component) if isinstance(each.type, Matrix) else each for each in given]
-    return [Typed(varying(HOLDER), U32), Typed(varying(HOLDER), U32), *extras]
+def _function(lo: Lowering, subject: MatrixOp, inputs: tuple[Matrix, ...]) -> tuple[Function | None, Matrix]:
+    """And the type that it makes. The instruction says whether integers are signed, whatever their types do."""
+    (opcode, operands), result = (lo.instruction.opcode, lo.instruction.operands), subject.result
+    if opcode in _TAKE_A_SCALAR:
+        return Maths("*", result.component) if inputs else Filled(), result
+    if subject.kind == "multiply-add":
+        matrices = [*inputs, result]
+        if opcode == Op.CooperativeMatrixMulAddKHR:
+            flags = operands[3] if len(operands) > 3 else 0
+            matrices = list(map(_read_as, matrices, ["int" if flags & bit else "uint" for bit in _SIGNED]))
+        return Product(tuple(matrices[:3]), subject.saturating), matrices[3]
+    if not inputs:
+        return None, result
+    if subject.kind == "reduce":
+        return Reduction(inputs[0], operands[1]), result
+    if opcode == Op.CooperativeMatrixPerElementOpEXT:
+        return PerElement(), result
+    if (arithmetic := arithmetic_of(opcode)) is not None:
+        return Maths(arithmetic[0], read_as(result.component, arithmetic[1])), result
+    if (kinds := conversion_of(opcode) or (("", "") if opcode in _REARRANGES else None)) is None:
+        return None, result
+    is_transposed = lo.module.decoration(lo.instruction.result, Decoration.CooperativeMatrixTransposeEXT) is not None
+    is_transposed |= opcode == Op.CooperativeMatrixTransposeNV
+    return Recast(_read_as(inputs[0], kinds[0]), is_transposed, opcode == Op.Bitcast), _read_as(result, kinds[1])
+
+
+def _read_as(matrix: Matrix, kind: str) -> Matrix:
+    return replace(matrix, component=read_as(matrix.component, kind))
 
 
 def _tile(lo: Lowering, operands: list[Any]) -> None:
@@ -101,33 +126,28 @@ def _tile(lo: Lowering, operands: list[Any]) -> None:
                 unit=start.type.size * 8,
                 stride_alignment=alignment,
             )
-    _move(lo, start, tile, alignment)
-
-
-def _tensor_tile(lo: Lowering, operands: list[Any]) -> None:
-    start, at = places.place(lo, operands[0]), lo.instruction.find("TensorAddressingOperands") or 0
-    matrix = declare(lo, lo.module[operands[1]].type)
-    if operands[at] & TensorOperands.DecodeFunc and lo.instruction.result:  # The function reads the buffer itself.
-        perform(lo, operands[1:2])
-        return
-    view = places.value(lo, operands[at + 1]).expr if operands[at] & TensorOperands.TensorView else None
-    tile = TensorTile(matrix, places.value(lo, operands[2]).expr, view) if isinstance(matrix, Matrix) else None
-    _move(lo, start, tile, Alignment(TILE_ALIGNMENT, "Vulkan"))
-
-
-def _move(lo: Lowering, start: Place, shape: Tile | TensorTile | None, alignment: Alignment | None) -> None:
-    loads = bool(lo.instruction.result)
     if loads:
-        lo.frame.operands[lo.instruction.result] = Typed(CONTENTS, lo.type)
+        lo.define_now(move(lo, start, tile, alignment))
+    else:
+        move(lo, start, tile, alignment, places.value(lo, operands[1]).expr)
+
+
+def move(
+    lo: Lowering, start: Place, shape: Tile | TensorTile | None, alignment: Alignment | None, stored: Expr | None = None
+) -> Expr:
+    """A load is for the caller to evaluate."""
     if isinstance(start.root, (Variable, Typed)):  # Validation has said that it cannot point there.
-        return
+        return CONTENTS
     if isinstance(shape, Tile):
         start = _kept_in_member(lo, start, shape)
-    access = places.access(lo, "load" if loads else "store", start, start.type, is_start=True)
-    access.shape, access.alignment, access.value = shape, alignment, None if loads else CONTENTS
+    access = places.access(lo, "load" if stored is None else "store", start, start.type, is_start=True)
+    access.shape, access.alignment, access.value = shape, alignment, stored
     if shape is None:
         access.address = Opaque((access.address,), "a matrix whose type or layout is not known")
+    if stored is None:
+        return access
     lo.out.append(Evaluate(access))
+    return CONTENTS
 
 
 def _kept_in_member(lo: Lowering, start: Place, tile: Tile) -> Place:
@@ -144,48 +164,25 @@ def _kept_in_member(lo: Lowering, start: Place, tile: Tile) -> Place:
     return pinned
 
 
-def _create(lo: Lowering, operands: list[Any]) -> None:
-    operator = "create_layout" if lo.instruction.opcode == Op.CreateTensorLayoutNV else "create_view"
-    declaration = lo.module[lo.instruction.type]
-    if declaration.opcode not in (Op.TypeTensorLayoutNV, Op.TypeTensorViewNV):
-        raise Malformed
-    _define_tensor(lo, operator, [places.value(lo, id) for id in declaration.operands])
-
-
-def _set(lo: Lowering, operands: list[Any]) -> None:
-    instruction = lo.instruction
-    if not lo.frame.function.uses[instruction.result]:
-        lo.operation(lo.site, DiscardedResult(lo.module.span(instruction, NAME).text, None))
-    old, *values = (places.value(lo, id) for id in operands)
-    if (operator := _SETTERS[instruction.opcode]) is None:
-        lo.define(instruction.result, old)
-    else:
-        _define_tensor(lo, operator, values, old.expr)
-
-
-def _define_tensor(lo: Lowering, operator: str, values: list[Typed], *old: Expr) -> None:
-    if lo.instruction in lo.unit.faulty:
-        expr: Expr = Opaque((), "an invalid tensor layout")
-    else:
-        expr = TensorOp(operator, (*old, *[cast(each, U32) for each in values]))
-    lo.define(lo.instruction.result, Typed(expr, lo.type))
-
-
 def _length(lo: Lowering, operands: list[Any]) -> None:
-    lo.define(lo.instruction.result, Typed(unknown(lo.type, [], places.LANE_SHARE), lo.type))
+    matrix, type = lo.declarations.type(operands[0]), lo.type
+    expr = build.computed(Share(matrix), type, cause=LANE_SHARE) if isinstance(matrix, Matrix) else None
+    lo.define(lo.instruction.result, Typed(expr or unknown(type, [], LANE_SHARE), type))
 
 
 def _coordinate(lo: Lowering, operands: list[Any]) -> None:
-    lo.define(lo.instruction.result, Typed(varying(HOLDER), lo.type))
+    matrix, expr = lo.declarations.type(lo.module[operands[0]].type), varying(HOLDER)
+    if isinstance(matrix, Matrix) and lo.instruction.opcode == Op.CooperativeMatrixGetCoordinateEXT:
+        table = build.computed(Coordinates(matrix), Array(lo.type, None, lo.type.size), cause=HOLDER)
+        expr = build.hidden(Extract(table, places.value(lo, operands[1]).expr), lo.type, HOLDER, varying=True)
+    lo.define(lo.instruction.result, Typed(expr, lo.type))
 
 
+_REARRANGES = opcodes("Bitcast CooperativeMatrixConvertUseEXT CooperativeMatrixTransposeNV")
 _MULTIPLY_ADDS = opcodes("CooperativeMatrixMulAddKHR CooperativeMatrixMulAddNV")
 _TAKE_A_SCALAR = opcodes("CompositeConstruct CompositeConstructReplicateEXT MatrixTimesScalar")
 HANDLERS: dict[int, Handler] = {
     **dict.fromkeys(_KHR_ACCESSES | opcodes("CooperativeMatrixLoadNV CooperativeMatrixStoreNV"), _tile),
-    **dict.fromkeys(opcodes("CooperativeMatrixLoadTensorNV CooperativeMatrixStoreTensorNV"), _tensor_tile),
-    **dict.fromkeys(opcodes("CreateTensorLayoutNV CreateTensorViewNV"), _create),
-    **dict.fromkeys(_SETTERS, _set),
     **dict.fromkeys(opcodes("CooperativeMatrixLengthKHR CooperativeMatrixLengthNV"), _length),
     **dict.fromkeys(opcodes("CooperativeMatrixGetCoordinateEXT CompositeExtractCoopMatQCOM"), _coordinate),
 }

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from lanewise.frontends.spirv.computation import Malformed, cast, part_type, read_as, scalar
+from lanewise.frontends.spirv.computation import LANE_SHARE, Malformed, cast, held, part_type, read_as, scalar
 from lanewise.frontends.spirv.grammar import Decoration, MemoryAccess, Op, opcodes
 from lanewise.frontends.spirv.lower.functions import CHAINS
 from lanewise.frontends.spirv.lower.interface import global_variable, pointee
@@ -27,9 +27,8 @@ from lanewise.ir.nodes import (
     Space,
     Variable,
 )
-from lanewise.ir.types import S64, U64, VOID, Array, Pointer, Record, Scalar, Type, Vector
+from lanewise.ir.types import S64, U64, VOID, Array, Matrix, Pointer, Record, Scalar, Type, Vector
 
-LANE_SHARE = "a lane's share of a matrix"
 _UNTYPED_CHAINS = opcodes(
     "UntypedAccessChainKHR UntypedInBoundsAccessChainKHR UntypedPtrAccessChainKHR UntypedInBoundsPtrAccessChainKHR"
 )
@@ -135,28 +134,37 @@ def _checked(lo: Lowering, step: Step, name: str, place: Place, region: Region |
     return Checked(step.index.expr, count, name, lo.site, region, place.defaults)
 
 
-def _path(lo: Lowering, place: Place, name: str) -> tuple[list[Expr], bool]:
-    """The indices into a private value, and whether they get all the way: we do not look inside a matrix."""
-    steps = [step for step in place.steps if isinstance(step.container, (Array, Vector, Record))]
-    return [_checked(lo, step, name, place) for step in steps], len(steps) == len(place.steps)
+def _path(lo: Lowering, place: Place, name: str) -> tuple[list[Expr], Type | None]:
+    """The indices into a private value, and the container of the last if that is no array, vector or structure."""
+    path = [_checked(lo, step, name, place) for step in place.steps]
+    last = place.steps[-1].container if place.steps else None
+    return path, None if isinstance(last, (Array, Vector, Record)) else last
 
 
 def load(lo: Lowering, place: Place, type: Type) -> Expr:
     root = place.root
     if not isinstance(root, (Variable, Typed)):
-        node = access(lo, "load", place, type)
+        node = access(lo, "load", place, _as_laid_out(place, type))
         # Compilers load a whole vector for a swizzle, whose other components need never have been written.
         node.replaces = isinstance(type, Vector) and lo.instruction.result in lo.frame.function.taken_apart
         return lo.snapshot(node, type)
     whole = root.expr if isinstance(root, Typed) else lo.settled.get(root) or Read(root)
-    path, is_whole_way = _path(lo, place, root.name if isinstance(root, Variable) else "")
-    for index in path:
+    path, other = _path(lo, place, root.name if isinstance(root, Variable) else "")
+    for index in path if other is None else path[:-1]:
         whole = build.extract(whole, index, pure=True)
-    if not is_whole_way:
+    if isinstance(other, Matrix):
+        whole = held(whole, path[-1], type)
+    elif other is not None:
         whole = varying(FLOAT if isinstance(type, Scalar) and type.kind == "float" else LANE_SHARE, whole)
     if any(isinstance(index, Checked) for index in path):
         return lo.snapshot(whole, type)  # The check is an effect.
     return whole
+
+
+def _as_laid_out(place: Place, type: Type) -> Type:
+    """An ordinary matrix and its columns have their strides from the structure that holds them."""
+    is_laid_out = isinstance(place.type, Array) and isinstance(type, (Array, Vector)) and place.type.count == type.count
+    return place.type if is_laid_out else type
 
 
 def store(lo: Lowering, place: Place, stored: Typed) -> None:
@@ -164,15 +172,18 @@ def store(lo: Lowering, place: Place, stored: Typed) -> None:
     if isinstance(root, Typed):
         raise Malformed
     if not isinstance(root, Variable):
-        node = access(lo, "store", place, stored.type)
+        node = access(lo, "store", place, _as_laid_out(place, stored.type))
         node.value = stored.expr
         lo.out.append(Evaluate(node))
         return
-    path, is_whole_way = _path(lo, place, root.name)
+    path, other = _path(lo, place, root.name)
     if root in lo.settled and build.is_plain(stored.expr):
         lo.settled[root] = stored.expr
     lo.flush()
-    lo.out.append(Assign(root, stored.expr if is_whole_way else Opaque((), LANE_SHARE), tuple(path)))
+    if other is None or isinstance(other, Matrix):
+        lo.out.append(Assign(root, stored.expr, tuple(path)))
+    else:
+        lo.out.append(Assign(root, Opaque((), LANE_SHARE), tuple(path[:-1])))
 
 
 def _load(lo: Lowering, operands: list[Any]) -> None:
@@ -192,11 +203,11 @@ def _copy(lo: Lowering, operands: list[Any]) -> None:
 
 
 def _variable(lo: Lowering, operands: list[Any]) -> None:
-    id, held = lo.instruction.result, pointee(lo, lo.instruction.type)
-    variable = Variable(lo.module.name(id), lo.declarations.type(held))
+    id, type_id = lo.instruction.result, pointee(lo, lo.instruction.type)
+    variable = Variable(lo.module.name(id), lo.declarations.type(type_id))
     if id in lo.unit.written_once:
         lo.settled[variable] = None
-    found = Place(variable, variable.type, defaults=lo.declarations.sized_by.get(held, NO_DEFAULTS))
+    found = Place(variable, variable.type, defaults=lo.declarations.sized_by.get(type_id, NO_DEFAULTS))
     lo.frame.operands[id] = found
     if len(operands) > 1:
         store(lo, found, value(lo, operands[1]))

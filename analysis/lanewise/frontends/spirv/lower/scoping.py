@@ -4,16 +4,22 @@ SPIR-V declares everything at the top of a function. The simulator keeps a loop'
 mask only if the lanes that are masked off cannot see it.
 """
 
-from lanewise.ir.nodes import Assign, Block, Declare, Expr, If, Loop, Read, Stmt, Variable
-from lanewise.ir.walk import walk
+from lanewise.ir.nodes import Assign, Block, Computed, Declare, Expr, If, Loop, Read, Stmt, Variable
+from lanewise.ir.walk import walk, within_callbacks
 
 
 def variables_in(node: Expr | Stmt) -> list[Variable]:
     """Those that an expression or a statement names, leaving out the arms and bodies of constructs."""
     if isinstance(node, (Block, Loop)):
         return []
-    nodes = walk([node.condition if isinstance(node, If) else node])
-    return [each.variable for each in nodes if isinstance(each, (Read, Assign))]
+    found = []
+    for each in walk([node.condition if isinstance(node, If) else node]):
+        if isinstance(each, (Read, Assign)):
+            found.append(each.variable)
+        elif isinstance(each, Computed) and each.callback:  # Its own variables are declared outside it, too.
+            named = (part.variable for part in within_callbacks([each]) if isinstance(part, (Read, Assign)))
+            found += [variable for variable in named if variable not in each.callback.parameters]
+    return found
 
 
 class _Scope:

@@ -16,7 +16,7 @@ from lanewise.frontends.spirv.lower.functions import Function, written_once
 from lanewise.frontends.spirv.module import MISSING, Id, Instruction
 from lanewise.ir import build
 from lanewise.ir.build import Builder, Typed
-from lanewise.ir.nodes import Assign, Const, Expr, Label, Make, Opaque, Read, Region, Variable
+from lanewise.ir.nodes import Assign, Callback, Const, Expr, Label, Make, Opaque, Read, Region, Variable
 from lanewise.ir.sites import Context, Site
 from lanewise.ir.types import VOID, Type
 
@@ -113,6 +113,7 @@ class Lowering(Builder):
         self.choice: Assign | None = None  # The latest branch that turned out to be an expression.
         self.temporaries: set[Variable] = set()  # They hold SSA values, so nothing changes them while they matter.
         self.settled: dict[Variable, Expr | None] = {}  # Written once, and the value if it never changes.
+        self.callback: Callback | None = None  # Of the instruction.
         self._pending: dict[Id, int] = {}  # Defined and not yet evaluated, with the depth of the expression.
         self._depth = 0  # Of the deepest expression taken since the last was defined.
 

@@ -1,14 +1,14 @@
 """Votes, shuffles and scans. Others of their class give a value that is not known."""
 
-from collections.abc import Callable
 from typing import Any
 
-from lanewise.frontends.spirv.computation import cast, parts, read_as, scalar, unknown
+from lanewise.frontends.spirv.computation import cast, parts, read_as, scalar
 from lanewise.frontends.spirv.grammar import Names, Op, enumerants, opcodes
 from lanewise.frontends.spirv.lower.places import value
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, varying
-from lanewise.ir import build, inputs
+from lanewise.ir import ballots, build
 from lanewise.ir.build import ONE, ZERO, Typed
+from lanewise.ir.functions import AcrossLanes
 from lanewise.ir.nodes import Builtin, Const, Expr, SubgroupOp
 from lanewise.ir.types import BOOL, U32, Scalar
 
@@ -25,6 +25,15 @@ _EXCHANGES = {
     Op.GroupNonUniformShuffleXor: "shuffle_xor",
     Op.GroupNonUniformShuffleUp: "shuffle_up",
     Op.GroupNonUniformShuffleDown: "shuffle_down",
+}
+_FINDS = opcodes("GroupNonUniformBallotFindLSB GroupNonUniformBallotFindMSB")
+# The operator, and whether it works within four lanes.
+_IN_CLUSTERS = {
+    Op.GroupNonUniformRotateKHR: ("rotate", False),
+    Op.GroupNonUniformQuadBroadcast: ("shuffle", True),
+    Op.GroupNonUniformQuadSwap: ("shuffle_xor", True),
+    Op.GroupNonUniformQuadAllKHR: ("clustered_&", True),
+    Op.GroupNonUniformQuadAnyKHR: ("clustered_|", True),
 }
 # The operator, and how it reads integers.
 _SCANS = {
@@ -50,7 +59,7 @@ def _given(lo: Lowering, operands: list[Any]) -> list[Typed]:
 
 def _pooled(operator: str, type: Scalar, first: Typed, *others: Typed) -> Expr:
     """Floats are not computed, but whether lanes agree on them afterwards still is."""
-    own = unknown(type, [first], "") if type.kind == "float" else cast(first, type)
+    own = build.hidden(first.expr, first.type) if type.kind == "float" else cast(first, type)
     return SubgroupOp(operator, type, (own, *[other.expr for other in others]))
 
 
@@ -61,11 +70,13 @@ def _exchange(lo: Lowering, operands: list[Any]) -> None:
 
 def _scan(lo: Lowering, operands: list[Any]) -> None:
     (operator, kind), given = _SCANS[lo.instruction.opcode], _given(lo, operands)
-    if operands[1] not in _FORMS:
-        lo.define_now(varying("a reduction over part of a subgroup", given[0].expr))
-        return
     own = read_as(scalar(lo.type), kind)
-    lo.define_now(build.convert(_pooled(f"{_FORMS[operands[1]]}_{operator}", own, given[0]), own, scalar(lo.type)))
+    if operands[1] in _FORMS:
+        lo.define_now(build.convert(_pooled(f"{_FORMS[operands[1]]}_{operator}", own, given[0]), own, scalar(lo.type)))
+    elif operands[1] == Group.ClusteredReduce:
+        _across(lo, f"clustered_{operator}", own, given[0], given[1].expr)
+    else:
+        lo.define_now(varying("a reduction over part of a subgroup", given[0].expr))
 
 
 def _all_equal(lo: Lowering, operands: list[Any]) -> None:
@@ -78,49 +89,37 @@ def _all_equal(lo: Lowering, operands: list[Any]) -> None:
     lo.define_now(SubgroupOp("all", BOOL, (same,)))
 
 
-def _of_ballot(compute: Callable[[Lowering, list[Expr], list[Any]], Expr]) -> Handler:
-    """`compute` is given the words of the ballot that hold the subgroup's bits."""
-
-    def lower(lo: Lowering, operands: list[Any]) -> None:
-        at = 2 if lo.instruction.opcode == Op.GroupNonUniformBallotBitCount else 1
-        words = parts(lo.pin(value(lo, operands[at])))[: -(-lo.subgroup_size // 32)]
-        lo.define(lo.instruction.result, Typed(compute(lo, words, operands), lo.type))
-
-    return lower
+def _across(lo: Lowering, operator: str, type: Scalar, first: Typed, *others: Expr) -> None:
+    """What only the emulator computes."""
+    function, cause = AcrossLanes(operator, type), "an exchange within part of a subgroup"
+    expr = build.computed(function, lo.type, cast(first, type), *others, cause=cause, varying=True)
+    lo.define_now(build.convert(expr, type, scalar(lo.type)))
 
 
-def _bit_count(lo: Lowering, words: list[Expr], operands: list[Any]) -> Expr:
-    total: Expr = ZERO
-    for number, word in enumerate(words):
-        if operands[1] in _COUNTED_BITS:
-            word = build.binary("&", U32, word, inputs.lane_mask(_COUNTED_BITS[operands[1]], number, lo.subgroup_size))
-        total = build.binary("+", U32, total, build.unary("popcount", U32, word))
-    return total
+def _in_clusters(lo: Lowering, operands: list[Any]) -> None:
+    (operator, is_in_quads), (first, *others) = _IN_CLUSTERS[lo.instruction.opcode], _given(lo, operands)
+    numbers = [cast(each, U32) for each in others]
+    if lo.instruction.opcode == Op.GroupNonUniformQuadSwap:  # Its directions count from 0.
+        numbers = [build.binary("+", U32, numbers[0], ONE)]
+    _across(lo, operator, scalar(first.type), first, *numbers, *[Const(4)] * is_in_quads)
 
 
-def _bit(lo: Lowering, words: list[Expr], operands: list[Any]) -> Expr:
-    index = cast(lo.pin(value(lo, operands[2])), U32) if len(operands) > 2 else Builtin("lane")
-    word = build.extract(build.make(words), build.binary(">>", U32, index, Const(5)))
-    shifted = build.binary(">>", U32, word, build.binary("&", U32, index, Const(31)))
-    return build.binary("!=", U32, build.binary("&", U32, shifted, ONE), ZERO)
-
-
-def _first_bit(lo: Lowering, words: list[Expr], operands: list[Any]) -> Expr:
-    lowest = lo.instruction.opcode == Op.GroupNonUniformBallotFindLSB
-    found: Expr = ZERO
-    for number, word in sorted(enumerate(words), key=lambda each: each[0], reverse=lowest):
-        bit = build.unary("lowest_bit" if lowest else "highest_bit", U32, word)
-        found = build.choose(
-            build.binary("!=", U32, word, ZERO), build.binary("+", U32, bit, Const(32 * number)), found
-        )
-    return found
+def _of_ballot(lo: Lowering, operands: list[Any]) -> None:
+    opcode, size, (ballot, *others) = lo.instruction.opcode, lo.subgroup_size, map(lo.pin, _given(lo, operands))
+    if opcode == Op.GroupNonUniformBallotBitCount:
+        expr = ballots.counted(parts(ballot), size, _COUNTED_BITS.get(operands[1]))
+    elif opcode in _FINDS:
+        expr = ballots.first_bit(parts(ballot), size, lowest=opcode == Op.GroupNonUniformBallotFindLSB)
+    else:
+        expr = ballots.bit(parts(ballot), size, cast(others[0], U32) if others else Builtin("lane"))
+    lo.define(lo.instruction.result, Typed(expr, lo.type))
 
 
 HANDLERS: dict[int, Handler] = {
     **dict.fromkeys(_EXCHANGES, _exchange),
     **dict.fromkeys(_SCANS, _scan),
     **dict.fromkeys(opcodes("GroupNonUniformAllEqual SubgroupAllEqualKHR"), _all_equal),
-    **dict.fromkeys(opcodes("GroupNonUniformInverseBallot GroupNonUniformBallotBitExtract"), _of_ballot(_bit)),
-    **dict.fromkeys(opcodes("GroupNonUniformBallotFindLSB GroupNonUniformBallotFindMSB"), _of_ballot(_first_bit)),
-    Op.GroupNonUniformBallotBitCount: _of_ballot(_bit_count),
+    **dict.fromkeys(_FINDS | opcodes("GroupNonUniformInverseBallot GroupNonUniformBallotBitExtract"), _of_ballot),
+    Op.GroupNonUniformBallotBitCount: _of_ballot,
+    **dict.fromkeys(_IN_CLUSTERS, _in_clusters),
 }

@@ -2,13 +2,15 @@
 
 from typing import Any, Literal
 
-from lanewise.frontends.spirv.grammar import GRAMMAR, Names, Op, Scopes, enumerants
+from lanewise.frontends.spirv.computation import cast, read_as, scalar
+from lanewise.frontends.spirv.grammar import GRAMMAR, Names, Op, Scopes, enumerants, opcodes
 from lanewise.frontends.spirv.lower import places
-from lanewise.frontends.spirv.lower.state import Handler, Lowering, varying
+from lanewise.frontends.spirv.lower.state import Handler, Lowering, Place, varying
 from lanewise.frontends.spirv.module import Id
-from lanewise.ir.build import Typed
-from lanewise.ir.nodes import Barrier, Evaluate, Unmodelled, Variable
-from lanewise.ir.types import Scope
+from lanewise.ir import build
+from lanewise.ir.build import ONE, Typed
+from lanewise.ir.nodes import Barrier, Evaluate, Expr, Unmodelled, Variable
+from lanewise.ir.types import Scalar, Scope, Vector
 
 Semantics = Names(enumerants("MemorySemantics").items())
 _BOTH_WAYS = Semantics.AcquireRelease | Semantics.SequentiallyConsistent
@@ -16,6 +18,26 @@ _HALVES: dict[int, tuple[Literal["arrive", "wait"] | None, int]] = {
     Op.ControlBarrier: (None, Semantics.Acquire | Semantics.Release),
     Op.ControlBarrierArriveEXT: ("arrive", Semantics.Release),
     Op.ControlBarrierWaitEXT: ("wait", Semantics.Acquire),
+}
+
+
+# The operator, and how it reads integers.
+_OPERATORS = {
+    opcode: (operator, kind)
+    for names, operator, kind in (
+        ("Store Exchange", "exchange", ""),
+        ("CompareExchange CompareExchangeWeak", "compare", ""),
+        ("IAdd IIncrement FAddEXT", "+", ""),
+        ("ISub IDecrement", "-", ""),
+        ("SMin FMinEXT", "min", "int"),
+        ("SMax FMaxEXT", "max", "int"),
+        ("UMin", "min", "uint"),
+        ("UMax", "max", "uint"),
+        ("And", "&", ""),
+        ("Or", "|", ""),
+        ("Xor", "^", ""),
+    )
+    for opcode in opcodes(" ".join("Atomic" + name for name in names.split()))
 }
 
 
@@ -54,21 +76,34 @@ def _memory_barrier(lo: Lowering, operands: list[Any]) -> None:
 def _atomic(lo: Lowering, operands: list[Any]) -> None:
     instruction = lo.instruction
     target = places.place(lo, operands[0])
-    given = [places.value(lo, id).expr for at, id in enumerate(operands) if at and instruction.role(at).kind == "IdRef"]
-    changed = varying("an atomic operation", *given)
+    given = [places.value(lo, id) for at, id in enumerate(operands) if at and instruction.role(at).kind == "IdRef"]
+    changed = varying("an atomic operation", *[each.expr for each in given])
     if isinstance(target.root, Variable):
         places.store(lo, target, Typed(changed, target.type))
         old = varying("an atomic operation")
     else:
-        old = places.access(lo, "atomic", target, lo.type if instruction.result else target.type)
-        old.value = None if instruction.opcode == Op.AtomicLoad else changed
-        old.replaces = instruction.opcode in (Op.AtomicStore, Op.AtomicExchange)
+        old = _update(lo, target, given, changed)
     if instruction.result:
         lo.define_now(old)
     else:
         lo.out.append(Evaluate(old))
     if _orders(lo, operands[2], Semantics.Acquire, Semantics.Release):
         lo.out.append(Unmodelled(site=lo.site, what="an atomic that orders memory", synchronizes=True))
+
+
+def _update(lo: Lowering, target: Place, given: list[Typed], unknown: Expr) -> Expr:
+    opcode = lo.instruction.opcode
+    type = lo.type if lo.instruction.result else given[0].type if given else target.type
+    node = places.access(lo, "atomic", target, type)
+    node.value = None if opcode == Op.AtomicLoad else unknown
+    node.replaces = opcode in (Op.AtomicStore, Op.AtomicExchange)
+    if opcode not in _OPERATORS or not isinstance(type, (Scalar, Vector)):
+        return node
+    node.operator, kind = _OPERATORS[opcode]
+    own = read_as(scalar(type), kind)
+    exprs = [cast(each, own) for each in reversed(given)] or [ONE]  # The comparator comes second.
+    node.type, node.value = own if isinstance(type, Scalar) else type, build.make(exprs) if exprs[1:] else exprs[0]
+    return build.convert(node, own, scalar(type))
 
 
 HANDLERS: dict[int, Handler] = {

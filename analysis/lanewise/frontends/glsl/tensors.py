@@ -1,0 +1,117 @@
+"""Tensor layouts and views, and the matrices that are moved through them: GL_NV_cooperative_matrix2."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from lanewise.frontends.cfamily import callbacks
+from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, value_at
+from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.scopes import Closure
+from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.values import matrices, places, pointers, storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value
+from lanewise.frontends.glsl.matrices import first_element, give
+from lanewise.frontends.glsl.types import TENSOR_LAYOUT, TENSOR_VIEW
+from lanewise.ir import build
+from lanewise.ir.build import ZERO
+from lanewise.ir.functions import Decoded, Unclipped
+from lanewise.ir.layout import extent_of
+from lanewise.ir.nodes import Alignment, Computed, Const, Expr, TensorOp, TensorTile
+from lanewise.ir.operations import DiscardedResult
+from lanewise.ir.types import U32, Matrix, Pointer
+
+_ALIGNMENT = Alignment(16, "Vulkan")
+
+
+def _tile(lo: Lowering, call: Call) -> tuple[Memory | None, TensorTile | None]:
+    call.need(4)
+    matrix, start, layout = call.arguments[0].type, first_element(lo, call), value_at(lo, call, 3)
+    has_view = len(call.arguments) > 4 and call.arguments[4].type == TENSOR_VIEW
+    view = storage.reusable(lo, value_at(lo, call, 4)).expr if has_view else None
+    return start, TensorTile(matrix, layout.expr, view) if isinstance(matrix, Matrix) else None
+
+
+def _store(lo: Lowering, call: Call) -> Value:
+    start, tile = _tile(lo, call)
+    stored = storage.reusable(lo, value_at(lo, call, 0)).expr
+    if start is not None:
+        matrices.move(lo, "store", start, tile, _ALIGNMENT, call.site, stored)
+    return NOTHING
+
+
+def _load(lo: Lowering, call: Call) -> Value:
+    start, tile = _tile(lo, call)
+    decoder = next((at for at, operand in enumerate(call.arguments) if isinstance(operand.type, Closure)), None)
+    loaded = None
+    if start is not None and decoder is None:
+        loaded = matrices.move(lo, "load", start, tile, _ALIGNMENT, call.site)
+    elif start is not None and decoder is not None and tile is not None:
+        loaded = _decoded(lo, call, decoder, start, tile)
+    if loaded is not None and tile is not None and tile.view is not None:
+        call.arguments[0] = storage.pin(lo, call.arguments[0])
+        old = value_at(lo, call, 0).expr
+        loaded = build.computed(Unclipped(), tile.matrix, loaded, old, tile.view, cause=matrices.CONTENTS)
+    return give(lo, call, loaded)
+
+
+def _decoded(lo: Lowering, call: Call, number: int, start: Memory, tile: TensorTile) -> Expr | None:
+    """The function reads the buffer itself. One for vectors may follow it, and must give the same elements."""
+    function, node = call.arguments[number], call.nodes[number]
+    plain = callbacks.invoker(lo, call, function, node)
+
+    def invoke(arguments: Sequence[Operand]) -> Operand | None:
+        pointer, *coordinates = arguments
+        assert isinstance(pointer, Value)
+        return plain([replace(pointer, region=start.region), *coordinates])
+
+    try:
+        _, *types = callbacks.signature(lo, function) or (None,)
+        if len(types) != 3 or not isinstance(types[0], Pointer):
+            return None
+        callback = callbacks.lowered(lo, invoke, types, tile.matrix.component, node)
+    except Unreadable:  # It costs only the matrix's contents.
+        return None
+    operands = pointers.address_of(lo, start).expr, tile.layout, *filter(None, [tile.view])
+    decoded = Decoded(extent_of(types[0].target))
+    return Computed(operands, matrices.CONTENTS, function=decoded, type=tile.matrix, callback=callback)
+
+
+def _create_layout(lo: Lowering, call: Call) -> Value:
+    rank, mode, *_ = [value_at(lo, call, number, U32).expr for number in range(max(len(call.arguments), 1))] + [ZERO]
+    return Value(TensorOp("create_layout", (rank, mode)), TENSOR_LAYOUT)
+
+
+def _create_view(lo: Lowering, call: Call) -> Value:
+    given = [value_at(lo, call, number, U32).expr for number in range(len(call.arguments))]
+    defaults = [ZERO, ZERO, *map(Const, range(min(constant_at(lo, call, 0) or 0, 5)))]
+    return Value(TensorOp("create_view", (*given, *defaults[len(given) :])), TENSOR_VIEW)
+
+
+def _setter(operator: str) -> Intrinsic:
+    def lower(lo: Lowering, call: Call) -> Value:
+        old = value_at(lo, call, 0)
+        if call.is_statement:
+            original = lo.site(call.nodes[0]) if places.is_assignable(call.arguments[0]) else None
+            lo.operation(call.site, DiscardedResult(call.name, original))
+        numbers = [value_at(lo, call, number, U32).expr for number in range(1, len(call.arguments))]
+        return Value(TensorOp(operator, (old.expr, *numbers)), old.type)
+
+    return lower
+
+
+FUNCTIONS: dict[str, Intrinsic] = {
+    "coopMatLoadTensorNV": _load,
+    "coopMatStoreTensorNV": _store,
+    "createTensorLayoutNV": _create_layout,
+    "createTensorViewNV": _create_view,
+    "setTensorLayoutBlockSizeNV": _setter("block_size"),
+    "setTensorLayoutDimensionNV": _setter("dimension"),
+    "setTensorLayoutStrideNV": _setter("stride"),
+    "sliceTensorLayoutNV": _setter("slice"),
+    "setTensorLayoutClampValueNV": _setter("clamp_value"),
+    "setTensorViewDimensionsNV": _setter("view_dimension"),
+    "setTensorViewStrideNV": _setter("view_stride"),
+    "setTensorViewClipNV": _setter("view_clip"),
+}
