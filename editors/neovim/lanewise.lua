@@ -13,6 +13,10 @@ vim.lsp.config('lanewise', {
     vim.lsp.inlay_hint.enable(true, { bufnr = buffer })
     if vim.lsp.codelens.enable then -- Neovim 0.12 and later.
       vim.lsp.codelens.enable(true, { bufnr = buffer })
+    else
+      local function refresh() vim.lsp.codelens.refresh({ bufnr = buffer }) end
+      vim.api.nvim_create_autocmd({ 'TextChanged', 'InsertLeave' }, { buffer = buffer, callback = refresh })
+      refresh()
     end
   end,
 })

@@ -77,7 +77,7 @@ def test_inlay_hints_give_each_access_its_cost(client, shader):
 
 def test_a_lens_sums_up_the_entry_point(client, shader):
     client.open(shader, VALUES)
-    (lens,) = client.ask("textDocument/codeLens", shader)
+    lens, _ = client.ask("textDocument/codeLens", shader)
     assert lens["range"]["start"] == at(VALUES, "main")
     assert lens["command"]["title"] == "workgroup 32 · 1,024 shared bytes · 1 of 1 accesses resolved"
 

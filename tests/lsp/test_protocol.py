@@ -8,6 +8,7 @@ import pytest
 from lsprotocol.types import ErrorCodes, LSPErrorCodes
 
 from lanewise_server.lsp.answers import ANSWERS
+from lanewise_server.lsp.messages import PIN
 from lsp.kit import EVERYTHING, OVERRUN, CheckingClient, at, codes, errors
 from lsp_client import RequestFailed
 
@@ -60,6 +61,8 @@ def valid_requests(uri):
         "textDocument/codeAction": document | {"range": EVERYTHING, "context": context},
         "textDocument/diagnostic": document | {"previousResultId": "old"},
         "codeAction/resolve": {"title": "Apply all", "data": {"uri": uri}},
+        "codeLens/resolve": {"range": EVERYTHING, "data": {"uri": uri, "kernel": "main"}},
+        "workspace/executeCommand": {"command": PIN, "arguments": [{"uri": uri, "kernel": "main"}]},
         "lanewise/status": document,
         "lanewise/layout": here,
     }
@@ -80,7 +83,7 @@ def damaged(value, generator):
 
 def test_each_damaged_request_gets_exactly_one_answer(shader):
     generator, valid = random.Random(1), valid_requests(shader.as_uri())
-    assert valid.keys() >= ANSWERS.keys()
+    assert valid.keys() >= ANSWERS.keys() - {PIN}
     with CheckingClient([], timeout=20) as client:
         client.open(shader, OVERRUN)
         for method, params in valid.items():
@@ -99,7 +102,7 @@ def test_each_damaged_request_gets_exactly_one_answer(shader):
     failures = [(each["error"], sent[each["id"]]) for each in client.responses if "error" in each]
     assert [each for each in failures if each[0]["code"] not in allowed] == []
     assert len(failures) > DAMAGED_REQUESTS / 2
-    assert client.received == []
+    assert all("has no formula" in each["params"]["message"] for each in client.received)
 
 
 @pytest.mark.parametrize(

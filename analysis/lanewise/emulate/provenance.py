@@ -14,15 +14,17 @@ import numpy as np
 from msgspec import Struct
 
 from lanewise.emulate.faults import Stop
-from lanewise.emulate.numbers import Array, Mask, Noted, Number, data_of, note_of
+from lanewise.emulate.maths import TESTS
+from lanewise.emulate.numbers import Array, Mask, Noted, Number, Value, data_of, dtype_of, note_of
 from lanewise.emulate.shadows import Doubt, Shadow
-from lanewise.ir.nodes import Access, Region
+from lanewise.ir.nodes import Access, Node, Region
 from lanewise.ir.types import Scalar
 
 BUFFER_SHIFT = 44
 UNKNOWN, PACKED, COMPUTED = 1 << 58, 1 << 59, 1 << 60
 MAX_HELD = 1 << 25  # Notes, in moves and operands together.
 MAX_TERMS = 1 << 16
+MAX_OBSERVATIONS = 256
 _SLOT = 8  # Bytes of origin space for each result.
 
 # For each product of elements, by their origins in order: its coefficient.
@@ -37,6 +39,14 @@ class Move(Struct, eq=False):
     offsets: Array
     notes: Array
     type: Scalar
+    mask: Mask
+
+
+class Observation(Struct, eq=False):
+    """A variable's value at one execution of a `Probe`."""
+
+    node: Node
+    value: Value
     mask: Mask
 
 
@@ -69,6 +79,10 @@ class Provenance(Shadow):
     def __init__(self) -> None:
         super().__init__()
         self.moves: list[Move] = []
+        self.observations: list[Observation] = []
+        self.uses: dict[int, np.dtype[Any]] = {}  # By buffer: what its bytes were first taken for.
+        self.latest: np.dtype[Any] | None = None  # Of the number that was computed last.
+        self.has_compared = False  # So which way the data went may depend on what it was.
         self._held = 0
         self._steps: list[_Step] = []
         self._starts = [COMPUTED]
@@ -84,14 +98,21 @@ class Provenance(Shadow):
     def of_result(self, operator: str, operands: Sequence[Number]) -> Any:
         if operator == "same":
             return note_of(operands[0])
+        self.has_compared |= operator in TESTS
         held = list(map(self._operand, operands))
         return self._step(operator, np.broadcast_shapes((1, 1), *[each.shape for each in held]), held)
 
     def of_converted(self, note: Any) -> Any:
         return note
 
+    def converts(self, note: Any, source: Scalar, target: Scalar) -> None:
+        self._use(note, dtype_of(source))
+        self.latest = dtype_of(target)
+
     def of_product(self, a: Number, b: Number, c: Number, shape: tuple[int, ...]) -> Array:
-        return self._step("@", shape, list(map(self._operand, (a, b, c))))
+        notes = self._step("@", shape, list(map(self._operand, (a, b, c))))
+        self.latest = getattr(data_of(c), "dtype", self.latest)
+        return notes
 
     def of_load(self, node: Access, notes: Array) -> Array:
         return notes
@@ -121,7 +142,12 @@ class Provenance(Shadow):
             self._hold(number.note.size)
             self.moves.append(Move(node, region, offsets, number.note, type, mask))
 
+    def observed(self, node: Node, value: Value, mask: Mask) -> None:
+        if len(self.observations) < MAX_OBSERVATIONS:
+            self.observations.append(Observation(node, value, mask))
+
     def begin_again(self) -> None:
+        self.observations.clear()
         self.moves.clear()
 
     def polynomial(self, note: int, data: float = 0.0) -> Polynomial:
@@ -165,12 +191,19 @@ class Provenance(Shadow):
         raise NoPolynomial
 
     def _operand(self, number: Number) -> _Operand:
-        note = note_of(number)
+        note, data = note_of(number), data_of(number)
+        if data.__class__ is np.ndarray and number.__class__ is Noted:
+            self._use(note, data.dtype)
         if id(note) in self._results:
             return _Operand(note.shape, int(note.flat[0]), None)
-        data, notes = np.broadcast_arrays(data_of(number), np.atleast_2d(note))
+        data, notes = np.broadcast_arrays(data, np.atleast_2d(note))
         self._hold(notes.size // 8)  # Most are held by a move already, or by other steps.
         return _Operand(notes.shape, notes, None if notes.all() else data)
+
+    def _use(self, note: Any, dtype: np.dtype[Any]) -> None:
+        self.latest, first = dtype, note if note.__class__ is int else note.item(0)
+        if 0 < first < UNKNOWN:
+            self.uses.setdefault(place_of(first)[0], dtype)
 
     def _step(self, operator: str, shape: tuple[int, ...], operands: list[_Operand]) -> Array:
         start = self._starts[-1]

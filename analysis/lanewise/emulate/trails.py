@@ -8,19 +8,19 @@ import numpy as np
 from lanewise.emulate.comparison import Cell, coefficient, summed
 from lanewise.emulate.launch import emulate
 from lanewise.emulate.machine import Grid
-from lanewise.emulate.numbers import Array, data_of, note_of
+from lanewise.emulate.numbers import Array, Noted, Number, data_of, dtype_of, note_of
 from lanewise.emulate.provenance import MAX_TERMS, Move, NoPolynomial, Polynomial, Provenance, origin, place_of
 from lanewise.emulate.setups import Setup, Shaped
-from lanewise.ir.launch import Formula
+from lanewise.ir.launch import Formula, View
 
 MAX_STEPS = 4_000_000
 
 
 class Trail:
-    def __init__(self, setup: Setup, groups: list[Grid], cancelled: Callable[[], bool]) -> None:
+    def __init__(self, setup: Setup, groups: list[Grid], cancelled: Callable[[], bool], limit: int = MAX_STEPS) -> None:
         self.setup = setup
         self.shadow = Provenance()
-        self.outcome = emulate(setup, MAX_STEPS, cancelled, shadow=self.shadow, only=groups)
+        self.outcome = emulate(setup, limit, cancelled, shadow=self.shadow, only=groups)
         self.buffers = self.outcome.memory.buffers
         self._regions = {buffer.number: region for region, buffer in self.buffers.items()}
 
@@ -31,9 +31,21 @@ class Trail:
 
     def final(self, shaped: Shaped, cell: Cell) -> tuple[float, int]:
         """An element's value and its origin."""
-        buffer, element = self.buffers[shaped.view.region], shaped.view.element
-        number = buffer.read(buffer.locate(np.array([shaped.offset_of(cell)])) // element.size, element)
+        return self.final_at(shaped.view, shaped.offset_of(cell))
+
+    def final_at(self, view: View, offset: int) -> tuple[float, int]:
+        number = self.read(view, np.array([offset]))
         return float(data_of(number)[0]), int(np.max(note_of(number)))
+
+    def read(self, view: View, offsets: Array) -> Number:
+        """What the elements at these bytes end up with. They may be smaller than anything that the kernel moves."""
+        buffer, size = self.buffers[view.region], view.element.size
+        places = buffer.locate(offsets)
+        if size >= buffer.unit or buffer.notes is None:
+            return buffer.read(places // size, view.element)
+        parts = self.shadow.split(buffer.notes[places // buffer.unit], buffer.unit, size)
+        notes = parts[np.arange(len(places)), places % buffer.unit // size]
+        return Noted(buffer.data.view(dtype_of(view.element))[places // size], notes)
 
     def due(self, formula: Formula, cell: Cell) -> Polynomial:
         """What the formula gives an element. Raises `NoPolynomial`."""

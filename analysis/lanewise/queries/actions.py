@@ -54,11 +54,10 @@ def supply(checked: Checked, finding: Finding, root: str) -> Fix | None:
 def suppress(finding: Finding, language: str | None) -> Fix:
     """A comment on a line of its own above the finding, or at the top of the file if that would split a macro."""
     file, line = finding.span.file, finding.span.line
-    opener = ";" if language == "spirv" else "//"
     if line > 1 and file.line(line - 1).rstrip().endswith("\\"):
-        comment = _line_before(file, 1, f"{opener} lanewise: ignore-file {finding.rule}")
+        comment = comments_before(file, 1, [f"ignore-file {finding.rule}"], language)
         return Fix(f"Ignore {finding.rule} in this file", (comment,))
-    comment = _line_before(file, line, f"{opener} lanewise: ignore {finding.rule}")
+    comment = comments_before(file, line, [f"ignore {finding.rule}"], language)
     return Fix(f"Ignore {finding.rule} on this line", (comment,))
 
 
@@ -78,7 +77,8 @@ def _difference(file: SourceFile, text: str) -> list[Edit]:
     ]
 
 
-def _line_before(file: SourceFile, line: int, text: str) -> Edit:
-    start = file.line_starts[line - 1]
+def comments_before(file: SourceFile, line: int, directives: list[str], language: str | None) -> Edit:
+    start, opener = file.line_starts[line - 1], ";" if language == "spirv" else "//"
     indentation = re.split(r"[^ \t]", file.line(line), maxsplit=1)[0]
-    return Edit(Span(file, start, start), file.with_own_line_ends(f"{indentation}{text}\n"))
+    text = "".join(f"{indentation}{opener} lanewise: {each}\n" for each in directives)
+    return Edit(Span(file, start, start), file.with_own_line_ends(text))

@@ -1,6 +1,7 @@
 """Kept analyses, and what is worked out from them on request."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from lanewise.config.resolver import Resolution
 from lanewise.engine import Analysis, Engine, Variant
@@ -13,6 +14,9 @@ from lanewise.source.source_map import Expansion
 from lanewise.source.spans import SourceFile, Span
 from lanewise.views.accesses import AccessView, access_views
 from lanewise.views.document import Document
+
+if TYPE_CHECKING:
+    from lanewise.infer.formulas import Inference
 
 
 class Checked:
@@ -36,6 +40,7 @@ class Checked:
         self.awaits_launches = False  # So `findings` has a guess at what they will show.
         self.fixes: dict[Finding, list[Fix]] = {}  # Those that have been verified so far.
         self.values: dict[tuple[str, int], tuple[Span, Document] | None] = {}  # Those probed so far, by place.
+        self.inferences: dict[Kernel, Inference] = {}  # Those made so far.
         self.absent: set[str] = set()  # Paths at which a header was looked for in vain.
         read = (source for variant in self.variants for source in variant.translation.sources)
         self.sources = {source.path: source for source in (file, *read)}

@@ -14,7 +14,9 @@ from lanewise.source.macros import Macro
 from lanewise.source.spans import Span
 from lanewise.views.html import as_html
 from lanewise.views.text import as_markdown, as_text
+from lanewise_server.lsp import formulas
 from lanewise_server.lsp.code_actions import code_actions, fix_all_edit
+from lanewise_server.lsp.messages import PIN
 from lanewise_server.lsp.positions import Json
 from lanewise_server.lsp.question import Question
 
@@ -70,10 +72,11 @@ def inlay_hints(question: Question) -> list[Json]:
 def code_lenses(question: Question) -> list[Json]:
     question.wait_for_launches()
     command = "lanewise.pickVariant" if question.wire.client.companion else ""
-    return [
+    summaries = [
         {"range": question.wire.positions.range(span), "command": {"title": text, "command": command}}
         for span, text in annotations.summaries(question.view)
     ]
+    return [*summaries, *formulas.lenses(question)]
 
 
 def semantic_tokens(question: Question) -> Json:
@@ -138,6 +141,8 @@ ANSWERS: dict[str, Callable[[Question], Any]] = {
     "textDocument/documentSymbol": document_symbols,
     "textDocument/inlayHint": inlay_hints,
     "textDocument/codeLens": code_lenses,
+    "codeLens/resolve": formulas.resolved_lens,
+    PIN: formulas.pin,
     "textDocument/codeAction": code_actions,
     "codeAction/resolve": fix_all_edit,
     "textDocument/semanticTokens/full": semantic_tokens,

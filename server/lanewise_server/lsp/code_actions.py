@@ -1,4 +1,4 @@
-"""Verified fixes first, then fix-all, the missing settings, and suppression."""
+"""Verified fixes first, then fix-all, the missing settings, suppression, and pinning a formula."""
 
 import os
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from lanewise.config.resolver import ALWAYS_SHOWN
 from lanewise.findings import Finding, Fix
 from lanewise.queries import actions
 from lanewise.queries.view import Checked
-from lanewise_server.lsp.messages import FIX_ALL
+from lanewise_server.lsp import formulas
+from lanewise_server.lsp.messages import FIX_ALL, REWRITE
 from lanewise_server.lsp.positions import Json
 from lanewise_server.lsp.question import Question, Turn
 
@@ -28,6 +29,7 @@ def code_actions(question: Question) -> list[Json]:
     offered += (action for checked, finding in here for action in _supply(question, checked, finding))
     suppressible = (finding for _, finding in here if finding.rule not in ALWAYS_SHOWN)
     offered += (_quick_fix(question, each, actions.suppress(each, view.language)) for each in suppressible)
+    offered += formulas.actions(question) if _is_wanted(question, REWRITE) else ()
     return list({(action["title"], str(action.get("edit"))): action for action in offered}.values())
 
 

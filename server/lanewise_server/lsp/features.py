@@ -12,15 +12,17 @@ from pygls.exceptions import JsonRpcInvalidParams
 
 from lanewise_server.lsp import assistance
 from lanewise_server.lsp.connection import Connection
-from lanewise_server.lsp.messages import FIX_ALL, DiskChanged
-from lanewise_server.lsp.parameters import LAYOUT, STATUS, as_json
+from lanewise_server.lsp.messages import FIX_ALL, PIN, REWRITE, DiskChanged
+from lanewise_server.lsp.parameters import LAYOUT, STATUS, as_json, read_parameters
 from lanewise_server.lsp.positions import Json
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 _handlers: list[tuple[str, object, Callable[..., Any]]] = []
 
 INACTIVE_LEGEND = types.SemanticTokensLegend(token_types=["comment"], token_modifiers=[])
-ACTIONS = types.CodeActionOptions(code_action_kinds=[types.CodeActionKind.QuickFix, FIX_ALL], resolve_provider=True)
+ACTIONS = types.CodeActionOptions(
+    code_action_kinds=[types.CodeActionKind.QuickFix, FIX_ALL, REWRITE], resolve_provider=True
+)
 
 # Requests that the analysis process answers as they are: each one's options, and the parameters that it needs.
 FORWARDED: dict[str, tuple[object, tuple[str, ...]]] = {
@@ -29,7 +31,7 @@ FORWARDED: dict[str, tuple[object, tuple[str, ...]]] = {
     types.TEXT_DOCUMENT_REFERENCES: (None, ("position", "context")),
     types.TEXT_DOCUMENT_DOCUMENT_SYMBOL: (types.DocumentSymbolOptions(label="lanewise"), ()),
     types.TEXT_DOCUMENT_INLAY_HINT: (None, ("range",)),
-    types.TEXT_DOCUMENT_CODE_LENS: (None, ()),
+    types.TEXT_DOCUMENT_CODE_LENS: (types.CodeLensOptions(resolve_provider=True), ()),
     types.TEXT_DOCUMENT_CODE_ACTION: (ACTIONS, ("range", "context")),
     STATUS: (None, ()),
     LAYOUT: (None, ("position",)),
@@ -42,6 +44,7 @@ def create_server(process: Process) -> Connection:
         server.feature(method, options)(handler)
     for method, (options, fields) in FORWARDED.items():
         server.feature(method, options)(_forward(method, fields))
+    server.command(PIN)(pin_formula)
     return server
 
 
@@ -144,6 +147,30 @@ async def resolve_action(ls: Connection, action: types.CodeAction) -> Any:
     if not isinstance(action.data.get("uri"), str):
         raise JsonRpcInvalidParams("this is not one of lanewise's actions")
     return as_json(action) | {"edit": await ls.ask(types.CODE_ACTION_RESOLVE, action.data["uri"])}
+
+
+@feature(types.CODE_LENS_RESOLVE)
+async def resolve_lens(ls: Connection, lens: types.CodeLens) -> Any:
+    if lens.command:
+        return lens
+    uri, kernel = _kernel_named(lens.data)
+    command = await ls.ask(types.CODE_LENS_RESOLVE, uri, kernel)
+    return as_json(lens) | {"command": command or {"title": "", "command": ""}}
+
+
+async def pin_formula(ls: Connection, *arguments: Any) -> None:
+    outcome = await ls.ask(PIN, *_kernel_named(arguments[0] if arguments else None))
+    if isinstance(outcome, dict):
+        params = read_parameters(types.WORKSPACE_APPLY_EDIT, {"label": "Pin formula", "edit": outcome})
+        ls.workspace_apply_edit(params)
+    else:
+        ls.warn(outcome or "The file is no longer open.")
+
+
+def _kernel_named(data: object) -> tuple[str, Json]:
+    if not (isinstance(data, dict) and isinstance(data.get("uri"), str) and isinstance(data.get("kernel"), str)):
+        raise JsonRpcInvalidParams("a `uri` and a `kernel` are needed")
+    return data["uri"], {"kernel": data["kernel"]}
 
 
 @feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[".", ">", ":"]))

@@ -9,6 +9,8 @@ from lanewise_server.lsp.positions import Json
 
 LENGTH = struct.Struct("<I")
 FIX_ALL = "source.fixAll.lanewise"
+REWRITE = "refactor.rewrite"
+PIN = "lanewise.pinFormula"
 
 
 class Message(Struct, frozen=True, tag=True, array_like=True):
