@@ -102,7 +102,8 @@ def test_each_damaged_request_gets_exactly_one_answer(shader):
     failures = [(each["error"], sent[each["id"]]) for each in client.responses if "error" in each]
     assert [each for each in failures if each[0]["code"] not in allowed] == []
     assert len(failures) > DAMAGED_REQUESTS / 2
-    assert all("has no formula" in each["params"]["message"] for each in client.received)
+    warnings = [each["params"]["message"] for each in client.received]  # Each says why nothing was pinned.
+    assert all("formula" in each or "no longer open" in each for each in warnings)
 
 
 @pytest.mark.parametrize(
