@@ -135,3 +135,17 @@ def test_a_private_array_that_a_count_outgrows_is_the_hosts_affair(body):
             float v[8];
             for (uint i = 0; i < p.n; i++) {{ {body} }} // hint out-of-bounds: `p.n` is at most 8
         }}"""))  # fmt: skip
+
+
+@pytest.mark.parametrize(("test", "severity"), [("__CUDA_ARCH__ >= 700", "warning"), ("1", "error")])
+def test_a_block_that_the_host_chooses_may_be_for_another_architecture(test, severity):
+    check(f"""
+        __global__ void k() {{
+        #if {test}
+            __shared__ int s[128];
+        #else
+            __shared__ int s[256];
+        #endif
+            s[threadIdx.x] = 1; // {severity} out-of-bounds
+        }}
+        void launch(int capability) {{ k<<<1, capability >= 700 ? 128 : 256>>>(); }}""", ".cu")  # fmt: skip

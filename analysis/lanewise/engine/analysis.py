@@ -13,6 +13,7 @@ from lanewise.rules.kernel import Kernel
 from lanewise.source.spans import Edit, SourceFile, Span
 
 WORK_A_FILE, WORK_A_KERNEL = 200, 200
+EMULATED_STEPS = 8  # Take as long as one that is simulated.
 
 
 class Examined(Struct, eq=False):
@@ -67,6 +68,8 @@ class Analysis(Struct, eq=False):
         """About what it took, in a unit that repeats where time would not: a token read, or a step simulated."""
         expansions = (variant.translation.expansion for variant in self.variants)
         tokens = sum(len(each.tokens) if each else len(self.file.text) // 4 for each in expansions)
+        launches = (trial.outcome.steps for kernel in self.kernels for trial in kernel.trials if trial.outcome)
+        tokens += int(sum(launches)) // EMULATED_STEPS
         return WORK_A_FILE + tokens + sum(WORK_A_KERNEL + kernel.simulation.steps for kernel in self.kernels)
 
 

@@ -21,6 +21,7 @@ from lanewise.source.spans import Edit, Span
 MAX_PROPOSALS = 16
 # What may be spent on one file, in units of `Analysis.work`: a fixed part, and so many times its own analysis.
 FIXED_WORK, ANALYSES = 2_000_000, 24
+MOST_WORK, LEAST_ANALYSES = 3_000_000, 2  # A file that takes seconds to analyse gets fewer.
 WORK_A_PROPOSAL = 100
 KEPT_ANALYSES = 4
 
@@ -44,11 +45,8 @@ def verify(
     cancelled: Callable[[], bool] = never,
 ) -> Verified:
     """A fix leaves its finding gone, and no new one."""
-    work = (
-        FIXED_WORK + ANALYSES * (analysis.work + WORK_A_PROPOSAL * len(analysis.findings))
-        if allowance is None
-        else allowance
-    )
+    one = analysis.work + WORK_A_PROPOSAL * len(analysis.findings)
+    work = min(FIXED_WORK + ANALYSES * one, max(MOST_WORK, LEAST_ANALYSES * one)) if allowance is None else allowance
     return _Verifier(engine, analysis, surroundings or Surroundings(engine.files), work, cancelled).run(findings)
 
 
@@ -137,7 +135,7 @@ class _Verifier:
         key = frozenset(change.written)
         if key not in build.edited:
             self._spend(build.work)
-            if len(build.edited) >= KEPT_ANALYSES:
+            if len(build.edited) >= (KEPT_ANALYSES if build.work < FIXED_WORK // KEPT_ANALYSES else 1):
                 del build.edited[next(iter(build.edited))]
             settings = [variant.settings for variant in build.variants]
             build.edited[key] = self._engine.analyse(build.file.path, settings, self._cancelled, change.files)

@@ -57,6 +57,8 @@ class Program(Struct, kw_only=True, eq=False):
     workgroup_size_site: Site | None = None
     workgroup_size_defaults: frozenset[str] = frozenset()  # Specialization constants, left at their defaults.
     workgroup_size_known: bool = True  # False: a guess, so accesses are counted but nothing is simulated.
+    # The source differs by architecture and the host chooses among blocks, so this one may be meant for another.
+    block_may_be_foreign: bool = False
     lanes_limit: int | None = None  # Where the shader stage allows fewer than the device.
     shared_limit: int | None = None  # Bytes, where the language or the source sets the limit.
     opted_in: int | None = None  # The dynamic shared bytes that CUDA's host asks for. 0: it does not. None: not known.

@@ -9,7 +9,7 @@ from lanewise.findings import Finding, Proposal, Related
 from lanewise.ir import nodes as ir
 from lanewise.ir.program import Routine
 from lanewise.ir.sites import Context, Site, chain
-from lanewise.rules.grading import Premise, graded
+from lanewise.rules.grading import Avoidable, Premise, graded
 from lanewise.rules.kernel import Kernel
 
 MAX_CALLS = 4
@@ -32,6 +32,8 @@ def fault(
     site: Site = at or nodes[-1].site  # type: ignore[attr-defined]
     calls = _calls(kernel, getattr(nodes[-1], "context", None))[-MAX_CALLS:]
     related = [*related, *(Related(call.span, f"`{routine.name}` is called here") for routine, call in calls)]
+    if kernel.program.block_may_be_foreign:
+        premises = [*premises, Avoidable("The host may choose this block only for another architecture.")]
     finding = graded(rule, message, site.span, premises, related=related, propose=propose, cause=cause)
     parts = [*_launch(kernel, nodes, by_subgroup)]
     if calls:

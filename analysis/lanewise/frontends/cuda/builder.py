@@ -17,6 +17,7 @@ from lanewise.frontends.cfamily.syntax import declared_name, field
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Memory, Value
 from lanewise.frontends.cuda import placement, symbolic
+from lanewise.frontends.cuda.architectures import ARCH
 from lanewise.frontends.cuda.blocks import launch_bound
 from lanewise.frontends.cuda.host import template_setting
 from lanewise.frontends.cuda.kernels import MAX_STATEMENTS, Instance
@@ -63,6 +64,7 @@ class Builder:
         if program is None:
             return None
         program.lanes_limit = bound
+        program.block_may_be_foreign = self.instance.has_other_blocks and ARCH in lo.site(kernel.node).span.text
         program.opted_in = (
             self.launch.opted_in if self.launch and not self.is_changed and not lo.settings.call else None
         )

@@ -37,6 +37,7 @@ class Instance(Struct, eq=False):
     launch: Launch | None = None
     is_repeat: bool = False  # Another instance of the kernel has shown what it holds, if this one cannot run.
     is_past_budget: bool = False
+    has_other_blocks: bool = False  # The host launches this instantiation with blocks of several sizes.
 
 
 class Uses(Struct):
@@ -70,7 +71,11 @@ def _behind_macros(unit: Unit, marked: set[Function]) -> Iterator[Function]:
 
 def instances(unit: Unit, kernels: list[Function], uses: Uses) -> list[Instance]:
     found = [Instance(launch.kernel, launch.scope, launch) for launch in _distinct(unit, uses.launches)]
-    seen = {_identity(unit, each.kernel, each.scope) for each in found}
+    identities = [_identity(unit, each.kernel, each.scope) for each in found]
+    sizes = {(identity, constant(each.launch.block)) for identity, each in zip(identities, found, strict=True) if each.launch}
+    counts, seen = Counter(identity for identity, _ in sizes), set(identities)
+    for identity, each in zip(identities, found, strict=True):
+        each.has_other_blocks = counts[identity] > 1
     for kernel, scope in uses.named:
         identity = _identity(unit, kernel, scope)
         written = identity[: identity.index(None)] if None in identity else identity
