@@ -38,7 +38,11 @@ def main() -> None:
     parser.add_argument("folders", nargs="+")
     parser.add_argument("--list", action="store_true", help="name each kernel that is not computed")
     arguments = parser.parse_args()
-    found = (path for each in arguments.folders for path in Discovery(Resolver(FileStore(), RULE_NAMES)).walk(os.path.abspath(each)))
+    found = (
+        path
+        for each in arguments.folders
+        for path in Discovery(Resolver(FileStore(), RULE_NAMES)).walk(os.path.abspath(each))
+    )
     paths = sorted(path for path in found if not path.lower().endswith(tuple(HEADER_SUFFIXES)))
     with ProcessPoolExecutor() as pool:
         endings = {place: ending for results in pool.map(measure, paths) for place, ending in results.items()}

@@ -72,7 +72,9 @@ def _behind_macros(unit: Unit, marked: set[Function]) -> Iterator[Function]:
 def instances(unit: Unit, kernels: list[Function], uses: Uses) -> list[Instance]:
     found = [Instance(launch.kernel, launch.scope, launch) for launch in _distinct(unit, uses.launches)]
     identities = [_identity(unit, each.kernel, each.scope) for each in found]
-    sizes = {(identity, constant(each.launch.block)) for identity, each in zip(identities, found, strict=True) if each.launch}
+    sizes = {
+        (identity, constant(each.launch.block)) for identity, each in zip(identities, found, strict=True) if each.launch
+    }
     counts, seen = Counter(identity for identity, _ in sizes), set(identities)
     for identity, each in zip(identities, found, strict=True):
         each.has_other_blocks = counts[identity] > 1
