@@ -203,3 +203,9 @@ def test_a_product_needs_a_sum_to_add_to_and_a_place_for_its_own(start, step):
 def test_a_dropped_product_is_assigned_to_its_sum():
     right = multiplying("sums = SUMS(0);", "sums = coopMatMulAdd(a, b, sums);")
     assert fix(right.replace("sums = coop", "coop")) == (["Assign the result to `sums`"], right)
+
+
+@pytest.mark.parametrize(("count", "mark"), [(4, ""), (5, "// error out-of-bounds: leaves `v`")])
+def test_a_store_through_a_cast_stays_in_its_variable(count, mark):
+    body = f"int4 v; for (int j = 0; j < {count}; j++)\n((float*)&v)[3 - j] = 0; {mark}\n((int4*)out)[i] = v;"
+    check(launched(body), ".cu")

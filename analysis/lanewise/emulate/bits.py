@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from lanewise.emulate.faults import Stop
 from lanewise.emulate.layouts import held_parts, number_type, part_at, part_count, run_of, size_of
 from lanewise.emulate.numbers import (
     Array,
@@ -66,8 +65,6 @@ class Puns:
         return self._built(type, iter(numbers))
 
     def write(self, whole: Value, holder: Type, offset: int, type: Type, value: Value) -> Value:
-        if not 0 <= offset <= size_of(holder, self.program) - size_of(type, self.program):
-            raise Stop("a store through a cast leaves the variable or the field that it began in")
         target = self.leaves(holder, offset, size_of(type, self.program))
         source = self.leaves(type, 0, size_of(type, self.program), offset)
         old = [_at(whole, path) for path, _, _ in target]

@@ -10,7 +10,7 @@ from lanewise.emulate import instructions, matrices, operators, shading, tensors
 from lanewise.emulate.accesses import Accesses
 from lanewise.emulate.bits import Puns
 from lanewise.emulate.faults import Stop
-from lanewise.emulate.layouts import part_count
+from lanewise.emulate.layouts import part_count, size_of
 from lanewise.emulate.machine import Code, Machine
 from lanewise.emulate.memory import Memory
 from lanewise.emulate.numbers import Noted, Number, Unsupported, Value, data_of, select
@@ -215,11 +215,8 @@ class Expressions:
                 return self.apply(
                     lambda whole, at: self.by_index(at, lambda n: read(whole, holder, n, type), node), node
                 )
-            case functions.WithBits(part):
-                write = self.guarded(puns.write)
-                return self.apply(
-                    lambda whole, at, new: self.by_index(at, lambda n: write(whole, type, n, part, new), node), node
-                )
+            case functions.WithBits():
+                return self.apply(self._with_bits(node, function), node)
             case functions.HostFloat(name):
                 return self._argument(name)
             case functions.Filled():
@@ -238,6 +235,19 @@ class Expressions:
         if isinstance(function, functions.Shading):
             return shading.compile(self, self.memory, node, function)
         return instructions.compile(self, self.memory, node, function)
+
+    def _with_bits(self, node: ir.Computed, function: functions.WithBits) -> Callable[..., Value]:
+        program = self.machine.program
+
+        def write(whole: Value, new: Value, offset: int) -> Value:
+            if not 0 <= offset <= size_of(node.type, program) - size_of(function.part, program):
+                raise Stop(
+                    "this store through a cast leaves the variable or the field that it began in", function.site, node
+                )
+            return self.puns.write(whole, node.type, offset, function.part, new)
+
+        guarded = self.guarded(write)
+        return lambda whole, at, new: self.by_index(at, partial(guarded, whole, new), node)
 
     def guarded(self, function: Callable[..., Value]) -> Callable[..., Value]:
         def run(*operands: Any) -> Value:

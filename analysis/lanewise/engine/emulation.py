@@ -7,7 +7,7 @@ from lanewise.emulate.setups import Setup, Unfit
 from lanewise.emulate.statements import Broken
 from lanewise.explore import sizes
 from lanewise.explore.sizes import Choice
-from lanewise.findings import Finding
+from lanewise.findings import Finding, Severity
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.launches import checks
 from lanewise.rules.launches.trials import Trial
@@ -20,7 +20,8 @@ FOUND_STEPS, FILE_STEPS = 100_000, 400_000
 
 def with_launches(kernel: Kernel, quick: list[Finding], cancelled: Callable[[], bool], spent: float) -> list[Finding]:
     """`spent`: steps, on the file's kernels so far."""
-    kernel.trials = list(_trials(kernel, cancelled, spent))
+    is_endless = any(each.rule == "endless-loop" and each.severity is Severity.ERROR for each in quick)
+    kernel.trials = list(_trials(kernel, cancelled, spent, FOUND_STEPS if is_endless else DECLARED_STEPS))
     return checks.added_to(quick, kernel)
 
 
@@ -30,10 +31,10 @@ def with_contents(setup: Setup, limit: int, kernel: Kernel, quick: list[Finding]
     return checks.added_to(quick, kernel)
 
 
-def _trials(kernel: Kernel, cancelled: Callable[[], bool], spent: float) -> Iterator[Trial]:
+def _trials(kernel: Kernel, cancelled: Callable[[], bool], spent: float, most: int) -> Iterator[Trial]:
     launch = kernel.program.launch
     if launch.is_declared and launch.grid and not sizes.lacking(launch):
-        limit = DECLARED_STEPS
+        limit = most
     elif not launch.is_declared and sizes.is_fixed(launch) and spent < FILE_STEPS and _is_small(kernel):
         limit = FOUND_STEPS
     else:

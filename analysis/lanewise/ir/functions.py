@@ -31,6 +31,8 @@ class WithBits(Struct, frozen=True):
     """(whole, offset, part): the whole, with the part's bytes put in at the offset."""
 
     part: Type
+    site: Site | None = None
+    variable: str = ""  # Its name, if the whole is all of it.
 
 
 class Rounded(Struct, frozen=True):

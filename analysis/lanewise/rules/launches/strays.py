@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from lanewise.emulate.faults import Misaligned, Stray
 from lanewise.emulate.shadows import Flaw
 from lanewise.findings import Finding
-from lanewise.ir.nodes import Checked, Space
+from lanewise.ir.functions import WithBits
+from lanewise.ir.nodes import Access, Assign, Checked, Computed, Space
 from lanewise.rules.circumstances import fault
 from lanewise.rules.grading import Harmless, one_for_each_cause
 from lanewise.rules.kernel import Kernel
@@ -33,6 +34,14 @@ def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
     if stop and isinstance(node := stop.node, Checked) and not trial.is_steered_by_data(kernel, node):
         message = f"This index leaves `{node.name}`, which has {node.count} elements.{trial.sizes()}"
         yield fault(kernel, RULE, message, [node], trial.premises(kernel, [node]))
+    if stop and isinstance(node := stop.node, Computed) and isinstance(pun := node.function, WithBits) and pun.variable:
+        write = next(each for each in kernel.dataflow.nodes if isinstance(each, Assign) and each.value is node)
+        loads = (each for each in kernel.dataflow.sources(node.operands[1:2]) if isinstance(each, Access))
+        if not any(loads) and not trial.is_steered_by_data(kernel, write):
+            message = (
+                f"This store through a cast leaves `{pun.variable}`, which has {node.type.size} bytes.{trial.sizes()}"
+            )
+            yield fault(kernel, RULE, message, [write], trial.premises(kernel, []), at=pun.site)
     if (compared := trial.comparison) and len(compared.strays) and not trial.steering_buffer(kernel):
         yield from _between_rows(kernel, trial, int(compared.strays[0]))
 

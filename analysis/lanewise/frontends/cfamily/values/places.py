@@ -123,7 +123,8 @@ def store(lo: Emitter, place: Operand, value: Value, site: Site) -> None:
         lo.out.append(Evaluate(access(lo, "store", place, site, value.expr)))
     elif isinstance(place, Punned) and place.offset is not None:
         holder, operands = storage.type_at(place.variable.type, place.path), (_read(place), place.offset, value.expr)
-        changed = build.computed(WithBits(place.type), holder, *operands, cause=storage.PUNNED)
+        function = WithBits(place.type, site, "" if place.path else place.variable.name)
+        changed = build.computed(function, holder, *operands, cause=storage.PUNNED)
         lo.out.append(Assign(place.variable, changed, place.path))
     elif isinstance(place, Punned) and place.variable.escaped and not place.variable.name:
         storage.discard(lo, value)
