@@ -79,6 +79,10 @@ class Reception:
             else:
                 self.comments[place] = Description(found.grid) if self._call else found
 
+    @property
+    def has_grid(self) -> bool:
+        return any(each.grid for each in (self.given, *self.comments.values()))
+
     def expressions(self) -> list[str]:
         return list(
             dict.fromkeys(text for each in (self.given, *self.comments.values()) for text in each.expressions())

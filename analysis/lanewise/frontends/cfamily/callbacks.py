@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import calls
@@ -9,14 +10,30 @@ from lanewise.frontends.cfamily.intrinsics import share_out
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Closure
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import conversions, places
-from lanewise.frontends.cfamily.values.operands import Operand, Value, opaque
+from lanewise.frontends.cfamily.values import conversions, places, pointers
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.matrices import CONTENTS, HOLDER
+from lanewise.frontends.cfamily.values.operands import Memory, Operand, Value, opaque
 from lanewise.ir import build, inputs
 from lanewise.ir.build import ZERO
-from lanewise.ir.nodes import Block, Builtin, Callback, Const, Declare, If, Label, Read, Stmt, Variable
-from lanewise.ir.types import U32, Matrix, Scope, Type
-
-HOLDER = "which lane holds an element of a matrix"
+from lanewise.ir.functions import Decoded
+from lanewise.ir.layout import extent_of
+from lanewise.ir.nodes import (
+    Block,
+    Builtin,
+    Callback,
+    Computed,
+    Const,
+    Declare,
+    Expr,
+    If,
+    Label,
+    Read,
+    Stmt,
+    TensorTile,
+    Variable,
+)
+from lanewise.ir.types import U32, Matrix, Pointer, Scope, Type
 
 Invoke = Callable[[Sequence[Operand]], Operand | None]  # Inlines the function, given what the driver passes.
 
@@ -74,6 +91,28 @@ def combiner(lo: Lowering, invoke: Invoke, matrix: Matrix, node: Node) -> Callba
     if callback is not None:
         _sketch(lo, [If(build.binary("==", U32, Builtin("lane"), ZERO), _once(callback), [], lo.site(node))])
     return callback
+
+
+def decoded(lo: Lowering, call: Call, number: int, start: Memory, tile: TensorTile) -> Expr | None:
+    """The function reads the buffer itself. One for vectors may follow it, and must give the same elements."""
+    function, node = call.arguments[number], call.nodes[number]
+    plain = invoker(lo, call, function, node)
+
+    def invoke(arguments: Sequence[Operand]) -> Operand | None:
+        pointer, *coordinates = arguments
+        assert isinstance(pointer, Value)
+        return plain([replace(pointer, region=start.region), *coordinates])
+
+    try:
+        _, *types = signature(lo, function) or (None,)
+        if len(types) != 3 or not isinstance(types[0], Pointer):
+            return None
+        callback = lowered(lo, invoke, types, tile.matrix.component, node)
+    except Unreadable:  # It costs only the matrix's contents.
+        return None
+    operands = pointers.address_of(lo, start).expr, tile.layout, *filter(None, [tile.view])
+    decoded = Decoded(extent_of(types[0].target))
+    return Computed(operands, CONTENTS, function=decoded, type=tile.matrix, callback=callback)
 
 
 def _once(callback: Callback) -> list[Stmt]:

@@ -11,7 +11,7 @@ from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Columns, Memory, Operand, Value, opaque
-from lanewise.ir import build
+from lanewise.ir import bitfields, build
 from lanewise.ir.arithmetic import FLOAT_BINARY
 from lanewise.ir.build import known
 from lanewise.ir.functions import AcrossLanes
@@ -29,7 +29,7 @@ from lanewise.ir.nodes import (
     SubgroupOp,
 )
 from lanewise.ir.sites import Site
-from lanewise.ir.types import BOOL, F32, U32, Scalar, Scope, Type, Vector
+from lanewise.ir.types import BOOL, F32, S32, U32, Scalar, Scope, Type, Vector
 
 Intrinsic: TypeAlias = Callable[[Lowering, Call], Operand]
 # By a part of the name, which is much the same in every language. The first that fits holds.
@@ -190,6 +190,23 @@ def reinterpreted(element: Scalar) -> Intrinsic:
         if "float" in (source.kind, element.kind):
             return Value(build.bit_cast(value.expr, value.type, type), type)
         return conversions.convert(lo, value, type, call.site)
+
+    return lower
+
+
+def bit_field(inserts: bool) -> Intrinsic:
+    def lower(lo: Lowering, call: Call) -> Value:
+        count = 1 + inserts
+        call.need(count + 2)
+        whole = call.arguments[0].type
+        given = [storage.reusable(lo, value_at(lo, call, at, whole if at < count else S32)) for at in range(count + 2)]
+        type, cause, exprs = scalar_of(whole), f"the result of `{call.name}`", [value.expr for value in given]
+        if type is None or type.kind not in ("int", "uint"):
+            return opaque(whole, cause, *given)
+        expr = bitfields.inserted(type, *exprs) if inserts else bitfields.extracted(type, *exprs)
+        # The quick run has no use for the rest, which take it several operations each.
+        is_simple = known(given[-1]) is not None and (known(given[-2]) is not None if inserts else type.kind == "uint")
+        return Value(expr if is_simple else build.hidden(expr, whole, cause), whole)
 
     return lower
 

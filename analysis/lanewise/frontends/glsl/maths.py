@@ -10,8 +10,7 @@ from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Columns, Value, integer, opaque
 from lanewise.frontends.glsl.types import PLAIN_TYPES, matrix_of
-from lanewise.ir import bitfields, build
-from lanewise.ir.build import known
+from lanewise.ir import build
 from lanewise.ir.functions import PAIRS
 from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import FLOAT, Const
@@ -114,23 +113,6 @@ def _ldexp(lo: Lowering, call: Call) -> Value:
     given = values(lo, call, 2)[:2]
     type = intrinsics.common_type(lo, given[:1])
     return called(call, "scalbn", type, type, given)
-
-
-def _bit_field(inserts: bool) -> Intrinsic:
-    def lower(lo: Lowering, call: Call) -> Value:
-        count = 1 + inserts
-        call.need(count + 2)
-        whole = call.arguments[0].type
-        given = [storage.reusable(lo, value_at(lo, call, at, whole if at < count else S32)) for at in range(count + 2)]
-        type, cause, exprs = scalar_of(whole), f"the result of `{call.name}`", [value.expr for value in given]
-        if type is None or type.kind not in ("int", "uint"):
-            return opaque(whole, cause, *given)
-        expr = bitfields.inserted(type, *exprs) if inserts else bitfields.extracted(type, *exprs)
-        # The quick run has no use for the rest, which take it several operations each.
-        is_simple = known(given[-1]) is not None and (known(given[-2]) is not None if inserts else type.kind == "uint")
-        return Value(expr if is_simple else build.hidden(expr, whole, cause), whole)
-
-    return lower
 
 
 def _multiply_wide(lo: Lowering, call: Call) -> Value:
@@ -238,8 +220,8 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     "findLSB": intrinsics.unary("lowest_bit", S32),
     "findMSB": intrinsics.unary("highest_bit", S32),
     "bitfieldReverse": intrinsics.unary("reverse_bits"),
-    "bitfieldInsert": _bit_field(inserts=True),
-    "bitfieldExtract": _bit_field(inserts=False),
+    "bitfieldInsert": intrinsics.bit_field(inserts=True),
+    "bitfieldExtract": intrinsics.bit_field(inserts=False),
     "lessThan": _compare("<"),
     "lessThanEqual": _compare("<="),
     "greaterThan": _compare(">"),

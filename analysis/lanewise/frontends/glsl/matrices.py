@@ -13,9 +13,9 @@ from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand,
 from lanewise.frontends.glsl.types import PLAIN_TYPES, extensions
 from lanewise.ir import build
 from lanewise.ir.build import known
-from lanewise.ir.functions import Coordinates, Filled, PerElement, Recast, Reduction
+from lanewise.ir.functions import Filled, PerElement, Recast, Reduction
 from lanewise.ir.layout import scalar_of
-from lanewise.ir.nodes import Alignment, Expr, Extract, Opaque, Tile
+from lanewise.ir.nodes import Alignment, Expr, Opaque, Tile
 from lanewise.ir.operations import ForbiddenLayout, MatrixOp
 from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, U32, U64, Array, Matrix, Scalar, Use
@@ -166,10 +166,9 @@ def _coordinate(lo: Lowering, call: Call) -> Value:
     matrix, index, *_ = values(lo, call, 2)
     type = PLAIN_TYPES["uvec2"]
     if not isinstance(matrix.type, Matrix):
-        return opaque(type, callbacks.HOLDER, matrix, index, varying=True)
+        return opaque(type, matrices.HOLDER, matrix, index, varying=True)
     storage.discard(lo, matrix)
-    table = build.computed(Coordinates(matrix.type), Array(type, None, type.size), cause=callbacks.HOLDER)
-    return Value(build.hidden(Extract(table, index.expr), type, callbacks.HOLDER, varying=True), type)
+    return matrices.coordinate(matrix.type, index, type)
 
 
 def _copy_into(source: int, target: int) -> Intrinsic:

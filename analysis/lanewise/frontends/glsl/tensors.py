@@ -1,26 +1,20 @@
 """Tensor layouts and views, and the matrices that are moved through them: GL_NV_cooperative_matrix2."""
 
-from collections.abc import Sequence
-
-from msgspec.structs import replace
-
 from lanewise.frontends.cfamily import callbacks
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, value_at
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Closure
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import matrices, places, pointers, storage
-from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value
+from lanewise.frontends.cfamily.values import matrices, places, storage
+from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Value
 from lanewise.frontends.glsl.matrices import first_element, give
 from lanewise.frontends.glsl.types import TENSOR_LAYOUT, TENSOR_VIEW
 from lanewise.ir import build
 from lanewise.ir.build import ZERO
-from lanewise.ir.functions import Decoded, Unclipped
-from lanewise.ir.layout import extent_of
-from lanewise.ir.nodes import Alignment, Computed, Const, Expr, TensorOp, TensorTile
+from lanewise.ir.functions import Unclipped
+from lanewise.ir.nodes import Alignment, Const, TensorOp, TensorTile
 from lanewise.ir.operations import DiscardedResult
-from lanewise.ir.types import U32, Matrix, Pointer
+from lanewise.ir.types import U32, Matrix
 
 _ALIGNMENT = Alignment(16, "Vulkan")
 
@@ -48,34 +42,12 @@ def _load(lo: Lowering, call: Call) -> Value:
     if start is not None and decoder is None:
         loaded = matrices.move(lo, "load", start, tile, _ALIGNMENT, call.site)
     elif start is not None and decoder is not None and tile is not None:
-        loaded = _decoded(lo, call, decoder, start, tile)
+        loaded = callbacks.decoded(lo, call, decoder, start, tile)
     if loaded is not None and tile is not None and tile.view is not None:
         call.arguments[0] = storage.pin(lo, call.arguments[0])
         old = value_at(lo, call, 0).expr
         loaded = build.computed(Unclipped(), tile.matrix, loaded, old, tile.view, cause=matrices.CONTENTS)
     return give(lo, call, loaded)
-
-
-def _decoded(lo: Lowering, call: Call, number: int, start: Memory, tile: TensorTile) -> Expr | None:
-    """The function reads the buffer itself. One for vectors may follow it, and must give the same elements."""
-    function, node = call.arguments[number], call.nodes[number]
-    plain = callbacks.invoker(lo, call, function, node)
-
-    def invoke(arguments: Sequence[Operand]) -> Operand | None:
-        pointer, *coordinates = arguments
-        assert isinstance(pointer, Value)
-        return plain([replace(pointer, region=start.region), *coordinates])
-
-    try:
-        _, *types = callbacks.signature(lo, function) or (None,)
-        if len(types) != 3 or not isinstance(types[0], Pointer):
-            return None
-        callback = callbacks.lowered(lo, invoke, types, tile.matrix.component, node)
-    except Unreadable:  # It costs only the matrix's contents.
-        return None
-    operands = pointers.address_of(lo, start).expr, tile.layout, *filter(None, [tile.view])
-    decoded = Decoded(extent_of(types[0].target))
-    return Computed(operands, matrices.CONTENTS, function=decoded, type=tile.matrix, callback=callback)
 
 
 def _create_layout(lo: Lowering, call: Call) -> Value:

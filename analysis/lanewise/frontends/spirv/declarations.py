@@ -138,6 +138,11 @@ class Declarations:
                 isinstance(element := self.type(operands[0]), Scalar) and 0 < operands[1] <= MOST_PARTS
             ):
                 return vector_of(element, operands[1], Packing.STD430)
+            case Op.TypeVectorIdEXT if isinstance(element := self.type(operands[0]), Scalar):
+                length = self.number(operands[1])
+                # A specialization constant's default says nothing of the real length.
+                if length and not length.defaults and 0 < length.value <= MOST_PARTS:
+                    return vector_of(element, length.value, Packing.SCALAR)
             case Op.TypeMatrix:
                 return array_of(self.type(operands[0]), max(operands[1], 0))
             case Op.TypeArray | Op.TypeRuntimeArray:

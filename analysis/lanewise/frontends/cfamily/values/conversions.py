@@ -75,7 +75,8 @@ def convert(lo: Emitter, value: Value, to: Type, site: Site) -> Value:
     if isinstance(to, Special) and isinstance(source, Special) and to.name == source.name:
         return value  # It knows more than a declared type does.
     if isinstance(to, (Scalar, Vector)) and isinstance(source, (Scalar, Vector)):
-        return _convert_vector(lo, value, to, site)
+        own = lo.rules.reshaped(lo, value, to, site) if isinstance(to, Scalar) else None
+        return own or _convert_vector(lo, value, to, site)
     if (reshaped := lo.rules.reshaped(lo, value, to, site)) is not None:
         return reshaped
     if isinstance(to, (Array, Record)) and known(value) == 0:

@@ -29,7 +29,7 @@ class Rules:
         return build.convert(operand, source, target)
 
     def reshaped(self, lo: "Emitter", value: Value, to: Type, site: Site) -> Value | None:
-        """A conversion to or from an array or a record, where the language has a rule of its own."""
+        """From a vector to a scalar, or to or from an array or a record, where the language has its own rule."""
         return None
 
 

@@ -9,15 +9,16 @@ from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.operands import Memory, Operand, Value, opaque
 from lanewise.ir import build
 from lanewise.ir.build import NO_DEFAULTS, ZERO
-from lanewise.ir.functions import Function, Maths, Product
-from lanewise.ir.nodes import Alignment, Callback, Computed, Evaluate, Expr, Opaque, Rows, TensorTile, Tile
+from lanewise.ir.functions import Coordinates, Function, Maths, Product
+from lanewise.ir.nodes import Alignment, Callback, Computed, Evaluate, Expr, Extract, Opaque, Rows, TensorTile, Tile
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.sites import Site
 from lanewise.ir.tiles import within_member
-from lanewise.ir.types import S64, U32, Matrix, Scalar, Type
+from lanewise.ir.types import S64, U32, Array, Matrix, Scalar, Type
 from lanewise.ir.walk import has_effects
 
 CONTENTS = "the contents of a matrix"
+HOLDER = "which lane holds an element of a matrix"
 
 
 def contents(type: Type) -> Value:
@@ -65,6 +66,12 @@ def multiply_add(lo: Emitter, site: Site, operands: list[Value], result: Type, *
         return opaque(result, CONTENTS, *operands)
     operation = MatrixOp("multiply-add", inputs, result, saturating=saturating)
     return perform(lo, site, operation, *operands, function=Product(inputs, saturating))
+
+
+def coordinate(matrix: Matrix, index: Value, type: Type) -> Value:
+    """The row and the column of one of the elements that the lane holds."""
+    table = build.computed(Coordinates(matrix), Array(type, None, type.size), cause=HOLDER)
+    return Value(build.hidden(Extract(table, index.expr), type, HOLDER, varying=True), type)
 
 
 def assign(lo: Emitter, value: Value, to: Matrix, site: Site) -> Value:
