@@ -1,7 +1,7 @@
 """Operations on cooperative vectors. Every API takes the same parts, in an order and with numbers of its own."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from msgspec import Struct
 from tree_sitter import Node
@@ -11,12 +11,12 @@ from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import unparenthesized
 from lanewise.frontends.cfamily.values import conversions, offsets, places, pointers, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Local, Memory, Operand, Value, opaque
-from lanewise.ir import build
+from lanewise.ir import build, weights
 from lanewise.ir.build import ZERO, known
 from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import Alignment, Const, Evaluate, Expr, Region, Space, Unmodelled
 from lanewise.ir.sites import Site
-from lanewise.ir.types import S32, U32, Array, Type, Vector
+from lanewise.ir.types import S32, S64, U8, U32, Array, Pointer, Type, Vector
 from lanewise.ir.vectors import (
     VULKAN_VECTOR_ALIGNMENT,
     CooperativeVector,
@@ -28,9 +28,9 @@ from lanewise.ir.vectors import (
     VectorSum,
     Weights,
 )
+from lanewise.ir.weights import CONTENTS
 from lanewise.source.spans import Span
 
-CONTENTS = "the contents of a cooperative vector"
 _CONSTANT_ROLES = ("rows", "columns", "transpose", "layout", "input_type", "matrix_type", "bias_type")
 
 
@@ -58,7 +58,8 @@ class Part(Struct):
 
 
 # By role: input, input_type, left, right; matrix, offset, matrix_type, rows, columns, layout, transpose, stride; bias,
-# bias_offset, bias_type, bias_length. An offset that is left out is 0, and any other part is then not known.
+# bias_offset, bias_type, bias_length, or for a bias that is a value, addend. An offset that is left out is 0, and any
+# other part is then not known.
 Parts: TypeAlias = dict[str, Part]
 
 
@@ -104,7 +105,16 @@ def product(lo: Lowering, node: Node, vocabulary: Vocabulary, parts: Parts, resu
         defaults=_defaults(parts),
     )
     _emit(lo, node, subject, parts, ("offset", "stride", "layout", "bias_offset")[: 3 + has_bias])
-    return opaque(result, CONTENTS, varying=True)
+    if not lo.is_launched or not {"input", "matrix"} <= parts.keys():
+        return opaque(result, CONTENTS, varying=True)
+    site = lo.site(node)
+    input, stride, layout = _value(lo, parts, "input", site), *_arrangement(lo, parts, site)
+    bias: weights.Reach | Value | None = _value(lo, parts, "addend", site) if "addend" in parts else None
+    bias = _reach(lo, parts, "bias", "bias_offset", site) if has_bias else bias
+    matrix = _reach(lo, parts, "matrix", "offset", site)
+    return Value(
+        storage.snapshot(lo, weights.product(subject, input.expr, matrix, stride, layout, bias), result), result
+    )
 
 
 def product_into(lo: Lowering, node: Node, vocabulary: Vocabulary, parts: Parts) -> Value:
@@ -123,23 +133,35 @@ def outer_product(lo: Lowering, node: Node, vocabulary: Vocabulary, parts: Parts
         defaults=_defaults(parts),
     )
     _emit(lo, node, subject, parts, ("offset", "stride", "layout"))
+    site = lo.site(node)
+    if not {"left", "right", "matrix"} <= parts.keys():
+        storage.halt(lo, "it cannot follow an outer product whose arguments are not known", site)
+    elif lo.is_launched:
+        left, right = (_value(lo, parts, role, site).expr for role in ("left", "right"))
+        matrix = _reach(lo, parts, "matrix", "offset", site)
+        lo.out += weights.outer_product(subject, left, right, matrix, *_arrangement(lo, parts, site), site)
     return NOTHING
 
 
 def vector_sum(lo: Lowering, node: Node, vocabulary: Vocabulary, parts: Parts) -> Value:
     target = _placed(vocabulary, parts, "matrix", "offset", "matrix_type")
-    _emit(lo, node, VectorSum(api=vocabulary.api, target=target, vector=_vector(parts["input"])), parts, ("offset",))
+    subject, site = VectorSum(api=vocabulary.api, target=target, vector=_vector(parts["input"])), lo.site(node)
+    _emit(lo, node, subject, parts, ("offset",))
+    if lo.is_launched:
+        reach = _reach(lo, parts, "matrix", "offset", site)
+        lo.out += weights.vector_sum(subject, _value(lo, parts, "input", site).expr, reach, site)
     return NOTHING
 
 
-def move(lo: Lowering, kind: Literal["load", "store"], start: Memory, offset: Value, type: Type, site: Site) -> Value:
+def move(lo: Lowering, start: Memory, offset: Value, type: Type, site: Site, stored: Value | None = None) -> Value:
     """Loads or stores a vector, `offset` bytes after `start`."""
     place = offsets.stepped(start, conversions.convert(lo, offset, U32, site), 1, type)
-    contents = opaque(type, CONTENTS, varying=True)
-    access = places.access(lo, kind, place, site, contents.expr if kind == "store" else None)
+    access = places.access(lo, "store" if stored else "load", place, site, stored.expr if stored else None)
     access.alignment = Alignment(VULKAN_VECTOR_ALIGNMENT, "Vulkan")
+    if stored is None and lo.is_launched:
+        return Value(storage.snapshot(lo, access, type), type)
     lo.out.append(Evaluate(access))
-    return contents if kind == "load" else NOTHING
+    return NOTHING if stored else opaque(type, CONTENTS, varying=True)
 
 
 def described(type: Type) -> CooperativeVector:
@@ -160,6 +182,29 @@ def _operand(lo: Lowering, parts: Parts, role: str, site: Site) -> Expr:
     if role not in parts:
         return ZERO if role.endswith("offset") else opaque(U32, f"a {role} that is not given").expr
     return conversions.convert(lo, places.load(lo, parts[role].operand, site), U32, site).expr
+
+
+def _value(lo: Lowering, parts: Parts, role: str, site: Site) -> Value:
+    return storage.reusable(lo, places.load(lo, parts[role].operand, site))
+
+
+def _arrangement(lo: Lowering, parts: Parts, site: Site) -> tuple[Expr, Expr]:
+    """The stride and the layout."""
+    stride, layout = (storage.snapshot(lo, _operand(lo, parts, role, site), U32) for role in ("stride", "layout"))
+    return stride, layout
+
+
+def _reach(lo: Lowering, parts: Parts, memory: str, offset: str, site: Site) -> weights.Reach:
+    """The memory is an array, or a pointer or a resource, whose value is an address."""
+    start = parts[memory].operand
+    if not isinstance(start, Memory) or isinstance(start.type, Pointer):
+        value = _value(lo, parts, memory, site)
+        region = lo.memory.find(known(value) or 0) or (value.region if isinstance(value.type, Pointer) else None)
+        start = pointers.dereference(lo, Value(value.expr, Pointer(U8), region))
+    assert isinstance(start, Memory)
+    first = storage.pin(lo, offsets.stepped(start, Value(_operand(lo, parts, offset, site), U32), 1, U8))
+    assert isinstance(first, Memory)
+    return lambda kind, step, type: places.access(lo, kind, offsets.stepped(first, Value(step, S64), 1, type), site)
 
 
 def _weights(lo: Lowering, vocabulary: Vocabulary, parts: Parts) -> Weights:

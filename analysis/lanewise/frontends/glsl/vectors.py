@@ -19,6 +19,7 @@ from lanewise.ir.build import known
 from lanewise.ir.layout import Packing, array_of, vector_of
 from lanewise.ir.types import Scalar, Type, Unknown
 from lanewise.ir.vectors import VULKAN, VULKAN_CONVERSION, Interpretation, Layout, VectorApi
+from lanewise.ir.weights import CONTENTS
 
 _LAYOUTS = {
     f"gl_CooperativeVectorMatrixLayout{name}NV": number
@@ -67,12 +68,12 @@ def _operation(lower: Callable[[Lowering, Node, Vocabulary, Parts], Value], role
 def _move(kind: Literal["load", "store"]) -> Intrinsic:
     def lower(lo: Lowering, call: Call) -> Value:
         offset, (vector, array, *_) = value_at(lo, call, 2), call.arguments
-        if kind == "store":
-            storage.discard(lo, value_at(lo, call, 0))
+        stored = storage.reusable(lo, value_at(lo, call, 0)) if kind == "store" else None
+        moved = opaque(vector.type, CONTENTS, varying=True)
         if isinstance(array, Memory):
-            vectors.move(lo, kind, array, offset, vector.type, call.site)
+            moved = vectors.move(lo, array, offset, vector.type, call.site, stored)
         if kind == "load":
-            places.store(lo, vector, opaque(vector.type, vectors.CONTENTS, varying=True), lo.site(call.nodes[0]))
+            places.store(lo, vector, moved, lo.site(call.nodes[0]))
         return NOTHING
 
     return lower

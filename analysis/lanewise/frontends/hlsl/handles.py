@@ -159,7 +159,7 @@ def _enumeration(name: str) -> str:
 
 def construct(lo: Lowering, type: Handle, arguments: list[Value], node: Node) -> Value | None:
     """From braces."""
-    if len(arguments) != len(type.fields) or arguments[0].type == type:
+    if not arguments or len(arguments) != len(type.fields) or arguments[0].type == type:
         return None
     values = [
         conversions.convert(lo, each, field.type, lo.site(node))

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 import tree_sitter_hlsl
-from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.config.settings import Settings
@@ -15,8 +14,9 @@ from lanewise.frontends.cfamily.scopes import Entity, Foreign, Scope, TemplateAr
 from lanewise.frontends.cfamily.state import Exit, Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name, field
 from lanewise.frontends.cfamily.values import conversions, places, projections, storage
+from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.operands import Columns, Local, Operand, Swizzle, Value, fixed, integer, opaque
-from lanewise.frontends.hlsl import builtins, entries, handles, matrices, resources, types, unity, vectors
+from lanewise.frontends.hlsl import builtins, casts, entries, handles, matrices, resources, types, unity, vectors
 from lanewise.frontends.hlsl.resources import Resource
 from lanewise.frontends.hlsl.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import parser_for
@@ -24,7 +24,8 @@ from lanewise.frontends.translation import Request
 from lanewise.ir.build import known
 from lanewise.ir.layout import innermost, scalar_of
 from lanewise.ir.program import Dialect
-from lanewise.ir.types import VOID, Array, Matrix, Scalar, Type, Vector
+from lanewise.ir.sites import Site
+from lanewise.ir.types import Array, Matrix, Scalar, Type, Vector
 
 GROUP_BARRIER = "GroupMemoryBarrierWithGroupSync();"
 _ENTRY_OF_MATRIX = re.compile(r"_m([0-3])([0-3])|_([1-4])([1-4])")
@@ -56,6 +57,7 @@ class Hlsl(Language):
     }
     built_in_headers = re.compile(r"dx/(linalg|coopvec)\.h|linalg\.h|vk/(spirv|khr/cooperative_matrix)\.h")
     promotes = True
+    promotes_integers = False
     compares_components = True
     entry_marks = frozenset({"numthreads", "NumThreads"})
     shared_mark = "groupshared"
@@ -141,7 +143,12 @@ class Hlsl(Language):
         return value
 
     def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
-        return handles.construct(lo, type, arguments, node) if isinstance(type, handles.Handle) else None
+        if isinstance(type, handles.Handle):
+            return handles.construct(lo, type, arguments, node)
+        return casts.matrix(lo, type, arguments, lo.site(node))
+
+    def reshaped(self, lo: Emitter, value: Value, to: Type, site: Site) -> Value | None:
+        return casts.flat(lo, value, to, site)
 
     def member(self, lo: Lowering, operand: Operand, name: str, node: Node) -> Operand | None:
         type = operand.type
@@ -162,9 +169,7 @@ class Hlsl(Language):
         return items[0] if len(items) == 1 else Swizzle(self.vector(element, len(items)), matrix, (), tuple(items))
 
     def contents(self, lo: Lowering, operand: Operand, node: Node) -> Operand | None:
-        start = resources.memory(lo, operand, node)
-        # Bytes are how it is addressed, and say nothing of what it holds.
-        return replace(start, type=VOID) if start and operand.type == resources.BYTE_BUFFER else start
+        return resources.contents(lo, operand, node)
 
     def subscript(self, lo: Lowering, operand: Operand, index: Value, node: Node) -> Operand | None:
         return resources.subscript(lo, operand, index, node)

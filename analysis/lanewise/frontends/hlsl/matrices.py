@@ -2,18 +2,20 @@
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily.intrinsics import constant_at, values
+from lanewise.frontends.cfamily.intrinsics import constant_at, value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import matrices, pointers
+from lanewise.frontends.cfamily.values import matrices, places, pointers, projections
 from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.values.operands import Operand, Value, integer, opaque
+from lanewise.frontends.cfamily.values.matrices import HOLDER
+from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, integer, opaque
 from lanewise.frontends.hlsl import handles, tiles, types
 from lanewise.frontends.hlsl.tiles import Addressing, Kind
-from lanewise.ir import build
+from lanewise.ir import build, weights
+from lanewise.ir.functions import AcrossLanes, Filled, Maths, Recast
 from lanewise.ir.layout import scalar_of
-from lanewise.ir.nodes import Alignment, Space
+from lanewise.ir.nodes import Alignment, Const, Space
 from lanewise.ir.operations import ForbiddenLayout, HeldAs, MatrixOp
 from lanewise.ir.types import S32, U32, Matrix, Pointer, Scalar, Scope, Type, Unknown, Use
 
@@ -105,23 +107,50 @@ def _method(lo: Lowering, call: Call, matrix: Type) -> Operand | None:
         is_vulkan = matrix.family != "linalg" if isinstance(matrix, Matrix) else len(call.arguments) < 4
         return (_vulkan_move if is_vulkan else _move)(lo, call, _KINDS[name], matrix)
     if name in ("Length", "GetLength"):
-        return opaque(U32, tiles.SHARE)
-    if name in ("Get", "Set", "GetCoordinate"):
-        return tiles.share(lo, call, lo.language.vector(U32, 2) if name == "GetCoordinate" else _component(matrix))
-    given = values(lo, call)
+        return tiles.length(matrix)
     if not isinstance(matrix, Matrix):
-        return opaque(matrix, tiles.SHARE, *given)
-    itself = matrices.contents(matrix)
+        if name in ("Get", "Set", "GetCoordinate"):
+            return tiles.share(lo, call, lo.language.vector(U32, 2) if name == "GetCoordinate" else Unknown(""))
+        return opaque(matrix, HOLDER, *values(lo, call))
+    if name in ("Get", "Set", "GetCoordinate"):
+        return _element(lo, call, matrix)
     if name == "Splat":
-        # Direct3D takes the first lane's value.
-        return matrices.perform(lo, call.site, MatrixOp("fill", (), matrix), *given[: matrix.family != "linalg"])
+        return _splat(lo, call, matrix)
     if name == "MultiplyAccumulate":
-        return matrices.multiply_add(lo, call.site, [*given[:2], itself], matrix)
-    if name == "Accumulate" and given and isinstance(source := given[0].type, Matrix):
-        return matrices.perform(lo, call.site, MatrixOp("convert", (source,), matrix, use_changes=ANY_USE_CHANGE))
+        factors = values(lo, call, 2)[:2]
+        return tiles.change(
+            lo, call, lambda: matrices.multiply_add(lo, call.site, [*factors, tiles.itself(lo, call)], matrix)
+        )
+    if name == "Accumulate" and call.arguments and isinstance(call.arguments[0].type, Matrix):
+        addend = _converted(lo, call, value_at(lo, call, 0), matrix)
+        return tiles.change(
+            lo, call, lambda: matrices.computed(Maths("+", matrix.component), matrix, tiles.itself(lo, call), addend)
+        )
     if name == "negate":
-        return matrices.componentwise(lo, call.site, itself)
+        return matrices.componentwise(lo, call.site, tiles.itself(lo, call), operator="negate")
     return _cast(lo, call, matrix) if name in ("Cast", "cast") else None
+
+
+def _element(lo: Lowering, call: Call, matrix: Matrix) -> Value:
+    """`Set` takes the index first in Direct3D, and the value first in Vulkan."""
+    at = int(call.name == "Set" and matrix.family != "linalg")
+    index = value_at(lo, call, at, U32)
+    if call.name == "GetCoordinate":
+        return matrices.coordinate(matrix, index, lo.language.vector(U32, 2))
+    place = projections.element(lo, call.receiver or tiles.itself(lo, call), index, call.site, call.site)
+    if call.name == "Get":
+        return Value(build.hidden(places.load(lo, place, call.site).expr, place.type, HOLDER, varying=True), place.type)
+    places.store(lo, place, value_at(lo, call, 1 - at, matrix.component), call.site)
+    return NOTHING
+
+
+def _splat(lo: Lowering, call: Call, matrix: Matrix) -> Value:
+    value, operation = value_at(lo, call, 0), MatrixOp("fill", (), matrix)
+    if matrix.family != "linalg":
+        return matrices.perform(lo, call.site, operation, value, function=Filled())
+    matrices.perform(lo, call.site, operation)
+    first = Value(build.computed(AcrossLanes("first", matrix.component), value.type, value.expr), value.type)
+    return matrices.computed(Filled(), matrix, value if isinstance(value.expr, Const) else first)
 
 
 def _component(matrix: Type) -> Type:
@@ -134,16 +163,25 @@ def _cast(lo: Lowering, call: Call, matrix: Matrix) -> Value:
     if not isinstance(component, Scalar):
         return matrices.contents(UNKNOWN_MATRIX)
     result = replace(matrix, component=component, use=USES.get(types.number(use), matrix.use))
-    operation = MatrixOp("convert", (matrix,), result, use_changes=ANY_USE_CHANGE)
-    if types.number(transposes):
-        operation = MatrixOp("transpose", (matrix,), replace(result, rows=matrix.columns, columns=matrix.rows))
-    return matrices.perform(lo, call.site, operation)
+    if transposed := bool(types.number(transposes)):
+        result = replace(result, rows=matrix.columns, columns=matrix.rows)
+    return _converted(lo, call, tiles.itself(lo, call), result, transposed=transposed)
+
+
+def _converted(lo: Lowering, call: Call, value: Value, result: Matrix, *, transposed: bool = False) -> Value:
+    source = value.type
+    assert isinstance(source, Matrix)
+    operation = MatrixOp("convert", (source,), result, use_changes=ANY_USE_CHANGE)
+    operation = MatrixOp("transpose", (source,), result) if transposed else operation
+    if source.family == "linalg":
+        value = Value(weights.nearest(value, source.component, result.component), source)
+    return matrices.perform(lo, call.site, operation, value, function=Recast(source, transposed))
 
 
 def _multiply(lo: Lowering, call: Call) -> Value:
     a, b, *_ = values(lo, call, 2)
     if not isinstance(a.type, Matrix) or not isinstance(b.type, Matrix):
-        return opaque(UNKNOWN_MATRIX, tiles.SHARE, a, b)
+        return opaque(UNKNOWN_MATRIX, HOLDER, a, b)
     component = COMPONENTS.get(types.number(types.padded(call.template, 1)[0]), a.type.component)
     result = replace(a.type, component=component, columns=b.type.columns, use=Use.ACCUMULATOR)
     return matrices.multiply_add(lo, call.site, [a, b], result)

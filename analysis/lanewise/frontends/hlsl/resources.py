@@ -3,10 +3,11 @@
 import re
 from typing import Literal
 
+from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import variables
-from lanewise.frontends.cfamily.intrinsics import value_at
+from lanewise.frontends.cfamily.intrinsics import shaped_like, value_at
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
@@ -21,12 +22,30 @@ from lanewise.frontends.cfamily.values.operands import (
     Value,
     opaque,
 )
-from lanewise.frontends.hlsl import builtins
-from lanewise.ir import inputs
-from lanewise.ir.build import ZERO
-from lanewise.ir.layout import array_of
-from lanewise.ir.nodes import Opaque
-from lanewise.ir.types import F32, U8, U32, Scalar, Type, Unknown
+from lanewise.frontends.hlsl import builtins, maths, packing, texels
+from lanewise.ir import build
+from lanewise.ir.build import ZERO, known
+from lanewise.ir.layout import Packing, array_of, round_up, scalar_of
+from lanewise.ir.nodes import Conditional, Const, Expr, Make, Region
+from lanewise.ir.sites import Site
+from lanewise.ir.types import (
+    BOOL,
+    F16,
+    F32,
+    F64,
+    S32,
+    S64,
+    U8,
+    U32,
+    U64,
+    VOID,
+    Array,
+    Record,
+    Scalar,
+    Type,
+    Unknown,
+    Vector,
+)
 
 LOADED = "loaded data"
 _BUFFER = re.compile(r"(RW|RasterizerOrdered)?(ByteAddress|Structured)Buffer")
@@ -37,15 +56,34 @@ _OBJECT = re.compile(
     r"|SubpassInput(MS)?|(RW)?(Dispatch|Group|Thread)NodeInputRecords?|(Empty)?Node(Input|Output(Array)?)"
     r"|(Group|Thread)NodeOutputRecords|Output(Vertices|Indices|Primitives)"
 )
+_TYPED = re.compile(r"(?:RW|RasterizerOrdered|W)?(?:Buffer|(?:Texture|Sampler)([123])D(Array)?)")
+_WORDS = {"F16": F16, "F32": F32, "F64": F64, "Float": F32, "I64": S64, "U64": U64}
+_MOST_IN_ARRAY = 32  # Resources that each get a region.
 _BLOCKS = frozenset({"ConstantBuffer", "TextureBuffer", "ParameterBlock"})
 _MOVE = re.compile(r"(Load|Store)([234]?)(Aligned)?")
 
 
 class Resource(Special, frozen=True):
-    """An object. Its value says nothing: a buffer's memory is the `region` that travels with the value."""
+    """An object. The value of one that has memory is the address of that."""
 
     element: Type = Unknown("")
     addressing: Literal["bytes", "elements"] | None = None  # None: its contents are data that we do not follow.
+    axes: int | None = None  # Of a texture, or 0 for a typed buffer. A launch that gives it a shape follows it.
+    packing: Packing = Packing.SCALAR
+
+    @property
+    def has_memory(self) -> bool:
+        return self.addressing is not None or self.axes is not None
+
+
+class Elements(Array, frozen=True):
+    """The type of a resource's region, and not of one that a pointer leads to."""
+
+
+class Layout(Special, frozen=True):
+    """Slang's argument of a buffer's type."""
+
+    packing: Packing = Packing.SCALAR
 
 
 DATA = Resource("object")
@@ -59,72 +97,159 @@ def resource_type(lo: Lowering, name: Foreign) -> Type | None:
         return element
     if match := _BUFFER.fullmatch(name.name):
         if match[2] == "Structured":
-            return Resource("StructuredBuffer", arguments=(element,), element=element, addressing="elements")
+            rules = next((each.packing for each in name.arguments or () if isinstance(each, Layout)), Packing.SCALAR)
+            return Resource(
+                "StructuredBuffer", arguments=(element,), element=element, addressing="elements", packing=rules
+            )
         return BYTE_BUFFER
-    return Resource(name.name, arguments=(element,), element=element) if _OBJECT.fullmatch(name.name) else None
+    if not _OBJECT.fullmatch(name.name):
+        return None
+    typed = _TYPED.fullmatch(name.name)
+    axes = int(typed[1] or 0) + bool(typed[2]) if typed else None
+    return Resource(name.name, arguments=(element,), element=element, axes=axes)
 
 
 def host_input(lo: Lowering, name: str, type: Type, node: Node) -> Value:
-    if not isinstance(type, Resource):
-        return variables.host_input(lo, name, type, node)
-    region = variables.buffer(lo, name, array_of(type.element, None), node) if type.addressing else None
-    return Value(ZERO, type, region, declaration=UNASSIGNABLE)
+    if isinstance(type, Resource):
+        region = _region(lo, name, type, node) if type.has_memory else None
+        return Value(Const(region.base) if region else ZERO, type, region, declaration=UNASSIGNABLE)
+    value = variables.host_input(lo, name, type, node)
+    return replace(value, expr=_with_regions(lo, name, type, value.expr, node))
+
+
+def _region(lo: Lowering, name: str, type: Resource, node: Node) -> Region:
+    return variables.buffer(lo, name, Elements(type.element, None, array_of(type.element, None).stride), node)
+
+
+def _with_regions(lo: Lowering, name: str, type: Type, expr: Expr, node: Node) -> Expr:
+    """Gives one to each resource in the host's own structures and arrays."""
+    if isinstance(type, Resource) and type.has_memory:
+        return Const(_region(lo, name, type, node).base)
+    if isinstance(type, Record) and isinstance(expr, Make):
+        pairs = zip(type.fields, expr.items, strict=True)
+        return Make(tuple([_with_regions(lo, f"{name}.{each.name}", each.type, item, node) for each, item in pairs]))
+    if isinstance(type, Array) and isinstance(type.element, Resource) and 0 < (type.count or 0) <= _MOST_IN_ARRAY:
+        return Make(
+            tuple([_with_regions(lo, f"{name}[{at}]", type.element, expr, node) for at in range(type.count or 0)])
+        )
+    return expr
+
+
+def region_of(lo: Lowering, operand: Operand) -> Region | None:
+    address = known(operand) if isinstance(operand, Value) else None
+    return lo.memory.find(address) if address else operand.region if isinstance(operand, Value | Local) else None
 
 
 def memory(lo: Lowering, operand: Operand, node: Node) -> Memory | None:
-    """A buffer's first element. One that came out of an array or a structure is named as it is written here."""
+    """A buffer's first element."""
     type = operand.type
     if not isinstance(type, Resource) or type.addressing is None:
         return None
-    region = operand.region if isinstance(operand, Value | Local) else None
+    region = region_of(lo, operand)
+    if region is None and lo.is_launched:
+        address = storage.snapshot(lo, places.load(lo, operand, lo.site(node)).expr, U64)
+        return Memory(type.element, None, address, address)
     if isinstance(operand, Value):
         storage.discard(lo, operand)
-    if region is None:
-        name = (node.text or b"").decode().replace(" ", "")
-        region = variables.buffer(lo, name, array_of(type.element, None), node)
-        # The host's own structures and arrays give it a name that means one buffer wherever it is written.
-        if (
-            isinstance(operand, Value)
-            and isinstance(operand.expr, Opaque)
-            and operand.expr.cause == inputs.passed(name)
-        ):
-            region.binding = (name,)
-    return places.whole(region, type.element)
+    # With no data to keep, one that we have lost track of is named as it is written here.
+    return places.whole(region or _region(lo, (node.text or b"").decode().replace(" ", ""), type, node), type.element)
+
+
+def contents(lo: Lowering, operand: Operand, node: Node) -> Memory | None:
+    type, region = operand.type, region_of(lo, operand)
+    if not isinstance(type, Resource) or region is None:
+        return None
+    # Bytes are how it is addressed, and say nothing of what it holds.
+    return places.whole(region, VOID if type == BYTE_BUFFER else type.element)
 
 
 def subscript(lo: Lowering, operand: Operand, index: Value, node: Node) -> Operand | None:
-    type = operand.type
+    type, site = operand.type, lo.site(node)
     if not isinstance(type, Resource):
         return None
     base, subscripts = node.named_children
+    if type.axes is not None and lo.is_launched:
+        return _texel(lo, operand, type, index, site)
     start = memory(lo, operand, base)
     if start is None:
         element = type if type.name == "NodeOutputArray" or type is DATA else type.element
         return opaque(element, LOADED, storage.reusable(lo, index), varying=type.name.startswith("RW"))
-    place = offsets.stepped(start, conversions.convert(lo, index, U32, lo.site(node)), type.element.size, type.element)
-    place.indices = (lo.site(subscripts.named_children[0]),)
-    return place
+    start.indices = (lo.site(subscripts.named_children[0]),)
+    return _element(lo, start, type, conversions.convert(lo, index, U32, site), type.element, site)
+
+
+def _element(lo: Lowering, start: Memory, buffer: Resource, index: Value, type: Type, site: Site) -> Operand:
+    """Where its numbers lie matters only to a launch."""
+    held = _stored(lo, type, buffer, site) if lo.is_launched else type
+    step = 1 if buffer.addressing == "bytes" else round_up(held.size, held.alignment)
+    return packing.seen_as(lo, offsets.stepped(start, index, step, held), type, site)
+
+
+def _stored(lo: Lowering, type: Type, buffer: Resource, site: Site) -> Type:
+    try:
+        return packing.stored(lo, type, buffer.packing)
+    except packing.Unsure as error:
+        storage.halt(lo, f"it cannot follow {error}", site)
+        return type
+
+
+def _texel(lo: Lowering, resource: Operand, type: Resource, index: Value, site: Site) -> Operand:
+    region, axes = region_of(lo, resource), type.axes or 0
+    view = texels.view_of(lo, region)
+    format = texels.format_of(view, type.element, axes) if view else None
+    if isinstance(format, texels.Format):
+        index = conversions.convert(lo, index, lo.language.vector(U32, axes or 1), site)
+        return texels.texel(lo, format, type.element, conversions.components(lo, index, site), site)
+    storage.discard(lo, index)
+    what = format or (f"`{region.name}`, which has no shape" if region else f"a `{type.name}` that a variable holds")
+    return texels.unfollowed(lo, type.element, what, site, is_output=view is not None or region is None)
 
 
 def method(lo: Lowering, call: Call, receiver: Operand, type: Resource) -> Operand | None:
     callee = call.node.named_children[0]
     if call.name == "GetDimensions":
-        return _dimensions(lo, call, lo.word(callee))
+        return _dimensions(lo, call, lo.word(callee), _sizes(lo, receiver, type, call.site))
+    if type.axes is not None and lo.is_launched and (moved := _texel_method(lo, call, receiver, type)):
+        return moved
     start = memory(lo, receiver, callee.named_children[0])
     if start is None or call.name.endswith("Counter"):
         return _unfollowed(lo, call, type)
-    place = offsets.stepped(start, value_at(lo, call, 0, U32), type.element.size, type.element)
+    index = value_at(lo, call, 0, U32)
     if match := _MOVE.fullmatch(call.name):
-        if type.addressing == "bytes":
-            place.type = _moved_type(lo, call, match)
+        moved_type = _moved_type(lo, call, match) if type.addressing == "bytes" else type.element
+        place = _element(lo, start, type, index, moved_type, call.site)
         if match[1] == "Load":
             return places.load(lo, place, call.site)
         places.store(lo, place, value_at(lo, call, 1, place.type), call.site)
         return NOTHING
     if not call.name.startswith("Interlocked"):
         return None
-    place.type = U32
-    return builtins.interlocked(lo, call, place)
+    return builtins.interlocked(lo, call, offsets.stepped(start, index, type.element.size, _atomic_type(call)))
+
+
+def _texel_method(lo: Lowering, call: Call, receiver: Operand, type: Resource) -> Operand | None:
+    if call.name == "Store":
+        place = _texel(lo, receiver, type, value_at(lo, call, 0), call.site)
+        places.store(lo, place, value_at(lo, call, 1, place.type), call.site)
+        return NOTHING
+    if call.name != "Load" or len(call.arguments) != 1:
+        return None
+    index, axes = storage.reusable(lo, value_at(lo, call, 0)), type.axes or 1
+    value = places.load(lo, _texel(lo, receiver, type, index, call.site), call.site)
+    if not isinstance(index.type, Vector) or index.type.count <= axes:
+        return value
+    level = conversions.convert(lo, conversions.components(lo, index, call.site)[axes], BOOL, call.site)
+    other = opaque(value.type, "a mip level other than the first", varying=True)
+    return Value(Conditional(level.expr, other.expr, value.expr), value.type)
+
+
+def _atomic_type(call: Call) -> Type:
+    """A byte-address buffer has no type, so the name gives it, or else the operand's sign does."""
+    if named := next((type for word, type in _WORDS.items() if word in call.name), None):
+        return named
+    call.need(2)
+    is_signed = call.name.startswith(("InterlockedMin", "InterlockedMax")) and call.arguments[1].type in (S32, S64)
+    return ((U32, S32), (U64, S64))["64" in call.name][is_signed]
 
 
 def _moved_type(lo: Lowering, call: Call, match: re.Match[str]) -> Type:
@@ -132,13 +257,29 @@ def _moved_type(lo: Lowering, call: Call, match: re.Match[str]) -> Type:
         return call.template[0]
     if match[2]:
         return lo.language.vector(U32, int(match[2]))
-    return call.arguments[1].type if match[1] == "Store" and len(call.arguments) > 1 else U32
+    given = call.arguments[1].type if match[1] == "Store" and len(call.arguments) > 1 else U32
+    return shaped_like(lo, given, U32) if scalar_of(given) == BOOL else given
 
 
-def _dimensions(lo: Lowering, call: Call, resource: str) -> Value:
+def _sizes(lo: Lowering, resource: Operand, type: Resource, site: Site) -> list[Expr]:
+    """What `GetDimensions` gives, if the launch tells."""
+    view = texels.view_of(lo, region_of(lo, resource))
+    if view is None:
+        return []
+    if type.axes is not None:
+        return getattr(texels.format_of(view, type.element, type.axes), "sizes", [])
+    size = build.binary("*", S64, texels.numbers_in(view), Const(view.element.size))
+    held = _stored(lo, type.element, type, site)
+    stride = Const(max(round_up(held.size, held.alignment), 1))
+    return [size] if type.addressing == "bytes" else [build.binary("/", S64, size, stride), stride]
+
+
+def _dimensions(lo: Lowering, call: Call, resource: str, sizes: list[Expr]) -> Value:
     """They are the same for all lanes, and the host decides them."""
-    for place, node in zip(call.arguments, call.nodes, strict=True):
-        if not isinstance(place, Value) or place.declaration not in (None, UNASSIGNABLE):
+    for number, (place, node) in enumerate(zip(call.arguments, call.nodes, strict=True)):
+        if len(sizes) == len(call.arguments):
+            maths.give(lo, call, number, Value(sizes[number], S64))
+        elif not isinstance(place, Value) or place.declaration not in (None, UNASSIGNABLE):
             name = f"{resource}.{''.join(lo.document.tokens(node))}"
             places.store(lo, place, variables.host_input(lo, name, place.type, node), lo.site(node))
     return NOTHING

@@ -11,6 +11,8 @@ from lanewise.frontends.parsing.respelling import (
     operator_name,
 )
 
+INFINITY = "#"
+
 _QUALIFIERS = words("""in out inout uniform groupshared nointerpolation noperspective globallycoherent reordercoherent
     row_major column_major snorm unorm export""")
 # These are qualifiers before a type, and otherwise ordinary names.
@@ -117,9 +119,10 @@ def _state_block(respeller: Respeller, index: int) -> None:
 
 
 def _infinity(respeller: Respeller, index: int) -> None:
-    """`1.#INF`."""
+    """`1.#INF` becomes a name, which reads as `INFINITY`."""
     if respeller.at(index + 1).startswith("INF"):
-        respeller.blank(index, index + 1)
+        respeller.blank(index - 1, index + 1)
+        respeller.spellings[index] = "infinity"
 
 
 RESPELLINGS: dict[str, Respelling] = {

@@ -1,5 +1,6 @@
 """Loads and stores of cooperative matrices, as the APIs of HLSL and Slang share them."""
 
+from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -10,15 +11,19 @@ from lanewise.frontends.cfamily.intrinsics import value_at, values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import matrices, offsets, places, pointers
+from lanewise.frontends.cfamily.values import matrices, offsets, places, pointers, storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.matrices import HOLDER
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value, opaque
 from lanewise.frontends.hlsl import resources
+from lanewise.ir import build, inputs
+from lanewise.ir.build import known
+from lanewise.ir.functions import Share
 from lanewise.ir.layout import innermost
-from lanewise.ir.nodes import Alignment, Tile
-from lanewise.ir.types import U32, Array, Matrix, Pointer, Type
+from lanewise.ir.nodes import Access, Alignment, Evaluate, Expr, Space, Tile
+from lanewise.ir.types import U32, Array, Matrix, Pointer, Scope, Type
 
 Kind: TypeAlias = Literal["load", "store", "atomic"]
-SHARE = "which lane holds an element of a matrix"
 
 
 class Addressing(Struct, frozen=True):
@@ -73,10 +78,50 @@ def move(
             offset_site=lo.site(call.nodes[has_offset]),
             stride_alignment=addressing.stride_alignment,
         )
-    matrices.move(lo, kind, start, tile, addressing.alignment, call.site)
-    return matrices.contents(matrix) if kind == "load" else NOTHING
+    loaded = matrices.move(lo, kind, start, tile, addressing.alignment, call.site, stored(lo, call, kind))
+    if kind == "atomic" and isinstance(last := lo.out[-1], Evaluate) and isinstance(last.value, Access):
+        last.value.operator = "+" if _adds_once(lo, matrix, start) else None
+    return Value(loaded, matrix) if kind == "load" else NOTHING
+
+
+def stored(lo: Lowering, call: Call, kind: Kind) -> Expr | None:
+    return None if kind == "load" or call.receiver is None else storage.reusable(lo, itself(lo, call)).expr
+
+
+def _adds_once(lo: Lowering, matrix: Type, start: Memory) -> bool:
+    """No two lanes hold one element, and the memory does not take the sum in another type."""
+    if not isinstance(matrix, Matrix):
+        return False
+    lanes = lo.subgroup_size if matrix.scope is Scope.SUBGROUP else known(Value(inputs.lanes(lo.sizes), U32))
+    is_converted = start.region and start.region.space is Space.SHARED and start.type != matrix.component
+    return bool(lanes and not matrix.rows * matrix.columns % lanes and not is_converted)
+
+
+def itself(lo: Lowering, call: Call) -> Value:
+    """The matrix whose method is called."""
+    if call.receiver is None:
+        raise Unreadable(f"`{call.name}` without a matrix")
+    return places.load(lo, call.receiver, call.site)
+
+
+def change(lo: Lowering, call: Call, make: Callable[[], Value]) -> Value:
+    """For a method that changes its object, to what `make` gives."""
+    if call.receiver is None:
+        raise Unreadable(f"`{call.name}` without a matrix")
+    call.receiver = storage.pin(lo, call.receiver)
+    places.store(lo, call.receiver, make(), call.site)
+    return NOTHING
+
+
+def length(matrix: Type) -> Value:
+    """How many elements the lane holds."""
+    return (
+        Value(build.computed(Share(matrix), U32, cause=HOLDER), U32)
+        if isinstance(matrix, Matrix)
+        else opaque(U32, HOLDER)
+    )
 
 
 def share(lo: Lowering, call: Call, type: Type) -> Value:
     """Something about the elements that this lane holds, which the driver chooses."""
-    return opaque(type, SHARE, *values(lo, call), varying=True)
+    return opaque(type, HOLDER, *values(lo, call), varying=True)

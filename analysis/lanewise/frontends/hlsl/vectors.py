@@ -13,13 +13,13 @@ from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import places, projections, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand, Value, integer, opaque
-from lanewise.frontends.cfamily.vectors import CONTENTS, Part, Parts, Vocabulary
+from lanewise.frontends.cfamily.vectors import Part, Parts, Vocabulary
 from lanewise.frontends.hlsl import handles, matrices, tiles, types
 from lanewise.frontends.hlsl.handles import Handle, Provenance
-from lanewise.ir import build
-from lanewise.ir.build import ZERO
+from lanewise.ir import build, weights
 from lanewise.ir.types import E4M3, E5M2, F16, F32, S8, S32, U8, U32, Type, Unknown, Vector
 from lanewise.ir.vectors import DIRECT3D, DIRECT3D_CONVERSION, Combination, Interpretation, Layout, VectorApi
+from lanewise.ir.weights import CONTENTS
 
 # A file that names none of these has no vector operations.
 PRODUCTS = frozenset(
@@ -126,8 +126,8 @@ def _bias(lo: Lowering, call: Call) -> Parts:
     if len(call.arguments) < 3:
         return {}
     if not isinstance(call.arguments[2].type, Handle):
-        storage.discard(lo, vector := value_at(lo, call, 2))
-        return {"bias_length": _constant(vectors.described(vector.type).length)}
+        vector = storage.reusable(lo, value_at(lo, call, 2))
+        return {"addend": Part(vector), "bias_length": _constant(vectors.described(vector.type).length)}
     type, fields = _handle_at(lo, call, 2, "VectorRef")
     roles = words("bias bias_offset bias_type bias_length")
     return dict(zip(roles, [*fields, *map(_constant, type.arguments)], strict=True))
@@ -166,7 +166,7 @@ def _load(lo: Lowering, call: Call, type: Handle) -> Value:
     layout = layout if isinstance(layout, Value) else value_at(lo, call, 3)
     buffer, *fields = value_at(lo, call, 0), value_at(lo, call, 1, U32), value_at(lo, call, 2, U32), layout
     provenance = Provenance(buffer.region, tuple(map(lo.site, call.nodes[:3])), lo.unit.origins.get(layout.expr))
-    return Value(build.make([ZERO, *[field.expr for field in fields]]), handles.made(lo, type, provenance))
+    return Value(build.make([buffer.expr, *[field.expr for field in fields]]), handles.made(lo, type, provenance))
 
 
 def _outer_product(lo: Lowering, call: Call) -> Value:
@@ -235,7 +235,10 @@ def _convert(lo: Lowering, call: Call) -> Value:
         return opaque(handles.interpreted(type, numbers[0]), CONTENTS, vector)
     made, given = (32 // each.bits if each.bits == 8 or each.name == "bf16" else 1 for each in (target, source))
     data = lo.language.vector(U32 if made > 1 else target, -(-length * given // made))
-    return opaque(handles.interpreted(data, numbers[0]), CONTENTS, vector)
+    before, after = (lo.language.vector(each, length * given) for each in (source, target))
+    unpacked = Value(build.bit_cast(vector.expr, vector.type, before, CONTENTS), before)
+    packed = build.bit_cast(weights.fitted(unpacked, source, target), after, data, CONTENTS)
+    return Value(build.make([packed]), handles.interpreted(data, numbers[0]))
 
 
 def _in_order(lower: Callable[[Lowering, Node, Vocabulary, Parts], Value], roles: str) -> Intrinsic:

@@ -45,14 +45,34 @@ def _declaration(head: list[str], tail: list[str], owner: str) -> list[str]:
         )
     if keyword == "enum" and has_body:
         is_scoped = "UnscopedEnum" not in attributes and at(head, 1) not in ("class", "", ":")
+        tail = _flags(tail) if "Flags" in attributes else tail
         return [keyword, *["class"] * is_scoped, *head[1:], *tail, ";"]
     if keyword in ("property", SUBSCRIPT) and has_body:
         return [word for accessor in _accessors(head, tail[1:-1]) for word in prefix + accessor]
     if keyword == "__init":
-        head = [respelled(keyword, owner), *head[1:]]
+        head, tail = [respelled(keyword, owner), *head[1:]], _returning_this(tail)
     elif keyword == "func":
         head = ["auto", *_modern_parameters(head[1:])]
     return prefix + attributes + head + tail
+
+
+def _flags(body: list[str]) -> list[str]:
+    """An enumerator without a value has the bit after that of the one before."""
+    items, value = [item for item in split(body[1:-1]) if item], ["1"]
+    for item in items:
+        item += ["=", *value] * (len(item) == 1)
+        value = ["(", str(item[0]), "?", str(item[0]), "<<", "1", ":", "1", ")"]
+    return [body[0], *joined(items), body[-1]]
+
+
+def _returning_this(body: list[str]) -> list[str]:
+    """A constructor may return the object. Those of lambdas stay as they are."""
+    if any(word == "=" and at(body, index + 1) == ">" for index, word in enumerate(body)):
+        return body
+    for index in [index for index, word in enumerate(body) if word == "return" and at(body, index + 1) != ";"][::-1]:
+        end = find(body, index, (";",))
+        body = [*body[:index], "{", "this", "=", *body[index + 1 : end + 1], body[index], ";", "}", *body[end + 1 :]]
+    return body
 
 
 def _attributes(head: list[str]) -> tuple[list[str], list[str]]:

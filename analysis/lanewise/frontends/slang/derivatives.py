@@ -1,6 +1,7 @@
 """Automatic differentiation. What the compiler generates touches no memory, but a derivative written by hand may.
 
 So `bwd_diff(f)` runs `f`, and at each call in it that has a `[BackwardDerivativeOf]`, that derivative too.
+That shows what it touches, and gives no numbers.
 """
 
 from functools import partial
@@ -12,8 +13,8 @@ from lanewise.frontends.cfamily.intrinsics import values
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Closure, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import places, projections, storage
-from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, opaque
+from lanewise.frontends.cfamily.values import conversions, places, projections, storage
+from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, integer, opaque
 from lanewise.frontends.hlsl.handles import Handle, handle
 from lanewise.ir import build
 from lanewise.ir.nodes import FLOAT
@@ -29,11 +30,13 @@ def pair_type(type: Type) -> Type:
 
 
 def pair(lo: Lowering, call: Call) -> Value:
-    return _paired(*values(lo, call, 1))
+    value, *rest = values(lo, call, 1)
+    derivative = conversions.convert(lo, rest[0] if rest else integer(0), value.type, call.site)
+    return Value(build.make([value.expr, build.hidden(derivative.expr, value.type)]), pair_type(value.type))
 
 
-def _paired(value: Value, *others: Value) -> Value:
-    return Value(build.make([value.expr, opaque(value.type, FLOAT, *others).expr]), pair_type(value.type))
+def _paired(value: Value) -> Value:
+    return Value(build.make([value.expr, opaque(value.type, FLOAT).expr]), pair_type(value.type))
 
 
 def _is_pair(type: Type) -> bool:
@@ -46,6 +49,7 @@ def run_primal(lo: Lowering, call: Call) -> Operand | None:
     closure, nodes = call.arguments[0].type, call.nodes[1:]
     if not isinstance(closure, Closure):
         return None
+    storage.halt(lo, f"it cannot follow the derivative that `{call.name}` generates", call.site)
     given = [
         projections.member(lo, storage.pin(lo, each), "p", lo.site(node)) if _is_pair(each.type) else each
         for each, node in zip(call.arguments[1:], nodes, strict=True)

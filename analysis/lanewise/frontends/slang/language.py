@@ -5,25 +5,38 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, variables
+from lanewise.frontends.cfamily import expressions, statements, variables
 from lanewise.frontends.cfamily.language import Attempt, Call, Declared
-from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope
-from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.scopes import Class, Entity, Foreign, Function, Scope
+from lanewise.frontends.cfamily.state import Exit, Lowering, Unit
+from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.operands import Operand, Value
-from lanewise.frontends.hlsl import entries
+from lanewise.frontends.hlsl import entries, maths
 from lanewise.frontends.hlsl.language import GROUP_BARRIER, Hlsl
 from lanewise.frontends.hlsl.respellings import RESPELLINGS
 from lanewise.frontends.parsing.document import Tokens
 from lanewise.frontends.parsing.respelling import QUALIFIER
-from lanewise.frontends.slang import builtins, declarations, derivatives, jumps, matrices, members, shorthand, vectors
+from lanewise.frontends.slang import (
+    builtins,
+    declarations,
+    derivatives,
+    doubts,
+    jumps,
+    matrices,
+    members,
+    shorthand,
+    vectors,
+)
 from lanewise.frontends.slang.modules import Linker
 from lanewise.frontends.slang.words import Rewritten
 from lanewise.frontends.translation import Request
 from lanewise.ir.program import Dialect
+from lanewise.ir.sites import Site
 from lanewise.ir.types import Matrix, Type
 from lanewise.source.preprocessor import Expansion
 from lanewise.source.spans import SourceFile
 
+_JUMPS = [f"{word}_statement" for word in ("goto", "return", "break", "continue")]
 _DIALECT = Dialect(workgroup_barrier=GROUP_BARRIER, subgroup_noun="wave")
 
 
@@ -33,16 +46,29 @@ def _change(lo: Lowering, node: Node) -> Operand:
     return special or expressions.HANDLERS[node.type](lo, node)
 
 
+def _labelled(lo: Lowering, node: Node) -> Exit | None:
+    assert isinstance(lo.language, Slang)
+    return jumps.labelled(lo.language.deferred, lo, node)
+
+
+def _jump(lo: Lowering, node: Node) -> Exit | None:
+    assert isinstance(lo.language, Slang)
+    exit = (jumps.leave if node.type == "goto_statement" else statements.HANDLERS[node.type])(lo, node)
+    jumps.run_deferred(lo.language.deferred, lo, exit)
+    return exit
+
+
 class Slang(Hlsl):
     name = "slang"
     respellings = {**RESPELLINGS, "extension": "struct", "goto": "goto", "__var": QUALIFIER}  # noqa: RUF012
     macros = {"__SLANG__": "1", "__SLANG_COMPILER__": "1", "__HLSL_VERSION": "2018"}  # noqa: RUF012
     expressions = dict.fromkeys(("assignment_expression", "update_expression"), _change)
-    statements = {"labeled_statement": jumps.labelled, "goto_statement": jumps.leave}  # noqa: RUF012
+    statements = {"labeled_statement": _labelled} | dict.fromkeys(_JUMPS, _jump)
 
     def __init__(self) -> None:
         self.extensions: list[members.Extension] = []
         self.own_files: set[SourceFile] = set()  # Those whose entry points are analysed.
+        self.deferred: list[jumps.Deferred] = []
         self.has_special_stores = False
         self.is_differentiating = False
 
@@ -54,7 +80,10 @@ class Slang(Hlsl):
 
     def entries(self, unit: Unit) -> list[Attempt]:
         own = [each for each in unit.functions if unit.document.site(each.node).span.file in self.own_files]
-        return entries.attempts(unit, own, _DIALECT, has_vectors="CoopVecMatrixLayout" in unit.document.source.tokens)
+        found = entries.attempts(unit, own, _DIALECT, has_vectors="CoopVecMatrixLayout" in unit.document.source.tokens)
+        for program in (each.program for each in found if each.program and each.program.launch.grid):
+            doubts.of_program(unit, program)
+        return found
 
     def declare_global(self, unit: Unit, node: Node, scope: Scope) -> bool:
         extension = members.extension(unit, node, scope)
@@ -70,6 +99,8 @@ class Slang(Hlsl):
     def builtin_call(self, lo: Lowering, call: Call) -> Operand | None:
         if call.receiver is None and call.owner is None and (result := members.outer_overload(lo, call)):
             return result
+        if call.name == "f32tof16":  # Only Direct3D promises to round toward zero.
+            return maths.to_half(truncates=False)(lo, call)
         return members.extension_method(lo, call, self.extensions) or super().builtin_call(lo, call)
 
     def library_call(self, lo: Lowering, call: Call) -> Operand | None:
@@ -82,7 +113,18 @@ class Slang(Hlsl):
     def inlines(self, lo: Lowering, function: Function, scope: Scope, call: Call) -> bool:
         if self.is_differentiating:
             self._differentiating(False, partial(derivatives.run_backward, lo, function, call))
+        if lo.is_launched:
+            doubts.of_generic(lo, function, scope, call)
         return True
+
+    def callable(self, lo: Lowering, overloads: tuple[Function, ...]) -> tuple[Function, ...]:
+        if lo.is_launched:
+            doubts.of_overloads(lo, overloads)
+        return overloads
+
+    def reshaped(self, lo: Emitter, value: Value, to: Type, site: Site) -> Value | None:
+        assert isinstance(lo, Lowering)
+        return doubts.of_conversion(lo, value, to, site) or super().reshaped(lo, value, to, site)
 
     def _differentiating(self, backward: bool, lower: Callable[[], Operand | None]) -> Operand | None:
         outer, self.is_differentiating = self.is_differentiating, backward
@@ -98,6 +140,10 @@ class Slang(Hlsl):
     def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
         if isinstance(type, Matrix):
             return matrices.construct(lo, type, arguments, lo.site(node))
+        if isinstance(type, Class) and (
+            made := members.extension_constructor(lo, type, arguments, node, self.extensions)
+        ):
+            return made
         built = builtins.optional(lo, type, arguments, lo.site(node)) if arguments else matrices.new_tensor(type)
         return built or super().construct(lo, type, arguments, node)
 

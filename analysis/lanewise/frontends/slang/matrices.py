@@ -2,24 +2,33 @@
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import calls
+from lanewise.frontends.cfamily import callbacks, calls, classes
 from lanewise.frontends.cfamily.intrinsics import value_at, values
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.scopes import Closure, Foreign, TemplateArgument
+from lanewise.frontends.cfamily.scopes import Class, Closure, Foreign, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import matrices, offsets, places, storage
-from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Special, Value, integer, opaque
+from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Special, Value, integer
 from lanewise.frontends.hlsl import tiles, types
 from lanewise.frontends.hlsl.matrices import ANY_USE_CHANGE, UNKNOWN_MATRIX, USES, vulkan_matrix
 from lanewise.frontends.hlsl.resources import BYTE_BUFFER
 from lanewise.frontends.hlsl.tiles import Kind
-from lanewise.ir.nodes import Alignment, TensorOp, TensorTile
+from lanewise.frontends.slang.vectors import OPERATORS
+from lanewise.ir import build
+from lanewise.ir.functions import Filled, PerElement, Recast, Reduction, Unclipped
+from lanewise.ir.nodes import Alignment, Const, TensorOp, TensorTile
 from lanewise.ir.operations import REDUCE_2X2, REDUCE_COLUMN, REDUCE_ROW, DiscardedResult, MatrixOp
 from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, E4M3, E5M2, F16, F32, S32, U32, Matrix, Pointer, Record, Scalar, Type, Unknown, Use
 
 _TENSOR_SETTERS = {
-    "TensorLayout": {"BlockSize": "block_size", "Dimension": "dimension", "Stride": "stride", "Slice": "slice"},
+    "TensorLayout": {
+        "BlockSize": "block_size",
+        "Dimension": "dimension",
+        "Stride": "stride",
+        "Slice": "slice",
+        "ClampValue": "clamp_value",
+    },
     "TensorView": {"Dimension": "view_dimension", "Stride": "view_stride", "Clip": "view_clip"},
 }
 _REDUCTIONS = {
@@ -61,21 +70,22 @@ def construct(lo: Lowering, type: Matrix, arguments: list[Value], site: Site) ->
     source = arguments[0].type if arguments else None
     if isinstance(source, Matrix):
         operation = MatrixOp("convert", (source,), type, use_changes=ANY_USE_CHANGE)
-        return matrices.perform(lo, site, operation, *arguments)
-    return matrices.perform(lo, site, MatrixOp("fill", (), type), *arguments)
+        return matrices.perform(lo, site, operation, *arguments[:1], function=Recast(source))
+    return matrices.perform(lo, site, MatrixOp("fill", (), type), *arguments[:1], function=Filled() if source else None)
 
 
 def call(lo: Lowering, call: Call) -> Operand | None:
     owner = tiles.owner_type(lo, call)
     if isinstance(owner, Matrix) or owner == UNKNOWN_MATRIX:
         if isinstance(call.receiver, Value):
-            storage.discard(lo, call.receiver)
+            call.receiver = storage.reusable(lo, call.receiver)
         return _method(lo, call, owner)
     if call.receiver is not None and isinstance(owner, Special) and owner.name in _TENSOR_SETTERS:
         return _set(lo, call, call.receiver, _TENSOR_SETTERS[owner.name].get(call.name))
     if call.name == "MapElement" and isinstance(owner, Record) and owner.fields:  # Of a tuple of matrices.
-        inputs = tuple([field.type for field in owner.fields if isinstance(field.type, Matrix)])
-        return matrices.perform(lo, call.site, _per_element(lo, call, inputs)) if inputs else None
+        whole = storage.reusable(lo, tiles.itself(lo, call))
+        parts = [places.part_of(lo, whole, Const(at), field.type) for at, field in enumerate(owner.fields)]
+        return _per_element(lo, call, parts)
     if call.name in ("coopMatLoad", "coopMatLoadCoherent"):
         given = types.padded(call.template, 6)
         return _move(lo, call, "load", _matrix(lo, given[:5]), given[5])
@@ -93,7 +103,7 @@ def _method(lo: Lowering, call: Call, matrix: Type) -> Operand | None:
     if name in ("Load", "Store"):
         return _move(lo, call, "load" if name == "Load" else "store", matrix, types.padded(call.template, 1)[0])
     if name in ("GetLength", "getCount"):
-        return opaque(U32, tiles.SHARE)
+        return tiles.length(matrix)
     if name in ("equals", "lessThan", "lessThanOrEquals"):
         return tiles.share(lo, call, BOOL)
     if not isinstance(matrix, Matrix):
@@ -101,43 +111,64 @@ def _method(lo: Lowering, call: Call, matrix: Type) -> Operand | None:
     if name in ("GetRowCount", "GetColumnCount"):
         return integer(matrix.rows if name == "GetRowCount" else matrix.columns, S32)
     if name in ("fill", "clear", "copyFrom"):
-        return construct(lo, matrix, values(lo, call), call.site)
-    if name in ("add", "sub", "mul", "div", "mod", "neg"):
-        return matrices.componentwise(lo, call.site, matrices.contents(matrix), *values(lo, call))
-    operation = _transformation(lo, call, matrix)
-    return None if operation is None else matrices.perform(lo, call.site, operation)
+        return tiles.change(lo, call, lambda: construct(lo, matrix, values(lo, call) or [integer(0)], call.site))
+    if name in OPERATORS or name == "neg":
+        operands = tiles.itself(lo, call), *values(lo, call, name != "neg")
+        return matrices.componentwise(lo, call.site, *operands, operator=OPERATORS.get(name, "negate"))
+    if name == "MapElement":
+        return _per_element(lo, call, [tiles.itself(lo, call)])
+    return _reduction(lo, call, matrix) if name in _REDUCTIONS else _recast(lo, call, matrix)
 
 
-def _transformation(lo: Lowering, call: Call, matrix: Matrix) -> MatrixOp | None:
+def _recast(lo: Lowering, call: Call, matrix: Matrix) -> Value | None:
+    use, transposes = types.number(types.padded(call.template, 1)[0]), call.name == "Transpose"
+    if transposes:
+        operation = MatrixOp(
+            "transpose", (matrix,), replace(matrix, rows=matrix.columns, columns=matrix.rows, use=Use.B)
+        )
+    elif call.name == "convertUse" and use in USES:
+        operation = MatrixOp("convert", (matrix,), replace(matrix, use=USES[use]), use_changes=ANY_USE_CHANGE)
+    else:
+        return None
+    return matrices.perform(lo, call.site, operation, tiles.itself(lo, call), function=Recast(matrix, transposes))
+
+
+def _reduction(lo: Lowering, call: Call, matrix: Matrix) -> Value | None:
+    call.need(1)
     first, second = map(types.number, types.padded(call.template, 2))
     rows, columns = matrix.rows, matrix.columns
-    if call.name == "Transpose":
-        return MatrixOp("transpose", (matrix,), replace(matrix, rows=columns, columns=rows, use=Use.B))
-    if call.name == "convertUse" and first in USES:
-        return MatrixOp("convert", (matrix,), replace(matrix, use=USES[first]), use_changes=ANY_USE_CHANGE)
-    if call.name == "MapElement":
-        return _per_element(lo, call, (matrix,))
-    if call.name not in _REDUCTIONS:
-        return None
     shapes = {"ReduceRow": (rows, first), "ReduceColumn": (first, columns), "Reduce2x2": (rows // 2, columns // 2)}
     new_rows, new_columns = shapes.get(call.name, (first, second))
     if new_rows is None or new_columns is None:
         return None
-    return MatrixOp("reduce", (matrix,), replace(matrix, rows=new_rows, columns=new_columns), _REDUCTIONS[call.name])
+    mask, node = _REDUCTIONS[call.name], call.nodes[0]
+    operation = MatrixOp("reduce", (matrix,), replace(matrix, rows=new_rows, columns=new_columns), mask)
+    callback = callbacks.combiner(lo, _invoker(lo, call, 0), matrix, node)
+    return matrices.perform(
+        lo, call.site, operation, tiles.itself(lo, call), function=Reduction(matrix, mask), callback=callback
+    )
 
 
-def _per_element(lo: Lowering, call: Call, inputs: tuple[Matrix, ...]) -> MatrixOp:
-    """Runs the function once, for its effects."""
+def _per_element(lo: Lowering, call: Call, given: list[Value]) -> Value | None:
     call.need(1)
-    if isinstance(function := call.arguments[0].type, Closure):
-        parameters = [U32, U32, *[matrix.component for matrix in inputs]]
-        parts: list[Operand] = [opaque(type, tiles.SHARE, varying=True) for type in parameters]
-        calls.overloaded(
-            lo,
-            function.functions,
-            Call(function.name, call.node, call.site, parts, call.nodes[:1] * len(parts)),
-        )
-    return MatrixOp("per-element", inputs[:1], inputs[0])
+    inputs = [each.type for each in given if isinstance(each.type, Matrix)]
+    if len(inputs) < len(given):
+        return None
+    callback = callbacks.per_element(lo, _invoker(lo, call, 0), inputs, call.nodes[0])
+    operation = MatrixOp("per-element", (inputs[0],), inputs[0])
+    return matrices.perform(lo, call.site, operation, *given, function=PerElement(), callback=callback)
+
+
+def _invoker(lo: Lowering, call: Call, number: int) -> callbacks.Invoke:
+    """Of a function, a lambda, or an object that can be called."""
+    function, node = storage.pin(lo, call.arguments[number]), call.nodes[number]
+    if not isinstance(type := function.type, Class):
+        return callbacks.invoker(lo, call, function, node)
+    return lambda given: calls.overloaded(
+        lo,
+        classes.methods(type, "operator()"),
+        Call(type.name, call.node, call.site, list(given), [node] * len(given), receiver=function),
+    )
 
 
 def _move(lo: Lowering, call: Call, kind: Kind, matrix: Type, layout: TemplateArgument | None) -> Value | None:
@@ -157,12 +188,17 @@ def _move(lo: Lowering, call: Call, kind: Kind, matrix: Type, layout: TemplateAr
 def _move_tensor(lo: Lowering, call: Call, kind: Kind, matrix: Type, start: Memory) -> Value:
     if not isinstance(call.arguments[0].type, Pointer):
         start = offsets.stepped(start, value_at(lo, call, 1, U32), start.type.size, start.type)
-    layout, *rest = (value_at(lo, call, number) for number in range(2, len(call.arguments)))
+    layout, *rest = (storage.reusable(lo, value_at(lo, call, number)) for number in range(2, len(call.arguments)))
     view = next((value.expr for value in rest if getattr(value.type, "name", "") == "TensorView"), None)
-    if not any(isinstance(value.type, Closure) for value in rest):  # Such a function reads the buffer itself.
-        tile = TensorTile(matrix, layout.expr, view) if isinstance(matrix, Matrix) else None
-        matrices.move(lo, kind, start, tile, Alignment(16, "Vulkan"), call.site)
-    return matrices.contents(matrix) if kind == "load" else NOTHING
+    tile = TensorTile(matrix, layout.expr, view) if isinstance(matrix, Matrix) else None
+    if isinstance(call.arguments[-1].type, Closure):
+        loaded = tile and callbacks.decoded(lo, call, len(call.arguments) - 1, start, tile)
+    else:
+        loaded = matrices.move(lo, kind, start, tile, Alignment(16, "Vulkan"), call.site, tiles.stored(lo, call, kind))
+    unknown = matrices.contents(matrix).expr
+    if loaded and view is not None:
+        loaded = build.computed(Unclipped(), matrix, loaded, unknown, view, cause=matrices.CONTENTS)
+    return Value(loaded or unknown, matrix) if kind == "load" else NOTHING
 
 
 def _set(lo: Lowering, call: Call, tensor: Operand, operator: str | None) -> Value:

@@ -9,13 +9,21 @@ from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import child_of_type, field
-from lanewise.frontends.cfamily.values import operators
+from lanewise.frontends.cfamily.values import operators, places, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.values.operands import Operand, Special, Value, integer
+from lanewise.frontends.cfamily.values.operands import Operand, Special, Value, integer, opaque
 from lanewise.frontends.slang.declarations import GETTER, SETTER, SUBSCRIPT
 from lanewise.ir.build import known
 from lanewise.ir.nodes import Unmodelled
 from lanewise.ir.types import Type
+
+_ATOMIC_NAMES = {
+    **dict.fromkeys(("+=", "++", "increment"), "add"),
+    **dict.fromkeys(("-=", "--", "decrement"), "sub"),
+    "&=": "and",
+    "|=": "or",
+    "^=": "xor",
+}
 
 
 class Atomic(Special, frozen=True):
@@ -47,12 +55,28 @@ def extension_method(lo: Lowering, call: Call, extensions: list[Extension]) -> O
     receiver = call.receiver or (None if call.owner else lo.frame.this)
     if receiver is None:
         return None
+    bound = _extending(lo, receiver.type, call.name, extensions)
+    return calls.overloaded(lo, lo.language.callable(lo, bound), replace(call, receiver=receiver)) if bound else None
+
+
+def extension_constructor(
+    lo: Lowering, type: Class, arguments: list[Value], node: Node, extensions: list[Extension]
+) -> Value | None:
+    bound = _extending(lo, type, type.name, extensions)
+    made = Call(type.name, node, lo.site(node), list(arguments), [node] * len(arguments))
+    if (best := calls.choose(lo, bound, made)) is None or best.cost >= calls.POOR_FIT:
+        return None
+    this = storage.temporary(lo, type, places.load(lo, classes.construct(lo, type, [], [], node), made.site).expr)
+    calls.overloaded(lo, (best.function,), replace(made, receiver=this))
+    return places.load(lo, this, made.site)
+
+
+def _extending(lo: Lowering, type: Type, name: str, extensions: list[Extension]) -> tuple[Function, ...]:
+    found: list[Function] = []
     for each in extensions:
-        functions = _functions(each.members, call.name)
-        if functions and (scope := _scope_for(lo, each, receiver.type)):
-            bound = tuple([replace(function, scope=scope) for function in functions])
-            return calls.overloaded(lo, bound, replace(call, receiver=receiver))
-    return None
+        if (functions := _functions(each.members, name)) and (scope := _scope_for(lo, each, type)):
+            found += [replace(function, scope=scope) for function in functions]
+    return tuple(found)
 
 
 def _scope_for(lo: Lowering, extension: Extension, type: Type) -> Scope | None:
@@ -134,7 +158,11 @@ def atomic(lo: Lowering, call: Call) -> Value:
     assert call.receiver is not None and isinstance(call.receiver.type, Atomic)
     place = replace(call.receiver, type=call.receiver.type.element or call.receiver.type)
     operands = intrinsics.values(lo, call)
-    result = intrinsics.atomic(lo, replace(call, nodes=[]), place, *operands)
+    steps = [integer(1)] * (call.name in ("increment", "decrement"))
+    name = _ATOMIC_NAMES.get(call.name, call.name)
+    result = intrinsics.atomic(lo, replace(call, name=name, nodes=[]), place, *steps, *operands)
+    if call.name[0] in "+-&|^" and lo.is_launched:  # Whether it gives the old value or the new is not ours to guess.
+        result = opaque(result.type, f"the result of `{call.name}` on an atomic", varying=True)
     orders = any(getattr(each.type, "name", "") == "MemoryOrder" and known(each) != 0 for each in operands)
     if orders:
         lo.out.append(Unmodelled(site=call.site, what="an atomic that orders memory", synchronizes=True))

@@ -15,6 +15,7 @@ _MODIFIERS = frozenset(
 )
 _DECLARES_TYPE = frozenset(listed("struct class enum namespace typename using"))
 _BUILT_IN_OWNER = re.compile(r"Coop(Vec|Mat)[A-Z]\w+|Memory(Scope|Order)|linalg|Access|AddressSpace")
+_BEFORE_STATEMENT = frozenset(listed("; { } : ) else defer"))
 _NOT_TYPES = frozenset(listed("return else do case"))
 
 # Is given the words, an index and the output so far. Returns where to go on, or None to leave the word as it is.
@@ -42,7 +43,7 @@ def expanded(words: list[str]) -> list[str]:
         is_variable = owner in variables and not member[:1].isupper() and member not in owners
         if owner == ">" or (is_type and not is_variable):
             words[index] = respelled(words[index], "::")
-    return words
+    return _apply(words, {".": _generic_method})
 
 
 def _apply(words: list[str], rules: dict[str, Rule]) -> list[str]:
@@ -137,9 +138,24 @@ def _reference(words: list[str], index: int, output: list[str]) -> int | None:
 
 def _defer(words: list[str], index: int, output: list[str]) -> int | None:
     following = at(words, index + 1)
-    if at(words, index - 1) not in (";", "{", "}") or not (following.isidentifier() or following == "{"):
+    if at(words, index - 1) not in _BEFORE_STATEMENT or not (following.isidentifier() or following == "{"):
         return None
     output += [words[index], ":"]
+    return index + 1
+
+
+def _assigned_this(words: list[str], index: int, output: list[str]) -> int | None:
+    if at(words, index + 1) != "=":
+        return None
+    output += ["(", words[index], ")"]
+    return index + 1
+
+
+def _generic_method(words: list[str], index: int, output: list[str]) -> int | None:
+    """`a.f<4>(b)`, which would be read as two comparisons."""
+    if at(words, index + 2) != "<" or not at(words, index + 3).isdigit() or words[index + 4 : index + 6] != [">", "("]:
+        return None
+    output += [words[index], "template"]
     return index + 1
 
 
@@ -216,6 +232,7 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(("let", "var"), _binding),
     **dict.fromkeys(("bwd_diff", "fwd_diff"), _derivative),
     "defer": _defer,
+    "this": _assigned_this,
     "break": _labelled_break,
     "if": _unwrapping,
     "typealias": _becomes("using"),

@@ -1,17 +1,19 @@
 """`CoopVec`. Its offsets and strides are always bytes."""
 
 import re
-from typing import Literal
 
 from lanewise.frontends.cfamily import vectors
-from lanewise.frontends.cfamily.intrinsics import value_at, values
+from lanewise.frontends.cfamily.intrinsics import value_at
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import operators, places, storage
+from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, integer, opaque
-from lanewise.frontends.cfamily.vectors import CONTENTS, Part, Parts, Vocabulary
+from lanewise.frontends.cfamily.vectors import Part, Parts, Vocabulary
 from lanewise.frontends.hlsl import tiles, types
+from lanewise.ir import build
+from lanewise.ir.build import ONE, ZERO
 from lanewise.ir.layout import innermost
+from lanewise.ir.nodes import Conditional, Const, Expr
 from lanewise.ir.types import (
     BOOL,
     E4M3,
@@ -32,6 +34,7 @@ from lanewise.ir.types import (
     Vector,
 )
 from lanewise.ir.vectors import VULKAN, VULKAN_CONVERSION, Interpretation, Layout, VectorApi
+from lanewise.ir.weights import CONTENTS
 
 LAYOUTS = ["RowMajor", "ColumnMajor", "InferencingOptimal", "TrainingOptimal"]
 COMPONENTS = {
@@ -54,7 +57,8 @@ _VOCABULARY = Vocabulary(
     dict(enumerate(COMPONENTS.values())),
 )
 _PRODUCT = re.compile(r"(?:coopVecM|m)atMul(?P<bias>Add)?(?:Accum)?(?P<packed>Packed)?")
-_OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%"}
+_MOST_COMPARED = 32  # Components, each of which nests the expression deeper.
+OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%"}
 
 
 def call(lo: Lowering, call: Call) -> Operand | None:
@@ -68,7 +72,7 @@ def call(lo: Lowering, call: Call) -> Operand | None:
         length, component = types.padded(call.template, 2)
         memory = call.arguments[0].type
         element = component or innermost(getattr(memory, "target", None) or getattr(memory, "element", memory))
-        return _move(lo, call, "load", types.shaped("CoopVec", element, types.number(length)))
+        return _move(lo, call, types.shaped("CoopVec", element, types.number(length)))
     if call.name == "coopVecOuterProductAccumulate":
         parts = _parts(lo, call, "left right matrix offset stride layout matrix_type")
         return vectors.outer_product(lo, call.node, _VOCABULARY, parts)
@@ -90,7 +94,8 @@ def _product(lo: Lowering, call: Call, *, has_bias: bool, is_packed: bool) -> Va
     columns, bias = "columns" * is_packed, "bias bias_offset bias_type" * has_bias
     parts = _parts(lo, call, f"input input_type {columns} matrix offset matrix_type {bias} layout transpose stride")
     if call.receiver is not None:
-        return vectors.product_into(lo, call.node, _VOCABULARY, parts | {"result": Part(call.receiver)})
+        made = vectors.product(lo, call.node, _VOCABULARY, parts, call.receiver.type)
+        return tiles.change(lo, call, lambda: operators.binary(lo, "+", tiles.itself(lo, call), made, call.site))
     component, rows, length = types.padded(call.template, 3)
     if isinstance(length, Value) and not is_packed:
         parts["columns"] = Part(length)
@@ -100,30 +105,46 @@ def _product(lo: Lowering, call: Call, *, has_bias: bool, is_packed: bool) -> Va
 def _method(lo: Lowering, call: Call, type: Vector) -> Operand | None:
     name, receiver = call.name, call.receiver
     if name.startswith("load"):
-        return _move(lo, call, "load", type)
+        return _move(lo, call, type)
     if name == "replicate":
-        return opaque(type, CONTENTS, *values(lo, call))
+        return value_at(lo, call, 0, type)
     if receiver is None:
         return None
     if name in ("fill", "copyFrom"):
         places.store(lo, receiver, value_at(lo, call, 0, type), call.site)
         return NOTHING
     if name.startswith("store"):
-        storage.discard(lo, places.load(lo, receiver, call.site))
-        return _move(lo, call, "store", type)
-    if name in _OPERATORS:
+        return _move(lo, call, type, storage.reusable(lo, places.load(lo, receiver, call.site)))
+    if name in OPERATORS:
         return operators.binary(
-            lo, _OPERATORS[name], places.load(lo, receiver, call.site), value_at(lo, call, 0), call.site
+            lo, OPERATORS[name], places.load(lo, receiver, call.site), value_at(lo, call, 0), call.site
         )
-    if name in ("neg", "equals", "lessThan", "lessThanOrEquals"):
-        return opaque(
-            type if name == "neg" else BOOL, CONTENTS, places.load(lo, receiver, call.site), *values(lo, call)
-        )
+    if name == "neg":
+        return operators.unary(lo, "-", places.load(lo, receiver, call.site), call.site)
+    if name in ("equals", "lessThan", "lessThanOrEquals"):
+        return _compared(lo, call, name)
     return None
 
 
-def _move(lo: Lowering, call: Call, kind: Literal["load", "store"], type: Type) -> Value | None:
+def _compared(lo: Lowering, call: Call, name: str) -> Value:
+    """The first component that differs decides."""
+    sides = [storage.reusable(lo, each) for each in (tiles.itself(lo, call), value_at(lo, call, 0))]
+    if name == "equals":
+        return operators.reduce(lo, "&", operators.binary(lo, "==", sides[0], sides[1], call.site), call.site)
+    less, greater = (
+        conversions.components(lo, operators.binary(lo, sign, sides[0], sides[1], call.site), call.site)
+        for sign in "<>"
+    )
+    if len(less) > _MOST_COMPARED:
+        return opaque(BOOL, CONTENTS, *sides)
+    result: Expr = Const(int(name == "lessThanOrEquals"))
+    for below, above in zip(less[::-1], greater[::-1], strict=True):
+        result = Conditional(below.expr, ONE, Conditional(above.expr, ZERO, result))
+    return Value(build.hidden(result, BOOL, CONTENTS), BOOL)
+
+
+def _move(lo: Lowering, call: Call, type: Type, stored: Value | None = None) -> Value | None:
     call.need(1)
     start = tiles.first_element(lo, call.arguments[0], call.nodes[0])
     offset = value_at(lo, call, 1) if len(call.arguments) > 1 else integer(0)
-    return None if start is None else vectors.move(lo, kind, start, offset, type, call.site)
+    return None if start is None else vectors.move(lo, start, offset, type, call.site, stored)

@@ -1,6 +1,6 @@
-"""Cooperative vectors. Their contents are not tracked, and their offsets count bytes."""
+"""Cooperative vectors. Their offsets count bytes, and their operands are used again, so are evaluated first."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -9,10 +9,10 @@ from lanewise.frontends.spirv.grammar import Op, enumerant_name, enumerants
 from lanewise.frontends.spirv.lower import places
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Step, varying
 from lanewise.frontends.spirv.module import Id
-from lanewise.ir import types, vectors
+from lanewise.ir import types, vectors, weights
 from lanewise.ir.build import NO_DEFAULTS, Typed
-from lanewise.ir.nodes import FLOAT, Alignment, Evaluate, Expr, Opaque, Region, Variable
-from lanewise.ir.types import U8, Array, Scalar, Vector
+from lanewise.ir.nodes import FLOAT, Access, Alignment, Evaluate, Expr, Opaque, Region, Variable
+from lanewise.ir.types import S64, U8, U32, Array, Scalar, Type, Vector
 from lanewise.ir.vectors import CooperativeVector, Interpretation, Layout, Placed, Weights
 
 _LAYOUTS = {
@@ -33,6 +33,7 @@ _SCALARS = {
     "FloatE4M3": types.E4M3,
     "FloatE5M2": types.E5M2,
 }
+_BYTES = Array(U8, None, 1)
 _NO_STRIDE = Opaque((), "a stride that is not given")
 
 
@@ -41,17 +42,21 @@ def _access(lo: Lowering, operands: list[Any]) -> None:
     start, vector = places.place(lo, operands[0]), _vector(lo, lo.instruction.result or operands[2])
     if isinstance(start.root, (Variable, Typed)) or vector.component is None or vector.length is None:
         return
-    step = Step(_unsigned(lo, operands[1]), Array(U8, None, 1))
+    step = Step(_unsigned(lo, operands[1]), _BYTES)
     type = Vector(vector.component, vector.length, vector.component.size * vector.length, vector.component.size)
     start = replace(start, steps=(*start.steps, step))
     access = places.access(lo, "load" if loads else "store", start, type, is_start=True)
     access.alignment = Alignment(vectors.VULKAN_VECTOR_ALIGNMENT, "Vulkan")
     access.value = None if loads else places.value(lo, operands[2]).expr
-    lo.out.append(Evaluate(access))
-    _result(lo)
+    if loads and _is_launched(lo):
+        lo.define_now(access)
+    else:
+        lo.out.append(Evaluate(access))
+        _result(lo)
 
 
 def _multiply(lo: Lowering, operands: list[Any]) -> None:
+    lo.flush()
     has_bias = lo.instruction.opcode == Op.CooperativeVectorMatrixMulAddNV
     vector, interpretation, matrix, offset, matrix_interpretation = operands[:5]
     m, k, layout, transposed, *rest = operands[8 if has_bias else 5 :]
@@ -72,10 +77,16 @@ def _multiply(lo: Lowering, operands: list[Any]) -> None:
         defaults=_defaults(lo, operands),
     )
     _operation(lo, product, offset, rest[0] if rest else None, layout, *operands[6:7] if has_bias else ())
-    _result(lo)
+    if not _is_launched(lo):
+        return _result(lo)
+    stride, start = _stride(lo, rest), _reach(lo, operands[5], operands[6]) if has_bias else None
+    input, reach = _held(lo, vector), _reach(lo, matrix, offset)
+    made = weights.product(product, input, reach, stride, _unsigned(lo, layout).expr, start)
+    return lo.define_now(made)
 
 
 def _outer_product(lo: Lowering, operands: list[Any]) -> None:
+    lo.flush()
     matrix, offset, left, right, layout, interpretation, *stride = operands
     subject = vectors.OuterProduct(
         api=_API,
@@ -85,11 +96,41 @@ def _outer_product(lo: Lowering, operands: list[Any]) -> None:
         defaults=_defaults(lo, operands),
     )
     _operation(lo, subject, offset, stride[0] if stride else None, layout)
+    if _is_launched(lo):
+        reach, arrangement = _reach(lo, matrix, offset), (_stride(lo, stride), _unsigned(lo, layout).expr)
+        lo.out += weights.outer_product(subject, _held(lo, left), _held(lo, right), reach, *arrangement, lo.site)
 
 
 def _sum(lo: Lowering, operands: list[Any]) -> None:
+    lo.flush()
     target = Placed(region=_region(lo, operands[0]))
-    _operation(lo, vectors.VectorSum(api=_API, target=target, vector=_vector(lo, operands[2])), operands[1])
+    subject = vectors.VectorSum(api=_API, target=target, vector=_vector(lo, operands[2]))
+    _operation(lo, subject, operands[1])
+    if _is_launched(lo):
+        lo.out += weights.vector_sum(subject, _held(lo, operands[2]), _reach(lo, operands[0], operands[1]), lo.site)
+
+
+def _is_launched(lo: Lowering) -> bool:
+    """Which entry point a launch is for is not told until the body is lowered."""
+    return lo.unit.reception.has_grid
+
+
+def _reach(lo: Lowering, pointer: Id, offset: Id) -> weights.Reach:
+    start = places.place(lo, pointer)
+
+    def reach(kind: Literal["load", "atomic"], step: Expr, type: Type) -> Access:
+        steps = Step(_unsigned(lo, offset), _BYTES), Step(Typed(step, S64), _BYTES)
+        return places.access(lo, kind, replace(start, steps=(*start.steps, *steps)), type, is_start=True)
+
+    return reach
+
+
+def _stride(lo: Lowering, given: list[Id]) -> Expr:
+    return cast(_unsigned(lo, given[0]), U32) if given else _NO_STRIDE
+
+
+def _held(lo: Lowering, vector: Id) -> Expr:
+    return places.value(lo, vector).expr
 
 
 def _operation(lo: Lowering, subject: vectors.VectorOp, *slots: Id | None) -> None:
