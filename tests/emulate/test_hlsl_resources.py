@@ -120,10 +120,11 @@ def test_slang_names_a_buffers_layout(tmp_path):
     same(run(tmp_path, "k.slang", source, A=small(32, 4))["A"], small(32, 4)[:, [0, 2, 2, 3]])
 
 
-def test_a_buffer_is_followed_through_structures_and_arrays(tmp_path):
+@pytest.mark.parametrize("kind", ["RWStructuredBuffer", "RWBuffer"])
+def test_a_buffer_is_followed_through_structures_and_arrays(tmp_path, kind):
     source = shader(
-        """struct Sink { RWStructuredBuffer<int> to; void put(uint i, int v) { to[i] = v; } }
-        ParameterBlock<Sink> first; RWStructuredBuffer<int> rest[2];""",
+        f"""struct Sink {{ {kind}<int> to; void put(uint i, int v) {{ to[i] += v; }} }}
+        ParameterBlock<Sink> first; {kind}<int> rest[2];""",
         "first.put(i, 1); Sink other = {rest[i % 2]}; other.put(i / 2, i);",
     )
     args = {name: np.zeros(size, np.int32) for name, size in (("first.to", 32), ("rest[0]", 16), ("rest[1]", 16))}

@@ -211,7 +211,7 @@ def test_slang_names_pointers_parameters_and_members():
         void main(uint3 id : SV_DispatchThreadID, RWStructuredBuffer<half> z, uniform uint k) { p.y[id.x] = 1; }"""
     shader = program(source, ".slang", shape={"p.x": "p.n", "p.y": "k", "z": "k"})
     assert views(shader.launch) == {"p.x": "p.n:f32", "p.y": "k:s32", "z": "k:f16"}
-    assert [region.name for region in shader.memory.buffers if region.binding == ("p.y",)] == ["p.y", "p.y"]
+    assert [region.name for region in shader.memory.buffers].count("p.y") == 1
 
 
 def spirv(names=""):

@@ -11,7 +11,7 @@ from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions, places, storage
-from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value, integer, opaque
+from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Proxy, Value, integer, opaque
 from lanewise.frontends.hlsl import maths, texels, waves
 from lanewise.frontends.hlsl.respellings import INFINITY
 from lanewise.ir import types
@@ -65,7 +65,7 @@ def interlocked(lo: Lowering, call: Call, place: Operand) -> Value:
         old = intrinsics.atomic(lo, replace(call, name=name), memory, *operands)
         return intrinsics.with_bits_of(call, old, F32) if is_bitwise else old
 
-    old = texels.atomically(lo, place, change, call.site) if isinstance(place, texels.Texel) else change(place)
+    old = texels.atomically(lo, place, change, call.site) if isinstance(place, Proxy) else change(place)
     for number in range(count, len(call.arguments)):
         maths.give(lo, call, number, old)
     return old

@@ -79,6 +79,8 @@ class Resource(Special, frozen=True):
 class Elements(Array, frozen=True):
     """The type of a resource's region, and not of one that a pointer leads to."""
 
+    resource: Resource
+
 
 class Layout(Special, frozen=True):
     """Slang's argument of a buffer's type."""
@@ -118,7 +120,7 @@ def host_input(lo: Lowering, name: str, type: Type, node: Node) -> Value:
 
 
 def _region(lo: Lowering, name: str, type: Resource, node: Node) -> Region:
-    return variables.buffer(lo, name, Elements(type.element, None, array_of(type.element, None).stride), node)
+    return variables.buffer(lo, name, Elements(type.element, None, array_of(type.element, None).stride, type), node)
 
 
 def _with_regions(lo: Lowering, name: str, type: Type, expr: Expr, node: Node) -> Expr:
@@ -194,15 +196,22 @@ def _stored(lo: Lowering, type: Type, buffer: Resource, site: Site) -> Type:
 
 
 def _texel(lo: Lowering, resource: Operand, type: Resource, index: Value, site: Site) -> Operand:
-    region, axes = region_of(lo, resource), type.axes or 0
-    view = texels.view_of(lo, region)
-    format = texels.format_of(view, type.element, axes) if view else None
-    if isinstance(format, texels.Format):
-        index = conversions.convert(lo, index, lo.language.vector(U32, axes or 1), site)
-        return texels.texel(lo, format, type.element, conversions.components(lo, index, site), site)
-    storage.discard(lo, index)
-    what = format or (f"`{region.name}`, which has no shape" if region else f"a `{type.name}` that a variable holds")
-    return texels.unfollowed(lo, type.element, what, site, is_output=view is not None or region is None)
+    index = conversions.convert(lo, index, lo.language.vector(U32, type.axes or 1), site)
+    coordinates = conversions.components(lo, index, site)
+    if (region := region_of(lo, resource)) is not None:
+        return texels.texel(lo, region, type.element, type.axes or 0, coordinates, site)
+    # A variable or a field holds it, so only the run can tell which of the launch's it is.
+    address = storage.snapshot(lo, places.load(lo, resource, site).expr, U64)
+    choices = [
+        (
+            build.binary("==", U64, address, Const(each.base)),
+            texels.texel(lo, each, type.element, type.axes or 0, coordinates, site),
+        )
+        for each in (view.region for view in lo.launch.views)
+        if isinstance(each.type, Elements)
+        and (each.type.resource.element, each.type.resource.axes) == (type.element, type.axes)
+    ]
+    return texels.one_of(lo, choices, type.element, site)
 
 
 def method(lo: Lowering, call: Call, receiver: Operand, type: Resource) -> Operand | None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, places, storage
@@ -14,10 +15,10 @@ from lanewise.frontends.cfamily.values.operands import Local, Memory, Proxy, Val
 from lanewise.ir import build, weights
 from lanewise.ir.build import ONE, ZERO, known
 from lanewise.ir.launch import View
-from lanewise.ir.layout import array_of, scalar_of
+from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import Conditional, Const, Do, Evaluate, Expr, If, Region
 from lanewise.ir.sites import Site
-from lanewise.ir.types import BOOL, S64, U32, Scalar, Type, Vector
+from lanewise.ir.types import BOOL, S64, U32, Array, Scalar, Type, Vector
 
 _MISSING_CHANNELS = (0, 0, 0, 1)
 
@@ -52,8 +53,8 @@ def format_of(view: View, element: Type, axes: int) -> Format | str:
     declared, sizes, pitches = scalar_of(element), list(view.sizes), pitches_of(view)
     if declared is None or (declared.kind == "float") != (view.element.kind == "float"):
         return f"`{view.name}` in a format of {view.element.name}, as normalised formats are not modelled"
-    if view.element.bits <= declared.bits:
-        view.region.type = array_of(view.element, None)
+    if view.element.bits <= declared.bits and isinstance(view.region.type, Array):
+        view.region.type = replace(view.region.type, element=view.element, stride=view.element.size)
     if not axes:
         channels = element.count if isinstance(element, Vector) else 1
         return Format(view, channels, [build.binary("/", S64, numbers_in(view), Const(channels))], [Const(channels)])
@@ -64,7 +65,33 @@ def format_of(view: View, element: Type, axes: int) -> Format | str:
     return Format(view, channels, sizes[:axes][::-1], pitches[:axes][::-1])
 
 
-def texel(lo: Lowering, format: Format, type: Type, coordinates: list[Value], site: Site) -> Texel:
+def texel(lo: Lowering, region: Region, type: Type, axes: int, coordinates: list[Value], site: Site) -> Proxy:
+    view = view_of(lo, region)
+    format = format_of(view, type, axes) if view else f"`{region.name}`, which has no shape"
+    if isinstance(format, str):
+        return _unfollowed(lo, type, format, site, is_output=view is not None)
+    return _followed(lo, format, type, coordinates, site)
+
+
+def one_of(lo: Lowering, choices: list[tuple[Expr, Proxy]], type: Type, site: Site) -> Proxy:
+    """The texel whose test holds."""
+
+    def read() -> Value:
+        found = opaque(type, "a texture or a typed buffer that has no shape", varying=True).expr
+        for test, each in choices:
+            effects, value = lo.apart(each.read)
+            found = Conditional(test, Do(effects, value.expr), found)
+        return Value(found, type)
+
+    def write(value: Value) -> None:
+        value = storage.reusable(lo, value)
+        for test, each in choices:
+            lo.out.append(If(test, lo.apart(partial(each.write, value))[0], []))
+
+    return Proxy(type, read, write, partial(_channel, lo, read, write, site))
+
+
+def _followed(lo: Lowering, format: Format, type: Type, coordinates: list[Value], site: Site) -> Texel:
     view = format.view
     inside: Expr = ONE
     offset: Expr = ZERO
@@ -104,11 +131,11 @@ def texel(lo: Lowering, format: Format, type: Type, coordinates: list[Value], si
     return Texel(type, read, write, partial(_channel, lo, read, write, site), word, inside)
 
 
-def atomically(lo: Lowering, texel: Texel, change: Callable[[Memory], Value], site: Site) -> Value:
+def atomically(lo: Lowering, texel: Proxy, change: Callable[[Memory], Value], site: Site) -> Value:
     """The old value, which outside is not defined."""
     old = opaque(texel.type, "an atomic operation outside its resource", varying=True)
-    if (place := texel.place) is None:
-        storage.halt(lo, "it cannot follow an atomic operation on a format of another width", site)
+    if not isinstance(texel, Texel) or (place := texel.place) is None:
+        storage.halt(lo, "it cannot follow an atomic operation on this resource", site)
         return old
     outer, lo.any_lane = lo.any_lane, True
     effects, found = lo.apart(lambda: change(place))
@@ -116,8 +143,8 @@ def atomically(lo: Lowering, texel: Texel, change: Callable[[Memory], Value], si
     return Value(storage.snapshot(lo, Conditional(texel.inside, Do(effects, found.expr), old.expr), old.type), old.type)
 
 
-def unfollowed(lo: Lowering, type: Type, what: str, site: Site, *, is_output: bool) -> Proxy:
-    """`is_output`: it may be one whose contents the launch looks at, so that a store cannot be left out."""
+def _unfollowed(lo: Lowering, type: Type, what: str, site: Site, *, is_output: bool) -> Proxy:
+    """`is_output`: the launch looks at its contents, so that a store cannot be left out."""
 
     def read() -> Value:
         return opaque(type, what, varying=True)
