@@ -139,3 +139,8 @@ def test_the_members_of_a_constant_buffer_are_given_by_name(tmp_path):
         "R[i] = a + b.z + m[1][0];",
     )
     same(run(tmp_path, "k.hlsl", source, R=small(32), a=1.0, b={"z": 2.0}, **{"m[1].x": 4.0})["R"], 7)
+
+
+def test_a_resource_is_no_function(tmp_path):
+    with pytest.raises(CannotRun, match="cannot follow"):
+        run(tmp_path, "k.hlsl", shader("RWStructuredBuffer<float> R;", "R(i);"), R=small(32))

@@ -216,6 +216,8 @@ def _texel(lo: Lowering, resource: Operand, type: Resource, index: Value, site: 
 
 def method(lo: Lowering, call: Call, receiver: Operand, type: Resource) -> Operand | None:
     callee = call.node.named_children[0]
+    if not callee.named_children:  # The resource itself is called.
+        return None
     if call.name == "GetDimensions":
         return _dimensions(lo, call, lo.word(callee), _sizes(lo, receiver, type, call.site))
     if type.axes is not None and lo.is_launched and (moved := _texel_method(lo, call, receiver, type)):
