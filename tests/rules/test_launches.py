@@ -209,3 +209,16 @@ def test_a_dropped_product_is_assigned_to_its_sum():
 def test_a_store_through_a_cast_stays_in_its_variable(count, mark):
     body = f"int4 v; for (int j = 0; j < {count}; j++)\n((float*)&v)[3 - j] = 0; {mark}\n((int4*)out)[i] = v;"
     check(launched(body), ".cu")
+
+
+@pytest.mark.parametrize(("sum", "output"), [("float", "__nv_bfloat16"), ("half", "half"), ("__nv_bfloat16", "float")])
+def test_rounding_is_no_fault_and_hides_no_slip(sum, output):
+    source = PRODUCT.replace("float sum", f"{sum} sum").replace("float* C", f"{output}* C")
+    sizes = SIZES | {"K": "1024"}
+    assert not analyse(source, ".cu", values=sizes)[1].findings
+    slip = (
+        slipped("i < 16", "i < 16 - (k == 0)", "", source)
+        if sum != "__nv_bfloat16"
+        else slipped("Bs[i][x];", "Bs[x][i];", "", source)
+    )
+    assert [each.rule for each in faults(analyse(slip, ".cu", values=sizes)[1])] == ["wrong-result"]

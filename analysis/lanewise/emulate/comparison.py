@@ -6,18 +6,18 @@ from math import prod
 import numpy as np
 from msgspec import Struct
 
-from lanewise.emulate.launch import Outcome
+from lanewise.emulate.launch import MAX_ELEMENTS, Outcome
 from lanewise.emulate.numbers import Array, data_of, note_of
 from lanewise.emulate.setups import Setup, Shaped, Unfit
 from lanewise.emulate.storage import Buffer
 from lanewise.ir import nodes as ir
 from lanewise.ir.arithmetic import bounds
-from lanewise.ir.functions import Product
+from lanewise.ir.functions import Maths, Product
 from lanewise.ir.launch import Formula, Term
+from lanewise.ir.layout import scalar_of
 from lanewise.ir.types import Matrix, Scalar
 from lanewise.ir.walk import walk
 
-MAX_ELEMENTS = 1 << 26  # Of an operand, in the part of the output that is compared.
 SPREAD = 8  # Standard deviations that a partial sum may lie from the whole.
 _PRECISIONS = {"f64": 53, "f32": 24, "tf32": 11, "f16": 11, "bf16": 8, "e4m3": 4, "e5m2": 3}  # Bits.
 
@@ -43,7 +43,8 @@ def compare(outcome: Outcome, formula: Formula) -> Comparison:
     """Of a launch that was sampled, in the part that its workgroups wrote. Raises `Unfit`."""
     setup, view = outcome.setup, formula.output.view
     output, buffer, element = setup.views[view], outcome.memory.buffers[view.region], view.element
-    written = buffer.offsets_of(np.flatnonzero(_marks(buffer, outcome)))
+    is_plain = outcome.is_whole and view.pitches is None  # So every byte is an element's, and all are compared.
+    written = buffer.offsets_of(np.flatnonzero(_marks(buffer, outcome)[: 0 if is_plain else None]))
     coordinates, inside = output.coordinates(written)
     axes = (
         [np.arange(size) for size in output.sizes] if outcome.is_whole else [np.unique(c[inside]) for c in coordinates]
@@ -114,23 +115,23 @@ def _expected(setup: Setup, formula: Formula, block: dict[str, Array]) -> tuple[
         squares += scale**2 * (np.einsum(*squared, present, optimize=True).reshape(spread) if plain else 1)  # type: ignore[call-overload]
         count, is_integral = count + prod(sizes.values()), is_integral and scale % 1 == 0
     reach, tolerance = abs(total) + SPREAD * np.sqrt(squares), np.zeros(shape)
-    for types, roundings in ((_summing_types(setup), count), ({formula.output.view.element, *_narrowings(setup)}, 1)):
+    summing, narrowed = _rounding_types(setup)
+    for types, roundings in ((summing, count), ({formula.output.view.element, *narrowed}, 0)):
         unit = 2.0 ** -min((_PRECISIONS.get(type.name, 1) for type in types if type.kind == "float"), default=53)
         tolerance += np.where(is_integral & (reach * unit <= 1), 0, reach * unit * (1 + roundings**0.5))
     return total, tolerance + (formula.output.view.element.kind != "float" and not is_integral)
 
 
-def _summing_types(setup: Setup) -> set[Scalar]:
-    found = set()
+def _rounding_types(setup: Setup) -> tuple[set[Scalar], set[Scalar]]:
+    """Those in which sums are made, and those that a sum may be narrowed to."""
+    summing, narrowed = set(), set()
     for node in walk(setup.program.body):
-        if isinstance(node, ir.Computed) and isinstance(node.function, Product) and isinstance(node.type, Matrix):
-            found.add(node.type.component)
-        elif (isinstance(node, ir.Binary | ir.SubgroupOp | ir.Computed) and isinstance(node.type, Scalar)) or (
-            isinstance(node, ir.Access) and node.kind == "atomic" and isinstance(node.type, Scalar)
-        ):
-            found.add(node.type)
-    return found
-
-
-def _narrowings(setup: Setup) -> set[Scalar]:
-    return {node.target for node in walk(setup.program.body) if isinstance(node, ir.Convert) and node.target.bits > 8}
+        function = getattr(node, "function", None)
+        name = function.name if isinstance(function, Maths) else getattr(node, "operator", None) or ""
+        type = node.target if isinstance(node, ir.Convert) else getattr(node, "type", None)
+        if element := type.component if isinstance(type, Matrix) else type and scalar_of(type):
+            if isinstance(function, Product) or name.endswith(("+", "-", "fma")):
+                summing.add(element)
+            elif element.bits > 8:  # Floats of 8 bits are operands, unless they are the output.
+                narrowed.add(element)
+    return summing, narrowed

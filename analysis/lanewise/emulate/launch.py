@@ -25,7 +25,9 @@ from lanewise.ir.walk import children, within_callbacks
 BATCH_LANES = 1 << 15  # More would leave the processor's cache.
 BATCH_SHARED_BYTES = 1 << 24
 STEPS_TO_COMPILE = 4  # A node.
-MAX_LANES = 1 << 26  # Of a launch that is run whole.
+# Of a launch that is run whole: on the caller's own arrays, and on made-up ones.
+MAX_GIVEN_LANES, MAX_LANES = 1 << 26, 1 << 24
+MAX_OUTPUTS, MAX_ELEMENTS = 1 << 22, 1 << 24
 WHOLE_BYTES = 1 << 24  # A buffer up to this size is filled before it is touched.
 
 
@@ -120,13 +122,26 @@ def _batches(setup: Setup, machine: Machine) -> Iterator[Array]:
     yield corners
     dispatches = (machine.steps - before) / machine.pace
     expected = dispatches * (-(-total // size) + total * machine.lanes / LANES_A_STEP)
-    fits = all(each.end <= MAX_BYTES for each in setup.views.values())
-    if total * machine.lanes > MAX_LANES or machine.steps + expected > machine.limit or not fits:
+    if machine.steps + expected > machine.limit or not _fits_memory(setup, total * machine.lanes):
         return
     machine.limit *= 2  # Workgroups differ, and a launch that is left half done shows nothing.
     done = np.ravel_multi_index(tuple(corners.T[::-1]), grid[::-1])
     for start in range(0, total, size):
         yield _groups(np.setdiff1d(np.arange(start, min(start + size, total)), done), grid)
+
+
+def _fits_memory(setup: Setup, lanes: int) -> bool:
+    """Marks and a formula's arrays take some tens of bytes for each element."""
+    if setup.contents is not None:
+        return lanes <= MAX_GIVEN_LANES
+    formula = setup.program.launch.formula
+    limits = (
+        (each, MAX_OUTPUTS if formula and view is formula.output.view else MAX_ELEMENTS)
+        for view, each in setup.views.items()
+    )
+    return lanes <= MAX_LANES and all(
+        each.end <= min(most * each.view.element.size, MAX_BYTES) for each, most in limits
+    )
 
 
 def _groups(numbers: Array, grid: Grid) -> Array:
