@@ -137,7 +137,8 @@ class Client:
             else:
                 self.received.append(message)
                 if "id" in message:
-                    self._write({"id": message["id"], "result": None})
+                    result = {"applied": True} if message["method"] == "workspace/applyEdit" else None
+                    self._write({"id": message["id"], "result": result})
 
     def _write(self, message: Json) -> None:
         self.send(json.dumps({"jsonrpc": "2.0", **message}).encode())

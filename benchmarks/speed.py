@@ -25,6 +25,7 @@ import tomli_w
 
 import peers
 import scaling
+from lanewise.config.description import ELEMENTS, Shape
 from lanewise.config.resolver import Resolver
 from lanewise.config.settings import Settings
 from lanewise.rules.registry import RULE_NAMES
@@ -36,6 +37,7 @@ from lsp_client import SERVER, Client
 
 # About the time between keystrokes. Servers do their housekeeping in it.
 PAUSE_SECONDS = 0.15
+IDLE_SECONDS = 2.5
 
 
 def main() -> None:
@@ -90,6 +92,12 @@ def edit(original: Path, settings: Settings, texts: list[str], rounds: int) -> N
             for name, request in requests.items():
                 edit_and_pull(work["Edit to diagnostics"], client, path)
                 times.setdefault(name, []).extend(take_turns({name: request}, 1)[name])
+            if hover := requests.get("Hover on an access"):
+                work["Edit to diagnostics"]()
+                times.setdefault("Hover while the rest runs", []).append(timed(hover))
+                edit_and_pull(work["Edit to diagnostics"], client, path)
+                time.sleep(IDLE_SECONDS)
+                times.setdefault("Hover after a pause", []).append(timed(hover))
     report(times, list(work)[1], peer)
 
 
@@ -100,6 +108,7 @@ def edit_and_pull(type_once: Callable[[], object], client: Client, path: Path) -
 
 def project_for(original: Path, settings: Settings, folder: Path) -> Path:
     """A copy of the file, beside a lanewise.toml that holds its settings."""
+    description = settings.description
     document = {
         "language": settings.language,
         "defines": settings.defines,
@@ -111,10 +120,18 @@ def project_for(original: Path, settings: Settings, folder: Path) -> Path:
         "workgroup-size": settings.workgroup_size,
         "subgroup-size": settings.subgroup_size,
         "dynamic-shared-bytes": settings.dynamic_shared_bytes,
+        "grid": description.grid and description.grid.sizes,
+        "shape": {shape.name: written(shape) for shape in description.shapes},
+        "computes": description.computes and description.computes.equation.text,
     }
     (folder / "lanewise.toml").write_text(tomli_w.dumps({key: value for key, value in document.items() if value}))
     (folder / original.name).write_bytes(original.read_bytes())
     return folder / original.name
+
+
+def written(shape: Shape) -> str:
+    sides = (f"{size}@{pitch}" if pitch else size for size, pitch in zip(shape.sizes, shape.pitches, strict=True))
+    return ",".join(sides) + "".join(f":{name}" for name, each in ELEMENTS.items() if each == shape.element)
 
 
 def clangd(path: Path, settings: Settings) -> Client:
@@ -146,6 +163,9 @@ def queries(client: Client, path: Path) -> dict[str, Callable[[], object]]:
         "Code lenses": lambda: client.ask("textDocument/codeLens", path),
         "Document symbols": lambda: client.ask("textDocument/documentSymbol", path),
     }
+    for lens in [each for each in work["Code lenses"]() if "data" in each][:1]:
+        unresolved = {"range": lens["range"], "data": lens["data"]}
+        work["Inferred formula"] = partial(client.request, "codeLens/resolve", unresolved)
     if hints := work["Inlay hints"]():
         after = hints[0]["position"]
         place = {"line": after["line"], "character": after["character"] - 1}
@@ -207,10 +227,14 @@ def take_turns(work: dict[str, Callable[[], object]], rounds: int) -> dict[str, 
     for _ in range(rounds):
         for name, do in work.items():
             time.sleep(PAUSE_SECONDS)
-            began = time.perf_counter()
-            do()
-            times[name].append(1000 * (time.perf_counter() - began))
+            times[name].append(timed(do))
     return times
+
+
+def timed(do: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    do()
+    return 1000 * (time.perf_counter() - began)
 
 
 def report(times: dict[str, list[float]], peer_name: str, peer: list[float]) -> None:

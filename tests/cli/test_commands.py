@@ -8,6 +8,17 @@ from lanewise.frontends.dispatch import SUFFIXES
 from lanewise.rules.registry import RULE_NAMES
 
 ROOT = Path(__file__).parents[2]
+TRANSPOSE = """\
+__global__ void transpose(const float* in, float* out, int rows, int columns) {
+    __shared__ float tile[16][17];
+    const int x = blockIdx.x * 16, y = blockIdx.y * 16;
+    tile[threadIdx.y][threadIdx.x] = in[(y + threadIdx.y) * columns + x + threadIdx.x];
+    __syncthreads();
+    float turned = tile[threadIdx.x][threadIdx.y];
+    out[(x + threadIdx.y) * rows + y + threadIdx.x] = turned;
+}
+void launch(float* in, float* out) { transpose<<<dim3(3, 2), dim3(16, 16)>>>(in, out, 32, 48); }
+"""
 VULKANINFO = """\
 GPU0:
     vendorID = 0x1002
@@ -94,3 +105,17 @@ def test_the_pre_commit_hook_matches_every_ending_that_check_takes():
     pattern = re.search(r"files: (.*)", hooks)[1]
     names = [f"src/a{ending}" for suffix in SUFFIXES for ending in (suffix, suffix.upper())]
     assert [name for name in [*names, "a.cpp", "a.comp.txt"] if not re.search(pattern, name)] == ["a.cpp", "a.comp.txt"]
+
+
+def test_inspect_tells_what_is_held_and_computed(lanewise, write):
+    write("a.cu", TRANSPOSE)
+    report = json.loads(lanewise("inspect", "a.cu", "--output-format", "json").out)
+    (formula,), (tile,) = report["formulas"], report["variables"]
+    assert formula["formula"] == "out[m,n] = in[n,m]"
+    assert tile["holds"]["rows"][1] == ["1", "in[1,0..15]"]
+    assert "in[0..15, 0..1]" in [each["holds"]["elements"] for each in report["accesses"]]
+    assert "computes out[m,n] = in[n,m]" in lanewise("inspect", "a.cu:1").out
+    assert "holds `in[0..15, 0..1]`" in lanewise("inspect", "a.cu:6:11").out
+
+    write("a.cu", "".join(f"// lanewise: {each}\n" for each in formula["comments"]) + TRANSPOSE)
+    assert json.loads(lanewise("check", "a.cu", "--output-format", "json").out)["kernels"][0]["status"] == "checked"

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from editors.vscode import vscode
 from lsp.kit import OVERRUN, PREAMBLE
+from lsp.test_formulas import TILES
 from lsp_client import SERVER
 
 COLUMNS = f"""\
@@ -113,6 +114,17 @@ def test_diagnostic_hover_fix_and_clear(project, tmp_path, environment):
         page.keyboard.press("Enter")
         expect(window.errors).to_have_count(0)
         expect(page.locator(".view-lines")).to_contain_text(re.compile(r"tile,\s0,\s8,"))
+
+
+def test_a_lens_pins_a_formula_and_the_panel_draws_a_fragment(project, tmp_path, environment):
+    (project / "tiles.comp").write_text(TILES)
+    with vscode(project, tmp_path / "home", environment) as window:
+        window.open("tiles.comp")
+        window.page.locator(".codelens-decoration a", has_text="computes").click()
+        expect(window.page.locator(".view-lines")).to_contain_text(re.compile(r"lanewise:\scomputes\sc\.data"))
+        window.run("lanewise: Show Memory Layout")
+        window.go_to(TILES.replace("void main", "\n" * 4 + "void main"), "left, right")
+        expect(window.panel.locator("body")).to_contain_text("The lane that has each element of a")
 
 
 def test_the_panel_and_the_pickers(project, tmp_path, environment):

@@ -17,7 +17,7 @@ from lanewise.emulate.faults import Stop
 from lanewise.emulate.maths import TESTS
 from lanewise.emulate.numbers import Array, Mask, Noted, Number, Value, data_of, dtype_of, note_of
 from lanewise.emulate.shadows import Doubt, Shadow
-from lanewise.ir.nodes import Access, Node, Region
+from lanewise.ir.nodes import Access, Operation, Region, Space
 from lanewise.ir.types import Scalar
 
 BUFFER_SHIFT = 44
@@ -40,12 +40,13 @@ class Move(Struct, eq=False):
     notes: Array
     type: Scalar
     mask: Mask
+    data: Any
 
 
 class Observation(Struct, eq=False):
     """A variable's value at one execution of a `Probe`."""
 
-    node: Node
+    node: Operation
     value: Value
     mask: Mask
 
@@ -140,9 +141,12 @@ class Provenance(Shadow):
     def moved(self, node: Access, region: Region, offsets: Array, number: Number, type: Scalar, mask: Mask) -> None:
         if number.__class__ is Noted:
             self._hold(number.note.size)
-            self.moves.append(Move(node, region, offsets, number.note, type, mask))
+            self.moves.append(Move(node, region, offsets, number.note, type, mask, number.data))
+        elif node.kind == "store" and region.space is Space.SHARED:  # It replaces what was there.
+            self._hold(offsets.size)
+            self.moves.append(Move(node, region, offsets, np.zeros(np.shape(number), np.int64), type, mask, number))
 
-    def observed(self, node: Node, value: Value, mask: Mask) -> None:
+    def observed(self, node: Operation, value: Value, mask: Mask) -> None:
         if len(self.observations) < MAX_OBSERVATIONS:
             self.observations.append(Observation(node, value, mask))
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from lanewise.emulate.numbers import Array, Mask, Noted, Number, Value, note_of
 from lanewise.emulate.words import ON_WORDS
-from lanewise.ir.nodes import Access, Node, Region
+from lanewise.ir.nodes import Access, Node, Operation, Region
 from lanewise.ir.types import Scalar
 
 _BYTES = 0xFF  # A note's lowest bits say which bytes of the number it holds for.
@@ -102,5 +102,5 @@ class Shadow:
     def converts(self, note: Any, source: Scalar, target: Scalar) -> None:
         """It is shown each conversion of a number with a note."""
 
-    def observed(self, node: Node, value: Value, mask: Mask) -> None:
+    def observed(self, node: Operation, value: Value, mask: Mask) -> None:
         """It is shown each value that a `Probe` asks for."""

@@ -122,6 +122,15 @@ class Engine:
                     return Probed(executions[0].node.site.span, program, executions)
         return None
 
+    def probed_programs(self, analysis: Analysis, path: str, offset: int) -> Iterator[tuple[Kernel, Program]]:
+        """Each kernel that ran, with its program again, in which the variable at a place has a `Probe`."""
+        for number, variant in enumerate(analysis.variants):
+            request = self._request(self.files, analysis.file, number, variant.settings, (path, offset))
+            entries = translate(structs.replace(request, probes_variable=True)).entries
+            for entry, each in zip(entries, variant.examined, strict=False):
+                if entry.program and each.kernel and each.ran and entry.name == each.entry.name:
+                    yield each.kernel, entry.program
+
     def symbols(self, analysis: Analysis) -> list[Symbol]:
         """As the first variant declares them."""
         return symbols(self._request(self.files, analysis.file, 0, analysis.variants[0].settings))

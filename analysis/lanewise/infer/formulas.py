@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from itertools import cycle
+from itertools import cycle, product
+from math import prod
 from typing import TypeAlias
 
 import numpy as np
@@ -17,7 +18,7 @@ from lanewise.emulate.numbers import Array
 from lanewise.emulate.provenance import NoPolynomial
 from lanewise.emulate.setups import Unfit
 from lanewise.emulate.trails import Trail
-from lanewise.explore.sizes import SCALES
+from lanewise.explore.sizes import SCALES, is_fixed
 from lanewise.infer import patterns
 from lanewise.infer.grids import grid_of, stretches_of, writer_of
 from lanewise.infer.naming import Names
@@ -28,7 +29,7 @@ from lanewise.ir.launch import Formula, View
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.launches.causes import cause_of
 
-WHOLE_STEPS = 4_000_000
+WHOLE_STEPS, WHOLE_LANES = 4_000_000, 1 << 20
 MAX_OUTPUTS = 3
 MAX_OPERAND = 1 << 24  # Elements. A wrong guess at an output's rows can give a factor very many.
 
@@ -68,7 +69,7 @@ def infer(
         return stop.why
     if sample.trail.shadow.has_compared:
         return "it compares the numbers that it loads"
-    names = Names(sample.arguments.values, kernel.program.launch.passed | dict(given), constants)
+    names = Names(sample.arguments.values, dict(given) | kernel.program.launch.passed, constants)
     found: list[Parting | str] = []
     for output in sample.outputs[:MAX_OUTPUTS]:
         try:
@@ -97,7 +98,10 @@ class _Inference:
         # Other factors than those that were traced, so that one which is named wrongly shows.
         floats = [name for name, value in sample.arguments.values.items() if isinstance(value, float)]
         self.arguments = sample.arguments.values | dict(zip(floats, cycle(map(float, SCALES))))
-        self.whole = emulate(self._setup(sample.views), WHOLE_STEPS, sample.cancelled)
+        setup = self._setup(sample.views)
+        corners = sorted(set(product(*[(0, count - 1) for count in setup.grid])))
+        only = [(x, y, z) for x, y, z in corners] if prod(setup.grid) * sample.program.lanes > WHOLE_LANES else None
+        self.whole = emulate(setup, WHOLE_STEPS, sample.cancelled, only=only)
 
     def outcome(self) -> Inferred | Parting:
         """Raises `NoFormula`, `NoPolynomial` or `Unfit`."""
@@ -206,6 +210,9 @@ class _Inference:
     def _parting(self, formula: Formula, outcome: Outcome, compared: Comparison) -> str:
         """Raises `NoFormula` where it may be our guess that is at fault, and not the outputs that differ."""
         output, unsure = compared.output, NoFormula(f"we found none that all of `{self.view.name}` follows")
+        is_misfit = is_fixed(self.sample.program.launch) and self.sample.arguments.sizes  # The grid is made for others.
+        if is_misfit or not any(term.factors for term in formula.terms):
+            raise unsure
         if not compared.is_wrong.any():
             if compared.is_written.all() or not outcome.is_whole:
                 raise unsure

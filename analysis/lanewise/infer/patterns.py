@@ -96,7 +96,9 @@ def searched_pitches(places: Array, starts: Callable[[int], Array], cheap: Array
 def _end_of_line(line: Array, starts: Callable[[int], Array], cheap: Array, likely: Sequence[int]) -> int | None:
     """A binary search that tries the best places first."""
     pitch, first, hints = int(line[1]), starts(0), np.searchsorted(line, sorted(likely))
-    step, low, high = starts(pitch) - first, 1, len(line)
+    if (second := starts(pitch)).shape != first.shape:
+        return None
+    step, low, high = second - first, 1, len(line)
     for pool in (np.flatnonzero(np.isin(line, cheap)), None, np.union1d(hints - 1, hints), np.arange(len(line))):
         pool = np.array([high - 1]) if pool is None else pool
         while len(pool := pool[(pool > low) & (pool < high)]):

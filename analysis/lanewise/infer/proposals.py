@@ -53,6 +53,7 @@ class Proposal:
                 factors.append((number, self._factor(number, place_of(int(each.origins[0, at]))[1], steps)))
             self._terms.append((each.scale, sorted(factors, key=lambda factor: factor[0])))
             column += len(each.buffers)
+        self._terms.sort(key=lambda term: (-len(term[1]), [number for number, _ in term[1]] == [output]))
         self._name_indices()
         self.views = {number: self._view(number) for number in sample.views}
 

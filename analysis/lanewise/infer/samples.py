@@ -28,6 +28,7 @@ from lanewise.rules.kernel import Kernel
 TRACE_STEPS = 1_500_000
 KEPT = 2  # Traces are large.
 ANY_GROUPS = 1024  # On each axis of a grid that is yet to be found.
+_ELEMENTS = sorted(ELEMENTS.values(), key=lambda each: each.name[0] in "be")  # Those of ml_dtypes take time to load.
 FIRST: Grid = 0, 0, 0
 
 
@@ -49,8 +50,9 @@ class Unbounded(Setup):
 
 
 class Sample:
-    def __init__(self, program: Program, arguments: Arguments, cancelled: Callable[[], bool]) -> None:
+    def __init__(self, kernel: Kernel, program: Program, arguments: Arguments, cancelled: Callable[[], bool]) -> None:
         """Raises `Unfit`."""
+        self.is_steered = is_steered_by_data(kernel)
         self.program = program
         self.arguments = arguments
         self.cancelled = cancelled
@@ -89,23 +91,28 @@ class Sample:
         return View(name, region, _element(dtype, declared), (ONE,), None, offset)
 
 
-def sample_of(kernel: Kernel, given: Mapping[str, float], cancelled: Callable[[], bool]) -> Sample | str:
-    """Or a clause that says why there is none. `given`: the arguments that are set."""
-    return _sample(kernel, frozenset(given.values()), cancelled)
+def sample_of(
+    kernel: Kernel, given: Mapping[str, float], cancelled: Callable[[], bool], probed: Program | None = None
+) -> Sample | str:
+    """Or a clause that says why there is none. `given`: the arguments that are set. `probed` runs in its place."""
+    taken = frozenset(given.values())
+    return _sample(kernel, probed, taken, cancelled) if probed else _kept(kernel, kernel.program, taken, cancelled)
 
 
-@lru_cache(KEPT)
-def _sample(kernel: Kernel, taken: frozenset[float], cancelled: Callable[[], bool]) -> Sample | str:
+def _sample(kernel: Kernel, program: Program, taken: frozenset[float], cancelled: Callable[[], bool]) -> Sample | str:
     found: list[Sample | str] = []
     for arguments in choices_for(kernel, taken):
         try:
-            found.append(sample := Sample(kernel.program, arguments, cancelled))
+            found.append(sample := Sample(kernel, program, arguments, cancelled))
         except Unfit as error:
             found.append(str(error))
             continue
         if not isinstance(sample.trail.outcome.stop, Broken):
             return sample
     return found[0]
+
+
+_kept = lru_cache(KEPT)(_sample)
 
 
 def is_steered_by_data(kernel: Kernel) -> bool:
@@ -133,5 +140,5 @@ def array_in(region: ir.Region) -> tuple[str, types.Type, int]:
 
 
 def _element(dtype: np.dtype[np.generic] | None, declared: types.Scalar | None) -> types.Scalar:
-    fitting = (each for each in (declared, *ELEMENTS.values()) if each and each.bits >= 8)
+    fitting = (each for each in (declared, *_ELEMENTS) if each and each.bits >= 8)
     return next((each for each in fitting if dtype is None or dtype_of(each) == dtype), types.U8)

@@ -44,6 +44,6 @@ class Launch(Struct, kw_only=True, eq=False):
     grid: tuple[Expr, Expr, Expr] | None = None  # Workgroups.
     views: tuple[View, ...] = ()
     allocations: dict[Region, Expr] = {}  # The bytes that the host's own code allocates.
-    passed: dict[str, float] = {}  # The arguments that it fixes, which are constants in the program.
+    passed: dict[str, float] = {}  # The parameters that it or a setting fixes, which are constants in the program.
     formula: Formula | None = None
     is_declared: bool = False  # A setting or a comment gives some of it, so the user expects it to be checked.

@@ -1,29 +1,30 @@
 """What a kernel without a formula computes, and the comments that pin it."""
 
-import re
+import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from lanewise.config.description import ELEMENTS
-from lanewise.engine import Analysis, Engine
+from lanewise.engine import Analysis, Cancelled, Engine
 from lanewise.findings import Severity
 from lanewise.ir.layout import element_of
 from lanewise.ir.nodes import Access, Space
 from lanewise.ir.types import Scalar
 from lanewise.queries.actions import comments_before
+from lanewise.queries.numbers import names_in
 from lanewise.queries.view import Checked, View
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.registry import COVERAGE_RULES
 from lanewise.source.spans import Edit, Span, apply_edits
+from lanewise.views.document import Document, Table, code, printable
 
 if TYPE_CHECKING:
     from lanewise.infer.formulas import Inference, Inferred
 
-_NAME = re.compile(r"[A-Za-z_][\w.]*")
+logger = logging.getLogger(__name__)
 
 
 class Unpinned(Struct, frozen=True):
@@ -61,7 +62,14 @@ def inferred(each: Unpinned, cancelled: Callable[[], bool]) -> "Inference":
     from lanewise.infer.formulas import infer  # The emulator takes time to load.
 
     if (found := each.known) is None:
-        found = each.checked.inferences[each.kernel] = infer(each.kernel, *names_in(each.checked), cancelled)
+        try:
+            found = infer(each.kernel, *names_in(each.checked), cancelled)
+        except Cancelled:
+            raise
+        except Exception as error:
+            logger.exception("The inference for %s failed", each.kernel.program.name)
+            found = f"a fault in lanewise ({type(error).__name__})"
+        each.checked.inferences[each.kernel] = found
     return found
 
 
@@ -77,6 +85,31 @@ def summary(each: Unpinned, inference: "Inference") -> str:
     others = [kernel for kernel in each.checked.kernels if kernel.program.site.span == each.span]
     first = f"the first of {len(others)} builds" if len(others) > 1 else ""
     return " · ".join(filter(None, [text, *inference.conditions, first]))
+
+
+def explain(each: Unpinned, cancelled: Callable[[], bool]) -> Document:
+    found = record(each, cancelled)
+    comments = [
+        Table(
+            "",
+            ["To pin it, write above the kernel:"],
+            [[printable(f"// lanewise: {text}")] for text in found["comments"]],
+        )
+    ]
+    return Document(code(each.kernel.program.name), [code(found["summary"]), *comments * bool(found["comments"])])
+
+
+def record(each: Unpinned, cancelled: Callable[[], bool]) -> dict[str, Any]:
+    """An entry of `inspect`'s JSON. The comments describe just the launch that was verified."""
+    from lanewise.infer.formulas import Inferred
+
+    inference = inferred(each, cancelled)
+    return {
+        "kernel": each.kernel.program.name,
+        "summary": summary(each, inference),
+        "formula": inference.formula if isinstance(inference, Inferred) else None,
+        "comments": directives(inference, fix_sizes=True) if isinstance(inference, Inferred) else [],
+    }
 
 
 def pinned(engine: Engine, each: Unpinned, cancelled: Callable[[], bool]) -> Edit | str:
@@ -110,27 +143,6 @@ def directives(inference: "Inferred", *, fix_sizes: bool) -> list[str]:
         *([f"shape {' '.join(shapes)}"] if shapes else []),
         f"computes {inference.formula}",
     ]
-
-
-def names_in(checked: Checked) -> tuple[dict[str, float], dict[str, float]]:
-    """The arguments that are set, and the file's constants."""
-    symbols = checked.symbols_by_name
-    texts = {name: macro.body for each in checked.expansions[:1] for name, macro in each.macros.items()}
-    texts = {name: body for name, body in texts.items() if checked.expansions[0].macros[name].origin != "predefined"}
-    texts |= {each.name: each.value for each in checked.symbols if each.value is not None and each.scope is None}
-    constants = dict(_numbers(texts))
-    given = {name: value for name, value in _numbers(checked.given) if name not in constants}
-    for name, value in given.items():
-        if any(getattr(each.type, "kind", None) == "float" for each in symbols.get(name.rpartition(".")[2], ())):
-            given[name] = float(value)
-    return given, constants
-
-
-def _numbers(texts: dict[str, str]) -> Iterator[tuple[str, float]]:
-    for name, text in texts.items():
-        if _NAME.fullmatch(name):
-            with suppress(ValueError):
-                yield name, float(text.rstrip("fF")) if "." in text else int(text.rstrip("uUlL"), 0)
 
 
 def _is_unpinned(kernel: Kernel) -> bool:

@@ -11,7 +11,9 @@ from lanewise.frontends.translation import Symbol
 from lanewise.ir.types import Array, Matrix, Scalar, Type, Vector
 from lanewise.queries.builtins import builtins
 from lanewise.queries.navigation import Meaning, Name, meanings, name_at
-from lanewise.queries.subjects import innermost, shown_subjects
+from lanewise.queries.origins import Tracer
+from lanewise.queries.subjects import innermost, shared_arrays, shown_subjects
+from lanewise.queries.variables import variable_at
 from lanewise.queries.view import Checked, View
 from lanewise.queries.workspace import Workspace
 from lanewise.simulate.lanes import Known, spread
@@ -21,7 +23,7 @@ from lanewise.source.macros import Macro
 from lanewise.source.spans import Span
 from lanewise.views.document import Document, code
 from lanewise.views.matrices import explain_matrix
-from lanewise.views.values import explain_region, explain_values, summarise_values
+from lanewise.views.values import explain_values, summarise_values
 
 MAX_QUOTED = 200  # Characters of source.
 MAX_MEANINGS = 3
@@ -32,16 +34,24 @@ MACRO_ORIGINS = {"settings": "From lanewise.toml or the compile command.", "pred
 class Hover(Struct, frozen=True):
     span: Span
     parts: list[Document | str]  # A string is Markdown.
+    is_probed: bool = False  # It is about an integer's value.
+    is_index: bool = False  # One that no loaded data goes into.
 
 
 def hover_at(workspace: Workspace, view: View, offset: int) -> Hover | None:
-    around = innermost(shown_subjects(view), offset)
+    tracer = workspace.tracer(view)
+    around = innermost(shown_subjects(view, tracer), offset)
     tables: list[Document | str] = [replace(subject.explain(), place="") for subject in around]
     if view.language == "spirv":
         own = _spirv(view, offset)
     else:
         name = name_at(view, offset)
-        own = (name and _named(view, name, offset, bool(around))) or _value(workspace, view, name, offset)
+        own = (name and _named(view, name, offset, tracer, bool(around))) or _value(workspace, view, name, offset)
+    # A tile's or an `ldmatrix`'s own table tells what its variable holds.
+    is_told = any(each.origins for each in tables if isinstance(each, Document))
+    if not is_told and not (own and own.is_index) and (held := variable_at(view, offset, tracer)):
+        told = own.parts if own and not own.is_probed else []
+        return Hover(held.span, [replace(held.explain(), place=""), *told, *tables])
     if own:
         return Hover(own.span, [*map(_in_brief, own.parts), *tables]) if tables else own
     return Hover(around[0].span, tables) if around else None
@@ -61,7 +71,7 @@ def _spirv(view: View, offset: int) -> Hover | None:
     return found and Hover(found[0], [found[1]])
 
 
-def _named(view: View, name: Name, offset: int, has_table: bool) -> Hover | None:
+def _named(view: View, name: Name, offset: int, tracer: Tracer, has_table: bool) -> Hover | None:
     """None for a name whose value in each lane says more."""
     parts: list[Document | str] = []
     builtin = builtins(view.language, view.file).get(name.span.text)
@@ -69,7 +79,7 @@ def _named(view: View, name: Name, offset: int, has_table: bool) -> Hover | None
         return Hover(name.span, [])
     for checked in view.checked[:1]:
         for meaning in meanings(checked, name)[:MAX_MEANINGS]:
-            parts += _describe(checked, meaning, has_table)
+            parts += _describe(checked, meaning, tracer, has_table)
     if builtin and not parts:
         if builtin.kind == "type":
             parts += _matrix_declared_after(view, offset)
@@ -77,7 +87,7 @@ def _named(view: View, name: Name, offset: int, has_table: bool) -> Hover | None
     return Hover(name.span, parts) if parts else None
 
 
-def _describe(checked: Checked, meaning: Meaning, has_table: bool) -> Iterator[Document]:
+def _describe(checked: Checked, meaning: Meaning, tracer: Tracer, has_table: bool) -> Iterator[Document]:
     if isinstance(meaning, Macro):
         yield _macro(meaning)
     elif meaning.value is not None:
@@ -85,7 +95,7 @@ def _describe(checked: Checked, meaning: Meaning, has_table: bool) -> Iterator[D
         title = f"{code(meaning.name)} = {code(meaning.value)}"
         yield Document(title, [f"{origin[0].upper()}{origin[1:]}.", *_caveat(checked)])
     elif meaning.kind == "shared":
-        yield from _shared(checked, meaning)
+        yield from _shared(checked, meaning, tracer, has_table)
     elif not has_table and (matrix := _matrix(meaning.type)):
         yield explain_matrix(matrix, next(iter(checked.kernels), None))
 
@@ -96,17 +106,12 @@ def _macro(macro: Macro) -> Document:
     return Document(title, [MACRO_ORIGINS.get(macro.origin) or f"Defined at {_place(macro.span)}."])
 
 
-def _shared(checked: Checked, symbol: Symbol) -> Iterator[Document]:
-    for kernel in checked.kernels:
-        for region in kernel.program.memory.shared:
-            declarator = region.site and region.site.span
-            if (
-                declarator
-                and declarator.file is symbol.span.file
-                and declarator.start <= symbol.span.start < declarator.end
-            ):
-                yield explain_region(kernel, region)
-                return
+def _shared(checked: Checked, symbol: Symbol, tracer: Tracer, has_table: bool) -> Iterator[Document]:
+    arrays = (each for each in shared_arrays(checked.kernels, tracer) if each.span.file is symbol.span.file)
+    for array in innermost(arrays, symbol.span.start)[:1]:
+        document = array.explain()
+        again = document.origins.blocks[1:] if has_table and document.origins else []  # The access tells the rest.
+        yield replace(document, place="", blocks=[block for block in document.blocks if block not in again])
 
 
 def _matrix_declared_after(view: View, offset: int) -> Iterator[Document]:
@@ -137,9 +142,10 @@ def _value(workspace: Workspace, view: View, name: Name | None, offset: int) -> 
         if place not in checked.values:
             workspace.before_analysis()
             probed = workspace.engine.probe(checked.analysis, *place, workspace.cancelled)
-            checked.values[place] = (probed.span, _explain_probe(checked, probed)) if probed else None
+            is_index = probed is not None and not _follows_data(probed.executions[0])
+            checked.values[place] = (probed.span, _explain_probe(checked, probed), is_index) if probed else None
         if found := checked.values[place]:
-            return Hover(found[0], [found[1]])
+            return Hover(found[0], [found[1]], is_probed=True, is_index=found[2])
     return None
 
 
@@ -163,6 +169,12 @@ def _explain_probe(checked: Checked, probed: Probed) -> Document:
         document.blocks.append(f"Later: {listed}{'; and so on' if len(later) > LATER_EXECUTIONS else ''}.")
     document.blocks.extend(_caveat(checked))
     return document
+
+
+def _follows_data(execution: Executed) -> bool:
+    if execution.values[0] is not None:
+        return False
+    return execution.samples[0] is None or any(each.origin is Origin.DATA for each in execution.origins[0])
 
 
 def _dependent(execution: Executed, lanes: int) -> str:

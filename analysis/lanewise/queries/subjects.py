@@ -1,11 +1,13 @@
-"""The pieces of a file that have a layout to explain: memory accesses, multiply-adds and matrix-vector products."""
+"""The pieces of a file that have a layout to explain: memory accesses, shared arrays and products."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from msgspec import Struct, structs
 
+from lanewise.ir.nodes import Region
 from lanewise.ir.operations import MatrixOp
+from lanewise.queries.origins import Tracer
 from lanewise.queries.view import View
 from lanewise.rules.kernel import Kernel
 from lanewise.source.spans import Span
@@ -13,25 +15,48 @@ from lanewise.views import matrices, vectors
 from lanewise.views.accesses import AccessView
 from lanewise.views.document import Document
 from lanewise.views.explain import explain_access
+from lanewise.views.values import explain_region
 
 
-class Subject(Struct, frozen=True):
+class Subject(Struct, frozen=True, eq=False):
     span: Span
     explain: Callable[[], Document]
+    traced: Kernel | None = None
 
 
-def subjects(accesses: Iterable[AccessView], kernels: Sequence[Kernel], with_remedy: bool = False) -> list[Subject]:
+def subjects(
+    accesses: Iterable[AccessView], kernels: Sequence[Kernel], tracer: Tracer, with_remedy: bool = False
+) -> list[Subject]:
     """In reading order. `with_remedy` adds the best padding or swizzle to the explanation of a conflict."""
     found = [
-        *(Subject(access.span, partial(explain_access, access, with_remedy)) for access in accesses),
+        *(
+            Subject(access.span, partial(_explain_access, access, tracer, with_remedy), access.kernel)
+            for access in accesses
+        ),
         *(Subject(use.node.site.span, partial(vectors.explain_product, use)) for use in vectors.products(kernels)),
         *_multiply_adds(kernels),
     ]
     return sorted(found, key=lambda subject: subject.span.key)
 
 
-def shown_subjects(view: View, with_remedy: bool = False) -> list[Subject]:
-    return [each for each in subjects(view.accesses(), view.kernels, with_remedy) if view.shows(each.span)]
+def shown_subjects(view: View, tracer: Tracer, with_remedy: bool = False) -> list[Subject]:
+    return [each for each in subjects(view.accesses(), view.kernels, tracer, with_remedy) if view.shows(each.span)]
+
+
+def shared_arrays(kernels: Iterable[Kernel], tracer: Tracer) -> list[Subject]:
+    """Each at its declarator, as the first kernel that has it fills it."""
+    found: dict[Span, Subject] = {}
+    for kernel in kernels:
+        for region in kernel.program.memory.shared:
+            if region.site and (span := region.site.span) not in found:
+                found[span] = Subject(span, partial(_explain_array, kernel, region, span, tracer), kernel)
+    return list(found.values())
+
+
+def explained(found: Sequence[Subject]) -> list[Document]:
+    """A kernel at a time, since few traces are kept."""
+    documents = {each: each.explain() for each in sorted(found, key=lambda each: id(each.traced))}
+    return [placed(documents[each], each.span) for each in found]
 
 
 def on_line(found: Iterable[Subject], line: int) -> list[Subject]:
@@ -55,7 +80,18 @@ def _multiply_adds(kernels: Iterable[Kernel]) -> Iterator[Subject]:
                 yield Subject(node.site.span, partial(_explain_multiply_add, kernel, product, node.site.span))
 
 
+def _explain_access(access: AccessView, tracer: Tracer, with_remedy: bool) -> Document:
+    return explain_access(access, with_remedy).having(tracer.of_access(access))
+
+
+def _explain_array(kernel: Kernel, region: Region, span: Span, tracer: Tracer) -> Document:
+    return placed(explain_region(kernel, region).having(tracer.of_array(kernel, region)), span)
+
+
 def _explain_multiply_add(kernel: Kernel, product: MatrixOp, span: Span) -> Document:
+    return placed(matrices.explain_product(kernel, product), span)
+
+
+def placed(document: Document, span: Span) -> Document:
     line, column = span.file.position(span.start)
-    document = matrices.explain_product(kernel, product)
     return structs.replace(document, place=f"{span.file.path}:{line}:{column}", source=span.text)

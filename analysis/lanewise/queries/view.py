@@ -39,7 +39,8 @@ class Checked:
         self.quick: list[Finding] = []  # What all but whole launches showed.
         self.awaits_launches = False  # So `findings` has a guess at what they will show.
         self.fixes: dict[Finding, list[Fix]] = {}  # Those that have been verified so far.
-        self.values: dict[tuple[str, int], tuple[Span, Document] | None] = {}  # Those probed so far, by place.
+        self.values: dict[tuple[str, int], tuple[Span, Document, bool] | None] = {}  # Those probed so far, by place.
+        self.variables: dict[tuple[str, int], Document | None] = {}  # Likewise, for what they hold.
         self.inferences: dict[Kernel, Inference] = {}  # Those made so far.
         self.absent: set[str] = set()  # Paths at which a header was looked for in vain.
         read = (source for variant in self.variants for source in variant.translation.sources)

@@ -15,6 +15,7 @@ from lanewise.engine.includers import find_includer, is_header
 from lanewise.findings import Finding, Related, Severity
 from lanewise.frontends.dispatch import language_of
 from lanewise.queries import sketches
+from lanewise.queries.origins import Tracer
 from lanewise.queries.view import Checked, View
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.files import FileStore, UnreadableFile
@@ -100,6 +101,9 @@ class Workspace:
             logger.exception("A launch of %s failed", checked.file.path)
             checked.findings = [*checked.quick, failure(checked.file, f"{type(error).__name__}: {error}")]
         checked.awaits_launches = False
+
+    def tracer(self, view: View) -> Tracer:
+        return Tracer(self.engine, view.checked, self.cancelled)
 
     def root(self, path: str) -> str:
         """The innermost workspace folder that holds a file, or else the file's own folder."""

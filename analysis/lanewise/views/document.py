@@ -1,9 +1,11 @@
 """What a view says, before it is text, Markdown or HTML."""
 
 import re
+from itertools import takewhile
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Tone: TypeAlias = Literal["plain", "shaded", "conflict"]
 
@@ -29,7 +31,7 @@ class Drawing(Struct, frozen=True):
 
 
 class Table(Struct, frozen=True):
-    """Of numbers and our own words: no text from the source."""
+    """Text from the source goes through `printable`."""
 
     caption: str
     header: list[str]
@@ -48,6 +50,18 @@ class Comparison(Struct, frozen=True):
 Block: TypeAlias = str | Table | Drawing | Comparison
 
 
+class Origins(Struct, frozen=True):
+    """Which element of which buffer each place holds."""
+
+    summary: str  # "A[16..31, 0..15]".
+    blocks: list[Block]
+    table: Table
+
+    def record(self) -> dict[str, object]:
+        """For `inspect`'s JSON."""
+        return {"elements": self.summary, "header": self.table.header, "rows": self.table.rows}
+
+
 class Document(Struct, frozen=True):
     title: str
     blocks: list[Block]
@@ -56,8 +70,22 @@ class Document(Struct, frozen=True):
     badge: str = ""
     alarming: bool = False
     lanes: int = 0  # Of the subgroup that the drawings show.
+    origins: Origins | None = None  # Its blocks are among `blocks`.
+
+    def having(self, origins: Origins | None) -> "Document":
+        """Its words come before the tables, where a hover has room for them."""
+        if origins is None:
+            return self
+        words = list(takewhile(lambda block: isinstance(block, str), origins.blocks))
+        at = len(list(takewhile(lambda block: isinstance(block, str), self.blocks)))
+        blocks = [*self.blocks[:at], *words, *self.blocks[at:], *origins.blocks[len(words) :]]
+        return replace(self, blocks=blocks, origins=origins)
 
 
 def code(name: str) -> str:
     """Marks text from the source, which must not be able to end its own quotation."""
-    return "`" + re.sub(r"[`\x00-\x1f\x7f-\x9f\u2028\u2029]", "?", name or "?") + "`"
+    return f"`{printable(name or '?')}`"
+
+
+def printable(text: str) -> str:
+    return re.sub(r"[`\x00-\x1f\x7f-\x9f\u2028\u2029]", "?", text)

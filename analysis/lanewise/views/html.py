@@ -58,7 +58,7 @@ def _body(document: Document) -> Iterator[str]:
     blocks = document.blocks
     yield from (f"<p>{_inline(block)}</p>" for block in blocks if isinstance(block, str))
     pictures = [block for block in blocks if isinstance(block, Drawing | Comparison)]
-    if pictures:
+    if pictures and document.lanes:
         yield _lanes(document)
     for secondary, group in groupby(pictures, lambda block: isinstance(block, Drawing) and block.secondary):
         drawn = "".join(map(_picture, group))

@@ -96,7 +96,7 @@ def tile_footprint(view: AccessView, touch: Touch, tile: Tile) -> Iterator[Block
 
 def fragment(kernel: Kernel, matrix: Matrix, name: str = "", brief: int = 16) -> Iterator[Block]:
     """Which lane holds each element."""
-    layout = _layout(kernel, matrix)
+    layout = layout_of(kernel, matrix)
     if layout is None:
         yield "Which lane holds each element is up to the driver, and not known for this device and type."
         return
@@ -124,7 +124,7 @@ def holders_by_offset(
 ) -> Callable[[int, int], tuple[str, tuple[int, ...]]]:
     """For a piece of a tile: its row (or column), and the lanes that hold its elements."""
     start, stride = _placement(view, touch, subgroup)
-    layout = _layout(view.kernel, tile.matrix)
+    layout = layout_of(view.kernel, tile.matrix)
     holders = layout.holders() if layout else {}
     bits = tile.matrix.component.bits
 
@@ -137,7 +137,7 @@ def holders_by_offset(
     return owner
 
 
-def _layout(kernel: Kernel, matrix: Matrix) -> Layout | None:
+def layout_of(kernel: Kernel, matrix: Matrix) -> Layout | None:
     layouts = (kernel.target or default_target()).layouts
     return None if layouts is None else matrix_layout(layouts, matrix, kernel.program.subgroup_size)
 

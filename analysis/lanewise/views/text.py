@@ -37,7 +37,7 @@ def _lines(table: Table, fold: bool) -> list[str]:
         rows = [*rows[: table.brief - 2], [ELLIPSIS, *[""] * (len(table.header) - 1)], rows[-1]]
     columns = [_aligned(column) for column in zip(table.header, *rows, strict=True)]
     gap = "  " if _width(columns, 2) <= WIDTH - 2 else " "
-    if fold and _width(columns, len(gap)) > WIDTH - 2:
+    if fold and len(columns) > 2 and _width(columns, len(gap)) > WIDTH - 2:
         last = [[ELLIPSIS] * len(columns[0]), columns.pop()]
         while len(columns) > 1 and _width(columns + last, len(gap)) > WIDTH - 2:
             columns.pop()
@@ -47,7 +47,7 @@ def _lines(table: Table, fold: bool) -> list[str]:
 
 def _aligned(column: tuple[str, ...]) -> list[str]:
     width = max(map(len, column))
-    prose = any(" " in cell or cell[:1].isalpha() for cell in column[1:])
+    prose = any(" " in cell or "[" in cell or cell[:1].isalpha() for cell in column[1:])
     return [cell.ljust(width) if prose else cell.rjust(width) for cell in column]
 
 

@@ -7,9 +7,8 @@ from typing import Any
 
 from lanewise.engine.status import KernelStatus, over_builds
 from lanewise.hardware.targets import known_targets
-from lanewise.queries import annotations, navigation
+from lanewise.queries import annotations, navigation, pages
 from lanewise.queries.hover import hover_at
-from lanewise.queries.subjects import on_line, shown_subjects
 from lanewise.source.macros import Macro
 from lanewise.source.spans import Span
 from lanewise.views.html import as_html
@@ -120,10 +119,9 @@ def _kernel_status(question: Question, row: KernelStatus[Span]) -> Json:
 
 
 def layout(question: Question) -> str | None:
-    """The page that `lanewise inspect FILE:LINE --output-format html` writes."""
+    """The page that `lanewise inspect FILE:LINE:COLUMN --output-format html` writes."""
     file = question.view.file
-    found = shown_subjects(question.view, with_remedy=True)
-    documents = [subject.explain() for subject in on_line(found, file.position(question.offset)[0])]
+    documents = pages.at(question.view, question.workspace.tracer(question.view), question.offset)
     return as_html(documents, os.path.basename(file.path)) if documents else None
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from lanewise.engine import Cancelled
+from lanewise.queries.origins import Tracer
 from lanewise.queries.view import Checked, View
 from lanewise.queries.workspace import Workspace, failure
 from lanewise_server.lsp.answers import ANSWERS
@@ -71,6 +72,13 @@ class Session:
         with contextlib.suppress(Exception):  # The request that needs them will report it.
             for checked in reported.checked[:1] if reported else ():
                 checked.symbols  # noqa: B018
+
+    def trace_ahead(self) -> None:
+        """Likewise for the trace of its first kernel. Raises `Cancelled`."""
+        reported = self._reported.get(next(reversed(self.documents), ""))
+        for checked in reported.checked[:1] if reported else ():
+            for kernel in checked.kernels[:1]:
+                Tracer(self._workspace.engine, [checked], self._workspace.cancelled).prepare(kernel)
 
     def refresh(self, uri: str) -> View | None:
         """Reports on a document if anything has changed for it. Raises `Cancelled`."""

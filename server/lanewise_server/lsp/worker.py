@@ -211,6 +211,8 @@ class Worker:
             return
         if self._waits == 1:
             self._session.prepare()
+            with suppress(Cancelled), self._step(Turn.LAST, None):
+                self._session.trace_ahead()
             # What lives now is frozen, so that the collections between keystrokes visit only newer analyses.
             gc.unfreeze()
             gc.collect()

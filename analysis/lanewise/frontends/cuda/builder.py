@@ -145,7 +145,9 @@ class Builder:
             self._apply_launch(self.launch, values)
         related = variables.related(lo)
         for parameter, value in zip(parameters, values, strict=True):
-            lo.scope.names[parameter.name] = variables.bind(lo, parameter, _with(value, related))
+            lo.scope.names[parameter.name] = variables.bind(lo, parameter, value := _with(value, related))
+            if isinstance(value.type, Scalar) and isinstance(number := symbolic.constant(value.expr), int | float):
+                lo.launch.passed[parameter.name] = float(number) if value.type.kind == "float" else number
         for node in (each for each in self.kernel.parameters if each.type.startswith("variadic")):
             name = lo.word(declared_name(node.child_by_field_name("declarator")) or node)
             lo.scope.names[name] = Pack(
@@ -198,7 +200,6 @@ class Builder:
             if pointer.region is not None and pointer.region.nullable and known(Value(given, pointer.type)) == 0:
                 derived[pointer.expr] = given
         self.lo.relations.replace(derived)
-        self.lo.launch.passed = symbolic.fixed_arguments(derived)
         values[:] = [_with(value, derived) for value in values]
         if is_overridden or self.is_changed:
             return

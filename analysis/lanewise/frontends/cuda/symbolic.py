@@ -5,8 +5,7 @@ from math import inf
 
 from lanewise.ir import build
 from lanewise.ir.arithmetic import COMPARISONS
-from lanewise.ir.functions import HostFloat
-from lanewise.ir.nodes import Argument, Binary, Computed, Conditional, Const, Convert, Expr, Make, Node, Opaque, Unary
+from lanewise.ir.nodes import Argument, Binary, Conditional, Const, Convert, Expr, Make, Node, Opaque, Unary
 from lanewise.ir.types import BOOL
 from lanewise.ir.walk import children, walk
 
@@ -175,14 +174,6 @@ def bare(expr: Expr) -> Expr:
 def symbol_of(expr: Node) -> str | None:
     inner = bare(expr) if isinstance(expr, Convert) else expr
     return inner.name if isinstance(inner, Argument) else None
-
-
-def fixed_arguments(values: dict[Expr, Expr]) -> dict[str, float]:
-    """By name, those of a kernel's arguments that stand for a number."""
-    floats = {ours: ours.function for ours in values if isinstance(ours, Computed)}
-    names: dict[Expr, str] = {ours: each.name for ours, each in floats.items() if isinstance(each, HostFloat)}
-    named = ((names.get(ours) or symbol_of(ours), constant(value)) for ours, value in values.items())
-    return {name: number for name, number in named if name and isinstance(number, int | float)}
 
 
 def constant(expr: Expr) -> object:

@@ -1,20 +1,25 @@
-"""`lanewise inspect`: what hover shows, for each memory access."""
+"""`lanewise inspect`: what hover shows, for each memory access and shared array, and what each kernel computes."""
 
 import json
 import os
 import re
 import sys
 from argparse import Namespace
+from functools import partial
 
 from msgspec.structs import replace
 
 from lanewise.config.resolver import ALWAYS_SHOWN
 from lanewise.engine import Engine
-from lanewise.queries.subjects import subjects
+from lanewise.engine.core import never
+from lanewise.queries import formulas
+from lanewise.queries.origins import Tracer
+from lanewise.queries.subjects import Subject, explained, shared_arrays, subjects
+from lanewise.queries.variables import variable_at
+from lanewise.queries.view import Checked, View
 from lanewise.source.files import FileStore, UnreadableFile
 from lanewise.source.spans import Span
-from lanewise.views.accesses import access_views
-from lanewise.views.document import Document
+from lanewise.views.document import Document, Origins
 from lanewise.views.html import as_html
 from lanewise.views.text import as_text
 from lanewise_server.cli.overrides import overrides_from
@@ -23,7 +28,7 @@ from lanewise_server.cli.terminal import CLEAN, UsageError, display_base, printa
 
 
 def run(arguments: Namespace) -> int:
-    name, line = _split_place(arguments.place)
+    name, line, column = _split_place(arguments.place)
     path, base, files = os.path.abspath(name), display_base([name]), FileStore()
     try:
         files.read(path)
@@ -33,7 +38,8 @@ def run(arguments: Namespace) -> int:
     job = selection.job(selection.entry_for(path))
     if not job.resolution.settings:
         raise selection.unknown_variant([job])
-    analysis = Engine(files).analyse(job.path, job.resolution.settings)
+    engine = Engine(files)
+    analysis = engine.analyse(job.path, job.resolution.settings)
     for notice in analysis.findings:
         if notice.rule in ALWAYS_SHOWN:
             print(f"hint[{notice.rule}]: {printable(notice.full_message)}", file=sys.stderr)
@@ -43,14 +49,33 @@ def run(arguments: Namespace) -> int:
             return job.path == path or span.file.path == path
         return span.file.path == path and span.line <= line <= span.file.position(span.end)[0]
 
-    kernels = [kernel for variant in analysis.variants for kernel in variant.kernels]
-    views = [view for view in access_views(kernels) if is_wanted(view.span)]
+    checked = Checked(engine, analysis.file, analysis.findings, job.resolution, analysis)
+    view, tracer = View(files.read(path), None, [checked]), Tracer(engine, [checked], never)
+    accesses = [each for each in checked.accesses if is_wanted(each.span)]
+    holders = [each for each in shared_arrays(checked.kernels, tracer) if is_wanted(each.span)]
+    if line and column and line <= len(view.file.line_starts):
+        offset = view.file.line_starts[line - 1] + min(column - 1, len(view.file.line(line)))
+        holders += filter(None, [variable_at(view, offset, tracer)])
+    kernels = [each for each in formulas.unpinned(view) if is_wanted(each.span)]
     if arguments.output_format == "json":
-        records = [view.record() | {"path": shown_path(view.span.file.path, base)} for view in views]
-        print(json.dumps({"accesses": records}, indent=2))
+        held = {each: tracer.of_access(each) for each in sorted(accesses, key=lambda each: id(each.kernel))}
+        report = {
+            "accesses": [each.record() | _at(each.span, base) | _holds(held[each]) for each in accesses],
+            "variables": [
+                _at(each.span, base) | {"name": each.span.text} | _holds(document.origins)
+                for each, document in zip(holders, explained(holders), strict=True)
+            ],
+            "formulas": [_at(each.span, base) | formulas.record(each, never) for each in kernels],
+        }
+        print(json.dumps(report, indent=2))
         return CLEAN
     html = arguments.output_format == "html"
-    documents = [each.explain() for each in subjects(views, kernels, with_remedy=html) if is_wanted(each.span)]
+    found = [
+        *(Subject(each.span, partial(formulas.explain, each, never), each.kernel) for each in kernels),
+        *holders,
+        *(each for each in subjects(accesses, checked.kernels, tracer, with_remedy=html) if is_wanted(each.span)),
+    ]
+    documents = explained(sorted(found, key=lambda each: each.span.key))
     documents = [replace(document, place=shown_path(document.place, base)) for document in documents]
     if html:
         sys.stdout.buffer.write(as_html(documents, arguments.place).encode(errors="replace"))
@@ -66,7 +91,18 @@ def _print_text(documents: list[Document], place: str, fold: bool) -> None:
         print(printable(line))
 
 
-def _split_place(place: str) -> tuple[str, int | None]:
+def _at(span: Span, base: str | None) -> dict[str, object]:
+    line, column = span.file.position(span.start)
+    return {"path": shown_path(span.file.path, base), "line": line, "column": column}
+
+
+def _holds(origins: Origins | None) -> dict[str, object]:
+    return {"holds": origins and origins.record()}
+
+
+def _split_place(place: str) -> tuple[str, int | None, int | None]:
     """A column may follow the line, as it does in a finding."""
-    match = re.fullmatch(r"(.+?):(\d{1,9})(?::\d+)?:?", place)
-    return (match[1], int(match[2])) if match and not os.path.exists(place) else (place, None)
+    match = re.fullmatch(r"(.+?):(\d{1,9})(?::(\d{1,9}))?:?", place)
+    if not match or os.path.exists(place):
+        return place, None, None
+    return match[1], int(match[2]), int(match[3]) if match[3] else None
