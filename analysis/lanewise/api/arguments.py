@@ -14,6 +14,7 @@ from lanewise.emulate.launch import Outcome
 from lanewise.emulate.numbers import dtype_of
 from lanewise.emulate.setups import Setup
 from lanewise.emulate.storage import MAX_BYTES, PAGE
+from lanewise.ir.addresses import is_array_of_blocks
 from lanewise.ir.launch import View
 from lanewise.ir.layout import element_of
 from lanewise.ir.nodes import Access, Region
@@ -68,8 +69,8 @@ class Arguments:
             buffer, given = outcome.memory.buffers[view.region], self.arrays[view.name]
             data = self.contents[view.name].ravel().view(np.uint8)
             if buffer in outcome.memory.written:
-                pages = buffer.locate(np.arange(0, shaped.end, PAGE)) // PAGE
-                data = buffer.data.reshape(-1, PAGE)[pages].ravel()[view.offset : shaped.end]
+                pages = buffer.locate(np.arange(view.offset // PAGE * PAGE, shaped.end, PAGE)) // PAGE
+                data = buffer.data.reshape(-1, PAGE)[pages].ravel()[view.offset % PAGE :][: len(data)]
             found[view.name] = data.view(given.dtype.newbyteorder("=")).reshape(given.shape).astype(given.dtype)
         return found
 
@@ -125,4 +126,6 @@ def _members(region: Region) -> list[tuple[str, int, int]]:
     if isinstance(region.type, Record):
         prefix = "" if len(region.type.fields) == 1 else f"{region.name}."
         return [(prefix + field.name, field.offset, field.type.size) for field in region.type.fields]
-    return [] if isinstance(region.type, Pointer) else [(region.name, 0, region.type.size)]
+    return (
+        [] if isinstance(region.type, Pointer) or is_array_of_blocks(region) else [(region.name, 0, region.type.size)]
+    )

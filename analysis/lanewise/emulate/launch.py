@@ -140,7 +140,7 @@ def _fits_memory(setup: Setup, lanes: int) -> bool:
         for view, each in setup.views.items()
     )
     return lanes <= MAX_LANES and all(
-        each.end <= min(most * each.view.element.size, MAX_BYTES) for each, most in limits
+        each.end - each.view.offset <= min(most * each.view.element.size, MAX_BYTES) for each, most in limits
     )
 
 

@@ -11,6 +11,7 @@ from lanewise.emulate.numbers import Array, Mask, Noted, Number, data_of, dtype_
 from lanewise.emulate.races import Races
 from lanewise.emulate.shadows import Flaw
 from lanewise.emulate.storage import Buffer, Shared
+from lanewise.ir.addresses import BETWEEN_BUFFERS
 from lanewise.ir.nodes import Access, Region, Space
 from lanewise.ir.types import Scalar
 
@@ -92,6 +93,8 @@ class Memory:
         """The places of the numbers, and which active lanes' lie outside."""
         storage, outside = self._storage(region), None
         size = storage.size
+        if isinstance(storage, Buffer) and storage.block_sizes is not None:
+            offsets = _within_blocks(node, region, storage.block_sizes - type.size, offsets, mask)
         if size is None or offsets.min() < 0 or offsets.max() > size - type.size:
             if mask is not None:  # An idle lane's address means nothing.
                 offsets = np.where(mask[..., None], offsets, 0)
@@ -133,6 +136,14 @@ class Memory:
 
 def shared_size(region: Region) -> int:
     return MOST_DYNAMIC_BYTES if region.size is None else region.size
+
+
+def _within_blocks(node: Access, region: Region, lasts: Array, offsets: Array, mask: Mask) -> Array:
+    numbers, within = np.divmod(offsets, BETWEEN_BUFFERS)
+    is_outside = (numbers < 0) | (within > lasts.take(numbers, mode="clip"))
+    if (is_outside if mask is None else is_outside & mask[..., None]).any():
+        raise Stop(f"this access leaves the blocks of `{region.name}` that have shapes", node.site, node)
+    return np.where(is_outside, 0, offsets)
 
 
 def _inside(mask: Mask, outside: Array | None) -> Mask:

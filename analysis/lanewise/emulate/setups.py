@@ -15,6 +15,7 @@ from lanewise.emulate.numbers import Array, dtype_of
 from lanewise.emulate.shadows import Shadow
 from lanewise.emulate.storage import PAGE, Buffer
 from lanewise.ir import nodes as ir
+from lanewise.ir.addresses import BETWEEN_BUFFERS, is_array_of_blocks
 from lanewise.ir.build import with_arguments
 from lanewise.ir.launch import View
 from lanewise.ir.layout import innermost, scalar_of
@@ -100,6 +101,8 @@ class Setup:
             unit = min([*(units[region] for region in regions), *(each.view.element.size for each in views)])
             name, initial = views[0].view.name if views else first.name, partial(self._initial, first, -number, views)
             found |= dict.fromkeys(regions, Buffer(number, name, self._bytes(first, views), unit, shadow, initial))
+            if views and any(map(is_array_of_blocks, regions)):
+                found[first].block_sizes = _block_sizes(views)
         return found
 
     def _size(self, expr: ir.Expr, of: str, least: int = 1) -> int:
@@ -158,6 +161,13 @@ def _table(element: Scalar) -> Array:
     mixed = (mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
     choices = np.array(_UNSIGNED if element.kind == "uint" else _SIGNED).astype(dtype_of(element))
     return np.asarray(choices.take((mixed >> np.uint64(62)).astype(np.intp)))
+
+
+def _block_sizes(views: list[Shaped]) -> Array:
+    numbers, ends = np.divmod([each.end for each in views], BETWEEN_BUFFERS)
+    sizes = np.zeros(numbers.max() + 2, np.int64)
+    np.maximum.at(sizes, numbers, ends)
+    return sizes
 
 
 def _binding(region: ir.Region) -> object:

@@ -11,6 +11,7 @@ from lanewise.emulate.numbers import Unsupported
 from lanewise.emulate.tensors import Addressing
 from lanewise.ir import functions
 from lanewise.ir import nodes as ir
+from lanewise.ir.addresses import BETWEEN_BUFFERS
 
 if TYPE_CHECKING:
     from lanewise.emulate.expressions import Expressions
@@ -26,10 +27,7 @@ def compile(expressions: "Expressions", memory: Memory, node: ir.Computed, funct
         case functions.AcrossLanes(operator, type):
             return expressions.value(ir.SubgroupOp(operator, type, node.operands))
         case functions.BufferLength(address, stride):
-            region = machine.program.memory.find(address)
-            if region is None or (size := memory.buffers[region].size) is None:
-                raise Unsupported("the length of a buffer that has no shape")
-            return expressions.value(ir.Const(max(size - (address - region.base), 0) // stride))
+            return expressions.value(ir.Const(_bytes_after(memory, address) // stride))
         case functions.PerElement():
             return apply(callbacks.per_element(machine, node, Caller(expressions, node.callback)), node)
         case functions.Reduction():
@@ -38,3 +36,13 @@ def compile(expressions: "Expressions", memory: Memory, node: ir.Computed, funct
             return apply(partial(Addressing(machine, node).decode, Caller(expressions, node.callback), function), node)
         case functions.Unclipped():
             return apply(Addressing(machine, node).unclipped, node)
+
+
+def _bytes_after(memory: Memory, address: int) -> int:
+    region = memory.machine.program.memory.find(address)
+    assert region is not None
+    buffer, (block, offset) = memory.buffers[region], divmod(address - region.base, BETWEEN_BUFFERS)
+    size = buffer.size if buffer.block_sizes is None else int(buffer.block_sizes.take(block, mode="clip"))
+    if not size:
+        raise Unsupported("the length of a buffer that has no shape")
+    return max(size - offset, 0)

@@ -74,6 +74,7 @@ class Buffer(Storage):
         self.initial = initial
         self.marks: dict[str, Array] = {}  # For each unit, who last made an access of this kind: see `races`.
         self.is_whole = False
+        self.block_sizes: Array | None = None  # Of an array of blocks that has shapes: the bytes of each, then a 0.
         self.pages = np.zeros(0, np.int64)  # In the order that they are held.
         self._order = self._sorted = self.pages
 

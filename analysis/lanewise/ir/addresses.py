@@ -1,12 +1,18 @@
 """Gives each region its own range of addresses, so that a pointer is a plain integer."""
 
 from lanewise.ir.nodes import Region, Space
+from lanewise.ir.types import Array
 
 # Shared addresses fit a signed 32-bit integer, as CUDA's shared window does.
 SHARED_SHIFT = 23
 GLOBAL_SHIFT = 40
 BETWEEN_BUFFERS = 1 << 32  # In an array of blocks.
 MAX_SHARED_REGIONS = 255
+
+
+def is_array_of_blocks(region: Region) -> bool:
+    """Each of its elements is a buffer of its own."""
+    return isinstance(region.type, Array) and region.type.stride == BETWEEN_BUFFERS
 
 
 class AddressSpace:

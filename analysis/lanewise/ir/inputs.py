@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from lanewise.ir import build
-from lanewise.ir.addresses import BETWEEN_BUFFERS
+from lanewise.ir.addresses import BETWEEN_BUFFERS, GLOBAL_SHIFT
 from lanewise.ir.build import ONE, ZERO
 from lanewise.ir.functions import BufferLength, HostFloat
 from lanewise.ir.nodes import Argument, Binary, Builtin, Const, Expr, Make, Opaque, Region, Space
@@ -52,7 +52,7 @@ def length(region: Region | None, offset: Expr | None, array: Type, type: Type) 
     cause, start = "the length of a buffer", offset.value if isinstance(offset, Const) else None
     if region is None or region.space is Space.SHARED or not isinstance(start, int):
         return Opaque((), cause)
-    if not isinstance(array, Array) or not 0 < array.stride < BETWEEN_BUFFERS or start >= BETWEEN_BUFFERS:
+    if not isinstance(array, Array) or not 0 < array.stride < BETWEEN_BUFFERS or not 0 <= start < 1 << GLOBAL_SHIFT - 1:
         return Opaque((), cause)
     return build.computed(BufferLength(region.base + start, array.stride), type, cause=cause)
 

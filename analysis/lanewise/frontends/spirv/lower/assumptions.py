@@ -10,7 +10,9 @@ from lanewise.frontends.spirv.grammar import Op, Storage
 from lanewise.frontends.spirv.lower.interface import named_constants
 from lanewise.frontends.spirv.lower.places import operand
 from lanewise.frontends.spirv.lower.state import Lowering, Place
+from lanewise.ir.addresses import BETWEEN_BUFFERS, is_array_of_blocks
 from lanewise.ir.build import Typed
+from lanewise.ir.layout import innermost
 from lanewise.ir.nodes import Assume, Expr, Opaque, Region
 from lanewise.ir.types import Array, Pointer, Record, Scalar
 
@@ -48,9 +50,14 @@ class AtStart:
         return self._numbers[text].expr
 
     def buffer(self, text: str) -> Buffer:
-        if (found := self._buffers.get(re.sub(r"^binding(?=\d)", "set0.binding", text))) is None:
-            raise lacks(text, "buffer", [name.removeprefix("set0.") for name in self._buffers])
-        return found
+        full = re.sub(r"^binding(?=\d)", "set0.binding", text)
+        if full in self._buffers:
+            return self._buffers[full]
+        name, *block = re.split(r"\[(\d{1,2})]", full, maxsplit=1)
+        found = self._buffers.get(name + "".join(block[1:]))
+        if found is not None and block and is_array_of_blocks(found.region):
+            return Buffer(found.region, found.type, found.offset + int(block[0]) * BETWEEN_BUFFERS)
+        raise lacks(text, "buffer", [name.removeprefix("set0.") for name in self._buffers])
 
     def _lacks(self, name: str) -> Unfit:
         return lacks(name, NUMBER, self._numbers)
@@ -67,9 +74,10 @@ class AtStart:
         for id, place in self._declare_all().items():
             if not isinstance(region := place.root, Region):
                 continue
-            fields = place.type.fields if isinstance(place.type, Record) else ()
+            block = innermost(place.type)
+            fields = block.fields if isinstance(block, Record) else ()
             arrays = [field for field in fields if isinstance(field.type, Array)]
-            whole = Buffer(region, arrays[0].type, arrays[0].offset) if len(arrays) == 1 else Buffer(region, place.type)
+            whole = Buffer(region, arrays[0].type, arrays[0].offset) if len(arrays) == 1 else Buffer(region, block)
             prefix = "" if lo.module.names.get(id) == "" else f"{region.name}."
             found |= {prefix + field.name: Buffer(region, field.type, field.offset) for field in arrays}
             for name in (region.name, *(["set{}.binding{}".format(*region.binding)] if region.binding else [])):

@@ -15,11 +15,11 @@ from lanewise.frontends.spirv.grammar import GLSL_SET, GRAMMAR, Op, opcodes
 from lanewise.frontends.spirv.lower import matrices, places, roundings, subgroups, synchronization, tensors, vectors
 from lanewise.frontends.spirv.lower.state import Handler, Lowering, Place, varying
 from lanewise.frontends.spirv.module import BROKEN, Instruction
-from lanewise.ir import inputs
+from lanewise.ir import build, inputs
 from lanewise.ir.build import Typed, divides_by_zero
 from lanewise.ir.nodes import FLOAT, Assume, Const, Convert, Expr, Opaque, Region, Unmodelled, Variable
 from lanewise.ir.operations import Probe
-from lanewise.ir.types import Matrix, Pointer, Record, Scalar, Unknown, Vector
+from lanewise.ir.types import S64, Matrix, Pointer, Record, Scalar, Unknown, Vector
 
 # What instructions of these classes give follows from their operands alone.
 _UNIFORM_CATEGORIES = frozenset({"Arithmetic", "Bit", "Composite", "Conversion", "Relational_and_Logical"})
@@ -134,8 +134,9 @@ def _array_length(lo: Lowering, operands: list[Any]) -> None:
     block = lo.declarations.type(operands[0]) if len(operands) > 2 else place.type
     if not isinstance(block, Record):
         raise Malformed
-    region, field = place.root if isinstance(place.root, Region) and not place.steps else None, block.fields[member]
-    lo.define(lo.instruction.result, Typed(inputs.length(region, Const(field.offset), field.type, lo.type), lo.type))
+    region, field = place.root if isinstance(place.root, Region) else None, block.fields[member]
+    offset = None if region is None else build.binary("+", S64, places.offset_of(lo, place), Const(field.offset))
+    lo.define(lo.instruction.result, Typed(inputs.length(region, offset, field.type, lo.type), lo.type))
 
 
 def _texel_pointer(lo: Lowering, operands: list[Any]) -> None:

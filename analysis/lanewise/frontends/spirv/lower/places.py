@@ -67,13 +67,17 @@ def place(lo: Lowering, id: Id) -> Place:
     return Place(found.expr, type)
 
 
+def offset_of(lo: Lowering, place: Place) -> Expr:
+    return _address(lo, place, checked=0)
+
+
 def address_of(lo: Lowering, place: Place) -> Expr:
     root = place.root
     if isinstance(root, Variable):
         root.escaped = True
     if isinstance(root, (Variable, Typed)):
         return varying("the address of a variable")
-    offset = _address(lo, place, checked=0)
+    offset = offset_of(lo, place)
     if not isinstance(root, Region):
         return offset
     return build.binary("+", U64, Const(root.base), build.convert(offset, S64, U64))
