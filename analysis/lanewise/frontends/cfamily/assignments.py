@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import classes, expressions, initializers
+from lanewise.frontends.cfamily import classes, expressions, initializers, ordering
 from lanewise.frontends.cfamily.scopes import Class
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import field
@@ -38,7 +38,9 @@ def assignment(lo: Lowering, node: Node, *, is_used: bool = True) -> Operand:
     if name != "=" or is_used:
         place = storage.pin(lo, place)
     if name == "=":
+        mark = len(lo.out)
         new = initializers.initial_value(lo, place.type, source)
+        place = ordering.pinned(lo, mark, place)
     else:
         given = expressions.operand(lo, source)
         if classes.vector_operator(lo, name, [place, given], [target, source], node):

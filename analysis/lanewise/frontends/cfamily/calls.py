@@ -37,7 +37,7 @@ from lanewise.frontends.cfamily.values.operands import (
 from lanewise.ir.build import known
 from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import Access, Unmodelled
-from lanewise.ir.types import VOID, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
+from lanewise.ir.types import F64, S32, VOID, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
 
 _CASTS = frozenset({"static_cast", "reinterpret_cast", "const_cast", "dynamic_cast"})
 POOR_FIT = 20  # From here on, a built-in of the same name is more likely meant.
@@ -250,7 +250,7 @@ def _match(lo: Lowering, function: Function, made: Call) -> Match | None:
     if function.template is None:
         lo.parameters[function] = parameters
     pairs = zip(parameters[: len(written) - is_variadic], made.arguments, strict=False)
-    cost = sum(_distance(argument.type, parameter.type) for parameter, argument in pairs)
+    cost = sum(_distance(lo, argument.type, parameter.type) for parameter, argument in pairs)
     if function.template is not None:  # Of two that fit alike, the more special one: `T*` or `T (&)[N]` before `T`.
         cost -= sum(token in ("*", "[") for node in written for token in lo.document.tokens(node)) / 1000
     return Match(function, scope, parameters, cost + (function.template is not None) / 4 + (function.body is None) / 2)
@@ -286,7 +286,7 @@ def _deduced(lo: Lowering, function: Function, made: Call) -> templates.Bindings
     return deduced
 
 
-def _distance(given: Type, wanted: Type) -> float:
+def _distance(lo: Lowering, given: Type, wanted: Type) -> float:
     """How far an argument is from fitting a parameter."""
     if given == wanted:
         return 0
@@ -298,9 +298,10 @@ def _distance(given: Type, wanted: Type) -> float:
     one, other = scalar_of(given), scalar_of(wanted)
     if one is not None and other is not None:
         counts = [side.count if isinstance(side, Vector) else 1 for side in (given, wanted)]
-        change = (
+        change: float = (
             (one.kind != other.kind) + (one.kind == "float") * (other.kind != "float") * 2 + (other.bits < one.bits) * 2
         )
+        change = -0.25 if one != other and _is_promotion(lo, one, other) else change
         return (one != other) + change + 30 * (counts[0] != counts[1])
     if isinstance(given, Record) and isinstance(wanted, Record):
         return _record_distance(given, wanted)
@@ -311,6 +312,13 @@ def _distance(given: Type, wanted: Type) -> float:
     if isinstance(wanted, Record) and not isinstance(wanted, Class) and one is not None:
         return 8  # A built-in record, such as `dim3`, is made from numbers.
     return 50 if isinstance(given, Class) or isinstance(wanted, (Class, Pointer)) else _MISMATCH
+
+
+def _is_promotion(lo: Lowering, given: Scalar, wanted: Scalar) -> bool:
+    """It is a better fit than any other conversion."""
+    if given.kind == "float":
+        return wanted == F64 and (given.bits == 32 or lo.language.promotes_halves)
+    return wanted == S32 and given.bits < 32
 
 
 def _record_distance(given: Record, wanted: Record) -> float:

@@ -92,6 +92,13 @@ def select(lo: Lowering, test: Value, then: Value, otherwise: Value, site: Site)
 def _common_type(lo: Lowering, one: Type, other: Type) -> Type:
     if isinstance(one, Scalar) and isinstance(other, Scalar):
         return one if one == other else conversions.common_scalar(lo, one, other)
+    if (
+        isinstance(one, Vector)
+        and isinstance(other, Vector)
+        and one.count == other.count
+        and one.element != other.element
+    ):
+        return one if conversions.common_scalar(lo, one.element, other.element) == one.element else other
     if isinstance(one, Closure) or isinstance(other, Closure):
         return one if one == other else FUNCTION_POINTER
     return other if isinstance(one, Scalar) or one == Pointer(VOID) else one

@@ -7,7 +7,17 @@ from functools import partial
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import assignments, calls, choices, classes, evaluation, initializers, names, typenames
+from lanewise.frontends.cfamily import (
+    assignments,
+    calls,
+    choices,
+    classes,
+    evaluation,
+    initializers,
+    names,
+    ordering,
+    typenames,
+)
 from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Lazy, Pack
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import child_of_type, field, unparenthesized
@@ -30,10 +40,9 @@ from lanewise.frontends.literals import literal
 from lanewise.ir import build
 from lanewise.ir.build import ONE, ZERO
 from lanewise.ir.layout import is_complete
-from lanewise.ir.nodes import Assign, Declare, Expr, Opaque, Read, Variable
+from lanewise.ir.nodes import Declare, Expr, Opaque, Read, Variable
 from lanewise.ir.operations import Probe
 from lanewise.ir.types import BOOL, S8, U32, U64, VOID, Array, Pointer, Record, Scalar, Unknown, Vector
-from lanewise.ir.walk import walk
 
 _SPELLED_OPERATORS = {"and": "&&", "or": "||", "not": "!", "xor": "^", "bitand": "&", "bitor": "|", "^^": "!="}
 
@@ -89,28 +98,10 @@ def arguments(lo: Lowering, node: Node) -> tuple[list[Operand], list[Node]]:
         else:
             mark = len(lo.out)
             expanded = [operand(lo, item)]
-            if operands and len(lo.out) > mark and not lo.language.has_pointers:
-                operands = _read_before(lo, mark, operands, nodes)
+            operands = ordering.held(lo, mark, operands, nodes)
         operands += expanded
         nodes += [item] * len(expanded)
     return operands, nodes
-
-
-def _read_before(lo: Lowering, mark: int, operands: list[Operand], nodes: list[Node]) -> list[Operand]:
-    """Shaders evaluate arguments from left to right, and the statements from `mark` on may change what these read."""
-    changed = {each.variable for each in walk(lo.out[mark:]) if each.__class__ is Assign and each.variable.name}
-
-    def held(given: Operand, node: Node) -> Operand:
-        roots = [Read(given.variable), *given.path] if isinstance(given, Local) else []
-        roots += [given.expr] if isinstance(given, Value) else [given.checked] if isinstance(given, Memory) else []
-        if not any(each.__class__ is Read and each.variable in changed for each in walk(roots)):
-            return given
-        is_changed = isinstance(given, Local) and given.variable in changed
-        return storage.pin(lo, places.load(lo, given, lo.site(node)) if is_changed else given)
-
-    if changed:
-        lo.out[mark:mark], operands = lo.apart(lambda: list(map(held, operands, nodes)))
-    return operands
 
 
 def _expand(lo: Lowering, pattern: Node) -> list[Operand]:

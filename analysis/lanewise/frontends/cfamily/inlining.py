@@ -101,6 +101,8 @@ def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
             result = run(lo, function, match.scope, bind, this)
     else:
         result = run(lo, function, match.scope, bind, this)
+    if not lo.language.has_pointers:
+        _doubt_loans(lo, match, [operand for operand, _ in given], lo.out[start:])
     for place, copy, node in copies:
         if isinstance(place, Memory):
             _excuse_unused_copy(lo.out[start:], copy.variable)
@@ -163,25 +165,42 @@ def _pass(
         return variables.refer(lo, parameter, operand, lo.site(node))
     if isinstance(type, Array) and lo.language.has_pointers:
         type = Pointer(type.element)
-    elif isinstance(type, Array) and not isinstance(type, Columns) and isinstance(operand, Memory):
-        return storage.pin(lo, operand)  # No compiler copies an array, as it does a small matrix.
+    elif _is_lent(lo, parameter, operand):
+        return storage.pin(lo, operand)
     if "out" in written or "inout" in written:
-        place = storage.pin(lo, operand)
-        if isinstance(place, Local) and (
-            isinstance(type, (Array, Record)) or (place.type == type and not _is_global(lo, place))
-        ):
+        place, is_whole = storage.pin(lo, operand), isinstance(type, (Array, Record))
+        if isinstance(place, Local) and (is_whole or place.type == type) and not _is_global(lo, place):
             return place
-        is_read = "inout" in written or "in" in written
+        is_read = "inout" in written or "in" in written or (is_whole and isinstance(place, Local))
         first = (
             conversions.convert(lo, places.load(lo, place, lo.site(node)), type, lo.site(node)).expr
             if is_read
             else None
         )
         copies.append((place, storage.temporary(lo, type, first), node))
+        if is_whole and isinstance(place, Local):
+            copies[-1][1].variable.name, copies[-1][1].defaults = place.variable.name, place.defaults
         return copies[-1][1]
     return variables.bind(
         lo, parameter, conversions.convert(lo, places.load(lo, operand, lo.site(node)), type, lo.site(node))
     )
+
+
+def _is_lent(lo: Lowering, parameter: Declared, operand: Operand) -> bool:
+    """No compiler copies an array, as it does a small matrix, unless the function changes it or the original."""
+    is_array = isinstance(parameter.type, Array) and not isinstance(parameter.type, Columns)
+    return is_array and isinstance(operand, Memory) and parameter.node.start_byte not in lo.doubts.assigned
+
+
+def _doubt_loans(lo: Lowering, match: "Match", given: list[Operand], inlined: list[Stmt]) -> None:
+    for parameter, operand in zip(match.parameters, given, strict=True):
+        is_value = (
+            parameter.qualifiers.keys().isdisjoint(("out", "inout", "groupshared")) and not parameter.is_reference
+        )
+        if is_value and isinstance(operand, Memory) and _is_lent(lo, parameter, operand):
+            accesses = (each for each in walk(inlined) if isinstance(each, Access))
+            if any(each.kind != "load" and each.region is operand.region for each in accesses):
+                lo.doubts.assigned.add(parameter.node.start_byte)
 
 
 def _is_global(lo: Lowering, place: Local) -> bool:

@@ -76,6 +76,7 @@ class Language(Rules):
     built_in_headers: ClassVar[re.Pattern[str] | None] = None  # Those that we model, and so never read.
 
     plain_float: ClassVar[Scalar] = F32  # The type of `1.0`.
+    promotes_halves: ClassVar[bool] = False  # Of overloads, a narrow float prefers the one for `double`.
     has_host_code: ClassVar[bool] = False  # So syntax errors matter only where a kernel meets them...
     device_marks: ClassVar[frozenset[str] | None] = None  # ...or where they swallow one of these tokens.
 
