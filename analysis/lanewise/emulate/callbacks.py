@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Caller:
     def __init__(self, compiler: "Expressions", callback: ir.Callback | None) -> None:
         if callback is None:
-            raise Unsupported("a function that we could not follow")
+            raise Unsupported("a function that the driver calls")
         self.machine, self.depth = compiler.machine, compiler.depth
         self.slots = list(map(compiler.slot, callback.parameters))
         # As a loop of one trip, its steps are counted.

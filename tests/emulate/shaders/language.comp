@@ -5,6 +5,8 @@ struct Pair { int first; float second[2]; };
 uint counter = 3;
 shared uint tally[8];
 shared int least;
+shared float lent[2];
+float kept[2];
 
 uint next() { return ++counter; }
 void swap(inout float one, inout float other) { float old = one; one = other; other = old; }
@@ -13,6 +15,11 @@ void split(float number, out int whole, out float rest) { whole = int(number); r
 uint ordered(uint first, uint second) { return first * 100 + second; }
 float changes_its_copy(float numbers[2]) { numbers[0] += 1; return numbers[0] + numbers[1]; }
 int early(int n) { for (int i = 0; i < 8; i++) { if (i == 2) continue; if (i * i > n) return i; } return -1; }
+void overwrites(inout float numbers[2]) { numbers[0] = 5; numbers[1] = kept[0]; }
+int chosen_by(int number) { return 1; }
+int chosen_by(uint number) { return 2; }
+int chosen_by(float number) { return 3; }
+int chosen_by(double number) { return 4; }
 
 void main() {
   vec4 a = floats(0);
@@ -53,5 +60,15 @@ void main() {
   if (lane == 9) SHOW(atomicExchange(tally[7], 77u));
   barrier();
   SHOW(uvec2(tally[lane % 8], least));
+  if (lane < 2) lent[lane] = x[lane];
+  barrier();
+  SHOW(vec2(changes_its_copy(lent), lent[0]));
+  kept = float[2](a.x, a.y);
+  overwrites(kept);
+  SHOW(vec2(kept[0], kept[1]));
+  uvec2 slots = uvec2(0);
+  slots[counter & 1] = next();
+  SHOW(slots);
+  SHOW(ivec4(chosen_by(uint8_t(lane)), chosen_by(lane), chosen_by(a.x), chosen_by(h[0])));
   atomicAdd(words[ROW + lane % 3], lane);
 }

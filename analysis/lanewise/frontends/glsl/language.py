@@ -40,6 +40,7 @@ class Glsl(Language):
     macros = {"VULKAN": "100", "GL_core_profile": "1"}  # noqa: RUF012
     packing = Packing.STD430
     multiplies_matrices = True
+    promotes_halves = True
     entry_marks = frozenset({"main"})
 
     def __init__(self) -> None:

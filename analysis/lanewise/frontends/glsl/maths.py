@@ -9,6 +9,7 @@ from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Columns, Value, integer, opaque
+from lanewise.frontends.glsl import overloads
 from lanewise.frontends.glsl.types import PLAIN_TYPES, matrix_of
 from lanewise.ir import build
 from lanewise.ir.functions import PAIRS
@@ -20,8 +21,9 @@ _PACKING = re.compile(r"(pack|unpack)(Half|Unorm|Snorm|Float|Double|Int|Uint)(2(
 
 
 def function(name: str) -> Intrinsic | None:
-    match = _PACKING.fullmatch(name)
-    return _packing(match) if match else _FUNCTIONS.get(name)
+    if match := _PACKING.fullmatch(name):
+        return _packing(match)
+    return overloads.resolved(name, _FUNCTIONS[name]) if name in _FUNCTIONS else None
 
 
 def construct(type: Type, arguments: list[Value]) -> Value | None:

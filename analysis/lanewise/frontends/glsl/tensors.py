@@ -41,7 +41,7 @@ def _load(lo: Lowering, call: Call) -> Value:
     loaded = None
     if start is not None and decoder is None:
         loaded = matrices.move(lo, "load", start, tile, _ALIGNMENT, call.site)
-    elif start is not None and decoder is not None and tile is not None:
+    elif start is not None and decoder is not None and tile is not None and lo.is_launched:
         loaded = callbacks.decoded(lo, call, decoder, start, tile)
     if loaded is not None and tile is not None and tile.view is not None:
         call.arguments[0] = storage.pin(lo, call.arguments[0])
