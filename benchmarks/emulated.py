@@ -70,7 +70,7 @@ def ending_of(kernel: Kernel) -> str:
     program = replace(old, launch=Launch(grid=grid))
     given = {source.name: value for source, value in lab.base.chosen.items() if isinstance(value, int)}
     names = (node.name for node in kernel.dataflow.nodes if isinstance(node, Argument))
-    values = dict.fromkeys(names, lab.base.size) | given | next(sizes.choices(program))[0].arguments
+    values = next(sizes.choices(program))[0].arguments | dict.fromkeys(names, lab.base.size) | given
     outcome = emulate(Setup(program, values), STEPS, only=[(x, 0, 0) for x in range(min(first or 2, 2))])
     if outcome.stop:
         return f"stops: {outcome.stop.why}"

@@ -222,3 +222,24 @@ def test_rounding_is_no_fault_and_hides_no_slip(sum, output):
         else slipped("Bs[i][x];", "Bs[x][i];", "", source)
     )
     assert [each.rule for each in faults(analyse(slip, ".cu", values=sizes)[1])] == ["wrong-result"]
+
+
+@pytest.mark.parametrize("guard", ["if (i < n) out[i] = 1;", "out[i] = 1; // warning out-of-bounds: n = 203"])
+def test_a_size_that_the_host_reads_is_tried_round_and_ragged(guard):
+    check(f"""
+        __global__ void k(float* out, int n) {{
+            const int i = blockIdx.x * 1024 + threadIdx.x;
+            {guard}
+        }}
+        void launch(int n) {{ float* out; cudaMalloc(&out, n * 4);
+            k<<<(n + 1023) / 1024, 1024>>>(out, n); }}""", ".cu")  # fmt: skip
+
+
+def test_an_argument_that_nothing_ties_to_the_grid_supports_no_race():
+    source = glsl(
+        64,
+        "// lanewise: grid 8, 2\n#define y gl_WorkGroupID.y\n"
+        "void main() { data[y * PITCH + gl_GlobalInvocationID.x] = tid + y; }",
+    )
+    assert not analyse(source.replace("PITCH", "p.n"))[1].findings
+    assert [each.rule for each in analyse(source.replace("PITCH", "256"))[1].findings] == ["global-race"]

@@ -6,7 +6,7 @@ from msgspec import Struct, structs
 
 from lanewise.config.settings import Settings
 from lanewise.engine.status import KernelStatus
-from lanewise.explore.sizes import is_fixed
+from lanewise.explore.sizes import is_worth_running
 from lanewise.findings import Finding, Related
 from lanewise.frontends.translation import Entry, Translation
 from lanewise.rules.kernel import Kernel
@@ -28,7 +28,7 @@ class Examined(Struct, eq=False):
     def has_launch(self) -> bool:
         """One that is to be run whole."""
         launch = self.kernel.program.launch if self.kernel and self.ran else None
-        return launch is not None and (launch.is_declared or is_fixed(launch))
+        return launch is not None and is_worth_running(launch)
 
 
 class Variant(Struct, eq=False):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from lanewise.emulate.faults import Misaligned
 from lanewise.emulate.launch import STEPS_TO_COMPILE, emulate
 from lanewise.emulate.setups import Setup, Unfit
 from lanewise.emulate.statements import Broken
@@ -35,7 +36,7 @@ def _trials(kernel: Kernel, cancelled: Callable[[], bool], spent: float, most: i
     launch = kernel.program.launch
     if launch.is_declared and launch.grid and not sizes.lacking(launch):
         limit = most
-    elif not launch.is_declared and sizes.is_fixed(launch) and spent < FILE_STEPS and _is_small(kernel):
+    elif not launch.is_declared and spent < FILE_STEPS and _is_small(kernel):
         limit = FOUND_STEPS
     else:
         return
@@ -43,7 +44,7 @@ def _trials(kernel: Kernel, cancelled: Callable[[], bool], spent: float, most: i
         tried = (_trial(kernel, choice, limit, cancelled) for choice in alternatives)
         if trial := next((each for each in tried if not (each.choice.ragged and _is_ruled_out(each))), None):
             yield trial
-    if not launch.is_declared and (choice := _leaving_unwritten(kernel)):
+    if not launch.views and (choice := _leaving_unwritten(kernel)):
         trial = _trial(kernel, choice, limit, cancelled)
         trial.only_unwritten = True
         yield trial
@@ -61,7 +62,10 @@ def _trial(kernel: Kernel, choice: Choice, limit: int, cancelled: Callable[[], b
 
 
 def _is_ruled_out(trial: Trial) -> bool:
-    return trial.outcome is None or isinstance(trial.outcome.stop, Broken)
+    """A kernel that nobody described, and that moves vectors, is plainly meant for sizes that keep them aligned."""
+    if trial.outcome is None or isinstance(trial.outcome.stop, Broken):
+        return True
+    return not trial.outcome.setup.program.launch.is_declared and any(trial.faults(Misaligned))
 
 
 def _leaving_unwritten(kernel: Kernel) -> Choice | None:

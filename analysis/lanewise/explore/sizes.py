@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import cycle
+from math import lcm
 
 from msgspec import Struct
 
@@ -12,7 +13,7 @@ from lanewise.ir.program import Program
 from lanewise.ir.walk import walk
 
 # Sizes differ from each other, so that one used in another's place shows.
-ROUND = (256, 512, 768)
+LEAST_ROUND, ROUND = 256, (1, 2, 3)
 RAGGED = (203, 139, 75)
 BATCHES = (2, 3)
 SCALES = (2, -3, 5, -7)
@@ -23,6 +24,7 @@ MULTIPLES = (1, 8, 32)
 class Choice(Struct):
     arguments: dict[str, float]
     ragged: tuple[str, ...] = ()  # The host may never pass these values.
+    free: tuple[str, ...] = ()  # Nothing ties these to the grid or the buffers, so their values may not fit those.
 
 
 def lacking(launch: Launch) -> list[str]:
@@ -36,22 +38,35 @@ def is_fixed(launch: Launch) -> bool:
     return launch.grid is not None and not _arguments(launch.grid)
 
 
+def is_worth_running(launch: Launch) -> bool:
+    """With open sizes, the source's own launch shows little unless it also says how large the buffers are."""
+    return launch.is_declared or is_fixed(launch) or bool(launch.grid and launch.allocations)
+
+
 def choices(program: Program) -> Iterator[list[Choice]]:
     """One launch is to be run from each list: the first that breaks no assumption."""
-    launch = program.launch
-    scales = _scales(program)
-    names = [name for name in _arguments([*_sizes(launch), *(launch.grid or ())]) if name not in scales]
+    launch, scales = program.launch, _scales(program)
+    allocated = launch.allocations.values() if _arguments(launch.grid or ()) else ()
+    names = [name for name in _arguments([*_sizes(launch), *(launch.grid or ()), *allocated]) if name not in scales]
     inner = _arguments(size for view in launch.views for size in view.sizes[-2:])
     outer = [name for name in _arguments(_sizes(launch)) if name not in inner]
-    if not launch.is_declared:
-        names = outer = []
-    sizes = [name for name in names if name not in outer]
-    fixed = scales | _dealt(outer, BATCHES)
-    yield [Choice(fixed | _dealt(sizes, ROUND))]
+    sizes, unit = [name for name in names if name not in outer], _round_size(launch)
+    # With shapes, any other argument may be a pitch or a count that has to fit them.
+    free = [] if launch.views else [name for name in _arguments(program.body) if name not in names]
+    fixed = scales | _dealt(outer, BATCHES) | dict.fromkeys(free, unit)
+    yield [Choice(fixed | _dealt(sizes, [unit * times for times in ROUND]), free=tuple(free))]
     if sizes:
-        yield [
-            Choice(fixed | _dealt(sizes, [size // step * step for size in RAGGED]), tuple(sizes)) for step in MULTIPLES
-        ]
+        raggeds = (_dealt(sizes, [size // step * step for size in RAGGED]) for step in MULTIPLES)
+        yield [Choice(fixed | each, tuple(sizes), tuple(free)) for each in raggeds]
+
+
+def _round_size(launch: Launch) -> int:
+    """A multiple of what each workgroup takes."""
+    divisors = (node.right for node in walk(launch.grid or ()) if isinstance(node, ir.Binary) and node.operator == "/")
+    tiles = [
+        each.value for each in divisors if isinstance(each, ir.Const) and isinstance(each.value, int) and each.value
+    ]
+    return lcm(LEAST_ROUND, *tiles)
 
 
 def _scales(program: Program) -> dict[str, float]:

@@ -45,7 +45,7 @@ RULE = "global-race"
 
 
 def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
-    races = (each for each in trial.faults(Race) if not trial.is_steered_by_data(kernel, each.node, each.earlier))
+    races = (each for each in trial.faults(Race) if not trial.rests_on_guesses(kernel, each.node, each.earlier))
     unordered = (each for each in races if not each.node.volatile and not each.earlier.volatile)
     claimed = (each for each in unordered if each.lane.group == each.other.group or not kernel.once(_signals))
     yield from one_for_each_cause((each.region, _finding(kernel, trial, each)) for each in claimed)

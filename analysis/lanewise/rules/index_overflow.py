@@ -46,7 +46,7 @@ _NOUNS = {"+": "sum", "*": "product", "<<": "shift"}
 def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
     for doubt, user in trial.uses(Flaw.WRAPPED):
         node, site = doubt.node, getattr(user, "site", None)
-        if isinstance(node, Binary) and user and site and not trial.is_steered_by_data(kernel, user):
+        if isinstance(node, Binary) and user and site and not trial.rests_on_guesses(kernel, user):
             what = f"an address in `{user.region.name}`" if isinstance(user, Access) and user.region else "an address"
             message = (
                 f"This {_NOUNS[node.operator]} passes {bounds(node.type)[1]:,}, the most that its 32 bits hold,"

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from math import prod
 
-from lanewise.emulate.faults import Tainted
-from lanewise.emulate.shadows import Doubt, Flaw
+from lanewise.emulate.faults import Stop, Tainted
+from lanewise.emulate.machine import OutOfSteps
+from lanewise.emulate.shadows import Flaw
 from lanewise.emulate.statements import Broken
 from lanewise.explore.sizes import lacking
 from lanewise.findings import Finding, Missing
@@ -35,7 +36,9 @@ def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
         yield _request(kernel, f"The launch of `{program.name}` was not checked: {trial.unfit}.")
     elif stop := outcome.stop:
         if stop.doubt and stop.doubt.flaw is Flaw.OPEN:
-            yield _open(kernel, stop.doubt)
+            yield _open(kernel, stop.doubt.cause)
+        elif trial.choice.free and (isinstance(stop, Broken | OutOfSteps) or _is_their_doing(kernel, trial, stop)):
+            yield _open(kernel, *trial.choice.free)
         elif isinstance(stop, Broken):
             yield _request(kernel, f"The launch of `{program.name}` was not run: {stop.why}.{trial.sizes()}")
         else:
@@ -50,7 +53,7 @@ def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
         return
     for each in trial.faults(Tainted):
         if compared.output in trial.views_of(each.region) and each.doubt.flaw is Flaw.OPEN:
-            yield _open(kernel, each.doubt)
+            yield _open(kernel, each.doubt.cause)
         elif compared.output in trial.views_of(each.region):
             place = trial.place(each.region, each.offset)
             yield _notice(
@@ -61,9 +64,19 @@ def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
         yield _notice(message, program.site.span)
 
 
-def _open(kernel: Kernel, doubt: Doubt) -> Finding:
-    message = f"The launch of `{kernel.program.name}` needs `{doubt.cause}`: give it with --set."
-    return _request(kernel, message, Missing("set", doubt.cause))
+def _is_their_doing(kernel: Kernel, trial: Trial, stop: Stop) -> bool:
+    """The values that we gave to arguments that nothing ties down may have led to it."""
+    return (
+        stop.node is not None
+        and trial.rests_on_guesses(kernel, stop.node)
+        and not trial.is_steered_by_data(kernel, stop.node)
+    )
+
+
+def _open(kernel: Kernel, *names: str) -> Finding:
+    listed = ", ".join(f"`{each}`" for each in names)
+    message = f"The launch of `{kernel.program.name}` needs {listed}: give {'them' if names[1:] else 'it'} with --set."
+    return _request(kernel, message, *[Missing("set", each) for each in names])
 
 
 def _request(kernel: Kernel, message: str, *missing: Missing) -> Finding:

@@ -17,27 +17,27 @@ RULE = "out-of-bounds"
 
 
 def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
-    strays = [each for each in trial.faults(Stray) if not trial.is_steered_by_data(kernel, each.node)]
+    strays = [each for each in trial.faults(Stray) if not trial.rests_on_guesses(kernel, each.node)]
     # A lane that lacks its guard strays in every buffer.
     firsts = (
         next(other for other in strays if other.region is each.region or other.lane == each.lane) for each in strays
     )
     yield from one_for_each_cause(zip(firsts, (_of_stray(kernel, trial, each) for each in strays), strict=True))
     for odd in trial.faults(Misaligned):
-        if odd.node.alignment and not trial.is_steered_by_data(kernel, odd.node):
+        if odd.node.alignment and not trial.rests_on_guesses(kernel, odd.node):
             message = (
                 f"In {lane_name(odd.lane)}, this {verb(odd.node)} byte {odd.offset:,} of `{odd.region.name}`;"
                 f" {odd.node.alignment.source} needs a multiple of {odd.node.alignment.bytes}.{trial.sizes()}"
             )
             yield fault(kernel, "misaligned-access", message, [odd.node], trial.premises(kernel, [odd.node]))
     stop = trial.outcome and trial.outcome.stop
-    if stop and isinstance(node := stop.node, Checked) and not trial.is_steered_by_data(kernel, node):
+    if stop and isinstance(node := stop.node, Checked) and not trial.rests_on_guesses(kernel, node):
         message = f"This index leaves `{node.name}`, which has {node.count} elements.{trial.sizes()}"
         yield fault(kernel, RULE, message, [node], trial.premises(kernel, [node]))
     if stop and isinstance(node := stop.node, Computed) and isinstance(pun := node.function, WithBits) and pun.variable:
         write = next(each for each in kernel.dataflow.nodes if isinstance(each, Assign) and each.value is node)
         loads = (each for each in kernel.dataflow.sources(node.operands[1:2]) if isinstance(each, Access))
-        if not any(loads) and not trial.is_steered_by_data(kernel, write):
+        if not any(loads) and not trial.rests_on_guesses(kernel, write):
             message = (
                 f"This store through a cast leaves `{pun.variable}`, which has {node.type.size} bytes.{trial.sizes()}"
             )

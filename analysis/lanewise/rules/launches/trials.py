@@ -15,7 +15,7 @@ from lanewise.explore.sizes import Choice
 from lanewise.ir.nodes import Access, Node, Region, Space
 from lanewise.rules.grading import Premise, Value
 from lanewise.rules.kernel import Kernel
-from lanewise.rules.witnesses import defaults_behind
+from lanewise.rules.witnesses import arguments_behind, defaults_behind
 
 F = TypeVar("F", bound=Fault)
 
@@ -46,6 +46,12 @@ class Trial:
         """By the numbers that we filled the buffers with, which may be nothing like the real ones."""
         loads = (each for node in nodes for each in kernel.behind(node) if isinstance(each, Access))
         return self.outcome is not None and self.outcome.setup.contents is None and any(loads)
+
+    def rests_on_guesses(self, kernel: Kernel, *nodes: Node) -> bool:
+        """On that, or on an argument that need not fit the launch."""
+        return self.is_steered_by_data(kernel, *nodes) or not set(arguments_behind(kernel, nodes)).isdisjoint(
+            self.choice.free
+        )
 
     def steering_buffer(self, kernel: Kernel) -> Region | None:
         """One whose contents decide what is accessed, and that the formula says nothing of."""
@@ -90,7 +96,9 @@ class Trial:
     def sizes(self) -> str:
         """A sentence for the round values that we chose."""
         chosen = [
-            f"{name} = {value:g}" for name, value in self.choice.arguments.items() if name not in self.choice.ragged
+            f"{name} = {value:g}"
+            for name, value in self.choice.arguments.items()
+            if name not in self.choice.ragged + self.choice.free
         ]
         return f" We chose {', '.join(chosen)}." if chosen and not self.only_unwritten else ""
 
