@@ -1,4 +1,6 @@
-"""Times a plain matrix product with every check on, beside Oclgrind and at ten times the size.
+"""Times whole launches: a plain matrix product beside Oclgrind, and `lanewise.run` on flash attention beside nvcc.
+
+Each is a whole process with every check on, and is also run at ten times the work.
 
 python benchmarks/launches.py [--rounds N]
 """
@@ -7,10 +9,12 @@ import argparse
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import peers
+from lanewise.config.settings import Settings
 from lsp_client import SERVER
 
 CUDA = """\
@@ -36,6 +40,18 @@ kernel void gemm(global const float* A, global const float* B, global float* C, 
     C[row * N + column] = sum;
 }
 """
+ATTENTION = Path(__file__).with_name("attention.cu")
+TEST = """\
+import sys
+import numpy as np
+import lanewise
+heads, length = map(int, sys.argv[2:])
+q, k, v = np.random.default_rng(0).normal(size=(3, heads, length, 64)).astype(np.float16)
+args = dict(Q=q, K=k, V=v, O=np.zeros(q.shape, np.float32), length=length, scale=0.125)
+out = lanewise.run(sys.argv[1], grid=(length // 64, heads), workgroup_size=128, args=args)["O"]
+weights = np.exp(q.astype(np.float32) @ k.astype(np.float32).mT / 8)
+assert abs(out - weights / weights.sum(2, keepdims=True) @ v).max() < 2e-3
+"""
 BASE = 256, 384, 64
 LARGER = (2560, 384, 64), (256, 384, 640), (2560, 384, 640)
 
@@ -48,6 +64,10 @@ def main() -> None:
         folder = Path(name)
         commands = {f"lanewise, {'x'.join(map(str, sizes))}": ours(folder, *sizes) for sizes in (BASE, *LARGER)}
         commands[f"Oclgrind, {'x'.join(map(str, BASE))}"] = oclgrind(folder, *BASE)
+        for heads, length in ((2, 192), (20, 192), (2, 640)):
+            test = [sys.executable, "-c", TEST, str(ATTENTION), str(heads), str(length)]
+            commands[f"`lanewise.run`, {heads} heads x {length} x 64"] = test
+        commands["nvcc, compiling that kernel"] = peers.compiler(ATTENTION, Settings())
         samples = [{title: cost(command) for title, command in commands.items()} for _ in range(rounds)]
     print("| Work | s of CPU | MB |\n|---|---:|---:|")
     for title in commands:
