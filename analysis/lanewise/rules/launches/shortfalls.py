@@ -16,7 +16,7 @@ from lanewise.source.spans import Span
 
 
 def of_description(kernel: Kernel) -> Iterator[Finding]:
-    launch, name = kernel.program.launch, kernel.program.name
+    launch, name = kernel.program.launch, kernel.program.name.partition("<")[0]
     if launch.is_declared and launch.grid is None:
         yield _request(kernel, f"Nothing gives the grid of `{name}`: give it with --grid.", Missing("grid"))
     elif launch.is_declared and (names := lacking(launch)):

@@ -53,9 +53,10 @@ def _of_stray(kernel: Kernel, trial: Trial, stray: Stray) -> Finding:
     name, unit = (
         (views[0].view.name, views[0].view.element.size) if views else (region.name, element_of(region).size or 1)
     )
+    outside = stray.offset if stray.offset < 0 else max(stray.offset, stray.size)  # A wide access may begin inside.
     sizes = f" ({' x '.join(map(str, views[0].sizes))})" if views and len(views[0].sizes) > 1 else ""
     message = (
-        f"In {lane_name(stray.lane)}, this {verb(node)} element {stray.offset // unit:,};"
+        f"In {lane_name(stray.lane)}, this {verb(node)} element {outside // unit:,};"
         f" `{name}` has {stray.size // unit:,}{sizes}.{trial.sizes()}"
     )
     is_near = stray.is_near and region.space is not Space.SHARED
