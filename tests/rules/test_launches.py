@@ -243,3 +243,19 @@ def test_an_argument_that_nothing_ties_to_the_grid_supports_no_race():
     )
     assert not analyse(source.replace("PITCH", "p.n"))[1].findings
     assert [each.rule for each in analyse(source.replace("PITCH", "256"))[1].findings] == ["global-race"]
+
+
+@pytest.mark.parametrize(
+    ("body", "shape"),
+    [
+        ("__shared__ float s[1u << 30]; s[t] = in[i]; out[i] = s[t];", "64"),
+        ("float r[1u << 30]; r[1] = in[i]; out[i] = r[1];", "64"),
+        ("out[i] = in[i];", "4000000000"),
+    ],
+)
+def test_an_absurd_size_is_refused_by_a_limit(body, shape):
+    formula = "in[i]" if shape == "64" else "in[k]"
+    source = launched(body, head=f"// lanewise: shape in={shape} out=64\n// lanewise: computes out[i] = {formula}")
+    analysis = analyse(source, ".cu")[1]
+    assert not [each for each in faults(analysis) if each.rule == "wrong-result"]
+    assert any("limit" in each.message or "too large" in each.message for each in analysis.findings)

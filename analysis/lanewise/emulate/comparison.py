@@ -1,6 +1,6 @@
 """Holds a launch's output to its formula."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import prod
 
 import numpy as np
@@ -49,7 +49,7 @@ def compare(outcome: Outcome, formula: Formula) -> Comparison:
     axes = (
         [np.arange(size) for size in output.sizes] if outcome.is_whole else [np.unique(c[inside]) for c in coordinates]
     )
-    _require_room(axes)
+    _require_room(map(len, axes))
     places = buffer.locate(view.offset + output.places(axes) * element.size) // element.size
     number = buffer.read(places, element)
     is_written = np.asarray(_marks(buffer, outcome).take(buffer.units(places, element)).all(-1))
@@ -85,8 +85,8 @@ def _marks(buffer: Buffer, outcome: Outcome) -> Array:
     return stores | atomics if outcome.is_whole else stores & ~atomics  # type: ignore[no-any-return]
 
 
-def _require_room(axes: list[Array]) -> None:
-    if prod(map(len, axes)) > MAX_ELEMENTS:
+def _require_room(sizes: Iterable[int]) -> None:
+    if prod(sizes) > MAX_ELEMENTS:
         raise Unfit(f"it has an array past the limit of {MAX_ELEMENTS:,} elements")
 
 
@@ -96,13 +96,14 @@ def _expected(setup: Setup, formula: Formula, block: dict[str, Array]) -> tuple[
     total, squares, count, is_integral = np.zeros(shape), np.zeros(shape), 0, True
     for term in formula.terms:
         scale, sizes = coefficient(setup, term), summed(setup, Term(1, (), (formula.output, *term.factors)), block)
+        _require_room([max(sizes.values(), default=0)])
         axes = block | {index: np.arange(size) for index, size in sizes.items()}
         numbers = {index: number for number, index in enumerate(axes)}
         plain: list[object] = []
         squared: list[object] = []
         for factor in term.factors:
             shaped, own = setup.views[factor.view], [axes[index] for index in factor.indices]
-            _require_room(own)
+            _require_room(map(len, own))
             values, labels = (
                 shaped.invented(shaped.places(own)).astype(np.float64),
                 [numbers[i] for i in factor.indices],

@@ -12,6 +12,7 @@ from lanewise.ir.types import U64, BitField, Matrix, Pointer, Record, Scalar, Ty
 from lanewise.simulate.geometry import scope_width
 
 MAX_MATRIX_ELEMENTS = 1 << 20
+MAX_PARTS = 1 << 16
 
 
 def cells_of(matrix: Matrix, program: Program) -> Array:
@@ -46,6 +47,8 @@ def part_count(type: Type, program: Program) -> int:
     if isinstance(type, Matrix):
         return int(cells_of(type, program).shape[1])
     if isinstance(type, Vector | types.Array) and type.count is not None:
+        if type.count > MAX_PARTS:
+            raise Unsupported(f"a value with more than the limit of {MAX_PARTS:,} elements")
         return type.count
     raise Unsupported(f"the parts of a value of type `{getattr(type, 'name', 'array')}`")
 

@@ -14,6 +14,7 @@ from lanewise.emulate.storage import Buffer, Shared
 from lanewise.ir.addresses import BETWEEN_BUFFERS
 from lanewise.ir.nodes import Access, Region, Space
 from lanewise.ir.types import Scalar
+from lanewise.simulate.touches import MAX_SHARED_BYTES
 
 MOST_DYNAMIC_BYTES = 232_448  # Of any device, for an array whose size nobody gave.
 
@@ -82,6 +83,8 @@ class Memory:
             return self.buffers[region]
         if region not in self.shared:
             size, machine = shared_size(region), self.machine
+            if size > MAX_SHARED_BYTES:
+                raise Stop(f"`{region.name}` is larger than the limit of {MAX_SHARED_BYTES:,} bytes", region.site)
             self.shared[region] = Shared(
                 size, machine.shape[0], self.units[region], machine.shadow, is_cleared=region.initialized
             )
