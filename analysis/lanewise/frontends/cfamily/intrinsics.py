@@ -268,7 +268,7 @@ def assume(lo: Lowering, call: Call) -> Value:
 def ignore(lo: Lowering, call: Call) -> Value:
     """Reads its arguments, and does nothing that we model."""
     for value in values(lo, call):
-        storage.discard(lo, value)
+        storage.give_away(lo, value)
     return NOTHING
 
 

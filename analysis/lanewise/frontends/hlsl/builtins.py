@@ -74,7 +74,7 @@ def interlocked(lo: Lowering, call: Call, place: Operand) -> Value:
 def consume(lo: Lowering, call: Call) -> None:
     """Reads the arguments. A structure may be a payload, which comes back changed."""
     for operand, value, node in zip(call.arguments, values(lo, call), call.nodes, strict=True):
-        storage.discard(lo, value)
+        storage.give_away(lo, value)
         if isinstance(operand.type, types.Record) and call.name in ("TraceRay", "CallShader"):
             places.store(lo, operand, opaque(operand.type, "a ray's payload", varying=True), lo.site(node))
 

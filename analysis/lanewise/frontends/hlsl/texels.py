@@ -150,7 +150,7 @@ def _unfollowed(lo: Lowering, type: Type, what: str, site: Site, *, is_output: b
         return opaque(type, what, varying=True)
 
     def write(value: Value) -> None:
-        storage.discard(lo, value)
+        storage.give_away(lo, value)
         if is_output:
             storage.halt(lo, f"it cannot follow a store to {what}", site)
 

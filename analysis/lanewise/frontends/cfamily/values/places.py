@@ -127,7 +127,7 @@ def store(lo: Emitter, place: Operand, value: Value, site: Site) -> None:
         changed = build.computed(function, holder, *operands, cause=storage.PUNNED)
         lo.out.append(Assign(place.variable, changed, place.path))
     elif isinstance(place, Punned) and place.variable.escaped and not place.variable.name:
-        storage.discard(lo, value)
+        storage.give_away(lo, value)
     elif isinstance(place, Punned):
         lo.out.append(Assign(place.variable, Opaque((_read(place), value.expr), storage.PUNNED), place.path))
     elif isinstance(place, Swizzle):
@@ -137,7 +137,7 @@ def store(lo: Emitter, place: Operand, value: Value, site: Site) -> None:
     else:
         if place.declaration is not None:
             lo.doubts.assigned.add(place.declaration)
-        storage.discard(lo, value)
+        storage.give_away(lo, value)
 
 
 def _is_astray(lo: Emitter, place: Operand) -> bool:

@@ -13,6 +13,7 @@ from lanewise.ir.nodes import (
     Declare,
     Evaluate,
     Expr,
+    Opaque,
     Read,
     Variable,
 )
@@ -107,6 +108,12 @@ def pin(lo: Emitter, place: Operand, *, checked: bool = True) -> Operand:
 def discard(lo: Emitter, value: Value) -> None:
     if not isinstance(value.expr, Read) and not build.is_plain(value.expr):
         lo.out.append(Evaluate(value.expr))
+
+
+def give_away(lo: Emitter, value: Value) -> None:
+    """The value goes where we do not follow it, such as a texture or the screen. That is still a use of it."""
+    if not isinstance(value.expr, Const):
+        lo.out.append(Evaluate(Opaque((value.expr,), "a value that leaves the kernel")))
 
 
 def escape(value: Value) -> Expr:
