@@ -40,6 +40,7 @@ class Simulation(Struct, eq=False, kw_only=True):
     contract: dict[Input, int] = {}  # Counts, with the most that they can be without an overrun.
     shortfalls: list[Shortfall] = []
     steps: int = 0
+    is_quick: bool = False  # Only round sizes were run.
 
     @property
     def program(self) -> Program:
@@ -62,6 +63,7 @@ def covered(
 ) -> Simulation:
     relevance, simulation = lab.relevance, _empty(lab.relevance)
     simulation.lab, simulation.runs, simulation.contract, simulation.steps = lab, runs, contract, lab.meter.steps
+    simulation.is_quick = quick
     barriers = set()
     for event in dict.fromkeys(chain.from_iterable(chain(run.events, run.samples) for run in runs)):
         if isinstance(event, Touch):

@@ -18,7 +18,7 @@ __global__ void add(const float* x, float* sums) {
 }
 void launch(const float* x, float* sums) { add<<<4, 32>>>(x, sums); }
 ```
-If all of them store the same value, it is a hint.
+If all of them store the same value, or the lanes that race drop what they read, it is a hint.
 
 ## Limits
 It needs a [launch](../results.md) whose grid and arguments are known. Any barrier at which the two lanes wait counts as
@@ -36,6 +36,7 @@ from lanewise.emulate.faults import Race
 from lanewise.findings import Finding, Related
 from lanewise.ir import nodes as ir
 from lanewise.rules.circumstances import fault
+from lanewise.rules.dropped import DROPPED, buffer_race_is_dropped
 from lanewise.rules.grading import Harmless, one_for_each_cause
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.launches.trials import Trial, lane_name
@@ -59,6 +60,8 @@ def _finding(kernel: Kernel, trial: Trial, race: Race) -> Finding:
     )
     if not race.changes:
         premises.append(Harmless("The value is the same either way."))
+    elif buffer_race_is_dropped(kernel, trial.choice.arguments, race):
+        premises.append(DROPPED)
     related = [Related(race.earlier.site.span, "the other access")] if race.earlier.site != race.node.site else []
     return fault(kernel, RULE, message, [race.node], premises, related=related)
 

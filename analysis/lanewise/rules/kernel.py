@@ -12,6 +12,7 @@ from lanewise.ir.nodes import Access, Node, Operation, Region
 from lanewise.ir.program import Routine
 from lanewise.memory.ordering import Hazards, Ordering
 from lanewise.memory.uniformity import Divergence, divergence_of
+from lanewise.memory.uses import Uses
 from lanewise.simulate.slices import behind
 from lanewise.simulate.trace import Event, Run, Touch
 from lanewise.source.scanning import code_in
@@ -104,6 +105,20 @@ class Kernel:
         return Hazards([]) if self.syncs_unseen else self.once(_hazards, run)
 
     @cached_property
+    def uses(self) -> Uses | None:
+        """None: code that we did not get to may use any value."""
+        simulation = self.simulation
+        return Uses(simulation.lab) if simulation.lab and not (simulation.shortfalls or simulation.is_quick) else None
+
+    def events_that_matter(self, run: Run) -> tuple[Event, ...] | None:
+        """Without the reads whose values are dropped. None: we cannot tell."""
+        return self.once(_events_that_matter, run)
+
+    def hazards_that_matter(self, run: Run) -> Hazards | None:
+        events = self.events_that_matter(run)
+        return None if events is None else self.once(_hazards_in, events)
+
+    @cached_property
     def syncs_unseen(self) -> bool:
         """Something that we do not model may order its lanes."""
         return any(node.synchronizes for node in self.simulation.unmodelled)
@@ -123,6 +138,11 @@ def _by_node(kernel: Kernel, run: Run) -> dict[object, list[Event]]:
 def _hazards(kernel: Kernel, run: Run) -> Hazards:
     """Many runs differ only in what they do to global memory."""
     return kernel.once(_hazards_in, tuple(run.events))
+
+
+def _events_that_matter(kernel: Kernel, run: Run) -> tuple[Event, ...] | None:
+    events = kernel.uses.events(run.world) if kernel.uses else None
+    return None if events is None else tuple(events)
 
 
 def _hazards_in(kernel: Kernel, events: tuple[Event, ...]) -> Hazards:

@@ -38,11 +38,11 @@ void main() {
 ## Limits
 In a buffer, it is a [`global-race`](global-race.md). Atomics do not race with atomics. Races within a subgroup are one
 finding for each array, and a warning if it is `volatile`. A write that waits for the read it races with, through a
-shuffle or a matrix product, is a hint. A racing read is reported even if its value is never used, as in a pipeline's
-last prefetch. A race that takes particular data is a warning. Two accesses under different tests on data that varies by
-lane are compared only if each lane loads that data from its own place in a buffer. An access whose address is data is
-compared only with accesses that cover its whole array. Synchronisation that we do not model switches this rule off for
-the kernel, and `incomplete-analysis` says so.
+shuffle or a matrix product, is a hint. So is a race whose read is dropped in just the trips or lanes that race, as a
+pipeline's last prefetch is. A race that takes particular data is a warning. Two accesses under different tests on data
+that varies by lane are compared only if each lane loads that data from its own place in a buffer. An access whose
+address is data is compared only with accesses that cover its whole array. Synchronisation that we do not model switches
+this rule off for the kernel, and `incomplete-analysis` says so.
 
 ## Source
 The Vulkan memory model; the CUDA C++ Programming Guide, "Synchronization Functions".
@@ -52,7 +52,7 @@ from collections.abc import Iterator
 from functools import partial
 from os.path import basename
 
-from lanewise.findings import Finding, Proposal, Related
+from lanewise.findings import Finding, Proposal, Related, Severity
 from lanewise.ir.nodes import Access, Barrier
 from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import witnesses
@@ -61,7 +61,8 @@ from lanewise.memory.scatter import BlindRace
 from lanewise.rules.barriers import barriers_between, parting
 from lanewise.rules.circumstances import fault
 from lanewise.rules.counts import chosen_layout, spilling_over
-from lanewise.rules.grading import Avoidable, Harmless, graded, one_for_each_cause
+from lanewise.rules.dropped import DROPPED, races_are_dropped
+from lanewise.rules.grading import Avoidable, Harmless, graded, one_for_each_cause, severity
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.rewrites import stores_one_value
 from lanewise.rules.witnesses import NEEDS_A_TRIP, data_between, of_events, witness
@@ -171,6 +172,8 @@ def _finding(kernel: Kernel, gap: list[Race], races: dict[object, list[Race]]) -
         premises.append(Harmless(why))
     if all(stores_one_value(kernel, each) for each in gap):
         premises.append(Harmless("Both store the same value, so one of them would do."))
+    if severity(premises) > Severity.HINT and races_are_dropped(kernel, gap):
+        premises.append(DROPPED)
     if found.ragged and all(each.after_idle_loop for each in gap):
         premises.append(NEEDS_A_TRIP)
     return fault(

@@ -40,6 +40,8 @@ void main() {
 A buffer is checked in a [whole launch](../results.md), if `shape` or `cudaMalloc` gives its size. A read within 64 KiB
 of it that reaches no output is a hint. A tensor layout of constants is always held to its own dimensions.
 
+A read just past a shared array is a hint if the lanes that stray drop the value, while others use theirs.
+
 An index that depends on loaded data or on an unknown argument is reported as unresolved. An overrun that takes a large
 count is a warning if the kernel's own constants bound the index. If nothing does, it is a hint that says what the host
 must keep to: `assume` can state that.
@@ -55,13 +57,14 @@ from typing import TypeGuard
 
 import numpy as np
 
-from lanewise.findings import Finding, Fix, Proposal, Related
+from lanewise.findings import Finding, Fix, Proposal, Related, Severity
 from lanewise.ir.nodes import Node, Region, Tile
 from lanewise.ir.types import Array
 from lanewise.rules.circumstances import fault
 from lanewise.rules.counts import count_behind
+from lanewise.rules.dropped import DROPPED, stray_is_dropped
 from lanewise.rules.equivalence import if_behaviour_is_kept
-from lanewise.rules.grading import Contract, LargeCount, Premise, Unsure, one_for_each_cause
+from lanewise.rules.grading import Contract, LargeCount, Premise, Unsure, one_for_each_cause, severity
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.strides import likely_strides, restride
 from lanewise.rules.tensor_limits import breaches
@@ -88,6 +91,8 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         is_past = any(_excess(kernel, node, each.run) for node in beyond)
         if is_past and (is_large or (not each.premises and _fits_within_contract(kernel, each.found.node))):
             each.premises.append(Unsure())
+        if isinstance(each.found, Touch) and severity(each.premises) > Severity.HINT:
+            each.premises += [DROPPED] if stray_is_dropped(kernel, each.found.node) else []
     # An array that is too small is one cause, however many accesses show it.
     yield from one_for_each_cause(_finding(kernel, each.found, each.premises) for each in judged)
     yield from breaches(kernel, RULE, Outside)

@@ -42,8 +42,8 @@ void main() {
 
 ## Limits
 A store to an unknown address counts as writing all that it may. So does one under a test on data that lanes share,
-unless the whole workgroup takes it together. A value that is read and never used is reported
-too. It is only a hint where the host presumably rules the values out: when they fit none of
+unless the whole workgroup takes it together. It is a hint if the lanes and trips that read unwritten bytes drop the
+value, while others use theirs. It is also a hint where the host presumably rules the values out: when they fit none of
 several cases that each write the array, fill less than is read, or end a pipeline one fetch early.
 
 ## Source
@@ -55,14 +55,15 @@ from functools import partial
 from itertools import takewhile
 from operator import is_not
 
-from lanewise.findings import Finding, Related
+from lanewise.findings import Finding, Related, Severity
 from lanewise.ir.nodes import Access, Region, Tile
 from lanewise.ir.types import Record
 from lanewise.memory.footprints import lane_at, lowest
 from lanewise.memory.ordering import Unwritten
 from lanewise.rules.circumstances import fault
 from lanewise.rules.counts import spilling_over
-from lanewise.rules.grading import Avoidable, Contract, Data, Premise, Unsure, graded
+from lanewise.rules.dropped import DROPPED, unwritten_is_dropped
+from lanewise.rules.grading import Avoidable, Contract, Data, Premise, Unsure, graded, severity
 from lanewise.rules.kernel import Kernel
 from lanewise.rules.products import never_written
 from lanewise.rules.witnesses import Witness, after_idle_loop, arguments_behind, defaults, defaults_behind, witness
@@ -108,6 +109,8 @@ def _finding(kernel: Kernel, region: Region, node: Access) -> Finding:
     stores = [each for each in kernel.simulation.live if isinstance(each, Access) and _may_write(kernel, each, region)]
     premises = [*found.premises, *defaults_behind(kernel, stores), *defaults(kernel, region.defaults)]
     premises += _excuses(kernel, found, stores)
+    if severity(premises) > Severity.HINT and unwritten_is_dropped(kernel, region):
+        premises.append(DROPPED)
     first, last = place(region, lowest(missing)), place(region, missing.bit_length() - 1)
     if node.shape is None:
         message = f"Lane {lane_at(read, lowest(missing), kernel.program)} {verb(node)} {first}, which nothing wrote."

@@ -1,6 +1,7 @@
 """Turns memory accesses into closures that record what they touch."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 from msgspec.structs import replace
@@ -31,6 +32,12 @@ class Accesses:
         self._loads: dict[tuple[object, ...], Term] = {}
         self._scatters = Table("", Scatter)
         self._presences = Table("", Presence)
+
+    def through(self, value: Callable[[Any], Code], effects: Callable[[Any], list[Code]]) -> "Accesses":
+        """The same, with other ways to compile an access's operands."""
+        other = copy(self)
+        other.value, other.effects = value, effects
+        return other
 
     def compile(self, node: ir.Access, wanted: bool) -> Code:
         """`wanted`: someone needs the value that it reads."""

@@ -27,6 +27,8 @@ from lanewise.simulate.lanes import Ints, Known, Lanes, Pattern, spread
 from lanewise.simulate.terms import Input, Origin, Source, Table, Term, Value, leaf, node, terms_in, varies
 
 MAX_TERM_DEPTH = 120
+# Terms are kept for good, and a sort of private data makes dozens a step. Past the free ones, each is charged.
+FREE_TERMS, STEPS_A_TERM = 100_000, 20
 MAX_SPLIT = 16  # Elements. A longer array of unknown data is not taken apart just to be blended.
 SIGN_BLIND = frozenset({"+", "-", "*", "&", "|", "^", "<<", "==", "!="})
 RIGHT_IDENTITY = {"+": 0, "-": 0, "*": 1, "/": 1, "|": 0, "^": 0, "<<": 0, ">>": 0}
@@ -42,6 +44,7 @@ class Algebra:
         self._patterns: dict[bytes, Pattern] = {}
         self._tables: dict[object, Table] = {}
         self._numbers = count()
+        self._unpaid = -FREE_TERMS
         self._scaled = Table("", lambda pattern, factor: self.pack(pattern.array * factor))
         self._summed = Table("", lambda left, right: self.pack(left.array + right.array))
         self.data = Table("data", self._data)  # Takes a family, then operands.
@@ -141,6 +144,12 @@ class Algebra:
             return None
         return self._table(target, "convert", lambda table: self._narrow(table, target))
 
+    def settle(self) -> int:
+        """The steps that are due for the terms made since it was last asked."""
+        due = max(self._unpaid, 0)
+        self._unpaid -= due
+        return due * STEPS_A_TERM
+
     def _table(self, key: object, name: str, make: Callable[[Table], Callable[..., Any]]) -> Table:
         table = self._tables.get(key)
         if table is None:
@@ -153,6 +162,7 @@ class Algebra:
 
     def _term(self, table: Table, *operands: Value) -> Term:
         term = node(table, operands)
+        self._unpaid += 1
         if term.depth > MAX_TERM_DEPTH:
             return self.unknown("a long chain of arithmetic on arguments", term)
         return term

@@ -25,7 +25,7 @@ WORTH_SAMPLING = 3_000
 NAMED_TRIPS = (0, 1, 2, 3, OPEN_TRIPS - 8, OPEN_TRIPS - 7)
 
 
-class _Progress:
+class Progress:
     """Of one execution of a loop."""
 
     __slots__ = ("began", "ending", "landings", "outer", "repeated", "review", "starts", "states", "test")
@@ -97,7 +97,7 @@ class LoopRunner:
     def _run(self) -> None:
         machine, condition, trip, meter = self.machine, self.condition, self.trip, self.machine.meter
         slots, events, carried, weight = machine.slots, machine.events, self.carried, self.unit.arms[1].weight
-        fences, progress = machine.fences(), _Progress(meter.steps, machine.guard)
+        fences, progress = machine.fences(), Progress(meter.steps, machine.guard)
         starts, trips, doubtful = progress.starts, 0, 0
         self.start()
         while machine.mask:
@@ -124,6 +124,7 @@ class LoopRunner:
             trips += 1
             meter.steps += weight
             if meter.steps > meter.checkpoint:
+                meter.steps += self.algebra.settle()
                 meter.poll(self.node.site)
         if progress.test is not None or progress.ending:
             self._report(progress, trips)
@@ -177,7 +178,7 @@ class LoopRunner:
 
         return Leaper(self.machine, self.carried, None if self.unit.arms[0].kept else self.condition, rehearsed_trip)
 
-    def _review(self, progress: _Progress, trips: int) -> None:
+    def _review(self, progress: Progress, trips: int) -> None:
         """Skips trips where that is worth it, and gives up on a loop that goes on and on."""
         machine, period = self.machine, self._period(progress)
         progress.repeated |= period is not None
@@ -198,7 +199,7 @@ class LoopRunner:
         if progress.ending < Ending.CUT_OFF and (runs_wild or trips >= MAX_TRIPS):
             self._cut_off(progress, Ending.CUT_OFF if is_open or runs_wild else Ending.TOO_LONG)
 
-    def _leap(self, progress: _Progress, period: int | None, most: int, may_lose: bool) -> None:
+    def _leap(self, progress: Progress, period: int | None, most: int, may_lose: bool) -> None:
         machine, exact = self.machine, period is not None
         plan = self._leaper.plan(period or 1, most, exact)
         if plan.periods <= 2 and exact and may_lose:
@@ -219,14 +220,14 @@ class LoopRunner:
                 progress.ending = Ending.SKIPPED
                 self._leave_gap(barrier=period is None)
 
-    def _period(self, progress: _Progress) -> int | None:
+    def _period(self, progress: Progress) -> int | None:
         events, starts = self.machine.events, progress.starts[-min(len(progress.states), MAX_PERIOD + 2) :]
         if len(starts) < 3:
             return None
         last = events[starts[-2] :]
         return next((n for n in range(1, len(starts) - 1) if events[starts[-2 - n] : starts[-1 - n]] == last), None)
 
-    def _cut_off(self, progress: _Progress, ending: Ending) -> None:
+    def _cut_off(self, progress: Progress, ending: Ending) -> None:
         progress.ending = ending
         self._leaper.forget(lambda value: varies(value) or bool(self.machine.doubts))
         self._leave_gap(barrier=not progress.repeated)
@@ -241,7 +242,7 @@ class LoopRunner:
             machine.contents.held.clear()
             machine.events.append(machine.gap(written, barrier))
 
-    def _report(self, progress: _Progress, trips: int) -> None:
+    def _report(self, progress: Progress, trips: int) -> None:
         machine, test = self.machine, progress.test
         machine.consulted += 1
         report = machine.run.loops.setdefault(self.node, LoopReport())

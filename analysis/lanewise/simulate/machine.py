@@ -70,10 +70,11 @@ class Exit:
 class Machine:
     """A variable declared at a depth of `fence` or more is dead in idle lanes, so a write to it needs no blending."""
 
-    def __init__(self, relevance: Relevance, meter: Meter) -> None:
+    def __init__(self, relevance: Relevance, meter: Meter, algebra: Algebra | None = None) -> None:
+        """`algebra`: another machine's, to run in its worlds."""
         self.relevance = relevance
         self.program = relevance.program
-        self.algebra = Algebra(self.program.lanes)
+        self.algebra = algebra or Algebra(self.program.lanes)
         self.meter = meter
         self.slots: list[Value] = []
         self.exits: dict[Label, Exit] = {}

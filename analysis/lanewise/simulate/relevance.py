@@ -46,8 +46,13 @@ class Unit:
 
 
 class Relevance:
-    def __init__(self, program: Program, stored_values: Iterable[ir.Access] = ()) -> None:
-        """`stored_values`: the stores whose values someone needs to know."""
+    def __init__(
+        self, program: Program, stored_values: Iterable[ir.Access] = (), whole_with: Iterable[ir.Variable] | None = None
+    ) -> None:
+        """`stored_values`: the stores whose values someone needs to know.
+
+        `whole_with`: leave no statement out, and compute these variables too.
+        """
         self.program = program
         self.units: dict[ir.Node, Unit] = {}
         self.order: list[Unit] = []
@@ -63,7 +68,8 @@ class Relevance:
         for size in program.workgroup_size:
             self._note_tile(size)
         self.targets = self._pointer_targets()
-        self._keep([self.root, *self._roots, *self.leaves[program.exit]], stored_values)
+        more = () if whole_with is None else (*self.order, *whole_with)
+        self._keep([self.root, *self._roots, *self.leaves[program.exit], *more], stored_values)
         self._summarise()
 
     def shared_targets(self, access: ir.Access) -> frozenset[ir.Region]:

@@ -117,7 +117,11 @@ def node(table: Table, operands: tuple[Any, ...]) -> Term:
     depth = 0
     for operand in operands:
         if type(operand) is Term:
-            inputs = inputs | operand.inputs if inputs else operand.inputs
+            # Most terms add no input, and a set of their own would be most of their size.
+            if not inputs or inputs <= operand.inputs:
+                inputs = operand.inputs
+            elif not operand.inputs <= inputs:
+                inputs |= operand.inputs
             if operand.scattered:
                 scattered, cause = True, operand.cause
             elif cause is None:
