@@ -1,6 +1,6 @@
 """Plants faults in real kernels, behind ordinary constructs, and counts those that pass for clean.
 
-python benchmarks/planted.py FOLDER... [--each N] [--seed S] [--list]
+python benchmarks/planted.py FOLDER... [--each N] [--seed S] [--list] [-j N]
 
 Each fault hangs on inputs of its own, so the host can always bring it about. A barrier is only skipped where dropping
 it outright is reported, since some are spare.
@@ -79,11 +79,12 @@ def main() -> None:
     parser.add_argument("--each", type=int, default=3, metavar="N", help="faults for each file")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--list", action="store_true", help="name each fault that was not found")
+    parser.add_argument("-j", "--jobs", type=int, metavar="N", help="files at once (default: one a core)")
     arguments = parser.parse_args()
     discovery = Discovery(Resolver(FileStore(), RULE_NAMES))
     paths = sorted(path for folder in arguments.folders for path in discovery.walk(os.path.abspath(folder)))
     paths = [path for path in paths if not path.lower().endswith(tuple(HEADER_SUFFIXES))]
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(arguments.jobs) as pool:
         outcomes = [
             each for some in pool.map(partial(plant_in, arguments.each, arguments.seed), paths) for each in some
         ]

@@ -1,6 +1,6 @@
 import pytest
 
-from support import analyse, check, cuda, faults
+from support import analyse, check, cuda, faults, glsl
 
 
 def pipeline(after, mark):
@@ -107,3 +107,35 @@ def test_a_read_past_an_array(index, lanes, mark):
         __syncthreads();
         float v = s[{index}]; // {mark}
         if (tid < {lanes}) out[tid] = v;"""), ".cu")  # fmt: skip
+
+
+@pytest.mark.parametrize(("lane", "mark"), [(7, "hint out-of-bounds: never used"), (8, "error out-of-bounds")])
+def test_a_value_is_followed_on_its_way_to_an_address(lane, mark):
+    check(cuda(32, f"""
+        __shared__ int s[8];
+        if (tid < 8) s[tid] = in[tid].x;
+        __syncthreads();
+        int own = s[tid] + 1; // {mark}
+        out[__shfl_sync(~0u, own, {lane}) + tid] = 0;"""), ".cu")  # fmt: skip
+
+
+def test_a_loop_that_is_too_long_to_follow_is_shortened():
+    check(cuda(32, """
+        __shared__ float s[32];
+        float sum = 0;
+        for (int i = 0; i < n; i++) sum += in[i].x;
+        if (tid < 4) s[tid] = sum;
+        __syncthreads();
+        float v = s[tid]; // hint uninitialized-read: never used
+        if (tid < 4) out[tid] = v;"""), ".cu")  # fmt: skip
+
+
+def test_a_swap_within_a_quad_orders_a_read_before_a_write():
+    source = glsl(32, """
+        shared float s[32];
+        void main() {
+            s[tid] = data[tid];
+            barrier();
+            s[tid ^ 1] = subgroupQuadSwapHorizontal(s[tid]); // hint missing-barrier: exchange between lanes
+        }""")  # fmt: skip
+    check(source.replace("subgroup_arithmetic", "subgroup_quad"))

@@ -17,7 +17,7 @@ from lanewise.simulate.terms import Input, Origin
 from lanewise.simulate.trace import Event, Run, Touch
 from lanewise.simulate.world import World
 
-FEW_TRIPS = 3
+FEW_TRIPS, SMALLER = 3, 16
 NEAR_BYTES = 256  # Past an array. A read that is further out may well trap.
 DROPPED = Harmless("The value read there is never used.")
 
@@ -69,7 +69,7 @@ def _may_be_dropped(kernel: Kernel, node: Access) -> bool:
     relevance = kernel.simulation.relevance
     unit = relevance.units[node]
     holder = unit.parent
-    if node.kind != "load" or holder is None or unit in holder.reads or holder.node in relevance.needed:
+    if node.kind != "load" or holder is None or unit in holder.reads:
         return False
     return (
         not isinstance(holder.node, Access) or bool(relevance.shared_targets(holder.node)) or holder.node.region is None
@@ -82,11 +82,30 @@ def _distinct(kernel: Kernel, shown: Callable[[Run], set[object]]) -> Iterator[R
     # A real fault shows in the shortest, and then no other need be followed.
     for run in sorted(kernel.simulation.runs, key=lambda run: len(run.events)):
         if marks := shown(run):
-            tests = (each for each in run.visits.items() if (each[0].trip or 0) < FEW_TRIPS)
-            marks |= {(branch, outcome) for branch, visits in tests for outcome in visits.outcomes}
+            marks |= _outcomes(run)
             if not marks <= seen:
                 seen |= marks
-                yield run
+                yield run if kernel.events_that_matter(run) is not None else _shorter(kernel, run, shown)
+
+
+def _shorter(kernel: Kernel, run: Run, shown: Callable[[Run], set[object]]) -> Run:
+    """Loops that count up to a round size are too long to follow. Dozens of trips may show the same."""
+    lab = kernel.simulation.lab
+    if lab is None or kernel.uses is None:
+        return run
+    world, tests = run.world, (visits.first.term for branch, visits in run.visits.items() if branch.trip == 0)
+    bounds = {each.family for test in tests for each in test.inputs if each.origin <= Origin.DATA}
+    smaller = {
+        each: size // SMALLER for each in bounds if isinstance(size := world.value_of(each), int) and size >= world.size
+    }
+    other = lab.run(world.having({**world.chosen, **smaller}))
+    is_alike = not (other.ruled_out or other.exhausted) and shown(other) >= shown(run)
+    return other if is_alike and _outcomes(other) >= _outcomes(run) else run
+
+
+def _outcomes(run: Run) -> set[object]:
+    tests = (each for each in run.visits.items() if (each[0].trip or 0) < FEW_TRIPS)
+    return {(branch, outcome) for branch, visits in tests for outcome in visits.outcomes}
 
 
 def buffer_race_is_dropped(kernel: Kernel, arguments: Mapping[str, float], race: BufferRace) -> bool:

@@ -1,6 +1,6 @@
 """A slower run that leaves nothing out and skips no trip, and follows each loaded value to its uses.
 
-What the ordinary run computes is an address or a test, and so a use. Everything else has a shadow in place of a value.
+Every value has a shadow. Only those behind an address or a test are computed as well, and to compute one is to use it.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,13 +10,12 @@ from typing import Any
 from lanewise.ir import nodes as ir
 from lanewise.ir.arithmetic import source_lane
 from lanewise.ir.functions import Address, Bits, Held, Library, Maths, Rounded, Same, WithBits
-from lanewise.ir.types import S64, Scope
+from lanewise.ir.types import S64
 from lanewise.ir.walk import walk
 from lanewise.simulate.algebra import Algebra
 from lanewise.simulate.branches import branch_of, fork
 from lanewise.simulate.expressions import Expressions
 from lanewise.simulate.flows import ALL, Flows, Shadow, Transfer
-from lanewise.simulate.geometry import scope_width
 from lanewise.simulate.lanes import Known, active, spread
 from lanewise.simulate.loops import LoopRunner, Progress
 from lanewise.simulate.machine import Code, Machine, Meter, OutOfSteps
@@ -28,6 +27,7 @@ from lanewise.simulate.world import World
 
 MAX_OPEN_TRIPS = 256  # Of a loop that inputs bound.
 _WITHIN_A_LANE = (Maths, Rounded, Same, Library)
+_PLAIN = (ir.Const, ir.Read, ir.Builtin, ir.Argument, ir.Binary, ir.Unary, ir.Convert, ir.SubgroupOp, ir.Access)
 _PRIVATE_SHIFT = 52  # A variable whose address is taken lies past all buffers.
 
 
@@ -62,11 +62,15 @@ class Follower(Statements):
         return (lambda: shadows.use(value())) if isinstance(node.value, ir.Opaque) else value
 
     def _write(self, node: ir.Declare | ir.Assign) -> Code:
-        if node in self.relevance.needed:
-            return super()._write(node)
         shadows, variable = self._shadows, node.variable
-        value = shadows.shadow(node.value)
-        path = shadows.values(node.path if isinstance(node, ir.Assign) else ())
+        steps = node.path if isinstance(node, ir.Assign) else ()
+        value: Code
+        path: Code
+        if node in self.relevance.needed:
+            write = shadows.deferring(super()._write(node), None if steps else node.value)
+            value, path = (lambda: write()[1]), (lambda: (None,) if steps else ())
+        else:
+            value, path = shadows.shadow(node.value), shadows.values(steps)
 
         def assign() -> None:
             new = value()
@@ -112,6 +116,7 @@ class _Shadows(Expressions):
     def __init__(self, machine: Machine, statements: Callable[[list[ir.Stmt]], list[Code]], sliced: Relevance) -> None:
         super().__init__(machine, statements)
         self._sliced = sliced
+        self._deferred: list[Shadow] | None = None  # What the value in hand follows from, if it is not yet used.
         self.flows = Flows()
         self.held: dict[ir.Variable, Shadow] = {}
         functions = (node.function for node in walk(machine.program.body) if isinstance(node, ir.Computed))
@@ -139,9 +144,44 @@ class _Shadows(Expressions):
             base, offset = self.addressed.index(function.variable) + 1 << _PRIVATE_SHIFT, self.values(operands_of(node))
             return lambda: self.algebra.binary("+", S64)[offset()[0], base]
         holder = function if isinstance(function, Held) else node
-        if isinstance(holder, Held | ir.Read) and holder.variable.escaped:
-            return self._after([lambda: self.use(self.held.get(holder.variable))], super().value(node))
+        if isinstance(holder, Held | ir.Read):
+            return self._after([lambda: self._take(self.held.get(holder.variable))], super().value(node))
         return super().value(node)
+
+    def deferring(self, code: Code, node: ir.Expr | None) -> Code:
+        """Gives the code's result and the shadow of the expression that it computes, which is then no use as yet."""
+        is_plain = node is not None and all(isinstance(each, _PLAIN) for each in walk([node]))
+
+        def run() -> tuple[Any, Shadow]:
+            outer, self._deferred = self._deferred, [] if is_plain else None
+            try:
+                return code(), self.flows.joined(self._deferred or ())
+            finally:
+                self._deferred = outer
+
+        return run
+
+    def _take(self, shadow: Shadow) -> None:
+        if self._deferred is None:
+            self.use(shadow)
+        else:
+            self._deferred.append(shadow)
+
+    def _apply(self, table: Table, left: ir.Expr, right: ir.Expr) -> Code:
+        operands = self.values((left, right))
+        return lambda: table[operands()]
+
+    def _subgroup(self, node: ir.SubgroupOp) -> Code:
+        if not node.operands:
+            return super()._subgroup(node)
+        first, rest = self.deferring(self.value(node.operands[0]), node.operands[0]), self.values(node.operands[1:])
+
+        def run() -> Any:
+            (value, shadow), selectors = first(), rest()
+            self._take(self._exchanged(node, shadow, selectors))
+            return self.subgroups.exchange(node, (value, *selectors))
+
+        return run
 
     def effects(self, node: Any) -> list[Code]:
         return [] if node is None else [self.shadow(node)]
@@ -179,8 +219,9 @@ class _Shadows(Expressions):
             case ir.Extract(whole, index):
                 first, second = self.shadow(whole), self.value(index)
                 return lambda: self.flows.part(first(), second())
-            case ir.SubgroupOp():
-                return self._exchange(node)
+            case ir.SubgroupOp(_, _, (operand, *others)):
+                own, selectors = self.shadow(operand), self.values(tuple(others))
+                return lambda: self._exchanged(node, own(), selectors())
             case ir.Opaque():
                 return self._function(node)
         codes = [self.shadow(each) for each in operands_of(node)]
@@ -231,23 +272,14 @@ class _Shadows(Expressions):
 
         return run
 
-    def _exchange(self, node: ir.SubgroupOp) -> Code:
-        machine, program = self.machine, self.machine.program
-        value, rest = self.shadow(node.operands[0] if node.operands else None), self.values(node.operands[1:])
-        size = scope_width(Scope.SUBGROUP, program)
-
-        def run() -> Any:
-            shadow, selectors = value(), [machine.known(each) for each in rest()]
-            known = [each for each in selectors if each is not None]
-            if node.operator.startswith("shuffle") and len(known) == len(selectors):
-                exchange = partial(_shuffled, node.operator, known, size, program.lanes)
-            elif node.operator.startswith(("inclusive", "exclusive")):
-                exchange = partial(_up_to_highest, size, program.lanes)
-            else:
-                exchange = partial(_whole_scopes, size, program.lanes)
-            return self.flows.joined([shadow], exchange=exchange)
-
-        return run
+    def _exchanged(self, node: ir.SubgroupOp, shadow: Shadow, selectors: tuple[Any, ...]) -> Shadow:
+        program, known = self.machine.program, [self.machine.known(each) for each in selectors]
+        if node.operator.startswith("shuffle") and None not in known:
+            exchange = partial(_shuffled, node.operator, [each or 0 for each in known])
+        else:
+            is_scan = node.operator.startswith(("inclusive", "exclusive"))
+            exchange = partial(_up_to_highest if is_scan else _whole_scopes)
+        return self.flows.joined([shadow], exchange=partial(exchange, program.subgroup_size, program.lanes))
 
     def _access(self, node: ir.Access, wanted: bool) -> Code:
         machine, events, is_shared = self.machine, self.machine.events, self.machine.relevance.shared_targets(node)
@@ -259,8 +291,10 @@ class _Shadows(Expressions):
             return [lambda: stored.append(code())]
 
         def value(operand: ir.Expr) -> Code:
-            code = self.value(operand)
-            return self._after([lambda: addresses.append(code())], lambda: addresses[-1])
+            code = self.deferring(self.value(operand), None)
+            if operand is not node.address:
+                return lambda: code()[0]
+            return self._after([lambda: addresses.append(code()[0])], lambda: addresses[-1])
 
         access = self.accesses.through(value, effects).compile(node, wanted=wanted or not is_shared)
 
@@ -272,13 +306,14 @@ class _Shadows(Expressions):
             address = machine.known(addresses[0])
             flow = self.flows.joined(stored)
             if node.region is None and not is_shared and (private := self._private(node, address, flow)):
-                self.use(private[0] if wanted else None)
+                self._take(private[0] if wanted else None)
                 return result if wanted else private[0]
             transfer = Transfer((flow,) if flow else (), lanes, node=node, address=address)
             if is_shared:
                 made = enumerate(events[first:], first)
                 transfer.touches = {at: each for at, each in made if isinstance(each, Touch) and each.node is node}
-            if wanted or node.kind == "atomic" or (node.kind == "store" and not is_shared):
+            self._take(transfer if wanted else None)
+            if node.kind == "atomic" or (node.kind == "store" and not is_shared):
                 transfer.used = lanes
             self.flows.made.append(transfer)
             return result if wanted else transfer if node.kind == "load" else None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lanewise.ir import nodes as ir
-from lanewise.ir.functions import Product
+from lanewise.ir.functions import AcrossLanes, Product
 from lanewise.simulate.relevance import Relevance, Unit, operands_of
 
 
@@ -84,7 +84,8 @@ def is_pooled_into(relevance: Relevance, load: ir.Access, store: ir.Access) -> b
             case _:
                 sources = list(operands_of(node))
         # A product waits for every lane's share of its first two operands.
-        mixed = 2 if isinstance(node, ir.Computed) and isinstance(node.function, Product) else 0
+        function = node.function if isinstance(node, ir.Computed) else None
+        mixed = 2 if isinstance(function, Product) else isinstance(function, AcrossLanes)
         stack += [(each, pooled or isinstance(node, ir.SubgroupOp) or at < mixed) for at, each in enumerate(sources)]
     return False
 
