@@ -92,6 +92,12 @@ def edit(original: Path, settings: Settings, texts: list[str], rounds: int) -> N
             for name, request in requests.items():
                 edit_and_pull(work["Edit to diagnostics"], client, path)
                 times.setdefault(name, []).extend(take_turns({name: request}, 1)[name])
+            if infer := requests.get("Inferred formula"):
+                edit_and_pull(work["Edit to diagnostics"], client, path)
+                client.begin(*infer.args)
+                times.setdefault("Edit during inference", []).extend(
+                    take_turns({"": work["Edit to diagnostics"]}, 1)[""]
+                )
             if hover := requests.get("Hover on an access"):
                 work["Edit to diagnostics"]()
                 times.setdefault("Hover while the rest runs", []).append(timed(hover))
@@ -167,8 +173,8 @@ def queries(client: Client, path: Path) -> dict[str, Callable[[], object]]:
         unresolved = {"range": lens["range"], "data": lens["data"]}
         work["Inferred formula"] = partial(client.request, "codeLens/resolve", unresolved)
     if hints := work["Inlay hints"]():
-        after = hints[0]["position"]
-        place = {"line": after["line"], "character": after["character"] - 1}
+        after = hints[len(hints) // 2]["position"]  # It may follow a semicolon.
+        place = {"line": after["line"], "character": after["character"] - 2}
         work["Hover on an access"] = lambda: client.ask("textDocument/hover", path, position=place)
     for found in sorted(client.diagnostics(path), key=lambda each: each["severity"])[:1]:
         context = {"diagnostics": [found], "only": ["quickfix"]}

@@ -37,17 +37,15 @@ vim.lsp.buf.code_action()
 wait('the diagnostic to clear', function() return #errors() == 0 end)
 seen.text = table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, false), '\n') .. '\n'
 
-local function lens()
-  return vim.iter(vim.lsp.codelens.get(vim.lsp.codelens.enable and { bufnr = 0 } or 0))
-    :map(function(each) return each.lens or each end)
-    :find(function(each) return each.command and each.command.title:match('^computes') end)
-end
-
 vim.cmd.split(arg[2])
-wait('the formula', function() vim.cmd.redraw() return lens() end)
-seen.lens = lens().command.title
-vim.api.nvim_win_set_cursor(0, { lens().range.start.line + 1, 0 })
-vim.lsp.buf.code_action()
+wait('the lenses', function() return #vim.lsp.codelens.get(vim.lsp.codelens.enable and { bufnr = 0 } or 0) == 2 end)
+vim.fn.search('void main')
+vim.ui.select = function(lenses, _, choose)
+  local last = lenses[#lenses]
+  seen.lens = last.lens.command.title
+  choose(last)
+end
+vim.lsp.codelens.run()
 wait('the comments', function() return vim.fn.search('lanewise: computes', 'nw') > 0 end)
 
 io.stdout:write(vim.json.encode(seen))

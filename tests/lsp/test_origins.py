@@ -101,7 +101,10 @@ def test_registers_show_what_each_lane_has_in_each(client, tmp_path):
     assert "0, 1, 2, 3, repeating" in client.hover(path, REGISTERS, "q = ")
 
 
-def test_the_panel_draws_it(client, tmp_path):
+def test_the_panel_draws_it(client, shader, tmp_path):
+    client.open(shader, STAGED)
+    assert "each element of a<" in client.ask("lanewise/layout", shader, position=at(STAGED, "right, sum"))
+    assert "What each row holds" in client.ask("lanewise/layout", shader, position=at(STAGED, "shared"))
     client.open(path := tmp_path / "tile.cu", REGISTERS)
     page = client.ask("lanewise/layout", path, position=at(REGISTERS, "left, right"))
     assert "The lane that has each element of A" in page

@@ -15,6 +15,8 @@ from lanewise.ir.launch import View
 
 UNGUARDED = 2  # Workgroups, where nothing in the kernel ends them.
 MAX_SIZES = 6
+MAX_COUNT = 1 << 16
+COUNTS_A_RUN = 4
 
 
 class Stretch(Struct, frozen=True):
@@ -69,12 +71,16 @@ class _Search:
         counts = {-(-size * unit // shift) for size in self.sizes for unit in units}
         if bound:
             counts = {count for count in counts if count * shift < bound} | {max(bound // shift, 1)}
-        counts = {count for count in counts if 1 < count <= 1 << 16}
-        tried = sorted({each for count in counts for each in (count - 1, count) if not bound or each * shift < bound})
-        outcome = self._run(axis, [step * each for each in tried]) if tried else None
-        placed = {each for each in tried if outcome and self._writer(outcome, each * shift, axis) == step * each}
-        ends = (count for count in sorted(counts) if count - 1 in placed and count not in placed)
-        return Stretch(axis, shift, next(ends, UNGUARDED))
+        ordered = sorted(count for count in counts if 1 < count <= MAX_COUNT)
+        for batch in (ordered[at : at + COUNTS_A_RUN] for at in range(0, len(ordered), COUNTS_A_RUN)):
+            tried = sorted(
+                {each for count in batch for each in (count - 1, count) if not bound or each * shift < bound}
+            )
+            outcome = self._run(axis, [step * each for each in tried])
+            placed = {each for each in tried if self._writer(outcome, each * shift, axis) == step * each}
+            if end := next((count for count in batch if count not in placed), None):
+                return Stretch(axis, shift, end if end - 1 in placed else max(placed, default=UNGUARDED - 1) + 1)
+        return Stretch(axis, shift, UNGUARDED)
 
     def _run(self, axis: int, numbers: list[int]) -> Outcome:
         groups = [(number, 0, 0) if axis == 0 else (0, number, 0) for number in numbers]

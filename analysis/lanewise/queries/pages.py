@@ -1,7 +1,7 @@
 """What the layout panel shows for a cursor."""
 
 from lanewise.queries.origins import Tracer
-from lanewise.queries.subjects import innermost, on_line, shared_arrays, shown_subjects
+from lanewise.queries.subjects import explained, innermost, on_line, shared_arrays, shown_subjects
 from lanewise.queries.variables import variable_at
 from lanewise.queries.view import View
 from lanewise.views.document import Document
@@ -11,5 +11,6 @@ def at(view: View, tracer: Tracer, offset: int) -> list[Document]:
     """The variable under it, and what its line accesses or declares."""
     arrays = [each for each in shared_arrays(view.kernels, tracer) if view.shows(each.span)]
     found = on_line([*shown_subjects(view, tracer, with_remedy=True), *arrays], view.file.position(offset)[0])
-    variable = None if innermost(found, offset) else variable_at(view, offset, tracer)
-    return [each.explain() for each in (*filter(None, [variable]), *found)]
+    is_told = any(each.traced for each in innermost(found, offset))
+    variable = None if is_told else variable_at(view, offset, tracer)
+    return explained([*filter(None, [variable]), *found])

@@ -25,6 +25,7 @@ PAUSE_SECONDS = 0.02
 IDLE_SECONDS = 1.0
 # Collecting garbage during an analysis would slow it greatly, so that waits for a pause, or until there is this much.
 MAX_NEW_OBJECTS = 100_000
+URGENCY = 4  # So many times as much, while an edit or a query waits.
 
 
 def main() -> None:
@@ -136,7 +137,7 @@ class Worker:
                 self._unchecked.pop()
             else:
                 self._work_at_leisure()
-        if gc.get_count()[0] > MAX_NEW_OBJECTS:
+        if gc.get_count()[0] > MAX_NEW_OBJECTS * (URGENCY if self._inbox.waiting() else 1):
             gc.collect()
 
     def _work_at_leisure(self) -> None:
