@@ -43,24 +43,25 @@ def lay_out(
 ) -> tuple[tuple[Field, ...], int, int]:
     """Fields, size and alignment, from each member's name, type and least alignment. `most` caps a member's."""
     fields: list[Field] = []
-    end = used_bits = 0
+    end = 0  # In bits.
     for name, type, least in members:
-        if (
-            isinstance(type, BitField)
-            and used_bits
-            and fields[-1].type.size == type.size
-            and used_bits + type.width <= type.bits
-        ):
-            fields.append(Field(name, type, fields[-1].offset))
-            used_bits += type.width
-            continue
-        used_bits = type.width if isinstance(type, BitField) else 0
         own = max(1 if is_packed else type.alignment, least)
         own = min(own, most or own)
-        offset = 0 if is_union else round_up(end, own)
-        fields.append(Field(name, type, offset))
-        end, alignment = max(end, offset + type.size), max(alignment, own)
-    return tuple(fields), round_up(end, alignment), alignment
+        start = 0 if is_union else end
+        if isinstance(type, BitField):
+            # As in the Itanium ABI, it takes the next bits unless they would straddle two numbers of its type.
+            straddles = start % type.bits + type.width > type.bits and not is_packed and most is None
+            start = round_up(start, type.bits) if straddles or not type.width else start
+            end = max(end, start + type.width)
+            if not name:
+                continue
+            type, start = replace(type, start=start % (8 * own)), start - start % (8 * own)
+        else:
+            start = round_up(start, 8 * own)
+            end = max(end, start + 8 * type.size)
+        fields.append(Field(name, type, start // 8))
+        alignment = max(alignment, own)
+    return tuple(fields), round_up(end, 8 * alignment) // 8, alignment
 
 
 def repack(type: Type, packing: Packing) -> Type:

@@ -34,6 +34,7 @@ class Scalar(Struct, frozen=True, cache_hash=True):
 
 class BitField(Scalar, frozen=True):
     width: int
+    start: int = 0  # Its lowest bit, in the whole number at its field's offset.
 
     @property
     def whole(self) -> Scalar:
