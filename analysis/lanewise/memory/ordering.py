@@ -1,10 +1,11 @@
 """Walks a run in order, and finds the accesses that nothing orders and the reads that nothing feeds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from itertools import islice
 
 from msgspec import Struct, structs
 
-from lanewise.ir.nodes import CommitCopies, Region
+from lanewise.ir.nodes import Access, CommitCopies, Region
 from lanewise.ir.program import Program
 from lanewise.ir.types import Scope
 from lanewise.memory.chances import Chances
@@ -63,26 +64,44 @@ class _Flight(Struct):
     wait: Copies | None = None
 
 
-class _Memory:
-    """One region. `recent` has the accesses since the last barrier of the whole workgroup, oldest first."""
+class _Recent:
+    """What one access of the source has touched since the last barrier of the whole workgroup."""
 
-    __slots__ = ("by_chance", "in_flight", "read", "recent", "recent_stores", "stored", "written")
+    __slots__ = ("bits", "overlapping", "touches")
+
+    def __init__(self) -> None:
+        self.bits = 0
+        self.touches: dict[Touch, tuple[int, int]] = {}  # When each was last made: its place in line, and its time.
+        self.overlapping: dict[
+            Touch, tuple[int, list[Touch]]
+        ] = {}  # For any touch: how many were tried, and those met.
+
+
+class _Memory:
+    """One region."""
+
+    __slots__ = ("by_chance", "in_flight", "noted", "read", "recent", "stored", "written")
 
     def __init__(self, region: Region) -> None:
         self.written = -1 if region.initialized else 0
         self.by_chance = 0  # Written once, by lanes that their own data let in.
-        self.in_flight = 0
+        self.in_flight = self.noted = 0
         self.forget()
 
     def forget(self) -> None:
-        self.recent: dict[Touch, int] = {}
-        self.recent_stores: dict[Touch, int] = {}
+        self.recent: dict[Access, _Recent] = {}
         self.read = self.stored = 0
 
-    def note(self, touch: Touch, time: int) -> None:
-        for recent in (self.recent,) if touch.node.kind == "load" else (self.recent, self.recent_stores):
-            recent.pop(touch, None)
-            recent[touch] = time
+    def note(self, touch: Touch, bits: int, time: int) -> None:
+        recent = self.recent.get(touch.node) or self.recent.setdefault(touch.node, _Recent())
+        if touch not in recent.touches:
+            recent.bits |= bits
+            if touch.node.kind == "load":
+                self.read |= bits
+            else:
+                self.stored |= bits
+        self.noted += 1
+        recent.touches[touch] = self.noted, time
 
 
 class Ordering:
@@ -148,16 +167,14 @@ class Ordering:
             self._unawaited(touch, memory)
         loads = node.kind == "load"
         if bits & memory.stored or (not loads and bits & memory.read):
-            self._race(touch, memory)
+            self._race(touch, bits, memory)
         needs_value = node.kind != "store" and not node.replaces
         is_short = needs_value and (bits & memory.written != bits or bits & memory.by_chance)
         if is_short and not touch.assumed and touch.maybe is None:
             missing = bits & ~memory.written
             self.found.unwritten.append(Unwritten(touch, missing or bits & memory.by_chance, not missing))
             memory.written, memory.by_chance = -1, 0
-        if loads:
-            memory.read |= bits
-        else:
+        if not loads:
             if memory.by_chance or touch.maybe is not None:
                 first = bits & ~memory.written if self._chances.is_free(touch) else 0
                 memory.by_chance = 0 if touch.assumed else memory.by_chance & ~bits | first
@@ -166,23 +183,13 @@ class Ordering:
                 memory.in_flight |= bits
                 self.flights.append(_Flight(touch))
                 return
-            memory.stored |= bits
-        memory.note(touch, time)
+        memory.note(touch, bits, time)
 
-    def _race(self, later: Touch, memory: _Memory) -> None:
-        footprints, bits, kind = self.footprints, self.footprints[later], later.node.kind
-        rivals = memory.recent_stores if kind == "load" else memory.recent
-        self.comparisons += len(rivals)
+    def _race(self, later: Touch, bits: int, memory: _Memory) -> None:
         if self.comparisons > MAX_COMPARISONS:
             self.found.exhausted = self.found.exhausted or later
             return
-        candidates: Iterable[tuple[Touch, int]] = reversed(rivals.items())
-        if len(rivals) > MANY_RIVALS:
-            folds, fold = self._folds, self._folds[later]
-            candidates = [each for each in candidates if folds[each[0]] & fold]
-        for earlier, time in candidates:
-            if (kind != "store" and earlier.node.kind == kind) or not footprints[earlier] & bits:
-                continue
+        for (_, time), earlier in sorted(self._rivals(later, bits, memory), reverse=True):
             self.comparisons += OVERLAP_COMPARISONS
             conflicts = self.conflicts.overlaps(earlier, later)
             if not conflicts or self._chances.may_be_exclusive(earlier, later):
@@ -193,6 +200,25 @@ class Ordering:
                 # Go on as if the barrier were there, so that one gap is one race.
                 memory.forget()
                 return
+
+    def _rivals(self, later: Touch, bits: int, memory: _Memory) -> Iterator[tuple[tuple[int, int], Touch]]:
+        """The recent touches that share a byte with it, where one of the two is a store."""
+        kind = later.node.kind
+        self.comparisons += len(memory.recent)
+        for node, recent in memory.recent.items():
+            if (kind != "store" and node.kind == kind) or not recent.bits & bits:
+                continue
+            # A loop makes the same touches again, so only those that are new to this one need a look.
+            seen, found = recent.overlapping.get(later, (0, []))
+            if seen < len(recent.touches):
+                new = list(islice(reversed(recent.touches), len(recent.touches) - seen))
+                self.comparisons += len(new)
+                if len(new) > MANY_RIVALS:
+                    folds, fold = self._folds, self._folds[later]
+                    new = [each for each in new if folds[each] & fold]
+                found += [each for each in new if self.footprints[each] & bits]
+                recent.overlapping[later] = len(recent.touches), found
+            yield from [(recent.touches[each], each) for each in found]
 
     def _unordered(self, earlier: Touch, later: Touch, conflicts: list[Conflict], time: int) -> Conflict | None:
         if conflicts[0].within_subgroup and self.barriers.get((Scope.SUBGROUP, self._bits_of(1)), -1) > time:
@@ -272,8 +298,7 @@ class Ordering:
         self.flights = [flight for flight in self.flights if id(flight) not in gone]
         for flight in landed:
             memory = self.memories[flight.touch.region]
-            memory.stored |= self.footprints[flight.touch]
-            memory.note(flight.touch, time)
+            memory.note(flight.touch, self.footprints[flight.touch], time)
             memory.in_flight = 0
         for flight in self.flights:
             self.memories[flight.touch.region].in_flight |= self.footprints[flight.touch]
