@@ -192,7 +192,7 @@ class Statements:
             lambda: (self.sequence(node.start), self.value(node.condition), self.sequence([*node.body, *node.step]))
         )
         steps = steps_of([node.condition, *node.body, *node.step])
-        sweeps = sweeper(node, self.expressions, self._write, steps)
+        sweeps = sweeper(node, self.expressions, self._write, steps_of)
 
         def goes_on() -> bool:
             test = machine.certain(condition(), "this loop", node)

@@ -1,13 +1,13 @@
-"""Runs all the trips of a simple inner loop at once, along a third axis.
+"""Runs all the trips of a simple loop at once, along one more axis, and so too those of the loops in it.
 
-With few lanes, a trip costs little but its dispatch. The loops that are taken have no branch, store nothing to memory,
-and carry nothing from trip to trip but running totals, which are still made in order.
+With few lanes, a trip costs little but its dispatch. The loops that are taken have no branch but one that picks a
+value, and carry nothing from trip to trip but running totals, which are still made in order.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from math import prod
 
 import numpy as np
 
@@ -15,28 +15,29 @@ from lanewise.emulate import operators
 from lanewise.emulate.expressions import Expressions
 from lanewise.emulate.layouts import number_type
 from lanewise.emulate.machine import Code
-from lanewise.emulate.numbers import Array, Noted, Number, Unsupported, Value, stack, typed, unstack
+from lanewise.emulate.numbers import Array, Number, Unsupported, Value, select, stack, typed
+from lanewise.emulate.traffic import Traffic, Unfit, plain
 from lanewise.ir import nodes as ir
 from lanewise.ir.arithmetic import bounds
 from lanewise.ir.functions import Maths
 from lanewise.ir.layout import scalar_of
 from lanewise.ir.types import S64, Scalar
 from lanewise.ir.types import Array as ArrayType
-from lanewise.ir.walk import children, terms
+from lanewise.ir.walk import children, terms, walk
 
 MOST_LANES = 2048  # With more, the arithmetic outweighs its dispatch.
 MOST_NUMBERS = 1 << 18
 LEAST_TRIPS = 8
 _UNCHANGING = (ir.Const, ir.Read, ir.Builtin, ir.Argument, ir.Binary, ir.Unary, ir.Convert, ir.Extract, ir.Checked)
 
-
-class Unfit(Exception):
-    """The loop is run trip by trip after all. So far, nothing has changed."""
+Price = Callable[[Iterable[ir.Node]], int]
 
 
 class Sweep:
-    def __init__(self, loop: ir.Loop, expressions: Expressions, write: Callable[[ir.Variable, Value], None]) -> None:
-        self.expressions, self.machine, self.write = expressions, expressions.machine, write
+    """Its numbers are scalars, or have the axes of workgroups, lanes, the loops around it, and its own trips."""
+
+    def __init__(self, loop: ir.Loop, expressions: Expressions, price: Price, outer: "Sweep | None" = None) -> None:
+        self.expressions, self.machine, self.price, self.outer = expressions, expressions.machine, price, outer
         match loop.condition, loop.step:
             case (
                 ir.Binary("<", compared, ir.Read(counter), end),
@@ -45,36 +46,43 @@ class Sweep:
                 self.counter, self.type = counter, added
             case _:
                 raise Unfit
-        if not all(isinstance(each, ir.Declare | ir.Assign) for each in loop.body):
+        if not all(isinstance(each, ir.Declare | ir.Assign | ir.Evaluate | ir.If | ir.Loop) for each in loop.body):
             raise Unfit
-        self.writes = Counter(each.variable for each in loop.body if isinstance(each, ir.Declare | ir.Assign))
+        nodes = list(walk(loop.body))
+        self.writes = Counter(each.variable for each in nodes if isinstance(each, ir.Declare | ir.Assign))
         self.writes[counter] += 1
-        if set(self.writes.values()) != {1} or not (self._is_fixed(end) and self._is_fixed(stride)):
+        if self.writes[counter] > 1 or not (self._is_fixed(end) and self._is_fixed(stride)):
             raise Unfit
         self.reads = Counter(term.variable for each in loop.body for term in terms(each) if isinstance(term, ir.Read))
-        self.range = [expressions.value(each) for each in (ir.Read(counter), end, stride)]
+        self.root: Sweep = outer.root if outer else self
+        self.has_stores = any(isinstance(each, ir.Access) and each.kind != "load" for each in nodes)
+        self.traffic = Traffic(expressions.memory, has_stores=self.has_stores)
+        self.loaded: set[ir.Variable] = outer.loaded if outer else set()  # They follow from memory.
+        self.range = [self._outside(each) for each in (ir.Read(counter), end, stride)]
         self.own: dict[ir.Variable, Number] = {counter: 0}  # What each trip has for itself.
         self.done: set[ir.Variable] = set()
         self.indices: dict[ir.Variable, list[int]] = {}  # Of an array that changes: each trip keeps to its element.
         self.changes: dict[ir.Variable, Value] = {}
-        self.trips = 0
+        self.trips: tuple[int, ...] = ()  # Of the loops around it, and its own.
+        self.steps, self.steps_a_trip = 0, price([loop.condition, *loop.body, *loop.step])
         self.codes = [self._statement(each) for each in loop.body]
 
-    def run(self, spend: Callable[[int], None]) -> bool:
-        """False: the loop is still to be run."""
+    def run(self) -> bool:
+        """False: the loop is still to be run. True: its `traffic` and its `changes` wait to be made."""
         first, end, stride = (code() for code in self.range)
         if not first.__class__ is end.__class__ is stride.__class__ is int or stride <= 0:
             return False
-        trips, (groups, lanes) = range(first, end, stride), self.machine.shape
-        if not LEAST_TRIPS <= len(trips) <= MOST_NUMBERS // (groups * lanes) or end + stride > bounds(self.type)[1]:
+        trips = range(first, end, stride)
+        self.trips = (*(self.outer.trips if self.outer else ()), len(trips))
+        if not LEAST_TRIPS <= prod(self.trips) <= MOST_NUMBERS // prod(self.machine.shape):
             return False
-        self.own[self.counter], self.trips = typed(np.array(trips)[None, None], self.type), len(trips)
+        if end + stride > bounds(self.type)[1]:
+            return False
+        self.own[self.counter] = typed(np.array(trips, ndmin=2 + len(self.trips)), self.type)
         self.indices, self.changes = {}, {self.counter: trips[-1] + stride}
+        self.steps, self.traffic.moves = self.steps_a_trip * prod(self.trips), []
         for code in self.codes:
             code()
-        spend(len(trips))
-        for variable, value in self.changes.items():
-            self.write(variable, value)
         return True
 
     def _is_fixed(self, node: ir.Expr) -> bool:
@@ -83,55 +91,89 @@ class Sweep:
             for each in terms(node)
         )
 
+    def _is_loaded(self, node: ir.Node) -> bool:
+        return any(
+            isinstance(each, ir.Access) or (isinstance(each, ir.Read) and each.variable in self.loaded)
+            for each in terms(node)
+        )
+
+    def _outside(self, node: ir.Expr) -> Code:
+        return self.outer._value(node) if self.outer else self.expressions.value(node)
+
     def _statement(self, node: ir.Stmt) -> Callable[[], None]:
+        if isinstance(node, ir.Declare | ir.Assign | ir.If) and self._is_loaded(node):
+            self.loaded.update(each.variable for each in terms(node) if isinstance(each, ir.Declare | ir.Assign))
         match node:
-            case ir.Declare(variable, ir.Node() as value):
+            case ir.Declare(variable, ir.Node() as value) | ir.Assign(variable, value, ()) if (
+                isinstance(node, ir.Declare) or variable in self.own
+            ):
                 code, self.own[variable] = self._value(value), 0
                 return lambda: self.own.update({variable: code()})
-            case ir.Assign(variable, value, ()) if self.reads[variable] == 1:
+            case ir.Assign(variable, value, ()):
                 return self._total(variable, value)
+            case ir.If(ir.Binary() as test, [ir.Assign(variable, value, ())], []):
+                return self._total(variable, test, value)
             case ir.Assign(ir.Variable(type=ArrayType(Scalar() as element)) as variable, value, (index,)):
+                if self.outer or self.writes[variable] > 1:
+                    raise Unfit
                 run = partial(self._set_elements, variable, element, self._value(value), self._value(index))
                 self.done.add(variable)
                 return run
+            case ir.Evaluate(ir.Access(kind="store", value=ir.Node() as value) as access) if not self.outer:
+                (region, type, offsets), code = self._place(access), self._value(value)
+                return lambda: self.traffic.store(
+                    access, region, type, self._by_trip(offsets()), self._by_trip(typed(code(), type))
+                )
+            case ir.Loop():
+                starts = [self._statement(each) for each in node.start]
+                return partial(self._run_inner, starts, Sweep(node, self.expressions, self.price, self))
         raise Unfit
 
-    def _total(self, variable: ir.Variable, node: ir.Expr) -> Callable[[], None]:
+    def _run_inner(self, starts: list[Callable[[], None]], inner: "Sweep") -> None:
+        for code in starts:
+            code()
+        if not inner.run():
+            raise Unfit
+        self.own |= inner.changes
+        self.steps += inner.steps
+
+    def _total(self, variable: ir.Variable, node: ir.Expr, picked: ir.Expr | None = None) -> Callable[[], None]:
+        """`node` gives the next total from the last, or else says whether `picked` is the next."""
         operands, type = children(node), variable.type
         at = next(
             (at for at, each in enumerate(operands) if isinstance(each, ir.Read) and each.variable is variable), None
         )
-        if at is None or not isinstance(type, Scalar):
+        is_simple = self.reads[variable] == self.writes[variable] == 1 and len(operands) > 1
+        if at is None or not isinstance(type, Scalar) or not is_simple:
             raise Unfit
-        combine, start = self._operator(node), self.expressions.value(operands[at])
-        others = [self._value(each) for number, each in enumerate(operands) if number != at]
+        combine, start = self._operator(node), self._outside(operands[at])
+        others = [self._value(each) for each in (*operands[:at], *operands[at + 1 :], picked) if each]
         name = node.operator if isinstance(node, ir.Binary) else getattr(getattr(node, "function", None), "name", "")
-        is_sum = name == "+" and type.bits >= 32 and node not in self.expressions.indexing
+        is_sum = name == "+" and type.bits >= 32 and node not in self.expressions.indexing and not picked
 
         def run() -> None:
-            total, items = _plain(start()), [self._by_trip(code()) for code in others]
+            total, items = plain(start()), [_trips_first(self._by_trip(code())) for code in others]
             if is_sum:
-                sums = np.empty(
-                    (*np.broadcast_shapes(np.shape(total), items[0].shape[:2]), self.trips + 1), typed(0, type).dtype
-                )
-                sums[..., 0], sums[..., 1:] = typed(total, type), typed(items[0], type)
-                total = np.add.accumulate(sums, 2, sums.dtype)[..., -1]
+                total = typed(total, type)
+                for term in np.ascontiguousarray(typed(items[0], type)):
+                    total = total + term
+            elif picked:
+                for other, new in zip(*items, strict=True):
+                    total = select(plain(combine(*((other, total) if at else (total, other)))), new, typed(total, type))
             else:
-                for trip in zip(*map(unstack, items), strict=True):
+                for trip in zip(*items, strict=True):
                     total = combine(*trip[:at], total, *trip[at:])
-            self.changes[variable] = _plain(total)
+            self.changes[variable] = plain(total)
 
-        if not others:
-            raise Unfit
         return run
 
     def _set_elements(self, variable: ir.Variable, element: Scalar, value: Code, index: Code) -> None:
         new, items = (
-            unstack(typed(self._by_trip(value()), element)),
+            _trips_first(typed(self._by_trip(value()), element)),
             self.machine.slots[self.expressions.slot(variable)],
         )
         changed = dict(zip(self._places(variable, items, index()), new, strict=True))
-        if len(changed) < self.trips:
+        if len(changed) < self.trips[-1]:
             raise Unfit
         self.changes[variable] = tuple([changed.get(at, item) for at, item in enumerate(items)])
 
@@ -147,8 +189,8 @@ class Sweep:
 
     def _value(self, node: ir.Expr) -> Code:
         if self._is_fixed(node):
-            fixed = self.expressions.value(node)
-            return lambda: _lifted(_plain(fixed()))
+            fixed = self._outside(node)
+            return lambda: _lifted(plain(fixed()))
         match node:
             case ir.Read(variable) if variable in self.own:
                 return partial(self.own.__getitem__, variable)
@@ -156,12 +198,22 @@ class Sweep:
                 return partial(self._checked, self._value(index), None if node.region else count)
             case ir.Extract(whole, index):
                 return self._element(whole, self._value(index))
-            case ir.Access(kind="load", shape=None, region=ir.Region() as region, type=Scalar() as type):
-                if number_type(type) is not type or (node.alignment and node.alignment.bytes > type.size):
-                    raise Unfit
-                return partial(self._load, node, region, type, self._value(node.address))
+            case ir.Access(kind="load"):
+                region, type, offsets = self._place(node)
+                return lambda: self.root.traffic.load(node, region, type, offsets())
         function, codes = self._operator(node), [self._value(each) for each in children(node)]
-        return lambda: _plain(function(*[code() for code in codes]))
+        return lambda: plain(function(*[code() for code in codes]))
+
+    def _place(self, node: ir.Access) -> tuple[ir.Region, Scalar, Code]:
+        type = node.type
+        if node.shape or not node.region or not isinstance(type, Scalar) or type.kind == "bool":
+            raise Unfit
+        if number_type(type) is not type or (node.alignment and node.alignment.bytes > type.size):
+            raise Unfit
+        if self.root.has_stores and self._is_loaded(node.address):
+            raise Unfit  # It would be followed before we learn that an earlier trip changes it.
+        address = self._value(node.address)
+        return node.region, type, lambda: self._with_axes(typed(address(), S64))
 
     def _operator(self, node: ir.Expr) -> operators.Operator:
         if not isinstance(node, ir.Binary | ir.Unary | ir.Convert) and not isinstance(
@@ -176,16 +228,19 @@ class Sweep:
             root = root.whole
         if not isinstance(root, ir.Read) or root.variable in self.own or root.variable in self.done:
             raise Unfit
-        changing, type = root.variable if root.variable in self.writes else None, root.variable.type
+        changing, type = root.variable if root.variable in self.root.writes else None, root.variable.type
         while isinstance(type, ArrayType):
             type = type.element
-        if (element := scalar_of(type)) is None or not (whole is root or self._is_fixed(whole)):
+        if (element := scalar_of(type)) is None or not (whole is root or self.root._is_fixed(whole)):
+            raise Unfit
+        if changing and self.outer:
             raise Unfit
         array = self.expressions.value(whole)
 
         def run() -> Number:
-            items = array()
-            return stack([_plain(items[at]) for at in self._places(changing, items, index())], element)
+            items, places = array(), self._by_trip(index())
+            stacked = stack([plain(items[at]) for at in self._places(changing, items, places)], element)
+            return stacked.reshape(*stacked.shape[:2], *places.shape[2:])
 
         return run
 
@@ -195,17 +250,16 @@ class Sweep:
             raise Unfit
         return number
 
-    def _load(self, node: ir.Access, region: ir.Region, type: Scalar, address: Code) -> Number:
-        offsets = np.atleast_3d(typed(address(), S64))
-        return _plain(self.expressions.memory.read(node, region, offsets, type, self.machine.mask))
+    def _with_axes(self, number: Number) -> Array:
+        return np.array(number, copy=None, ndmin=2 + len(self.trips))
 
     def _by_trip(self, number: Number) -> Array:
-        array = np.atleast_3d(number)
-        return array if array.shape[2] > 1 else np.broadcast_to(array, (*array.shape[:2], self.trips))
+        array, count = self._with_axes(number), self.trips[-1]
+        return array if array.shape[-1] == count else np.broadcast_to(array, (*array.shape[:-1], count))
 
 
 def sweeper(
-    loop: ir.Loop, expressions: Expressions, write: Callable[[ir.Variable, Value], None], steps: int
+    loop: ir.Loop, expressions: Expressions, write: Callable[[ir.Variable, Value], None], price: Price
 ) -> Callable[[], bool]:
     """What runs the loop whole, if it can, once its start has run. It is charged as if it went trip by trip."""
     machine, sweep, is_possible = expressions.machine, None, expressions.shadow.follows_doubts
@@ -215,19 +269,23 @@ def sweeper(
         if not is_possible or machine.mask is False or machine.shape[0] * machine.lanes > MOST_LANES:
             return False
         try:
-            sweep = sweep or Sweep(loop, expressions, write)
-            return sweep.run(lambda trips: machine.spend(steps * trips, loop.site))
+            sweep = sweep or Sweep(loop, expressions, price)
+            if not sweep.run():
+                return False
         except (Unfit, Unsupported):
             is_possible = False
             return False
+        machine.spend(sweep.steps, loop.site)
+        sweep.traffic.commit()
+        for variable, value in sweep.changes.items():
+            write(variable, value)
+        return True
 
     return run
 
 
-def _plain(number: Value) -> Any:
-    if number.__class__ is Noted or number.__class__ is tuple:
-        raise Unfit
-    return number
+def _trips_first(array: Array) -> Array:
+    return array.transpose(-1, *range(array.ndim - 1))
 
 
 def _lifted(number: Number) -> Number:
