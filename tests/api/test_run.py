@@ -189,3 +189,14 @@ def test_a_missing_file(tmp_path):
 def test_importing_the_package_loads_nothing_else():
     code = "import sys, lanewise; assert 'numpy' not in sys.modules and not hasattr(lanewise, 'nothing')"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "size"), [("size<float>", 4), ("size<f32>", 4), ("size<unsigned short>", 2), ("size< Wide >", 8)]
+)
+def test_an_instantiation_is_named_as_the_source_names_it(tmp_path, kernel, size):
+    (path := tmp_path / "size.cu").write_text("""
+        using Wide = long long;
+        template <class T> __global__ void size(int* out) { *out = sizeof(T); }
+        void host(int* p) { size<float><<<1, 1>>>(p); size<uint16_t><<<1, 1>>>(p); size<Wide><<<1, 1>>>(p); }""")
+    assert lanewise.run(path, kernel=kernel, args={"out": np.zeros(1, np.int32)})["out"] == size

@@ -210,3 +210,8 @@ def test_a_default_that_turns_off_shared_memory_in_a_module():
     source = spirv_support.module(body, "%on = OpSpecConstantFalse %bool", notes="OpDecorate %on SpecId 3")
     assert statuses(source, ".spvasm") == {"main": "partial"}
     assert statuses(source, ".spvasm", values={"3": "1"}) == {"main": "checked"}
+
+
+def test_a_block_of_no_threads_is_not_analysed():
+    assert blocks(PLAIN + "void f(float* p, bool some) { k<<<1, some ? 64 : 0>>>(p); }") == [("k", 64)]
+    assert "its launch has no threads" in reasons(PLAIN + "void f(float* p) { k<<<1, 0>>>(p); }")[0]

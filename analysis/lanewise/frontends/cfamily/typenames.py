@@ -41,7 +41,7 @@ def specified(lo: Lowering, node: Node) -> Type:
             raise Unreadable
         return with_lifted_lengths(lo, type, node)
     if kind == "sized_type_specifier":
-        return _sized(lo.document.tokens(node))
+        return sized(lo.document.tokens(node))
     if kind in CLASS_SPECIFIERS:
         return classes.specified(lo, node)
     if kind == "enum_specifier":
@@ -82,7 +82,7 @@ def with_lifted_lengths(lo: Lowering, type: Type, node: Node) -> Type:
     return type
 
 
-def _sized(words: list[str]) -> Type:
+def sized(words: list[str]) -> Type:
     if "double" in words:
         return F64
     sizes = {"char": (S8, U8), "short": (S16, U16), "long": (S64, U64)}

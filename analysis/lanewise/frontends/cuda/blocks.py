@@ -38,8 +38,12 @@ def sized(unit: Unit, launch: Launch) -> list[Launch]:
         forks = [_under(end, launch, [*tests, *more]) for end, more in _ways(way, launch, launch.block)]
         if not isinstance(whole.block, Const) and (block := _from_bound(unit, whole, forks)) is not None:
             forks = [replace(whole, block=block, is_cut_short=False)]
-        found += forks
+        found += [fork for fork in forks if not is_empty(fork.block)] or forks  # No such launch runs.
     return found
+
+
+def is_empty(block: Expr) -> bool:
+    return any(constant(side) == 0 for side in _sides(block))
 
 
 def launch_bound(lo: Lowering, kernel: Function) -> int | None:

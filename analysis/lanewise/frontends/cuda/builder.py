@@ -16,9 +16,9 @@ from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import declared_name, field
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Memory, Value
-from lanewise.frontends.cuda import placement, symbolic
+from lanewise.frontends.cuda import placement, spellings, symbolic
 from lanewise.frontends.cuda.architectures import ARCH
-from lanewise.frontends.cuda.blocks import launch_bound
+from lanewise.frontends.cuda.blocks import is_empty, launch_bound
 from lanewise.frontends.cuda.host import template_setting
 from lanewise.frontends.cuda.kernels import MAX_STATEMENTS, Instance
 from lanewise.frontends.cuda.launches import Launch, is_known
@@ -93,7 +93,8 @@ class Builder:
         if names and (scope is not None or bound):
             arguments = bound if scope is None else scope.names
             spelled = [templates.spelled(arguments[name]) if name in arguments else "?" for name in names]
-            lo.name = f"{self.kernel.name}<{', '.join(filter(None, spelled))}>"
+            name = f"{self.kernel.name}<{', '.join(filter(None, spelled))}>"
+            lo.name = lo.within(self.kernel.scope, partial(spellings.as_called, lo, name))
         if scope is None:
             items = zip(names, parameters.named_children, strict=True)
             self._ask_for(
@@ -118,7 +119,7 @@ class Builder:
 
     def _block(self, bound: int | None) -> tuple[Expr, ...]:
         lo, given = self.lo, entry.given_workgroup_size(self.lo)
-        block = symbolic.constant(self.launch.block) if self.launch else None
+        block = symbolic.constant(self.launch.block) if self.launch and not is_empty(self.launch.block) else None
         if isinstance(block, tuple) and not (given and lo.settings.call):
             return tuple(map(Const, block))
         if given is not None:
@@ -131,6 +132,8 @@ class Builder:
 
     def _ask_for_block(self) -> None:
         reason = "its launch does not fix one" if self.launch else "nothing here launches it"
+        if self.launch and is_empty(self.launch.block):
+            reason = "its launch has no threads"
         clause = f"`{self.kernel.name}` needs a block size, and {reason}: give it with --workgroup-size"
         self.lo.problems.needs.setdefault(Missing("workgroup-size"), (self.name_span, clause))
 
