@@ -11,6 +11,11 @@ HEAD = """
 #include <cub/cub.cuh>
 union Word { unsigned all; struct { unsigned low : 4, high : 4; } parts; };
 struct Halves { int first[2], second[2]; };
+struct Partial { int set, left; __device__ Partial(int a) : set(a) {} };
+struct Guard { int* count; __device__ ~Guard() { ++*count; } };
+struct Base { int a; __device__ virtual int f() { return 1; } };
+struct Twins { __device__ int f() const { return 1; } __device__ int f() { return 2; } };
+struct Both : Halves, Partial {};
 """
 
 
@@ -26,10 +31,16 @@ def run(folder, body, size=32):
     [
         ("if (in[t] == 3) __trap(); out[t] = 1;", "it calls `__trap`"),
         ("cooperative_groups::this_grid().sync(); out[t] = 1;", "a barrier across the grid"),
-        ("int a = 0, b = 0; (t % 2 ? a : b) = 1; out[t] = a;", "where this store goes"),
-        ("int a = 0, b = 0; int& r = t % 2 ? a : b; r = 1; out[t] = a;", "where this store goes"),
+        ("int a = 0, b = 0; [](auto&& r) { r = 1; }(t % 2 ? a : b); out[t] = a;", "where this store goes"),
+        ('asm("mov.u32 %0, %warpid;" : "=r"(out[t]));', "`%warpid`"),
         ("int a[2] = {t, 0}; std::sort(a, a + 2); out[t] = a[0];", "the call to `std::sort`"),
-        ("Word w; w.all = in[t]; out[t] = w.parts.high;", "a bit field"),
+        ("((Word*) out)[t].parts.high = 1;", "a bit field"),
+        ("Partial p(t); out[t] = p.left;", "nothing wrote"),
+        ("Guard{out + t};", "the destructor of a temporary"),
+        ("Base b; out[t] = b.f();", "is virtual"),
+        ("Twins both; out[t] = both.f();", "which overload of `f`"),
+        ("out[t] = static_cast<Partial*>((Both*) in)->set;", "its base `Partial`"),
+        ("auto f = [n = t]() mutable { return n++; }; auto g = f; out[t] = f() + g();", "a `mutable` lambda"),
         ("Halves h = {}; ((short*) h.first)[5] = 1; out[t] = h.second[0];", "leaves the variable or the field"),
         ("out[t] = __reduce_add_sync(0xFFFFu << (t & 16), t);", "several parts of a warp"),
         ("out[t] = __fadd_rz(in[t], 0.1f);", "`__fadd_rz`"),

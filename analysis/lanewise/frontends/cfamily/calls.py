@@ -6,7 +6,10 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import (
     classes,
+    copying,
+    destructors,
     expressions,
+    inheritance,
     initializers,
     inlining,
     intrinsics,
@@ -19,6 +22,7 @@ from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, F
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, declared_name, field
 from lanewise.frontends.cfamily.values import places, pointers, projections, storage
+from lanewise.frontends.cfamily.values.conversions import promoted
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import (
     AUTO,
@@ -42,6 +46,7 @@ from lanewise.ir.types import F64, S32, VOID, Array, Matrix, Pointer, Record, Sc
 _CASTS = frozenset({"static_cast", "reinterpret_cast", "const_cast", "dynamic_cast"})
 POOR_FIT = 20  # From here on, a built-in of the same name is more likely meant.
 _MISMATCH = 100
+_PROMOTION = 0.9  # Better than any conversion, and worse than a template that fits.
 
 
 class Match(Struct):
@@ -51,9 +56,14 @@ class Match(Struct):
     scope: Scope
     parameters: list[Declared]
     cost: float
+    is_guess: bool = False  # Another fits as well, as far as we rank them, and does something else.
 
 
 def call(lo: Lowering, node: Node, *, is_statement: bool = False) -> Operand:
+    return destructors.note_result(lo, _call(lo, node, is_statement), node)
+
+
+def _call(lo: Lowering, node: Node, is_statement: bool) -> Operand:
     callee, listed = field(node, "function"), field(node, "arguments")
     kind = callee.type
     if node.child_count > 2 and (launch := lo.language.expressions.get(node.children[1].type)):
@@ -108,7 +118,10 @@ def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
     if not isinstance(target.type, Closure):
         return unknown(lo, made)
     made.name, made.template, made.receiver = target.type.name, target.type.arguments, lo.frame.this
-    best = choose(lo, lo.language.callable(lo, target.type.functions), made)
+    functions = target.type.functions
+    if lo.language.has_pointers and callee.type == "identifier" and lo.word(callee) == made.name:
+        functions = _with_other_namespaces(lo, functions, made)
+    best = choose(lo, lo.language.callable(lo, functions), made)
     # A wrapper of a built-in seems to call itself where we do not know the type of what it passes.
     is_wrapper = best is not None and best.function.template is None and best.function.node.id in lo.frame.callers
     is_outranked = best is not None and best.cost >= 1 and not made.receiver and lo.language.has_exact_overload(made)
@@ -119,6 +132,17 @@ def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
         if best is not None and "spirv_instruction" in typenames.qualifiers(lo.document, best.function.node):
             return intrinsics.uncomputed(signature(lo, best.function)[0])(lo, plain)
     return _inline(lo, best, made) or unknown(lo, replace(made, receiver=None))
+
+
+def _with_other_namespaces(lo: Lowering, found: tuple[Function, ...], made: Call) -> tuple[Function, ...]:
+    """Overloads from the namespaces that are in use, and from those of the arguments' classes."""
+    homes = [each.type.scope.namespace for each in made.arguments if isinstance(each.type, Class)]
+    scopes = [*homes, *lo.unit.globals.using]
+    if not found or not scopes or found[0].scope.namespace is not found[0].scope:
+        return found
+    others = (entity for scope in scopes if isinstance(entity := scope.names.get(made.name), Value))
+    more = [function for each in others if isinstance(each.type, Closure) for function in each.type.functions]
+    return tuple(dict.fromkeys([*found, *more]))
 
 
 def _method(lo: Lowering, callee: Node, listed: Node, node: Node, is_statement: bool) -> Operand:
@@ -183,21 +207,39 @@ def overloaded(lo: Lowering, functions: tuple[Function, ...], made: Call) -> Ope
 def _inline(lo: Lowering, best: Match | None, made: Call) -> Operand | None:
     if best is None or best.function.body is None or not lo.language.inlines(lo, best.function, best.scope, made):
         return None
+    if best.is_guess:
+        storage.halt(lo, f"it cannot tell which overload of `{made.name}` is meant", made.site)
     return inlining.inline(lo, best, made)
 
 
 def choose(lo: Lowering, functions: tuple[Function, ...], made: Call) -> Match | None:
     general = [function for function in functions if not _is_specialization(function)]
+    if made.template is not None and lo.language.has_pointers:
+        general = [function for function in general if function.template is not None] or general
     matches = [found for function in general if (found := _candidate(lo, function, made)) is not None]
     best = min(matches, key=lambda found: found.cost, default=None)
     if best is None or best.cost >= _MISMATCH * (1 + (len(general) == 1) * len(made.arguments)):
         return None
+    if lo.language.has_pointers and len(tied := [each for each in matches if each.cost == best.cost]) > 1:
+        best = _among_equals(lo, tied)
     if best.function.template is None:
         return best
     full = templates.bound_arguments(lo, best.function.template, best.scope)
     for function in filter(_is_specialization, functions):
         if (special := _specialized(lo, function, full, best, made)) is not None:
             return special
+    return best
+
+
+def _among_equals(lo: Lowering, tied: list[Match]) -> Match:
+    """They differ in what our types lack, such as `const`. If they read alike, either will do."""
+    best = min(tied, key=lambda each: inlining.is_const_method(lo, each.function))
+    bodies = {
+        tuple([word for word in lo.document.tokens(body) if word != "const"])
+        for each in tied
+        if (body := each.function.body)
+    }
+    best.is_guess = len(bodies) > 1 and not lo.document.stands_in(best.function.node)
     return best
 
 
@@ -249,20 +291,35 @@ def _match(lo: Lowering, function: Function, made: Call) -> Match | None:
     parameters = lo.parameters.get(function) or lo.within(scope, lambda: [_parameter(lo, node) for node in written])
     if function.template is None:
         lo.parameters[function] = parameters
-    pairs = zip(parameters[: len(written) - is_variadic], made.arguments, strict=False)
-    cost = sum(_distance(lo, argument.type, parameter.type) for parameter, argument in pairs)
-    if function.template is not None:  # Of two that fit alike, the more special one: `T*` or `T (&)[N]` before `T`.
-        cost -= sum(token in ("*", "[") for node in written for token in lo.document.tokens(node)) / 1000
+    pairs = zip(parameters[: len(written) - is_variadic], made.arguments, made.nodes, strict=False)
+    cost = sum(_fit(lo, *each) for each in pairs)
+    if function.template is not None:  # Of two that fit alike, the more special one: `T*` before `T` before `T...`.
+        tokens = [token for node in written for token in lo.document.tokens(node)]
+        cost -= (sum(token in ("*", "[", "<") for token in tokens) - is_variadic / 2) / 1000
     return Match(function, scope, parameters, cost + (function.template is not None) / 4 + (function.body is None) / 2)
+
+
+def _fit(lo: Lowering, parameter: Declared, argument: Operand, node: Node) -> float:
+    given, wanted = argument.type, parameter.type
+    if lo.language.has_pointers and given != wanted == S32 and isinstance(given, Scalar) and promoted(given) is S32:
+        return _PROMOTION
+    distance = _distance(lo, given, wanted)
+    if not distance and parameter.is_reference and isinstance(given, Class) and lo.language.has_pointers:
+        is_movable = copying.is_movable(lo, argument, node)
+        if parameter.takes_temporary:  # `T&&` may be a template's, which takes anything.
+            return _PROMOTION * (is_movable is False)
+        return _PROMOTION / 100 * (is_movable is True)
+    return distance
+
+
+def parameter_types(lo: Lowering, function: Function) -> list[Type]:
+    return lo.within(function.scope, lambda: [_parameter(lo, node).type for node in function.parameters])
 
 
 def signature(lo: Lowering, function: Function) -> tuple[Type, ...]:
     """The result's type, then the parameters', of a function that is not a template."""
-    nodes = function.parameters
-    specifier = field(function.node, "type")
-    return lo.within(
-        function.scope, lambda: (typenames.specified(lo, specifier), *[_parameter(lo, node).type for node in nodes])
-    )
+    result = lo.within(function.scope, lambda: typenames.specified(lo, field(function.node, "type")))
+    return result, *parameter_types(lo, function)
 
 
 def _parameter(lo: Lowering, node: Node) -> Declared:
@@ -280,7 +337,7 @@ def _deduced(lo: Lowering, function: Function, made: Call) -> templates.Bindings
         if pattern.type.startswith("variadic"):
             deduced[lo.word(field(pattern, "type"))] = Pack(tuple([item.type for item in made.arguments[number:]]))
         elif type is not BRACES:
-            if isinstance(type, Array) and lo.language.has_pointers and "&" not in lo.document.tokens(pattern):
+            if isinstance(type, Array) and places.decays(lo, type) and "&" not in lo.document.tokens(pattern):
                 type = Pointer(type.element)
             templates.deduce(lo, pattern, type, open_names, deduced)
     return deduced
@@ -324,5 +381,4 @@ def _is_promotion(lo: Lowering, given: Scalar, wanted: Scalar) -> bool:
 def _record_distance(given: Record, wanted: Record) -> float:
     if isinstance(given, Class) and isinstance(wanted, Class) and given.scope is wanted.scope:
         return 0
-    is_base = isinstance(given, Class) and isinstance(wanted, Class) and wanted.scope in given.scope.using
-    return 3 if is_base else _MISMATCH
+    return 3 if inheritance.is_base(wanted, given) else _MISMATCH

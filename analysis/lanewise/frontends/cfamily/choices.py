@@ -1,25 +1,36 @@
 """Lowers the expressions that choose: `&&`, `||`, `?:` and selection by component."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import TypeAlias
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions
-from lanewise.frontends.cfamily.scopes import Closure
+from lanewise.frontends.cfamily import classes, expressions, typenames
+from lanewise.frontends.cfamily.scopes import Class, Closure
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import field
-from lanewise.frontends.cfamily.values import conversions, storage
+from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import FUNCTION_POINTER, Operand, Value, opaque
+from lanewise.frontends.problems import Problems
 from lanewise.ir import build
 from lanewise.ir.build import ONE, ZERO
 from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import FLOAT, Conditional, Const, Do, Expr, Stmt
 from lanewise.ir.sites import Site
-from lanewise.ir.types import BOOL, VOID, Pointer, Scalar, Type, Vector
+from lanewise.ir.types import BOOL, F64, VOID, Pointer, Scalar, Type, Vector
+
+Arm: TypeAlias = tuple[list[Stmt], Operand]
 
 
 def logical(lo: Lowering, name: str, left_node: Node, right_node: Node) -> Value:
     first = expressions.value(lo, left_node)
+    if isinstance(first.type, Class) and classes.has_operator(lo, first.type, name):
+        sides = [first, expressions.operand(lo, right_node)]
+        if (overloaded := classes.operator(lo, name, sides, [left_node, right_node], left_node)) is None:
+            raise Unreadable(f"this `{name}` on a class")
+        return places.load(lo, overloaded, lo.site(left_node))
     if isinstance(first.type, Vector):  # Component by component, and both sides are evaluated.
         flags = lo.language.vector(BOOL, first.type.count)
         one, other = (
@@ -28,11 +39,17 @@ def logical(lo: Lowering, name: str, left_node: Node, right_node: Node) -> Value
         )
         return Value(build.binary(name[0], BOOL, one.expr, other.expr), flags)
     left = conversions.condition(lo, first, lo.site(left_node))
+    return short_circuit(lo, name, left, lambda: expressions.condition(lo, right_node), right_node)
+
+
+def short_circuit(
+    lo: Lowering, name: str, left: Expr, lower_right: Callable[[], Expr], right_node: Node | None
+) -> Value:
     decided = int(name == "||")
     if isinstance(left, Const) and left.value == decided:
         lo.drop(left, right_node)
         return Value(left, BOOL)
-    effects, right = lo.apart(lambda: expressions.condition(lo, right_node))
+    effects, right = lo.apart(lower_right)
     if isinstance(left, Const):
         lo.out += effects
         return Value(Const(right.value, left.defaults | right.defaults) if isinstance(right, Const) else right, BOOL)
@@ -57,20 +74,68 @@ def conditional(lo: Lowering, node: Node) -> Operand:
     chooser = conversions.condition(lo, test, lo.site(test_node))
     if isinstance(chooser, Const):
         lo.drop(chooser, sides[bool(chooser.value)])
-        chosen = expressions.operand(lo, sides[not chooser.value])
+        chosen = _in_common_type(lo, expressions.operand(lo, sides[not chooser.value]), sides, bool(chooser.value))
         if isinstance(chosen, Value) and isinstance(chosen.expr, Const) and chooser.defaults:
             return Value(Const(chosen.expr.value, chosen.expr.defaults | chooser.defaults), chosen.type)
         return chosen
-    (first_effects, first), (second_effects, second) = (
-        lo.apart(partial(expressions.value, lo, side)) for side in sides
-    )
+    lowered = [lo.apart(partial(expressions.operand, lo, side)) for side in sides]
+    (first_effects, first), (second_effects, second) = map(partial(_loaded, lo), lowered, sides)
     type = _common_type(lo, first.type, second.type)
     arms = []
     for effects, side in ((first_effects, first), (second_effects, second)):
         side = side if side.target is None else Value(storage.escape(side), side.type)
         more, converted = lo.apart(partial(conversions.convert, lo, side, type, lo.site(node)))
         arms.append(after(effects + more, converted.expr))
-    return Value(Conditional(chooser, *arms), type, first.region if first.region is second.region else None)
+    result = Value(Conditional(chooser, *arms), type, first.region if first.region is second.region else None)
+    are_places = all(
+        not isinstance(each, Value) or each.declaration is not None or each.expr in lo.choices for _, each in lowered
+    )
+    if lo.language.has_pointers and are_places and lowered[0][1].type == lowered[1][1].type == type:
+        lo.choices[result.expr] = partial(_chosen_place, lo, chooser, lowered, type)
+    return result
+
+
+def _loaded(lo: Lowering, arm: Arm, node: Node) -> tuple[list[Stmt], Value]:
+    more, value = lo.apart(partial(places.load, lo, arm[1], lo.site(node)))
+    return arm[0] + more, value
+
+
+def _chosen_place(lo: Lowering, chooser: Expr, arms: list[Arm], type: Type) -> Operand:
+    addresses, regions = [], set()
+    for effects, place in arms:
+        more, address = lo.apart(lambda: pointers.address_of(lo, places.chosen(lo, place)))  # noqa: B023
+        addresses.append(after(effects + more, storage.escape(address)))
+        regions.add(address.region)
+    pointer = Value(Conditional(chooser, *addresses), Pointer(type), regions.pop() if len(regions) == 1 else None)
+    return pointers.dereference(lo, storage.held(lo, pointer))
+
+
+def _in_common_type(lo: Lowering, chosen: Operand, sides: tuple[Node, Node], is_first: bool) -> Operand:
+    """The side that a constant rules out still has a say in the type, unless it would take inlining to learn it."""
+    own, other = sides if is_first else sides[::-1]
+    if not lo.language.has_pointers or not isinstance(chosen.type, Scalar) or chosen.type is F64:
+        return chosen
+    if _may_inline(lo, other):
+        return chosen
+    saved = lo.problems, lo.touches_shared
+    lo.problems = Problems()
+    try:
+        type = typenames.type_of(lo, other)
+    except Unreadable:
+        return chosen
+    finally:
+        lo.problems, lo.touches_shared = saved
+    if not isinstance(type, Scalar) or (common := _common_type(lo, chosen.type, type)) == chosen.type:
+        return chosen
+    return conversions.convert(lo, places.load(lo, chosen, lo.site(own)), common, lo.site(own))
+
+
+def _may_inline(lo: Lowering, node: Node) -> bool:
+    if node.type == "call_expression":
+        callee = field(node, "function")
+        if callee.type not in ("identifier", "template_function", "primitive_type") or lo.scope.find(lo.word(callee)):
+            return True
+    return any(_may_inline(lo, child) for child in node.named_children)
 
 
 def select(lo: Lowering, test: Value, then: Value, otherwise: Value, site: Site) -> Value:

@@ -1,27 +1,49 @@
 """Structures, classes and enumerations: their definitions, constructors and operators."""
 
 import re
+from collections import Counter
 from itertools import takewhile
+from math import gcd
 
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import calls, expressions, initializers, names, namespaces, typenames
+from lanewise.frontends.cfamily import (
+    calls,
+    expressions,
+    names,
+    namespaces,
+    objects,
+    templates,
+    typenames,
+)
 from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Member, Scope, Template, TemplateArgument
+from lanewise.frontends.cfamily.scopes import (
+    CONSTRUCTOR,
+    Class,
+    Closure,
+    Foreign,
+    Function,
+    Member,
+    Scope,
+    Template,
+    TemplateArgument,
+)
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import child_of_type, field, function_declarator
-from lanewise.frontends.cfamily.values import conversions, places, pointers, projections, storage
-from lanewise.frontends.cfamily.values.operands import Operand, Reference, Value, fixed, opaque
+from lanewise.frontends.cfamily.values import conversions, places, projections
+from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed, integer
+from lanewise.frontends.parsing.respelling import NAME
 from lanewise.ir import build
+from lanewise.ir.arithmetic import wrap
 from lanewise.ir.build import known
 from lanewise.ir.layout import lay_out
-from lanewise.ir.nodes import Const, Opaque
-from lanewise.ir.types import S32, Array, BitField, Pointer, Record, Scalar, Type, Unknown, Vector
+from lanewise.ir.nodes import Const
+from lanewise.ir.types import S32, S64, U32, U64, BitField, Field, Pointer, Record, Scalar, Type, Unknown, Vector
 
-CONSTRUCTOR = "(constructor)"
 CONVERSION = "(conversion)"
-MAX_CONSTRUCTED = 1024  # Elements of an array.
+_MAY_BE_LARGE = re.compile(rb"\b\d\w{9}|<< [3-6]\d|~")  # Evaluating every enumerator would be slow.
+_TABLE = "(table of virtual functions)"
 ALIGNERS = ("alignas", "__align__")
 
 
@@ -52,15 +74,28 @@ def define(
     members: list[tuple[str, Type, int]] = []
     defaults: dict[str, Node] = {}
 
+    bases: list[tuple[Class, int]] = []
+
     def gather() -> None:
-        _inherit(lo, node, scope, members, defaults)
         body = field(node, "body").named_children
+        inherited = _bases(lo, node)
+        if any(child_of_type(item, "virtual") for item in body) and not any(map(_has_table, inherited)):
+            members.append((_TABLE, U64, 1))
+        for base in inherited:
+            scope.using += (base.scope,)
+            bases.append((base, len(members)))
+            members.extend((each.name, each.type, gcd(each.offset, base.alignment)) for each in base.fields)
+            defaults.update(base.initializers)
+        own = len(members)
         for item in body:
             if not _is_field(lo, item):
                 namespaces.declare(lo.unit, item, scope, owner=name)
         for item in body:
             if _is_field(lo, item):
                 _add_fields(lo, item, members, defaults)
+        # Only a base that is more than plain data lends the padding at its end.
+        if bases and own < len(members) and not (objects.needs_construction(last := bases[-1][0]) or last.bases):
+            members[own] = *members[own][:2], max(members[own][2], last.alignment)
         for function in lo.unit.outside_methods.get(name, ()):
             closure = Closure(function.name, functions=(replace(function, scope=scope),))
             names.add_overload(lo.unit, scope, function.name, closure)
@@ -69,12 +104,16 @@ def define(
     is_union = node.type == "union_specifier"
     attributes, packing = _attributes(lo, node), _packing(lo, node)
     least = lo.within(scope, lambda: least_alignment(lo, node))
-    least = max(least, _aligned(attributes))
+    least = max(least, _aligned(attributes), *[base.alignment for base, _ in bases])
     fields, size, alignment = lay_out(
         members, alignment=least, is_union=is_union, is_packed="packed" in attributes, most=packing
     )
     size = size or alignment * (lo.language.has_pointers and not members)  # In C++, no two objects share an address.
-    type = Class(name, fields, size, alignment, is_union, node, scope, defaults, template, arguments)
+    counts = Counter(each.name for each in fields) if bases else {}
+    repeated = frozenset([word for word, count in counts.items() if count > 1])
+    type = Class(
+        name, fields, size, alignment, is_union, repeated, node, scope, defaults, template, arguments, (*bases,)
+    )
     scope.names[name] = type
     _bind_members(scope, type)
     return type
@@ -107,16 +146,14 @@ def _packing(lo: Lowering, node: Node) -> int | None:
     return stack[-1] if lo.language.has_pointers else None
 
 
-def _inherit(
-    lo: Lowering, node: Node, scope: Scope, members: list[tuple[str, Type, int]], defaults: dict[str, Node]
-) -> None:
+def _bases(lo: Lowering, node: Node) -> list[Class]:
     clause = child_of_type(node, "base_class_clause")
-    for item in clause.named_children if clause else ():
-        base = typenames.specified(lo, item) if item.type in typenames.NAME_NODES else None
-        if isinstance(base, Class):
-            scope.using += (base.scope,)
-            members += [(each.name, each.type, 1) for each in base.fields]
-            defaults |= base.initializers
+    written = [item for item in clause.named_children if item.type in typenames.NAME_NODES] if clause else []
+    return [base for item in written if isinstance(base := typenames.specified(lo, item), Class)]
+
+
+def _has_table(type: Class) -> bool:
+    return projections.has_field(type, _TABLE)
 
 
 def _is_field(lo: Lowering, item: Node) -> bool:
@@ -140,11 +177,16 @@ def _add_fields(lo: Lowering, item: Node, members: list[tuple[str, Type, int]], 
         role = item.field_name_for_child(number)
         if role == "declarator":
             declared = typenames.apply(lo, base, child, written, item)
-            members.append((declared.name, Reference(declared.type) if declared.is_reference else declared.type, least))
+            members.append((declared.name, declared.whole_type, least))
         elif child.type == "bitfield_clause" and members and isinstance(type := members[-1][1], Scalar):
             width = known(expressions.constant(lo, child.named_children[0]))
-            if width is not None and 0 < width <= type.bits:
-                members[-1] = members[-1][0], BitField(type.name, type.kind, type.bits, width), least
+            is_padding = child.prev_sibling is not None and child.prev_sibling.text == NAME.encode()
+            if width is not None and 0 <= width <= type.bits:
+                members[-1] = (
+                    "" if is_padding else members[-1][0],
+                    BitField(type.name, type.kind, type.bits, width),
+                    least,
+                )
         elif role == "default_value":
             defaults[members[-1][0]] = child
 
@@ -161,8 +203,17 @@ def least_alignment(lo: Lowering, node: Node) -> int:
     """What `alignas` asks for."""
     least = 1
     for child in node.children:
-        if lo.word(child) in ALIGNERS and (lists := lo.document.lifted(child, "(")) and lists[0]:
-            least = max(least, known(expressions.constant(lo, lists[0][0])) or 1)
+        if lo.word(child) not in ALIGNERS:
+            continue
+        asked: TemplateArgument | None
+        if (lists := lo.document.lifted(child, "(")) and lists[0]:
+            asked = templates.argument(lo, lists[0][0])
+        else:  # A keyword, such as `double`, does not parse as an argument.
+            first = lo.document.token_range(child)[0]
+            asked = typenames.built_in_type(
+                lo, Foreign("".join(lo.document.source.tokens[first + 2 : first + 3])), node
+            )
+        least = max(least, (known(asked) or 1) if isinstance(asked, Value) else getattr(asked, "alignment", 1))
     return least
 
 
@@ -171,20 +222,31 @@ def enumeration(lo: Lowering, node: Node) -> Type:
     body, name = node.child_by_field_name("body"), node.child_by_field_name("name")
     if body is not None and not (body.named_child_count and lo.word(body.named_children[0]) in lo.scope.names):
         namespaces.declare_enumeration(lo.unit, node, lo.scope)
-    base = node.child_by_field_name("base")
-    if body is None and name is not None:
-        return typenames.specified(lo, name)
-    return S32 if base is None else typenames.specified(lo, base)
+    return typenames.specified(lo, name) if body is None and name is not None else underlying(node, lo)
 
 
-def enumerator(lo: Lowering, enumerators: list[Node], number: int) -> Value:
+def underlying(enumeration: Node, lo: Lowering) -> Type:
+    base, body = (enumeration.child_by_field_name(role) for role in ("base", "body"))
+    if base is not None:
+        return typenames.specified(lo, base)
+    if body is None or not _MAY_BE_LARGE.search(body.text or b"") or not lo.language.has_pointers:
+        return S32
+    numbers = [known(enumerator(lo, body.named_children, at)) or 0 for at in range(body.named_child_count)]
+    fitting = (type for type in (S32, U32, S64) if all(wrap(number, type) == number for number in numbers))
+    return S32 if child_of_type(enumeration, "class") else next(fitting, U64)
+
+
+def enumerator(lo: Lowering, enumerators: list[Node], number: int, base: Node | None = None) -> Value:
     """The last value that is written, plus the distance from it."""
+    start, distance = integer(0), number
     for earlier in range(number, -1, -1):
         if (written := enumerators[earlier].child_by_field_name("value")) is not None:
-            start = expressions.constant(lo, written)
-            type = conversions.promoted(start.type) if isinstance(start.type, Scalar) else S32
-            return fixed(build.binary("+", type, start.expr, Const(number - earlier)), type)
-    return fixed(Const(number), S32)
+            start, distance = expressions.constant(lo, written), number - earlier
+            break
+    type = conversions.promoted(start.type) if isinstance(start.type, Scalar) else S32
+    if base is not None and isinstance(declared := typenames.specified(lo, base), Scalar):
+        start, type = conversions.convert(lo, start, declared, lo.site(base)), declared
+    return fixed(build.binary("+", type, start.expr, Const(distance)), type)
 
 
 def methods(type: Class, name: str) -> tuple[Function, ...]:
@@ -192,75 +254,28 @@ def methods(type: Class, name: str) -> tuple[Function, ...]:
     return found.type.functions if isinstance(found, Value) and isinstance(found.type, Closure) else ()
 
 
+def own_methods(type: Class, name: str) -> tuple[Function, ...]:
+    return methods(type, name) if name in type.scope.names else ()
+
+
+def own_fields(type: Class) -> list[tuple[int, Field]]:
+    """With their numbers."""
+    inherited = max((first + len(base.fields) for base, first in type.bases), default=0)
+    return list(enumerate(type.fields))[inherited:]
+
+
+def subobjects(type: Class) -> list[Type]:
+    return [*[base for base, _ in type.bases], *[part.type for _, part in own_fields(type)]]
+
+
 def has_constructor(type: Class) -> bool:
-    return any(function.body for function in methods(type, CONSTRUCTOR))
+    return any(each.body for each in own_methods(type, CONSTRUCTOR)) or any(has_constructor(b) for b, _ in type.bases)
 
 
-def construct(lo: Lowering, type: Class, arguments: list[Operand], nodes: list[Node], node: Node) -> Operand:
-    if len(arguments) == 1 and arguments[0].type is type:
-        return places.load(lo, arguments[0], lo.site(nodes[0]))
-    initial = build.make([default_of(lo, type, part.name, part.type).expr for part in type.fields])
-    if not has_constructor(type):
-        return Value(initial, type)
-    this = storage.temporary(lo, type, initial)
-    made = Call(type.name, node, lo.site(node), arguments, nodes, receiver=this)
-    if calls.overloaded(lo, methods(type, CONSTRUCTOR), made) is None and arguments:
-        return opaque(type, f"a constructor of `{type.name}` that is not followed", varying=True)
-    return places.load(lo, this, lo.site(node))
-
-
-def destroy_later(lo: Lowering, variable: Operand, node: Node) -> None:
-    """Its destructor runs at the end of the block."""
-    if isinstance(type := variable.type, Class) and (found := methods(type, "~" + type.name)):
-        lo.scope.cleanups += (
-            lambda: calls.overloaded(lo, found, Call("destructor", node, lo.site(node), [], [], receiver=variable)),
-        )
-
-
-def needs_construction(type: Type) -> bool:
-    if isinstance(type, Array):
-        return 0 < (type.count or 0) <= MAX_CONSTRUCTED and needs_construction(type.element)
-    if not isinstance(type, Class):
-        return False
-    return (
-        bool(type.initializers) or has_constructor(type) or any(needs_construction(part.type) for part in type.fields)
-    )
-
-
-def default_of(lo: Lowering, owner: Class, name: str, type: Type) -> Value:
-    if name not in owner.initializers and needs_construction(type):
-        return initializers.default_value(lo, type, owner.node)
-    if name not in owner.initializers:
-        return Value(conversions.zero(type), type)
-    outer, lo.frame.this = lo.frame.this, Value(Opaque((), "another field"), owner)
-    try:
-        return lo.within(owner.scope, lambda: initializers.initial_value(lo, type, owner.initializers[name]))
-    finally:
-        lo.frame.this = outer
-
-
-def initialize_members(lo: Lowering, this: Operand, listed: Node) -> None:
-    """The list after a constructor's colon."""
-    assert isinstance(this.type, Class)
-    for item in listed.named_children:
-        name, given = item.named_children[0], item.named_children[-1]
-        number = next((at for at, part in enumerate(this.type.fields) if part.name == lo.word(name)), None)
-        if number is None:
-            base = typenames.specified(lo, name)
-            if isinstance(base, Class) and has_constructor(base):
-                arguments, nodes = expressions.arguments(lo, given)
-                calls.overloaded(
-                    lo,
-                    methods(base, CONSTRUCTOR),
-                    Call(base.name, item, lo.site(item), arguments, nodes, receiver=this),
-                )
-            continue
-        place = projections.field_at(lo, this, this.type, number)
-        if isinstance(place.type, Reference) and given.named_child_count == 1:
-            value = pointers.address_of(lo, expressions.operand(lo, given.named_children[0]))
-        else:
-            value = initializers.initial_value(lo, place.type, given)
-        places.store(lo, place, value, lo.site(name))
+def is_made_from(lo: Lowering, type: Class, source: Operand, node: Node) -> bool:
+    """A constructor takes this pointer, or this other class."""
+    best = calls.choose(lo, methods(type, CONSTRUCTOR), Call(type.name, node, lo.site(node), [source], [node]))
+    return best is not None and best.cost < calls.POOR_FIT
 
 
 def has_operator(lo: Lowering, type: Class, sign: str) -> bool:
@@ -302,7 +317,9 @@ def operator(lo: Lowering, sign: str, operands: list[Operand], nodes: list[Node]
 def converted(lo: Lowering, operand: Operand, source: Class, to: Type | None, node: Node) -> Value | None:
     """Through an `operator T()`."""
     functions = methods(source, CONVERSION)
-    if not functions or isinstance(to, Record):
+    if isinstance(to, Record):
+        functions = tuple([each for each in functions if _converts_to(lo, each) is to])
+    if not functions:
         return None
     # Of several, the one for this very type, or else one of its kind that is not `explicit`.
     types = {function: _converts_to(lo, function) for function in functions}
@@ -333,4 +350,4 @@ def _conversion_rank(lo: Lowering, function: Function, gives: Type | None, to: T
 def as_number(lo: Lowering, operand: Operand, node: Node) -> Value:
     if isinstance(operand.type, Class) and (value := converted(lo, operand, operand.type, None, node)) is not None:
         return value
-    return places.load(lo, operand, lo.site(node))
+    return conversions.for_arithmetic(lo, operand, lo.site(node))

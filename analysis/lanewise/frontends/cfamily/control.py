@@ -5,15 +5,23 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import choices, expressions, initializers, statements, typenames, variables
+from lanewise.frontends.cfamily import (
+    choices,
+    copying,
+    expressions,
+    initializers,
+    statements,
+    typenames,
+    variables,
+)
 from lanewise.frontends.cfamily.state import Exit, Lowering
-from lanewise.frontends.cfamily.syntax import field
-from lanewise.frontends.cfamily.values import conversions, operators, places, projections, storage
+from lanewise.frontends.cfamily.syntax import child_of_type, field
+from lanewise.frontends.cfamily.values import conversions, operators, projections, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand, Value, integer, opaque
 from lanewise.ir import build
 from lanewise.ir.build import ONE, ZERO
-from lanewise.ir.nodes import Assign, Binary, Block, Const, Declare, Expr, If, Leave, Loop, Read, Stmt
+from lanewise.ir.nodes import Assign, Binary, Block, Const, Declare, Expr, If, Loop, Read, Stmt
 from lanewise.ir.program import Dropped
 from lanewise.ir.types import BOOL, S32, Array, Vector
 
@@ -62,6 +70,7 @@ def _failing_at_once(start: list[Stmt], test: Expr) -> Const | None:
 def _loop_body(lo: Lowering, exit: Exit, lower: Callable[[], object]) -> list[Stmt]:
     outer, lo.out = lo.out, []
     trip = Exit(lo.out)
+    trip.blocks = exit.blocks = len(lo.frame.blocks)
     lo.frame.breaks.append(exit)
     lo.frame.continues.append(trip)
     try:
@@ -75,7 +84,7 @@ def _loop_body(lo: Lowering, exit: Exit, lower: Callable[[], object]) -> list[St
 
 def breakable(lo: Lowering, lower: Callable[[], Exit | None], *, also_continues: bool = False) -> Exit | None:
     """Code that runs once, and that `break` leaves."""
-    exit, mark = Exit(lo.out), len(lo.out)
+    exit, mark = Exit(lo.out, blocks=len(lo.frame.blocks)), len(lo.out)
     stacks = [lo.frame.breaks, lo.frame.continues] if also_continues else [lo.frame.breaks]
     for stack in stacks:
         stack.append(exit)
@@ -113,7 +122,9 @@ def range_loop(lo: Lowering, node: Node) -> None:
             else variables.bind(
                 lo,
                 declared,
-                conversions.convert(lo, places.load(lo, item, lo.site(source)), declared.type, lo.site(source)),
+                conversions.convert(
+                    lo, copying.value_of(lo, item, declared.type, source), declared.type, lo.site(source)
+                ),
             )
         )
         statements.body(lo, field(node, "body"))
@@ -139,9 +150,9 @@ def switch(lo: Lowering, node: Node) -> Exit | None:
 
     def run_from(number: int) -> Exit | None:
         """An arm, and those that it falls into."""
-        return statements.scoped(
-            lo, partial(statements.sequence, lo, [item for body in bodies[number:] for item in body])
-        )
+        skipped = [item for body in bodies[:number] for item in body if _only_declares(item)]
+        items = skipped + [item for body in bodies[number:] for item in body]
+        return statements.scoped(lo, partial(statements.sequence, lo, items))
 
     def dispatch() -> Exit | None:
         tests: list[Expr] = []
@@ -165,6 +176,11 @@ def switch(lo: Lowering, node: Node) -> Exit | None:
     return breakable(lo, dispatch)
 
 
+def _only_declares(node: Node) -> bool:
+    """So its names may be used under a later `case`."""
+    return node.type == "declaration" and child_of_type(node, "init_declarator") is None
+
+
 def jump(lo: Lowering, exits: list[Exit]) -> Exit:
     if not exits:
         raise Unreadable
@@ -173,6 +189,5 @@ def jump(lo: Lowering, exits: list[Exit]) -> Exit:
     if lo.out is not exit.body or any(
         other.used and other.body is lo.out for other in lo.frame.breaks if other is not exit
     ):
-        exit.used = True
-        lo.out.append(Leave(exit.label))
+        lo.leave(exit)
     return exit

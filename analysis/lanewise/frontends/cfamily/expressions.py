@@ -10,22 +10,25 @@ from tree_sitter import Node
 from lanewise.frontends.cfamily import (
     assignments,
     calls,
+    captures,
     choices,
     classes,
+    destructors,
     evaluation,
+    folds,
+    inheritance,
     initializers,
     names,
     ordering,
     typenames,
 )
-from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Lazy, Pack
+from lanewise.frontends.cfamily.scopes import Class, Lazy, Pack
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import child_of_type, field, unparenthesized
 from lanewise.frontends.cfamily.values import conversions, operators, places, pointers, projections, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import (
     BRACES,
-    NOTHING,
     Local,
     Memory,
     Operand,
@@ -38,13 +41,15 @@ from lanewise.frontends.cfamily.values.operands import (
 )
 from lanewise.frontends.literals import literal
 from lanewise.ir import build
-from lanewise.ir.build import ONE, ZERO
+from lanewise.ir.arithmetic import wrap
+from lanewise.ir.build import ZERO
 from lanewise.ir.layout import is_complete
 from lanewise.ir.nodes import Declare, Expr, Opaque, Read, Variable
 from lanewise.ir.operations import Probe
-from lanewise.ir.types import BOOL, S8, U32, U64, VOID, Array, Pointer, Record, Scalar, Unknown, Vector
+from lanewise.ir.types import S8, U32, U64, VOID, Array, Pointer, Record, Scalar, Unknown, Vector
 
 _SPELLED_OPERATORS = {"and": "&&", "or": "||", "not": "!", "xor": "^", "bitand": "&", "bitor": "|", "^^": "!="}
+_CHARACTER = re.compile(r"""'([ -[\]-~]|\\([abfnrtv'"\\]|[0-3]?[0-7]{1,2}|x[0-9a-fA-F]{2}))'""")
 
 
 def operand(lo: Lowering, node: Node) -> Operand:
@@ -98,10 +103,16 @@ def arguments(lo: Lowering, node: Node) -> tuple[list[Operand], list[Node]]:
         else:
             mark = len(lo.out)
             expanded = [operand(lo, item)]
-            operands = ordering.held(lo, mark, operands, nodes)
+            if node.type == "initializer_list" or not lo.language.has_pointers:
+                operands = ordering.held(lo, mark, operands, nodes)
         operands += expanded
         nodes += [item] * len(expanded)
     return operands, nodes
+
+
+def expanded_values(lo: Lowering, expansion: Node) -> list[Value]:
+    pattern = field(expansion, "pattern")
+    return [storage.held(lo, lo.within(scope, partial(value, lo, pattern))) for scope in names.pack_scopes(lo, pattern)]
 
 
 def _expand(lo: Lowering, pattern: Node) -> list[Operand]:
@@ -153,7 +164,9 @@ def _literal(lo: Lowering, node: Node) -> Operand:
 
 def _character(lo: Lowering, node: Node) -> Value:
     text = lo.word(node)
-    return integer(ord(text[1]), S8) if len(text) == 3 and text.isascii() else opaque(S8, "a character")
+    if not _CHARACTER.fullmatch(text):
+        return opaque(S8, "a character")
+    return integer(wrap(ord(text[1:-1].encode().decode("unicode_escape")), S8), S8)
 
 
 def _parenthesized(lo: Lowering, node: Node) -> Operand:
@@ -179,7 +192,7 @@ def _binary(lo: Lowering, node: Node) -> Operand:
             return overloaded
         left, right = classes.as_number(lo, first, left_node), classes.as_number(lo, second, right_node)
         return operators.binary(lo, name, left, right, lo.site(node))
-    left = places.load(lo, first, lo.site(left_node))
+    left = conversions.for_arithmetic(lo, first, lo.site(left_node))
     mark = len(lo.out)
     second = operand(lo, right_node)
     if len(lo.out) > mark and not build.is_plain(left.expr):
@@ -191,7 +204,7 @@ def _binary(lo: Lowering, node: Node) -> Operand:
         return overloaded or operators.binary(lo, name, left, classes.as_number(lo, second, right_node), lo.site(node))
     if overloaded := classes.vector_operator(lo, name, [left, second], [left_node, right_node], node):
         return overloaded
-    return operators.binary(lo, name, left, places.load(lo, second, lo.site(right_node)), lo.site(node))
+    return operators.binary(lo, name, left, conversions.for_arithmetic(lo, second, lo.site(right_node)), lo.site(node))
 
 
 def _unary(lo: Lowering, node: Node) -> Operand:
@@ -201,13 +214,13 @@ def _unary(lo: Lowering, node: Node) -> Operand:
 
 def _prefixed(lo: Lowering, name: str, argument: Operand, node: Node) -> Operand:
     if name == "&":
-        return pointers.address_of(lo, argument)
+        return pointers.address_of(lo, places.chosen(lo, argument))
     inner = node.named_children[-1]
     if isinstance(argument.type, Class) and (overloaded := classes.operator(lo, name, [argument], [inner], node)):
         return overloaded
     if overloaded := classes.vector_operator(lo, name, [argument], [inner], node):
         return overloaded
-    loaded = places.load(lo, argument, lo.site(inner))
+    loaded = places.load(lo, argument, lo.site(inner)) if name == "!" else classes.as_number(lo, argument, inner)
     return pointers.dereference(lo, loaded) if name == "*" else operators.unary(lo, name, loaded, lo.site(node))
 
 
@@ -231,7 +244,7 @@ def _subscript(lo: Lowering, node: Node) -> Operand:
         if overloaded is None:
             raise Unreadable
         return overloaded
-    index = value(lo, index_node)
+    index = classes.as_number(lo, operand(lo, index_node), index_node)
     if isinstance(base.type, Special) and (special := lo.language.subscript(lo, base, index, node)) is not None:
         return special
     return projections.element(lo, base, index, lo.site(base_node), lo.site(index_node))
@@ -250,13 +263,20 @@ def _field(lo: Lowering, node: Node) -> Operand:
     is_plain = projections.has_field(type, name) if isinstance(type, Record) else isinstance(type, Vector)
     if not is_plain and (special := lo.language.member(lo, base, name, node)) is not None:
         return special
-    return projections.member(lo, base, name, lo.site(base_node))
+    part = projections.member(lo, base, name, lo.site(base_node))
+    if isinstance(base, Value) and isinstance(part, Value) and base.expr in lo.choices:
+        lo.choices[part.expr] = lambda: projections.member(lo, places.chosen(lo, base), name, lo.site(base_node))
+    return part
 
 
 def receiver(lo: Lowering, node: Node) -> Operand:
     """The left side of `.` or `->`."""
     base = operand(lo, node)
-    decays = isinstance(base.type, Array) and node.next_sibling is not None and node.next_sibling.type == "->"
+    if isinstance(base.type, Class) and classes.methods(base.type, "operator->") and _is_before_arrow(node):
+        base = classes.operator(lo, "->", [base], [node], node) or base
+        if isinstance(base.type, Class):
+            raise Unreadable("an `operator->` that gives no pointer")
+    decays = isinstance(base.type, Array) and _is_before_arrow(node)
     if not isinstance(base.type, Pointer) and not decays:
         return base
     pointer = places.load(lo, base, lo.site(node))
@@ -270,6 +290,10 @@ def receiver(lo: Lowering, node: Node) -> Operand:
     return pointers.dereference(lo, pointer)
 
 
+def _is_before_arrow(node: Node) -> bool:
+    return node.next_sibling is not None and node.next_sibling.type == "->"
+
+
 def _cast(lo: Lowering, node: Node) -> Operand:
     descriptor, source = field(node, "type"), field(node, "value")
     return cast_to(lo, descriptor, operand(lo, source), node, source)
@@ -281,7 +305,8 @@ def cast_to(lo: Lowering, descriptor: Node, source: Operand, node: Node, source_
         return initializers.cast(lo, source, declared.type, node, source_node)
     if declared.type == source.type:
         return source
-    address = pointers.address_of(lo, source)
+    inheritance.note_cast(lo, source.type, declared.type, lo.site(node))
+    address = pointers.address_of(lo, places.chosen(lo, source))
     return pointers.dereference(lo, conversions.convert_pointer_type(address, Pointer(declared.type)))
 
 
@@ -292,13 +317,14 @@ def _size_of(lo: Lowering, node: Node) -> Value:
         return integer(len(pack.items), U64) if isinstance(pack, Pack) else opaque(U64, "the size of a pack")
     type = typenames.type_of(lo, inner)
     size_type = U64 if lo.language.has_pointers else U32
-    if not is_complete(type):
+    if not is_complete(type) or "string" in unparenthesized(inner).type:
         return opaque(size_type, "a type whose size is not known")
     return integer(type.size if node.type == "sizeof_expression" else type.alignment, size_type)
 
 
-def _braced(lo: Lowering, node: Node) -> Value:
-    return initializers.from_braces(lo, typenames.type_of(lo, field(node, "type")), field(node, "value"))
+def _braced(lo: Lowering, node: Node) -> Operand:
+    made = initializers.from_braces(lo, typenames.type_of(lo, field(node, "type")), field(node, "value"))
+    return destructors.note_result(lo, made, node)
 
 
 def _bare_braces(lo: Lowering, node: Node) -> Value:
@@ -306,36 +332,10 @@ def _bare_braces(lo: Lowering, node: Node) -> Value:
     return fixed(Opaque((), "a list in braces"), BRACES)
 
 
-def _lambda(lo: Lowering, node: Node) -> Value:
-    template = node.child_by_field_name("template_parameters")
-    declarator = node.child_by_field_name("declarator")
-    scope = names.captures(lo, field(node, "captures"))
-    function = Function("lambda", node, declarator, scope, template, lo.frame.this)
-    return fixed(ONE, Closure("lambda", functions=(function,)))
-
-
 def _this(lo: Lowering, node: Node) -> Operand:
     if lo.frame.this is None:
         raise Unreadable
     return pointers.address_of(lo, lo.frame.this) if lo.language.has_pointers else lo.frame.this
-
-
-def _fold(lo: Lowering, node: Node) -> Operand:
-    """`(f(xs), ...)`, `(xs + ...)`."""
-    name = lo.word(field(node, "operator"))
-    items: list[Operand] = []
-    for side in node.named_children:
-        has_pack = any(isinstance(lo.scope.find(token), Pack) for token in lo.document.tokens(side))
-        items += _expand(lo, side) if has_pack else [operand(lo, side)]
-    values = [places.load(lo, item, lo.site(node)) for item in items]
-    if name == "," or not values:
-        for item in values:
-            storage.discard(lo, item)
-        return integer(int(name == "&&"), BOOL) if name != "," else NOTHING
-    total, *others = values
-    for item in others:
-        total = operators.binary(lo, {"&&": "&", "||": "|"}.get(name, name), total, item, lo.site(node))
-    return total
 
 
 HANDLERS: dict[str, Callable[[Lowering, Node], Operand]] = {
@@ -367,7 +367,7 @@ HANDLERS: dict[str, Callable[[Lowering, Node], Operand]] = {
     "alignof_expression": _size_of,
     "compound_literal_expression": _braced,
     "initializer_list": _bare_braces,
-    "lambda_expression": _lambda,
+    "lambda_expression": lambda lo, node: captures.closure(lo, node),
     "this": _this,
-    "fold_expression": _fold,
+    "fold_expression": lambda lo, node: folds.fold(lo, node),
 }

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import classes, expressions
+from lanewise.frontends.cfamily import classes, copying, expressions, objects
 from lanewise.frontends.cfamily.scopes import Class
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
@@ -14,6 +14,7 @@ from lanewise.frontends.cfamily.values.operands import (
     Operand,
     Reference,
     Value,
+    ValueArray,
     opaque,
     unmodelled,
 )
@@ -32,7 +33,7 @@ def cast(lo: Lowering, operand: Operand, to: Type, node: Node, source: Node) -> 
         converted = classes.converted(lo, operand, operand.type, to, node)
         if converted is not None:
             return converted
-    value = places.load(lo, conversions.narrowed(lo, operand, to), lo.site(source))
+    value = copying.value_of(lo, conversions.narrowed(lo, operand, to), to, source)
     if isinstance(value.type, Vector) and isinstance(to, (Array, Class)) and not lo.language.has_pointers:
         return _take(lo, to, [*reversed(conversions.components(lo, value, lo.site(node)))], node, is_outermost=True)
     return lo.language.construct(lo, to, [value], node) or conversions.convert(lo, value, to, lo.site(node))
@@ -40,8 +41,9 @@ def cast(lo: Lowering, operand: Operand, to: Type, node: Node, source: Node) -> 
 
 def construct(lo: Lowering, type: Type, arguments: list[Operand], nodes: list[Node], node: Node) -> Operand:
     """`T(...)`."""
-    if isinstance(type, Class) and (classes.has_constructor(type) or not arguments):
-        return classes.construct(lo, type, arguments, nodes, node)
+    is_copy = len(arguments) == 1 and arguments[0].type is type
+    if isinstance(type, Class) and (classes.has_constructor(type) or not arguments or is_copy):
+        return objects.construct(lo, type, arguments, nodes, node)
     if len(arguments) == 1 and isinstance(type, (Scalar, Pointer)):
         return cast(lo, arguments[0], type, node, nodes[0])
     if isinstance(type, Unknown) and lo.language.has_pointers and not lo.is_host:
@@ -54,7 +56,7 @@ def construct(lo: Lowering, type: Type, arguments: list[Operand], nodes: list[No
         return built
     if len(values) == 1 and (values[0].type == type or type is AUTO):
         return values[0]
-    if not values and isinstance(type, Array) and classes.needs_construction(type):
+    if not values and isinstance(type, Array) and objects.needs_construction(type):
         element = storage.reusable(lo, default_value(lo, type.element, node))  # Each is made the same way.
         return conversions.aggregate(type, [element] * (type.count or 0))
     if not values:
@@ -88,7 +90,7 @@ def initial_value(lo: Lowering, type: Type, node: Node) -> Value:
         converted = classes.converted(lo, operand, operand.type, type, node)
         if converted is not None:
             return converted
-    value = places.load(lo, conversions.narrowed(lo, operand, type), lo.site(node))
+    value = copying.value_of(lo, conversions.narrowed(lo, operand, type), type, node)
     if isinstance(type, Array) and type.count is None and isinstance(value.type, Array):
         type = replace(type, count=value.type.count)
     return conversions.convert(lo, value, type, lo.site(node))
@@ -100,11 +102,16 @@ def from_braces(lo: Lowering, type: Type, node: Node) -> Value:
     if not is_aggregate:
         arguments, nodes = expressions.arguments(lo, node)
         return places.load(lo, construct(lo, type, arguments, nodes, node), lo.site(node))
+    if isinstance(type, ValueArray) and [item.type for item in items] == ["initializer_list"]:
+        items = items[0].named_children  # It is a structure around an array.
     assert isinstance(type, (Array, Vector, Record))
     if any(item.type == "initializer_pair" for item in items):
         return _designated(lo, type, items)
-    pending: list[Node | Value] = list(reversed(items))
-    return _take(lo, type, pending, node, is_outermost=True)
+    pending: list[Node | Value] = []
+    for item in items:
+        is_pack = item.type == "parameter_pack_expansion"
+        pending += expressions.expanded_values(lo, item) if is_pack else [item]
+    return _take(lo, type, pending[::-1], node, is_outermost=True)
 
 
 def _take(lo: Lowering, type: Type, pending: list[Node | Value], node: Node, *, is_outermost: bool = False) -> Value:
@@ -115,28 +122,33 @@ def _take(lo: Lowering, type: Type, pending: list[Node | Value], node: Node, *, 
             return from_braces(lo, type, item)
         if isinstance(item, Node) and isinstance(type, Reference):
             return pointers.address_of(lo, expressions.operand(lo, item))
-        value = expressions.value(lo, item) if isinstance(item, Node) else item
+        value = copying.value_of(lo, expressions.operand(lo, item), type, item) if isinstance(item, Node) else item
         if _is_flattened(lo, value.type, type):
             value, *rest = conversions.leaves(lo, value, lo.site(node))
             pending += reversed(rest)
-        has_parts = isinstance(type, (Array, Vector, Record))
+        has_parts = (
+            not classes.has_constructor(type) if isinstance(type, Class) else isinstance(type, (Array, Vector, Record))
+        )
         if not has_parts or not isinstance(value.type, (Scalar, Pointer)):
             return conversions.convert(lo, value, type, lo.site(node))
         pending.append(value)
     assert isinstance(type, (Array, Vector, Record))
-    parts = []
+    parts: list[Value] = []
     for part in conversions.part_types(type):
         if not pending:
             break
-        parts.append(_take(lo, part, pending, node))
+        mark = len(lo.out)
+        taken = _take(lo, part, pending, node)
+        parts = storage.hold_before(lo, mark, parts)
+        parts.append(taken)
     if is_outermost and len(parts) == 1 and isinstance(type, Record) and parts[0].type is type:
         return parts[0]
     if isinstance(type, Array) and type.count is None:
         type = replace(type, count=len(parts))
-    if isinstance(type, Array) and classes.needs_construction(type) and (left := (type.count or 0) - len(parts)):
+    if isinstance(type, Array) and objects.needs_construction(type) and (left := (type.count or 0) - len(parts)):
         parts += [storage.reusable(lo, default_value(lo, type.element, node))] * left
     if isinstance(type, Class) and not type.is_union:
-        parts += [classes.default_of(lo, type, field.name, field.type) for field in type.fields[len(parts) :]]
+        parts += [objects.left_out(lo, type, field.name, field.type) for field in type.fields[len(parts) :]]
     return conversions.aggregate(type, parts)
 
 
@@ -161,6 +173,8 @@ def _designated(lo: Lowering, type: Array | Vector | Record, items: list[Node]) 
     parts = [
         initial_value(lo, field.type, given[field.name])
         if field.name in given
+        else objects.left_out(lo, type, field.name, field.type)
+        if isinstance(type, Class)
         else Value(conversions.zero(field.type), field.type)
         for field in type.fields
     ]

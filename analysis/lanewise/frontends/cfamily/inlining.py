@@ -4,11 +4,23 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import classes, evaluation, expressions, initializers, statements, typenames, variables
+from lanewise.frontends.cfamily import (
+    copying,
+    destructors,
+    evaluation,
+    expressions,
+    inheritance,
+    initializers,
+    objects,
+    statements,
+    typenames,
+    variables,
+)
 from lanewise.frontends.cfamily.language import Call, Declared
-from lanewise.frontends.cfamily.scopes import Closure, Function, Pack, Scope
+from lanewise.frontends.cfamily.scopes import CONSTRUCTOR, Class, Closure, Function, Pack, Scope
 from lanewise.frontends.cfamily.state import Exit, Frame, Lowering
 from lanewise.frontends.cfamily.syntax import child_of_type, declared_name, field, inner_declarator
 from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
@@ -22,11 +34,12 @@ from lanewise.frontends.cfamily.values.operands import (
     Local,
     Memory,
     Operand,
+    Reference,
     Value,
     opaque,
 )
 from lanewise.ir import build
-from lanewise.ir.nodes import Access, Assign, Block, Const, Declare, Expr, Leave, Read, Stmt, Variable
+from lanewise.ir.nodes import Access, Assign, Block, Const, Declare, Expr, Read, Stmt, Variable
 from lanewise.ir.program import Routine
 from lanewise.ir.types import VOID, Array, Pointer, Record, Type, Unknown
 from lanewise.ir.walk import walk
@@ -82,6 +95,10 @@ def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
     function = match.function
     this = function.this if function.node.type == "lambda_expression" else made.receiver
     given = [_argument(lo, match, made, number) for number in range(len(match.parameters))]
+    if this is not None and function.name[0] != "~" and inheritance.is_virtual(lo, function):
+        storage.halt(lo, f"it cannot follow the call to `{function.name}`, which is virtual", made.site)
+    if isinstance(this, Value) and not is_const_method(lo, function):
+        this = places.chosen(lo, this)
     if isinstance(this, Value) and this.declaration is None and not build.is_plain(this.expr):
         this = storage.temporary(lo, this.type, this.expr)  # A method may change it.
     this = this and storage.pin(lo, this)
@@ -90,8 +107,8 @@ def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
     def bind() -> None:
         for number, (parameter, (operand, node)) in enumerate(zip(match.parameters, given, strict=True)):
             if function.parameters[number].type.startswith("variadic"):
-                rest = tuple([storage.pin(lo, argument) for argument in made.arguments[number:]])
-                lo.scope.names[parameter.name] = Pack(rest)
+                rest = zip(made.arguments[number:], made.nodes[number:], strict=True)
+                lo.scope.names[parameter.name] = Pack(tuple([_pass_in_pack(lo, parameter, *each) for each in rest]))
             else:
                 lo.scope.names[parameter.name] = _pass(lo, parameter, operand, node, copies)
 
@@ -113,6 +130,15 @@ def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
             lo.site(node),
         )
     return result
+
+
+def is_const_method(lo: Lowering, function: Function) -> bool:
+    return function.declarator is not None and "const" in typenames.qualifiers(lo.document, function.declarator)
+
+
+def _pass_in_pack(lo: Lowering, parameter: Declared, operand: Operand, node: Node) -> Operand:
+    is_kept = parameter.is_reference or lo.is_host or operand.type is BRACES
+    return storage.pin(lo, operand) if is_kept else _pass(lo, parameter, operand, node, [])
 
 
 def _excuse_unused_copy(inlined: list[Stmt], copy: Variable) -> None:
@@ -163,7 +189,7 @@ def _pass(
         return storage.pin(lo, operand)
     if parameter.is_reference:
         return variables.refer(lo, parameter, operand, lo.site(node))
-    if isinstance(type, Array) and lo.language.has_pointers:
+    if isinstance(type, Array) and places.decays(lo, type):
         type = Pointer(type.element)
     elif _is_lent(lo, parameter, operand):
         return storage.pin(lo, operand)
@@ -181,9 +207,11 @@ def _pass(
         if is_whole and isinstance(place, Local):
             copies[-1][1].variable.name, copies[-1][1].defaults = place.variable.name, place.defaults
         return copies[-1][1]
-    return variables.bind(
-        lo, parameter, conversions.convert(lo, places.load(lo, operand, lo.site(node)), type, lo.site(node))
+    bound = variables.bind(
+        lo, parameter, conversions.convert(lo, copying.value_of(lo, operand, type, node), type, lo.site(node))
     )
+    destructors.destroy_later(lo, bound, node)
+    return bound
 
 
 def _is_lent(lo: Lowering, parameter: Declared, operand: Operand) -> bool:
@@ -228,10 +256,9 @@ def run(
         caller += lo.out
         lo.out.clear()
         _declare_result(lo, function, frame)
-        if this is not None and (listed := child_of_type(function.node, "field_initializer_list")):
-            classes.initialize_members(lo, this, listed)
-        statements.sequence(lo, body.named_children)
-        lo.scope.close()
+        if this is not None and function.name == CONSTRUCTOR:
+            objects.initialize_members(lo, this, child_of_type(function.node, "field_initializer_list"), function.node)
+        statements.in_block(lo, lo.scope, lambda: statements.sequence(lo, body.named_children))
     finally:
         lo.out, lo.scope, lo.frame = saved
     if frame.variable is not None:
@@ -258,9 +285,12 @@ def _declare_result(lo: Lowering, function: Function, frame: Frame) -> None:
     if trailing is not None:
         declared = typenames.describe(lo, trailing.named_children[0])
         frame.returns, frame.returns_reference = declared.type, declared.is_reference
+        frame.returns_constant = "const" in declared.qualifiers
         return
     specifier = function.node.child_by_field_name("type")
-    frame.returns = AUTO if specifier is None else typenames.specified(lo, specifier)
+    written = AUTO if specifier is None else typenames.specified(lo, specifier)
+    frame.returns, frame.returns_reference = typenames.referent(written), isinstance(written, Reference)
+    frame.returns_constant = "const" in typenames.qualifiers(lo.document, function.node)
     layer = function.node.child_by_field_name("declarator") if specifier is not None else None
     while layer is not None and layer != function.declarator and layer != declared_name(layer):
         if layer.type == "pointer_declarator":
@@ -276,11 +306,7 @@ def leave(lo: Lowering, node: Node | None) -> Exit:
     if node is not None and frame.returns is VOID:
         expressions.effect(lo, node)
     elif node is not None:
-        result = (
-            expressions.operand(lo, node)
-            if frame.returns_reference
-            else initializers.initial_value(lo, frame.returns, node)
-        )
+        result = _result(lo, node)
         if is_last:
             frame.result = storage.pin(lo, result)
         else:
@@ -294,6 +320,29 @@ def leave(lo: Lowering, node: Node | None) -> Exit:
                 Assign(frame.variable, conversions.convert(lo, value, frame.variable.type, lo.site(node)).expr)
             )
     if not is_last:
-        frame.exit.used = True
-        lo.out.append(Leave(frame.exit.label))
+        lo.leave(frame.exit)
+        frame.returned = None
     return frame.exit
+
+
+def _result(lo: Lowering, node: Node) -> Operand:
+    frame = lo.frame
+    if frame.returns_reference:
+        place = expressions.operand(lo, node)
+        return place if frame.returns_constant else places.chosen(lo, place)
+    named = lo.scope.find(lo.word(node)) if node.type == "identifier" else None
+    is_own = isinstance(named, Local | Value) and isinstance(named.type, Class) and frame.returns in (AUTO, named.type)
+    if is_own and isinstance(named, Local | Value) and _is_in_body(named, node):
+        frame.returned = named  # Compilers build such a variable in the result's place.
+        value = places.load(lo, named, lo.site(node))
+    else:
+        value = initializers.initial_value(lo, frame.returns, node)
+    return replace(value, declaration=None) if isinstance(value.type, Class) else value
+
+
+def _is_in_body(variable: Local | Value, use: Node) -> bool:
+    """It is declared in the body of the function that uses it."""
+    function: Node | None = use
+    while function is not None and function.type not in ("function_definition", "lambda_expression"):
+        function = function.parent
+    return function is not None and field(function, "body").start_byte < (variable.declaration or 0) < use.start_byte

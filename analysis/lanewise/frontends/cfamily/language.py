@@ -12,7 +12,7 @@ from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope, 
 from lanewise.frontends.cfamily.state import Exit, Lowering, Unit
 from lanewise.frontends.cfamily.values.emitter import Rules
 from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.values.operands import Operand, Value
+from lanewise.frontends.cfamily.values.operands import Operand, Reference, Value
 from lanewise.frontends.parsing.document import Tokens
 from lanewise.frontends.parsing.respelling import Respelling
 from lanewise.frontends.problems import Problems
@@ -56,6 +56,12 @@ class Declared(Struct):
     defaults: frozenset[str] = NO_DEFAULTS
     initializer: Node | None = None
     is_global: bool = False
+    takes_temporary: bool = False  # It is written with `&&`.
+
+    @property
+    def whole_type(self) -> Type:
+        """As an alias or a field keeps it."""
+        return Reference(self.type) if self.is_reference else self.type
 
 
 class Attempt(Struct, eq=False):

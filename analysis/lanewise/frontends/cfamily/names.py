@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, templates, typenames
+from lanewise.frontends.cfamily import templates, typenames
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Lazy, Member, Pack, Scope
 from lanewise.frontends.cfamily.state import Exit, Frame, Lowering, Unit
 from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, field
-from lanewise.frontends.cfamily.values import places, projections, storage
+from lanewise.frontends.cfamily.values import projections
 from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.values.operands import Local, Operand, Value
+from lanewise.frontends.cfamily.values.operands import Operand, Value
 from lanewise.ir.nodes import Opaque
 from lanewise.ir.sites import Site
-from lanewise.ir.types import Array, Type, Unknown
+from lanewise.ir.types import Type, Unknown
 
 
 def operand(lo: Lowering, node: Node) -> Operand:
@@ -121,35 +121,6 @@ def add_overload(unit: Unit, scope: Scope, name: str, closure: Closure) -> None:
     if isinstance(earlier, Value) and isinstance(earlier.type, Closure):
         closure = replace(closure, functions=earlier.type.functions + closure.functions)
     scope.names[name] = unit.function_value(closure)
-
-
-def captures(lo: Lowering, node: Node) -> Scope:
-    """The scope that a lambda's body sees. What it captures by value is copied now."""
-    scope = Scope(lo.scope)
-    is_by_reference = False
-    for child in node.children:
-        if child.type == "lambda_capture_initializer":
-            source = field(child, "right")
-            captured = expressions.operand(lo, source)
-            by_value = lo.word(child) != "&"
-            scope.names[lo.word(field(child, "left"))] = storage.pin(
-                lo, places.load(lo, captured, lo.site(source)) if by_value else captured
-            )
-        elif child.type == "identifier" and not is_by_reference:
-            _copy(lo, scope, lo.word(child), lo.site(child))
-        elif child.type == "lambda_default_capture" and "&" not in lo.document.tokens(node):
-            for name in dict.fromkeys(lo.document.tokens(node.parent or node)):
-                _copy(lo, scope, name, lo.site(child))
-        is_by_reference = child.type == "&"
-    return scope
-
-
-def _copy(lo: Lowering, scope: Scope, name: str, site: Site) -> None:
-    found = lo.scope.find(name)
-    if isinstance(found, Local) and not found.path and name in lo.frame.assigned and not isinstance(found.type, Array):
-        scope.names[name] = replace(
-            storage.temporary(lo, found.type, places.load(lo, found, site).expr), region=found.region
-        )
 
 
 def pack_scopes(lo: Lowering, pattern: Node) -> Iterator[Scope]:

@@ -6,12 +6,12 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import classes, names, typenames, variables
-from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Lazy, Scope, Template
+from lanewise.frontends.cfamily.scopes import CONSTRUCTOR, Closure, Entity, Function, Lazy, Scope, Template
 from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, child_of_type, declared_name, field, function_declarator
 from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
 from lanewise.frontends.cfamily.values.operands import Value
-from lanewise.ir.types import S32, Type
+from lanewise.ir.types import Type
 
 MAX_NESTING = 120
 
@@ -44,7 +44,7 @@ def _declare(unit: Unit, node: Node, scope: Scope, owner: str | None, template: 
         scope.names[word(field(node, "name"))] = Template(word(field(node, "name")), template, node, scope)
     elif kind == "alias_declaration":
         descriptor = field(node, "type")
-        scope.names[word(field(node, "name"))] = Lazy(lambda lo: typenames.describe(lo, descriptor).type, scope)
+        scope.names[word(field(node, "name"))] = Lazy(lambda lo: typenames.describe(lo, descriptor).whole_type, scope)
     elif kind == "namespace_definition":
         _declare_namespace(unit, node, scope)
     elif kind == "namespace_alias_definition":
@@ -116,7 +116,7 @@ def _resolve(node: Node, base: Lazy, declarator: Node, lo: Lowering) -> Entity:
     assert isinstance(type, Type)
     declared = typenames.apply(lo, type, declarator, typenames.qualifiers(lo.document, node), node)
     if node.type == "type_definition":
-        return declared.type
+        return declared.whole_type
     following = declarator.next_named_sibling
     if following is not None and following in node.children_by_field_name("default_value"):
         declared.initializer = following
@@ -153,12 +153,11 @@ def declare_enumeration(unit: Unit, node: Node, scope: Scope) -> None:
     enumerators = [] if body is None else body.named_children
     for number, enumerator in enumerate(enumerators):
         word = unit.document.word(enumerator)
-        own.names[word] = Lazy(partial(classes.enumerator, enumerators=enumerators, number=number), own)
+        own.names[word] = Lazy(partial(classes.enumerator, enumerators=enumerators, number=number, base=base), own)
         if not (child_of_type(node, "class") or child_of_type(node, "struct")):
             scope.names[word] = own.names[word]
     if name is not None:
-        type = Lazy(lambda lo: S32 if base is None else typenames.specified(lo, base), scope)
-        scope.names[unit.document.word(name)] = type
+        scope.names[unit.document.word(name)] = Lazy(partial(classes.underlying, node), own)
         scope.names[unit.document.word(name) + "::"] = own
 
 
@@ -197,7 +196,7 @@ def _function_name(unit: Unit, node: Node, owner: str | None) -> str:
     if node.type in ("operator_name", "destructor_name"):
         return "".join(unit.document.tokens(node))
     name = unit.document.word(node)
-    return classes.CONSTRUCTOR if name == owner else name
+    return CONSTRUCTOR if name == owner else name
 
 
 def _take_prototype(unit: Unit, function: Function, scope: Scope) -> Function | None:
@@ -206,7 +205,7 @@ def _take_prototype(unit: Unit, function: Function, scope: Scope) -> Function | 
     if not isinstance(earlier, Value) or not isinstance(closure := earlier.type, Closure):
         return None
     for other in closure.functions:
-        if other.body is None and len(other.parameters) == len(function.parameters):
+        if other.node.type != "function_definition" and len(other.parameters) == len(function.parameters):
             rest = tuple([kept for kept in closure.functions if kept is not other])
             scope.names[function.name] = unit.function_value(replace(closure, functions=rest))
             return other

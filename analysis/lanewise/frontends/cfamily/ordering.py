@@ -1,4 +1,4 @@
-"""Shaders evaluate from left to right, but an operand is only read after the statements of those that follow it."""
+"""Shaders and braces go from left to right, but an operand is read after the statements of those that follow it."""
 
 from tree_sitter import Node
 
@@ -31,7 +31,7 @@ def pinned(lo: Lowering, mark: int, place: Operand) -> Operand:
 
 
 def _changed(lo: Lowering, mark: int) -> set[Variable]:
-    if len(lo.out) == mark or lo.language.has_pointers:
+    if len(lo.out) == mark:
         return set()
     return {each.variable for each in walk(lo.out[mark:]) if each.__class__ is Assign and each.variable.name}
 

@@ -12,6 +12,8 @@ from lanewise.ir.types import Type
 if TYPE_CHECKING:
     from lanewise.frontends.cfamily.state import Lowering
 
+CONSTRUCTOR = "(constructor)"  # The name of each.
+
 
 class Scope:
     """A block, a class or a namespace."""
@@ -33,6 +35,11 @@ class Scope:
     @property
     def instances(self) -> tuple[object, ...]:
         return self.instance + (self.parent.instances if self.parent else ())
+
+    @property
+    def namespace(self) -> "Scope":
+        """The innermost that has a name, or else the file."""
+        return self if self.name or self.parent is None else self.parent.namespace
 
     def close(self) -> None:
         for cleanup in reversed(self.cleanups):
@@ -106,6 +113,12 @@ class Class(Aggregate, frozen=True, eq=False):
     initializers: dict[str, Node]
     template: Template | None = None
     arguments: tuple["TemplateArgument", ...] = ()
+    bases: tuple[tuple["Class", int], ...] = ()  # Each with the number of its first field: theirs are among its own.
+
+    def start_of(self, base: Type) -> int | None:
+        """The number of the first field of a base, however distant, or of itself."""
+        starts = (first + at for each, first in self.bases if (at := each.start_of(base)) is not None)
+        return 0 if base is self else next(starts, None)
 
 
 class Member(Struct, frozen=True):

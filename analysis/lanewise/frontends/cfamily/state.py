@@ -20,7 +20,7 @@ from lanewise.frontends.translation import Request
 from lanewise.ir.addresses import MAX_SHARED_REGIONS
 from lanewise.ir.build import NO_DEFAULTS
 from lanewise.ir.launch import Launch
-from lanewise.ir.nodes import Const, Expr, Label, Opaque, Region, Space, Stmt, Variable
+from lanewise.ir.nodes import Const, Expr, Label, Leave, Opaque, Region, Space, Stmt, Variable
 from lanewise.ir.program import Dropped, Routine
 from lanewise.ir.sites import Site
 from lanewise.ir.types import VOID, Type
@@ -56,6 +56,7 @@ class Unit:
         self.meanings: dict[int, Entity] | None = None  # Of local names, by place, if someone asks.
         self.layout_mentions: dict[Type, list[Site]] = {}  # Those origins, for each type that a layout is part of.
         self.probed: set[int] = set()  # The ids of the nodes around the place that the user asks about.
+        self.customs: dict[tuple[Type, str], bool] = {}  # Whether to copy, assign or destroy one runs any code.
         self.doubts = Doubts()
         self.blank: set[int] = set()  # Variables that start as a literal and are never assigned: left for a callee.
         self.seen_assigned: dict[int, frozenset[str]] = {}  # By function: names that are plainly assigned.
@@ -71,6 +72,7 @@ class Exit(Struct, eq=False):
     body: list[Stmt]  # Leaving from this very list takes no jump: the rest is just left out.
     label: Label = field(default_factory=Label)
     used: bool = False
+    blocks: int = 0  # How many of the frame's blocks it stays in.
 
 
 class Frame(Struct, eq=False):
@@ -79,12 +81,15 @@ class Frame(Struct, eq=False):
     exit: Exit
     returns: Type = VOID
     returns_reference: bool = False
+    returns_constant: bool = False
     this: Operand | None = None
     assigned: frozenset[str] = frozenset()
     depth: int = 0
     callers: tuple[int, ...] = ()  # The ids of the functions being inlined, this one last.
     result: Operand | None = None  # Where there is one `return`, at the end.
     variable: Variable | None = None  # Where there are several.
+    returned: Operand | None = None  # A variable that is the result itself, and so is neither copied nor destroyed.
+    blocks: list[Scope] = []  # Those that are open, outermost first.
     breaks: list[Exit] = []
     continues: list[Exit] = []
     labels: dict[str, Exit] = {}  # Of the statements around, in a language where `break` can name one.
@@ -160,6 +165,13 @@ class Lowering(Emitter):
             yield
         finally:
             self.library_call, (self.site, self.any_lane) = None, saved
+
+    def leave(self, exit: Exit) -> None:
+        """Jumps, after it has ended the blocks that it leaves."""
+        for scope in reversed(self.frame.blocks[exit.blocks :]):
+            scope.close()
+        exit.used = True
+        self.out.append(Leave(exit.label))
 
     def drop(self, test: Expr | None, *nodes: Node | None) -> None:
         """Notes code that is not lowered, because of a constant test."""

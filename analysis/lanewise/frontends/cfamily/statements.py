@@ -10,6 +10,8 @@ from tree_sitter import Node
 from lanewise.frontends.cfamily import (
     classes,
     control,
+    copying,
+    destructors,
     evaluation,
     expressions,
     initializers,
@@ -27,9 +29,9 @@ from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
 from lanewise.frontends.cfamily.values.operands import Local, Operand, Value, integer, opaque
 from lanewise.frontends.parsing.recovery import UNREADABLE
 from lanewise.frontends.problems import SYNTAX_ERROR
-from lanewise.ir.nodes import Assign, Const, Expr, If, Unmodelled
+from lanewise.ir.nodes import Assign, Const, Expr, If, Leave, Unmodelled
 from lanewise.ir.sites import Context
-from lanewise.ir.types import Array, Record, Unknown
+from lanewise.ir.types import Record, Unknown
 
 MAX_STATEMENTS = 40_000
 MAX_NESTING = 120
@@ -41,6 +43,7 @@ _KINDS: dict[str, Literal["block", "branch", "loop"]] = {
     "switch_statement": "branch",
     **dict.fromkeys(("for_statement", "for_range_loop", "while_statement", "do_statement"), "loop"),
 }
+_STATIC = frozenset({"static", "__shared__"})
 _JUMPS = frozenset({"return", "break", "continue", "goto"})
 _ELSEWHERE = Exit([])  # Each arm leaves, but not to the same place.
 
@@ -130,8 +133,18 @@ def scoped(lo: Lowering, lower: Callable[[], Exit | None]) -> Exit | None:
     # Most blocks declare nothing, and leaving them out of the chain shortens every look-up.
     outer = lo.scope
     scope = Scope(outer if outer.names or outer.using or outer.parent is None else outer.parent)
-    exit = lo.within(scope, lower)
-    scope.close()
+    return in_block(lo, scope, lower)
+
+
+def in_block(lo: Lowering, scope: Scope, lower: Callable[[], Exit | None]) -> Exit | None:
+    blocks = lo.frame.blocks
+    blocks.append(scope)
+    try:
+        exit = lo.within(scope, lower)
+    finally:
+        blocks.pop()
+    if scope.cleanups and exit is not _ELSEWHERE and not (lo.out and isinstance(lo.out[-1], Leave)):
+        scope.close()  # A jump has done so already.
     return exit
 
 
@@ -162,7 +175,7 @@ def declaration(lo: Lowering, node: Node) -> None:
         declared = typenames.apply(lo, base, declarator, written, node)
         declared.initializer = declared.initializer or node.child_by_field_name("value")
         if node.type == "type_definition":
-            lo.scope.names[declared.name] = declared.type
+            lo.scope.names[declared.name] = declared.whole_type
         elif declared.node.type == "structured_binding_declarator":
             _unpack(lo, declared.node, field(declarator, "value"), declared.is_reference)
         elif (call := function_declarator(declarator)) is not None:
@@ -173,11 +186,12 @@ def declaration(lo: Lowering, node: Node) -> None:
             nodes = [field(item, "type") for item in items]
             made = initializers.construct(lo, base, [names.operand(lo, item) for item in nodes], nodes, node)
             declared.type = base
-            lo.scope.names[declared.name] = variables.bind(lo, declared, places.load(lo, made, lo.site(node)))
+            lo.scope.names[declared.name] = bound = variables.bind(lo, declared, places.load(lo, made, lo.site(node)))
+            destructors.destroy_later(lo, bound, node)
         else:
             entity = lo.scope.names[declared.name] = variables.define(lo, declared, specifier=specifier)
-            if isinstance(entity, Operand) and not (lo.is_host or declared.is_reference):
-                classes.destroy_later(lo, entity, node)
+            if isinstance(entity, Operand) and not declared.is_reference and _STATIC.isdisjoint(written):
+                destructors.destroy_later(lo, entity, node)
             if lo.unit.meanings is not None:
                 lo.unit.meanings.setdefault(declared.node.start_byte, entity)
             has_value = declared.initializer or lo.unit.request.probes_variable
@@ -187,8 +201,8 @@ def declaration(lo: Lowering, node: Node) -> None:
 
 def _unpack(lo: Lowering, binding: Node, source: Node, by_reference: bool) -> None:
     whole = storage.pin(lo, expressions.operand(lo, source))
-    if not by_reference and not isinstance(whole.type, Array):
-        whole = storage.temporary(lo, whole.type, places.load(lo, whole, lo.site(source)).expr)
+    if not by_reference:
+        whole = storage.temporary(lo, whole.type, copying.copied(lo, whole, source).expr)
     for number, name in enumerate(binding.named_children):
         if isinstance(whole.type, Record) and number < len(whole.type.fields):
             part = projections.field_at(lo, whole, whole.type, number)

@@ -55,7 +55,7 @@ def argument(lo: Lowering, node: Node) -> TemplateArgument:
     if declarator is not None and declarator.type == "abstract_function_declarator":  # `f(N)`, taken for a type.
         effects, result = lo.apart(lambda: calls.misread_as_type(lo, field(node, "type"), declarator, node))
         return evaluation.settle(effects, places.load(lo, result, lo.site(node)))
-    return typenames.describe(lo, node).type
+    return typenames.describe(lo, node).whole_type
 
 
 def apply(lo: Lowering, entity: Entity, given: Arguments, node: Node) -> Entity:
@@ -95,14 +95,14 @@ def instantiate(lo: Lowering, template: Template, given: Arguments, node: Node) 
 
 def _instance(lo: Lowering, template: Template, scope: Scope, full: Arguments) -> Entity:
     node = template.node
-    for parameters, candidate in sorted(template.specializations, key=lambda pair: pair[0].named_child_count):
-        name = candidate.child_by_field_name("name") or declared_name(candidate.child_by_field_name("declarator"))
+    for parameters, candidate in sorted(template.specializations, key=partial(_generality, lo)):
+        name = _specialized_name(candidate)
         matched = None if name is None else specialization_scope(lo, parameters, name, template.scope, full)
         if matched is not None:
             node, scope = candidate, matched
             break
     if node.type == "alias_declaration":
-        return lo.within(scope, lambda: typenames.describe(lo, field(node, "type")).type)
+        return lo.within(scope, lambda: typenames.describe(lo, field(node, "type")).whole_type)
     if node.type in typenames.CLASS_SPECIFIERS:
         return (
             classes.define(lo, node, scope, template, full)
@@ -110,6 +110,17 @@ def _instance(lo: Lowering, template: Template, scope: Scope, full: Arguments) -
             else Unknown(template.name)
         )
     return lo.within(scope, lambda: variables.define(lo, typenames.describe(lo, node), is_global=True))
+
+
+def _specialized_name(node: Node) -> Node | None:
+    return node.child_by_field_name("name") or declared_name(node.child_by_field_name("declarator"))
+
+
+def _generality(lo: Lowering, specialization: tuple[Node, Node]) -> tuple[bool, int, int]:
+    """Our types are never `const`, so a pattern with it comes last. `T**` comes before `T*`."""
+    parameters, node = specialization
+    tokens = lo.document.tokens(_specialized_name(node) or parameters)
+    return "const" in tokens, parameters.named_child_count, -tokens.count("*")
 
 
 def specialization_scope(lo: Lowering, parameters: Node, name: Node, outer: Scope, full: Arguments) -> Scope | None:

@@ -14,7 +14,7 @@ from lanewise.frontends.parsing.document import Document
 from lanewise.ir import build
 from lanewise.ir.build import known
 from lanewise.ir.layout import array_of
-from lanewise.ir.types import F64, S8, S16, S32, S64, U8, U16, U32, U64, VOID, Pointer, Type, Unknown
+from lanewise.ir.types import F64, S8, S16, S32, S64, U8, U16, U32, U64, VOID, Array, Pointer, Type, Unknown
 
 NAME_NODES = NAMES | TEMPLATE_IDS | {"qualified_identifier", "dependent_type"}
 CLASS_SPECIFIERS = frozenset({"struct_specifier", "class_specifier", "union_specifier"})
@@ -47,10 +47,19 @@ def specified(lo: Lowering, node: Node) -> Type:
     if kind == "enum_specifier":
         return classes.enumeration(lo, node)
     if kind == "decltype":
-        return type_of(lo, node.named_children[0]) if node.named_child_count else AUTO
+        return _declared_as(lo, node.named_children[0]) if node.named_child_count else AUTO
     if kind in ("placeholder_type_specifier", "auto"):
         return AUTO
     raise Unreadable
+
+
+def _declared_as(lo: Lowering, node: Node) -> Type:
+    """`decltype`, which is a reference for an element or for a name in parentheses."""
+    type, inner = type_of(lo, node), unparenthesized(node)
+    is_place = inner.type == "subscript_expression" or (inner.type == "pointer_expression" and lo.word(inner) == "*")
+    if is_place and isinstance(type_of(lo, inner.named_children[0]), Pointer | Array):
+        return Reference(type)
+    return Reference(type) if inner != node and inner.type == "identifier" else type
 
 
 def as_type(lo: Lowering, entity: Entity, node: Node) -> Type | None:
@@ -96,7 +105,8 @@ def describe(lo: Lowering, node: Node) -> Declared:
 
 
 def apply(lo: Lowering, type: Type, declarator: Node | None, written: dict[str, list[Node]], around: Node) -> Declared:
-    declared = Declared("", around, type, written)
+    is_reference = isinstance(type, Reference)
+    declared = Declared("", around, referent(type), written, is_reference)
     is_volatile = "volatile" in written
     node = declarator
     while node is not None:
@@ -113,7 +123,7 @@ def apply(lo: Lowering, type: Type, declarator: Node | None, written: dict[str, 
             declared.dimensions, is_volatile = (), False
             declared.qualifiers = {word: items for word, items in written.items() if word not in ("const", "volatile")}
         elif kind == "reference_declarator":
-            declared.is_reference = True
+            declared.is_reference, declared.takes_temporary = True, node.children[0].type == "&&"
         elif kind == "function_declarator":
             declared.type = FUNCTION
         elif kind not in ("parenthesized_declarator", "variadic_declarator", "attributed_declarator"):
@@ -121,6 +131,10 @@ def apply(lo: Lowering, type: Type, declarator: Node | None, written: dict[str, 
             break
         node = node.named_children[0] if kind == "attributed_declarator" else inner_declarator(node)
     return declared
+
+
+def referent(type: Type) -> Type:
+    return type.target if isinstance(type, Reference) else type
 
 
 def _add_dimension(lo: Lowering, declared: Declared, size: Node | None) -> None:
@@ -143,7 +157,7 @@ def type_of(lo: Lowering, node: Node) -> Type:
     if node.type in NAME_NODES:
         entity = names.lookup(lo, node)
         if isinstance(entity, (Type, Template)) or (isinstance(entity, Foreign) and built_in_type(lo, entity, node)):
-            return specified(lo, node)
+            return referent(specified(lo, node))
         if isinstance(entity, Member) and not isinstance(entity.type, Reference):
             return entity.type
     return lo.apart(lambda: expressions.operand(lo, node))[1].type

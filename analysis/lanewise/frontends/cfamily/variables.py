@@ -4,9 +4,19 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.frontends import relations
-from lanewise.frontends.cfamily import classes, evaluation, expressions, initializers, names
+from lanewise.frontends.cfamily import (
+    captures,
+    classes,
+    destructors,
+    evaluation,
+    expressions,
+    inheritance,
+    initializers,
+    names,
+    objects,
+)
 from lanewise.frontends.cfamily.language import Declared
-from lanewise.frontends.cfamily.scopes import Closure, Entity
+from lanewise.frontends.cfamily.scopes import Class, Closure, Entity
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, places, storage
 from lanewise.frontends.cfamily.values.operands import (
@@ -56,7 +66,7 @@ def define(lo: Lowering, declared: Declared, *, is_global: bool = False, specifi
     if declared.is_reference and initializer is not None:
         is_listed = initializer.type in ("argument_list", "initializer_list") and initializer.named_child_count
         source = initializer.named_children[0] if is_listed else initializer
-        return refer(lo, declared, expressions.operand(lo, source), lo.site(source))
+        return refer(lo, declared, places.chosen(lo, expressions.operand(lo, source)), lo.site(source))
     is_constant = "constexpr" in declared.qualifiers or (is_global and "const" in declared.qualifiers)
     value = None
     if initializer is not None and is_constant:
@@ -64,8 +74,8 @@ def define(lo: Lowering, declared: Declared, *, is_global: bool = False, specifi
         value = _settled(lo, effects, value)
     elif initializer is not None:
         value = initializers.initial_value(lo, type, initializer)
-    elif classes.needs_construction(type):
-        value = initializers.default_value(lo, type, declared.node)
+    elif objects.needs_construction(type):
+        value = objects.fresh(lo, type, declared.node, zeroed=is_global or "static" in declared.qualifiers)
     is_literal = initializer is not None and initializer.type == "number_literal"
     if is_literal and not (is_constant or "const" in declared.qualifiers or declared.name in lo.frame.assigned):
         lo.unit.blank.add(declared.node.start_byte)
@@ -91,9 +101,14 @@ def bind(lo: Lowering, declared: Declared, value: Value | None) -> Operand:
     place = declared.node.start_byte
     type = declared.type if value is None else value.type
     is_constant = "const" in declared.qualifiers or "constexpr" in declared.qualifiers
+    if value is not None and isinstance(type, Closure):
+        captures.note_copy(lo, value, declared.node)
     if value is not None and (build.is_plain(value.expr) or isinstance(type, Closure)):
-        is_kept = not isinstance(type, Array) and declared.name not in lo.frame.assigned
+        is_buffer = isinstance(type, Array) or (isinstance(value.expr, Const) and _has_array(type) and not lo.is_host)
+        is_kept = not is_buffer and declared.name not in lo.frame.assigned
         if (is_constant or is_kept) and place not in lo.unit.doubts.assigned:
+            if not is_constant and not lo.is_host:
+                lo.doubts.writable.add(place)
             target = value.target and storage.pin(lo, value.target)
             assert target is None or isinstance(target, (Local, Punned))
             return Value(value.expr, type, value.region, target, value.indices, place)
@@ -108,12 +123,25 @@ def bind(lo: Lowering, declared: Declared, value: Value | None) -> Operand:
     return Local(type, variable, (), region, place, declared.defaults)
 
 
+def _has_array(type: Type) -> bool:
+    """So it is likely to be written through a pointer, and to learn that would take lowering again."""
+    return isinstance(type, Record) and any(isinstance(part.type, Array) for part in type.fields)
+
+
 def refer(lo: Lowering, declared: Declared, operand: Operand, site: Site) -> Operand:
     """Binds a reference."""
     type = declared.type
     # A number that is given for another type makes a temporary, as an `int` does for a `const dim3&`.
-    is_number = isinstance(type, (Scalar, Record)) and isinstance(operand.type, Scalar)
-    if (isinstance(operand, Value) and operand.declaration is None) or (is_number and type != operand.type):
+    is_made = isinstance(type, (Scalar, Record)) and isinstance(operand.type, Scalar)
+    is_other = isinstance(operand.type, Record | Pointer) and type is not operand.type
+    if is_other and isinstance(type, Class) and not inheritance.is_base(type, operand.type):
+        is_made = classes.is_made_from(lo, type, operand, declared.node)
+    if is_made:
+        destructors.note_temporary(lo, type, site)
+    inheritance.note_reference(lo, operand.type, type, site)
+    if "const" not in declared.qualifiers and not declared.takes_temporary:
+        operand = places.chosen(lo, operand)
+    if (isinstance(operand, Value) and operand.declaration is None) or (is_made and type != operand.type):
         copy = bind(lo, declared, conversions.convert(lo, places.load(lo, operand, site), type, site))
         if isinstance(copy, Local) and isinstance(operand, Value) and isinstance(operand.expr, Conditional):
             lo.copies.add(copy.variable)
@@ -146,7 +174,7 @@ def shared(lo: Lowering, declared: Declared, key: object = None, *, size: int | 
 def buffer(lo: Lowering, name: str, type: Type, node: Node, space: Space = Space.GLOBAL) -> Region:
     """Memory that the host provides, of a size that we do not know."""
     return lo.region(
-        (name, node.start_byte),
+        (name, node.start_byte, lo.scope.instances),
         lambda: Region(name=name, space=space, type=type, size=None, site=lo.site(node), initialized=True),
     )
 

@@ -1,12 +1,11 @@
 """Lets a conversion call back up into the syntax, where a class declares how it is made."""
 
-from lanewise.frontends.cfamily import classes
+from lanewise.frontends.cfamily import classes, inheritance, objects
 from lanewise.frontends.cfamily.scopes import Class
 from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.values import places
 from lanewise.frontends.cfamily.values.operands import Operand, Value
 from lanewise.ir.sites import Site
-from lanewise.ir.types import Type, Unknown
+from lanewise.ir.types import Pointer, Record, Type, Unknown
 
 
 class Walker(Lowering):
@@ -20,4 +19,9 @@ class Walker(Lowering):
             return self.language.construct(self, to, [value], node)
         if isinstance(value.type, Unknown) or not classes.has_constructor(to):
             return None
-        return places.load(self, classes.construct(self, to, [value], [node], node), site)
+        if isinstance(value.type, Record | Pointer) and not classes.is_made_from(self, to, value, node):
+            return None
+        return objects.construct(self, to, [value], [node], node)
+
+    def as_relative(self, value: Value, to: Type, site: Site) -> Value | None:
+        return inheritance.converted(self, value, to, site)

@@ -156,7 +156,7 @@ def _store(lo: Lowering, made: Call) -> Value:
 
 def _swap(lo: Lowering, made: Call) -> Value:
     made.need(2)
-    ends = [storage.pin(lo, argument) for argument in made.arguments[:2]]
+    ends = [storage.pin(lo, places.chosen(lo, argument)) for argument in made.arguments[:2]]
     old = [places.contents(lo, end, lo.site(node)) for end, node in zip(ends, made.nodes, strict=False)]
     old = [Value(storage.snapshot(lo, value.expr, value.type), value.type, value.region, value.target) for value in old]
     for end, value, node in zip(ends, reversed(old), made.nodes, strict=False):
@@ -208,8 +208,9 @@ def _exit(lo: Lowering, made: Call) -> Value:
 
 def _extreme(operator: str, type: Scalar | None = None) -> Intrinsic:
     def lower(lo: Lowering, made: Call) -> Operand:
-        if type is not None:
-            made.arguments = [value_at(lo, made, number, type) for number in range(len(made.arguments))]
+        common = made.template[0] if made.template and isinstance(made.template[0], Scalar) else type
+        if common is not None and (type is not None or len(made.arguments) > 1):
+            made.arguments = [value_at(lo, made, number, common) for number in range(len(made.arguments))]
         if len(made.nodes) == 1 and made.nodes[0].type == "initializer_list":
             made.arguments, made.nodes = expressions.arguments(lo, made.nodes[0])
         elif len(made.nodes) == 1 and isinstance(listed := made.arguments[0].type, Array) and listed.count:

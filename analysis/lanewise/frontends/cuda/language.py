@@ -9,7 +9,7 @@ import tree_sitter_cuda
 from tree_sitter import Node
 
 from lanewise.config.settings import Settings
-from lanewise.frontends.cfamily import evaluation, initializers, inlining, variables
+from lanewise.frontends.cfamily import evaluation, initializers, inlining, objects, variables
 from lanewise.frontends.cfamily.language import Attempt, Call, Declared, Language
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope, TemplateArgument
 from lanewise.frontends.cfamily.state import Lowering, Unit
@@ -170,7 +170,8 @@ class Cuda(Language):
         if lo.is_host and isinstance(declared.type, Pointer) and _is_null(lo, declared.initializer):
             declared.initializer = None  # It is there to be allocated, perhaps by a macro that we lack.
         is_constant = declared.initializer is not None and ("const" in written or "constexpr" in written)
-        return _global_variable(lo, declared) if declared.is_global and not is_constant else None
+        is_static = declared.is_global or ("static" in written and not lo.is_host and not declared.is_reference)
+        return _global_variable(lo, declared) if is_static and not is_constant else None
 
     def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:
         if isinstance(type, types.IntegralConstant):
@@ -210,6 +211,8 @@ def _global_variable(lo: Lowering, declared: Declared) -> Entity | None:
         and declared.name not in inlining.assigned_names(lo, lo.document.root)
     ):
         declared.qualifiers["const"] = []
+        if "__constant__" not in declared.qualifiers and not lo.is_host:
+            lo.doubts.writable.add(declared.node.start_byte)
         return None
     if lo.is_host:
         return storage.untracked(declared.type)
@@ -223,4 +226,7 @@ def _global_variable(lo: Lowering, declared: Declared) -> Entity | None:
         first = evaluation.settle(*lo.apart(lambda: initializers.initial_value(lo, declared.type, initializer)))
         if isinstance(first.expr, Const):
             region.type, region.contents = first.type, first.expr.value
+    elif not declared.is_global and not objects.needs_construction(declared.type):
+        zeros = conversions.zero(declared.type)
+        region.contents = zeros.value if isinstance(zeros, Const) else None
     return places.whole(region, declared.type)

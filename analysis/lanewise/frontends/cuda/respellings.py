@@ -113,6 +113,13 @@ def _is_built_in_type(name: str) -> bool:
     return name in PLAIN or name in ("unsigned", "signed", "void", "const") or name.endswith("_t")
 
 
+def _nameless_bit_field(respeller: Respeller, index: int) -> None:
+    """The grammar wants a name in `unsigned : 3;`."""
+    is_width = respeller.at(index + 1).isdecimal() and respeller.at(index + 2) in (";", ",")
+    if is_width and (_is_built_in_type(before := respeller.at(index - 1)) or before == ","):
+        respeller.insert(index, NAME)
+
+
 def _parenthesis(respeller: Respeller, index: int) -> None:
     if respeller.at(index + 1) in ("*", "&"):
         _declarator(respeller, index)
@@ -191,6 +198,7 @@ RESPELLINGS: dict[str, Respelling] = {
     "<": less_than_or_template,
     ")": cast_or_operand(_is_built_in_type),
     "operator": operator_name,
+    ":": _nameless_bit_field,
     "(": _parenthesis,
     "<<": _spaced_launch,
 }

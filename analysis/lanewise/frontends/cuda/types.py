@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
 from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.values.operands import Special, Value
+from lanewise.frontends.cfamily.values.operands import Reference, Special, Value, ValueArray
 from lanewise.ir import build, types
 from lanewise.ir.build import ONE, known
 from lanewise.ir.layout import array_of, lay_out
@@ -116,6 +116,8 @@ def _trait(name: str, arguments: tuple[TemplateArgument, ...]) -> Type | None:
             raise Unreadable("an `enable_if` whose condition is false")
         case "enable_if", (_, *rest):
             chosen = rest[0] if rest else VOID
+        case "remove_reference" | "remove_cvref" | "decay", (Reference() as reference,):
+            return reference.target
         case "remove_cv" | "remove_const" | "remove_reference" | "remove_cvref" | "decay", (chosen,):
             pass
         case "add_pointer", (target,) if isinstance(target, Type):
@@ -123,7 +125,7 @@ def _trait(name: str, arguments: tuple[TemplateArgument, ...]) -> Type | None:
         case "remove_pointer", (types.Pointer() as pointer,):
             return pointer.target
         case "array", (element, Value() as count) if isinstance(element, Type):
-            return array_of(element, known(count))
+            return ValueArray(element, known(count), array_of(element, 1).stride)
         case "pair", (first, second) if isinstance(first, Type) and isinstance(second, Type):
             return pair(first, second)
         case "integral_constant" | "bool_constant", (*_, Value() as value) if (number := known(value)) is not None:
@@ -153,7 +155,7 @@ def trait_value(name: Foreign) -> int | None:
         "is_integral": kind in ("int", "uint", "bool"),
         "is_floating_point": arguments[0] in (types.F32, types.F64),
         "is_signed": kind in ("int", "float"),
-        "is_unsigned": kind == "uint",
+        "is_unsigned": kind in ("uint", "bool"),
         "is_pointer": isinstance(arguments[0], types.Pointer),
     }
     answer = answers.get(trait.name.removesuffix("_v"))

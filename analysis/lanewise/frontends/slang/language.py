@@ -5,10 +5,10 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, statements, variables
+from lanewise.frontends.cfamily import expressions, variables
 from lanewise.frontends.cfamily.language import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Class, Entity, Foreign, Function, Scope
-from lanewise.frontends.cfamily.state import Exit, Lowering, Unit
+from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.operands import Operand, Value
 from lanewise.frontends.hlsl import entries, maths
@@ -36,7 +36,6 @@ from lanewise.ir.types import Matrix, Type
 from lanewise.source.preprocessor import Expansion
 from lanewise.source.spans import SourceFile
 
-_JUMPS = [f"{word}_statement" for word in ("goto", "return", "break", "continue")]
 _DIALECT = Dialect(workgroup_barrier=GROUP_BARRIER, subgroup_noun="wave")
 
 
@@ -46,29 +45,16 @@ def _change(lo: Lowering, node: Node) -> Operand:
     return special or expressions.HANDLERS[node.type](lo, node)
 
 
-def _labelled(lo: Lowering, node: Node) -> Exit | None:
-    assert isinstance(lo.language, Slang)
-    return jumps.labelled(lo.language.deferred, lo, node)
-
-
-def _jump(lo: Lowering, node: Node) -> Exit | None:
-    assert isinstance(lo.language, Slang)
-    exit = (jumps.leave if node.type == "goto_statement" else statements.HANDLERS[node.type])(lo, node)
-    jumps.run_deferred(lo.language.deferred, lo, exit)
-    return exit
-
-
 class Slang(Hlsl):
     name = "slang"
     respellings = {**RESPELLINGS, "extension": "struct", "goto": "goto", "__var": QUALIFIER}  # noqa: RUF012
     macros = {"__SLANG__": "1", "__SLANG_COMPILER__": "1", "__HLSL_VERSION": "2018"}  # noqa: RUF012
     expressions = dict.fromkeys(("assignment_expression", "update_expression"), _change)
-    statements = {"labeled_statement": _labelled} | dict.fromkeys(_JUMPS, _jump)
+    statements = {"labeled_statement": jumps.labelled, "goto_statement": jumps.leave}  # noqa: RUF012
 
     def __init__(self) -> None:
         self.extensions: list[members.Extension] = []
         self.own_files: set[SourceFile] = set()  # Those whose entry points are analysed.
-        self.deferred: list[jumps.Deferred] = []
         self.has_special_stores = False
         self.is_differentiating = False
 

@@ -4,7 +4,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import calls, classes, expressions, intrinsics, namespaces, templates, typenames
+from lanewise.frontends.cfamily import (
+    calls,
+    classes,
+    expressions,
+    intrinsics,
+    namespaces,
+    objects,
+    templates,
+    typenames,
+)
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Scope
 from lanewise.frontends.cfamily.state import Lowering, Unit
@@ -66,7 +75,7 @@ def extension_constructor(
     made = Call(type.name, node, lo.site(node), list(arguments), [node] * len(arguments))
     if (best := calls.choose(lo, bound, made)) is None or best.cost >= calls.POOR_FIT:
         return None
-    this = storage.temporary(lo, type, places.load(lo, classes.construct(lo, type, [], [], node), made.site).expr)
+    this = storage.temporary(lo, type, objects.construct(lo, type, [], [], node).expr)
     calls.overloaded(lo, (best.function,), replace(made, receiver=this))
     return places.load(lo, this, made.site)
 

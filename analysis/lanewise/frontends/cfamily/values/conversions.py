@@ -52,15 +52,19 @@ def convert(lo: Emitter, value: Value, to: Type, site: Site) -> Value:
     if isinstance(to, Strided):
         return replace(convert(lo, value, places.unstrided(lo, to), site), type=to)
     if isinstance(to, BitField):
-        return Value(_truncated(convert(lo, value, to.whole, site).expr, to), to)
+        return Value(_truncated(convert(lo, value, to.whole, site).expr, to), to.whole)
     if isinstance(to, Scalar) and isinstance(source, Scalar):
         return Value(lo.rules.convert(value.expr, source, to), to, value.region, None, value.indices)
     if isinstance(source, Matrix) and isinstance(to, Matrix):
         return matrices.assign(lo, value, to, site)
     if source == to:
         return value
+    if isinstance(source, Aggregate | Pointer) and (relative := lo.as_relative(value, to, site)) is not None:
+        return relative
     if isinstance(source, Aggregate) and (converted := lo.converted_from(value, to, site)) is not None:
         return converted
+    if isinstance(to, Aggregate) and (built := lo.constructed(value, to, site)):
+        return built
     if isinstance(source, Pointer) or isinstance(to, Pointer):
         return _convert_pointer(lo, value, to, site)
     is_raw = (
@@ -88,6 +92,8 @@ def convert(lo: Emitter, value: Value, to: Type, site: Site) -> Value:
 
 def _truncated(expr: Expr, field: BitField) -> Expr:
     type, spare = field.whole, Const(field.bits - field.width)
+    if type.kind == "bool":
+        return expr
     return build.binary(">>", type, build.binary("<<", type, expr, spare), spare)
 
 
@@ -142,7 +148,14 @@ def as_operand(lo: Emitter, type: Scalar) -> Scalar:
 
 
 def promoted(type: Scalar) -> Scalar:
-    return S32 if type.kind != "float" and type.bits < 32 else type
+    return S32 if type.kind != "float" and (type.width if isinstance(type, BitField) else type.bits) < 32 else type
+
+
+def for_arithmetic(lo: Emitter, operand: Operand, site: Site) -> Value:
+    """A narrow bit field is an `int`, even if it is declared unsigned."""
+    value = places.load(lo, operand, site)
+    is_narrow = isinstance(operand.type, BitField) and lo.rules.has_pointers and promoted(operand.type) is S32
+    return convert(lo, value, S32, site) if is_narrow else value
 
 
 def narrowed(lo: Emitter, operand: Operand, to: Type) -> Operand:
@@ -181,9 +194,16 @@ def leaves(lo: Emitter, value: Value, site: Site) -> list[Value]:
     """Its numbers, in order."""
     if not isinstance(value.type, (Array, Record)):
         return components(lo, value, site)
-    whole, types = storage.reusable(lo, value), part_types(value.type) if element_count(value.type) else ()
-    parts = [places.part_of(lo, whole, Const(at), type) for at, type in enumerate(types)]
-    return [leaf for part in parts for leaf in leaves(lo, part, site)]
+    return (
+        [leaf for part in fields_of(lo, value) for leaf in leaves(lo, part, site)] if element_count(value.type) else []
+    )
+
+
+def fields_of(lo: Emitter, value: Value) -> list[Value]:
+    """Or its elements."""
+    assert isinstance(value.type, Array | Record)
+    whole = storage.reusable(lo, value)
+    return [places.part_of(lo, whole, Const(at), type) for at, type in enumerate(part_types(value.type))]
 
 
 def part_types(type: Array | Vector | Record) -> Iterator[Type]:

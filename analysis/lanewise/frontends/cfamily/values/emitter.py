@@ -1,5 +1,6 @@
 """What the work on values needs of a lowering, and of its language."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from lanewise.frontends.cfamily.values.operands import Operand, Value
@@ -39,6 +40,7 @@ class Doubts:
     def __init__(self) -> None:
         self.assigned: set[int] = set()
         self.roaming: set[int] = set()
+        self.writable: set[int] = set()  # Not doubted yet, but they will be once something points into them.
 
     def __len__(self) -> int:
         return len(self.assigned) + len(self.roaming)
@@ -52,6 +54,7 @@ class Emitter(Builder):
         self.is_host = False  # It is walking code that runs on the CPU, where unknown names are normal.
         self.any_lane = False  # As in `Access`, for what is being lowered.
         self.copies: set[Variable] = set()  # Of a choice between places, to which a reference was bound.
+        self.choices: dict[Expr, Callable[[], Operand]] = {}  # For such a choice's value, what gives the place instead.
         self.touches_shared = False
         self.library_call: Site | None = None  # While the stand-in for a library's function is lowered.
 
@@ -61,6 +64,10 @@ class Emitter(Builder):
 
     def constructed(self, value: Value, to: Type, site: Site) -> Value | None:
         """By a constructor, of the source's or of the language's."""
+        raise NotImplementedError
+
+    def as_relative(self, value: Value, to: Type, site: Site) -> Value | None:
+        """From an object to its base, or between pointers to the two."""
         raise NotImplementedError
 
     def name_at(self, site: Site) -> str:

@@ -90,6 +90,10 @@ class Columns(Array, frozen=True):
     """An ordinary matrix, such as `mat4`: an array of vectors on which arithmetic is defined."""
 
 
+class ValueArray(Array, frozen=True):
+    """`std::array`, which is copied where an array would decay."""
+
+
 class VolatilePointer(Pointer, frozen=True):
     pass
 
@@ -108,6 +112,7 @@ class Aggregate(Record, frozen=True, eq=False):
     """A record that the source declares."""
 
     is_union: bool
+    repeated: frozenset[str]  # The names that several of its fields have.
 
 
 class Callee(Unknown, frozen=True):

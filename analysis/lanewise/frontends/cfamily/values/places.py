@@ -16,9 +16,11 @@ from lanewise.frontends.cfamily.values.operands import (
     Punned,
     Swizzle,
     Value,
+    ValueArray,
     opaque,
 )
 from lanewise.ir import build
+from lanewise.ir.arithmetic import wrap
 from lanewise.ir.build import ZERO
 from lanewise.ir.functions import Bits, WithBits
 from lanewise.ir.layout import is_complete, scalar_of
@@ -53,9 +55,19 @@ def load(lo: Emitter, operand: Operand, site: Site) -> Value:
     """`site` is where the place is written."""
     if isinstance(operand, Value):
         return operand
-    if isinstance(operand.type, Array) and lo.rules.has_pointers:
+    if isinstance(operand.type, Array) and decays(lo, operand.type):
         return pointers.decay(lo, operand, operand.type)
     return contents(lo, operand, site)
+
+
+def decays(lo: Emitter, type: Type) -> bool:
+    return isinstance(type, Array) and lo.rules.has_pointers and not isinstance(type, ValueArray)
+
+
+def chosen(lo: Emitter, operand: Operand) -> Operand:
+    """For `c ? a : b`, the place in place of its value."""
+    place = lo.choices.pop(operand.expr, None) if isinstance(operand, Value) else None
+    return place() if place else operand
 
 
 def contents(lo: Emitter, operand: Operand, site: Site) -> Value:
@@ -65,6 +77,8 @@ def contents(lo: Emitter, operand: Operand, site: Site) -> Value:
     type = operand.type.whole if isinstance(operand.type, BitField) else operand.type
     if isinstance(operand, Local):
         return Value(_read(operand), type, operand.region)
+    if (unit := _unit_of(operand)) is not None and isinstance(operand.type, BitField):
+        return Value(_bit_field(contents(lo, unit, site).expr, operand.type), type)
     if isinstance(operand, Memory):
         return _as_held(lo, access(lo, "load", operand, site), type)
     if isinstance(operand, Punned):
@@ -76,6 +90,21 @@ def contents(lo: Emitter, operand: Operand, site: Site) -> Value:
             return opaque(type, "a value that is not tracked", varying=True)
         return Value(Opaque((_read(operand),), storage.PUNNED), type)
     return operand.read() if isinstance(operand, Proxy) else _load_swizzle(lo, operand, site)
+
+
+def _unit_of(place: Operand) -> Memory | Punned | None:
+    """The whole number that a bit field lies in. In shared memory, the quick run follows the field's own value."""
+    field = place.type
+    if not isinstance(field, BitField) or field.start + field.width > field.bits or field.kind == "bool":
+        return None
+    if isinstance(place, Memory) and place.region is not None and place.region.space is not Space.SHARED:
+        return replace(place, type=field.whole)
+    return replace(place, type=field.whole) if isinstance(place, Punned) else None
+
+
+def _bit_field(unit: Expr, field: BitField) -> Expr:
+    raised = build.binary("<<", field.whole, unit, Const(field.bits - field.width - field.start))
+    return build.binary(">>", field.whole, raised, Const(field.bits - field.width))
 
 
 def _as_held(lo: Emitter, loaded: Expr, type: Type) -> Value:
@@ -115,6 +144,8 @@ def store(lo: Emitter, place: Operand, value: Value, site: Site) -> None:
         storage.halt(lo, "it cannot tell where this store goes", site)
     if isinstance(place, Punned):
         _check(lo, place)
+    if isinstance(field := place.type, BitField) and isinstance(unit := _unit_of(place), Punned):
+        place, value = unit, _with_bit_field(contents(lo, unit, site).expr, field, value.expr)
     if isinstance(place, Local):
         if place.region is not None and value.region is not place.region:
             lo.doubts.roaming.add(place.declaration)
@@ -138,6 +169,13 @@ def store(lo: Emitter, place: Operand, value: Value, site: Site) -> None:
         if place.declaration is not None:
             lo.doubts.assigned.add(place.declaration)
         storage.give_away(lo, value)
+
+
+def _with_bit_field(unit: Expr, field: BitField, new: Expr) -> Value:
+    type, mask = field.whole, (1 << field.width) - 1 << field.start
+    kept = build.binary("&", type, unit, Const(wrap(~mask, type)))
+    put = build.binary("&", type, build.binary("<<", type, new, Const(field.start)), Const(wrap(mask, type)))
+    return Value(build.binary("|", type, kept, put), type)
 
 
 def _is_astray(lo: Emitter, place: Operand) -> bool:

@@ -66,6 +66,8 @@ def decay(lo: Emitter, array: Operand, type: Array) -> Value:
     if isinstance(array, Local):
         return address_of(lo, Local(type.element, array.variable, (*array.path, ZERO)))
     if isinstance(array, Value):
+        if array.declaration is not None and array.declaration in lo.doubts.writable:
+            lo.doubts.assigned.add(array.declaration)
         return decay(lo, storage.temporary(lo, type, array.expr), type)
     return address_of(lo, replace(array, type=type.element))
 

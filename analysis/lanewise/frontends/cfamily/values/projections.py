@@ -135,6 +135,8 @@ def member(lo: Emitter, operand: Operand, name: str, site: Site) -> Operand:
     """A field, or a swizzle. `site` is what it is taken from."""
     type = operand.type
     if isinstance(type, Record):
+        if isinstance(type, Aggregate) and name in type.repeated:
+            storage.halt(lo, f"it cannot tell `{name}` from the field of a base that it hides", site)
         for number, field in enumerate(type.fields):
             if field.name == name:
                 place = field_at(lo, operand, type, number)

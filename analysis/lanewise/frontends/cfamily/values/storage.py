@@ -8,6 +8,9 @@ from lanewise.ir import build
 from lanewise.ir.build import ZERO
 from lanewise.ir.functions import Address, Halt, Held
 from lanewise.ir.nodes import (
+    Access,
+    Assign,
+    Barrier,
     Checked,
     Const,
     Declare,
@@ -15,10 +18,12 @@ from lanewise.ir.nodes import (
     Expr,
     Opaque,
     Read,
+    Stmt,
     Variable,
 )
 from lanewise.ir.sites import Site
 from lanewise.ir.types import S64, U64, VOID, Array, Matrix, Record, Scalar, Type, Unknown, Vector
+from lanewise.ir.walk import walk
 
 PUNNED = "a variable that is read as another type"
 ADDRESS = "the address of a variable"
@@ -100,9 +105,7 @@ def pin(lo: Emitter, place: Operand, *, checked: bool = True) -> Operand:
         return replace(place, offset=snapshot(lo, place.offset, S64))
     if isinstance(place, Swizzle):
         return replace(place, vector=pin(lo, place.vector))
-    if isinstance(place, Value) and not build.is_plain(place.expr):
-        return replace(place, expr=snapshot(lo, place.expr, place.type))
-    return place
+    return held(lo, place) if isinstance(place, Value) else place
 
 
 def discard(lo: Emitter, value: Value) -> None:
@@ -145,3 +148,26 @@ def halt(lo: Emitter, why: str, site: Site, *unless: Expr) -> None:
     """Only the emulator stops here: see `Halt`."""
     if not lo.is_host:
         lo.out.append(Evaluate(build.computed(Halt(why, site), VOID, *unless)))
+
+
+def changed_by(effects: list[Stmt]) -> bool:
+    """They may change what an earlier expression reads."""
+    own: set[Variable] = set()
+    for node in walk(effects):
+        if isinstance(node, Declare):
+            own.add(node.variable)
+        is_store = isinstance(node, Access) and node.kind != "load"
+        if is_store or isinstance(node, Barrier) or (isinstance(node, Assign) and node.variable not in own):
+            return True
+    return False
+
+
+def hold_before(lo: Emitter, mark: int, values: list[Value]) -> list[Value]:
+    """The values as they were before the statements from `mark` on."""
+    if len(lo.out) > mark and values and changed_by(lo.out[mark:]):
+        lo.out[mark:mark], values = lo.apart(lambda: [held(lo, each) for each in values])
+    return values
+
+
+def held(lo: Emitter, value: Value) -> Value:
+    return value if build.is_plain(value.expr) else replace(value, expr=snapshot(lo, value.expr, value.type))

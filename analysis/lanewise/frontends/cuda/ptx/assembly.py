@@ -182,6 +182,8 @@ class Assembly:
             return self.registers[text]
         if text in self.outputs:
             return places.load(self.lo, *self.outputs[text])
+        if text == "%warpid":  # The quick run takes it for the warp's number in the block, as its users do.
+            storage.halt(self.lo, "`%warpid` is the warp's place on its multiprocessor, which is not known", self.site)
         if text in _SPECIAL:
             return fixed(_SPECIAL[text], U32)
         if _FLOAT_BITS.fullmatch(text):
