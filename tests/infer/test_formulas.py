@@ -108,6 +108,12 @@ def test_shapes_that_are_given_stand_and_show_a_wrong_pitch(inferred):
     assert summary.endswith("= A[m,k] * B[k,n], but C[1,0] has A[0,16] * B[0,0] where A[1,0] * B[0,0] belongs")
 
 
+def test_a_sum_that_ends_early_shows_in_the_shapes(inferred):
+    body = f"{ROW_AND_COLUMN} {SUM.replace('k < K', 'k < K - 1')} A[m * K + k] * B[k * N + n]; C[m * N + n] = s;"
+    summary = inferred(kernel(body, "dim3(1, 2)", "32, 16, 48"))["summary"]
+    assert summary == "computes C[m,n] = A[m,k] * B[k,n] · A=M@K,47 B=47,N"
+
+
 def test_a_slip_in_a_far_workgroup_is_not_passed_over(inferred):
     text = kernel(f"{ROW_AND_COLUMN} C[m * N + n] = A[n * M + m + (m == 100 && n == 200)];")
     assert "but C[100,200] has A[200,101] where A[200,100] belongs" in inferred(text)["summary"]

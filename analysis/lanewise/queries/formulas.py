@@ -1,6 +1,7 @@
 """What a kernel without a formula computes, and the comments that pin it."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from lanewise.infer.formulas import Inference, Inferred
 
 logger = logging.getLogger(__name__)
+_UNUSUAL = re.compile(r"@|(?:^|,)\d")  # A pitch, or a size that nothing names.
 
 
 class Unpinned(Struct, frozen=True):
@@ -79,7 +81,9 @@ def summary(each: Unpinned, inference: "Inference") -> str:
     if isinstance(inference, str):
         return f"no formula: {inference}"
     if isinstance(inference, Inferred):
-        text = f"computes {inference.formula}"
+        # A wrong pitch, or a sum that ends early, shows only in a shape.
+        odd = [f"{view.name}={sizes}" for view, sizes in inference.shapes if _UNUSUAL.search(sizes)]
+        text = " · ".join(filter(None, [f"computes {inference.formula}", " ".join(odd)]))
     else:
         text = f"no one formula: it begins as {inference.formula}, but {inference.clause}"
     others = [kernel for kernel in each.checked.kernels if kernel.program.site.span == each.span]
