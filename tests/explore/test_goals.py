@@ -194,3 +194,30 @@ def test_a_skipped_barrier_is_tried_at_another_turn_of_a_ring():
         if (mode != 3) __syncthreads();
         s[1][tid] = 1; // warning missing-barrier
     """, parameters="float* out, int n, int mode"), ".cu")  # fmt: skip
+
+
+def nest(body):
+    return cuda(32, f"""
+        __shared__ float s[64];
+        for (int a = 0; a < n; a++)
+            for (int b = 0; b < m; b++) {{
+                {body}
+                for (int i = 0; i < k; i++)
+                    for (int j = 0; j < k; j++)
+                        if (a + i < w && b + j < w) s[tid] += out[i * w + j];
+                __syncthreads();
+                if (tid == 0) out[a * m + b] = s[1];
+                __syncthreads();
+            }}""", parameters="float* out, int n, int m, int k, int w")  # fmt: skip
+
+
+def test_a_deep_nest_of_open_loops_is_checked_with_few_outer_trips():
+    analysis = check(nest("s[tid] = 0;"), ".cu")
+    assert analysis.kernels[0].simulation.lab.lowered
+    assert [row.status.label for row in analysis.statuses] == ["checked"]
+
+
+def test_a_short_outer_loop_is_no_proof_for_an_index_that_it_moves():
+    analysis = analyse(nest("s[tid] = 0; if (tid == 0) s[32 + a / 2] = 0;"), ".cu")[1]
+    is_seen = "out-of-bounds" in [each.rule for each in analysis.findings]
+    assert is_seen or analysis.statuses[0].status.label == "partial"

@@ -1,6 +1,6 @@
 import pytest
 
-from support import analyse, check, faults, fix, glsl
+from support import analyse, check, cuda, faults, fix, glsl
 
 
 def test_a_read_of_another_lanes_write_needs_a_barrier():
@@ -369,3 +369,18 @@ def test_a_round_size_that_is_too_small_is_named_with_its_value():
             if (tid * 2 >= gl_NumWorkGroups.y) return;
             barrier(); // warning divergent-barrier: workgroups in y = 1024
         }"""))  # fmt: skip
+
+
+def test_a_helper_that_lacks_a_barrier_is_one_finding_for_all_its_arrays():
+    helper = """__device__ void fold(volatile float* s, int tid) {
+        s[tid] += s[tid + 32];
+        s[tid] += s[tid + 16]; // warning missing-barrier
+    }"""
+    check(cuda(32, """
+        __shared__ float a[64], b[64];
+        a[tid] = a[tid + 32] = b[tid] = b[tid + 32] = out[tid];
+        __syncthreads();
+        fold(a, tid);
+        __syncthreads();
+        fold(b, tid);
+        out[tid] = a[tid] + b[tid];""", head=helper), ".cu")  # fmt: skip

@@ -5,9 +5,21 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 
 from lanewise.explore.coverage import Simulation, covered
-from lanewise.explore.goals import AllLanes, Arm, Goal, Lead, Together, condition_of, hidden_by, leads, orders
+from lanewise.explore.goals import (
+    AllLanes,
+    Arm,
+    Goal,
+    Lead,
+    RoundCount,
+    Together,
+    condition_of,
+    hidden_by,
+    leads,
+    orders,
+)
 from lanewise.explore.laboratory import FILE_STEPS, LATE_STEPS, MAX_REPAIRS, MAX_STEPS, Laboratory
 from lanewise.explore.misses import behind_loops, leftovers
+from lanewise.explore.nests import outer_counts, reaching_counts
 from lanewise.explore.solver import Condition
 from lanewise.ir.nodes import Access
 from lanewise.simulate.relevance import BARRIER, SHARED, Relevance
@@ -17,6 +29,7 @@ from lanewise.simulate.world import World
 
 MAX_RUNS = 256
 MAX_LEADS = 4  # That are followed to one goal.
+FEWEST_RUNS = 8  # That the budget must allow for.
 PLAIN_SIZE = 32  # A value that is no multiple of this is a ragged size.
 
 
@@ -65,10 +78,10 @@ class _Explorer:
         self._contract: dict[Input, int] = {}
 
     def explore(self, quick: bool) -> Simulation:
-        first = self._settle()
+        first = self._settle() if quick else self._affordable()
         for run in () if quick else dict.fromkeys([self._within_bounds(first) or first, first]):
             self._harvest(run)
-        for more in (tuple, self._detours, self._pairs):
+        for more in (tuple, self._round_counts, self._detours, self._pairs):
             self._queue += more()
             while self._queue and len(self._runs) < MAX_RUNS and not self._lab.is_spent:
                 self._pursue(self._queue.popleft())
@@ -81,6 +94,21 @@ class _Explorer:
 
     def _detours(self) -> Iterator[Lead]:
         return (lead for arm in self._missed() for lead in behind_loops(self._lab, arm))
+
+    def _round_counts(self) -> Iterator[Lead]:
+        lab = self._lab
+        reaching = reaching_counts(self._runs, self._relevance) if lab.lowered else ()
+        return (Lead(RoundCount(each), lab.base.given(each, lab.base.size)) for each in lab.lowered if each in reaching)
+
+    def _affordable(self) -> Run:
+        """Starts afresh with fewer trips if round sizes would leave no steps for anything else."""
+        lab, run = self._lab, self._settle()
+        if lab.meter.steps * FEWEST_RUNS > lab.meter.limit and (counts := outer_counts(run)):
+            lab.lower(counts)
+            for found in (self._runs, self._met, self._had, self._varying):
+                found.clear()
+            return self._settle()
+        return run
 
     def _settle(self) -> Run:
         """Finds the base: round values that meet the kernel's assumptions, and that send no lanes home early."""

@@ -98,6 +98,13 @@ class Whole(Struct, frozen=True):
     node: ir.Loop
 
 
+class RoundCount(Struct, frozen=True):
+    """A count that was lowered, to keep a nest of loops short, has its round value."""
+
+    count: Input
+    node: None = None
+
+
 class OneWorkgroup(Struct, frozen=True):
     """A dimension of the grid is 1."""
 
@@ -105,7 +112,7 @@ class OneWorkgroup(Struct, frozen=True):
     node: None = None
 
 
-Goal: TypeAlias = Arm | Once | Together | OwnData | AllLanes | Pattern | Longer | Whole | OneWorkgroup
+Goal: TypeAlias = Arm | Once | Together | OwnData | AllLanes | Pattern | Longer | Whole | RoundCount | OneWorkgroup
 
 
 class Lead(Struct, frozen=True):

@@ -26,7 +26,14 @@ class Laboratory:
         self._executor = Executor(relevance, self.meter)
         self.solver = Solver(self._executor.algebra)
         self.base = World(ROUND_SIZE * relevance.odd_tile_factor, {})
+        self.lowered: list[Input] = []  # Counts that are small in the base.
         self._runs: dict[object, Run] = {}
+
+    def lower(self, counts: Mapping[Input, int]) -> None:
+        """What was spent on the old base is not held against the new one."""
+        self.lowered += counts
+        self.base = self.base.having({**self.base.chosen, **counts}).as_base(self.base.waived)
+        self.meter.steps = self.meter.checkpoint = 0
 
     @property
     def is_spent(self) -> bool:

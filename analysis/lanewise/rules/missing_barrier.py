@@ -53,7 +53,7 @@ from functools import partial
 from os.path import basename
 
 from lanewise.findings import Finding, Proposal, Related, Severity
-from lanewise.ir.nodes import Access, Barrier
+from lanewise.ir.nodes import Access, Barrier, Region
 from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import witnesses
 from lanewise.memory.ordering import Race
@@ -84,14 +84,22 @@ def check(kernel: Kernel) -> Iterator[Finding]:
     races: dict[object, list[Race]] = {}
     for race in (race for gap in distinct for race in gap):
         races.setdefault(_opening(race), []).append(race)
-    yield from one_for_each_cause((_cause(gap), _finding(kernel, gap, races)) for gap in distinct)
+    firsts: dict[Region, object] = {}
+    yield from one_for_each_cause((_cause(gap, firsts), _finding(kernel, gap, races)) for gap in distinct)
     blind = {(race.scatter.node.site, race.scatter_first): race for each in kernel.hazards for race in each.blind_races}
     yield from (_blind_finding(kernel, race) for race in blind.values())
 
 
-def _cause(gap: list[Race]) -> object:
-    """Code that counts on a subgroup's lock step lacks a barrier at every step, and is mended as a whole."""
-    return gap[0].later.region if all(race.conflict.within_subgroup for race in gap) else id(gap)
+def _cause(gap: list[Race], firsts: dict[Region, object]) -> object:
+    """Code that counts on a subgroup's lock step lacks a barrier at every step, and is mended as a whole.
+
+    It goes by where it first races on an array, so that a helper which serves several arrays is one cause.
+    """
+    if not all(race.conflict.within_subgroup for race in gap):
+        return id(gap)
+    return firsts.setdefault(
+        gap[0].later.region, tuple([each.node.site.span.key for each in (gap[0].earlier, gap[0].later)])
+    )
 
 
 def _is_one_store(race: Race) -> bool:

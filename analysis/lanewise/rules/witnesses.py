@@ -53,6 +53,7 @@ def witness(
     assert found is not None
     chosen = _chosen(kernel, run)
     premises = [_premise(source, value) for source, value in sorted(chosen.items(), key=lambda each: each[0].origin)]
+    premises += _counts_that_spare(lab, run, find)
     if not premises:
         premises += _switches_that_spare(kernel, lab, run, showing)
     if not premises and not at_any_size:
@@ -177,6 +178,16 @@ def _premise(source: Input, value: Known) -> Premise:
     if source.origin is Origin.DATA or not isinstance(value, int):
         return Data(by_lane=not isinstance(value, int))
     return Null(source.name) if source.origin is Origin.POINTER else Value(source.name, value)
+
+
+def _counts_that_spare(lab: Laboratory, run: Run, find: Callable[[Run], object]) -> Iterator[Premise]:
+    """We lowered them for our own sake."""
+    steering = lab.steering(run)
+    for count in (each for each in lab.lowered if each not in steering):
+        if (other := lab.attempt(steering | {count: run.world.value_of(count) * LARGER})) is not None and find(
+            other
+        ) is None:
+            yield Value(count.name, run.world.value_of(count))
 
 
 def _switches_that_spare(kernel: Kernel, lab: Laboratory, run: Run, showing: list[Run]) -> Iterator[Premise]:
