@@ -15,6 +15,9 @@ struct Partial { int set, left; __device__ Partial(int a) : set(a) {} };
 struct Guard { int* count; __device__ ~Guard() { ++*count; } };
 struct Base { int a; __device__ virtual int f() { return 1; } };
 struct Twins { __device__ int f() const { return 1; } __device__ int f() { return 2; } };
+__device__ int pick(double) { return 1; }
+__device__ int early() { return pick(1); }
+__device__ int pick(int) { return 2; }
 struct Both : Halves, Partial {};
 """
 
@@ -41,6 +44,7 @@ def run(folder, body, size=32):
         ("Twins both; out[t] = both.f();", "which overload of `f`"),
         ("out[t] = static_cast<Partial*>((Both*) in)->set;", "its base `Partial`"),
         ("auto f = [n = t]() mutable { return n++; }; auto g = f; out[t] = f() + g();", "a `mutable` lambda"),
+        ("out[t] = early();", "which overload of `pick`"),
         ("Halves h = {}; ((short*) h.first)[5] = 1; out[t] = h.second[0];", "leaves the variable or the field"),
         ("out[t] = __reduce_add_sync(0xFFFFu << (t & 16), t);", "several parts of a warp"),
         ("out[t] = __fadd_rz(in[t], 0.1f);", "`__fadd_rz`"),

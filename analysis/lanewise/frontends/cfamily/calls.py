@@ -122,6 +122,13 @@ def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
     if lo.language.has_pointers and callee.type == "identifier" and lo.word(callee) == made.name:
         functions = _with_other_namespaces(lo, functions, made)
     best = choose(lo, lo.language.callable(lo, functions), made)
+    if (
+        best is not None
+        and len(functions) > 1
+        and lo.word(callee) == made.name
+        and _is_declared_later(lo, best.function, made)
+    ):
+        best.is_guess = True
     # A wrapper of a built-in seems to call itself where we do not know the type of what it passes.
     is_wrapper = best is not None and best.function.template is None and best.function.node.id in lo.frame.callers
     is_outranked = best is not None and best.cost >= 1 and not made.receiver and lo.language.has_exact_overload(made)
@@ -143,6 +150,13 @@ def _with_other_namespaces(lo: Lowering, found: tuple[Function, ...], made: Call
     others = (entity for scope in scopes if isinstance(entity := scope.names.get(made.name), Value))
     more = [function for each in others if isinstance(each.type, Closure) for function in each.type.functions]
     return tuple(dict.fromkeys([*found, *more]))
+
+
+def _is_declared_later(lo: Lowering, function: Function, made: Call) -> bool:
+    """So a compiler would not see it, unless the call is in a template."""
+    is_later = (function.prototype or function).node.start_byte > made.node.start_byte
+    is_free = function.scope.namespace is function.scope and not _is_specialization(function)
+    return is_later and is_free and lo.language.has_pointers and lo.frame.depth > 0 and not lo.scope.instances
 
 
 def _method(lo: Lowering, callee: Node, listed: Node, node: Node, is_statement: bool) -> Operand:
@@ -301,7 +315,15 @@ def _match(lo: Lowering, function: Function, made: Call) -> Match | None:
 
 def _fit(lo: Lowering, parameter: Declared, argument: Operand, node: Node) -> float:
     given, wanted = argument.type, parameter.type
-    if lo.language.has_pointers and given != wanted == S32 and isinstance(given, Scalar) and promoted(given) is S32:
+    if given is wanted and not parameter.is_reference:
+        return 0
+    if (
+        wanted is S32
+        and isinstance(given, Scalar)
+        and given != S32
+        and promoted(given) is S32
+        and lo.language.has_pointers
+    ):
         return _PROMOTION
     distance = _distance(lo, given, wanted)
     if not distance and parameter.is_reference and isinstance(given, Class) and lo.language.has_pointers:

@@ -51,7 +51,7 @@ from lanewise.ir.nodes import (
 )
 from lanewise.ir.operations import MatrixDeclared
 from lanewise.ir.sites import Site
-from lanewise.ir.types import U64, Array, Matrix, Pointer, Record, Scalar, Type
+from lanewise.ir.types import BOOL, U64, Array, Matrix, Pointer, Record, Scalar, Type
 from lanewise.ir.walk import walk
 
 _FORMULA = {Computed, Const, Binary, Unary, Convert, Conditional, Make, Extract, Declare, Read}
@@ -133,6 +133,7 @@ def refer(lo: Lowering, declared: Declared, operand: Operand, site: Site) -> Ope
     type = declared.type
     # A number that is given for another type makes a temporary, as an `int` does for a `const dim3&`.
     is_made = isinstance(type, (Scalar, Record)) and isinstance(operand.type, Scalar)
+    is_made |= type is BOOL and isinstance(operand.type, Pointer)
     is_other = isinstance(operand.type, Record | Pointer) and type is not operand.type
     if is_other and isinstance(type, Class) and not inheritance.is_base(type, operand.type):
         is_made = classes.is_made_from(lo, type, operand, declared.node)
