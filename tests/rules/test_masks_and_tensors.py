@@ -75,3 +75,14 @@ def test_a_tensor_layout_is_held_to_its_own_dimensions(mode, layout, mark, memor
             tensorLayoutNV<2, {mode}> t = setTensorLayoutDimensionNV(createTensorLayoutNV(2, {mode}), 16, 24);
             coopMatLoadTensorNV(m, {memory}, 0, {layout}); {mark}
         }}"""))  # fmt: skip
+
+
+def test_a_whole_launch_claims_nothing_past_a_meeting_of_two_arms():
+    check("""
+        __global__ void k(const float* in, float* out) {
+            int t = threadIdx.x;
+            __shared__ float s[32];
+            if (t < 16) { s[t] = in[t]; __syncwarp(); out[t] = s[t + 16]; }
+            else { s[t] = 2 * in[t]; __syncwarp(); out[t] = s[t - 16]; }
+        }
+        void go(const float* in, float* out) { k<<<1, 32>>>(in, out); }""", ".cu")  # fmt: skip

@@ -150,6 +150,12 @@ class Statements:
         then, otherwise = self._scope(lambda: (self.sequence(node.then), self.sequence(node.otherwise)))
 
         chosen = [self.expressions.slot(variable) for variable in _chosen_by(node)]
+        meeting = _subgroup_barrier(node.otherwise) and _subgroup_barrier(node.then)
+
+        def first_arm() -> None:
+            if meeting:  # Arms run one after the other, so their lanes cannot meet half way.
+                machine.require_whole(machine.program.subgroup_size, "this barrier", meeting, or_gone=True)
+            then()
 
         def run() -> None:
             test = condition()
@@ -168,7 +174,7 @@ class Statements:
             if yes is False or no is False:
                 (otherwise if yes is False else then)()
             else:
-                machine.fork(yes, no, depth, then, otherwise)
+                machine.fork(yes, no, depth, first_arm, otherwise)
 
         return run
 
@@ -259,6 +265,10 @@ class Statements:
                 raise Broken("its arguments break an assertion or an assumption", None, node)
 
         return run
+
+
+def _subgroup_barrier(body: list[ir.Stmt]) -> ir.Barrier | None:
+    return next((each for each in walk(body) if isinstance(each, ir.Barrier) and each.waits is Scope.SUBGROUP), None)
 
 
 def _chosen_by(node: ir.If) -> set[ir.Variable]:
