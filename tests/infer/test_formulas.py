@@ -140,6 +140,11 @@ def test_a_launch_that_is_sampled_says_so(tmp_path, report):
     assert report("inspect", path)["formulas"][0]["summary"].endswith("in its first and last workgroups only")
 
 
+def test_a_launch_that_touches_too_much_is_given_up(inferred):
+    found = inferred(kernel(f"{FLAT} C[i] = A[i * 1024];", "64"))
+    assert found["summary"] == "no formula: it touches more of `A` than the limit of 4,194,304 numbers"
+
+
 def test_hlsl(inferred):
     text = """\
 StructuredBuffer<float> x;

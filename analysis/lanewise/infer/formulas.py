@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanewise.emulate.comparison import Comparison, compare
-from lanewise.emulate.faults import Race, Tainted
+from lanewise.emulate.faults import Race, Stop, Tainted
 from lanewise.emulate.launch import Outcome, emulate
 from lanewise.emulate.numbers import Array
 from lanewise.emulate.provenance import NoPolynomial
@@ -78,7 +78,7 @@ def infer(
             found.append(outcome)
         except NoPolynomial:
             found.append(f"`{sample.views[output].name}` is no sum of products that we can follow")
-        except (NoFormula, Unfit) as error:
+        except (NoFormula, Unfit, Stop) as error:
             found.append(str(error))
     return min(found, key=lambda each: isinstance(each, str), default="its first workgroup writes nothing")
 

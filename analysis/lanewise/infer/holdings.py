@@ -169,6 +169,5 @@ def _is_unconverted(sample: Sample, notes: Array, number: np.generic) -> bool:
     if (np.diff(notes) != 1).any() or not 0 < first < UNKNOWN:
         return True
     number_of_buffer, offset = place_of(first)
-    buffer = sample.trail.buffers[sample.views[number_of_buffer].region]
-    page = buffer.initial(np.array([offset - offset % PAGE]))
+    page = sample.setup.initial[number_of_buffer](np.array([offset - offset % PAGE]))
     return page[offset % PAGE :][: len(notes)].tobytes() == number.tobytes()

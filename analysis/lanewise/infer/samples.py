@@ -1,19 +1,20 @@
 """A kernel's first workgroup, traced, and what that tells of its buffers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from msgspec.structs import replace
 
 from lanewise.config.description import ELEMENTS
+from lanewise.emulate.faults import Stop
 from lanewise.emulate.launch import Outcome
 from lanewise.emulate.machine import Grid
 from lanewise.emulate.numbers import Array, dtype_of
 from lanewise.emulate.setups import Setup, Unfit
 from lanewise.emulate.shadows import Shadow
 from lanewise.emulate.statements import Broken
-from lanewise.emulate.storage import Buffer
+from lanewise.emulate.storage import PAGE, Buffer
 from lanewise.emulate.trails import Trail
 from lanewise.infer.arguments import Arguments, choices_for
 from lanewise.ir import nodes as ir
@@ -26,6 +27,7 @@ from lanewise.ir.walk import walk
 from lanewise.rules.kernel import Kernel
 
 TRACE_STEPS = 1_500_000
+MAX_NUMBERS = 1 << 22  # Of one buffer.
 KEPT = 2  # Traces are large.
 ANY_GROUPS = 1024  # On each axis of a grid that is yet to be found.
 _ELEMENTS = sorted(ELEMENTS.values(), key=lambda each: each.name[0] in "be")  # Those of ml_dtypes take time to load.
@@ -44,9 +46,17 @@ class Unbounded(Setup):
 
     def buffers(self, units: Mapping[ir.Region, int], shadow: Shadow) -> dict[ir.Region, Buffer]:
         found = super().buffers(units, shadow)
-        for buffer in found.values():
-            buffer.size = None
+        self.initial = {buffer.number: buffer.initial for buffer in found.values()}
+        for buffer in set(found.values()):
+            buffer.size, buffer.initial = None, partial(_rationed, buffer, buffer.initial)
         return found
+
+
+def _rationed(buffer: Buffer, initial: Callable[[Array], Array], starts: Array) -> Array:
+    """Each number that is touched takes several words of ours, and nobody asked for this launch."""
+    if (len(buffer.pages) + len(starts)) * PAGE > MAX_NUMBERS * buffer.unit:
+        raise Stop(f"it touches more of `{buffer.name}` than the limit of {MAX_NUMBERS:,} numbers")
+    return initial(starts)
 
 
 class Sample:
