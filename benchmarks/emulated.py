@@ -29,7 +29,8 @@ from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.files import FileStore
 from lanewise_server.cli.discovery import Discovery
 
-STEPS = 2_000_000
+STEPS = 1_000_000
+LACKING = "a macro, a header or a setting is missing, or some of its source could not be read"
 COMPUTED = "runs to the end, and computes all that it stores"
 
 
@@ -59,7 +60,11 @@ def measure(path: str) -> dict[str, str]:
     analysis = Engine(files).begin(path, Resolver(files, RULE_NAMES).resolve(path).settings[:1])
     spans = ((kernel.program.site.span, kernel) for kernel in analysis.kernels[::-1] if kernel.simulation.runs)
     firsts = {f"{os.path.relpath(span.file.path)}:{span.line}": kernel for span, kernel in spans}
-    return {place: ending_of(kernel) for place, kernel in firsts.items()}
+    lacking = {each.program for variant in analysis.variants for each in variant.translation.entries if each.reasons}
+    endings = ((place, kernel, ending_of(kernel)) for place, kernel in firsts.items())
+    return {
+        place: LACKING if each != COMPUTED and kernel.program in lacking else each for place, kernel, each in endings
+    }
 
 
 def ending_of(kernel: Kernel) -> str:
