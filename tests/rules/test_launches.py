@@ -259,3 +259,8 @@ def test_an_absurd_size_is_refused_by_a_limit(body, shape):
     analysis = analyse(source, ".cu")[1]
     assert not [each for each in faults(analysis) if each.rule == "wrong-result"]
     assert any("limit" in each.message or "too large" in each.message for each in analysis.findings)
+
+
+def test_a_misspelt_comment_does_not_pass_for_clean():
+    check(slipped("computes", "compute", "error unused-setting: did you mean `computes`"), ".cu", values=SIZES)
+    check("// lanewise: this one is checked in CI\n" + PRODUCT, ".cu", values=SIZES)

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from lanewise.config.description import Description, parse_computes, parse_grid, parse_shape
 from lanewise.config.errors import BadValue
 from lanewise.source.spans import SourceFile, Span
 
 _COMMENT = re.compile(r"(?://|/\*|;)[ \t]*lanewise:[ \t]*([\w-]+)((?:(?!\*/|//|--)[^\r\n])*)")
+_DESCRIBING = ("grid", "shape", "computes")
 _SHAPE_NAME = re.compile(r"(?:^|\s)([\w%.:\[\]]+)\s*=(?!=)")
 
 
@@ -16,12 +18,21 @@ def directives(file: SourceFile, *verbs: str) -> Iterator[re.Match[str]]:
     return (match for match in (_COMMENT.finditer(file.text) if "lanewise:" in file.text else ()) if match[1] in verbs)
 
 
+def misspelt_in(file: SourceFile) -> Iterator[tuple[Span, str]]:
+    """Comments that all but describe a launch, each with the word that was meant. Others may be prose."""
+    for comment in _COMMENT.finditer(file.text) if "lanewise:" in file.text else ():
+        if comment[1] not in _DESCRIBING:
+            yield from (
+                (span_of(file, comment), word) for word in get_close_matches(comment[1].lower(), _DESCRIBING, 1, 0.8)
+            )
+
+
 def span_of(file: SourceFile, comment: re.Match[str]) -> Span:
     return Span(file, comment.start(), comment.start() + len(comment[0].rstrip()))
 
 
 def descriptions_in(file: SourceFile) -> Iterator[tuple[Span, Description | BadValue]]:
-    for comment in directives(file, "grid", "shape", "computes"):
+    for comment in directives(file, *_DESCRIBING):
         place = span_of(file, comment)
         try:
             yield place, _description(comment[1], comment[2].strip(), place)
