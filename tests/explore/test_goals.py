@@ -221,3 +221,14 @@ def test_a_short_outer_loop_is_no_proof_for_an_index_that_it_moves():
     analysis = analyse(nest("s[tid] = 0; if (tid == 0) s[32 + a / 2] = 0;"), ".cu")[1]
     is_seen = "out-of-bounds" in [each.rule for each in analysis.findings]
     assert is_seen or analysis.statuses[0].status.label == "partial"
+
+
+def test_an_overrun_in_a_loop_that_only_runs_when_another_does_not():
+    check(cuda(32, """
+        __shared__ float s[64];
+        s[tid] = s[tid + 32] = 0;
+        __syncthreads();
+        int k = 0;
+        for (; k < first && k < 8; k++) out[k] = s[k];
+        for (; k < second && k < 8; k++) out[k] = s[k + (mode == 2 ? 64 : 0)]; // warning out-of-bounds
+        """, parameters="float* out, int first, int second, int mode"), ".cu")  # fmt: skip

@@ -16,7 +16,7 @@ from lanewise.simulate.machine import Meter
 from lanewise.simulate.trace import Event, Touch
 from lanewise.simulate.world import World
 
-MAX_STEPS = 400_000  # For all the runs of a kernel that are followed.
+MAX_STEPS = 600_000  # For all the runs of a kernel that are followed.
 
 
 class Uses:

@@ -114,9 +114,15 @@ def _judged(kernel: Kernel, node: Node) -> Witness[Overrun | Touch]:
     if _is_open_ended(count):
         found.premises.clear()
     found.premises += [*count, *of_events([event])]
-    if node in found.run.picks or (isinstance(event, Touch) and event.terms):
+    if (node in found.run.picks or (isinstance(event, Touch) and event.terms)) and _runs_as_a_rule(kernel, node):
         found.premises += after_idle_loop(found, event)
     return found
+
+
+def _runs_as_a_rule(kernel: Kernel, node: Node) -> bool:
+    """With round sizes. Code that only an idle loop leads to is no tail of that loop, but another case."""
+    usual = (run for run in kernel.simulation.runs if run.world is run.world.base)
+    return any(node in run.picks or kernel.events_of(run, node) for run in usual)
 
 
 def _fits_within_contract(kernel: Kernel, node: Node) -> bool:
