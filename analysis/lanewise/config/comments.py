@@ -1,8 +1,7 @@
 """Finds `// lanewise:` comments, and reads those that describe a launch."""
 
 import re
-from collections.abc import Iterator
-from difflib import get_close_matches
+from collections.abc import Iterable, Iterator
 
 from lanewise.config.description import Description, parse_computes, parse_grid, parse_shape
 from lanewise.config.errors import BadValue
@@ -15,13 +14,15 @@ _SHAPE_NAME = re.compile(r"(?:^|\s)([\w%.:\[\]]+)\s*=(?!=)")
 
 def directives(file: SourceFile, *verbs: str) -> Iterator[re.Match[str]]:
     """Each match has the verb and the rest."""
-    return (match for match in (_COMMENT.finditer(file.text) if "lanewise:" in file.text else ()) if match[1] in verbs)
+    return (match for match in _comments(file) if match[1] in verbs)
 
 
 def misspelt_in(file: SourceFile) -> Iterator[tuple[Span, str]]:
     """Comments that all but describe a launch, each with the word that was meant. Others may be prose."""
-    for comment in _COMMENT.finditer(file.text) if "lanewise:" in file.text else ():
+    for comment in _comments(file):
         if comment[1] not in _DESCRIBING:
+            from difflib import get_close_matches  # Few files need it, and it takes time to load.
+
             yield from (
                 (span_of(file, comment), word) for word in get_close_matches(comment[1].lower(), _DESCRIBING, 1, 0.8)
             )
@@ -38,6 +39,10 @@ def descriptions_in(file: SourceFile) -> Iterator[tuple[Span, Description | BadV
             yield place, _description(comment[1], comment[2].strip(), place)
         except BadValue as error:
             yield place, error
+
+
+def _comments(file: SourceFile) -> Iterable[re.Match[str]]:
+    return _COMMENT.finditer(file.text) if "lanewise:" in file.text else ()
 
 
 def _description(verb: str, text: str, place: Span) -> Description:

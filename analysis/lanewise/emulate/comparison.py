@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from lanewise.emulate.launch import MAX_ELEMENTS, Outcome
+from lanewise.emulate.machine import first_place
 from lanewise.emulate.numbers import Array, data_of, note_of
 from lanewise.emulate.setups import Setup, Shaped, Unfit
 from lanewise.emulate.storage import Buffer
@@ -35,7 +36,7 @@ class Comparison(Struct, eq=False):
 
     def cell(self, flags: Array) -> tuple[Cell, Cell]:
         """The first that is flagged: its place in the block, and in the output."""
-        at = tuple(map(int, np.unravel_index(flags.argmax(), flags.shape)))
+        at = first_place(flags)
         return at, tuple([int(axis[index]) for axis, index in zip(self.axes, at, strict=True)])
 
 

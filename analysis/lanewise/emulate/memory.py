@@ -37,9 +37,7 @@ class Memory:
         storage, places, outside = self._locate(node, region, offsets, type, mask)
         if storage in self.written:
             self._mark(node, region, places, type, _inside(mask, outside))
-        number = storage.read(places, type)
-        if number.__class__ is Noted and isinstance(storage, Shared):
-            number = Noted(number.data, shadow.of_load(node, number.note))
+        number = self._load(node, storage, places, type)
         if outside is not None:
             number = select(outside, shadow.doubtful(Flaw.STRAY, f"a read outside `{region.name}`", node), number)
         shadow.moved(node, region, offsets, number, type, mask)
@@ -70,13 +68,17 @@ class Memory:
         for turn in _turns(targets) if len(targets) else ():
             self.machine.spend(40 / self.machine.pace, node.site)
             at = np.unravel_index(cells[turn], shape)
-            old = storage.read(targets[turn], type)
-            if old.__class__ is Noted and isinstance(storage, Shared):
-                old = Noted(old.data, self.machine.shadow.of_load(node, old.note))
+            old = self._load(node, storage, targets[turn], type)
             new = change(old, lambda operand, at=at: np.broadcast_to(operand, shape)[at])  # type: ignore[misc]
             storage.write(targets[turn], type, new)
             datas[at], notes[at] = data_of(old), note_of(old)
         return noted(datas, notes)
+
+    def _load(self, node: Access, storage: Shared | Buffer, places: Array, type: Scalar) -> Number:
+        number = storage.read(places, type)
+        if number.__class__ is Noted and isinstance(storage, Shared):
+            return Noted(number.data, self.machine.shadow.of_load(node, number.note))
+        return number
 
     def _storage(self, region: Region) -> Shared | Buffer:
         if region.space is not Space.SHARED:

@@ -88,13 +88,20 @@ class Setup:
         return value.value if isinstance(value, ir.Const) and not isinstance(value.value, tuple) else None
 
     def views_of(self, region: ir.Region) -> list[Shaped]:
-        return [shaped for view, shaped in self.views.items() if _binding(view.region) == _binding(region)]
+        return [shaped for view, shaped in self.views.items() if binding_of(view.region) == binding_of(region)]
+
+    def element_at(self, region: ir.Region, offset: int) -> tuple[Shaped, tuple[int, ...]] | None:
+        for shaped in self.views_of(region):
+            axes, inside = shaped.coordinates(np.array([offset]))
+            if inside[0]:
+                return shaped, tuple([int(axis[0]) for axis in axes])
+        return None
 
     def buffers(self, units: Mapping[ir.Region, int], shadow: Shadow) -> dict[ir.Region, Buffer]:
         """`units`: the size of the smallest number that is moved, for each region."""
         by_binding: dict[object, list[ir.Region]] = {}
         for region in self.program.memory.buffers:
-            by_binding.setdefault(_binding(region), []).append(region)
+            by_binding.setdefault(binding_of(region), []).append(region)
         found: dict[ir.Region, Buffer] = {}
         for number, regions in enumerate(by_binding.values()):
             first, views = regions[0], self.views_of(regions[0])
@@ -170,7 +177,7 @@ def _block_sizes(views: list[Shaped]) -> Array:
     return sizes
 
 
-def _binding(region: ir.Region) -> object:
+def binding_of(region: ir.Region) -> object:
     return region.binding or region
 
 

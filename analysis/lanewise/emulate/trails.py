@@ -69,11 +69,7 @@ class Trail:
 
     def element_at(self, note: int) -> tuple[Shaped, Cell] | None:
         number, offset = place_of(note)
-        for shaped in self.setup.views_of(self._regions[number]):
-            axes, inside = shaped.coordinates(np.array([offset]))
-            if inside[0]:
-                return shaped, tuple([int(axis[0]) for axis in axes])
-        return None
+        return self.setup.element_at(self._regions[number], offset)
 
     def name(self, note: int) -> str:
         """Of an element: "A[0,8]"."""

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from lanewise.emulate.layouts import cells_of, number_type, part_at, part_count
+from lanewise.emulate.machine import first_place
 from lanewise.emulate.memory import shared_size
 from lanewise.emulate.numbers import Array, Mask, Number, Unsupported, Value, data_of, note_of, parts, typed
 from lanewise.emulate.provenance import COMPUTED, UNKNOWN, place_of
@@ -155,7 +156,7 @@ def _bytes(sample: Sample, notes: Array, data: Array, type: Scalar) -> Array:
     begins |= (split >= COMPUTED) & (split % 8 == 0)
     is_origin = (split > 0) & (split < UNKNOWN)
     if is_origin.any() and type.size > 1:
-        at = np.unravel_index(is_origin.argmax(), split.shape)
+        at = first_place(is_origin)
         view = sample.views[place_of(int(split[at]))[0]]
         if view.element.size < type.size and _is_unconverted(sample, split[at[:-1]], data[at[:-1]]):
             begins |= is_origin & (split % view.element.size == 0)

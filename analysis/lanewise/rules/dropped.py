@@ -1,21 +1,14 @@
 """Whether a faulty read can change nothing, since the trips and lanes that are at fault drop its value."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-import numpy as np
-
-from lanewise.emulate.faults import Lane
-from lanewise.emulate.faults import Race as BufferRace
 from lanewise.ir.nodes import Access, Region
 from lanewise.memory.ordering import Hazards, Race
-from lanewise.memory.uses import flags_of
 from lanewise.rules.grading import Harmless
 from lanewise.rules.kernel import Kernel
 from lanewise.simulate.geometry import lies_within
-from lanewise.simulate.lanes import Ints, Known, spread
-from lanewise.simulate.terms import Input, Origin
+from lanewise.simulate.terms import Origin
 from lanewise.simulate.trace import Event, Run, Touch
-from lanewise.simulate.world import World
 
 FEW_TRIPS, SMALLER = 3, 16
 NEAR_BYTES = 256  # Past an array. A read that is further out may well trap.
@@ -25,7 +18,7 @@ DROPPED = Harmless("The value read there is never used.")
 def races_are_dropped(kernel: Kernel, races: Sequence[Race]) -> bool:
     """One race hides those that follow it, so none may come to light in its place."""
     pairs = {(race.earlier.node, race.later.node) for race in races}
-    if not all(any(_may_be_dropped(kernel, node) for node in pair) for pair in pairs):
+    if not all(any(may_be_dropped(kernel, node) for node in pair) for pair in pairs):
         return False
 
     def shown(run: Run) -> set[object]:
@@ -58,13 +51,13 @@ def stray_is_dropped(kernel: Kernel, node: Access) -> bool:
 
     touches = kernel.simulation.touches[node]
     is_near = all(lies_within(each, (each.region.size or 0) + NEAR_BYTES, kernel.program) for each in touches)
-    if not is_near or not _may_be_dropped(kernel, node):
+    if not is_near or not may_be_dropped(kernel, node):
         return False
     left = map(kernel.events_that_matter, _distinct(kernel, lambda run: strays(kernel.events_of(run, node))))
     return all(events is not None and not strays(events) for events in left)
 
 
-def _may_be_dropped(kernel: Kernel, node: Access) -> bool:
+def may_be_dropped(kernel: Kernel, node: Access) -> bool:
     """Spares the slow run for a value that goes straight to a buffer, an address or a test."""
     relevance = kernel.simulation.relevance
     unit = relevance.units[node]
@@ -106,43 +99,3 @@ def _shorter(kernel: Kernel, run: Run, shown: Callable[[Run], set[object]]) -> R
 def _outcomes(run: Run) -> set[object]:
     tests = (each for each in run.visits.items() if (each[0].trip or 0) < FEW_TRIPS)
     return {(branch, outcome) for branch, visits in tests for outcome in visits.outcomes}
-
-
-def buffer_race_is_dropped(kernel: Kernel, arguments: Mapping[str, float], race: BufferRace) -> bool:
-    """Within the workgroups that show it, no lane has a use for anything that another stores there."""
-    sides = [(race.node, race.lane), (race.earlier, race.other)]
-    (load, reader), (store, writer) = sorted(sides, key=lambda side: side[0].kind != "load")
-    if load not in kernel.simulation.relevance.units or not _may_be_dropped(kernel, load):
-        return False
-    if load.shape or store.shape or load.type.size != store.type.size:
-        return False
-    reads, writes = (_places(kernel, arguments, *side) for side in ((load, reader), (store, writer)))
-    if reads is None or writes is None:
-        return False
-    if reader.group != writer.group:
-        return not np.isin(reads[0], writes[0]).any()
-    authors: dict[int, set[int]] = {}
-    for address, lane in writes.T.tolist():
-        authors.setdefault(address, set()).add(lane)
-    return all(authors.get(address, {lane}) == {lane} for address, lane in reads.T.tolist())
-
-
-def _places(kernel: Kernel, arguments: Mapping[str, float], node: Access, lane: Lane) -> Ints | None:
-    """A row of addresses and one of lanes, for the executions in a lane's workgroup that matter. Some must."""
-    transfers = kernel.uses.transfers(_world(kernel, arguments, lane), node) if kernel.uses else None
-    lanes, found = kernel.program.lanes, []
-    for each in (each for each in transfers or () if each.used):
-        if each.address is None:
-            return None
-        used = np.flatnonzero(flags_of(each.used, lanes))
-        found.append(np.stack([spread(each.address, lanes)[used], used]))
-    return np.concatenate(found, axis=1) if found else None
-
-
-def _world(kernel: Kernel, arguments: Mapping[str, float], lane: Lane) -> World:
-    lab = kernel.simulation.lab
-    assert lab is not None
-    inputs = lab.solver.algebra.inputs
-    chosen: dict[Input, Known] = {each: lane.group[each.axis] for each in inputs(Origin.GROUP_ID)}
-    chosen |= {each: int(arguments[each.name]) for each in inputs(Origin.ARGUMENT) if each.name in arguments}
-    return lab.base.having({**lab.base.chosen, **chosen})

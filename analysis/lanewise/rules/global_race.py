@@ -36,9 +36,10 @@ from lanewise.emulate.faults import Race
 from lanewise.findings import Finding, Related
 from lanewise.ir import nodes as ir
 from lanewise.rules.circumstances import fault
-from lanewise.rules.dropped import DROPPED, buffer_race_is_dropped
+from lanewise.rules.dropped import DROPPED
 from lanewise.rules.grading import Harmless, one_for_each_cause
 from lanewise.rules.kernel import Kernel
+from lanewise.rules.launches.dropped_races import buffer_race_is_dropped
 from lanewise.rules.launches.trials import Trial, lane_name
 from lanewise.rules.wording import verb
 

@@ -17,7 +17,6 @@ from lanewise.simulate.terms import Input, Origin
 from lanewise.simulate.trace import Event, Idle, Overrun, Run, Touch
 
 T = TypeVar("T")
-E = TypeVar("E", bound=Event)
 
 ROUND_SIZE, CONTRACT_SIZE = 256, 32
 LARGER = 4

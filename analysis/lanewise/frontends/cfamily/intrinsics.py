@@ -48,6 +48,10 @@ def value_at(lo: Lowering, call: Call, number: int, type: Type | None = None) ->
     return value if type is None else conversions.convert(lo, value, type, lo.site(call.nodes[number]))
 
 
+def operands_as(lo: Lowering, call: Call, type: Type, count: int) -> list[Expr]:
+    return [value_at(lo, call, number, type).expr for number in range(count)]
+
+
 def constant_at(lo: Lowering, call: Call, number: int) -> int | None:
     return known(value_at(lo, call, number))
 
@@ -109,6 +113,11 @@ def common_type(lo: Lowering, given: Sequence[Value], *, takes_integers: bool = 
 def element_of(type: Type) -> Scalar | None:
     """Of a scalar, a vector or an ordinary matrix."""
     return scalar_of(innermost(type) if isinstance(type, Columns) else type)
+
+
+def one_element(lo: Lowering, type: Type) -> Type:
+    """The result of a function such as `distance`, for `computing`."""
+    return element_of(type) or F32
 
 
 def called(call: Call, name: str, within: Type, result: Type, given: Sequence[Value]) -> Value:

@@ -3,7 +3,7 @@
 import re
 from functools import cache, partial
 
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, uncomputed, value_at
+from lanewise.frontends.cfamily.intrinsics import Intrinsic, operands_as, uncomputed, value_at
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
@@ -14,7 +14,7 @@ from lanewise.ir import build
 from lanewise.ir.arithmetic import FLOAT_BINARY, FLOAT_UNARY
 from lanewise.ir.functions import Maths, Rounded
 from lanewise.ir.layout import scalar_of
-from lanewise.ir.nodes import Const, Expr
+from lanewise.ir.nodes import Const
 from lanewise.ir.types import BOOL, F32, F64, S16, S64, U32, Scalar, Type, Vector
 
 _UNARY = words(
@@ -82,10 +82,6 @@ def finished(value: Value, *words: str | None) -> Value:
     return value
 
 
-def _operands(lo: Lowering, call: Call, count: int, type: Type) -> list[Expr]:
-    return [value_at(lo, call, number, type).expr for number in range(count)]
-
-
 def _overload(call: Call) -> Type:
     """The type in which a function without a suffix is computed."""
     given = [each.type for each in call.arguments if isinstance(each.type, Scalar)]
@@ -97,7 +93,7 @@ def _library(name: str, count: int, type: Scalar | None, lo: Lowering, call: Cal
     """The quick run computes some of these, for sizes follow from them. A vector is for helper_math.h's overloads."""
     call.need(count)
     whole = call.arguments[0].type if isinstance(call.arguments[0].type, Vector) else type or _overload(call)
-    element, operands = scalar_of(whole), _operands(lo, call, count, whole)
+    element, operands = scalar_of(whole), operands_as(lo, call, whole, count)
     assert element is not None
     if name in FLOAT_UNARY:
         return Value(build.unary(name, element, *operands), whole)
@@ -107,7 +103,7 @@ def _library(name: str, count: int, type: Scalar | None, lo: Lowering, call: Cal
 
 
 def _intrinsic(name: str, count: int, type: Type, lo: Lowering, call: Call) -> Value:
-    return data.maths(call.name, name, type, *_operands(lo, call, count, type))
+    return data.maths(call.name, name, type, *operands_as(lo, call, type, count))
 
 
 def _half_type(call: Call) -> Type | None:
@@ -141,7 +137,7 @@ def _tested(name: str, type: Type | None, lo: Lowering, call: Call) -> Value:
     type = type or _overload(call)
     element, result = scalar_of(type), types.vector(BOOL, type.count) if isinstance(type, Vector) else BOOL
     assert element is not None
-    return data.result(call.name, Maths(name, element), result, *_operands(lo, call, 1 + (name in ORDERS), type))
+    return data.result(call.name, Maths(name, element), result, *operands_as(lo, call, type, 1 + (name in ORDERS)))
 
 
 def _half_infinity(lo: Lowering, call: Call) -> Value:
@@ -154,7 +150,7 @@ def _half_infinity(lo: Lowering, call: Call) -> Value:
 def _to_long(name: str, type: Scalar | None, lo: Lowering, call: Call) -> Value:
     source = scalar_of(type or _overload(call)) or F64
     return data.result(
-        call.name, Rounded(source, "rn" if name == "rint" else "rna"), S64, *_operands(lo, call, 1, source)
+        call.name, Rounded(source, "rn" if name == "rint" else "rna"), S64, *operands_as(lo, call, source, 1)
     )
 
 

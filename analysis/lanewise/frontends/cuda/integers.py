@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
+from lanewise.frontends.cfamily.intrinsics import Intrinsic, operands_as, value_at
 from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values.operands import Value
@@ -30,10 +30,6 @@ def product_of_24_bits(type: Scalar, left: Expr, right: Expr) -> Expr:
     return Binary("*", S24 if type == S32 else U24, left, right)
 
 
-def _operands(lo: Lowering, call: Call, type: Scalar, count: int) -> list[Expr]:
-    return [value_at(lo, call, number, type).expr for number in range(count)]
-
-
 def _word(lo: Lowering, call: Call, number: int) -> Expr:
     call.need(number + 1)
     if isinstance(type := call.arguments[number].type, Vector):
@@ -58,12 +54,12 @@ def _dot(name: str, lo: Lowering, call: Call) -> Value:
 
 
 def _byte_permutation(lo: Lowering, call: Call) -> Value:
-    low, high, selector = _operands(lo, call, U32, 3)
+    low, high, selector = operands_as(lo, call, U32, 3)
     return data.maths(call.name, "prmt", U32, low, high, build.binary("&", U32, selector, Const(0x7777)))
 
 
 def _on_bits(operator: str, type: Scalar, lo: Lowering, call: Call) -> Value:
-    return Value(build.unary(operator, type, *_operands(lo, call, type, 1)), type)
+    return Value(build.unary(operator, type, *operands_as(lo, call, type, 1)), type)
 
 
 def _bit_number(operator: str, sign: str, start: int, type: Scalar, lo: Lowering, call: Call) -> Value:
@@ -74,15 +70,15 @@ def _bit_number(operator: str, sign: str, start: int, type: Scalar, lo: Lowering
 
 def _high_product(type: Scalar, lo: Lowering, call: Call) -> Value:
     if type.bits == 64:
-        return data.maths(call.name, "high_product", type, *_operands(lo, call, type, 2))
+        return data.maths(call.name, "high_product", type, *operands_as(lo, call, type, 2))
     wide = S64 if type == S32 else U64
-    left, right = (build.convert(each, type, wide) for each in _operands(lo, call, type, 2))
+    left, right = (build.convert(each, type, wide) for each in operands_as(lo, call, type, 2))
     high = build.binary(">>", wide, build.binary("*", wide, left, right), Const(type.bits))
     return Value(build.convert(high, wide, type), type)
 
 
 def _low_product(type: Scalar, lo: Lowering, call: Call) -> Value:
-    left, right = _operands(lo, call, type, 2)
+    left, right = operands_as(lo, call, type, 2)
     return Value(product_of_24_bits(type, left, right), type)
 
 

@@ -177,10 +177,6 @@ def _outer_product(lo: Lowering, call: Call) -> Value:
     return called(call, "outerproduct", element, matrix_of(element, row.type.count, column.type.count), [column, row])
 
 
-def _number(lo: Lowering, type: Type) -> Type:
-    return element_of(type) or F32
-
-
 _BY_OPERANDS = {
     1: """radians degrees sin cos tan asin acos sinh cosh tanh asinh acosh atanh exp log fract normalize inverse""",
     2: "mod step cross reflect",
@@ -202,8 +198,8 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     "ldexp": _ldexp,
     "dot": intrinsics.dot,
     "length": intrinsics.length,
-    "distance": computing("distance", 2, _number),
-    "determinant": computing("determinant", 1, _number),
+    "distance": computing("distance", 2, intrinsics.one_element),
+    "determinant": computing("determinant", 1, intrinsics.one_element),
     "transpose": computing("transpose", 1, _transposed),
     "matrixCompMult": computing("*", 2),
     "outerProduct": _outer_product,

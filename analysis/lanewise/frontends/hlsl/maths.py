@@ -244,10 +244,6 @@ def _flags(lo: Lowering, type: Type) -> Type:
     return shaped_like(type, BOOL)
 
 
-def _number(lo: Lowering, type: Type) -> Type:
-    return element_of(type) or F32
-
-
 _BY_OPERANDS = {
     1: "radians degrees sin cos tan asin acos atan sinh cosh tanh exp log log10 rsqrt rcp saturate normalize",
     2: "atan2 step cross reflect",
@@ -276,8 +272,8 @@ FUNCTIONS: dict[str, Intrinsic] = {
     "frexp": _giving("significand", "exponent"),
     "sincos": _giving(None, "sin", "cos"),
     "length": intrinsics.length,
-    "distance": computing("distance", 2, _number),
-    "determinant": computing("determinant", 1, _number, takes_integers=True),
+    "distance": computing("distance", 2, intrinsics.one_element),
+    "determinant": computing("determinant", 1, intrinsics.one_element, takes_integers=True),
     "transpose": computing("transpose", 1, _transposed),
     "mul": _mul,
     "dot": intrinsics.dot,

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from lanewise.emulate.comparison import Cell, compare
 from lanewise.emulate.provenance import Move, NoPolynomial, Polynomial, place_of
-from lanewise.emulate.setups import Shaped
+from lanewise.emulate.setups import Shaped, binding_of
 from lanewise.emulate.trails import Trail
 from lanewise.ir.launch import Formula
 from lanewise.ir.nodes import Access
@@ -88,7 +88,7 @@ def _needed(trail: Trail, formula: Formula, due: Polynomial) -> set[int]:
 
 
 def _stage(move: Move) -> object:
-    return move.node.kind, move.region.binding or move.region
+    return move.node.kind, binding_of(move.region)
 
 
 def _is_another_sum(trail: Trail, formula: Formula, held: Polynomial) -> bool:
@@ -101,7 +101,8 @@ def _is_another_sum(trail: Trail, formula: Formula, held: Polynomial) -> bool:
     if not indices.keys() >= set(formula.output.indices):
         return False
     due = trail.due(formula, tuple([indices[index] for index in formula.output.indices]))
-    return not _beyond(held, due) or max(map(len, _beyond(held, due))) < max(map(len, due))
+    extra = _beyond(held, due)
+    return not extra or max(map(len, extra)) < max(map(len, due))
 
 
 def _beyond(one: Polynomial, other: Polynomial) -> list[Term]:

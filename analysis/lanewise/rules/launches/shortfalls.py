@@ -68,7 +68,7 @@ def _is_their_doing(kernel: Kernel, trial: Trial, stop: Stop) -> bool:
     """The values that we gave to arguments that nothing ties down may have led to it."""
     return (
         stop.node is not None
-        and trial.rests_on_guesses(kernel, stop.node)
+        and trial.rests_on_free_arguments(kernel, stop.node)
         and not trial.is_steered_by_data(kernel, stop.node)
     )
 

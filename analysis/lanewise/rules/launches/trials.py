@@ -47,11 +47,12 @@ class Trial:
         loads = (each for node in nodes for each in kernel.behind(node) if isinstance(each, Access))
         return self.outcome is not None and self.outcome.setup.contents is None and any(loads)
 
+    def rests_on_free_arguments(self, kernel: Kernel, *nodes: Node) -> bool:
+        """Those that need not fit the launch."""
+        return not set(arguments_behind(kernel, nodes)).isdisjoint(self.choice.free)
+
     def rests_on_guesses(self, kernel: Kernel, *nodes: Node) -> bool:
-        """On that, or on an argument that need not fit the launch."""
-        return self.is_steered_by_data(kernel, *nodes) or not set(arguments_behind(kernel, nodes)).isdisjoint(
-            self.choice.free
-        )
+        return self.is_steered_by_data(kernel, *nodes) or self.rests_on_free_arguments(kernel, *nodes)
 
     def steering_buffer(self, kernel: Kernel) -> Region | None:
         """One whose contents decide what is accessed, and that the formula says nothing of."""
@@ -87,10 +88,8 @@ class Trial:
 
     def place(self, region: Region, offset: int) -> str:
         """An element such as `C[3,8]`, or failing that a byte."""
-        for shaped in self.views_of(region):
-            axes, inside = shaped.coordinates(np.array([offset]))
-            if inside[0]:
-                return shaped.name(tuple([int(axis[0]) for axis in axes]))
+        if found := self.outcome and self.outcome.setup.element_at(region, offset):
+            return found[0].name(found[1])
         return f"byte {offset:,} of `{region.name}`"
 
     def sizes(self) -> str:
