@@ -5,8 +5,8 @@ from functools import cache
 from itertools import islice
 
 from lanewise.findings import Finding, Missing
-from lanewise.frontends.cfamily.language import Attempt
-from lanewise.frontends.cfamily.state import Unit
+from lanewise.frontends.cfamily.lowering import Unit
+from lanewise.frontends.cfamily.records import Attempt
 from lanewise.frontends.cfamily.switches import open_switches
 from lanewise.frontends.problems import SYNTAX_ERROR, Clues, Problems, listed
 from lanewise.frontends.translation import Entry

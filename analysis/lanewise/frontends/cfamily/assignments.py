@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import classes, copying, expressions, initializers, ordering
+from lanewise.frontends.cfamily import class_operators, copying, expressions, initializers, ordering
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Class
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
@@ -18,7 +18,7 @@ def update(lo: Lowering, node: Node, *, keeps_old: bool = True) -> Operand:
     place = storage.pin(lo, _place(lo, target))
     if isinstance(place.type, Class):
         operands = [place, integer(0)] if target.start_byte == node.start_byte else [place]
-        if overloaded := classes.operator(lo, name, operands, [target] * len(operands), node):
+        if overloaded := class_operators.operator(lo, name, operands, [target] * len(operands), node):
             return overloaded
     old = places.load(lo, place, lo.site(target))
     is_postfix = keeps_old and target.start_byte == node.start_byte
@@ -48,9 +48,9 @@ def assignment(lo: Lowering, node: Node, *, is_used: bool = True) -> Operand:
         lo.out += later
     place = place if lo.language.has_pointers else ordering.pinned(lo, mark, place)
     place = storage.pin(lo, place) if name != "=" or is_used else place
-    if name != "=" and classes.vector_operator(lo, name, [place, given], [target, source], node):
+    if name != "=" and class_operators.vector_operator(lo, name, [place, given], [target, source], node):
         return place
-    new = places.load(lo, given, lo.site(source)) if name == "=" else classes.as_number(lo, given, source)
+    new = places.load(lo, given, lo.site(source)) if name == "=" else class_operators.as_number(lo, given, source)
     if name != "=":
         old = conversions.for_arithmetic(lo, place, lo.site(target))
         new = conversions.convert(
@@ -69,7 +69,7 @@ def _place(lo: Lowering, node: Node) -> Operand:
 def _of_object(lo: Lowering, name: str, place: Operand, type: Class, node: Node) -> Operand | None:
     """None: its class has no say in it, and nothing has been lowered."""
     target, _, source = node.children
-    is_declared = classes.has_operator(lo, type, name)
+    is_declared = class_operators.has_operator(lo, type, name)
     is_custom = name == "=" and (copying.is_custom(lo, type) or copying.is_custom(lo, type, copying.ASSIGNMENT))
     if not is_declared and not is_custom:
         return None
@@ -77,7 +77,11 @@ def _of_object(lo: Lowering, name: str, place: Operand, type: Class, node: Node)
     if given.type is BRACES:
         given = initializers.from_braces(lo, type, source) if name == "=" else given
     is_copy = name == "=" and given.type is type and lo.language.has_pointers
-    if is_declared and not is_copy and (result := classes.operator(lo, name, [place, given], [target, source], node)):
+    if (
+        is_declared
+        and not is_copy
+        and (result := class_operators.operator(lo, name, [place, given], [target, source], node))
+    ):
         return result
     if name != "=":
         storage.halt(lo, f"it cannot tell which `operator{name}` is meant", lo.site(node))

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import calls
+from lanewise.frontends.cfamily import overloads
 from lanewise.frontends.cfamily.intrinsics import share_out
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Closure
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, places, pointers
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.matrices import CONTENTS, HOLDER
@@ -41,7 +41,7 @@ Invoke = Callable[[Sequence[Operand]], Operand | None]  # Inlines the function, 
 def signature(lo: Lowering, operand: Operand) -> tuple[Type, ...] | None:
     """The result's type, then the parameters'."""
     functions = operand.type.functions if isinstance(operand.type, Closure) else ()
-    return calls.signature(lo, functions[0]) if len(functions) == 1 else None
+    return overloads.signature(lo, functions[0]) if len(functions) == 1 else None
 
 
 def invoker(lo: Lowering, call: Call, function: Operand, node: Node) -> Invoke:
@@ -49,7 +49,7 @@ def invoker(lo: Lowering, call: Call, function: Operand, node: Node) -> Invoke:
         if not isinstance(closure := function.type, Closure):
             return None
         made = Call(closure.name, call.node, call.site, list(arguments), [node] * len(arguments))
-        return calls.overloaded(lo, closure.functions, made)
+        return overloads.overloaded(lo, closure.functions, made)
 
     return invoke
 

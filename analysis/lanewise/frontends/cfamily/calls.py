@@ -1,42 +1,34 @@
-"""Finds what a call calls, and picks among overloads."""
+"""Finds what a call calls."""
 
-from msgspec import Struct
 from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import (
-    classes,
-    copying,
+    class_operators,
     destructors,
     expressions,
-    inheritance,
     initializers,
-    inlining,
     intrinsics,
+    members,
     names,
-    templates,
+    overloads,
     typenames,
 )
-from lanewise.frontends.cfamily.language import Call, Declared
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.overloads import POOR_FIT
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import (
-    CONVERSION,
     Class,
     Closure,
     Entity,
     Foreign,
     Function,
-    Pack,
-    Scope,
     Template,
 )
-from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, child_of_type, declared_name, field
-from lanewise.frontends.cfamily.values import places, pointers, projections, storage
-from lanewise.frontends.cfamily.values.conversions import promoted
+from lanewise.frontends.cfamily.syntax import NAME_NODES, TEMPLATE_IDS, field, qualifiers
+from lanewise.frontends.cfamily.values import conversions, places, pointers, projections, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import (
-    AUTO,
-    BRACES,
     FUNCTION,
     FUNCTION_POINTER,
     BuiltInFunction,
@@ -49,25 +41,10 @@ from lanewise.frontends.cfamily.values.operands import (
     opaque,
 )
 from lanewise.ir.build import known
-from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import Access, Unmodelled
-from lanewise.ir.types import F64, S32, VOID, Array, Matrix, Pointer, Record, Scalar, Type, Unknown, Vector
+from lanewise.ir.types import Array, Pointer, Record, Scalar, Type, Unknown
 
 _CASTS = frozenset({"static_cast", "reinterpret_cast", "const_cast", "dynamic_cast"})
-POOR_FIT = 20  # From here on, a built-in of the same name is more likely meant.
-_MISMATCH = 100
-_PROMOTION = 0.9  # Better than any conversion, and worse than a template that fits.
-
-
-class Match(Struct):
-    """A function with its template parameters bound and its parameters' types worked out."""
-
-    function: Function
-    scope: Scope
-    parameters: list[Declared]
-    cost: float
-    is_viable: bool = True  # Each argument, taken alone, can be converted to its parameter.
-    is_guess: bool = False  # Another fits as well, as far as we rank them, and does something else.
 
 
 def call(lo: Lowering, node: Node, *, is_statement: bool = False) -> Operand:
@@ -81,11 +58,11 @@ def _call(lo: Lowering, node: Node, is_statement: bool) -> Operand:
         return launch(lo, node)
     if kind == "template_function" and lo.word(callee) in _CASTS and listed.named_child_count == 1:
         source, descriptor = listed.named_children[0], field(callee, "arguments").named_children[0]
-        return expressions.cast_to(lo, descriptor, expressions.operand(lo, source), node, source)
+        return initializers.cast_to(lo, descriptor, expressions.operand(lo, source), node, source)
     if kind == "field_expression":
         return _method(lo, callee, listed, node, is_statement)
     entity: Entity
-    if kind in typenames.NAME_NODES:
+    if kind in NAME_NODES:
         entity = names.lookup(lo, callee)
     elif kind == "parenthesized_expression" and (type := typenames.in_parentheses(lo, callee)):
         return initializers.cast(lo, expressions.operand(lo, listed.named_children[-1]), type, node, listed)
@@ -102,7 +79,7 @@ def misread_as_type(lo: Lowering, callee: Node, declarator: Node, node: Node) ->
     nodes = [field(item, "type") for item in field(declarator, "parameters").named_children]
     arguments = [expressions.named_or_flag(lo, item) for item in nodes]
     if callee.type in TEMPLATE_IDS and lo.word(callee) in _CASTS and len(nodes) == 1:
-        return expressions.cast_to(lo, field(callee, "arguments").named_children[0], arguments[0], node, nodes[0])
+        return initializers.cast_to(lo, field(callee, "arguments").named_children[0], arguments[0], node, nodes[0])
     return invoke(lo, names.lookup(lo, callee), Call(lo.word(callee), node, lo.site(node), arguments, nodes), callee)
 
 
@@ -119,7 +96,7 @@ def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
     target = names.as_operand(lo, entity, callee)
     if isinstance(target.type, Class):
         made.receiver = target
-        return overloaded(lo, classes.methods(target.type, "operator()"), made) or unknown(lo, made)
+        return overloads.overloaded(lo, members.methods(target.type, "operator()"), made) or unknown(lo, made)
     if isinstance(target.type, BuiltInFunction):
         return invoke(lo, Foreign(target.type.name), made, callee)
     if target.type == FUNCTION_POINTER and isinstance(target, Value) and (number := known(target)):
@@ -134,7 +111,7 @@ def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
     functions = target.type.functions
     if lo.language.has_pointers and callee.type == "identifier" and lo.word(callee) == made.name:
         functions = _with_other_namespaces(lo, functions, made)
-    best = choose(lo, lo.language.callable(lo, functions), made)
+    best = overloads.choose(lo, lo.language.callable(lo, functions), made)
     if (
         best is not None
         and len(functions) > 1
@@ -149,9 +126,9 @@ def invoke(lo: Lowering, entity: Entity, made: Call, callee: Node) -> Operand:
         plain = replace(made, receiver=None)
         if (result := lo.language.builtin_call(lo, plain)) is not None:
             return result
-        if best is not None and "spirv_instruction" in typenames.qualifiers(lo.document, best.function.node):
-            return intrinsics.uncomputed(signature(lo, best.function)[0])(lo, plain)
-    return inlined(lo, best, made) or unknown(lo, replace(made, receiver=None))
+        if best is not None and "spirv_instruction" in qualifiers(lo.document, best.function.node):
+            return intrinsics.uncomputed(overloads.signature(lo, best.function)[0])(lo, plain)
+    return overloads.inlined(lo, best, made) or unknown(lo, replace(made, receiver=None))
 
 
 def _with_other_namespaces(lo: Lowering, found: tuple[Function, ...], made: Call) -> tuple[Function, ...]:
@@ -168,26 +145,28 @@ def _with_other_namespaces(lo: Lowering, found: tuple[Function, ...], made: Call
 def _is_declared_later(lo: Lowering, function: Function, made: Call) -> bool:
     """So a compiler would not see it, unless the call is in a template."""
     is_later = (function.prototype or function).node.start_byte > made.node.start_byte
-    is_free = function.scope.namespace is function.scope and not _is_specialization(function)
+    is_free = function.scope.namespace is function.scope and not overloads.is_specialization(function)
     return is_later and is_free and lo.language.has_pointers and lo.frame.depth > 0 and not lo.scope.instances
 
 
 def _method(lo: Lowering, callee: Node, listed: Node, node: Node, is_statement: bool) -> Operand:
     base_node, name_node = field(callee, "argument"), field(callee, "field")
-    receiver = expressions.receiver(lo, base_node)
+    receiver = receiver_of(lo, base_node)
     name_node = name_node.named_children[0] if name_node.type == "dependent_name" else name_node
     arguments, nodes = expressions.arguments(lo, listed)
     name = "".join(lo.document.tokens(name_node)) if name_node.type == "operator_name" else lo.word(name_node)
     made = Call(name, node, lo.site(node), arguments, nodes, receiver=receiver, is_statement=is_statement)
     if name_node.type in TEMPLATE_IDS:
-        made.template = templates.arguments(lo, field(name_node, "arguments"))
+        made.template = names.template_arguments(lo, field(name_node, "arguments"))
     if not isinstance(receiver.type, Class):
         return lo.language.builtin_call(lo, made) or unknown(lo, made)
     if projections.has_field(receiver.type, made.name):
         made.receiver = None
         return invoke(lo, projections.member(lo, receiver, made.name, lo.site(base_node)), made, callee)
-    methods = classes.methods(receiver.type, made.name)
-    return (overloaded(lo, methods, made) if methods else lo.language.builtin_call(lo, made)) or unknown(lo, made)
+    methods = members.methods(receiver.type, made.name)
+    return (overloads.overloaded(lo, methods, made) if methods else lo.language.builtin_call(lo, made)) or unknown(
+        lo, made
+    )
 
 
 def unknown(lo: Lowering, made: Call, *, anything: bool = True) -> Value:
@@ -229,202 +208,26 @@ def unknown(lo: Lowering, made: Call, *, anything: bool = True) -> Value:
     return opaque(result, f"the result of `{made.name}`", varying=True)
 
 
-def overloaded(lo: Lowering, functions: tuple[Function, ...], made: Call) -> Operand | None:
-    """Inlines the function that fits best. None: none fits, or the one that does has no body."""
-    return inlined(lo, choose(lo, functions, made), made)
-
-
-def inlined(lo: Lowering, best: Match | None, made: Call) -> Operand | None:
-    if best is None or best.function.body is None or not lo.language.inlines(lo, best.function, best.scope, made):
-        return None
-    if best.is_guess:
-        storage.halt(lo, f"it cannot tell which overload of `{made.name}` is meant", made.site)
-    return inlining.inline(lo, best, made)
-
-
-def choose(lo: Lowering, functions: tuple[Function, ...], made: Call) -> Match | None:
-    general = [function for function in functions if not _is_specialization(function)]
-    if made.template is not None and lo.language.has_pointers:
-        general = [function for function in general if function.template is not None] or general
-    matches = [found for function in general if (found := _candidate(lo, function, made)) is not None]
-    matches = [found for found in matches if found.is_viable or len(general) == 1]
-    if (best := min(matches, key=lambda found: found.cost, default=None)) is None:
-        return None
-    if lo.language.has_pointers and len(tied := [each for each in matches if each.cost == best.cost]) > 1:
-        best = _among_equals(lo, tied)
-    if best.function.template is None:
-        return best
-    full = templates.bound_arguments(lo, best.function.template, best.scope)
-    for function in filter(_is_specialization, functions):
-        if (special := _specialized(lo, function, full, best, made)) is not None:
-            return special
-    return best
-
-
-def _among_equals(lo: Lowering, tied: list[Match]) -> Match:
-    """They differ in what our types lack, such as `const`. If they read alike, either will do."""
-    best = min(tied, key=lambda each: inlining.is_const_method(lo, each.function))
-    bodies = {
-        tuple([word for word in lo.document.tokens(body) if word != "const"])
-        for each in tied
-        if (body := each.function.body)
-    }
-    best.is_guess = len(bodies) > 1 and not lo.document.stands_in(best.function.node)
-    return best
-
-
-def _is_specialization(function: Function) -> bool:
-    return function.template is not None and not function.template.named_child_count
-
-
-def _specialized(lo: Lowering, function: Function, full: templates.Arguments, best: Match, made: Call) -> Match | None:
-    name = declared_name(function.declarator)
-    assert function.template is not None and name is not None
-    is_written = name.type in TEMPLATE_IDS
-    if is_written and templates.specialization_scope(lo, function.template, name, function.scope, full) is None:
-        return None
-    found = _match(lo, function, Call(made.name, made.node, made.site, made.arguments, made.nodes))
-    if found is None or [part.type for part in found.parameters] != [part.type for part in best.parameters]:
-        return None
-    return found
-
-
-def _candidate(lo: Lowering, function: Function, made: Call) -> Match | None:
-    """A template whose types cannot be formed, as with a false `enable_if`, is just not a candidate."""
-    if function.template is None:
-        return _match(lo, function, made)
-    try:
-        found = _match(lo, function, made)
-        trailing = function.declarator and child_of_type(function.declarator, "trailing_return_type")
-        result = (trailing.named_children[0] if trailing else function.node).child_by_field_name("type")
-        if found is not None and result is not None and b"enable_if" in (result.text or b""):
-            lo.within(found.scope, lambda: typenames.specified(lo, result))
-    except Unreadable:
-        return None
-    return found
-
-
-def _match(lo: Lowering, function: Function, made: Call) -> Match | None:
-    written = function.parameters
-    is_variadic = bool(written) and written[-1].type.startswith("variadic")
-    if len(made.arguments) > len(written) and not is_variadic:
-        return None
-    if any(
-        inlining.default_argument(function, at) is None for at in range(len(made.arguments), len(written) - is_variadic)
-    ):
-        return None
-    scope = Scope(function.scope)
-    if function.template is not None:
-        bound = templates.bind(
-            lo, function.template, function.scope, made.template or (), deduced_from(lo, function, made)
+def receiver_of(lo: Lowering, node: Node) -> Operand:
+    """The left side of `.` or `->`."""
+    base = expressions.operand(lo, node)
+    if isinstance(base.type, Class) and members.methods(base.type, "operator->") and _is_before_arrow(node):
+        base = class_operators.operator(lo, "->", [base], [node], node) or base
+        if isinstance(base.type, Class):
+            raise Unreadable("an `operator->` that gives no pointer")
+    decays = isinstance(base.type, Array) and _is_before_arrow(node)
+    if not isinstance(base.type, Pointer) and not decays:
+        return base
+    pointer = places.load(lo, base, lo.site(node))
+    assert isinstance(pointer.type, Pointer)
+    target = pointer.type.target
+    # A type that points to itself was not complete when the pointer was declared.
+    if isinstance(target, Unknown) and (complete := typenames.declared_type(lo, target.name)) is not None:
+        pointer = conversions.convert_pointer_type(
+            pointer, complete if isinstance(complete, Pointer) else Pointer(complete)
         )
-        if bound is None:
-            return None
-        scope = bound
-    parameters = lo.parameters.get(function) or lo.within(scope, lambda: [_parameter(lo, node) for node in written])
-    if function.template is None:
-        lo.parameters[function] = parameters
-    pairs = zip(parameters[: len(written) - is_variadic], made.arguments, made.nodes, strict=False)
-    costs = [_fit(lo, *each) for each in pairs]
-    cost = sum(costs) + (function.template is not None) / 4 + (function.body is None) / 2
-    if function.template is not None:  # Of two that fit alike, the more special one: `T*` before `T` before `T...`.
-        tokens = [token for node in written for token in lo.document.tokens(node)]
-        cost -= (sum(token in ("*", "[", "<") for token in tokens) - is_variadic / 2) / 1000
-    return Match(function, scope, parameters, cost, is_viable=max(costs, default=0) < _MISMATCH)
+    return pointers.dereference(lo, pointer)
 
 
-def _fit(lo: Lowering, parameter: Declared, argument: Operand, node: Node) -> float:
-    given, wanted = argument.type, parameter.type
-    if not lo.language.accepts(parameter, argument):
-        return _MISMATCH
-    if given is wanted and not parameter.is_reference:
-        return 0
-    if (
-        wanted is S32
-        and isinstance(given, Scalar)
-        and given != S32
-        and promoted(given) is S32
-        and lo.language.has_pointers
-    ):
-        return _PROMOTION
-    distance = _distance(lo, given, wanted)
-    if not distance and parameter.is_reference and isinstance(given, Class) and lo.language.has_pointers:
-        is_movable = copying.is_movable(lo, argument, node)
-        if parameter.takes_temporary:  # `T&&` may be a template's, which takes anything.
-            return _PROMOTION * (is_movable is False)
-        return _PROMOTION / 100 * (is_movable is True)
-    return distance
-
-
-def parameter_types(lo: Lowering, function: Function) -> list[Type]:
-    return lo.within(function.scope, lambda: [_parameter(lo, node).type for node in function.parameters])
-
-
-def signature(lo: Lowering, function: Function) -> tuple[Type, ...]:
-    """The result's type, then the parameters', of a function that is not a template."""
-    result = lo.within(function.scope, lambda: typenames.specified(lo, field(function.node, "type")))
-    return result, *parameter_types(lo, function)
-
-
-def _parameter(lo: Lowering, node: Node) -> Declared:
-    if node.type.startswith("variadic"):
-        return typenames.apply(lo, AUTO, node.child_by_field_name("declarator"), {}, node)
-    return typenames.describe(lo, node)
-
-
-def deduced_from(lo: Lowering, function: Function, made: Call) -> templates.Bindings:
-    assert function.template is not None
-    open_names = set(templates.parameter_names(lo.document, function.template))
-    deduced: templates.Bindings = {}
-    for number, (pattern, argument) in enumerate(zip(function.parameters, made.arguments, strict=False)):
-        type = argument.type
-        if pattern.type.startswith("variadic"):
-            deduced[lo.word(field(pattern, "type"))] = Pack(tuple([item.type for item in made.arguments[number:]]))
-        elif type is not BRACES:
-            if isinstance(type, Array) and places.decays(lo, type) and "&" not in lo.document.tokens(pattern):
-                type = Pointer(type.element)
-            templates.deduce(lo, pattern, type, open_names, deduced)
-    return deduced
-
-
-def _distance(lo: Lowering, given: Type, wanted: Type) -> float:
-    """How far an argument is from fitting a parameter."""
-    if given == wanted:
-        return 0
-    if isinstance(given, Unknown) or isinstance(wanted, Unknown):
-        return 0.5 if wanted is AUTO else 5
-    if isinstance(given, (Array, Pointer)) and isinstance(wanted, (Array, Pointer)):
-        inner = [side.element if isinstance(side, Array) else side.target for side in (given, wanted)]
-        return 0.1 if inner[0] == inner[1] else 2 if inner[1] is VOID else 20
-    one, other = scalar_of(given), scalar_of(wanted)
-    if one is not None and other is not None:
-        counts = [side.count if isinstance(side, Vector) else 1 for side in (given, wanted)]
-        change: float = (
-            (one.kind != other.kind) + (one.kind == "float") * (other.kind != "float") * 2 + (other.bits < one.bits) * 2
-        )
-        change = -0.25 if one != other and _is_promotion(lo, one, other) else change
-        return (one != other) + change + 30 * (counts[0] != counts[1])
-    if isinstance(given, Record) and isinstance(wanted, Record):
-        return _record_distance(given, wanted)
-    if isinstance(given, Matrix) and isinstance(wanted, Matrix):
-        return 1 + sum(
-            getattr(given, part) != getattr(wanted, part) for part in ("component", "rows", "columns", "use")
-        )
-    if isinstance(wanted, Record) and not isinstance(wanted, Class) and one is not None:
-        return 8  # A built-in record, such as `dim3`, is made from numbers.
-    if isinstance(given, Class) and classes.methods(given, CONVERSION):
-        return POOR_FIT
-    return 50 if isinstance(given, Class) or isinstance(wanted, (Class, Pointer)) else _MISMATCH
-
-
-def _is_promotion(lo: Lowering, given: Scalar, wanted: Scalar) -> bool:
-    """It is a better fit than any other conversion."""
-    if given.kind == "float":
-        return wanted == F64 and (given.bits == 32 or lo.language.promotes_halves)
-    return wanted == S32 and given.bits < 32
-
-
-def _record_distance(given: Record, wanted: Record) -> float:
-    if isinstance(given, Class) and isinstance(wanted, Class) and given.scope is wanted.scope:
-        return 0
-    return 3 if inheritance.is_base(wanted, given) else _MISMATCH
+def _is_before_arrow(node: Node) -> bool:
+    return node.next_sibling is not None and node.next_sibling.type == "->"

@@ -5,10 +5,10 @@ from itertools import pairwise
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import copying, destructors, expressions, variables
-from lanewise.frontends.cfamily.language import Declared
+from lanewise.frontends.cfamily import copying, destructors, expressions, objects, variables
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Declared
 from lanewise.frontends.cfamily.scopes import Closure, Function, Scope
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import storage
 from lanewise.frontends.cfamily.values.operands import AUTO, Local, Memory, Operand, Punned, Value, fixed
@@ -28,7 +28,7 @@ def closure(lo: Lowering, node: Node) -> Value:
         scope.names[declared.name] = (
             storage.pin(lo, given)
             if lo.word(child) == "&"
-            else variables.bind(lo, declared, copying.value_of(lo, given, AUTO, source))
+            else variables.bind(lo, declared, objects.value_of(lo, given, AUTO, source))
         )
     for word in used:  # They keep their meanings, whatever the block declares later.
         if word not in scope.names and (found := lo.scope.find(word)) is not None:
@@ -55,13 +55,6 @@ def _needs_copy(lo: Lowering, name: str, found: Operand) -> bool:
 
 def _copy(lo: Lowering, name: str, found: Operand, node: Node) -> Local:
     destructors.note_temporary(lo, found.type, lo.site(node))
-    copy = storage.temporary(lo, found.type, copying.copied(lo, found, node).expr)
+    copy = storage.temporary(lo, found.type, objects.copied(lo, found, node).expr)
     copy.variable.name = name
     return replace(copy, region=found.region, declaration=found.declaration) if isinstance(found, Local) else copy
-
-
-def note_copy(lo: Lowering, value: Value, node: Node) -> None:
-    """All copies of a lambda share what it captured, which shows if it changes that."""
-    for function in value.type.functions if isinstance(value.type, Closure) and (value.declaration or 0) > 0 else ():
-        if function.name == "lambda" and "mutable" in lo.document.head(function.node, field(function.node, "body")):
-            storage.halt(lo, "it cannot follow a copy of a `mutable` lambda", lo.site(node))

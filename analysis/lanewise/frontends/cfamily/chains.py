@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from lanewise.findings import Missing
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Function
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.problems import listed
 from lanewise.ir.nodes import Access, Region
 from lanewise.ir.program import Program

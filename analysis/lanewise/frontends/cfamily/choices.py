@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import classes, expressions, typenames
+from lanewise.frontends.cfamily import class_operators, expressions, typenames
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Class, Closure
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
@@ -26,9 +26,9 @@ Arm: TypeAlias = tuple[list[Stmt], Operand]
 
 def logical(lo: Lowering, name: str, left_node: Node, right_node: Node) -> Value:
     first = expressions.value(lo, left_node)
-    if isinstance(first.type, Class) and classes.has_operator(lo, first.type, name):
+    if isinstance(first.type, Class) and class_operators.has_operator(lo, first.type, name):
         sides = [first, expressions.operand(lo, right_node)]
-        if (overloaded := classes.operator(lo, name, sides, [left_node, right_node], left_node)) is None:
+        if (overloaded := class_operators.operator(lo, name, sides, [left_node, right_node], left_node)) is None:
             raise Unreadable(f"this `{name}` on a class")
         return places.load(lo, overloaded, lo.site(left_node))
     if isinstance(first.type, Vector):  # Component by component, and both sides are evaluated.

@@ -1,4 +1,4 @@
-"""Structures, classes and enumerations: their definitions, constructors and operators."""
+"""Defines structures, classes and unions, and lays out their fields."""
 
 import re
 from collections import Counter
@@ -9,55 +9,39 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import (
-    calls,
     expressions,
     names,
     namespaces,
-    objects,
-    templates,
     typenames,
 )
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.members import needs_construction
 from lanewise.frontends.cfamily.scopes import (
-    CONSTRUCTOR,
-    CONVERSION,
     Class,
     Closure,
     Foreign,
-    Function,
     Member,
     Scope,
     Template,
     TemplateArgument,
 )
-from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import child_of_type, field, function_declarator
-from lanewise.frontends.cfamily.values import conversions, places, projections
-from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed, integer
+from lanewise.frontends.cfamily.syntax import (
+    CLASS_SPECIFIERS,
+    NAME_NODES,
+    child_of_type,
+    field,
+    function_declarator,
+    qualifiers,
+)
+from lanewise.frontends.cfamily.values import projections
+from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.frontends.parsing.respelling import NAME
-from lanewise.ir import build
-from lanewise.ir.arithmetic import wrap
 from lanewise.ir.build import known
 from lanewise.ir.layout import lay_out
-from lanewise.ir.nodes import Const
-from lanewise.ir.types import S32, S64, U32, U64, BitField, Field, Pointer, Record, Scalar, Type, Unknown, Vector
+from lanewise.ir.types import U64, BitField, Record, Scalar, Type, Unknown
 
-_MAY_BE_LARGE = re.compile(rb"\b\d\w{9}|<< [3-6]\d|~")  # Evaluating every enumerator would be slow.
 _TABLE = "(table of virtual functions)"
 ALIGNERS = ("alignas", "__align__")
-
-
-def specified(lo: Lowering, node: Node) -> Type:
-    """`struct S`, with or without its body."""
-    name = node.child_by_field_name("name")
-    if node.child_by_field_name("body") is None:
-        return typenames.specified(lo, field(node, "name"))
-    if name is not None and lo.scope.names.get(lo.word(name)) is not None:
-        return typenames.specified(lo, name)
-    type = define(lo, node, lo.scope)
-    if name is not None:
-        lo.scope.names[lo.word(name)] = type
-    return type
 
 
 def define(
@@ -96,7 +80,7 @@ def define(
             if _is_field(lo, item):
                 _add_fields(lo, item, members, defaults)
         # Only a base that is more than plain data lends the padding at its end.
-        if bases and own < len(members) and not (objects.needs_construction(last := bases[-1][0]) or last.bases):
+        if bases and own < len(members) and not (needs_construction(last := bases[-1][0]) or last.bases):
             members[own] = *members[own][:2], max(members[own][2], last.alignment)
         for function in lo.unit.outside_methods.get(name, ()):
             closure = Closure(function.name, functions=(replace(function, scope=scope),))
@@ -150,7 +134,7 @@ def _packing(lo: Lowering, node: Node) -> int | None:
 
 def _bases(lo: Lowering, node: Node) -> list[Class]:
     clause = child_of_type(node, "base_class_clause")
-    written = [item for item in clause.named_children if item.type in typenames.NAME_NODES] if clause else []
+    written = [item for item in clause.named_children if item.type in NAME_NODES] if clause else []
     return [base for item in written if isinstance(base := typenames.specified(lo, item), Class)]
 
 
@@ -159,18 +143,18 @@ def _has_table(type: Class) -> bool:
 
 
 def _is_field(lo: Lowering, item: Node) -> bool:
-    if item.type != "field_declaration" or "static" in typenames.qualifiers(lo.document, item):
+    if item.type != "field_declaration" or "static" in qualifiers(lo.document, item):
         return False
     declarator = item.child_by_field_name("declarator")
     if declarator is None:
         type = item.child_by_field_name("type")
-        return type is not None and type.type in typenames.CLASS_SPECIFIERS and not type.child_by_field_name("name")
+        return type is not None and type.type in CLASS_SPECIFIERS and not type.child_by_field_name("name")
     return function_declarator(declarator) is None
 
 
 def _add_fields(lo: Lowering, item: Node, members: list[tuple[str, Type, int]], defaults: dict[str, Node]) -> None:
     base = typenames.specified(lo, field(item, "type"))
-    written, least = typenames.qualifiers(lo.document, item), least_alignment(lo, item)
+    written, least = qualifiers(lo.document, item), least_alignment(lo, item)
     if "__attribute__" in (tokens := lo.document.tokens(item)) and "{" not in tokens:
         least = max(least, _aligned([token.strip("_") for token in tokens]))
     if item.child_by_field_name("declarator") is None:
@@ -209,7 +193,7 @@ def least_alignment(lo: Lowering, node: Node) -> int:
             continue
         asked: TemplateArgument | None
         if (lists := lo.document.lifted(child, "(")) and lists[0]:
-            asked = templates.argument(lo, lists[0][0])
+            asked = lo.template_argument(lists[0][0])
         else:  # A keyword, such as `double`, does not parse as an argument.
             first = lo.document.token_range(child)[0]
             asked = typenames.built_in_type(
@@ -217,143 +201,3 @@ def least_alignment(lo: Lowering, node: Node) -> int:
             )
         least = max(least, (known(asked) or 1) if isinstance(asked, Value) else getattr(asked, "alignment", 1))
     return least
-
-
-def enumeration(lo: Lowering, node: Node) -> Type:
-    """Its underlying type. Inside a function, this also declares the enumerators."""
-    body, name = node.child_by_field_name("body"), node.child_by_field_name("name")
-    if body is not None and not (body.named_child_count and lo.word(body.named_children[0]) in lo.scope.names):
-        namespaces.declare_enumeration(lo.unit, node, lo.scope)
-    return typenames.specified(lo, name) if body is None and name is not None else underlying(node, lo)
-
-
-def underlying(enumeration: Node, lo: Lowering) -> Type:
-    base, body = (enumeration.child_by_field_name(role) for role in ("base", "body"))
-    if base is not None:
-        return typenames.specified(lo, base)
-    if body is None or not _MAY_BE_LARGE.search(body.text or b"") or not lo.language.has_pointers:
-        return S32
-    numbers = [known(enumerator(lo, body.named_children, at)) or 0 for at in range(body.named_child_count)]
-    fitting = (type for type in (S32, U32, S64) if all(wrap(number, type) == number for number in numbers))
-    return S32 if child_of_type(enumeration, "class") else next(fitting, U64)
-
-
-def enumerator(lo: Lowering, enumerators: list[Node], number: int, base: Node | None = None) -> Value:
-    """The last value that is written, plus the distance from it."""
-    start, distance = integer(0), number
-    for earlier in range(number, -1, -1):
-        if (written := enumerators[earlier].child_by_field_name("value")) is not None:
-            start, distance = expressions.constant(lo, written), number - earlier
-            break
-    type = conversions.promoted(start.type) if isinstance(start.type, Scalar) else S32
-    if base is not None and isinstance(declared := typenames.specified(lo, base), Scalar):
-        start, type = conversions.convert(lo, start, declared, lo.site(base)), declared
-    return fixed(build.binary("+", type, start.expr, Const(distance)), type)
-
-
-def methods(type: Class, name: str) -> tuple[Function, ...]:
-    found = type.scope.own(name)  # A base's constructors serve a class that has none of its own.
-    return found.type.functions if isinstance(found, Value) and isinstance(found.type, Closure) else ()
-
-
-def own_methods(type: Class, name: str) -> tuple[Function, ...]:
-    return methods(type, name) if name in type.scope.names else ()
-
-
-def own_fields(type: Class) -> list[tuple[int, Field]]:
-    """With their numbers."""
-    inherited = max((first + len(base.fields) for base, first in type.bases), default=0)
-    return list(enumerate(type.fields))[inherited:]
-
-
-def subobjects(type: Class) -> list[Type]:
-    return [*[base for base, _ in type.bases], *[part.type for _, part in own_fields(type)]]
-
-
-def has_constructor(type: Class) -> bool:
-    return any(each.body for each in own_methods(type, CONSTRUCTOR)) or any(has_constructor(b) for b, _ in type.bases)
-
-
-def is_made_from(lo: Lowering, type: Class, source: Operand, node: Node) -> bool:
-    """A constructor takes this pointer, or this other class."""
-    best = calls.choose(lo, methods(type, CONSTRUCTOR), Call(type.name, node, lo.site(node), [source], [node]))
-    return best is not None and best.cost < calls.POOR_FIT
-
-
-def has_operator(lo: Lowering, type: Class, sign: str) -> bool:
-    own = any(function.body for function in methods(type, "operator" + sign))
-    return own or (sign != "=" and lo.scope.find("operator" + sign) is not None)
-
-
-def vector_operator(lo: Lowering, sign: str, operands: list[Operand], nodes: list[Node], node: Node) -> Operand | None:
-    """In C++, what the source declares for exactly these vectors. It need not work component by component."""
-    if not lo.language.has_pointers or not any(isinstance(each.type, Vector) for each in operands):
-        return None
-    found, made = lo.scope.find("operator" + sign), Call("operator" + sign, node, lo.site(node), operands, nodes)
-    if not isinstance(found, Value) or not isinstance(found.type, Closure):
-        return None
-    best = calls.choose(lo, found.type.functions, made)
-    if best is None or len(best.parameters) != len(operands):
-        return None
-    pairs = [(given.type, wanted.type) for given, wanted in zip(operands, best.parameters, strict=True)]
-    fits = all(given == wanted or (isinstance(given, Scalar) and isinstance(wanted, Scalar)) for given, wanted in pairs)
-    return calls.overloaded(lo, (best.function,), made) if fits else None
-
-
-def operator(lo: Lowering, sign: str, operands: list[Operand], nodes: list[Node], node: Node) -> Operand | None:
-    name, first = "operator" + sign, operands[0]
-    if isinstance(first.type, Class) and (own := methods(first.type, name)):
-        result = calls.overloaded(lo, own, Call(name, node, lo.site(node), operands[1:], nodes[1:], receiver=first))
-        if result is not None:
-            return result
-    scopes = [operand.type.scope for operand in operands if isinstance(operand.type, Class)]
-    for scope in (lo.scope, *[scope.parent for scope in scopes if scope.parent]):
-        found = scope.find(name)
-        if isinstance(found, Value) and isinstance(found.type, Closure):
-            made = Call(name, node, lo.site(node), operands, nodes)
-            best = calls.choose(lo, found.type.functions, made)
-            # A class that converts to a number has the built-in operator, if this one is for others.
-            has_own = all(not isinstance(each.type, Class) or methods(each.type, CONVERSION) for each in operands)
-            result = None if best is None or (has_own and not best.is_viable) else calls.inlined(lo, best, made)
-            if result is not None:
-                return result
-    return None
-
-
-def converted(lo: Lowering, operand: Operand, source: Class, to: Type | None, node: Node) -> Value | None:
-    """Through an `operator T()`."""
-    functions = methods(source, CONVERSION)
-    if isinstance(to, Record):
-        functions = tuple([each for each in functions if _converts_to(lo, each) is to])
-    if not functions:
-        return None
-    # Of several, the one for this very type, or else one of its kind that is not `explicit`.
-    types = {function: _converts_to(lo, function) for function in functions}
-    function = min(functions, key=lambda each: _conversion_rank(lo, each, types[each], to))
-    result = calls.overloaded(lo, (function,), Call(CONVERSION, node, lo.site(node), [], [], receiver=operand))
-    if result is None:
-        return None
-    value = places.load(lo, result, lo.site(node))
-    if isinstance(value.type, Scalar) and isinstance(declared := types[function], Scalar):
-        value = conversions.convert(lo, value, declared, lo.site(node))
-    return value if to is None else conversions.convert(lo, value, to, lo.site(node))
-
-
-def _converts_to(lo: Lowering, function: Function) -> Type | None:
-    """None, unless it is a plain name."""
-    cast = function.node.child_by_field_name("declarator")
-    name = cast.child_by_field_name("type") if cast and function.template is None else None
-    if cast is None or name is None or "*" in lo.document.tokens(cast):
-        return None
-    return lo.within(function.scope, lambda: typenames.specified(lo, name))
-
-
-def _conversion_rank(lo: Lowering, function: Function, gives: Type | None, to: Type | None) -> tuple[bool, ...]:
-    is_explicit = "explicit" in lo.document.head(function.node, function.body or function.node)
-    return to is None or gives != to, is_explicit, isinstance(to, Pointer) == isinstance(gives, Scalar)
-
-
-def as_number(lo: Lowering, operand: Operand, node: Node) -> Value:
-    if isinstance(operand.type, Class) and (value := converted(lo, operand, operand.type, None, node)) is not None:
-        return value
-    return conversions.for_arithmetic(lo, operand, lo.site(node))

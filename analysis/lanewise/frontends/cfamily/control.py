@@ -1,4 +1,4 @@
-"""Loops and `switch`, and the jumps out of them."""
+"""Branches, loops, `switch` and `try`, and the jumps out of them."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,23 +7,69 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import (
     choices,
-    copying,
+    declarations,
+    evaluation,
+    expression_forms,
     expressions,
     initializers,
+    objects,
     statements,
     typenames,
     variables,
 )
-from lanewise.frontends.cfamily.state import Exit, Lowering
-from lanewise.frontends.cfamily.syntax import child_of_type, field
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Exit
+from lanewise.frontends.cfamily.statements import ELSEWHERE
+from lanewise.frontends.cfamily.syntax import child_of_type, declared_name, field
 from lanewise.frontends.cfamily.values import conversions, operators, projections, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand, Value, integer, opaque
+from lanewise.frontends.parsing.recovery import UNREADABLE
 from lanewise.ir import build
 from lanewise.ir.build import ONE, ZERO
-from lanewise.ir.nodes import Assign, Binary, Block, Const, Declare, Expr, If, Loop, Read, Stmt
+from lanewise.ir.nodes import Assign, Binary, Block, Const, Declare, Expr, If, Leave, Loop, Read, Stmt
 from lanewise.ir.program import Dropped
 from lanewise.ir.types import BOOL, S32, Array, Vector
+
+
+def branch(lo: Lowering, node: Node) -> Exit | None:
+    then, otherwise = field(node, "consequence"), node.child_by_field_name("alternative")
+    otherwise = otherwise and otherwise.named_children[-1]
+    if node.children[1].type == "constexpr":
+        effects, (value, test_node) = lo.apart(lambda: tested(lo, field(node, "condition")))
+        test = conversions.condition(lo, evaluation.settle(effects, value), lo.site(test_node))
+    else:
+        test, test_node = condition(lo, field(node, "condition"))
+    if isinstance(test, Const):
+        chosen, other = (then, otherwise) if test.value else (otherwise, then)
+        lo.drop(test, other)
+        return chosen and statements.body(lo, chosen)
+    first, first_exit = lo.apart(partial(statements.body, lo, then))
+    second, second_exit = lo.apart(partial(statements.body, lo, otherwise)) if otherwise else ([], None)
+    lo.out.append(If(test, first, second, lo.site(test_node)))
+    return ELSEWHERE if first_exit and second_exit else None
+
+
+def tested(lo: Lowering, clause: Node) -> tuple[Value, Node]:
+    """What stands in the parentheses of `if`, `while` or `switch`."""
+    if clause.has_error or clause.text is None or (lo.document.unreadable and UNREADABLE.encode() in clause.text):
+        raise Unreadable
+    statements.limit_depth(clause)
+    if clause.type != "condition_clause":
+        node = clause.named_children[0] if clause.type == "parenthesized_expression" else clause
+        return expressions.value(lo, node), node
+    if (first := clause.child_by_field_name("initializer")) is not None:
+        statements.sequence(lo, first.named_children)
+    node = field(clause, "value")
+    if node.type == "declaration":
+        declarations.declaration(lo, node)
+        node = declared_name(field(node, "declarator")) or node
+    return expressions.value(lo, node), node
+
+
+def condition(lo: Lowering, clause: Node) -> tuple[Expr, Node]:
+    value, node = tested(lo, clause)
+    return conversions.condition(lo, value, lo.site(node)), node
 
 
 def loop(lo: Lowering, node: Node) -> Exit | None:
@@ -32,13 +78,13 @@ def loop(lo: Lowering, node: Node) -> Exit | None:
         raise Unreadable
     test_first = node.type != "do_statement"
     start, _ = lo.apart(partial(_first_clause, lo, node.child_by_field_name("initializer")))
-    effects, (test, test_node) = lo.apart(partial(statements.condition, lo, clause)) if clause else ([], (ONE, node))
+    effects, (test, test_node) = lo.apart(partial(condition, lo, clause)) if clause else ([], (ONE, node))
     if (failed := _failing_at_once(start, test)) is not None:
         lo.out += start + effects
         lo.dropped += [Dropped(lo.site(body), failed.defaults, lo.site(test_node))] if test_first else []
         return None if test_first else breakable(lo, partial(statements.body, lo, body), also_continues=True)
     update = node.child_by_field_name("update")
-    step = [] if update is None else lo.apart(partial(expressions.effect, lo, update))[0]
+    step = [] if update is None else lo.apart(partial(expression_forms.effect, lo, update))[0]
     loop = Loop(
         label=(exit := Exit([])).label,
         start=start,
@@ -54,7 +100,7 @@ def loop(lo: Lowering, node: Node) -> Exit | None:
 
 def _first_clause(lo: Lowering, node: Node | None) -> None:
     if node is not None:
-        (statements.declaration if node.type == "declaration" else expressions.effect)(lo, node)
+        (declarations.declaration if node.type == "declaration" else expression_forms.effect)(lo, node)
 
 
 def _failing_at_once(start: list[Stmt], test: Expr) -> Const | None:
@@ -123,7 +169,7 @@ def range_loop(lo: Lowering, node: Node) -> None:
                 lo,
                 declared,
                 conversions.convert(
-                    lo, copying.value_of(lo, item, declared.type, source), declared.type, lo.site(source)
+                    lo, objects.value_of(lo, item, declared.type, source), declared.type, lo.site(source)
                 ),
             )
         )
@@ -140,7 +186,7 @@ def range_loop(lo: Lowering, node: Node) -> None:
 
 
 def switch(lo: Lowering, node: Node) -> Exit | None:
-    subject, subject_node = statements.tested(lo, field(node, "condition"))
+    subject, subject_node = tested(lo, field(node, "condition"))
     subject = Value(storage.snapshot(lo, subject.expr, subject.type), subject.type)
     cases = field(node, "body").named_children
     if any(case.type != "case_statement" for case in cases):
@@ -191,3 +237,32 @@ def jump(lo: Lowering, exits: list[Exit]) -> Exit:
     ):
         lo.leave(exit)
     return exit
+
+
+def goto(lo: Lowering, node: Node) -> Exit:
+    exit = lo.frame.labels.get(lo.word(node.named_children[0]))
+    if exit is None:
+        raise Unreadable("a `goto` that jumps back, or into a block")
+    lo.leave(exit)
+    return exit
+
+
+def try_block(lo: Lowering, node: Node) -> Exit | None:
+    """The handlers are not followed, so what is thrown goes on after them."""
+    outer, mark = lo.catcher, len(lo.out)
+    lo.catcher = catcher = Exit(lo.out)
+    try:
+        taken = statements.statement(lo, field(node, "body"))
+    finally:
+        lo.catcher = outer
+    if catcher.used:
+        lo.out[mark:] = [Block(catcher.label, lo.out[mark:])]
+    return None if catcher.used else taken
+
+
+def throw(lo: Lowering, node: Node) -> Exit:
+    """It leaves every call up to the innermost `try`."""
+    if lo.catcher is not None:
+        lo.catcher.used = True
+    lo.out.append(Leave(lo.catcher.label if lo.catcher else lo.exit))
+    return ELSEWHERE

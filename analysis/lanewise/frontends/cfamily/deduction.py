@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import calls, inlining, templates
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily import overloads, templates
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Class, Function, Template, Undeduced
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import function_declarator
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand
@@ -21,13 +21,13 @@ def completed(lo: Lowering, type: Type, arguments: list[Operand], node: Node) ->
     if len(arguments) == 1 and isinstance(copied := arguments[0].type, Class) and copied.template is template:
         return copied
     made = Call(template.name, node, lo.site(node), arguments, [node] * len(arguments))
-    deduced = [calls.deduced_from(lo, each, made) for each in _constructors(lo, template, len(arguments))]
+    deduced = [overloads.deduced_from(lo, each, made) for each in _constructors(lo, template, len(arguments))]
     scopes = (templates.bind(lo, template.parameters, template.scope, (), each) for each in deduced or [{}])
     found = {scope.instance: scope for scope in scopes if scope is not None}
     has_guide = f") -> {template.name} <".encode() in lo.document.text
     if len(found) == 1 and (deduced or not arguments) and not has_guide:
         given = templates.bound_arguments(lo, template.parameters, *found.values())
-        if isinstance(instance := templates.instantiate(lo, template, given, node), Class):
+        if isinstance(instance := lo.instantiate(template, given, node), Class):
             return instance
     raise Unreadable(f"the arguments of `{template.name}`")
 
@@ -41,5 +41,5 @@ def _constructors(lo: Lowering, template: Template, count: int) -> Iterator[Func
         if declarator is not None and lo.word(declarator) == template.name:
             function = Function(template.name, item, declarator, template.scope, template.parameters)
             most = len(function.parameters)
-            if count <= most and all(inlining.default_argument(function, at) for at in range(count, most)):
+            if count <= most and all(overloads.default_argument(function, at) for at in range(count, most)):
                 yield function

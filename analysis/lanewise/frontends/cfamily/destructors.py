@@ -2,10 +2,10 @@
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import calls, classes
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily import members, overloads
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Class, Function
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import projections, storage
 from lanewise.frontends.cfamily.values.operands import Operand, Value, integer
 from lanewise.ir.layout import innermost
@@ -20,12 +20,12 @@ def has_effects(lo: Lowering, type: Type) -> bool:
     if lo.is_host or not isinstance(type := innermost(type), Class):
         return False
     if (type, "~") not in lo.unit.customs:
-        lo.unit.customs[type, "~"] = bool(_own(type)) or any(has_effects(lo, each) for each in classes.subobjects(type))
+        lo.unit.customs[type, "~"] = bool(_own(type)) or any(has_effects(lo, each) for each in members.subobjects(type))
     return lo.unit.customs[type, "~"]
 
 
 def _own(type: Class) -> tuple[Function, ...]:
-    found = classes.own_methods(type, "~" + type.name)
+    found = members.own_methods(type, "~" + type.name)
     return tuple([each for each in found if each.body and each.body.named_child_count])
 
 
@@ -47,9 +47,9 @@ def _destroy(lo: Lowering, whole: Operand, type: Type, node: Node) -> None:
         for at in reversed(range(type.count or 0)):
             _destroy(lo, projections.element(lo, whole, integer(at), site, site), type.element, node)
     elif isinstance(type, Class) and isinstance(whole.type, Class) and has_effects(lo, type):
-        calls.overloaded(lo, _own(type), Call("destructor", node, site, [], [], receiver=whole))
+        overloads.overloaded(lo, _own(type), Call("destructor", node, site, [], [], receiver=whole))
         first = whole.type.start_of(type) or 0
-        for at, field in () if type.is_union else reversed(classes.own_fields(type)):
+        for at, field in () if type.is_union else reversed(members.own_fields(type)):
             _destroy(lo, projections.field_at(lo, whole, whole.type, first + at), field.type, node)
         for base, _ in reversed(type.bases):
             _destroy(lo, whole, base, node)

@@ -19,10 +19,10 @@ from lanewise.frontends.cfamily import (
     statements,
     switches,
 )
-from lanewise.frontends.cfamily.language import Attempt, Language
+from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
+from lanewise.frontends.cfamily.records import Attempt
 from lanewise.frontends.cfamily.scopes import Function, Scope
 from lanewise.frontends.cfamily.starting import AtStart
-from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name
 from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
 from lanewise.frontends.cfamily.values.operands import Value, integer

@@ -1,8 +1,8 @@
 """Evaluates the sizes that the settings give, which may be expressions over template parameters and constants."""
 
 from lanewise.config.kernels import Extent
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.starting import AtStart
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.describing import Unfit, constant_extent, refuse_extent
 from lanewise.ir.nodes import Const
 

@@ -4,7 +4,7 @@ from functools import cache
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily.state import Unit
+from lanewise.frontends.cfamily.lowering import Unit
 
 
 def names_reaching(unit: Unit, path: str, offset: int) -> list[str]:

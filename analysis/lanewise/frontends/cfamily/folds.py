@@ -5,9 +5,9 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import choices, classes, expressions, names
+from lanewise.frontends.cfamily import choices, class_operators, expressions, names
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Class, Pack
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, integer
@@ -46,8 +46,12 @@ def _condition(lo: Lowering, item: Callable[[], Operand], node: Node) -> Expr:
 
 
 def _combined(lo: Lowering, name: str, sides: list[Operand], node: Node) -> Operand:
-    find = classes.operator if any(isinstance(each.type, Class) for each in sides) else classes.vector_operator
+    find = (
+        class_operators.operator
+        if any(isinstance(each.type, Class) for each in sides)
+        else class_operators.vector_operator
+    )
     if overloaded := find(lo, name, sides, [node, node], node):
         return overloaded
-    left, right = (classes.as_number(lo, each, node) for each in sides)
+    left, right = (class_operators.as_number(lo, each, node) for each in sides)
     return operators.binary(lo, name, left, right, lo.site(node))

@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily.language import Attempt
-from lanewise.frontends.cfamily.state import Guessable, Unit
+from lanewise.frontends.cfamily.lowering import Unit
+from lanewise.frontends.cfamily.records import Attempt, Guessable
 from lanewise.frontends.problems import listed
 from lanewise.frontends.translation import Request
 from lanewise.ir.program import Program

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from lanewise.config.resolver import repository_root
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily.language import Attempt
-from lanewise.frontends.cfamily.state import Unit
+from lanewise.frontends.cfamily.lowering import Unit
+from lanewise.frontends.cfamily.records import Attempt
 from lanewise.frontends.problems import listed
 from lanewise.frontends.translation import Request
 from lanewise.ir.printer import listing

@@ -1,7 +1,7 @@
 """Sees an object as one of its bases. A class holds the fields of its bases as if they were its own."""
 
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import CONSTRUCTOR, Class, Closure, Function
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, storage
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.ir.sites import Site

@@ -3,9 +3,17 @@
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import classes, copying, deduction, expressions, objects
+from lanewise.frontends.cfamily import (
+    class_operators,
+    deduction,
+    expressions,
+    inheritance,
+    members,
+    objects,
+    typenames,
+)
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Class
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
 from lanewise.frontends.cfamily.values.operands import (
     AUTO,
@@ -20,7 +28,7 @@ from lanewise.frontends.cfamily.values.operands import (
     unmodelled,
 )
 from lanewise.ir.build import ZERO
-from lanewise.ir.nodes import Unmodelled
+from lanewise.ir.nodes import Opaque, Unmodelled
 from lanewise.ir.types import VOID, Array, Pointer, Record, Scalar, Type, Unknown, Vector
 
 
@@ -31,10 +39,10 @@ def cast(lo: Lowering, operand: Operand, to: Type, node: Node, source: Node) -> 
             storage.discard(lo, operand)
         return Value(ZERO, VOID)
     if isinstance(operand.type, Class) and operand.type is not to:
-        converted = classes.converted(lo, operand, operand.type, to, node)
+        converted = class_operators.converted(lo, operand, operand.type, to, node)
         if converted is not None:
             return converted
-    value = copying.value_of(lo, conversions.narrowed(lo, operand, to), to, source)
+    value = objects.value_of(lo, conversions.narrowed(lo, operand, to), to, source)
     if isinstance(value.type, Vector) and isinstance(to, (Array, Class)) and not lo.language.has_pointers:
         return _take(lo, to, [*reversed(conversions.components(lo, value, lo.site(node)))], node, is_outermost=True)
     return lo.language.construct(lo, to, [value], node) or conversions.convert(lo, value, to, lo.site(node))
@@ -46,7 +54,7 @@ def construct(lo: Lowering, type: Type, arguments: list[Operand], nodes: list[No
     if isinstance(type, Array | Vector) and [each.type for each in arguments] == [BRACES]:
         return from_braces(lo, type, nodes[0])
     is_copy = len(arguments) == 1 and arguments[0].type is type
-    if isinstance(type, Class) and (classes.has_constructor(type) or not arguments or is_copy):
+    if isinstance(type, Class) and (members.has_constructor(type) or not arguments or is_copy):
         return objects.construct(lo, type, arguments, nodes, node)
     if len(arguments) == 1 and isinstance(type, (Scalar, Pointer)):
         return cast(lo, arguments[0], type, node, nodes[0])
@@ -60,7 +68,7 @@ def construct(lo: Lowering, type: Type, arguments: list[Operand], nodes: list[No
         return built
     if len(values) == 1 and (values[0].type == type or type is AUTO):
         return values[0]
-    if not values and isinstance(type, Array) and objects.needs_construction(type):
+    if not values and isinstance(type, Array) and members.needs_construction(type):
         element = storage.reusable(lo, default_value(lo, type.element, node))  # Each is made the same way.
         return conversions.aggregate(type, [element] * (type.count or 0))
     if not values:
@@ -92,10 +100,10 @@ def initial_value(lo: Lowering, type: Type, node: Node) -> Value:
     operand = expressions.operand(lo, node)
     type = deduction.completed(lo, type, [operand], node)
     if isinstance(operand.type, Class) and operand.type is not type and type is not AUTO:
-        converted = classes.converted(lo, operand, operand.type, type, node)
+        converted = class_operators.converted(lo, operand, operand.type, type, node)
         if converted is not None:
             return converted
-    value = copying.value_of(lo, conversions.narrowed(lo, operand, type), type, node)
+    value = objects.value_of(lo, conversions.narrowed(lo, operand, type), type, node)
     if isinstance(type, Array) and type.count is None and isinstance(value.type, Array):
         type = replace(type, count=value.type.count)
     return conversions.convert(lo, value, type, lo.site(node))
@@ -103,7 +111,7 @@ def initial_value(lo: Lowering, type: Type, node: Node) -> Value:
 
 def from_braces(lo: Lowering, type: Type, node: Node) -> Value:
     items = node.named_children
-    is_aggregate = not classes.has_constructor(type) if isinstance(type, Class) else isinstance(type, (Array, Vector))
+    is_aggregate = not members.has_constructor(type) if isinstance(type, Class) else isinstance(type, (Array, Vector))
     if not is_aggregate:
         arguments, nodes = expressions.arguments(lo, node)
         return places.load(lo, construct(lo, type, arguments, nodes, node), lo.site(node))
@@ -127,12 +135,12 @@ def _take(lo: Lowering, type: Type, pending: list[Node | Value], node: Node, *, 
             return from_braces(lo, type, item)
         if isinstance(item, Node) and isinstance(type, Reference):
             return pointers.address_of(lo, expressions.operand(lo, item))
-        value = copying.value_of(lo, expressions.operand(lo, item), type, item) if isinstance(item, Node) else item
+        value = objects.value_of(lo, expressions.operand(lo, item), type, item) if isinstance(item, Node) else item
         if _is_flattened(lo, value.type, type):
             value, *rest = conversions.leaves(lo, value, lo.site(node))
             pending += reversed(rest)
         has_parts = (
-            not classes.has_constructor(type) if isinstance(type, Class) else isinstance(type, (Array, Vector, Record))
+            not members.has_constructor(type) if isinstance(type, Class) else isinstance(type, (Array, Vector, Record))
         )
         if not has_parts or not isinstance(value.type, (Scalar, Pointer)):
             return conversions.convert(lo, value, type, lo.site(node))
@@ -150,10 +158,10 @@ def _take(lo: Lowering, type: Type, pending: list[Node | Value], node: Node, *, 
         return parts[0]
     if isinstance(type, Array) and type.count is None:
         type = replace(type, count=len(parts))
-    if isinstance(type, Array) and objects.needs_construction(type) and (left := (type.count or 0) - len(parts)):
+    if isinstance(type, Array) and members.needs_construction(type) and (left := (type.count or 0) - len(parts)):
         parts += [storage.reusable(lo, default_value(lo, type.element, node))] * left
     if isinstance(type, Class) and not type.is_union:
-        parts += [objects.left_out(lo, type, field.name, field.type) for field in type.fields[len(parts) :]]
+        parts += [_left_out(lo, type, field.name, field.type) for field in type.fields[len(parts) :]]
     return conversions.aggregate(type, parts)
 
 
@@ -162,7 +170,7 @@ def _is_flattened(lo: Lowering, item: Type, part: Type) -> bool:
     if isinstance(part, Scalar) and isinstance(item, Vector):
         return True
     is_plain = isinstance(part, (Scalar, Vector, Array)) or (
-        isinstance(part, Class) and not classes.has_constructor(part)
+        isinstance(part, Class) and not members.has_constructor(part)
     )
     if lo.language.has_pointers or not is_plain or not isinstance(item, (Vector, Array, Class)):
         return False
@@ -178,9 +186,29 @@ def _designated(lo: Lowering, type: Array | Vector | Record, items: list[Node]) 
     parts = [
         initial_value(lo, field.type, given[field.name])
         if field.name in given
-        else objects.left_out(lo, type, field.name, field.type)
+        else _left_out(lo, type, field.name, field.type)
         if isinstance(type, Class)
         else Value(conversions.zero(field.type), field.type)
         for field in type.fields
     ]
     return conversions.aggregate(type, parts)
+
+
+def _left_out(lo: Lowering, owner: Class, name: str, type: Type) -> Value:
+    """A field that the braces of an aggregate do not reach."""
+    if name in owner.initializers:
+        return objects.from_class(lo, Value(Opaque((), "another field"), owner), owner, name, type)
+    if members.needs_construction(type):
+        return default_value(lo, type, owner.node)
+    return Value(conversions.zero(type), type)
+
+
+def cast_to(lo: Lowering, descriptor: Node, source: Operand, node: Node, source_node: Node) -> Operand:
+    declared = typenames.describe(lo, descriptor)
+    if not declared.is_reference:
+        return cast(lo, source, declared.type, node, source_node)
+    if declared.type == source.type:
+        return source
+    inheritance.note_cast(lo, source.type, declared.type, lo.site(node))
+    address = pointers.address_of(lo, places.chosen(lo, source))
+    return pointers.dereference(lo, conversions.convert_pointer_type(address, Pointer(declared.type)))

@@ -2,33 +2,30 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import (
-    copying,
     destructors,
     evaluation,
     expressions,
     inheritance,
     initializers,
     objects,
+    overloads,
     statements,
     typenames,
     variables,
 )
-from lanewise.frontends.cfamily.language import Call, Declared
-from lanewise.frontends.cfamily.scopes import CONSTRUCTOR, Class, Closure, Function, Pack, Scope
-from lanewise.frontends.cfamily.state import Exit, Frame, Lowering
-from lanewise.frontends.cfamily.syntax import child_of_type, declared_name, field, inner_declarator
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call, Declared, Exit, Frame, Match
+from lanewise.frontends.cfamily.scopes import CONSTRUCTOR, Closure, Function, Pack, Scope
+from lanewise.frontends.cfamily.syntax import child_of_type, declared_name, field, inner_declarator, qualifiers
 from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
 from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
 from lanewise.frontends.cfamily.values.operands import (
     AUTO,
     BRACES,
-    FUNCTION_POINTER,
     NOTHING,
     Columns,
     Local,
@@ -38,15 +35,11 @@ from lanewise.frontends.cfamily.values.operands import (
     Value,
     opaque,
 )
-from lanewise.frontends.parsing.respelling import NAME
 from lanewise.ir import build
 from lanewise.ir.nodes import Access, Assign, Block, Const, Declare, Expr, Read, Stmt, Variable
 from lanewise.ir.program import Routine
 from lanewise.ir.types import VOID, Array, Pointer, Record, Type, Unknown
 from lanewise.ir.walk import walk
-
-if TYPE_CHECKING:
-    from lanewise.frontends.cfamily.calls import Match
 
 MAX_DEPTH = 40
 _ALSO_ON_HOST = frozenset({"__host__", "constexpr"})
@@ -58,10 +51,10 @@ _ASSIGNED = re.compile(
 )
 
 
-def inline(lo: Lowering, match: "Match", made: Call) -> Operand:
+def inline(lo: Lowering, match: Match, made: Call) -> Operand:
     """A `constexpr` function of constants is worked out, and only once: real code keeps large tables in them."""
     constants = [_as_key(item) for item in (*made.arguments, made.receiver) if item is not None]
-    if None in constants or "constexpr" not in typenames.qualifiers(lo.document, match.function.node):
+    if None in constants or "constexpr" not in qualifiers(lo.document, match.function.node):
         return _inline(lo, match, made)
     key = match.function.node.id, match.scope.instances, *constants
     if key not in lo.unit.results:
@@ -85,7 +78,7 @@ def _as_key(operand: Operand) -> object:
     return operand.expr.value, operand.type
 
 
-def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
+def _inline(lo: Lowering, match: Match, made: Call) -> Operand:
     # Once a recursion has met the limit, its other branches would all meet it too.
     if lo.frame.depth >= MAX_DEPTH or match.function.node.id in lo.endless:
         lo.endless.add(match.function.node.id)
@@ -98,7 +91,7 @@ def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
     given = [_argument(lo, match, made, number) for number in range(len(match.parameters))]
     if this is not None and function.name[0] != "~" and inheritance.is_virtual(lo, function):
         storage.halt(lo, f"it cannot follow the call to `{function.name}`, which is virtual", made.site)
-    if isinstance(this, Value) and not is_const_method(lo, function):
+    if isinstance(this, Value) and not overloads.is_const_method(lo, function):
         this = places.chosen(lo, this)
     if isinstance(this, Value) and this.declaration is None and not build.is_plain(this.expr):
         this = storage.temporary(lo, this.type, this.expr)  # A method may change it.
@@ -133,10 +126,6 @@ def _inline(lo: Lowering, match: "Match", made: Call) -> Operand:
     return result
 
 
-def is_const_method(lo: Lowering, function: Function) -> bool:
-    return function.declarator is not None and "const" in typenames.qualifiers(lo.document, function.declarator)
-
-
 def _pass_in_pack(lo: Lowering, parameter: Declared, operand: Operand, node: Node) -> Operand:
     is_kept = parameter.is_reference or lo.is_host or operand.type is BRACES
     return storage.pin(lo, operand) if is_kept else _pass(lo, parameter, operand, node, [])
@@ -157,14 +146,7 @@ def _excuse_unused_copy(inlined: list[Stmt], copy: Variable) -> None:
             return
 
 
-def default_argument(function: Function, number: int) -> Node | None:
-    found = function.parameters[number].child_by_field_name("default_value")
-    if found and found.type == "compound_literal_expression" and found.children[0].text == NAME.encode():
-        return found.children[1]  # Bare braces, which a respelling has given a type.
-    return found if found or function.prototype is None else default_argument(function.prototype, number)
-
-
-def _argument(lo: Lowering, match: "Match", made: Call, number: int) -> tuple[Operand, Node]:
+def _argument(lo: Lowering, match: Match, made: Call, number: int) -> tuple[Operand, Node]:
     type = match.parameters[number].type
     if number < len(made.arguments):
         operand, node = made.arguments[number], made.nodes[number]
@@ -173,7 +155,7 @@ def _argument(lo: Lowering, match: "Match", made: Call, number: int) -> tuple[Op
             exprs = [conversions.convert(lo, item, items[0].type, lo.site(node)).expr for item in items]
             return Value(build.make(exprs), Array(items[0].type, len(items), items[0].type.size)), node
         return initializers.from_braces(lo, type, node) if operand.type is BRACES else operand, node
-    default = default_argument(match.function, number)
+    default = overloads.default_argument(match.function, number)
     if default is None:
         return NOTHING, made.node
     return lo.within(match.scope, lambda: initializers.initial_value(lo, type, default)), default
@@ -211,7 +193,7 @@ def _pass(
             copies[-1][1].variable.name, copies[-1][1].defaults = place.variable.name, place.defaults
         return copies[-1][1]
     bound = variables.bind(
-        lo, parameter, conversions.convert(lo, copying.value_of(lo, operand, type, node), type, lo.site(node))
+        lo, parameter, conversions.convert(lo, objects.value_of(lo, operand, type, node), type, lo.site(node))
     )
     destructors.destroy_later(lo, bound, node)
     return bound
@@ -223,7 +205,7 @@ def _is_lent(lo: Lowering, parameter: Declared, operand: Operand) -> bool:
     return is_array and isinstance(operand, Memory) and parameter.node.start_byte not in lo.doubts.assigned
 
 
-def _doubt_loans(lo: Lowering, match: "Match", given: list[Operand], inlined: list[Stmt]) -> None:
+def _doubt_loans(lo: Lowering, match: Match, given: list[Operand], inlined: list[Stmt]) -> None:
     for parameter, operand in zip(match.parameters, given, strict=True):
         is_value = (
             parameter.qualifiers.keys().isdisjoint(("out", "inout", "groupshared")) and not parameter.is_reference
@@ -293,59 +275,10 @@ def _declare_result(lo: Lowering, function: Function, frame: Frame) -> None:
     specifier = function.node.child_by_field_name("type")
     written = AUTO if specifier is None else typenames.specified(lo, specifier)
     frame.returns, frame.returns_reference = typenames.referent(written), isinstance(written, Reference)
-    frame.returns_constant = "const" in typenames.qualifiers(lo.document, function.node)
+    frame.returns_constant = "const" in qualifiers(lo.document, function.node)
     layer = function.node.child_by_field_name("declarator") if specifier is not None else None
     while layer is not None and layer != function.declarator and layer != declared_name(layer):
         if layer.type == "pointer_declarator":
             frame.returns = Pointer(frame.returns)
         frame.returns_reference |= layer.type == "reference_declarator"
         layer = inner_declarator(layer)
-
-
-def leave(lo: Lowering, node: Node | None) -> Exit:
-    """`return`."""
-    frame = lo.frame
-    is_last = lo.out is frame.exit.body and not any(exit.used for exit in (frame.exit, *frame.breaks))
-    if node is not None and frame.returns is VOID:
-        expressions.effect(lo, node)
-    elif node is not None:
-        result = _result(lo, node)
-        if is_last:
-            frame.result = storage.pin(lo, result)
-        else:
-            value = (
-                pointers.address_of(lo, result) if frame.returns_reference else places.load(lo, result, lo.site(node))
-            )
-            value = value if value.target is None else Value(storage.escape(value), value.type)
-            type = FUNCTION_POINTER if isinstance(value.type, Closure) else value.type
-            frame.variable = frame.variable or Variable("", type)
-            lo.out.append(
-                Assign(frame.variable, conversions.convert(lo, value, frame.variable.type, lo.site(node)).expr)
-            )
-    if not is_last:
-        lo.leave(frame.exit)
-        frame.returned = None
-    return frame.exit
-
-
-def _result(lo: Lowering, node: Node) -> Operand:
-    frame = lo.frame
-    if frame.returns_reference:
-        place = expressions.operand(lo, node)
-        return place if frame.returns_constant else places.chosen(lo, place)
-    named = lo.scope.find(lo.word(node)) if node.type == "identifier" else None
-    is_own = isinstance(named, Local | Value) and isinstance(named.type, Class) and frame.returns in (AUTO, named.type)
-    if is_own and isinstance(named, Local | Value) and _is_in_body(named, node):
-        frame.returned = named  # Compilers build such a variable in the result's place.
-        value = places.load(lo, named, lo.site(node))
-    else:
-        value = initializers.initial_value(lo, frame.returns, node)
-    return replace(value, declaration=None) if isinstance(value.type, Class) else value
-
-
-def _is_in_body(variable: Local | Value, use: Node) -> bool:
-    """It is declared in the body of the function that uses it."""
-    function: Node | None = use
-    while function is not None and function.type not in ("function_definition", "lambda_expression"):
-        function = function.parent
-    return function is not None and field(function, "body").start_byte < (variable.declaration or 0) < use.start_byte

@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.launching import KernelEmitter
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Columns, Memory, Operand, Value, opaque
 from lanewise.ir import bitfields, build

@@ -1,13 +1,26 @@
 """Finds what a name stands for."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import templates, typenames
-from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Lazy, Member, Pack, Scope
-from lanewise.frontends.cfamily.state import Exit, Frame, Lowering, Unit
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.records import Exit, Frame
+from lanewise.frontends.cfamily.scopes import (
+    Arguments,
+    Class,
+    Closure,
+    Entity,
+    Foreign,
+    Lazy,
+    Member,
+    Pack,
+    Scope,
+    Template,
+    TemplateArgument,
+)
 from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, field
 from lanewise.frontends.cfamily.values import projections
 from lanewise.frontends.cfamily.values.errors import Unreadable
@@ -63,15 +76,15 @@ def lookup(lo: Lowering, node: Node, inside: Entity | None = None) -> Entity:
             inside = enumerators(lo, scope, inside) or lookup(lo, scope, inside)
         return lookup(lo, name, inside if scopes else lo.unit.globals)
     if kind in TEMPLATE_IDS:
-        arguments = templates.arguments(lo, field(node, "arguments"))
+        arguments = template_arguments(lo, field(node, "arguments"))
         entity = lookup(lo, field(node, "name"), inside)
         if isinstance(entity, Unknown) and inside is None:
             entity = lo.scope.find(lo.word(node) + "<>") or entity
-        return templates.apply(lo, entity, arguments, node)
+        return _with_arguments(lo, entity, arguments, node)
     if kind == "dependent_name" or kind == "dependent_type":
         return lookup(lo, node.named_children[0], inside)
     if kind == "decltype":
-        return typenames.specified(lo, node)
+        return lo.specified(node)
     name_text = lo.word(node)
     found = lo.scope.find(name_text) if inside is None else _within(lo, inside, name_text)
     if found is None:
@@ -144,3 +157,30 @@ def pack_scopes(lo: Lowering, pattern: Node) -> Iterator[Scope]:
         scope = Scope(lo.scope)
         scope.names.update(zip(packs, items, strict=True))
         yield scope
+
+
+def template_arguments(lo: Lowering, node: Node) -> Arguments:
+    found: list[TemplateArgument] = []
+    for item in node.named_children:
+        if item.type == "parameter_pack_expansion":
+            pattern = field(item, "pattern")
+            for scope in pack_scopes(lo, pattern):
+                found.append(lo.within(scope, partial(lo.template_argument, pattern)))
+        else:
+            found.append(lo.template_argument(item))
+    return tuple(found)
+
+
+def _with_arguments(lo: Lowering, entity: Entity, given: Arguments, node: Node) -> Entity:
+    """`name<given>`."""
+    if isinstance(entity, Class) and entity.template is not None:  # Its own name, inside it.
+        entity = entity.template
+    if isinstance(entity, Template):
+        return lo.instantiate(entity, given, node)
+    if isinstance(entity, Foreign):
+        return replace(entity, arguments=given)
+    if isinstance(entity, Value) and isinstance(entity.type, Closure):
+        return lo.unit.function_value(replace(entity.type, arguments=given))
+    if isinstance(entity, Unknown):
+        return entity
+    raise Unreadable

@@ -5,20 +5,27 @@ from functools import partial
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import classes, names, typenames, variables
+from lanewise.frontends.cfamily import enumerations, names, typenames, variables
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.scopes import (
     CONSTRUCTOR,
     CONVERSION,
     Closure,
     Entity,
-    Foreign,
     Function,
     Lazy,
     Scope,
     Template,
 )
-from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, child_of_type, declared_name, field, function_declarator
+from lanewise.frontends.cfamily.syntax import (
+    CLASS_SPECIFIERS,
+    TEMPLATE_IDS,
+    child_of_type,
+    declared_name,
+    field,
+    function_declarator,
+    qualifiers,
+)
 from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.ir.types import Type
@@ -41,10 +48,10 @@ def _declare(unit: Unit, node: Node, scope: Scope, owner: str | None, template: 
         _declare_function(unit, node, field(node, "declarator"), scope, owner, template)
     elif kind in ("declaration", "field_declaration", "type_definition"):
         _declare_each(unit, node, scope, owner, template)
-    elif kind in typenames.CLASS_SPECIFIERS:
+    elif kind in CLASS_SPECIFIERS:
         _declare_class(unit, node, scope, template)
     elif kind == "enum_specifier":
-        declare_enumeration(unit, node, scope)
+        enumerations.declare_enumeration(unit, node, scope)
     elif kind == "template_declaration":
         declare(unit, node.named_children[-1], scope, owner=owner, template=field(node, "parameters"))
     elif kind == "template_instantiation":
@@ -55,7 +62,7 @@ def _declare(unit: Unit, node: Node, scope: Scope, owner: str | None, template: 
     elif kind == "alias_declaration":
         descriptor = field(node, "type")
         scope.names[word(field(node, "name"))] = Lazy(lambda lo: typenames.describe(lo, descriptor).whole_type, scope)
-        pass_on_enumerators(scope, word(field(node, "name")), field(descriptor, "type"))
+        enumerations.pass_on_enumerators(scope, word(field(node, "name")), field(descriptor, "type"))
     elif kind == "namespace_definition":
         _declare_namespace(unit, node, scope)
     elif kind == "namespace_alias_definition":
@@ -117,13 +124,7 @@ def _declare_each(unit: Unit, node: Node, scope: Scope, owner: str | None, templ
             base = base or Lazy(partial(_base_type, specifier), scope)
             scope.names[unit.document.word(name)] = Lazy(partial(_resolve, node, base, declarator), scope)
             if node.type == "type_definition":
-                pass_on_enumerators(scope, unit.document.word(name), specifier)
-
-
-def pass_on_enumerators(scope: Scope, alias: str, written: Node) -> None:
-    """The type that an alias stands for may be an enumeration."""
-    if written.type in typenames.NAME_NODES:
-        scope.names[alias + "::"] = Lazy(lambda lo: names.enumerators(lo, written) or Foreign(alias), scope)
+                enumerations.pass_on_enumerators(scope, unit.document.word(name), specifier)
 
 
 def _base_type(specifier: Node, lo: Lowering) -> Type:
@@ -133,7 +134,7 @@ def _base_type(specifier: Node, lo: Lowering) -> Type:
 def _resolve(node: Node, base: Lazy, declarator: Node, lo: Lowering) -> Entity:
     type = names.resolved(lo, base)
     assert isinstance(type, Type)
-    declared = typenames.apply(lo, type, declarator, typenames.qualifiers(lo.document, node), node)
+    declared = typenames.apply(lo, type, declarator, qualifiers(lo.document, node), node)
     if node.type == "type_definition":
         return declared.whole_type
     following = declarator.next_named_sibling
@@ -151,7 +152,7 @@ def _declare_class(unit: Unit, node: Node, scope: Scope, template: Node | None) 
     if template is not None:
         _declare_template(unit, node, name, scope, template)
     elif node.child_by_field_name("body") is not None:
-        scope.names[unit.document.word(name)] = Lazy(lambda lo: classes.define(lo, node, scope), scope)
+        scope.names[unit.document.word(name)] = Lazy(lambda lo: lo.define_class(node, scope), scope)
 
 
 def _declare_template(unit: Unit, node: Node, name: Node, scope: Scope, parameters: Node) -> None:
@@ -164,20 +165,6 @@ def _declare_template(unit: Unit, node: Node, name: Node, scope: Scope, paramete
     elif node.child_by_field_name("body") is not None:
         earlier.node = node
         earlier.parameters = max(parameters, earlier.parameters, key=lambda list: "=" in unit.document.tokens(list))
-
-
-def declare_enumeration(unit: Unit, node: Node, scope: Scope) -> None:
-    body, name, base = (node.child_by_field_name(role) for role in ("body", "name", "base"))
-    own = Scope(scope)
-    enumerators = [] if body is None else body.named_children
-    for number, enumerator in enumerate(enumerators):
-        word = unit.document.word(enumerator)
-        own.names[word] = Lazy(partial(classes.enumerator, enumerators=enumerators, number=number, base=base), own)
-        if not (child_of_type(node, "class") or child_of_type(node, "struct")):
-            scope.names[word] = own.names[word]
-    if name is not None:
-        scope.names[unit.document.word(name)] = Lazy(partial(classes.underlying, node), own)
-        scope.names[unit.document.word(name) + "::"] = own
 
 
 def _declare_function(

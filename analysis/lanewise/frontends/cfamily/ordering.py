@@ -2,7 +2,7 @@
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.values import places, storage
 from lanewise.frontends.cfamily.values.operands import Local, Memory, Operand, Value
 from lanewise.ir.nodes import Assign, Expr, Read, Variable

@@ -1,16 +1,13 @@
 """What names can stand for, and the scopes that hold them."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily.values.operands import Aggregate, Callee, Operand, Value
 from lanewise.ir.types import Type, Unknown
-
-if TYPE_CHECKING:
-    from lanewise.frontends.cfamily.state import Lowering
 
 CONSTRUCTOR = "(constructor)"  # The name of each.
 CONVERSION = "(conversion)"  # Likewise, of each `operator T()`.
@@ -66,7 +63,7 @@ class Scope:
 class Lazy(Struct, eq=False):
     """A declaration outside any function. It costs nothing until its name is used."""
 
-    resolve: Callable[["Lowering"], "Entity"]
+    resolve: Callable[[Any], "Entity"]  # It takes the `Lowering` that uses the name.
     scope: Scope
 
 
@@ -154,4 +151,5 @@ class Pack(Struct, frozen=True):
 
 
 TemplateArgument: TypeAlias = Type | Value | Template
+Arguments: TypeAlias = tuple[TemplateArgument, ...]
 Entity: TypeAlias = Operand | Type | Scope | Lazy | Template | Member | Foreign | Pack

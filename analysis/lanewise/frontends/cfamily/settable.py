@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import cache, partial
 
 from lanewise.frontends.cfamily import names, statements
+from lanewise.frontends.cfamily.lowering import Unit
 from lanewise.frontends.cfamily.scopes import Lazy, Scope
-from lanewise.frontends.cfamily.state import Unit
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.walker import Walker
 from lanewise.frontends.translation import Settable

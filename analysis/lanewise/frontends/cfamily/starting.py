@@ -7,11 +7,12 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import expressions, names
 from lanewise.frontends.cfamily.evaluation import Evaluator
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Entity, Lazy, Scope
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import places
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Local, Memory, Operand, Value
+from lanewise.frontends.cfamily.walker import Walker
 from lanewise.frontends.describing import NUMBER, Buffer, Unfit, lacks, unreadable
 from lanewise.ir import build, inputs
 from lanewise.ir.build import known
@@ -116,7 +117,7 @@ class AtStart:
     def _quietly_resolved(self, entity: Lazy) -> Entity:
         """In a lowering of its own, so that the kernel is not charged with what it never uses."""
         with suppress(Unreadable, RecursionError):
-            return names.resolved(type(self.lo)(self.lo.unit), entity)
+            return names.resolved(Walker(self.lo.unit), entity)
         return entity
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.problems import listed
 from lanewise.ir.nodes import Loop
 from lanewise.ir.program import Program

@@ -5,11 +5,10 @@ from contextlib import suppress
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import entry, names, statements, typenames
-from lanewise.frontends.cfamily.language import Language
+from lanewise.frontends.cfamily import entry, names, statements
+from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
 from lanewise.frontends.cfamily.scopes import Entity, Scope
-from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import declared_name, function_declarator
+from lanewise.frontends.cfamily.syntax import CLASS_SPECIFIERS, declared_name, function_declarator, qualifiers
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Memory, Operand, Value
 from lanewise.frontends.cfamily.walker import Walker
@@ -17,7 +16,7 @@ from lanewise.frontends.translation import Request, Symbol
 from lanewise.ir.nodes import Const, Space
 from lanewise.ir.types import BOOL, Type
 
-_TYPE_DEFINITIONS = typenames.CLASS_SPECIFIERS | {"enum_specifier", "alias_declaration", "namespace_definition"}
+_TYPE_DEFINITIONS = CLASS_SPECIFIERS | {"enum_specifier", "alias_declaration", "namespace_definition"}
 _DECLARATIONS = {
     "declaration": "variable",
     "for_range_loop": "variable",
@@ -44,7 +43,7 @@ def declared_symbols(request: Request, language: Language) -> list[Symbol]:
         meaning = unit.meanings.get(name.start_byte)
         if meaning is None and scope is None and kind in ("variable", "type"):
             meaning = _global_meaning(lo, name)
-        written = typenames.qualifiers(unit.document, declaration)
+        written = qualifiers(unit.document, declaration)
         is_kernel = name.start_byte in entries or "__global__" in written
         value = _value(meaning) if written.keys() & {"const", "constexpr", "constant"} or kind == "constant" else None
         symbol = Symbol(

@@ -3,10 +3,14 @@
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.parsing.document import Document
 
 NAMES = frozenset({"identifier", "field_identifier", "type_identifier", "namespace_identifier", "primitive_type"})
 TEMPLATE_IDS = frozenset({"template_type", "template_function", "template_method"})
 _DECLARED_NAMES = NAMES | TEMPLATE_IDS | {"qualified_identifier", "operator_name", "operator_cast", "destructor_name"}
+NAME_NODES = NAMES | TEMPLATE_IDS | {"qualified_identifier", "dependent_type"}
+CLASS_SPECIFIERS = frozenset({"struct_specifier", "class_specifier", "union_specifier"})
+_QUALIFIER_NODES = frozenset({"type_qualifier", "storage_class_specifier", "__device__", "__host__", "__global__"})
 
 
 def field(node: Node, name: str) -> Node:
@@ -57,3 +61,14 @@ def unparenthesized(node: Node) -> Node:
 def words(text: str) -> list[str]:
     """For long tables of names."""
     return text.split()
+
+
+def qualifiers(document: Document, node: Node) -> dict[str, list[Node]]:
+    """Those of a declaration, as they were written, each with the arguments that were lifted from it."""
+    found: dict[str, list[Node]] = {}
+    for child in node.children:
+        if child.type in _QUALIFIER_NODES:
+            arguments = found.setdefault(document.word(child), [])
+            for items in document.lifted(child, "("):
+                arguments += items
+    return found

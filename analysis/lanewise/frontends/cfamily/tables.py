@@ -5,8 +5,8 @@ from itertools import pairwise
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import initializers, typenames
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Foreign
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.ir.layout import innermost
 from lanewise.ir.nodes import Const

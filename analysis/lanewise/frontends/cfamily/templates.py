@@ -1,126 +1,31 @@
-"""Template arguments: reading, deducing and binding them, and instantiating classes, aliases and variables."""
+"""Template parameters: deducing and binding them."""
 
 from functools import partial
 
-from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import calls, classes, evaluation, expressions, names, typenames, variables
-from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Pack, Scope, Template, TemplateArgument
-from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, declared_name, field, inner_declarator
-from lanewise.frontends.cfamily.values import conversions, places
-from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
+from lanewise.frontends.cfamily import (
+    names,
+    typenames,
+)
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.scopes import Arguments, Class, Closure, Entity, Pack, Scope, Template, TemplateArgument
+from lanewise.frontends.cfamily.syntax import (
+    CLASS_SPECIFIERS,
+    TEMPLATE_IDS,
+    declared_name,
+    field,
+    inner_declarator,
+)
+from lanewise.frontends.cfamily.values import conversions
+from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Signature, Value, fixed, integer
 from lanewise.frontends.parsing.document import Document
 from lanewise.ir.build import known
 from lanewise.ir.nodes import Const
 from lanewise.ir.types import Array, Pointer, Scalar, Type, Unknown, Vector
 
-MAX_DEPTH = 64
 Bindings = dict[str, Entity]
-Arguments = tuple[TemplateArgument, ...]
-
-
-def arguments(lo: Lowering, node: Node) -> Arguments:
-    found: list[TemplateArgument] = []
-    for item in node.named_children:
-        if item.type == "parameter_pack_expansion":
-            pattern = field(item, "pattern")
-            for scope in names.pack_scopes(lo, pattern):
-                found.append(lo.within(scope, partial(argument, lo, pattern)))
-        else:
-            found.append(argument(lo, item))
-    return tuple(found)
-
-
-def argument(lo: Lowering, node: Node) -> TemplateArgument:
-    """A type or a constant, whichever it turns out to be."""
-    lone = node.named_children[0] if node.type == "type_descriptor" and node.child_count == 1 else node
-    if lone.type in typenames.NAME_NODES:
-        entity = names.lookup(lo, lone)
-        if isinstance(entity, Foreign):
-            entity = (
-                typenames.built_in_type(lo, entity, lone)
-                or lo.language.builtin_value(lo, entity, lone)
-                or names.undefined_value(lo, entity, lo.site(lone)).type
-            )
-        if isinstance(entity, Type | Template):
-            return entity
-        effects, value = lo.apart(lambda: places.load(lo, names.as_operand(lo, entity, lone), lo.site(lone)))
-        return evaluation.settle(effects, value)
-    if node.type != "type_descriptor":
-        return expressions.constant(lo, node)
-    declarator = node.child_by_field_name("declarator")
-    if declarator is not None and declarator.type == "abstract_function_declarator":  # `f(N)`, taken for a type.
-        effects, result = lo.apart(lambda: calls.misread_as_type(lo, field(node, "type"), declarator, node))
-        return evaluation.settle(effects, places.load(lo, result, lo.site(node)))
-    return typenames.describe(lo, node).whole_type
-
-
-def apply(lo: Lowering, entity: Entity, given: Arguments, node: Node) -> Entity:
-    """`name<given>`."""
-    if isinstance(entity, Class) and entity.template is not None:  # Its own name, inside it.
-        entity = entity.template
-    if isinstance(entity, Template):
-        return instantiate(lo, entity, given, node)
-    if isinstance(entity, Foreign):
-        return replace(entity, arguments=given)
-    if isinstance(entity, Value) and isinstance(entity.type, Closure):
-        return lo.unit.function_value(replace(entity.type, arguments=given))
-    if isinstance(entity, Unknown):
-        return entity
-    raise Unreadable
-
-
-def instantiate(lo: Lowering, template: Template, given: Arguments, node: Node) -> Entity:
-    scope = bind(lo, template.parameters, template.scope, given, {})
-    if scope is None:
-        raise Unreadable(f"the arguments of `{template.name}`")
-    full = bound_arguments(lo, template.parameters, scope)
-    key = tuple(map(identity, full))
-    if key not in template.instances:
-        if lo.instantiating >= MAX_DEPTH:
-            raise PastLimit(f"templates nested more than {MAX_DEPTH} deep")
-        template.instances[key] = Unknown(template.name)
-        lo.instantiating += 1
-        try:
-            found = _instance(lo, template, scope, full)
-        finally:
-            del template.instances[key]
-            lo.instantiating -= 1
-        template.instances[key] = found
-    return template.instances[key]
-
-
-def _instance(lo: Lowering, template: Template, scope: Scope, full: Arguments) -> Entity:
-    node = template.node
-    for parameters, candidate in sorted(template.specializations, key=partial(_generality, lo)):
-        name = _specialized_name(candidate)
-        matched = None if name is None else specialization_scope(lo, parameters, name, template.scope, full)
-        if matched is not None:
-            node, scope = candidate, matched
-            break
-    if node.type == "alias_declaration":
-        return lo.within(scope, lambda: typenames.describe(lo, field(node, "type")).whole_type)
-    if node.type in typenames.CLASS_SPECIFIERS:
-        return (
-            classes.define(lo, node, scope, template, full)
-            if node.child_by_field_name("body")
-            else Unknown(template.name)
-        )
-    return lo.within(scope, lambda: variables.define(lo, typenames.describe(lo, node), is_global=True))
-
-
-def _specialized_name(node: Node) -> Node | None:
-    return node.child_by_field_name("name") or declared_name(node.child_by_field_name("declarator"))
-
-
-def _generality(lo: Lowering, specialization: tuple[Node, Node]) -> tuple[bool, int, int]:
-    """Our types are never `const`, so a pattern with it comes last. `T**` comes before `T*`."""
-    parameters, node = specialization
-    tokens = lo.document.tokens(_specialized_name(node) or parameters)
-    return "const" in tokens, parameters.named_child_count, -tokens.count("*")
 
 
 def specialization_scope(lo: Lowering, parameters: Node, name: Node, outer: Scope, full: Arguments) -> Scope | None:
@@ -134,7 +39,7 @@ def specialization_scope(lo: Lowering, parameters: Node, name: Node, outer: Scop
     if scope is None:
         return None
     try:
-        written = lo.within(scope, lambda: arguments(lo, patterns))
+        written = lo.within(scope, lambda: names.template_arguments(lo, patterns))
     except Unreadable:
         return None
     return scope if list(map(identity, written)) == list(map(identity, full[: len(written)])) else None
@@ -205,7 +110,7 @@ def bind(
 
 
 def _default(lo: Lowering, node: Node) -> TemplateArgument:
-    return typenames.specified(lo, node) if node.type == "sized_type_specifier" else argument(lo, node)
+    return typenames.specified(lo, node) if node.type == "sized_type_specifier" else lo.template_argument(node)
 
 
 def _as_parameter(lo: Lowering, parameter: Node, value: Value) -> Value | None:
@@ -264,7 +169,7 @@ def deduce(lo: Lowering, pattern: Node, actual: TemplateArgument, open_names: se
 def _arguments_as(lo: Lowering, actual: Class, name: str) -> Arguments:
     """Its own or a base's. There are none if the name is that of another class template."""
     named = lo.scope.find(name)
-    is_class = isinstance(named, Template) and named.node.type in typenames.CLASS_SPECIFIERS
+    is_class = isinstance(named, Template) and named.node.type in CLASS_SPECIFIERS
     if not is_class or actual.name == name:
         return actual.arguments
     return next(filter(None, (_arguments_as(lo, base, name) for base, _ in actual.bases)), ())

@@ -2,34 +2,26 @@
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import classes, expressions, names, templates
-from lanewise.frontends.cfamily.language import Declared
+from lanewise.frontends.cfamily import enumerations, expressions, names
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Member, Template, Undeduced
-from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import NAMES, TEMPLATE_IDS, field, inner_declarator, unparenthesized
+from lanewise.frontends.cfamily.syntax import (
+    CLASS_SPECIFIERS,
+    NAME_NODES,
+    NAMES,
+    field,
+    inner_declarator,
+    qualifiers,
+    unparenthesized,
+)
 from lanewise.frontends.cfamily.values import storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import AUTO, FUNCTION, Operand, Reference, Signature, VolatilePointer
-from lanewise.frontends.parsing.document import Document
 from lanewise.ir import build
 from lanewise.ir.build import known
 from lanewise.ir.layout import array_of
 from lanewise.ir.types import F64, S8, S16, S32, S64, U8, U16, U32, U64, VOID, Array, Pointer, Type, Unknown
-
-NAME_NODES = NAMES | TEMPLATE_IDS | {"qualified_identifier", "dependent_type"}
-CLASS_SPECIFIERS = frozenset({"struct_specifier", "class_specifier", "union_specifier"})
-_QUALIFIER_NODES = frozenset({"type_qualifier", "storage_class_specifier", "__device__", "__host__", "__global__"})
-
-
-def qualifiers(document: Document, node: Node) -> dict[str, list[Node]]:
-    """Those of a declaration, as they were written, each with the arguments that were lifted from it."""
-    found: dict[str, list[Node]] = {}
-    for child in node.children:
-        if child.type in _QUALIFIER_NODES:
-            arguments = found.setdefault(document.word(child), [])
-            for items in document.lifted(child, "("):
-                arguments += items
-    return found
 
 
 def specified(lo: Lowering, node: Node) -> Type:
@@ -44,9 +36,9 @@ def specified(lo: Lowering, node: Node) -> Type:
         # The tokens are not there for an expression of the settings.
         return lo.language.attributed(lo, sized((node.text or b"").decode().split()), node)
     if kind in CLASS_SPECIFIERS:
-        return classes.specified(lo, node)
+        return _class(lo, node)
     if kind == "enum_specifier":
-        return classes.enumeration(lo, node)
+        return enumerations.enumeration(lo, node)
     if kind == "decltype":
         return _declared_as(lo, node.named_children[0]) if node.named_child_count else AUTO
     if kind in ("placeholder_type_specifier", "auto"):
@@ -73,7 +65,7 @@ def as_type(lo: Lowering, entity: Entity, node: Node) -> Type | None:
     if isinstance(entity, Template) and lo.language.has_pointers and entity.node.type in CLASS_SPECIFIERS:
         return Undeduced(entity.name, template=entity)
     if isinstance(entity, Template):
-        entity = templates.instantiate(lo, entity, (), node)
+        entity = lo.instantiate(entity, (), node)
     return entity if isinstance(entity, Type) else None
 
 
@@ -187,3 +179,16 @@ def in_parentheses(lo: Lowering, node: Node) -> Type | None:
     if isinstance(entity, Foreign):
         return built_in_type(lo, entity, inner)
     return entity if isinstance(entity, Type) else None
+
+
+def _class(lo: Lowering, node: Node) -> Type:
+    """`struct S`, with or without its body."""
+    name = node.child_by_field_name("name")
+    if node.child_by_field_name("body") is None:
+        return specified(lo, field(node, "name"))
+    if name is not None and lo.scope.names.get(lo.word(name)) is not None:
+        return specified(lo, name)
+    type = lo.define_class(node, lo.scope)
+    if name is not None:
+        lo.scope.names[lo.word(name)] = type
+    return type

@@ -5,21 +5,22 @@ from tree_sitter import Node
 
 from lanewise.frontends import relations
 from lanewise.frontends.cfamily import (
-    captures,
-    classes,
+    class_operators,
     deduction,
     destructors,
     evaluation,
     expressions,
     inheritance,
     initializers,
+    members,
     names,
     objects,
     tables,
 )
-from lanewise.frontends.cfamily.language import Declared
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Declared
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import conversions, places, storage
 from lanewise.frontends.cfamily.values.operands import (
     FUNCTION_POINTER,
@@ -78,7 +79,7 @@ def define(lo: Lowering, declared: Declared, *, is_global: bool = False, specifi
         value = _settled(lo, effects, value)
     elif initializer is not None:
         value = initializers.initial_value(lo, type, initializer)
-    elif objects.needs_construction(type):
+    elif members.needs_construction(type):
         value = objects.fresh(lo, type, declared.node, zeroed=is_global or "static" in declared.qualifiers)
     is_literal = initializer is not None and initializer.type == "number_literal"
     if is_literal and not (is_constant or "const" in declared.qualifiers or declared.name in lo.frame.assigned):
@@ -106,7 +107,7 @@ def bind(lo: Lowering, declared: Declared, value: Value | None) -> Operand:
     type = declared.type if value is None else value.type
     is_constant = "const" in declared.qualifiers or "constexpr" in declared.qualifiers
     if value is not None and isinstance(type, Closure):
-        captures.note_copy(lo, value, declared.node)
+        _note_lambda_copy(lo, value, declared.node)
     if value is not None and (build.is_plain(value.expr) or isinstance(type, Closure)):
         is_buffer = isinstance(type, Array) or (isinstance(value.expr, Const) and _has_array(type) and not lo.is_host)
         is_kept = not is_buffer and declared.name not in lo.frame.assigned
@@ -140,7 +141,7 @@ def refer(lo: Lowering, declared: Declared, operand: Operand, site: Site) -> Ope
     is_made |= type is BOOL and isinstance(operand.type, Pointer)
     is_other = isinstance(operand.type, Record | Pointer) and type is not operand.type
     if is_other and isinstance(type, Class) and not inheritance.is_base(type, operand.type):
-        is_made = classes.is_made_from(lo, type, operand, declared.node)
+        is_made = class_operators.is_made_from(lo, type, operand, declared.node)
     if is_made:
         destructors.note_temporary(lo, type, site)
     inheritance.note_reference(lo, operand.type, type, site)
@@ -232,3 +233,10 @@ def setting(lo: Lowering, type: Scalar, site: Site, *keys: str) -> Const | None:
     """The value that the user gave under the first of these names that has one."""
     key = next(iter([key for key in keys if key and lo.given(key) is not None]), None)
     return None if key is None else relations.constant(key, lo.settings.values[key], type, site, lo.problems)
+
+
+def _note_lambda_copy(lo: Lowering, value: Value, node: Node) -> None:
+    """All copies of a lambda share what it captured, which shows if it changes that."""
+    for function in value.type.functions if isinstance(value.type, Closure) and (value.declaration or 0) > 0 else ():
+        if function.name == "lambda" and "mutable" in lo.document.head(function.node, field(function.node, "body")):
+            storage.halt(lo, "it cannot follow a copy of a `mutable` lambda", lo.site(node))

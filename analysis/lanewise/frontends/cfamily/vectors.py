@@ -6,8 +6,8 @@ from typing import TypeAlias
 from msgspec import Struct
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import unparenthesized
 from lanewise.frontends.cfamily.values import conversions, offsets, places, pointers, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Local, Memory, Operand, Value, opaque

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from lanewise.frontends.cfamily import expressions, traits
 from lanewise.frontends.cfamily.intrinsics import value_at
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Special, Value, fixed, integer
 from lanewise.frontends.cuda import clusters, steps

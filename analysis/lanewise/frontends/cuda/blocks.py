@@ -6,10 +6,10 @@ from math import prod
 from msgspec.structs import replace
 
 from lanewise.frontends import literals
-from lanewise.frontends.cfamily import expressions, extents, typenames
+from lanewise.frontends.cfamily import expressions, extents
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.scopes import Function
-from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import declared_name
+from lanewise.frontends.cfamily.syntax import declared_name, qualifiers
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.frontends.cfamily.walker import Walker
@@ -58,7 +58,7 @@ def is_empty(block: Expr) -> bool:
 
 
 def launch_bound(lo: Lowering, kernel: Function) -> int | None:
-    bounds = typenames.qualifiers(lo.document, kernel.node).get("__launch_bounds__")
+    bounds = qualifiers(lo.document, kernel.node).get("__launch_bounds__")
     try:
         return known(expressions.constant(lo, bounds[0])) or None if bounds else None
     except Unreadable:

@@ -11,10 +11,10 @@ from tree_sitter import Node
 
 from lanewise.findings import Missing
 from lanewise.frontends.cfamily import entry, extents, templates, typenames, variables
-from lanewise.frontends.cfamily.language import Declared
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.names import pack_scopes
+from lanewise.frontends.cfamily.records import Declared, Guessable
 from lanewise.frontends.cfamily.scopes import Entity, Pack, Scope
-from lanewise.frontends.cfamily.state import Guessable, Lowering
 from lanewise.frontends.cfamily.syntax import declared_name, field
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Memory, Value

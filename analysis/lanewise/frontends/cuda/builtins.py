@@ -4,9 +4,9 @@ import re
 
 from lanewise.frontends.cfamily import calls, expressions, initializers, intrinsics, limits, traits
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, uncomputed, value_at, values
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions, operators, places, pointers, projections, storage
 from lanewise.frontends.cfamily.values.operands import (

@@ -5,8 +5,8 @@ from functools import cache, partial
 
 from lanewise.frontends.cfamily import initializers
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, uncomputed, value_at
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions
 from lanewise.frontends.cfamily.values.operands import BRACES, Operand, Value
 from lanewise.frontends.cuda import data

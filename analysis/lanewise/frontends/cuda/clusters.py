@@ -3,12 +3,13 @@
 from contextlib import suppress
 from functools import partial, reduce
 
-from lanewise.frontends.cfamily import expressions, typenames
+from lanewise.frontends.cfamily import expressions
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
-from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.launching import KernelEmitter
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Function
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import qualifiers
 from lanewise.frontends.cfamily.values import storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import NOTHING, Local, Value, opaque
@@ -31,7 +32,7 @@ class Requested:
 
 def size_of(lo: Lowering, kernel: Function, launched: object) -> tuple[int, int, int] | None:
     """`launched`: what the host gives, if that is a constant."""
-    written = typenames.qualifiers(lo.document, kernel.node).get(ATTRIBUTE)
+    written = qualifiers(lo.document, kernel.node).get(ATTRIBUTE)
     sides = launched if isinstance(launched, tuple) else None
     if written:
         sides = None

@@ -5,10 +5,10 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
-from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.launching import KernelEmitter
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
 from lanewise.frontends.cfamily.values.operands import AUTO, NOTHING, Memory, Operand, Special, Value, integer
 from lanewise.frontends.cuda import barriers, groups, stages, steps, types

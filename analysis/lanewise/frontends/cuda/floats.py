@@ -4,8 +4,8 @@ import re
 from functools import cache, partial
 
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, operands_as, uncomputed, value_at
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions, operators, places, pointers, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value

@@ -6,9 +6,9 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import calls
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, value_at, values
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import AUTO, NOTHING, Operand, Special, Value, fixed, opaque
 from lanewise.frontends.cuda import clusters

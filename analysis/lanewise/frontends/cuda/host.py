@@ -12,20 +12,20 @@ from tree_sitter import Node
 
 from lanewise.frontends import literals
 from lanewise.frontends.cfamily import (
-    calls,
-    classes,
     entry,
     expressions,
     inlining,
+    members,
     objects,
+    overloads,
     statements,
     templates,
     typenames,
     variables,
 )
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Foreign, Function, Scope
-from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.records import Call
+from lanewise.frontends.cfamily.scopes import Arguments, Class, Closure, Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.syntax import field, words
 from lanewise.frontends.cfamily.values import storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
@@ -66,7 +66,7 @@ class Host:
         self._kernels = {kernel.node.id for kernel in kernels}
         self._kernel_names = {kernel.name for kernel in kernels}
         self._followed: set[int] = set()
-        self._handed_over: list[tuple[Function, templates.Arguments]] = []
+        self._handed_over: list[tuple[Function, Arguments]] = []
         self._elsewhere: set[tuple[object, ...]] = set()  # What `extern template` leaves to another file.
         self._is_guessing = False  # The walk began at a template that nothing instantiates.
         self._allocated: dict[str, Expr] = {}  # As in `Launch`, for the walk that is under way.
@@ -107,7 +107,7 @@ class Host:
             if not isinstance(type, Class):
                 continue
             for member in list(type.scope.names):
-                for method in classes.methods(type, member):
+                for method in members.methods(type, member):
                     if method.body is not None and not self._names.isdisjoint(self._tokens(method.body)):
                         yield method, type
 
@@ -161,7 +161,7 @@ class Host:
             else:
                 self._note_limit(function)
 
-    def _walk_from(self, function: Function, given: templates.Arguments, owner: Class | None = None) -> None:
+    def _walk_from(self, function: Function, given: Arguments, owner: Class | None = None) -> None:
         self._followed.add(function.node.id)
         self._is_guessing = function.template is not None and function.template.named_child_count > 0 and not given
         first, lo = entry.settled(self.unit, partial(self._lower, function, given, owner))
@@ -181,9 +181,7 @@ class Host:
             names = self._kernel_names & self._tokens(statement)
             self._note_gap(names, lo.site(statement).span, "this statement, which may launch a kernel")
 
-    def _lower(
-        self, function: Function, given: templates.Arguments, owner: Class | None, lo: Lowering
-    ) -> tuple[int, Lowering]:
+    def _lower(self, function: Function, given: Arguments, owner: Class | None, lo: Lowering) -> tuple[int, Lowering]:
         """Also how many functions had been named before."""
 
         def bind() -> None:
@@ -311,7 +309,7 @@ def _instantiation(closure: Closure) -> tuple[object, ...]:
     return closure.name, *map(templates.identity, closure.arguments or ())
 
 
-def _template_scope(lo: Lowering, function: Function, given: templates.Arguments) -> Scope:
+def _template_scope(lo: Lowering, function: Function, given: Arguments) -> Scope:
     """A parameter that nothing fixes is left unknown, so that the launch's other arguments are still found."""
     if function.template is None:
         return function.scope
@@ -351,4 +349,4 @@ def call_arguments(lo: Lowering, host: Host, made: Call) -> None:
         if isinstance(closure := argument.type, Closure):
             host.hand_over(closure)
             if closure.name == "lambda":
-                calls.overloaded(lo, closure.functions, Call("lambda", made.node, made.site, [], []))
+                overloads.overloaded(lo, closure.functions, Call("lambda", made.node, made.site, [], []))

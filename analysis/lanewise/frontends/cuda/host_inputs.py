@@ -4,7 +4,7 @@ from collections.abc import Set
 
 from lanewise.frontends import literals
 from lanewise.frontends.cfamily.evaluation import Evaluator, Observer
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cuda.symbolic import symbol_of
 from lanewise.frontends.cuda.tensor_maps import TENSOR_MAP, Encoded
 from lanewise.ir import build

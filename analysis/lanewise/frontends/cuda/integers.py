@@ -4,8 +4,8 @@ import re
 from functools import partial
 
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, operands_as, value_at
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.frontends.cuda import data
 from lanewise.ir import build

@@ -8,9 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanewise.frontends.cfamily import templates
-from lanewise.frontends.cfamily.language import Attempt
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.records import Attempt
 from lanewise.frontends.cfamily.scopes import Function, Scope
-from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.walker import Walker
 from lanewise.frontends.cuda import blocks, spellings
 from lanewise.frontends.cuda.host import template_setting

@@ -10,10 +10,10 @@ import tree_sitter_cuda
 from tree_sitter import Node
 
 from lanewise.config.settings import Settings
-from lanewise.frontends.cfamily import entry, evaluation, initializers, inlining, objects, traits, variables
-from lanewise.frontends.cfamily.language import Attempt, Call, Declared, Language
+from lanewise.frontends.cfamily import entry, evaluation, initializers, inlining, members, traits, variables
+from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
+from lanewise.frontends.cfamily.records import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope, TemplateArgument
-from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values import conversions, places, storage
 from lanewise.frontends.cfamily.values.operands import Local, Operand, Value, integer, opaque
 from lanewise.frontends.cfamily.walker import Walker
@@ -268,7 +268,7 @@ def _global_variable(lo: Lowering, declared: Declared) -> Entity | None:
         first = evaluation.settle(*lo.apart(lambda: initializers.initial_value(lo, declared.type, initializer)))
         if isinstance(first.expr, Const):
             region.type, region.contents = first.type, first.expr.value
-    elif not declared.is_global and not objects.needs_construction(declared.type):
+    elif not declared.is_global and not members.needs_construction(declared.type):
         zeros = conversions.zero(declared.type)
         region.contents = zeros.value if isinstance(zeros, Const) else None
     return places.whole(region, declared.type)

@@ -6,11 +6,11 @@ from contextlib import suppress
 from msgspec import Struct
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import calls, expressions, initializers, intrinsics, templates, typenames
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily import expressions, initializers, intrinsics, overloads, templates
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Scope
-from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import field
+from lanewise.frontends.cfamily.syntax import field, qualifiers
 from lanewise.frontends.cfamily.values import places, pointers, projections
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import NOTHING, Local, Operand, Value, opaque
@@ -157,7 +157,7 @@ def is_known(argument: Entity | None) -> bool:
 
 
 def is_marked(unit: Unit, function: Function) -> bool:
-    return "__global__" in typenames.qualifiers(unit.document, function.node)
+    return "__global__" in qualifiers(unit.document, function.node)
 
 
 def instantiated(lo: Lowering, closure: Closure, made: Call | None) -> Iterator[tuple[Function, Scope]]:
@@ -167,7 +167,7 @@ def instantiated(lo: Lowering, closure: Closure, made: Call | None) -> Iterator[
     if made is not None:
         made.template = closure.arguments
         with suppress(Unreadable):
-            if (match := calls.choose(lo, functions, made)) is not None:
+            if (match := overloads.choose(lo, functions, made)) is not None:
                 yield match.function, match.scope
                 return
     fitting = [each for each in functions if made is not None and len(each.parameters) == len(made.arguments)]

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from lanewise.config.kernels import table_key
 from lanewise.findings import Missing
 from lanewise.frontends.cfamily import entry
-from lanewise.frontends.cfamily.language import Attempt
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.records import Attempt
 from lanewise.frontends.cfamily.scopes import Function
-from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cuda import blocks
 from lanewise.frontends.cuda.candidates import Block, Clues
 from lanewise.frontends.cuda.instances import Instance, Source

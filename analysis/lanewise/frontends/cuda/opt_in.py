@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from lanewise.frontends.cfamily import entry, templates
 from lanewise.frontends.cfamily.intrinsics import value_at
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Closure, Function, Pack
-from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values.operands import Value, opaque
 from lanewise.frontends.cuda import clusters
 from lanewise.frontends.cuda.launches import Launch, begins_launch, is_known

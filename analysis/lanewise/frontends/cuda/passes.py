@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from lanewise.frontends.cfamily import entry, names, templates
-from lanewise.frontends.cfamily.language import Language
-from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Function, Pack, Scope, Template
-from lanewise.frontends.cfamily.state import Unit
+from lanewise.frontends.cfamily.lowering import Language, Unit
+from lanewise.frontends.cfamily.scopes import Arguments, Class, Closure, Entity, Function, Pack, Scope, Template
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import FUNCTION_POINTER, Value
 from lanewise.frontends.cfamily.walker import Walker
@@ -112,14 +111,16 @@ class Matcher:
         if not isinstance(type, Class):
             return type
         if type.template is not None:
-            found = templates.apply(self._lo, self._entity(type.template), self._arguments(type.arguments), type.node)
+            found = names._with_arguments(
+                self._lo, self._entity(type.template), self._arguments(type.arguments), type.node
+            )
         else:
             found = self._declared(type.scope.parent, type.name or self._alias_of(type))
         if not isinstance(found, Class):
             raise Unreadable
         return found
 
-    def _arguments(self, arguments: templates.Arguments) -> templates.Arguments:
+    def _arguments(self, arguments: Arguments) -> Arguments:
         return tuple([each for each in map(self._entity, arguments) if isinstance(each, Value | Type | Template)])
 
     def _alias_of(self, type: Class) -> str:

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from lanewise.frontends.cfamily.language import Declared
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Declared
 from lanewise.ir.layout import round_up
 from lanewise.ir.nodes import Access, Builtin, Const, Read, Region
 from lanewise.ir.program import Program

@@ -8,8 +8,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from lanewise.frontends.cfamily import expressions, names, templates, typenames
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.scopes import Closure, Entity, Foreign, Function, Scope
-from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.frontends.cuda import types

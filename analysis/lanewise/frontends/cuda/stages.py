@@ -3,9 +3,9 @@
 from functools import partial
 
 from lanewise.frontends.cfamily.intrinsics import value_at
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import places, projections, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Special, Value, integer
 from lanewise.frontends.cuda import groups, steps, warps

@@ -10,9 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanewise.frontends.cfamily.intrinsics import value_at
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
 from lanewise.frontends.cfamily.values.operands import Local, Memory, Value, opaque

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from lanewise.frontends.cfamily import intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, value_at, values
-from lanewise.frontends.cfamily.language import Call
 from lanewise.frontends.cfamily.launching import KernelEmitter
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, fixed
 from lanewise.frontends.cuda.architectures import require

@@ -5,9 +5,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import matrices, places, pointers, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Local, Memory, Operand, Special, Value, integer
 from lanewise.ir.build import known

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, typenames
-from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import field
+from lanewise.frontends.cfamily import expressions
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.syntax import field, qualifiers
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import STORED_BOOL, Columns
 from lanewise.ir.build import known
@@ -58,7 +58,7 @@ def _member_items(lo: Lowering, specifier: Node) -> Iterator[list[Node]]:
 
 
 def _items(lo: Lowering, declaration: Node) -> list[Node]:
-    return typenames.qualifiers(lo.document, declaration).get("layout", [])
+    return qualifiers(lo.document, declaration).get("layout", [])
 
 
 def _number(lo: Lowering, names: Layout, name: str, default: int) -> int:

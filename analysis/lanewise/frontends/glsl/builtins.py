@@ -5,8 +5,8 @@ from typing import Literal
 
 from lanewise.frontends.cfamily import intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at, values
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value, fixed, integer, opaque
 from lanewise.frontends.glsl import maths, subgroups
 from lanewise.frontends.glsl.types import PLAIN_TYPES

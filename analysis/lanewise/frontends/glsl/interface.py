@@ -7,10 +7,10 @@ from tree_sitter import Node
 
 from lanewise.findings import Missing
 from lanewise.frontends.cfamily import classes, expressions, extents, names, typenames, variables
-from lanewise.frontends.cfamily.language import Declared
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.records import Declared
 from lanewise.frontends.cfamily.scopes import Entity, Lazy, Scope
-from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import declared_name, field
+from lanewise.frontends.cfamily.syntax import declared_name, field, qualifiers
 from lanewise.frontends.cfamily.values import conversions, places, projections, storage
 from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed, opaque
 from lanewise.frontends.glsl import blocks
@@ -35,7 +35,7 @@ class Interface:
         document = unit.document
         if node.type != "declaration" or scope is not unit.globals or node.children[0].type != "type_qualifier":
             return False
-        written, specifier = typenames.qualifiers(document, node), field(node, "type")
+        written, specifier = qualifiers(document, node), field(node, "type")
         name = declared_name(node.child_by_field_name("declarator"))
         if "const" in written and "layout" in written and name is not None:
             self.constants[document.word(name)] = written["layout"]

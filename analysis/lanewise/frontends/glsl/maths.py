@@ -4,8 +4,8 @@ import re
 
 from lanewise.frontends.cfamily import choices, intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, bit_cast, called, computing, element_of, value_at, values
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Columns, Value, integer, opaque

@@ -5,8 +5,8 @@ from typing import Literal
 
 from lanewise.frontends.cfamily import callbacks, intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, value_at, values
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, matrices, offsets, places, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value, opaque

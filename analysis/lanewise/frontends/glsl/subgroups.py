@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from lanewise.frontends.cfamily import intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, across_lanes, exchange, value_at, values
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, operators, storage
 from lanewise.frontends.cfamily.values.operands import Value, opaque
 from lanewise.frontends.glsl.types import PLAIN_TYPES

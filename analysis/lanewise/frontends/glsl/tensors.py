@@ -2,9 +2,9 @@
 
 from lanewise.frontends.cfamily import callbacks
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, value_at
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Closure
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import matrices, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Value
 from lanewise.frontends.glsl.matrices import first_element, give

@@ -5,7 +5,7 @@ import re
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import expressions, typenames
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Columns, Special
 from lanewise.ir import build, types

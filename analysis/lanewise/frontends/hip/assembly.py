@@ -5,7 +5,7 @@ import re
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import expressions
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Value, opaque

@@ -2,8 +2,8 @@
 
 from lanewise.frontends.cfamily import intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value
 from lanewise.frontends.cuda import warps
 from lanewise.hardware.amd import Generation

@@ -1,7 +1,7 @@
 """What the host learns when it asks about the device. It chooses its launch by that, for the code that was built."""
 
-from lanewise.frontends.cfamily.language import Call, Declared
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call, Declared
 from lanewise.frontends.cfamily.values.operands import Operand, Special, Value, fixed, integer
 from lanewise.frontends.hip.architectures import Architecture
 from lanewise.ir.build import ZERO

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.config.settings import Settings
-from lanewise.frontends.cfamily.language import Call, Declared
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values.operands import Operand, Value
 from lanewise.frontends.cuda import stand_ins
 from lanewise.frontends.cuda.instances import Instance

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, exchange, value_at, values
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, storage
 from lanewise.frontends.cfamily.values.operands import Value, opaque
 from lanewise.ir.nodes import Builtin, Conditional, Const, Expr, Extract

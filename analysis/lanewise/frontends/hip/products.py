@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanewise.frontends.cfamily.intrinsics import constant_at, exchange, value_at, values
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, matrices, operators, storage
 from lanewise.frontends.cfamily.values.operands import Value, opaque
 from lanewise.frontends.cuda import wmma

@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import matrices
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand, Special, Value, integer

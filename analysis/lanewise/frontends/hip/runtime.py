@@ -4,9 +4,9 @@ import re
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.frontends.cuda import launches
 from lanewise.source.spans import SourceFile

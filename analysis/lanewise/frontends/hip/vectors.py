@@ -5,8 +5,8 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import expressions
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, value_at
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions
 from lanewise.frontends.cfamily.values.errors import Unreadable

@@ -9,9 +9,10 @@ from tree_sitter import Node
 
 from lanewise.findings import Missing
 from lanewise.frontends.cfamily import entry, expressions, extents, templates, typenames, variables
-from lanewise.frontends.cfamily.language import Attempt, Declared
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.records import Attempt, Declared
 from lanewise.frontends.cfamily.scopes import Function, Scope
-from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily.syntax import qualifiers
 from lanewise.frontends.cfamily.values import conversions, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed, opaque
@@ -71,7 +72,7 @@ def _without_workgroup(unit: Unit, function: Function, lower: Callable[..., Prog
 
 
 def _attributes(unit: Unit, function: Function) -> Attributes:
-    return {name.lower(): items for name, items in typenames.qualifiers(unit.document, function.node).items()}
+    return {name.lower(): items for name, items in qualifiers(unit.document, function.node).items()}
 
 
 def _stage(unit: Unit, attributes: Attributes) -> str:

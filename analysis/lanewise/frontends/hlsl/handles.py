@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import vectors
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions
 from lanewise.frontends.cfamily.values.operands import Value, integer

@@ -9,9 +9,9 @@ from tree_sitter import Node
 
 from lanewise.config.settings import Settings
 from lanewise.frontends.cfamily import control, expressions, namespaces, variables
-from lanewise.frontends.cfamily.language import Attempt, Call, Declared, Language
+from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
+from lanewise.frontends.cfamily.records import Attempt, Call, Declared, Exit
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Scope, TemplateArgument
-from lanewise.frontends.cfamily.state import Exit, Lowering, Unit
 from lanewise.frontends.cfamily.syntax import declared_name, field
 from lanewise.frontends.cfamily.values import conversions, places, projections, storage
 from lanewise.frontends.cfamily.values.emitter import Emitter

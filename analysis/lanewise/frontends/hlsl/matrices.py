@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from lanewise.frontends.cfamily.intrinsics import constant_at, value_at, values
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import matrices, places, pointers, projections
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.matrices import HOLDER

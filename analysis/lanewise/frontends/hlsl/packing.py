@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import typenames
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Class
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import qualifiers
 from lanewise.frontends.cfamily.values import offsets, places, projections, storage
 from lanewise.frontends.cfamily.values.operands import Columns, Memory, Operand, Proxy, Value
 from lanewise.ir.build import known
@@ -92,7 +92,7 @@ def _order_of(lo: Lowering, record: Record, name: str) -> str | None:
     for member in body.named_children if body else ():
         declarators = member.children_by_field_name("declarator") if member.type == "field_declaration" else ()
         if name in map(lo.word, declarators):
-            return next(iter(_ORDERS & typenames.qualifiers(lo.document, member).keys()), None)
+            return next(iter(_ORDERS & qualifiers(lo.document, member).keys()), None)
     if isinstance(record, Class) and record.scope.using and not _ORDERS.isdisjoint(lo.document.source.tokens):
         raise Unsure("the order of a matrix that a structure inherits")
     return None

@@ -8,9 +8,9 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import variables
 from lanewise.frontends.cfamily.intrinsics import shaped_like, value_at
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, offsets, places, storage
 from lanewise.frontends.cfamily.values.operands import (
     NOTHING,

@@ -9,7 +9,7 @@ from functools import partial, reduce
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.values import conversions, places, storage
 from lanewise.frontends.cfamily.values.operands import Local, Memory, Proxy, Value, opaque
 from lanewise.ir import build, weights

@@ -8,9 +8,9 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import typenames
 from lanewise.frontends.cfamily.intrinsics import value_at, values
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import matrices, offsets, places, pointers, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.matrices import HOLDER

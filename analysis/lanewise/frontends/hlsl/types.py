@@ -2,8 +2,8 @@
 
 import re
 
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values.operands import Columns, Value
 from lanewise.ir import types
 from lanewise.ir.build import known

@@ -7,8 +7,8 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import vectors
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at, values
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import places, projections, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable

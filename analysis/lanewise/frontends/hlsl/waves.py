@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, value_at, values
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, operators, storage
 from lanewise.frontends.cfamily.values.operands import Value, integer, opaque
 from lanewise.frontends.hlsl.maths import by_rows

@@ -5,9 +5,10 @@ from functools import partial
 from math import prod
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import entry, expressions, extents, templates, typenames
+from lanewise.frontends.cfamily import entry, expressions, extents, templates
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Scope
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import qualifiers
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.frontends.cuda import spellings
@@ -99,7 +100,7 @@ def _template_scope(lo: Lowering, instance: Instance) -> Scope | None:
 def _numbers(lo: Lowering, instance: Instance, attribute: str) -> list[int]:
     """Its arguments, if they are all known."""
     with suppress(Unreadable):
-        nodes = typenames.qualifiers(lo.document, instance.kernel.node).get(attribute, [])
+        nodes = qualifiers(lo.document, instance.kernel.node).get(attribute, [])
         numbers = [known(expressions.constant(lo, node)) or 0 for node in nodes]
         return numbers if all(number > 0 for number in numbers) else []
     return []

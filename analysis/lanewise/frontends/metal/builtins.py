@@ -5,10 +5,11 @@ import re
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import expressions, intrinsics, limits, traits, variables
+from lanewise.frontends.cfamily.expression_forms import HANDLERS
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, values
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import pointers, storage
 from lanewise.frontends.cfamily.values.operands import Operand, Special, Value, ValueArray, integer, opaque
 from lanewise.frontends.metal import groups, maths, matrices, products, tensors, types
@@ -64,7 +65,7 @@ def subscript(lo: Lowering, node: Node) -> Operand:
     named = lo.scope.find(lo.word(base)) if base.type == "identifier" else None
     if isinstance(named, Operand) and isinstance(named.type, tensors.Tensor):
         return tensors.element(lo, named, [expressions.value(lo, each) for each in indices], lo.site(node))
-    return expressions.HANDLERS[node.type](lo, node)
+    return HANDLERS[node.type](lo, node)
 
 
 def _function(name: str) -> Intrinsic | None:

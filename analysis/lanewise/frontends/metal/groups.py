@@ -5,8 +5,8 @@ from functools import partial
 
 from lanewise.frontends.cfamily import intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, across_lanes, constant_at, exchange, value_at, values
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, operators, places, pointers, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, integer
 from lanewise.ir import build

@@ -7,10 +7,10 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import calls, templates, typenames
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.scopes import Function, Scope
-from lanewise.frontends.cfamily.state import Lowering, Unit
+from lanewise.frontends.cfamily import names, overloads, templates, typenames
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.records import Call
+from lanewise.frontends.cfamily.scopes import Arguments, Function, Scope
 from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, field, function_declarator
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand, opaque
@@ -56,13 +56,13 @@ def template_scopes(lo: Lowering, instance: Instance) -> Iterator[Scope]:
             yield from filter(None, [templates.bind(lo, kernel.template, kernel.scope, given, deduced)])
 
 
-def _arguments(lo: Lowering, kernel: Function, name: Node) -> tuple[templates.Arguments, templates.Bindings]:
+def _arguments(lo: Lowering, kernel: Function, name: Node) -> tuple[Arguments, templates.Bindings]:
     """Those that are written, and those that the parameters' types give."""
-    given = templates.arguments(lo, field(name, "arguments")) if name.type in TEMPLATE_IDS else ()
+    given = names.template_arguments(lo, field(name, "arguments")) if name.type in TEMPLATE_IDS else ()
     declarator = function_declarator(_statement(name).child_by_field_name("declarator"))
     nodes = field(declarator, "parameters").named_children if declarator else []
     operands: list[Operand] = [opaque(typenames.describe(lo, node).type, "") for node in nodes]
-    return given, calls.deduced_from(lo, kernel, Call(kernel.name, name, lo.site(name), operands, nodes))
+    return given, overloads.deduced_from(lo, kernel, Call(kernel.name, name, lo.site(name), operands, nodes))
 
 
 def _statement(name: Node) -> Node:

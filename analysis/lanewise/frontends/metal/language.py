@@ -7,9 +7,9 @@ from typing import ClassVar
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import evaluation, initializers, traits, variables
-from lanewise.frontends.cfamily.language import Attempt, Call, Declared, Language
+from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
+from lanewise.frontends.cfamily.records import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, TemplateArgument
-from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values.operands import Columns, Memory, Operand, Value, integer
 from lanewise.frontends.cfamily.walker import Walker
 from lanewise.frontends.cuda import kernels as choosing

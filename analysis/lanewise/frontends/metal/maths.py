@@ -2,8 +2,8 @@
 
 from lanewise.frontends.cfamily import choices, intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, called, computing, shaped_like, value_at, values
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from lanewise.findings import Missing
 from lanewise.frontends.cfamily import extents, typenames, variables
-from lanewise.frontends.cfamily.language import Declared
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Declared
 from lanewise.frontends.cfamily.values import conversions, pointers, storage
 from lanewise.frontends.cfamily.values.operands import Operand, Value, opaque
 from lanewise.frontends.cuda.instances import Instance

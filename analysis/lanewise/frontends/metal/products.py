@@ -6,9 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanewise.frontends.cfamily.intrinsics import share_out, value_at
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import conversions, matrices, places, pointers, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Special, Value, ValueArray, integer

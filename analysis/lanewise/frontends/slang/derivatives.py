@@ -8,11 +8,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import calls, inlining, templates, typenames
+from lanewise.frontends.cfamily import inlining, overloads, templates, typenames
 from lanewise.frontends.cfamily.intrinsics import values
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call, Match
 from lanewise.frontends.cfamily.scopes import Closure, Function, Scope
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.syntax import qualifiers
 from lanewise.frontends.cfamily.values import conversions, places, projections, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, integer, opaque
 from lanewise.frontends.hlsl.handles import Handle, handle
@@ -56,7 +57,7 @@ def run_primal(lo: Lowering, call: Call) -> Operand | None:
     ]
     for count in len(given), len(given) - 1:  # The last may be the derivative of the result.
         made = Call(closure.name, call.node, call.site, given[:count], nodes[:count], template=closure.arguments)
-        if (result := calls.overloaded(lo, closure.functions, made)) is not None:
+        if (result := overloads.overloaded(lo, closure.functions, made)) is not None:
             return NOTHING if call.name == "bwd_diff" else _paired(places.load(lo, result, call.site))
     return None
 
@@ -79,7 +80,7 @@ def run_backward(lo: Lowering, primal: Function, call: Call) -> None:
             operand = storage.temporary(lo, type, _paired(places.load(lo, operand, lo.site(node))).expr)
         given[number] = operand
     made = replace(call, arguments=given, nodes=[*call.nodes, *[call.node] * len(given)][: len(given)])
-    inlining.inline(lo, calls.Match(derivative, scope, parameters, 0), made)
+    inlining.inline(lo, Match(derivative, scope, parameters, 0), made)
 
 
 def _neighbours(function: Function) -> list[Function]:
@@ -88,5 +89,5 @@ def _neighbours(function: Function) -> list[Function]:
 
 
 def _is_derivative_of(lo: Lowering, function: Function, primal: Function) -> bool:
-    named = typenames.qualifiers(lo.document, function.node).get(ATTRIBUTE, ())
+    named = qualifiers(lo.document, function.node).get(ATTRIBUTE, ())
     return any(lo.word(name) == primal.name for name in named) and len(function.parameters) - len(primal.parameters) < 2

@@ -3,9 +3,9 @@
 from functools import partial, reduce
 
 from lanewise.frontends.cfamily import templates
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Class, Function, Scope
-from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values import conversions, storage
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.frontends.hlsl.packing import has_matrix

@@ -5,8 +5,9 @@ from functools import partial
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import statements
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Exit
 from lanewise.frontends.cfamily.scopes import Scope
-from lanewise.frontends.cfamily.state import Exit, Lowering
 from lanewise.ir.nodes import Block
 
 

@@ -5,10 +5,11 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, variables
-from lanewise.frontends.cfamily.language import Attempt, Call, Declared
+from lanewise.frontends.cfamily import variables
+from lanewise.frontends.cfamily.expression_forms import HANDLERS
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.records import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Class, Entity, Foreign, Function, Scope
-from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.operands import Operand, Value
 from lanewise.frontends.hlsl import entries, maths
@@ -42,7 +43,7 @@ _DIALECT = Dialect(workgroup_barrier=GROUP_BARRIER, subgroup_noun="wave")
 def _change(lo: Lowering, node: Node) -> Operand:
     assert isinstance(lo.language, Slang)
     special = members.change(lo, node) if lo.language.has_special_stores else None
-    return special or expressions.HANDLERS[node.type](lo, node)
+    return special or HANDLERS[node.type](lo, node)
 
 
 class Slang(Hlsl):

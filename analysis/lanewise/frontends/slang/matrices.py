@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import callbacks, calls, classes
+from lanewise.frontends.cfamily import callbacks, members, overloads
 from lanewise.frontends.cfamily.intrinsics import value_at, values
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Class, Closure, Foreign, TemplateArgument
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.values import matrices, offsets, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Special, Value, integer
 from lanewise.frontends.hlsl import tiles, types
@@ -164,9 +164,9 @@ def _invoker(lo: Lowering, call: Call, number: int) -> callbacks.Invoke:
     function, node = storage.pin(lo, call.arguments[number]), call.nodes[number]
     if not isinstance(type := function.type, Class):
         return callbacks.invoker(lo, call, function, node)
-    return lambda given: calls.overloaded(
+    return lambda given: overloads.overloaded(
         lo,
-        classes.methods(type, "operator()"),
+        members.methods(type, "operator()"),
         Call(type.name, call.node, call.site, list(given), [node] * len(given), receiver=function),
     )
 

@@ -6,17 +6,19 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import (
     calls,
-    classes,
     expressions,
     intrinsics,
     namespaces,
     objects,
+    overloads,
     templates,
     typenames,
 )
-from lanewise.frontends.cfamily.language import Call
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.members import methods
+from lanewise.frontends.cfamily.overloads import POOR_FIT
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Scope
-from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import child_of_type, field
 from lanewise.frontends.cfamily.values import operators, places, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
@@ -65,7 +67,9 @@ def extension_method(lo: Lowering, call: Call, extensions: list[Extension]) -> O
     if receiver is None:
         return None
     bound = _extending(lo, receiver.type, call.name, extensions)
-    return calls.overloaded(lo, lo.language.callable(lo, bound), replace(call, receiver=receiver)) if bound else None
+    return (
+        overloads.overloaded(lo, lo.language.callable(lo, bound), replace(call, receiver=receiver)) if bound else None
+    )
 
 
 def extension_constructor(
@@ -73,10 +77,10 @@ def extension_constructor(
 ) -> Value | None:
     bound = _extending(lo, type, type.name, extensions)
     made = Call(type.name, node, lo.site(node), list(arguments), [node] * len(arguments))
-    if (best := calls.choose(lo, bound, made)) is None or best.cost >= calls.POOR_FIT:
+    if (best := overloads.choose(lo, bound, made)) is None or best.cost >= POOR_FIT:
         return None
     this = storage.temporary(lo, type, objects.construct(lo, type, [], [], node).expr)
-    calls.overloaded(lo, (best.function,), replace(made, receiver=this))
+    overloads.overloaded(lo, (best.function,), replace(made, receiver=this))
     return places.load(lo, this, made.site)
 
 
@@ -111,10 +115,10 @@ def outer_overload(lo: Lowering, call: Call) -> Operand | None:
     while scope is not None:
         functions += [function for each in (scope, *scope.using) for function in _functions(each, call.name)]
         scope = scope.parent
-    best = calls.choose(lo, tuple(functions), call)
-    if best is None or best.cost >= calls.POOR_FIT:
+    best = overloads.choose(lo, tuple(functions), call)
+    if best is None or best.cost >= POOR_FIT:
         return None
-    return calls.overloaded(lo, (best.function,), replace(call, receiver=lo.frame.this))
+    return overloads.overloaded(lo, (best.function,), replace(call, receiver=lo.frame.this))
 
 
 def _functions(scope: Scope, name: str) -> tuple[Function, ...]:
@@ -125,8 +129,8 @@ def _functions(scope: Scope, name: str) -> tuple[Function, ...]:
 def read_property(lo: Lowering, owner: Operand | None, name: str, node: Node) -> Operand | None:
     if owner is None or not isinstance(owner.type, Class):
         return None
-    return calls.overloaded(
-        lo, classes.methods(owner.type, GETTER + name), Call(name, node, lo.site(node), [], [], receiver=owner)
+    return overloads.overloaded(
+        lo, methods(owner.type, GETTER + name), Call(name, node, lo.site(node), [], [], receiver=owner)
     )
 
 
@@ -146,8 +150,8 @@ def change(lo: Lowering, node: Node) -> Operand | None:
         value = operators.binary(lo, sign[:-1], expressions.value(lo, target), value, lo.site(node))
     owner, *rest = target.named_children
     arguments, nodes = expressions.arguments(lo, rest[0]) if target.type == "subscript_expression" else ([], [])
-    receiver = expressions.receiver(lo, owner)
-    result = calls.overloaded(
+    receiver = calls.receiver_of(lo, owner)
+    result = overloads.overloaded(
         lo, setter, Call(sign, node, lo.site(node), [*arguments, value], [*nodes, node], receiver=receiver)
     )
     if result is None:
@@ -160,7 +164,7 @@ def _setter(lo: Lowering, target: Node) -> tuple[Function, ...] | None:
         return None
     type = typenames.type_of(lo, target.named_children[0])
     name = lo.word(field(target, "field")) if target.type == "field_expression" else SUBSCRIPT
-    return (classes.methods(type, SETTER + name) or None) if isinstance(type, Class) else None
+    return (methods(type, SETTER + name) or None) if isinstance(type, Class) else None
 
 
 def atomic(lo: Lowering, call: Call) -> Value:

@@ -4,8 +4,8 @@ import re
 
 from lanewise.frontends.cfamily import vectors
 from lanewise.frontends.cfamily.intrinsics import value_at
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, integer, opaque
 from lanewise.frontends.cfamily.vectors import Part, Parts, Vocabulary

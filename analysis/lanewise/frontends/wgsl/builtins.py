@@ -4,8 +4,8 @@ import re
 
 from lanewise.frontends.cfamily import intrinsics
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at, values
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Special, Value, opaque
 from lanewise.frontends.glsl import subgroups

@@ -6,7 +6,9 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import statements
-from lanewise.frontends.cfamily.state import Exit, Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Exit
+from lanewise.frontends.cfamily.statement_forms import HANDLERS
 from lanewise.frontends.cfamily.syntax import field
 from lanewise.ir.build import ONE
 from lanewise.ir.nodes import Block, Leave, Loop
@@ -17,7 +19,7 @@ def loop(lo: Lowering, node: Node) -> Exit | None:
     """For what the grammar takes for a `while`."""
     body = field(node, "body").named_children
     if not body or lo.word(body[-1]) != "continuing":
-        return statements.HANDLERS[node.type](lo, node)
+        return HANDLERS[node.type](lo, node)
     exit = Exit([], blocks=len(lo.frame.blocks))
     lo.frame.breaks.append(exit)
     try:
@@ -52,4 +54,4 @@ def block(lo: Lowering, node: Node) -> Exit | None:
     """A `case` takes one block, so a fix cannot put a statement beside it."""
     if lo.context is not None and node.parent is not None and node.parent.type == "case_statement":
         lo.context = replace(lo.context, in_braces=False)
-    return statements.HANDLERS[node.type](lo, node)
+    return HANDLERS[node.type](lo, node)

@@ -6,10 +6,10 @@ from functools import partial
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import entry, expressions, typenames, variables
-from lanewise.frontends.cfamily.language import Attempt
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.records import Attempt
 from lanewise.frontends.cfamily.scopes import Class, Function
-from lanewise.frontends.cfamily.state import Lowering, Unit
-from lanewise.frontends.cfamily.syntax import field
+from lanewise.frontends.cfamily.syntax import field, qualifiers
 from lanewise.frontends.cfamily.values import conversions
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Value, opaque
@@ -43,12 +43,12 @@ _STORAGE_STEP = 16  # Bytes, that each variable is rounded up to.
 
 
 def attempts(unit: Unit) -> list[Attempt]:
-    found = (each for each in unit.functions if "compute" in typenames.qualifiers(unit.document, each.node))
+    found = (each for each in unit.functions if "compute" in qualifiers(unit.document, each.node))
     return [entry.attempt(unit, each, partial(_program, each)) for each in found]
 
 
 def _program(function: Function, lo: Lowering) -> Program | None:
-    written = typenames.qualifiers(lo.document, function.node)
+    written = qualifiers(lo.document, function.node)
     sides = written.get("workgroup_size", [])
     try:
         if not 1 <= len(sides) <= 3:
@@ -91,7 +91,7 @@ def _input(lo: Lowering, declaration: Node, type: Type) -> Value:
     if isinstance(type, Class):
         members = zip(field(type.node, "body").named_children, type.fields, strict=False)
         return conversions.aggregate(type, [_input(lo, node, member.type) for node, member in members])
-    name = "".join(map(lo.word, typenames.qualifiers(lo.document, declaration).get("builtin", ())))
+    name = "".join(map(lo.word, qualifiers(lo.document, declaration).get("builtin", ())))
     if name in _LINEAR:
         return Value(_LINEAR[name](lo), U32)
     return builtins.variable(lo, _AS_IN_GLSL.get(name, "")) or opaque(type, f"the input `{name}`", varying=True)

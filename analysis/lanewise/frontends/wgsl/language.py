@@ -6,9 +6,9 @@ from functools import partial
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import initializers, intrinsics
-from lanewise.frontends.cfamily.language import Attempt, Call, Declared, Language
+from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
+from lanewise.frontends.cfamily.records import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Lazy, Scope
-from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import projections, storage
 from lanewise.frontends.cfamily.values.emitter import Emitter

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from lanewise.frontends.cfamily import choices, intrinsics, typenames
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, called, value_at, values
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import field, words
 from lanewise.frontends.cfamily.values import conversions, operators, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable

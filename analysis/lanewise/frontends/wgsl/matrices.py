@@ -6,8 +6,8 @@ from tree_sitter import Node
 
 from lanewise.frontends.cfamily import expressions, typenames
 from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, value_at, values
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import matrices, offsets, operators, places, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily import classes, expressions, typenames
-from lanewise.frontends.cfamily.language import Call
-from lanewise.frontends.cfamily.state import Lowering
-from lanewise.frontends.cfamily.syntax import field
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Call
+from lanewise.frontends.cfamily.syntax import field, qualifiers
 from lanewise.frontends.cfamily.values import conversions, matrices, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import AUTO, Columns, Special, Value
@@ -72,7 +72,7 @@ def lengths(lo: Lowering, specifier: Node) -> Iterator[Node]:
 def structure(lo: Lowering, node: Node) -> Record:
     """With the room that `@align` and `@size` ask for."""
     record = classes.define(lo, node, lo.scope)
-    attributes = [typenames.qualifiers(lo.document, each) for each in field(node, "body").named_children]
+    attributes = [qualifiers(lo.document, each) for each in field(node, "body").named_children]
     if not any(each.keys() & {"align", "size"} for each in attributes) or len(attributes) != len(record.fields):
         return record
     fields, end, alignment = [], 0, 1

@@ -5,9 +5,9 @@ from tree_sitter import Node
 
 from lanewise.findings import Missing
 from lanewise.frontends.cfamily import expressions, initializers, variables
-from lanewise.frontends.cfamily.language import Declared
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Declared
 from lanewise.frontends.cfamily.scopes import Entity
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import conversions, places
 from lanewise.frontends.cfamily.values.errors import Unreadable

@@ -8,9 +8,9 @@ from functools import cached_property
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily.language import Declared
+from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.records import Declared
 from lanewise.frontends.cfamily.scopes import Scope
-from lanewise.frontends.cfamily.state import Lowering
 from lanewise.frontends.cfamily.syntax import declared_name
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Special, Value

@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanewise.frontends.cfamily import expressions, templates
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Function, Pack, Scope, TemplateArgument
-from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.walker import Walker
 from lanewise.frontends.cuda import spellings

@@ -11,9 +11,9 @@ from tree_sitter import Node
 
 from lanewise.config.resolver import folders_upwards
 from lanewise.frontends.cfamily import accounting, entry
-from lanewise.frontends.cfamily.language import Attempt
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.records import Attempt
 from lanewise.frontends.cfamily.scopes import Function
-from lanewise.frontends.cfamily.state import Lowering, Unit
 from lanewise.frontends.cfamily.values.errors import PastLimit
 from lanewise.frontends.cfamily.values.operands import Operand, Value, opaque
 from lanewise.frontends.cuda import kernels, tensor_maps
