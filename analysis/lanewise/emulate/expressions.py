@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -55,7 +56,7 @@ class Expressions:
             ir.Argument: lambda node: self._argument(node.name),
             **dict.fromkeys((ir.Binary, ir.Unary, ir.Convert), lambda node: self.apply(self.operator(node), node)),
             ir.Conditional: self._conditional,
-            ir.Make: lambda node: self.apply(lambda *items: items, node),
+            ir.Make: self._make,
             ir.Extract: self._extract,
             ir.Checked: self._checked,
             ir.Opaque: lambda node: self._unknown(node, node.cause),
@@ -170,6 +171,12 @@ class Expressions:
             return operators.doubting(self.shadow, test, result)
 
         return run
+
+    def _make(self, node: ir.Make) -> Code:
+        slots = [self.slot(each.variable) for each in node.items if isinstance(each, ir.Read)]
+        if len(slots) == len(node.items) > 1:  # PTX lists up to 128 registers.
+            return partial(itemgetter(*slots), self.machine.slots)
+        return self.apply(lambda *items: items, node)
 
     def _extract(self, node: ir.Extract) -> Code:
         whole, index = self.value(node.whole), self.value(node.index)

@@ -122,10 +122,10 @@ class Machine:
         mask = self.mask
         test = test if test.dtype == bool else test != 0
         yes = test if mask is None else mask & test
-        if not yes.any():
+        if not np.count_nonzero(yes):
             return False, mask
         no = ~test if mask is None else mask & ~test
-        return (yes, no) if no.any() else (mask, False)
+        return (yes, no) if np.count_nonzero(no) else (mask, False)
 
     def fork(self, yes: Mask, no: Mask, depth: int, then: Code, otherwise: Code) -> tuple[Value, Value]:
         mask, fence = self.mask, self.fence

@@ -80,13 +80,14 @@ def rearranged(number: Number, move: Callable[[Array], Array]) -> Number:
 
 def stack(numbers: Sequence[Number], type: Scalar) -> Number:
     """Along a last axis."""
-    datas = [typed(data_of(number), type) for number in numbers]
+    dtype, datas = dtype_of(type), [number.data if number.__class__ is Noted else number for number in numbers]
+    datas = [data if data.__class__ is np.ndarray and data.dtype is dtype else typed(data, type) for data in datas]
     notes = [note_of(number) for number in numbers] if Noted in [each.__class__ for each in numbers] else []
     if notes and all(note.__class__ is int and not note for note in notes):  # As a `wgmma` leaves its registers.
         notes = []
     shapes = {(1, 1), *(getattr(each, "shape", ()) for each in (*datas, *notes))}
     shape = (*np.broadcast_shapes(*shapes), len(numbers))
-    data = _filled(np.empty(shape, dtype_of(type)), datas)
+    data = _filled(np.empty(shape, dtype), datas)
     return Noted(data, _filled(np.empty(shape, np.int64), notes)) if notes else data
 
 

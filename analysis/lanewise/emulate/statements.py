@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -91,7 +92,11 @@ class Statements:
 
     def sequence(self, nodes: list[ir.Stmt]) -> Code:
         machine = self.machine
-        codes = [code for node in nodes if (code := self._compilers[node.__class__](node))]
+        codes: list[Code] = []
+        for whole, group in groupby(nodes, _unpacked):
+            statements = list(group)
+            own = [code for node in statements if (code := self._compilers[node.__class__](node))]
+            codes += [self._unpack(whole, statements, own)] if whole and len(own) > 1 else own
         if len(codes) == 1:
             return codes[0]
 
@@ -100,6 +105,24 @@ class Statements:
                 code()
                 if machine.mask is False:
                     return
+
+        return run
+
+    def _unpack(self, whole: ir.Variable, nodes: list[Any], one_by_one: list[Code]) -> Code:
+        """Parts of one variable go each to another, as after a PTX instruction that writes 128 registers."""
+        machine, slots, slot = self.machine, self.machine.slots, self.expressions.slot
+        source, moves = slot(whole), [(slot(node.variable), node.value.index.value) for node in nodes]
+        depth, last = min([self._depths.get(node.variable, 0) for node in nodes]), max([at for _, at in moves])
+        is_watched = self.pipeline is not None and any(map(self.pipeline.watches, nodes))
+
+        def run() -> None:
+            items = slots[source]
+            if depth > machine.fence and items.__class__ is tuple and last < len(items) and not is_watched:
+                for target, at in moves:
+                    slots[target] = items[at]
+            else:
+                for code in one_by_one:
+                    code()
 
         return run
 
@@ -287,6 +310,14 @@ class Statements:
         return run
 
 
+def _unpacked(node: ir.Stmt) -> ir.Variable | None:
+    """The variable of which it gives one fixed part to another."""
+    match node:
+        case ir.Assign(_, ir.Extract(ir.Read(whole), ir.Const(int(at))), ()) if at >= 0:
+            return whole
+    return None
+
+
 def _subgroup_barrier(body: list[ir.Stmt]) -> ir.Barrier | None:
     return next((each for each in walk(body) if isinstance(each, ir.Barrier) and each.waits is Scope.SUBGROUP), None)
 
@@ -310,5 +341,9 @@ def _of_active(test: Noted, mask: Mask) -> Noted:
 
 def steps_of(nodes: Iterable[ir.Node]) -> int:
     """About what it takes to run them once, less the trips of their loops."""
-    inner = (steps_of(node.start if isinstance(node, ir.Loop) else children(node)) for node in nodes)
-    return sum(_STEPS.get(node.__class__, 1) for node in nodes) + sum(inner)
+    steps, stack = 0, list(nodes)
+    while stack:
+        node = stack.pop()
+        steps += _STEPS.get(node.__class__, 1)
+        stack += node.start if node.__class__ is ir.Loop else children(node)
+    return steps

@@ -138,8 +138,10 @@ def bounds(type: Scalar) -> tuple[int, int]:
 def wrap(value: int, type: Scalar) -> int:
     if type.kind == "bool":
         return int(value != 0)
-    low, high = bounds(type)
-    return (value - low & high - low) + low
+    if type.kind == "uint":
+        return value & (1 << type.bits) - 1
+    half = 1 << type.bits - 1
+    return (value + half & 2 * half - 1) - half
 
 
 def fold_binary(name: str, type: Scalar, left: int, right: int) -> int | None:

@@ -40,11 +40,11 @@ def static_limit(program: Program, target: Target) -> SharedMemory | None:
     return figures if figures and figures.static_bytes else None
 
 
-def workgroup_limits(program: Program, targets: Iterable[Target]) -> list[tuple[Workgroup, str | None]]:
+def workgroup_limits(program: Program, targets: Iterable[Target]) -> Iterable[tuple[Workgroup, str | None]]:
     """Each with its owner, if that is the API and not a device."""
     if program.dialect.api == "direct3d":
         return [(DIRECT3D, "Direct3D")]
-    return [(limit, None) for target in targets if (limit := figures_for(target.workgroup, program.dialect.api))]
+    return ((limit, None) for target in targets if (limit := figures_for(target.workgroup, program.dialect.api)))
 
 
 def shared_limit(program: Program, target: Target, workgroup_matrices: bool = False) -> Limit | None:

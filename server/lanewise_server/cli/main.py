@@ -18,7 +18,7 @@ def main() -> int:
     # NumPy's BLAS would start a thread for each core, and we never multiply matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Nearly all that we allocate lives until the file is done, so frequent collections find nothing.
-    gc.set_threshold(200_000, 10, 10)
+    gc.set_threshold(1_000_000, 10, 10)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

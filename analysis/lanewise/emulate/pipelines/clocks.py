@@ -116,7 +116,7 @@ class Clocks:
             flags = np.unpackbits(np.frombuffer(b"".join(holders), np.uint8), bitorder="little").reshape(len(views), -1)
             known = np.stack([vector for _, vector in views])[flags.argmax(0)[lanes], components]
         unknown: Array = known < times
-        if unknown.any():
+        if np.count_nonzero(unknown):
             others = self.lane_of.take(components)
             unknown &= (others != lanes) | (self._own.take(components) < times)
             unknown &= (others // WARP != lanes // WARP) | (self._met.take(components) < times)

@@ -5,6 +5,7 @@ storage, and asynchronous ones for each chunk.
 """
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,11 +32,16 @@ class Marks:
         self.units_a_chunk = CHUNK // storage.unit
         units, chunks = len(storage.data) // storage.unit, len(storage.data) // CHUNK
         self.stores = np.zeros(units, np.int64)
-        self.loads = np.zeros((warps, units), np.int64)  # Of the lanes of a warp, the last stands for all.
+        self._warps = warps
         self.was_stored, self.was_loaded = np.zeros(chunks, bool), np.zeros(chunks, bool)
         self.bulk_stores = np.zeros(chunks, np.int64)
         self.bulk_loads: dict[int, Array] = {}  # By component.
         self.origins = np.zeros(chunks, np.int64)  # Where in its box a tensor copy had each chunk: see `tiles`.
+
+    @cached_property
+    def loads(self) -> Array:
+        """Of the lanes of a warp, the last stands for all. It takes megabytes, and `wgmma` needs no loads."""
+        return np.zeros((self._warps, len(self.stores)), np.int64)
 
     def spot(self, byte: int) -> Spot:
         rank, offset = divmod(byte, self.storage.pitch)
@@ -74,11 +80,13 @@ class Watch:
         if writes:
             earlier += [loads.take(chunks) for loads in marks.bulk_loads.values()]
             earlier += [marks.loads[:, units]] if marks.was_loaded.take(chunks).any() else []
-        for old in (each for each in earlier if each.any()):
+        for old in filter(np.count_nonzero, earlier):
             unordered = clocks.unknown_to(team, lanes, old >> _COMPONENT & _COMPONENTS, old >> _TIME)
-            if kind == "atomic" and unordered.any():
+            if not np.count_nonzero(unordered):
+                continue
+            if kind == "atomic":
                 unordered &= ~np.isin(old & _LOW, self._atomics)
-            if old is earlier[0] and new and unordered.any():
+            if old is earlier[0] and new:
                 unordered &= _changes(*new()) & ~(is_copy & (clocks.lane_of[old >> _COMPONENT & _COMPONENTS] == lanes))
             if unordered.any():
                 self._report_lanes(marks, old, unordered, later, team, lanes, units)
@@ -116,7 +124,7 @@ class Watch:
         own = self._mark((party.node, party.agent, party.writes), component)
         if party.writes:
             marks.bulk_stores[chunks] = own
-            if marks.was_stored.take(chunks).any():  # What it replaces has been checked against it.
+            if np.count_nonzero(marks.was_stored.take(chunks)):  # What it replaces has been checked against it.
                 marks.stores.reshape(len(marks.was_stored), -1)[chunks], marks.was_stored[chunks] = 0, False
         elif component in marks.bulk_loads:
             marks.bulk_loads[component][chunks] = own
@@ -127,12 +135,13 @@ class Watch:
         """For each kind of earlier access: a mark, its byte, and whether only a proxy fence is lacking."""
         for table in (marks.bulk_stores, *(marks.bulk_loads.values() if writes else ())):
             old = table.take(chunks)
-            if (late := _late(old, known)).any():
+            if not _are_all_known(old, known):
+                late = _late(old, known)
                 yield int(old.flat[late.argmax()]), int(chunks.flat[late.argmax()]) * CHUNK, False
-        tables = ((marks.stores, marks.was_stored), (marks.loads, marks.was_loaded))
-        for table, flags in tables[: 1 + writes]:
-            if not (touched := flags.take(chunks)).any():
+        for flags in (marks.was_stored, marks.was_loaded)[: 1 + writes]:
+            if not np.count_nonzero(touched := flags.take(chunks)):
                 continue
+            table = marks.stores if flags is marks.was_stored else marks.loads
             units = (chunks[touched][:, None] * marks.units_a_chunk + np.arange(marks.units_a_chunk)).ravel()
             old = table.take(units, -1)
             late = _late(old, known)
@@ -207,6 +216,14 @@ def time_of(mark: int) -> int:
 
 def _late(marks: Array, known: Array) -> Array:
     return np.asarray(known.take(marks >> _COMPONENT & _COMPONENTS) < marks >> _TIME)
+
+
+def _are_all_known(marks: Array, known: Array) -> bool:
+    """One copy or product has mostly made them all, and comparing bytes is the quickest way to tell."""
+    if marks.size and (data := marks.tobytes())[marks.itemsize :] == data[: -marks.itemsize]:
+        mark = marks.item(0)
+        return bool(known.item(mark >> _COMPONENT & _COMPONENTS) >= mark >> _TIME)
+    return not _late(marks, known).any()
 
 
 def _changes(new: Array, old: Array) -> Array:

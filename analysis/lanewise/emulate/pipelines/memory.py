@@ -143,7 +143,9 @@ def size_of(spot: Spot) -> int:
 def read_chunks(storage: Storage, chunks: Array, type: Scalar) -> Number:
     """Their numbers, along a new last axis."""
     data = storage.data.view(_WHOLE_CHUNK).take(chunks)[..., None].view(dtype_of(type))
-    if storage.notes is None or not (notes := storage.notes.reshape(-1, CHUNK // storage.unit).take(chunks, 0)).any():
+    if storage.notes is None or not np.count_nonzero(
+        notes := storage.notes.reshape(-1, CHUNK // storage.unit).take(chunks, 0)
+    ):
         return data
     if type.size > storage.unit:
         notes = storage.shadow.joined(notes.reshape(*data.shape, -1), storage.unit)

@@ -1,7 +1,7 @@
 """The operands that `wgmma` reads from shared memory: where they are, and what they are ordered after."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from msgspec import Struct
@@ -47,19 +47,10 @@ class Operands:
         self.cluster = cluster
         self.clocks, self.watch, self.record = cluster.clocks, cluster.watch, cluster.record
         self.maps = list(maps.values())
-        self.at = cache(self._located)
+        self.at = cache(
+            partial(_located, cluster)
+        )  # A bound method would keep the cluster's memory until a collection.
         self._judged: set[tuple[int, int, bool, bytes]] = set()
-
-    def _located(self, node: ir.Computed, team: Team, name: str, bits: int) -> Operand:
-        step, descriptor = node.function, decoded(bits)
-        assert isinstance(step, WarpgroupProduct)
-        spot = self.cluster.shared(node, team, descriptor.start, f"the start of {name}", CHUNK)
-        count, transposed = (ROWS, step.transposed[0]) if name == "A" else (step.columns, step.transposed[1])
-        offsets = descriptor.chunks(count, transposed=transposed) - (spot.region.base & WINDOW)
-        self.cluster.require_inside(node, team, spot, offsets, CHUNK, f"the descriptor of {name}")
-        self.record.descriptors.setdefault((node, name), {}).setdefault(descriptor, spot)
-        marks = self.cluster.memory.marks_of(spot.region)
-        return Operand(name, descriptor, transposed, spot, marks, (offsets + team.rank * marks.storage.pitch) // CHUNK)
 
     def read(self, node: ir.Computed, team: Team, operands: list[Operand], agent: int) -> None:
         """Each warp reads all of B and its own rows of A, once it has issued the instruction."""
@@ -94,3 +85,15 @@ class Operands:
             unless = "" if mapped.map.swizzle else "That is right only if the tensor itself is stored in that order."
             related = ((copy, "the box is copied here"),)
             self.record.note(Breach(Kind.SCRAMBLED, node, text, None, operand.spot, related, unless))
+
+
+def _located(cluster: Cluster, node: ir.Computed, team: Team, name: str, bits: int) -> Operand:
+    step, descriptor = node.function, decoded(bits)
+    assert isinstance(step, WarpgroupProduct)
+    spot = cluster.shared(node, team, descriptor.start, f"the start of {name}", CHUNK)
+    count, transposed = (ROWS, step.transposed[0]) if name == "A" else (step.columns, step.transposed[1])
+    offsets = descriptor.chunks(count, transposed=transposed) - (spot.region.base & WINDOW)
+    cluster.require_inside(node, team, spot, offsets, CHUNK, f"the descriptor of {name}")
+    cluster.record.descriptors.setdefault((node, name), {}).setdefault(descriptor, spot)
+    marks = cluster.memory.marks_of(spot.region)
+    return Operand(name, descriptor, transposed, spot, marks, (offsets + team.rank * marks.storage.pitch) // CHUNK)

@@ -64,7 +64,7 @@ class Products:
         self.cluster = cluster
         self.machine, self.clocks, self.record = cluster.machine, cluster.clocks, cluster.record
         self.operands = Operands(cluster, maps)
-        self._warpgroup = cache(lambda rank, number: _Warpgroup(self.clocks.new_agent()))
+        self._warpgroup = cache(lambda rank, number: _Warpgroup(cluster.clocks.new_agent()))
 
     def fence(self, team: Team) -> None:
         self._of(team).is_fenced = True
@@ -100,6 +100,7 @@ class Products:
         group, registers = self._of(team), parts(held, step.columns // 2 * step.sum.size // step.register.size)
         flying = _find(group.flying, registers)
         before = flying or _find(group.landed, registers)
+        group.landed.pop(id(registers[0]), None)  # The product replaces those registers.
         if not (before or group.is_fenced):
             text = "No `wgmma.fence` comes between this `wgmma` and the last other access to its registers."
             self.record.note(Breach(Kind.REGISTERS, node, text, unless="ptxas may insert one."))

@@ -153,7 +153,10 @@ class Pipeline:
             if self.machine.mask is not False:
                 self.products.note_write(self.tasks.active(), node.variable.name, old, slots[slot])
 
-        return run if node in self._suspects else assign
+        return run if self.watches(node) else assign
+
+    def watches(self, node: ir.Assign) -> bool:
+        return node in self._suspects
 
     def withholds(self, node: Source) -> bool:
         return self.setup.withholding is not None and node in self.setup.withholding.nodes
