@@ -1,0 +1,1 @@
+#define NEXT(i) ((i) + 1)
