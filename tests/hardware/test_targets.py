@@ -5,8 +5,7 @@ import msgspec
 import pytest
 
 from lanewise.hardware.shapes import Support, supported_anywhere, type_support
-from lanewise.hardware.targets import TargetError, load_target, target_names
-from lanewise.hardware.vulkaninfo import device_tables
+from lanewise.hardware.targets import TargetError, load_target, tables_from_vulkaninfo, target_names
 from lanewise.ir.types import F16, F32, Matrix, Scope, Use
 
 MEASURED = Path(__file__).parent / "measured"
@@ -157,7 +156,7 @@ def test_a_real_dump_gives_the_figures_of_its_device_and_no_others(tmp_path, nam
     assert fixed_products(imported) == fixed_products(known)
     assert (imported.subgroup.size, imported.cuda_arch) == (known.subgroup.size, None)
     assert imported.shared_memory["vulkan"].bytes == known.shared_memory["vulkan"].bytes
-    written = msgspec.toml.encode(device_tables(dump(name))).decode()
+    written = msgspec.toml.encode(tables_from_vulkaninfo(dump(name))).decode()
     assert not any(key in written for key in ("workgroup-lanes", "flexible = ", "reserved"))
 
 

@@ -15,7 +15,7 @@ from lanewise.config.document import Build, Language, Options, Value
 from lanewise.config.errors import ConfigError
 from lanewise.config.options import absolute
 from lanewise.config.records import records
-from lanewise.hardware.targets import SubgroupSize
+from lanewise.hardware.figures import SubgroupSize
 from lanewise.source.files import FileStore, UnreadableFile
 from lanewise.source.paths import identity
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
-from lanewise.hardware.targets import SubgroupSize
+from lanewise.hardware.figures import SubgroupSize
 
 FILE_NAME = "lanewise.toml"
 FORMAT_VERSION = 1

@@ -12,7 +12,8 @@ from lanewise.config.errors import BadValue, unknown_name
 from lanewise.config.kernels import Extent, KernelSettings, narrowness
 from lanewise.config.settings import Settings
 from lanewise.hardware.amd import generation_of, is_amd, target_of
-from lanewise.hardware.targets import Target, target_names
+from lanewise.hardware.figures import Target
+from lanewise.hardware.targets import target_names
 
 _T = TypeVar("_T")
 _O = TypeVar("_O", bound=Options)

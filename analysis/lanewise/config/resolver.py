@@ -18,7 +18,8 @@ from lanewise.config.selectors import selector
 from lanewise.config.settings import Settings
 from lanewise.config.variants import Choice, Crossing
 from lanewise.findings import Finding, Severity
-from lanewise.hardware.targets import Target, TargetError, load_target, target_names
+from lanewise.hardware.figures import Target
+from lanewise.hardware.targets import TargetError, load_target, target_names
 from lanewise.source.files import FileStore, UnreadableFile
 from lanewise.source.paths import identity
 from lanewise.source.spans import SourceFile

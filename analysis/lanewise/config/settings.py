@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from lanewise.config.description import Description
 from lanewise.config.kernels import Extent, KernelSettings, names_kernel
-from lanewise.hardware.targets import Target
+from lanewise.hardware.figures import Target
 from lanewise.ir.types import Scalar
 
 VULKAN_SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)

@@ -3,16 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from hashlib import blake2b
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import msgspec
 
-from lanewise.config.errors import ConfigError
 from lanewise.source.files import FileStore, UnreadableFile
 from lanewise.source.spans import SourceFile
-
-if TYPE_CHECKING:
-    from lanewise.engine.surroundings import Surroundings
 
 Question: TypeAlias = tuple[str, ...]  # The name of a method, and its arguments.
 Ledger: TypeAlias = dict[Question, bytes]  # With a digest of each answer.
@@ -53,10 +49,11 @@ class WatchedFiles(FileStore):
 
     def _note(self, *question: str) -> None:
         if question not in self._ledger and question[1] not in self.overlay:
-            self._ledger[question] = answer(question, self._files)
+            self._ledger[question] = answer(question, self._files) or b""
 
 
-def answer(question: Question, files: FileStore, surroundings: "Callable[[], Surroundings] | None" = None) -> bytes:
+def answer(question: Question, files: FileStore) -> bytes | None:
+    """None: it is not about the files alone."""
     try:
         match question:
             case ("read", path):
@@ -69,16 +66,12 @@ def answer(question: Question, files: FileStore, surroundings: "Callable[[], Sur
                 return digest(files.in_saved_case(folder, relative))
             case ("nearest_holder", root, folder, relative):
                 return digest(files.nearest_holder(root, folder, relative))
-            case ("settings", path) if surroundings:
-                return digest(surroundings().settings(path))
-            case ("includers", entry, *paths) if surroundings:
-                return digest(surroundings().includers(entry, paths, lambda work: None))
-    except (UnreadableFile, ConfigError) as error:
+    except UnreadableFile as error:
         return digest(str(error))
-    return b""
+    return None
 
 
-def holds(ledger: Iterable[tuple[Question, bytes]], ask: Callable[[Question], bytes]) -> bool:
+def holds(ledger: Iterable[tuple[Question, bytes]], ask: Callable[[Question], bytes | None]) -> bool:
     return all(ask(question) == noted for question, noted in ledger)
 
 

@@ -9,7 +9,7 @@ from lanewise.engine.analysis import Variant
 from lanewise.findings import Finding, Severity
 from lanewise.frontends.translation import Translation
 from lanewise.hardware import shapes
-from lanewise.hardware.targets import Matrices
+from lanewise.hardware.figures import Matrices
 from lanewise.ir.nodes import Operation
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.walk import walk

@@ -9,12 +9,13 @@ from itertools import chain
 
 from msgspec.structs import replace
 
+from lanewise.config.errors import ConfigError
 from lanewise.config.resolver import NO_OVERRIDES, Overrides, Resolver, repository_root
 from lanewise.config.settings import Settings
 from lanewise.engine.includers import MAX_ENTRIES, included_names, nearest_first
-from lanewise.engine.ledger import Ledger, answer
+from lanewise.engine.ledger import Ledger, Question, digest
 from lanewise.rules.registry import RULE_NAMES
-from lanewise.source.files import FileStore
+from lanewise.source.files import FileStore, UnreadableFile
 from lanewise.source.paths import identity
 
 WORK_A_SOURCE, CHARACTERS_A_WORK = 5, 4000
@@ -58,10 +59,22 @@ class Surroundings:
             pending += new
         return found
 
+    def answer(self, question: Question) -> bytes:
+        """To a question that it may have noted."""
+        try:
+            match question:
+                case ("settings", path):
+                    return digest(self.settings(path))
+                case ("includers", entry, *paths):
+                    return digest(self.includers(entry, paths, lambda work: None))
+        except (UnreadableFile, ConfigError) as error:
+            return digest(str(error))
+        return b""
+
     def _note(self, *question: str) -> None:
         if (ledger := self._ledger) is not None and question not in ledger:
             ledger[question] = b""  # Answering asks it again.
-            ledger[question] = answer(question, self._files, lambda: self)
+            ledger[question] = self.answer(question)
 
     def _root(self, folder: str) -> str:
         """The repository, or else the outermost of the folders that are known to be the user's."""

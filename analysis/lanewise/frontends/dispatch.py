@@ -68,16 +68,23 @@ def builds(file: "SourceFile", settings: "Settings") -> "list[Settings]":
 
 
 def translate(request: "Request") -> "Translation":
-    result: Translation = _function(request, "translate")(request)
+    package = _language(request)
+    # Only the source has the expression that a probe asks about.
+    if package == "cuda" and request.settings.ptx and request.probe is None:
+        package = "compiled"
+    result: Translation = _function(package, "translate")(request)
     return result
 
 
 def symbols(request: "Request") -> "list[Symbol]":
     """The names that the file and its headers declare."""
-    result: list[Symbol] = _function(request, "symbols")(request)
+    result: list[Symbol] = _function(_language(request), "symbols")(request)
     return result
 
 
-def _function(request: "Request", name: str) -> Callable[["Request"], Any]:
-    language = request.settings.language or language_of(request.file.path, request.file.text) or "glsl"
-    return getattr(import_module(f"lanewise.frontends.{language}"), name, lambda request: [])
+def _language(request: "Request") -> str:
+    return request.settings.language or language_of(request.file.path, request.file.text) or "glsl"
+
+
+def _function(package: str, name: str) -> Callable[["Request"], Any]:
+    return getattr(import_module(f"lanewise.frontends.{package}"), name, lambda request: [])

@@ -3,7 +3,8 @@
 import re
 from enum import StrEnum
 
-from lanewise.hardware.targets import Target, load_target, target_names
+from lanewise.hardware.figures import Target
+from lanewise.hardware.targets import load_target, target_names
 
 WAVES = 32, 64
 

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lanewise.hardware.figures import Banks
 from lanewise.hardware.requests import Bools, Ints, Requests, distinct
-from lanewise.hardware.targets import Banks
 
 WORD_BYTES = 4
 QUAD = 4

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
+from lanewise.hardware.figures import Coalescing
 from lanewise.hardware.requests import Ints, Requests, distinct
-from lanewise.hardware.targets import Coalescing
 
 HALF_WARP = 16
 

@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 from msgspec import Struct
 
+from lanewise.hardware.figures import Basis, Layouts
 from lanewise.hardware.requests import Ints
-from lanewise.hardware.targets import Basis, Layouts
 from lanewise.ir.types import Matrix, Scope, Use
 
 WARP = 32

@@ -6,7 +6,8 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from lanewise.hardware.targets import Matrices, Products, Target, figures_for, known_targets
+from lanewise.hardware.figures import Matrices, Products, Target, figures_for
+from lanewise.hardware.targets import known_targets
 from lanewise.ir.types import Matrix, Scope, Use
 
 LISTED_FAMILIES = frozenset({"coopmat", "webgpu", "wmma", "mma", "rocwmma", "simdgroup"})

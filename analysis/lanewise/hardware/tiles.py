@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from lanewise.hardware.figures import Layouts
 from lanewise.hardware.layouts import matrix_layout
 from lanewise.hardware.requests import Ints, Requests
-from lanewise.hardware.targets import Layouts
 from lanewise.ir.types import Matrix
 
 ROW_BYTES = 16

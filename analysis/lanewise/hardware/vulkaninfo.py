@@ -1,9 +1,10 @@
 """Reads a device from the text that `vulkaninfo --show-all` prints."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
-from lanewise.hardware.targets import load_target
+from lanewise.hardware.figures import Target
 
 # Banks, coalescing and lane layouts are not in the output, so they are borrowed from the vendor's nearest target.
 NEAREST = {
@@ -29,7 +30,7 @@ TRUE = "true", "1"
 ADVICE = "give the text that `vulkaninfo --show-all` prints"
 
 
-def device_tables(text: str) -> dict[str, Any]:
+def device_tables(text: str, built_in: Callable[[str], Target]) -> dict[str, Any]:
     """The tables of a device file. Of several devices, a GPU comes before a CPU, and then one that lists matrices."""
     devices = [
         part for part in re.split(r"^GPU\d+:$", text, flags=re.MULTILINE) if "maxComputeSharedMemorySize" in part
@@ -38,7 +39,7 @@ def device_tables(text: str) -> dict[str, Any]:
         raise ValueError(f"{complaint}; {ADVICE}")
     device = min(devices, key=lambda each: ("PHYSICAL_DEVICE_TYPE_CPU" in each, "MSize" not in each))
     try:
-        return _tables(device)
+        return _tables(device, built_in)
     except KeyError as missing:
         raise ValueError(f"this output of vulkaninfo has no {missing}; is it cut short?") from None
 
@@ -57,7 +58,7 @@ def _other_format(text: str, has_limits: bool) -> str | None:
     return "this is neither a `.toml` device file nor the output of vulkaninfo"
 
 
-def _tables(device: str) -> dict[str, Any]:
+def _tables(device: str, built_in: Callable[[str], Target]) -> dict[str, Any]:
     fields = _fields(device)
     size = int(fields["subgroupSize"])
     least, most = (int(fields.get(name, size)) for name in ("minSubgroupSize", "maxSubgroupSize"))
@@ -82,15 +83,15 @@ def _tables(device: str) -> dict[str, Any]:
         raise ValueError("this output lists no matrix shapes; run a current vulkaninfo with --show-all")
     matrices: dict[str, Any] = {**REPORTED, "products": products}
     if "VK_NV_cooperative_matrix2" in device:
-        matrices["unlisted"] = _unlisted(fields, nearest)
+        matrices["unlisted"] = _unlisted(fields, built_in(nearest) if nearest else None)
     if longest := int(fields.get("cooperativeMatrixFlexibleDimensionsMaxDimension", 0)):
         matrices["max-dimension"] = longest
     return tables | {"matrices": {"coopmat": matrices}}
 
 
-def _unlisted(fields: dict[str, str], nearest: str | None) -> list[str]:
+def _unlisted(fields: dict[str, str], nearest: Target | None) -> list[str]:
     """The parts of VK_NV_cooperative_matrix2 that the device may have. vulkaninfo prints the shapes of neither."""
-    known = load_target(nearest).matrices["coopmat"].products if nearest else ()
+    known = nearest.matrices["coopmat"].products if nearest else ()
     # A vendor's driver that is known to have the extension without workgroup scope.
     lacks_scope = any(each.flexible for each in known) and not any(each.workgroup_lanes for each in known)
     features = {

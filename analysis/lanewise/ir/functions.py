@@ -3,16 +3,14 @@
 A cooperative matrix is the tuple of the elements that the lane holds, in the order of `hardware.layouts`.
 """
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from msgspec import Struct
 
 from lanewise.ir.pipelines import Step
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Matrix, Scalar, Type
-
-if TYPE_CHECKING:
-    from lanewise.ir.nodes import Variable
+from lanewise.ir.variables import Variable
 
 
 class Maths(Struct, frozen=True):
@@ -47,13 +45,13 @@ class Rounded(Struct, frozen=True):
 class Held(Struct, frozen=True):
     """What the variable holds. The operands are there for the quick run, which does not see the variable."""
 
-    variable: "Variable"
+    variable: Variable
 
 
 class Address(Struct, frozen=True):
     """(offset): a pointer to a byte of a private variable."""
 
-    variable: "Variable"
+    variable: Variable
 
 
 class ZeroFilled(Struct, frozen=True):

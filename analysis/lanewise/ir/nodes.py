@@ -13,15 +13,13 @@ from msgspec import Struct
 from lanewise.ir.functions import Function
 from lanewise.ir.sites import Context, Site
 from lanewise.ir.types import Matrix, Scalar, Scope, Type
+from lanewise.ir.variables import Node as Node
+from lanewise.ir.variables import Variable as Variable
 
 Constant: TypeAlias = int | float | tuple["Constant", ...]
 
 
 FLOAT = "a floating-point value"  # The cause of a float that is not computed.
-
-
-class Node(Struct, eq=False):
-    pass
 
 
 class Space(StrEnum):
@@ -49,16 +47,6 @@ class Region(Node, kw_only=True):
     contents: Constant | None = None  # Of a table that the source fills, and that the host does not.
     seems_varying: bool = False  # The compiler refuses a barrier that depends on what it holds.
     binding: tuple[object, ...] | None = None  # Buffers with one binding are the same bytes.
-
-
-class Variable(Node):
-    """Private to each lane."""
-
-    name: str
-    type: Type
-    escaped: int = 0  # How often its address went where the front end cannot follow. Then reads give unknown values.
-    read_only: bool = False
-    seems_varying: bool = False  # As in `Region`.
 
 
 class Label(Node):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from lanewise.explore.coverage import Simulation
-from lanewise.hardware.targets import SharedMemory, Target, Workgroup, figures_for
+from lanewise.hardware.figures import SharedMemory, Target, Workgroup, figures_for
 from lanewise.ir.nodes import Region
 from lanewise.ir.program import Program
 

@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from lanewise.hardware import banks, coalescing
 from lanewise.hardware.banks import Phase
+from lanewise.hardware.figures import Banks, Coalescing, Layouts, Target
 from lanewise.hardware.requests import Bools, Ints, Requests
-from lanewise.hardware.targets import Banks, Coalescing, Layouts, Target, default_target
+from lanewise.hardware.targets import default_target
 from lanewise.hardware.tiles import MATRIX_ROWS, ROW_BYTES, tile_requests
 from lanewise.ir.nodes import Rows, Space, TensorTile, Tile
 from lanewise.ir.program import Program

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from lanewise.engine import Probed
 from lanewise.frontends.translation import Symbol
 from lanewise.ir.types import Array, Matrix, Scalar, Type, Vector
-from lanewise.queries.assemblies import Assembly, assembly_of
+from lanewise.queries.assemblies import assembly_of
+from lanewise.queries.assemblies.answers import Assembly
 from lanewise.queries.builtins import builtins
 from lanewise.queries.descriptors import descriptor_at
 from lanewise.queries.instructions import instructions

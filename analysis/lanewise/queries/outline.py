@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from lanewise.frontends.translation import Symbol
+from lanewise.queries.as_written.vocabulary import vocabulary
 from lanewise.queries.assemblies import assembly_of
-from lanewise.queries.completion.vocabulary import vocabulary
 from lanewise.queries.names.declarations import Declaration, content_of, declaration_at, statement_around
 from lanewise.queries.names.streams import Place, Text
 from lanewise.queries.view import View

@@ -3,7 +3,8 @@
 from collections.abc import Hashable, Iterable, Iterator
 
 from lanewise.findings import Finding, Related
-from lanewise.hardware.targets import Target, known_targets
+from lanewise.hardware.figures import Target
+from lanewise.hardware.targets import known_targets
 from lanewise.ir.nodes import Access, Operation, TensorTile, Tile
 from lanewise.ir.operations import MatrixDeclared, MatrixOp
 from lanewise.ir.program import Quota

@@ -6,7 +6,7 @@ from types import UnionType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lanewise.explore.coverage import Simulation
-from lanewise.hardware.targets import Target
+from lanewise.hardware.figures import Target
 from lanewise.ir.dataflow import Dataflow
 from lanewise.ir.nodes import Access, Node, Operation, Region
 from lanewise.ir.program import Routine

@@ -55,7 +55,7 @@ from itertools import pairwise
 
 from lanewise.findings import Finding
 from lanewise.hardware import coalescing
-from lanewise.hardware.targets import Coalescing
+from lanewise.hardware.figures import Coalescing
 from lanewise.ir.nodes import Space
 from lanewise.memory.costs import WIDEST, CostModel
 from lanewise.rules.costly import Costly, caveats, costly_sites, findings, prices

@@ -51,8 +51,8 @@ from msgspec.structs import replace
 
 from lanewise.findings import Finding
 from lanewise.hardware import shapes
+from lanewise.hardware.figures import Matrices, Target
 from lanewise.hardware.shapes import Support
-from lanewise.hardware.targets import Matrices, Target
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Matrix, Scope, Use

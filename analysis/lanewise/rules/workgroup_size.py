@@ -47,7 +47,7 @@ from collections.abc import Iterator
 
 from lanewise.findings import Finding
 from lanewise.hardware import shapes
-from lanewise.hardware.targets import Target, Workgroup
+from lanewise.hardware.figures import Target, Workgroup
 from lanewise.ir.nodes import Const
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.program import Program

@@ -16,7 +16,7 @@ from triton.runtime.errors import OutOfResources, PTXASError
 from triton.runtime.jit import JITFunction, KernelInterface
 
 from lanewise.api.errors import CannotRun
-from lanewise.hardware.targets import Target
+from lanewise.hardware.figures import Target
 from lanewise.triton.checking import Launch, Options, checked
 from lanewise.triton.tensors import array_of, for_triton, memory_of
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from lanewise.hardware import banks, coalescing
 from lanewise.hardware.banks import WORD_BYTES, Phase
-from lanewise.hardware.targets import Banks
+from lanewise.hardware.figures import Banks
 from lanewise.hardware.wording import number_ranges
 from lanewise.ir.nodes import Rows, Tile
 from lanewise.memory.costs import Cost

@@ -49,7 +49,8 @@ def _reports(parts: Sequence[Part], workers: int | None, cache: Cache | None) ->
     """In the parts' order."""
     if not parts:
         return
-    ask = remembered(partial(answer, files=FileStore(), surroundings=partial(surroundings, parts[0].job)))
+    files = FileStore()
+    ask = remembered(lambda question: answer(question, files) or surroundings(parts[0].job).answer(question))
     known = [cache.load(part, ask) if cache else None for part in parts]
     missing = [part for part, report in zip(parts, known, strict=True) if report is None]
     check = partial(_checked, cache=cache, is_alone=len(parts) == 1)

@@ -7,10 +7,6 @@ from lanewise.frontends.translation import Request, Symbol, Translation
 
 
 def translate(request: Request) -> Translation:
-    if request.settings.ptx and request.probe is None:  # Only the source has the expression that is asked about.
-        from lanewise.frontends.cuda import compiled
-
-        return compiled.translate(request)
     return entry.translate(request, Cuda())
 
 

@@ -2,7 +2,7 @@
 
 from lanewise.frontends.ptx.navigation import Mention, index_of
 from lanewise.frontends.translation import Symbol
-from lanewise.queries.assemblies import Assembly
+from lanewise.queries.assemblies.answers import Assembly
 from lanewise.source.spans import SourceFile, Span
 
 

@@ -4,8 +4,8 @@ import re
 
 from lanewise.frontends.spirv import hover, navigation
 from lanewise.frontends.translation import Symbol
-from lanewise.queries.assemblies import Assembly
-from lanewise.queries.completion.spirv import place_at
+from lanewise.queries.assemblies.answers import Assembly
+from lanewise.queries.assemblies.spirv_completion import place_at
 from lanewise.source.spans import SourceFile, Span
 
 

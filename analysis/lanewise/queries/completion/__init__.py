@@ -9,9 +9,9 @@ from itertools import islice
 
 from msgspec import Struct
 
+from lanewise.queries.as_written.names import Name
 from lanewise.queries.assemblies import assembly_of
 from lanewise.queries.completion import cfamily
-from lanewise.queries.completion.names import Name
 from lanewise.source.files import FileStore
 
 MAX_OFFERS = 200

@@ -7,13 +7,13 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from lanewise.queries.as_written.blocks import Block, Reader, read_statement
+from lanewise.queries.as_written.brackets import ACCESSORS, Group, Item, at, is_group, is_word, nest, paths
+from lanewise.queries.as_written.names import Name, Path, Place, line_before
+from lanewise.queries.as_written.statements import MAX_DETAIL
+from lanewise.queries.as_written.vocabulary import Vocabulary, vocabulary
 from lanewise.queries.builtins import builtins
-from lanewise.queries.completion.blocks import Block, Reader
-from lanewise.queries.completion.brackets import ACCESSORS, Group, Item, at, is_group, is_word, nest, paths
-from lanewise.queries.completion.names import Name, Path, Place, line_before
 from lanewise.queries.completion.scope import Scope
-from lanewise.queries.completion.statements import MAX_DETAIL, read_statement
-from lanewise.queries.completion.vocabulary import Vocabulary, vocabulary
 from lanewise.source.files import FileStore, UnreadableFile
 from lanewise.source.limits import LimitExceeded
 from lanewise.source.macros import Malformed, parse_definition

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from lanewise.queries.as_written.names import Name, Path
+from lanewise.queries.as_written.vocabulary import builtin_name
 from lanewise.queries.builtins import Builtin
-from lanewise.queries.completion.names import Name, Path
-from lanewise.queries.completion.vocabulary import builtin_name
 
 MAX_PATHS = 100  # Followed for one completion.
 

@@ -5,10 +5,10 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
-from lanewise.queries.completion.blocks import SPILLING
-from lanewise.queries.completion.names import Kind, Path
-from lanewise.queries.completion.statements import Content, Statement, read_statement
-from lanewise.queries.completion.vocabulary import Vocabulary
+from lanewise.queries.as_written.blocks import SPILLING, read_statement
+from lanewise.queries.as_written.names import Kind, Path
+from lanewise.queries.as_written.statements import Content, Statement
+from lanewise.queries.as_written.vocabulary import Vocabulary
 from lanewise.queries.names.streams import Place, Stream, are_exclusive, body_start
 from lanewise.source.tokenizer import is_name
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from itertools import chain
 
 from lanewise.queries import navigation
-from lanewise.queries.assemblies import Assembly, assembly_of
+from lanewise.queries.as_written.vocabulary import vocabulary
+from lanewise.queries.assemblies import assembly_of
+from lanewise.queries.assemblies.answers import Assembly
 from lanewise.queries.builtins import builtins
-from lanewise.queries.completion.vocabulary import vocabulary
 from lanewise.queries.names.doubts import doubts, pastings, where
 from lanewise.queries.names.mentions import Mentions, mentions_of
 from lanewise.queries.names.project import Project

@@ -7,9 +7,9 @@ from functools import cached_property
 from msgspec import Struct
 
 from lanewise.frontends.dispatch import CPP_LANGUAGES
-from lanewise.queries.completion.names import Path
-from lanewise.queries.completion.statements import Statement
-from lanewise.queries.completion.vocabulary import vocabulary
+from lanewise.queries.as_written.names import Path
+from lanewise.queries.as_written.statements import Statement
+from lanewise.queries.as_written.vocabulary import vocabulary
 from lanewise.queries.names.declarations import (
     POINTER_MARKS,
     Declaration,

@@ -5,8 +5,7 @@ from argparse import Namespace
 
 import msgspec
 
-from lanewise.hardware.targets import FORMAT_VERSION, load_target, target_names
-from lanewise.hardware.vulkaninfo import device_tables
+from lanewise.hardware.targets import FORMAT_VERSION, load_target, tables_from_vulkaninfo, target_names
 from lanewise.source.files import FileStore, UnreadableFile, decode
 from lanewise_server.cli.terminal import CLEAN, UsageError, read_standard_input
 
@@ -24,7 +23,7 @@ def run(arguments: Namespace) -> int:
 def _device_file(path: str) -> bytes:
     try:
         text = decode(path, read_standard_input() if path == "-" else FileStore().read_bytes(path))
-        return msgspec.toml.encode({"version": FORMAT_VERSION, **device_tables(text.replace("\r\n", "\n"))})
+        return msgspec.toml.encode({"version": FORMAT_VERSION, **tables_from_vulkaninfo(text)})
     except UnreadableFile as error:
         raise UsageError(str(error)) from error
     except ValueError as error:

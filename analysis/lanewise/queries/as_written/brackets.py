@@ -5,7 +5,7 @@ from typing import TypeAlias, TypeGuard
 
 from msgspec import Struct
 
-from lanewise.queries.completion.names import Path
+from lanewise.queries.as_written.names import Path
 from lanewise.source.tokenizer import is_name
 
 ACCESSORS = (".", "->", "::")

@@ -1,19 +1,21 @@
 """The names that can be offered, and the places that take them."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 from msgspec import Struct
 
 from lanewise.source.spans import SourceFile
 
-if TYPE_CHECKING:
-    from lanewise.queries.completion.blocks import Block
-
 Kind: TypeAlias = Literal[
     "variable", "constant", "field", "function", "type", "namespace", "macro", "keyword", "word", "using"
 ]
 Path: TypeAlias = tuple[str, ...]  # `a.b[i]->c` and `a::b<T>::c` are both (a, b, c).
+
+
+class Body(Protocol):
+    @property
+    def names(self) -> "list[Name]": ...
 
 
 class Name(Struct, frozen=True):
@@ -23,7 +25,7 @@ class Name(Struct, frozen=True):
     kind: Kind
     detail: str = ""
     types: tuple[Path, ...] = ()  # Whatever may give it members: its type and that type's arguments, or its bases.
-    body: "Block | None" = None
+    body: Body | None = None
     documentation: str = ""  # Markdown.
 
     @property

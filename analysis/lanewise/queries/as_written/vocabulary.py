@@ -6,8 +6,8 @@ from importlib import resources
 
 from msgspec import Struct, toml
 
+from lanewise.queries.as_written.names import Kind, Name
 from lanewise.queries.builtins import Builtin
-from lanewise.queries.completion.names import Kind, Name
 
 _RESULT_TYPE = re.compile(r"\w+")
 

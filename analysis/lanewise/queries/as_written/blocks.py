@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec import Struct, structs
 
-from lanewise.queries.completion.names import Name
-from lanewise.queries.completion.statements import Content, Statement, read_statement
-from lanewise.queries.completion.vocabulary import Vocabulary
+from lanewise.queries.as_written.names import Name
+from lanewise.queries.as_written.statements import Content, Statement
+from lanewise.queries.as_written.vocabulary import Vocabulary
+from lanewise.queries.as_written.wgsl import WgslStatement
 from lanewise.source.outline import ALTERNATIVES, OPENERS
 from lanewise.source.tokenizer import BLOCK_COMMENT, CONTINUATION, RAW_STRING
 
@@ -155,3 +156,10 @@ def statements(run: str) -> list[str]:
 
 def _blank(match: re.Match[str]) -> str:
     return " " if match[0][0] == "/" else '""'
+
+
+@lru_cache(maxsize=2**15)
+def read_statement(text: str, within: Content, vocabulary: Vocabulary, opens_block: bool = False) -> Statement:
+    if vocabulary.language == "wgsl":
+        return WgslStatement(text, within, vocabulary, opens_block)
+    return Statement(text, within, vocabulary, opens_block)

@@ -5,9 +5,9 @@ from functools import cache
 
 from lanewise.frontends.spirv.grammar import GRAMMAR, OPCODES, Role, enumerants
 from lanewise.frontends.spirv.module import TOKEN
+from lanewise.queries.as_written.names import Name, Place, line_before
+from lanewise.queries.as_written.vocabulary import builtin_name
 from lanewise.queries.builtins import builtins
-from lanewise.queries.completion.names import Name, Place, line_before
-from lanewise.queries.completion.vocabulary import builtin_name
 from lanewise.source.spans import SourceFile
 
 _CURSOR = "$"

@@ -1,8 +1,8 @@
 """What a statement of WGSL declares. A keyword begins each declaration, and the type follows the name."""
 
-from lanewise.queries.completion.brackets import Group, Item, at, is_group, is_word, paths, split
-from lanewise.queries.completion.names import Kind, Name
-from lanewise.queries.completion.statements import Statement
+from lanewise.queries.as_written.brackets import Group, Item, at, is_group, is_word, paths, split
+from lanewise.queries.as_written.names import Kind, Name
+from lanewise.queries.as_written.statements import Statement
 
 _KINDS: dict[str, Kind] = {"var": "variable", "let": "variable", "const": "constant", "override": "constant"}
 _KINDS |= {"fn": "function", "struct": "type", "alias": "type"}

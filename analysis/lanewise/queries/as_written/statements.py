@@ -1,13 +1,12 @@
 """What one statement declares, told from its shape alone. It may be cut short anywhere."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import takewhile
 from typing import Literal, TypeAlias
 
-from lanewise.queries.completion.brackets import Item, at, is_group, is_word, nest, open_levels, paths, split
-from lanewise.queries.completion.names import Kind, Name, Path
-from lanewise.queries.completion.vocabulary import Vocabulary
+from lanewise.queries.as_written.brackets import Item, at, is_group, is_word, nest, open_levels, paths, split
+from lanewise.queries.as_written.names import Kind, Name, Path
+from lanewise.queries.as_written.vocabulary import Vocabulary
 from lanewise.source.tokenizer import Fragment
 
 # What a pair of braces holds. A file holds declarations.
@@ -17,15 +16,6 @@ MAX_DETAIL = 100  # Characters.
 _CONDITIONS = ("if", "for", "while", "switch")
 _WITH_ARGUMENTS = ("layout", "alignas", "__align__", "__attribute__", "__launch_bounds__")
 _INFERRED = (("auto",), ("let",), ("var",), ("func",))
-
-
-@lru_cache(maxsize=2**15)
-def read_statement(text: str, within: Content, vocabulary: Vocabulary, opens_block: bool = False) -> "Statement":
-    if vocabulary.language == "wgsl":
-        from lanewise.queries.completion.wgsl import WgslStatement
-
-        return WgslStatement(text, within, vocabulary, opens_block)
-    return Statement(text, within, vocabulary, opens_block)
 
 
 class Statement:

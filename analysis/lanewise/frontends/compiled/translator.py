@@ -16,9 +16,9 @@ from lanewise.frontends.cfamily.records import Attempt
 from lanewise.frontends.cfamily.scopes import Function
 from lanewise.frontends.cfamily.values.errors import PastLimit
 from lanewise.frontends.cfamily.values.operands import Operand, Value, opaque
+from lanewise.frontends.compiled.builder import ByOffset, CompiledBuilder, Offsets
+from lanewise.frontends.compiled.matching import Compiled, Symbol, kernel_of, paired
 from lanewise.frontends.cuda import kernels, tensor_maps
-from lanewise.frontends.cuda.compiled.builder import ByOffset, CompiledBuilder, Offsets
-from lanewise.frontends.cuda.compiled.matching import Compiled, Symbol, kernel_of, paired
 from lanewise.frontends.cuda.instances import Instance
 from lanewise.frontends.cuda.language import Cuda
 from lanewise.frontends.cuda.ptx.graph import Unstructured
