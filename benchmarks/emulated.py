@@ -24,7 +24,7 @@ from lanewise.frontends.dispatch import HEADER_SUFFIXES
 from lanewise.ir.build import ONE
 from lanewise.ir.launch import Launch
 from lanewise.ir.nodes import Argument, Const
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.files import FileStore
 from lanewise_server.cli.discovery import Discovery

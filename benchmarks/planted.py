@@ -24,7 +24,7 @@ from lanewise.engine.status import Status
 from lanewise.frontends.dispatch import HEADER_SUFFIXES, language_of
 from lanewise.ir.nodes import Barrier, Space
 from lanewise.ir.types import Scope
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.simulate.trace import Arrival, Touch
 from lanewise.source.files import FileStore

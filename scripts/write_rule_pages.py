@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from lanewise.rules.registry import RULE_NAMES, page
+from lanewise.rules.dispatch.modules import page
+from lanewise.rules.registry import RULE_NAMES
 
 FOLDER = Path(__file__).parent.parent / "docs" / "rules"
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import lanewise.rules
-from lanewise.rules import grading as g
+from lanewise.rules.core import grading as g
 from support import analyse, check, cuda, glsl
 
 

@@ -6,7 +6,8 @@ import pytest
 
 from lanewise.findings import Severity
 from lanewise.hardware.targets import load_target
-from lanewise.rules.registry import COST_RULES, RULE_NAMES, page
+from lanewise.rules.dispatch.modules import page
+from lanewise.rules.registry import COST_RULES, RULE_NAMES
 from support import analyse
 
 SUFFIXES = {

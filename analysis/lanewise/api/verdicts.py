@@ -11,7 +11,7 @@ from lanewise.emulate.shadows import Flaw
 from lanewise.engine import Analysis
 from lanewise.findings import Finding, Severity
 from lanewise.ir.nodes import Space
-from lanewise.rules.launches.trials import Trial
+from lanewise.rules.core.trials import Trial
 from lanewise.rules.registry import COVERAGE_RULES
 
 # The numbers would be those of the one order in which we happen to run the lanes, so a warning is enough.

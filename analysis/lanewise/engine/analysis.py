@@ -10,7 +10,7 @@ from lanewise.engine.status import KernelStatus
 from lanewise.explore.sizes import is_worth_running
 from lanewise.findings import Finding, Related
 from lanewise.frontends.translation import Entry, Translation
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.source.spans import Edit, SourceFile, Span
 
 AccessSite: TypeAlias = tuple[str, int, int, str]  # A span's key, and the kind of access.

@@ -24,8 +24,9 @@ from lanewise.frontends.translation import Request, Symbol, Translation
 from lanewise.ir.operations import Probe
 from lanewise.ir.program import Program
 from lanewise.rules import registry
-from lanewise.rules.grading import Notice, graded
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.grading import Notice, graded
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.dispatch import quick_runs
 from lanewise.rules.needs_configuration import placeholders
 from lanewise.simulate.machine import Cancelled
 from lanewise.simulate.relevance import Relevance
@@ -296,11 +297,11 @@ def _kernel(
     if not program.workgroup_size_known:
         return kernel, [], False
     if not 0 < program.lanes <= MAX_LANES:
-        return kernel, list(registry.check(kernel, ["workgroup-size"])), False
+        return kernel, list(quick_runs.check(kernel, ["workgroup-size"])), False
     simulation = explore(relevance, effort.cancelled, quick=effort.quick, spent=effort.spent)
     effort.spent += simulation.steps
     kernel = Kernel(simulation, settings.target, translation.sources, inactive)
-    return kernel, list(registry.check(kernel, effort.rules)), True
+    return kernel, list(quick_runs.check(kernel, effort.rules)), True
 
 
 def _merged(

@@ -9,9 +9,9 @@ from lanewise.emulate.statements import Broken
 from lanewise.explore import sizes
 from lanewise.explore.sizes import Choice
 from lanewise.findings import Finding, Severity
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.launches import checks
-from lanewise.rules.launches.trials import Trial
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.trials import Trial
+from lanewise.rules.dispatch import launches
 
 DECLARED_STEPS = 20_000_000
 # For a launch that only the source gives, and for all such launches of a file.
@@ -30,15 +30,15 @@ def with_launches(kernel: Kernel, quick: list[Finding], cancelled: Callable[[], 
 
         limit = min(most, PIPELINE_STEPS, max(FILE_PIPELINE_STEPS - spent, FOUND_STEPS))
         kernel.trials += orderings(kernel, limit, cancelled)
-        kernel.covered = {span for each in kernel.trials for span in covered(each.twin or kernel, each)}
-    return checks.added_to(quick, kernel)
+        kernel.covered = {span for each in kernel.trials for span in covered(kernel.as_run_in(each), each)}
+    return launches.added_to(quick, kernel)
 
 
 def with_contents(setup: Setup, limit: int, kernel: Kernel, quick: list[Finding]) -> list[Finding]:
     """For the one launch that a caller gives whole."""
     setup = Setup(setup.program, setup.arguments, setup.contents, is_pipelined=kernel.is_pipelined)
     kernel.trials = [Trial(Choice({}), emulate(setup, limit), lambda: False)]
-    return checks.added_to(quick, kernel)
+    return launches.added_to(quick, kernel)
 
 
 def _trials(kernel: Kernel, cancelled: Callable[[], bool], spent: float, most: int) -> Iterator[Trial]:

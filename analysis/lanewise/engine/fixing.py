@@ -9,7 +9,7 @@ from lanewise.engine.core import Engine
 from lanewise.engine.surroundings import Surroundings
 from lanewise.engine.verification import verify
 from lanewise.findings import Finding, Fix
-from lanewise.rules.costly import is_out_of_proportion
+from lanewise.rules.evidence.costly import is_out_of_proportion
 from lanewise.rules.registry import COST_RULES
 from lanewise.source.files import FileStore
 from lanewise.source.spans import Edit, SourceFile, apply_edits

@@ -15,9 +15,10 @@ from lanewise.explore.coverage import outline
 from lanewise.explore.sizes import Choice
 from lanewise.ir.build import with_arguments
 from lanewise.ir.nodes import Node
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.trials import Trial
+from lanewise.rules.launches.grounds import rests_on_guesses
 from lanewise.rules.launches.pipelines import depth, schedules
-from lanewise.rules.launches.trials import Trial
 from lanewise.simulate.relevance import Relevance
 
 # To begin with: a size that bounds an innermost loop, and one that bounds a loop around that.
@@ -87,8 +88,10 @@ class _Runner:
             return None
         free = tuple([name for name in choice.free if name not in given])
         trial = self.deepened(twin, Choice(choice.arguments | given | starts, free=free), given)
-        trial.twin, twin.trials = twin, [trial]
-        return trial if trial.outcome and not isinstance(trial.outcome.stop, Broken) else None
+        if trial.outcome is None or isinstance(trial.outcome.stop, Broken):
+            return None
+        trial.is_reduced, kernel.reduced, twin.trials = True, twin, [trial]
+        return trial
 
     def _run(self, kernel: Kernel, choice: Choice, *, is_reduced: bool) -> Trial:
         """A fault may come of a schedule that the kernel reads otherwise than we meant, so it waits for the others."""
@@ -136,7 +139,7 @@ def _shows_more(larger: Trial, trial: Trial) -> bool:
 def _is_enough(kernel: Kernel, trial: Trial) -> bool:
     """Where a launch that nobody described has stopped short of a fault, no hint says so."""
     stop = trial.outcome.stop if trial.outcome else None
-    overruns = {each.node for each in trial.faults(Stray) if not trial.rests_on_guesses(kernel, each.node)}
+    overruns = {each.node for each in trial.faults(Stray) if not rests_on_guesses(kernel, trial, each.node)}
     is_silent = stop and not _is_fatal(trial) and stop.node not in overruns
     if not _has_ended(trial) or (is_silent and not kernel.program.launch.is_declared):
         return False

@@ -13,7 +13,7 @@ from lanewise.hardware.figures import Matrices
 from lanewise.ir.nodes import Operation
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.walk import walk
-from lanewise.rules.grading import Avoidable, regraded
+from lanewise.rules.core.grading import Avoidable, regraded
 
 MAX_SHAPES = 12
 

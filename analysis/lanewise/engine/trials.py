@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from lanewise.engine.analysis import Analysis
 from lanewise.engine.comparison import Change, place, surplus
 from lanewise.findings import Finding, Fix, Outcome, Proposal
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.source.files import FileStore
 from lanewise.source.spans import Edit, Occupied, Span
 
 if TYPE_CHECKING:
-    from lanewise.rules.launches.trials import Trial
+    from lanewise.rules.core.trials import Trial
 
 
 class Candidate(Struct, eq=False):

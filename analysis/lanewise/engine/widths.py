@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from lanewise.engine.analysis import Examined, Variant, cause_of
 from lanewise.findings import Finding, Severity
-from lanewise.rules.grading import Avoidable, regraded
+from lanewise.rules.core.grading import Avoidable, regraded
 
 
 def at_both_sizes(variant: Variant, examine: Callable[[Variant], Variant]) -> list[Examined]:

@@ -12,7 +12,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.functions import HostFloat, Product
 from lanewise.ir.layout import round_up
 from lanewise.ir.walk import walk
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.simulate.lanes import spread
 from lanewise.simulate.terms import Origin, Term
 from lanewise.simulate.world import World

@@ -26,7 +26,7 @@ from lanewise.infer.patterns import Axis, Sum
 from lanewise.infer.proposals import NoFormula, Proposal
 from lanewise.infer.samples import FIRST, TRACE_STEPS, Sample, Unbounded, is_steered_by_data, sample_of, written
 from lanewise.ir.launch import Formula, View
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.launches.causes import cause_of
 
 WHOLE_STEPS, WHOLE_LANES = 4_000_000, 1 << 20

@@ -8,9 +8,9 @@ from msgspec import Struct
 from lanewise.ir import nodes as ir
 from lanewise.memory.footprints import Footprints
 from lanewise.memory.straddling import Straddling
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.wording import lanes_named, verb
-from lanewise.rules.wrappers import wrapping_calls
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.wording import lanes_named, verb
+from lanewise.rules.evidence.wrappers import wrapping_calls
 from lanewise.simulate.geometry import run_bytes, runs
 from lanewise.simulate.lanes import active
 from lanewise.simulate.trace import Touch

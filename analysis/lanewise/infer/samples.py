@@ -24,7 +24,7 @@ from lanewise.ir.launch import Launch, View
 from lanewise.ir.layout import element_of
 from lanewise.ir.program import Program
 from lanewise.ir.walk import walk
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 
 TRACE_STEPS = 1_500_000
 MAX_NUMBERS = 1 << 22  # Of one buffer.

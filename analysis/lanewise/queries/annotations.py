@@ -12,8 +12,8 @@ from lanewise.engine.status import KernelStatus, Status
 from lanewise.memory.budget import shared_bytes, used_regions
 from lanewise.queries.statuses import headline, statuses
 from lanewise.queries.view import Checked, View
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.wording import plural
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.wording import plural
 from lanewise.source.source_map import Expansion
 from lanewise.source.spans import SourceFile, Span
 from lanewise.views.accesses import AccessView

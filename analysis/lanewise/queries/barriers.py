@@ -10,7 +10,7 @@ from lanewise.ir import nodes as ir
 from lanewise.queries import pipelines
 from lanewise.queries.origins import Tracer
 from lanewise.queries.places import is_barrier, places
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.source.spans import Span
 from lanewise.views.barriers import barrier_title, explain_barrier
 from lanewise.views.document import Document, code

@@ -11,7 +11,7 @@ from lanewise.queries.navigation import Meaning, named_at
 from lanewise.queries.origins import Tracer
 from lanewise.queries.subjects import Subject, placed
 from lanewise.queries.view import Checked, View
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.source.spans import Span
 from lanewise.views.document import code
 

@@ -17,7 +17,7 @@ from lanewise.ir.types import Scalar
 from lanewise.queries.actions import comments_before
 from lanewise.queries.numbers import names_in
 from lanewise.queries.view import Checked, View
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.registry import COVERAGE_RULES
 from lanewise.source.spans import Edit, Span, apply_edits
 from lanewise.views.document import Document, Table, code, printable

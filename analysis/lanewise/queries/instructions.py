@@ -10,7 +10,7 @@ from lanewise.queries.barriers import explain_barrier_at
 from lanewise.queries.origins import Tracer
 from lanewise.queries.places import is_barrier, places, spans
 from lanewise.queries.subjects import Subject, placed
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.source.spans import Span
 from lanewise.views.document import Document
 

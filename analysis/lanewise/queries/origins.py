@@ -10,7 +10,7 @@ from lanewise.ir.nodes import Region
 from lanewise.ir.program import Program
 from lanewise.queries.numbers import names_in
 from lanewise.queries.view import Checked
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.views.accesses import AccessView
 from lanewise.views.document import Document, Origins, code
 

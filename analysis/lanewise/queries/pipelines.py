@@ -7,8 +7,8 @@ from lanewise.infer.orders import Orders
 from lanewise.ir import nodes as ir
 from lanewise.queries.origins import Tracer
 from lanewise.queries.places import Instruction, is_barrier, places, spans
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.wording import plural
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.wording import plural
 from lanewise.source.spans import Span
 from lanewise.views.document import Document, code
 from lanewise.views.tensor_maps import Landing, explain_map
@@ -105,7 +105,7 @@ def _reporter(kernel: Kernel) -> "Reporter | None":
     """Of a run that deadlocks, or else of the one that went deepest."""
     from lanewise.rules.launches.pipelines.reports import Reporter
 
-    ran = [Reporter(each.twin or kernel, each) for each in kernel.trials if each.outcome and each.outcome.pipeline]
+    ran = [Reporter(kernel.as_run_in(each), each) for each in kernel.trials if each.outcome and each.outcome.pipeline]
     return max(ran, key=lambda each: (each.record.deadlock is not None, len(each.record.waits)), default=None)
 
 

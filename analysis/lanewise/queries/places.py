@@ -5,8 +5,8 @@ from typing import TypeAlias
 from lanewise.ir import nodes as ir
 from lanewise.ir.pipelines import ClusterBarrier, Converge, InBlock, Step, Wait, site_of
 from lanewise.ir.types import Scope
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.wrappers import wrapping_calls
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.evidence.wrappers import wrapping_calls
 from lanewise.source.spans import Span
 
 Instruction: TypeAlias = ir.Barrier | ir.Computed

@@ -12,7 +12,7 @@ from lanewise.ir.operations import MatrixOp
 from lanewise.queries.origins import Tracer
 from lanewise.queries.view import View
 from lanewise.queries.wording import in_settings
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.source.spans import Span
 from lanewise.views import matrices, vectors
 from lanewise.views.accesses import AccessView

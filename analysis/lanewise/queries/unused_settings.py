@@ -12,7 +12,7 @@ from lanewise.engine.includers import MAX_ENTRIES, nearest_first
 from lanewise.engine.unused_settings import RULE, complaint, complaint_of_pattern, usage_of
 from lanewise.findings import Finding
 from lanewise.frontends.dispatch import language_of
-from lanewise.rules.grading import graded
+from lanewise.rules.core.grading import graded
 
 if TYPE_CHECKING:
     from lanewise.config.project import Project

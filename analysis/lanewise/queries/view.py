@@ -8,7 +8,7 @@ from lanewise.engine import Analysis, Engine, Variant
 from lanewise.engine.comments import values_set
 from lanewise.findings import Finding, Fix, Missing, Severity
 from lanewise.frontends.translation import Symbol
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.source.paths import identity
 from lanewise.source.source_map import Expansion
 from lanewise.source.spans import SourceFile, Span

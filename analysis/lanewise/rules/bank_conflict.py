@@ -60,10 +60,10 @@ from lanewise.hardware.wording import is_progression, number_ranges
 from lanewise.ir.nodes import Rows, Space, Tile
 from lanewise.ir.types import Array
 from lanewise.memory.costs import WIDEST, Cost, CostModel
-from lanewise.rules.costly import Costly, caveats, costly_sites, findings, prices
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.rows import is_padded
-from lanewise.rules.wording import element_of
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.wording import element_of
+from lanewise.rules.evidence.costly import Costly, caveats, costly_sites, findings, prices
+from lanewise.rules.evidence.rows import is_padded
 from lanewise.simulate.geometry import run_bytes
 from lanewise.simulate.lanes import active, spread
 from lanewise.simulate.trace import Touch

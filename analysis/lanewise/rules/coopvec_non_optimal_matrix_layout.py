@@ -53,8 +53,8 @@ HLSL proposals 0029, 0031 and 0035; GL_NV_cooperative_vector; Slang's `CoopVec`.
 from collections.abc import Iterator
 
 from lanewise.findings import Finding
-from lanewise.rules.grading import Avoidable
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.grading import Avoidable
+from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.vectors.layouts import advice, layout_finding, objection_to
 from lanewise.rules.vectors.uses import uses
 

@@ -64,9 +64,9 @@ from msgspec.structs import replace
 
 from lanewise.emulate.pipelines.record import Awaited, Deadlock, Source, Spot, Who
 from lanewise.findings import Finding
+from lanewise.rules.core.wording import plural
 from lanewise.rules.launches.pipelines.counts import for_phase
 from lanewise.rules.launches.pipelines.reports import Reporter
-from lanewise.rules.wording import plural
 
 RULE = "deadlock"
 MAX_RELATED = 6

@@ -45,9 +45,9 @@ from lanewise.ir.build import is_lost
 from lanewise.ir.nodes import Computed, Evaluate, Read
 from lanewise.ir.operations import DiscardedResult
 from lanewise.ir.sites import Site
-from lanewise.rules.grading import graded
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.products import products
+from lanewise.rules.core.grading import graded
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.evidence.products import products
 from lanewise.source.spans import Edit, Span
 
 

@@ -42,10 +42,10 @@ from functools import partial
 from lanewise.findings import Finding, Related
 from lanewise.ir.nodes import Barrier, Node, Operation
 from lanewise.memory.meetings import Mismatch
-from lanewise.rules.circumstances import fault
-from lanewise.rules.grading import Avoidable, one_for_each_cause
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.witnesses import witness
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.grading import Avoidable, one_for_each_cause
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import witness
 from lanewise.simulate.lanes import spread
 from lanewise.simulate.trace import Arrival, Run
 

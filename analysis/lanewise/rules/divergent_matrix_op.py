@@ -50,10 +50,10 @@ from lanewise.findings import Finding
 from lanewise.ir.nodes import Access, Operation, Tile
 from lanewise.ir.types import Scope
 from lanewise.memory.uniformity import Divergence, divergence
-from lanewise.rules.circumstances import fault
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.witnesses import witness_among
-from lanewise.rules.wording import scope_noun
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import witness_among
+from lanewise.rules.core.wording import scope_noun
 from lanewise.simulate.geometry import scope_of, scope_width
 from lanewise.simulate.lanes import spread
 from lanewise.simulate.trace import Executed, Touch

@@ -38,10 +38,10 @@ from itertools import islice
 
 from lanewise.findings import Finding, Related
 from lanewise.ir.nodes import Binary, Const
-from lanewise.rules.circumstances import fault
-from lanewise.rules.grading import Contract, Harmless, Notice, one_for_each_cause
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.witnesses import inputs_tested, witness_among
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.grading import Contract, Harmless, Notice, one_for_each_cause
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import inputs_tested, witness_among
 from lanewise.simulate.lanes import active
 from lanewise.simulate.slices import feeds_address, is_used, tests_behind
 from lanewise.simulate.terms import Origin

@@ -37,9 +37,9 @@ from collections.abc import Iterator
 
 from lanewise.findings import Finding
 from lanewise.ir.nodes import Loop
-from lanewise.rules.circumstances import fault
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.witnesses import witness
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import witness
 from lanewise.simulate.trace import Ending, Run
 
 

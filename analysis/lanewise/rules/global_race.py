@@ -36,26 +36,27 @@ from collections.abc import Iterator
 from lanewise.emulate.faults import Race
 from lanewise.findings import Finding, Related
 from lanewise.ir import nodes as ir
-from lanewise.rules.circumstances import fault
-from lanewise.rules.dropped import DROPPED
-from lanewise.rules.grading import Harmless, one_for_each_cause
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.launches.dropped_races import buffer_race_is_dropped
-from lanewise.rules.launches.trials import Trial, lane_name
-from lanewise.rules.wording import verb
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.grading import Harmless, one_for_each_cause
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.trials import Trial, lane_name
+from lanewise.rules.core.wording import verb
+from lanewise.rules.evidence.dropped import DROPPED
+from lanewise.rules.evidence.dropped_races import buffer_race_is_dropped
+from lanewise.rules.launches.grounds import premises_of, rests_on_guesses
 
 RULE = "global-race"
 
 
 def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
-    races = (each for each in trial.faults(Race) if not trial.rests_on_guesses(kernel, each.node, each.earlier))
+    races = (each for each in trial.faults(Race) if not rests_on_guesses(kernel, trial, each.node, each.earlier))
     unordered = (each for each in races if not each.node.volatile and not each.earlier.volatile)
     claimed = (each for each in unordered if each.lane.group == each.other.group or not kernel.once(_signals))
     yield from one_for_each_cause((each.region, _finding(kernel, trial, each)) for each in claimed)
 
 
 def _finding(kernel: Kernel, trial: Trial, race: Race) -> Finding:
-    place, premises = trial.place(race.region, race.offset), trial.premises(kernel, [race.node, race.earlier])
+    place, premises = trial.place(race.region, race.offset), premises_of(kernel, trial, [race.node, race.earlier])
     message = (
         f"In {lane_name(race.lane)}, this {verb(race.node)} {place}, which {lane_name(race.other)}"
         f" {verb(race.earlier)}{' too' * (race.node.kind == race.earlier.kind)}. Nothing orders them.{trial.sizes()}"

@@ -40,8 +40,8 @@ from collections.abc import Iterator, Set
 
 from lanewise.findings import Finding, Related
 from lanewise.memory.ordering import MAX_COMPARISONS
-from lanewise.rules.grading import Notice, graded
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.grading import Notice, graded
+from lanewise.rules.core.kernel import Kernel
 from lanewise.source.spans import Span
 
 RULE = "incomplete-analysis"

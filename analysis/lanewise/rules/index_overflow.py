@@ -35,9 +35,10 @@ from lanewise.emulate.shadows import Flaw
 from lanewise.findings import Finding, Related
 from lanewise.ir.arithmetic import bounds
 from lanewise.ir.nodes import Access, Binary
-from lanewise.rules.circumstances import fault
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.launches.trials import Trial
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.trials import Trial
+from lanewise.rules.launches.grounds import premises_of, rests_on_guesses
 
 RULE = "index-overflow"
 _NOUNS = {"+": "sum", "*": "product", "<<": "shift"}
@@ -46,11 +47,13 @@ _NOUNS = {"+": "sum", "*": "product", "<<": "shift"}
 def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
     for doubt, user in trial.uses(Flaw.WRAPPED):
         node, site = doubt.node, getattr(user, "site", None)
-        if isinstance(node, Binary) and user and site and not trial.rests_on_guesses(kernel, user):
+        if isinstance(node, Binary) and user and site and not rests_on_guesses(kernel, trial, user):
             what = f"an address in `{user.region.name}`" if isinstance(user, Access) and user.region else "an address"
             message = (
                 f"This {_NOUNS[node.operator]} passes {bounds(node.type)[1]:,}, the most that its 32 bits hold,"
                 f" and {what} follows from it. Widen an operand first.{trial.sizes()}"
             )
             related = [Related(site.span, "it is used here")] if node.site else []
-            yield fault(kernel, RULE, message, [user], trial.premises(kernel, [user]), related=related, at=node.site)
+            yield fault(
+                kernel, RULE, message, [user], premises_of(kernel, trial, [user]), related=related, at=node.site
+            )

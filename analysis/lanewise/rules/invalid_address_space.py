@@ -37,10 +37,10 @@ from lanewise.findings import Finding
 from lanewise.ir.nodes import Access, Region, Space
 from lanewise.ir.operations import PrivateOperand
 from lanewise.ir.vectors import Placed, VectorOp
-from lanewise.rules.circumstances import fault
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.witnesses import faulty_touch
-from lanewise.rules.wording import sentence
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import faulty_touch
+from lanewise.rules.core.wording import sentence
 from lanewise.simulate.trace import Touch
 
 RULE = "invalid-address-space"

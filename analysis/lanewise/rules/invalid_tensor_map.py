@@ -78,8 +78,8 @@ from typing import Any
 
 from lanewise.findings import Finding
 from lanewise.hardware.tensor_maps import TensorMap, refusals
-from lanewise.rules.grading import graded
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.grading import graded
+from lanewise.rules.core.kernel import Kernel
 
 RULE = "invalid-tensor-map"
 

@@ -46,10 +46,10 @@ from collections.abc import Callable, Iterator
 from lanewise.findings import Finding
 from lanewise.ir.operations import REDUCE_2X2, REDUCE_COLUMN, REDUCE_ROW, HeldAs, MatrixOp
 from lanewise.ir.types import Matrix, Scalar, Use
-from lanewise.rules.grading import graded
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.witnesses import defaults
-from lanewise.rules.wording import sentence, shape
+from lanewise.rules.core.grading import graded
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import defaults
+from lanewise.rules.core.wording import sentence, shape
 
 RULE = "matrix-type-mismatch"
 

@@ -50,12 +50,12 @@ from functools import partial
 
 from lanewise.findings import Finding, Proposal
 from lanewise.ir.nodes import Access, Alignment, Space, Tile
-from lanewise.rules.circumstances import fault
-from lanewise.rules.grading import Avoidable, Premise, one_for_each_cause
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.placement import of_start, skew
-from lanewise.rules.strides import restride
-from lanewise.rules.witnesses import faulty_touch
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.grading import Avoidable, Premise, one_for_each_cause
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import faulty_touch
+from lanewise.rules.edits.strides import restride
+from lanewise.rules.parts.placement import of_start, skew
 from lanewise.simulate.geometry import addressing_lanes
 from lanewise.simulate.lanes import Known, Lanes, spread
 from lanewise.simulate.terms import Origin, names

@@ -54,13 +54,13 @@ from msgspec.structs import replace
 from lanewise.findings import Finding, Proposal, Related
 from lanewise.ir.nodes import Barrier, Region
 from lanewise.memory.ordering import Unawaited
-from lanewise.rules.barriers import parting
-from lanewise.rules.circumstances import fault
-from lanewise.rules.insertion import insert_before
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.waits import inline_ptx, shorter_waits
-from lanewise.rules.witnesses import of_events, witness
-from lanewise.rules.wording import place, plural, verb
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import of_events, witness
+from lanewise.rules.core.wording import place, plural, verb
+from lanewise.rules.edits.barriers import parting
+from lanewise.rules.edits.insertion import insert_before
+from lanewise.rules.edits.waits import inline_ptx, shorter_waits
 from lanewise.simulate.trace import Run
 
 MAX_BARRIERS = 2

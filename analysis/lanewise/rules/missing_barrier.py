@@ -62,16 +62,16 @@ from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import witnesses
 from lanewise.memory.ordering import Race
 from lanewise.memory.scatter import BlindRace
-from lanewise.rules.barriers import barriers_between, parting
-from lanewise.rules.circumstances import fault
-from lanewise.rules.counts import chosen_layout, spilling_over
-from lanewise.rules.dropped import DROPPED, races_are_dropped
-from lanewise.rules.grading import Avoidable, Harmless, graded, one_for_each_cause, severity
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.rewrites import stores_one_value
-from lanewise.rules.tallies import out_of_turn
-from lanewise.rules.witnesses import NEEDS_A_TRIP, data_between, of_events, witness
-from lanewise.rules.wording import actor, place, sentence, verb
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.grading import Avoidable, Harmless, graded, one_for_each_cause, severity
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import NEEDS_A_TRIP, data_between, of_events, witness
+from lanewise.rules.core.wording import actor, place, sentence, verb
+from lanewise.rules.edits.barriers import barriers_between, parting
+from lanewise.rules.evidence.counts import chosen_layout, spilling_over
+from lanewise.rules.evidence.dropped import DROPPED, races_are_dropped
+from lanewise.rules.evidence.rewrites import stores_one_value
+from lanewise.rules.parts.tallies import out_of_turn
 from lanewise.simulate.geometry import scope_of
 from lanewise.simulate.slices import is_pooled_into
 from lanewise.simulate.trace import Run, Touch

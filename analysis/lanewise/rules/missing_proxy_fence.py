@@ -59,7 +59,7 @@ from functools import partial
 
 from lanewise.emulate.pipelines.record import Hazard
 from lanewise.findings import Finding
-from lanewise.rules.grading import one_for_each_cause
+from lanewise.rules.core.grading import one_for_each_cause
 from lanewise.rules.launches.pipelines.hazards import REPRIEVES, described, verb
 from lanewise.rules.launches.pipelines.orderings import fences_for
 from lanewise.rules.launches.pipelines.reports import Reporter

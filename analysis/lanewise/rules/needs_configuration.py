@@ -46,9 +46,9 @@ from lanewise.hardware.shapes import describe, supported_anywhere
 from lanewise.ir.nodes import Binary, Const, Do, Expr, Loop, Operation
 from lanewise.ir.operations import MatrixDeclared
 from lanewise.ir.sites import Site
-from lanewise.rules.grading import Notice, graded
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.wording import plural
+from lanewise.rules.core.grading import Notice, graded
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.wording import plural
 
 RULE = "needs-configuration"
 

@@ -60,16 +60,16 @@ import numpy as np
 from lanewise.findings import Finding, Fix, Proposal, Related, Severity
 from lanewise.ir.nodes import Node, Region, Tile
 from lanewise.ir.types import Array
-from lanewise.rules.circumstances import fault
-from lanewise.rules.counts import count_behind
-from lanewise.rules.dropped import DROPPED, stray_is_dropped
-from lanewise.rules.equivalence import if_behaviour_is_kept
-from lanewise.rules.grading import Contract, LargeCount, Premise, Unsure, one_for_each_cause, severity
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.strides import likely_strides, restride
-from lanewise.rules.tensor_limits import breaches
-from lanewise.rules.witnesses import Witness, after_idle_loop, defaults, of_events, witness
-from lanewise.rules.wording import element_of, place, plural, shape, verb
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.grading import Contract, LargeCount, Premise, Unsure, one_for_each_cause, severity
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import Witness, after_idle_loop, defaults, of_events, witness
+from lanewise.rules.core.wording import element_of, place, plural, shape, verb
+from lanewise.rules.edits.strides import likely_strides, restride
+from lanewise.rules.evidence.counts import count_behind
+from lanewise.rules.evidence.dropped import DROPPED, stray_is_dropped
+from lanewise.rules.evidence.equivalence import if_behaviour_is_kept
+from lanewise.rules.parts.tensor_limits import breaches
 from lanewise.simulate.geometry import run_bytes, runs, tile_lines
 from lanewise.simulate.lanes import active, spread
 from lanewise.simulate.tensors import Outside

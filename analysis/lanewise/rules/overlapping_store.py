@@ -40,12 +40,12 @@ from lanewise.findings import Finding
 from lanewise.ir.nodes import Access, Rows, Space, Tile
 from lanewise.ir.types import Scope
 from lanewise.memory.footprints import lowest
-from lanewise.rules.circumstances import fault
-from lanewise.rules.grading import Harmless, Unsure, graded
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.strides import restride
-from lanewise.rules.witnesses import Witness, faulty_touch
-from lanewise.rules.wording import place, shape
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.grading import Harmless, Unsure, graded
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import Witness, faulty_touch
+from lanewise.rules.core.wording import place, shape
+from lanewise.rules.edits.strides import restride
 from lanewise.simulate.geometry import scope_of, tile_lines
 from lanewise.simulate.lanes import spread
 from lanewise.simulate.trace import Touch

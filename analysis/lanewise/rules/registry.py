@@ -1,15 +1,4 @@
-"""The rules by name. A rule's module is loaded only when it is needed."""
-
-from collections.abc import Iterable, Iterator
-from importlib import import_module
-from types import ModuleType
-from typing import TYPE_CHECKING
-
-from lanewise.findings import Finding
-from lanewise.ir.vectors import VectorOp
-
-if TYPE_CHECKING:
-    from lanewise.rules.kernel import Kernel
+"""The rules by name."""
 
 COST_RULES = ("bank-conflict", "uncoalesced-access")
 COVERAGE_RULES = ("needs-configuration", "incomplete-analysis")
@@ -22,7 +11,7 @@ LAUNCH_RULES = (
     "global-race",
     "index-overflow",
     *PIPELINE_RULES,
-)  # See `launches.checks`.
+)  # See `dispatch.launches`.
 TENSOR_MAP_RULE = "invalid-tensor-map"
 VECTOR_LAYOUT_RULE = "coopvec-non-optimal-matrix-layout"
 RULE_NAMES = (
@@ -51,29 +40,3 @@ RULE_NAMES = (
     *COVERAGE_RULES,
     *PAGE_ONLY_RULES,
 )
-
-
-def check(kernel: "Kernel", names: Iterable[str] = RULE_NAMES) -> Iterator[Finding]:
-    from lanewise.rules.circumstances import under_inference
-
-    return (under_inference(kernel, finding) for finding in _found(kernel, names))
-
-
-def _found(kernel: "Kernel", names: Iterable[str]) -> Iterator[Finding]:
-    has_vectors = any(kernel.operations(VectorOp))
-    vector_checks = import_module("lanewise.rules.vectors").CHECKS if has_vectors else {}
-    applies = {VECTOR_LAYOUT_RULE: has_vectors, TENSOR_MAP_RULE: bool(kernel.program.launch.maps)}
-    for name in names:
-        if name not in PAGE_ONLY_RULES + LAUNCH_RULES and applies.get(name, True):
-            yield from _module(name).check(kernel)
-        if name in vector_checks:
-            yield from vector_checks[name](kernel)
-
-
-def page(name: str) -> str:
-    """Markdown whose first line is a summary."""
-    return _module(name).__doc__ or ""
-
-
-def _module(name: str) -> ModuleType:
-    return import_module(f"lanewise.rules.{name.replace('-', '_')}")

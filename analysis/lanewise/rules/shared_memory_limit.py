@@ -49,8 +49,8 @@ from lanewise.ir.layout import round_up
 from lanewise.ir.nodes import Region
 from lanewise.ir.types import Scope
 from lanewise.memory.budget import shared_bytes, shared_limit, static_limit, used_regions
-from lanewise.rules.devices import candidates, limit_finding, matrix_types, past_quota
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.evidence.devices import candidates, limit_finding, matrix_types, past_quota
 
 WITHOUT_OPT_IN = 48 * 1024
 

@@ -58,9 +58,9 @@ from lanewise.hardware import coalescing
 from lanewise.hardware.figures import Coalescing
 from lanewise.ir.nodes import Space
 from lanewise.memory.costs import WIDEST, CostModel
-from lanewise.rules.costly import Costly, caveats, costly_sites, findings, prices
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.wording import plural
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.wording import plural
+from lanewise.rules.evidence.costly import Costly, caveats, costly_sites, findings, prices
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:

@@ -60,14 +60,14 @@ from lanewise.ir.nodes import Access, Node, Region, Tile
 from lanewise.ir.types import Record
 from lanewise.memory.footprints import lane_at, lowest
 from lanewise.memory.ordering import Unwritten
-from lanewise.rules.circumstances import fault
-from lanewise.rules.counts import spilling_over
-from lanewise.rules.dropped import DROPPED, unwritten_is_dropped
-from lanewise.rules.grading import Avoidable, Contract, Data, Premise, Unsure, graded, severity
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.products import never_written
-from lanewise.rules.witnesses import Witness, after_idle_loop, arguments_behind, defaults, defaults_behind, witness
-from lanewise.rules.wording import place, shape, verb
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.grading import Avoidable, Contract, Data, Premise, Unsure, graded, severity
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import Witness, after_idle_loop, arguments_behind, defaults, defaults_behind, witness
+from lanewise.rules.core.wording import place, shape, verb
+from lanewise.rules.evidence.counts import spilling_over
+from lanewise.rules.evidence.dropped import DROPPED, unwritten_is_dropped
+from lanewise.rules.evidence.products import never_written
 from lanewise.simulate.trace import SKIPPED, TAKEN, Run, Touch
 
 RULE = "uninitialized-read"

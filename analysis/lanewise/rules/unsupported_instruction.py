@@ -38,8 +38,8 @@ from collections.abc import Iterator
 
 from lanewise.findings import Finding
 from lanewise.ir.operations import Unsupported
-from lanewise.rules.grading import graded
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.grading import graded
+from lanewise.rules.core.kernel import Kernel
 
 RULE = "unsupported-instruction"
 

@@ -56,9 +56,9 @@ from lanewise.hardware.shapes import Support
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Matrix, Scope, Use
-from lanewise.rules.devices import candidates, limit_finding, matrix_types
-from lanewise.rules.grading import Notice, graded
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.grading import Notice, graded
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.evidence.devices import candidates, limit_finding, matrix_types
 
 RULE = "unsupported-shape"
 DIRECT3D_INNER_SIZES = range(4, 129), range(1, 1025)  # Below workgroup scope, and at it.

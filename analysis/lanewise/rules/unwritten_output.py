@@ -35,17 +35,18 @@ The formula, which is yours.
 from collections.abc import Iterator
 
 from lanewise.findings import Finding
-from lanewise.rules.circumstances import fault
-from lanewise.rules.grading import graded
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.launches.trials import Trial
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.grading import graded
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.trials import Trial
+from lanewise.rules.launches.grounds import premises_of, steering_buffer
 
 RULE = "unwritten-output"
 
 
 def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
     compared, outcome = trial.comparison, trial.outcome
-    if not (compared and outcome and outcome.is_whole) or compared.is_written.all() or trial.steering_buffer(kernel):
+    if not (compared and outcome and outcome.is_whole) or compared.is_written.all() or steering_buffer(kernel, trial):
         return
     output, unwritten, grid = compared.output, ~compared.is_written, " x ".join(map(str, outcome.setup.grid))
     message = (
@@ -53,6 +54,6 @@ def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
         f" the {unwritten.size:,} elements of `{output.view.name}` as they were.{trial.sizes()}"
     )
     if author := trial.author(output.view.region, output.offset_of(compared.cell(compared.is_written)[1])):
-        yield fault(kernel, RULE, message, [author[0]], trial.premises(kernel, [author[0]]))
+        yield fault(kernel, RULE, message, [author[0]], premises_of(kernel, trial, [author[0]]))
     else:
-        yield graded(RULE, message, kernel.program.site.span, trial.premises(kernel, []))
+        yield graded(RULE, message, kernel.program.site.span, premises_of(kernel, trial, []))

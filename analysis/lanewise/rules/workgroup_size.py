@@ -53,8 +53,8 @@ from lanewise.ir.operations import MatrixOp
 from lanewise.ir.program import Program
 from lanewise.ir.types import Matrix, Scope
 from lanewise.memory.budget import workgroup_limits
-from lanewise.rules.devices import candidates, limit_finding, matrix_types, past_quota
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.evidence.devices import candidates, limit_finding, matrix_types, past_quota
 from lanewise.simulate.lanes import spread
 
 # A message, and whether the host can do nothing about it.

@@ -59,19 +59,20 @@ from lanewise.emulate.setups import Setup, Unfit
 from lanewise.emulate.trails import Trail
 from lanewise.findings import Finding, Proposal, Related
 from lanewise.ir.program import Program
-from lanewise.rules.circumstances import fault
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.trials import Trial
+from lanewise.rules.core.wording import verb
+from lanewise.rules.edits.slips import guesses
 from lanewise.rules.launches.causes import cause_of
-from lanewise.rules.launches.slips import guesses
-from lanewise.rules.launches.trials import Trial
-from lanewise.rules.wording import verb
+from lanewise.rules.launches.grounds import premises_of, steering_buffer
 
 RULE = "wrong-result"
 
 
 def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
     compared, formula = trial.comparison, kernel.program.launch.formula
-    if not (compared and formula and trial.outcome and compared.is_wrong.any()) or trial.steering_buffer(kernel):
+    if not (compared and formula and trial.outcome and compared.is_wrong.any()) or steering_buffer(kernel, trial):
         return
     output, (at, cell) = compared.output, compared.cell(compared.is_wrong)
     author = trial.author(output.view.region, output.offset_of(cell))
@@ -95,7 +96,7 @@ def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
         RULE,
         message,
         [node],
-        trial.premises(kernel, [node, store]),
+        premises_of(kernel, trial, [node, store]),
         related=related,
         propose=lambda: (Proposal(fix, family=RULE, screen=screen) for fix in guesses(kernel, suspects)),
         cause=formula.text,

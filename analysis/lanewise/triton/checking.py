@@ -23,7 +23,7 @@ from lanewise.engine.emulation import with_contents
 from lanewise.engine.status import Status
 from lanewise.findings import Finding, Severity
 from lanewise.hardware.figures import Target
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.registry import COST_RULES, COVERAGE_RULES, RULE_NAMES
 from lanewise.triton.parameters import Parameters
 from lanewise.triton.tensors import memory_of

@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from lanewise.ir.nodes import Access, Region, Space
 from lanewise.memory.costs import Cost, CostModel
-from lanewise.rules.costly import prices
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.evidence.costly import prices
 from lanewise.simulate.trace import Touch
 from lanewise.source.spans import Span
 

@@ -7,8 +7,8 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.build import ZERO
 from lanewise.ir.pipelines import BulkCopy, TensorCopy
 from lanewise.ir.types import Scope
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.wording import plural, scope_noun
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.wording import plural, scope_noun
 from lanewise.source.spans import Span
 from lanewise.views.document import Block, Document, Table, code, unquoted
 from lanewise.views.lines import line_of, place_of

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from lanewise.emulate.pipelines.record import Source, Spot
 from lanewise.hardware.descriptors import DEPTH_BYTES, ROWS, Descriptor, decoded
 from lanewise.ir.pipelines import WarpgroupProduct
+from lanewise.rules.core.wording import plural
 from lanewise.rules.launches.pipelines.reports import Reporter
-from lanewise.rules.wording import plural
 from lanewise.source.spans import Span
 from lanewise.views.document import Block, Document, Table, unquoted
 from lanewise.views.lines import place_of

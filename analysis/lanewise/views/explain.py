@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from lanewise.hardware.targets import default_target
 from lanewise.ir.nodes import Rows, Space, TensorTile, Tile
 from lanewise.memory.costs import Merge
-from lanewise.rules.costly import reportable
-from lanewise.rules.wording import plural
+from lanewise.rules.core.wording import plural
+from lanewise.rules.evidence.costly import reportable
 from lanewise.simulate.trace import Touch
 from lanewise.views import matrices, traffic
 from lanewise.views.accesses import AccessView

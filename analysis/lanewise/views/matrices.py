@@ -13,8 +13,8 @@ from lanewise.hardware.wording import number_ranges
 from lanewise.ir.nodes import Rows, Tile
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.types import Matrix
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.wording import plural
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.wording import plural
 from lanewise.simulate.geometry import tile_lines
 from lanewise.simulate.lanes import active, spread
 from lanewise.simulate.trace import Touch

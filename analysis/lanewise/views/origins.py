@@ -12,7 +12,7 @@ from lanewise.infer.notation import CONSTANT, OPAQUE, Notation
 from lanewise.ir import types
 from lanewise.ir.layout import innermost
 from lanewise.ir.nodes import Region
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.views.document import Block, Cell, Drawing, Origins, Table, code, printable
 from lanewise.views.matrices import layout_of
 

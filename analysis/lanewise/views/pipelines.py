@@ -9,9 +9,9 @@ from lanewise.emulate.pipelines.record import MAX_WAITS, Awaited, Contribution, 
 from lanewise.hardware.barriers import WARP
 from lanewise.ir import nodes as ir
 from lanewise.ir.pipelines import BulkCopy, ClusterBarrier, TensorCopy, Wait, WarpgroupProduct
+from lanewise.rules.core.wording import plural, ranges, sentence
 from lanewise.rules.deadlock import shortage, stuck, waiting
 from lanewise.rules.launches.pipelines.reports import Reporter
-from lanewise.rules.wording import plural, ranges, sentence
 from lanewise.views.document import Block, Chart, Document, Entry, Table, unquoted
 from lanewise.views.lines import line_of, place_of
 
@@ -71,7 +71,7 @@ class _Pipeline:
             for lanes, doings in self.roles.items()
         ]
         shown = "the first block of a cluster" if self.reporter.has_blocks else "the first block"
-        reduced = " Its sizes are smaller than the host's." * (self.reporter.trial.twin is not None)
+        reduced = " Its sizes are smaller than the host's." * self.reporter.trial.is_reduced
         return f"{plural(len(roles), 'role')} in {shown}: {'; '.join(roles)}.{self.reporter.trial.sizes()}{reduced}"
 
     def _ending(self) -> Iterator[str]:

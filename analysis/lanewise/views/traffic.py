@@ -9,7 +9,7 @@ from lanewise.hardware.figures import Banks
 from lanewise.hardware.wording import number_ranges
 from lanewise.ir.nodes import Rows, Tile
 from lanewise.memory.costs import Cost
-from lanewise.rules.wording import plural
+from lanewise.rules.core.wording import plural
 from lanewise.simulate.trace import Touch
 from lanewise.views.accesses import AccessView
 from lanewise.views.document import Block, Cell, Drawing, Table, Tone

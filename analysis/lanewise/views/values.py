@@ -7,8 +7,8 @@ from lanewise.hardware.targets import default_target
 from lanewise.hardware.wording import is_progression
 from lanewise.ir.nodes import Region
 from lanewise.memory.budget import shared_bytes, shared_limit, used_regions
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.wording import plural
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.wording import plural
 from lanewise.views.document import Block, Document, Table, code
 
 LANES_IN_A_ROW = 8

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from lanewise.ir.vectors import Layout, OuterProduct, Product, Slot, VectorSum
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.vectors.uses import Use, uses
 from lanewise.views.document import Document, code
 

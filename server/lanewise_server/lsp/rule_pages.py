@@ -5,7 +5,8 @@ from functools import cache
 
 from platformdirs import user_cache_path
 
-from lanewise.rules.registry import RULE_NAMES, page
+from lanewise.rules.dispatch.modules import page
+from lanewise.rules.registry import RULE_NAMES
 
 logger = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""The rules' view of whole launches, and the parts of older rules that only those show."""
+"""What whole launches show, for the rules that read them and for those of the quick run."""

@@ -9,9 +9,10 @@ from lanewise.emulate.shadows import Flaw
 from lanewise.emulate.statements import Broken
 from lanewise.explore.sizes import lacking
 from lanewise.findings import Finding, Missing
-from lanewise.rules.grading import Notice, graded
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.launches.trials import Trial
+from lanewise.rules.core.grading import Notice, graded
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.trials import Trial
+from lanewise.rules.launches.grounds import is_steered_by_data, rests_on_free_arguments, steering_buffer
 from lanewise.source.spans import Span
 
 
@@ -65,7 +66,7 @@ def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
             yield _notice(
                 f"{place} was not held to the formula: it depends on {each.doubt.cause}.", each.node.site.span
             )
-    if (compared.is_wrong.any() or not compared.is_written.all()) and (region := trial.steering_buffer(kernel)):
+    if (compared.is_wrong.any() or not compared.is_written.all()) and (region := steering_buffer(kernel, trial)):
         message = f"The formula was not compared: the contents of `{region.name}`, which we made up, steer the kernel."
         yield _notice(message, program.site.span)
 
@@ -74,8 +75,8 @@ def _is_their_doing(kernel: Kernel, trial: Trial, stop: Stop) -> bool:
     """The values that we gave to arguments that nothing ties down may have led to it."""
     return (
         stop.node is not None
-        and trial.rests_on_free_arguments(kernel, stop.node)
-        and not trial.is_steered_by_data(kernel, stop.node)
+        and rests_on_free_arguments(kernel, trial, stop.node)
+        and not is_steered_by_data(kernel, trial, stop.node)
     )
 
 

@@ -8,49 +8,50 @@ from lanewise.findings import Finding
 from lanewise.ir.functions import WithBits
 from lanewise.ir.nodes import Access, Assign, Checked, Computed, Space
 from lanewise.ir.types import Array
-from lanewise.rules.circumstances import fault
-from lanewise.rules.grading import Avoidable, Harmless, one_for_each_cause
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.launches.trials import Trial, lane_name
-from lanewise.rules.wording import element_of, verb
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.grading import Avoidable, Harmless, one_for_each_cause
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.trials import Trial, lane_name
+from lanewise.rules.core.wording import element_of, verb
+from lanewise.rules.launches.grounds import premises_of, rests_on_guesses, steering_buffer
 
 RULE = "out-of-bounds"
 
 
 def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
-    strays = [each for each in trial.faults(Stray) if not trial.rests_on_guesses(kernel, each.node)]
+    strays = [each for each in trial.faults(Stray) if not rests_on_guesses(kernel, trial, each.node)]
     # A lane that lacks its guard strays in every buffer.
     firsts = (
         next(other for other in strays if other.region is each.region or other.lane == each.lane) for each in strays
     )
     yield from one_for_each_cause(zip(firsts, (_of_stray(kernel, trial, each) for each in strays), strict=True))
     for odd in trial.faults(Misaligned):
-        if odd.node.alignment and not trial.rests_on_guesses(kernel, odd.node):
+        if odd.node.alignment and not rests_on_guesses(kernel, trial, odd.node):
             message = (
                 f"In {lane_name(odd.lane)}, this {verb(odd.node)} byte {odd.offset:,} of `{odd.region.name}`;"
                 f" {odd.node.alignment.source} needs a multiple of {odd.node.alignment.bytes}.{trial.sizes()}"
             )
-            premises = [*trial.premises(kernel, [odd.node]), *[Avoidable()] * (not odd.node.alignment.is_always)]
+            premises = [*premises_of(kernel, trial, [odd.node]), *[Avoidable()] * (not odd.node.alignment.is_always)]
             yield fault(kernel, "misaligned-access", message, [odd.node], premises)
     stop = trial.outcome and trial.outcome.stop
-    if stop and isinstance(node := stop.node, Checked) and not trial.rests_on_guesses(kernel, node):
+    if stop and isinstance(node := stop.node, Checked) and not rests_on_guesses(kernel, trial, node):
         message = f"This index leaves `{node.name}`, which has {node.count} elements.{trial.sizes()}"
-        yield fault(kernel, RULE, message, [node], trial.premises(kernel, [node]))
+        yield fault(kernel, RULE, message, [node], premises_of(kernel, trial, [node]))
     if stop and isinstance(node := stop.node, Computed) and isinstance(pun := node.function, WithBits) and pun.variable:
         write = next(each for each in kernel.dataflow.nodes if isinstance(each, Assign) and each.value is node)
         loads = (each for each in kernel.dataflow.sources(node.operands[1:2]) if isinstance(each, Access))
-        if not any(loads) and not trial.rests_on_guesses(kernel, write):
+        if not any(loads) and not rests_on_guesses(kernel, trial, write):
             message = (
                 f"This store through a cast leaves `{pun.variable}`, which has {node.type.size} bytes.{trial.sizes()}"
             )
-            yield fault(kernel, RULE, message, [write], trial.premises(kernel, []), at=pun.site)
-    if (compared := trial.comparison) and len(compared.strays) and not trial.steering_buffer(kernel):
+            yield fault(kernel, RULE, message, [write], premises_of(kernel, trial, []), at=pun.site)
+    if (compared := trial.comparison) and len(compared.strays) and not steering_buffer(kernel, trial):
         yield from _between_rows(kernel, trial, int(compared.strays[0]))
 
 
 def _of_stray(kernel: Kernel, trial: Trial, stray: Stray) -> Finding:
     assert trial.outcome is not None
-    node, region, premises = stray.node, stray.region, trial.premises(kernel, [stray.node])
+    node, region, premises = stray.node, stray.region, premises_of(kernel, trial, [stray.node])
     views = trial.views_of(region)
     name, unit = (
         (views[0].view.name, views[0].view.element.size) if views else (region.name, element_of(region).size or 1)
@@ -76,4 +77,4 @@ def _between_rows(kernel: Kernel, trial: Trial, offset: int) -> Iterator[Finding
     if author := trial.author(view.region, offset):
         node, lane = author
         message = f"In {lane_name(lane)}, this writes byte {offset:,} of `{view.name}`, which lies between its rows."
-        yield fault(kernel, RULE, message + trial.sizes(), [node], trial.premises(kernel, [node]))
+        yield fault(kernel, RULE, message + trial.sizes(), [node], premises_of(kernel, trial, [node]))

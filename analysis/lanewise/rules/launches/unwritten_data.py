@@ -8,11 +8,12 @@ from lanewise.findings import Finding, Related
 from lanewise.ir.layout import innermost
 from lanewise.ir.nodes import Access, Assign, Declare
 from lanewise.ir.types import Matrix
-from lanewise.rules.circumstances import fault
-from lanewise.rules.grading import Avoidable, one_for_each_cause
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.launches.trials import Trial
-from lanewise.rules.products import never_written
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.grading import Avoidable, one_for_each_cause
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.trials import Trial
+from lanewise.rules.evidence.products import never_written
+from lanewise.rules.launches.grounds import is_steered_by_data, premises_of
 
 RULE = "uninitialized-read"
 
@@ -26,11 +27,11 @@ def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
 
 def _findings(kernel: Kernel, trial: Trial, tainted: Tainted) -> Iterator[tuple[object, Finding]]:
     source, store, place = tainted.doubt.node, tainted.node, trial.place(tainted.region, tainted.offset)
-    premises = trial.premises(kernel, [store])
+    premises = premises_of(kernel, trial, [store])
     if isinstance(source, Access):
         accesses = (each for each in kernel.dataflow.nodes if isinstance(each, Access) and each.kind != "load")
         fillers = [each for each in accesses if source.region is None or each.region in (source.region, None)]
-        if not trial.is_steered_by_data(kernel, source, store, *fillers):
+        if not is_steered_by_data(kernel, trial, source, store, *fillers):
             array = f"`{source.region.name}`" if source.region else "shared memory"
             message = f"Nothing wrote part of {array} that this reads, and it reaches {place}.{trial.sizes()}"
             related = [Related(store.site.span, f"{place} is written here")]
@@ -43,6 +44,6 @@ def _findings(kernel: Kernel, trial: Trial, tainted: Tainted) -> Iterator[tuple[
         )
         if not is_output and not isinstance(innermost(source.variable.type), Matrix):
             premises.append(Avoidable("The host may well ignore that part."))
-        if not trial.is_steered_by_data(kernel, store, *writes):
+        if not is_steered_by_data(kernel, trial, store, *writes):
             message = f"What this stores in {place} comes from a part of {tainted.doubt.cause} that nothing wrote."
             yield source, fault(kernel, RULE, message + trial.sizes(), [store], premises)

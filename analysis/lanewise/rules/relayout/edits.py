@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from lanewise.findings import Basis
 from lanewise.ir.nodes import Access, If, Loop, Space, Tile
 from lanewise.ir.sites import Site
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.relayout.products import Product, products
 from lanewise.rules.relayout.search import Array, Padding, Swizzle
 from lanewise.simulate.lanes import active, spread

@@ -9,13 +9,13 @@ from lanewise.findings import Fix, Outcome, Proposal
 from lanewise.ir.nodes import Access, Region, Tile
 from lanewise.memory.budget import shared_bytes, shared_limit, used_regions
 from lanewise.memory.costs import Cost
-from lanewise.rules.costly import Costly, is_out_of_proportion, prices, reportable
-from lanewise.rules.devices import candidates
-from lanewise.rules.equivalence import equivalent
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.evidence.costly import Costly, is_out_of_proportion, prices, reportable
+from lanewise.rules.evidence.devices import candidates
+from lanewise.rules.evidence.equivalence import equivalent
+from lanewise.rules.evidence.rows import is_padded
 from lanewise.rules.relayout.edits import Rewriter
 from lanewise.rules.relayout.search import Array, Padding, Search, Swizzle
-from lanewise.rules.rows import is_padded
 from lanewise.simulate.trace import Touch
 
 MAX_PROPOSALS = 12

@@ -15,8 +15,8 @@ from lanewise.ir import types
 from lanewise.ir.nodes import Access, Region, Rows, Tile
 from lanewise.memory.budget import shared_bytes, shared_limit, static_limit, used_regions
 from lanewise.memory.costs import WIDEST, Cost, Merge
-from lanewise.rules.costly import prices, reportable
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.evidence.costly import prices, reportable
 from lanewise.rules.relayout.products import products
 from lanewise.simulate.lanes import Lanes, Pattern, spread
 from lanewise.simulate.trace import Touch

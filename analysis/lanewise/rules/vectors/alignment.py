@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from lanewise.findings import Finding
 from lanewise.ir.sites import Site
 from lanewise.ir.vectors import Demands, Product, Slot, VectorSum
-from lanewise.rules.grading import graded
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.grading import graded
+from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.vectors.uses import Use, uses
 
 

@@ -7,9 +7,9 @@ from lanewise.findings import Finding, Fix, Proposal, Related
 from lanewise.ir.sites import Site
 from lanewise.ir.types import E4M3, E5M2
 from lanewise.ir.vectors import Demands, Layout, OuterProduct, Slot, VectorSum
-from lanewise.rules.grading import Premise, graded
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.strides import GUESS
+from lanewise.rules.core.grading import Premise, graded
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.edits.strides import GUESS
 from lanewise.rules.vectors.uses import Use, uses
 from lanewise.source.spans import Edit
 

@@ -7,10 +7,10 @@ from msgspec.structs import astuple
 from lanewise.findings import Finding
 from lanewise.ir.types import Scalar
 from lanewise.ir.vectors import Combination, CooperativeVector, Demands, OuterProduct, Product, VectorOp, VectorSum
-from lanewise.rules.grading import Notice, graded
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.grading import Notice, graded
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.wording import sentence
 from lanewise.rules.vectors.uses import Use, uses
-from lanewise.rules.wording import sentence
 
 PACKED = 4
 

@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from lanewise.ir.nodes import Operation
 from lanewise.ir.vectors import Layout, OuterProduct, Product, Slot, VectorOp, VectorSum, Weights
-from lanewise.rules.grading import Premise
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.witnesses import defaults, witness_among
+from lanewise.rules.core.grading import Premise
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import defaults, witness_among
 from lanewise.simulate.lanes import Lanes, active
 from lanewise.simulate.terms import Origin
 from lanewise.simulate.trace import Executed

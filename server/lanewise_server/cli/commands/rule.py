@@ -3,7 +3,8 @@
 from argparse import Namespace
 
 from lanewise.config.errors import unknown_name
-from lanewise.rules.registry import RULE_NAMES, page
+from lanewise.rules.dispatch.modules import page
+from lanewise.rules.registry import RULE_NAMES
 from lanewise_server.cli.terminal import CLEAN, UsageError
 
 

@@ -12,7 +12,7 @@ import lanewise_server
 from lanewise.config.resolver import repository_root
 from lanewise.engine.status import KernelStatus
 from lanewise.findings import Severity
-from lanewise.rules.registry import page
+from lanewise.rules.dispatch.modules import page
 from lanewise_server.cli.baseline import fingerprint
 from lanewise_server.cli.report import Diagnostic, Place, Remedy, Report
 

@@ -10,9 +10,9 @@ from lanewise.emulate.statements import Broken
 from lanewise.ir import nodes as ir
 from lanewise.ir.pipelines import Arrive, BulkCopy, Init, Step, Transact, Wait, site_of
 from lanewise.ir.walk import walk
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.launches.influences import bounding, deciding, feeding, guarding, striding, tests_of
-from lanewise.rules.launches.trials import Trial
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.trials import Trial
+from lanewise.rules.evidence.influences import bounding, deciding, feeding, guarding, striding, tests_of
 
 LAPS = 3  # Of a ring of stages: with fewer, a parity is never seen twice.
 TRIPS = 8  # Of an innermost loop, where there are no mbarriers to count laps by.

@@ -5,7 +5,7 @@ from functools import partial
 
 from lanewise.emulate.pipelines.record import Agent, Hazard, Party, Reprieve
 from lanewise.findings import Finding
-from lanewise.rules.grading import one_for_each_cause
+from lanewise.rules.core.grading import one_for_each_cause
 from lanewise.rules.launches.pipelines.orderings import waits_for
 from lanewise.rules.launches.pipelines.reports import Reporter
 

@@ -10,10 +10,10 @@ from lanewise.findings import Basis, Fix, Proposal
 from lanewise.ir import nodes as ir
 from lanewise.ir.pipelines import Commit, Queue, WaitGroups, WarpgroupProduct, context_of, site_of
 from lanewise.ir.sites import Context, Site, chain
-from lanewise.rules.circumstances import calls_around
-from lanewise.rules.insertion import insert_after, insert_before
+from lanewise.rules.core.circumstances import calls_around
+from lanewise.rules.edits.insertion import insert_after, insert_before
+from lanewise.rules.edits.waits import inline_ptx, shorter_waits
 from lanewise.rules.launches.pipelines.reports import Reporter
-from lanewise.rules.waits import inline_ptx, shorter_waits
 from lanewise.source.scanning import code_in
 
 MAX_PLACES = 3

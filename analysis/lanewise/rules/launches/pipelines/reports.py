@@ -9,14 +9,14 @@ from lanewise.hardware.barriers import WARP
 from lanewise.ir import nodes as ir
 from lanewise.ir.pipelines import context_of, site_of
 from lanewise.ir.sites import Context, Site
-from lanewise.rules.circumstances import fault
-from lanewise.rules.grading import Avoidable, Data, Premise, Unsure, Value
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.launches.influences import deciding, feeding
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.grading import Avoidable, Data, Premise, Unsure, Value
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.trials import Trial
+from lanewise.rules.core.wording import lanes_named, place, sentence
+from lanewise.rules.evidence.influences import deciding, feeding
+from lanewise.rules.evidence.wrappers import is_wrapped_kind, is_wrapper, wrapping_calls
 from lanewise.rules.launches.pipelines.depth import chosen
-from lanewise.rules.launches.trials import Trial
-from lanewise.rules.wording import lanes_named, place, sentence
-from lanewise.rules.wrappers import is_wrapped_kind, is_wrapper, wrapping_calls
 
 
 class Reporter:

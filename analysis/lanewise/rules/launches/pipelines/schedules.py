@@ -8,10 +8,10 @@ from lanewise.ir.layout import element_of
 from lanewise.ir.pipelines import Step, site_of
 from lanewise.ir.types import Scope
 from lanewise.ir.walk import walk
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.launches.influences import operands_feeding, tests_of
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.trials import Trial
+from lanewise.rules.evidence.influences import operands_feeding, tests_of
 from lanewise.rules.launches.pipelines import depth
-from lanewise.rules.launches.trials import Trial
 from lanewise.source.spans import Span
 
 # A list is read from a place and with a stride that we do not know, so these give periods with few common factors.

@@ -3,8 +3,8 @@
 from lanewise.findings import Finding, Missing
 from lanewise.ir import nodes as ir
 from lanewise.ir.pipelines import TensorCopy
-from lanewise.rules.grading import Notice, graded
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.grading import Notice, graded
+from lanewise.rules.core.kernel import Kernel
 
 _SIDES = "CUBES", "BLOCKS", "PLANES", "ROWS", "COLUMNS"
 

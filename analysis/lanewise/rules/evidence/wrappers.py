@@ -5,8 +5,8 @@ from collections import defaultdict
 from lanewise.ir import nodes as ir
 from lanewise.ir.pipelines import Commit, Converge, InBlock, ProxyFence, RegisterFence, Step, WaitGroups, context_of
 from lanewise.ir.sites import Context, Site, chain
-from lanewise.rules.circumstances import calls_around
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.circumstances import calls_around
+from lanewise.rules.core.kernel import Kernel
 
 _ASIDES = (Commit, Converge, InBlock, ProxyFence, RegisterFence, WaitGroups)  # A wrapper may have these too.
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from lanewise.findings import Fix, Proposal, unreviewed
 from lanewise.ir.nodes import Region, Space, Tile
 from lanewise.ir.types import Array
-from lanewise.rules.equivalence import if_behaviour_is_kept
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.evidence.equivalence import if_behaviour_is_kept
 from lanewise.simulate.geometry import tile_lines
 from lanewise.simulate.trace import Touch
 from lanewise.source import scanning

@@ -7,8 +7,8 @@ import numpy as np
 from lanewise.emulate.faults import Lane, Race
 from lanewise.ir.nodes import Access
 from lanewise.memory.uses import flags_of
-from lanewise.rules.dropped import may_be_dropped
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.evidence.dropped import may_be_dropped
 from lanewise.simulate.lanes import Ints, Known, spread
 from lanewise.simulate.terms import Input, Origin
 from lanewise.simulate.world import World

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from lanewise.ir.nodes import Access, Checked, Loop, Node
-from lanewise.rules.grading import Contract, Data, LargeCount, Premise, Unsure
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.witnesses import LARGER, inputs_tested, scaled
+from lanewise.rules.core.grading import Contract, Data, LargeCount, Premise, Unsure
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import LARGER, inputs_tested, scaled
 from lanewise.simulate.geometry import runs
 from lanewise.simulate.slices import tests_behind, tests_behind_address
 from lanewise.simulate.terms import Input, Origin, Term, sources

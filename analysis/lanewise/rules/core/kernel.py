@@ -20,7 +20,7 @@ from lanewise.source.scanning import code_in
 from lanewise.source.spans import SourceFile, Span
 
 if TYPE_CHECKING:
-    from lanewise.rules.launches.trials import Trial
+    from lanewise.rules.core.trials import Trial
 
 T = TypeVar("T")
 
@@ -41,9 +41,13 @@ class Kernel:
         self.sources = sources
         self.inactive = inactive  # What the preprocessor left out.
         self.trials: list[Trial] = []  # Its whole launches.
+        self.reduced: Kernel | None = None  # The same with the host's large sizes left open, if a trial ran that.
         self.covered: set[Span] = set()  # Loops and accesses that those checked, where the quick run could not.
         self._divergences: dict[object, Divergence | None] = {}
         self._known: dict[Hashable, Any] = {}
+
+    def as_run_in(self, trial: "Trial") -> "Kernel":
+        return self.reduced if self.reduced and trial.is_reduced else self
 
     def once(self, compute: Callable[..., T], *arguments: Hashable) -> T:
         """`compute(kernel, *arguments)`, which many findings may ask for."""

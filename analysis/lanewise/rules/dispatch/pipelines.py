@@ -9,12 +9,12 @@ from lanewise.findings import Finding, Missing, Proposal
 from lanewise.ir import nodes as ir
 from lanewise.ir.pipelines import Init, TensorCopy, site_of
 from lanewise.rules import barrier_protocol, deadlock, invalid_tensor_map, missing_proxy_fence, scrambled_tile
-from lanewise.rules.grading import Notice, graded, one_for_each_cause
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.grading import Notice, graded, one_for_each_cause
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.trials import Trial
 from lanewise.rules.launches.pipelines import counts, hazards, orderings, schedules, unencoded
 from lanewise.rules.launches.pipelines.depth import chosen, unreached
 from lanewise.rules.launches.pipelines.reports import Reporter
-from lanewise.rules.launches.trials import Trial
 
 _RULES = {
     Kind.PROTOCOL: barrier_protocol.RULE,
@@ -55,7 +55,9 @@ def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
     findings = ((each, reporter.of_breach(_RULES[each.kind], each, _fixes(reporter, each))) for each in breaches)
     # As for any access to a buffer, a place that follows from values which we made up is the host's to keep.
     yield from one_for_each_cause(
-        (each.kind, found) for each, found in findings if not (each.is_in_buffer and (found.undecided or trial.twin))
+        (each.kind, found)
+        for each, found in findings
+        if not (each.is_in_buffer and (found.undecided or trial.is_reduced))
     )
     for node, clause in reporter.record.unchecked.items():
         message = f"This was not fully checked: {clause}."

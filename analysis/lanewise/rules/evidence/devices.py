@@ -10,10 +10,10 @@ from lanewise.ir.operations import MatrixDeclared, MatrixOp
 from lanewise.ir.program import Quota
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Matrix
-from lanewise.rules import witnesses
-from lanewise.rules.grading import Avoidable, graded
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.wording import sentence
+from lanewise.rules.core import witnesses
+from lanewise.rules.core.grading import Avoidable, graded
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.wording import sentence
 
 
 def candidates(kernel: Kernel) -> Iterable[Target]:

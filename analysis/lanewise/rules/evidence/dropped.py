@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from lanewise.ir.nodes import Access, Region
 from lanewise.memory.ordering import Hazards, Race
-from lanewise.rules.grading import Harmless
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.grading import Harmless
+from lanewise.rules.core.kernel import Kernel
 from lanewise.simulate.geometry import lies_within
 from lanewise.simulate.terms import Origin
 from lanewise.simulate.trace import Event, Run, Touch

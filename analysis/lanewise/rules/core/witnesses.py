@@ -8,8 +8,8 @@ from msgspec import Struct
 from lanewise.explore.laboratory import Laboratory
 from lanewise.explore.roles import switches
 from lanewise.ir import nodes as ir
-from lanewise.rules.grading import Avoidable, Contract, Data, Default, Null, OtherThan, Premise, Value
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.grading import Avoidable, Contract, Data, Default, Null, OtherThan, Premise, Value
+from lanewise.rules.core.kernel import Kernel
 from lanewise.simulate.lanes import Known
 from lanewise.simulate.relevance import Unit
 from lanewise.simulate.slices import tests_behind

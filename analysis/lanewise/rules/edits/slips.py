@@ -9,7 +9,7 @@ from itertools import combinations, islice
 from lanewise.findings import Fix
 from lanewise.ir import nodes as ir
 from lanewise.ir.operations import MatrixDeclared, MatrixOp
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.source import scanning
 from lanewise.source.spans import Edit, Span
 

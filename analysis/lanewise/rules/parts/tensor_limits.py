@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from lanewise.findings import Finding
 from lanewise.ir.nodes import TensorTile
-from lanewise.rules.circumstances import fault
-from lanewise.rules.grading import Avoidable
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.witnesses import faulty_touch
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.grading import Avoidable
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import faulty_touch
 from lanewise.simulate.tensors import Outside, ShortStride
 
 

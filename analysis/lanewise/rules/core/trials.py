@@ -1,6 +1,6 @@
 """One launch that was run, as the rules see it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TypeVar
 
@@ -12,11 +12,7 @@ from lanewise.emulate.launch import Outcome
 from lanewise.emulate.setups import Shaped, Unfit
 from lanewise.emulate.shadows import Doubt, Flaw
 from lanewise.explore.sizes import Choice
-from lanewise.ir.nodes import Access, Argument, Node, Region, Space
-from lanewise.rules.grading import Premise, Value
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.launches.influences import deciding, feeding
-from lanewise.rules.witnesses import defaults_behind
+from lanewise.ir.nodes import Access, Node, Region
 
 F = TypeVar("F", bound=Fault)
 
@@ -32,7 +28,7 @@ class Trial:
         self.unfit = unfit  # Why it was not run, or not compared with its formula.
         self.is_explained = False  # It ended early, or never began, at a fault of a pipeline that has been reported.
         self.is_for_ordering = False  # It is one cluster of a pipeline.
-        self.twin: Kernel | None = None  # What it ran instead: the same kernel, with the host's large sizes left open.
+        self.is_reduced = False  # It ran with smaller sizes than the host's: see `Kernel.as_run_in`.
         self.only_unwritten = False  # Its arguments were chosen to leave memory unwritten, and may fit no real launch.
 
     def faults(self, kind: type[F]) -> Iterator[F]:
@@ -44,39 +40,6 @@ class Trial:
         stop = self.outcome and self.outcome.stop
         if stop and stop.doubt and stop.doubt.flaw is flaw:
             yield stop.doubt, stop.node
-
-    def premises(self, kernel: Kernel, nodes: Sequence[Node]) -> list[Premise]:
-        ragged = [Value(name, int(self.choice.arguments[name])) for name in self.choice.ragged]
-        return [*ragged, *defaults_behind(kernel, nodes)]
-
-    def is_steered_by_data(self, kernel: Kernel, *nodes: Node) -> bool:
-        """By the numbers that we filled the buffers with, which may be nothing like the real ones."""
-        loads = (each for node in nodes for each in self._behind(kernel, node) if isinstance(each, Access))
-        return self.outcome is not None and self.outcome.setup.contents is None and any(loads)
-
-    def rests_on_free_arguments(self, kernel: Kernel, *nodes: Node) -> bool:
-        """Those that need not fit the launch."""
-        names = (each.name for node in nodes for each in self._behind(kernel, node) if isinstance(each, Argument))
-        return not set(names).isdisjoint(self.choice.free)
-
-    def _behind(self, kernel: Kernel, node: Node) -> list[Node]:
-        """An end of a bulk copy has what its instruction has."""
-        origins = self.outcome.pipeline.origins if self.outcome and self.outcome.pipeline else {}
-        step = origins.get(node) if isinstance(node, Access) else None
-        return kernel.behind(node) if step is None else [*deciding(kernel, step), *feeding(kernel, step)]
-
-    def rests_on_guesses(self, kernel: Kernel, *nodes: Node) -> bool:
-        return self.is_steered_by_data(kernel, *nodes) or self.rests_on_free_arguments(kernel, *nodes)
-
-    def steering_buffer(self, kernel: Kernel) -> Region | None:
-        """One whose contents decide what is accessed, and that the formula says nothing of."""
-        assert self.outcome is not None
-        buffers, formula = self.outcome.memory.buffers, kernel.program.launch.formula
-        named = {buffers[each.view.region] for term in (formula.terms if formula else ()) for each in term.factors}
-        accesses = (node for node in kernel.dataflow.nodes if isinstance(node, Access))
-        loads = (each for node in accesses for each in kernel.behind(node) if isinstance(each, Access))
-        regions = (each.region for each in loads if each.region and each.region.space is not Space.SHARED)
-        return next((region for region in regions if buffers[region] not in named), None)
 
     @cached_property
     def comparison(self) -> Comparison | None:

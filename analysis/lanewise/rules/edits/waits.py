@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lanewise.findings import Fix
 from lanewise.ir.sites import Site
-from lanewise.rules.wording import plural
+from lanewise.rules.core.wording import plural
 from lanewise.source.spans import Edit, Span
 
 _LEFT_IN_FLIGHT = re.compile(r"(?<![\w%.])([1-9])\s*(?=[>);])")

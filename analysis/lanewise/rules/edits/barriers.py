@@ -11,8 +11,8 @@ from lanewise.ir.nodes import Access, Assign, Barrier, Declare, If, Unmodelled
 from lanewise.ir.sites import Context, chain
 from lanewise.ir.types import Scope
 from lanewise.ir.uniformity import Gate, Spread, Uniformity
-from lanewise.rules.insertion import insert_after, insert_before
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.edits.insertion import insert_after, insert_before
 from lanewise.source.scanning import DIRECTIVE, NAME, code_in, definitions
 from lanewise.source.spans import Span
 

@@ -9,9 +9,9 @@ from typing import Literal, TypeAlias
 from lanewise.findings import Finding, Related
 from lanewise.ir.nodes import Access, Const, If, Loop, Node
 from lanewise.ir.types import Scope
-from lanewise.rules.barriers import barriers_between
-from lanewise.rules.grading import Avoidable, graded
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.grading import Avoidable, graded
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.edits.barriers import barriers_between
 from lanewise.simulate.lanes import active
 from lanewise.simulate.trace import Arrival, Event, Gap, Reach, Scatter, Touch
 

@@ -2,10 +2,10 @@
 
 from lanewise.findings import Finding, Related
 from lanewise.ir.nodes import Access, Region
-from lanewise.rules.circumstances import fault
-from lanewise.rules.grading import Avoidable
-from lanewise.rules.kernel import Kernel
-from lanewise.rules.witnesses import faulty_touch
+from lanewise.rules.core.circumstances import fault
+from lanewise.rules.core.grading import Avoidable
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.core.witnesses import faulty_touch
 from lanewise.simulate.geometry import addressing_lanes
 from lanewise.simulate.lanes import spread
 from lanewise.simulate.trace import Touch

@@ -11,9 +11,9 @@ from lanewise.ir.nodes import Rows, Space, Tile
 from lanewise.ir.sites import Site
 from lanewise.memory.costs import Cost, CostModel
 from lanewise.memory.pricing import Prices
-from lanewise.rules import grading
-from lanewise.rules.grading import Premise, Unsure, Waste
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core import grading
+from lanewise.rules.core.grading import Premise, Unsure, Waste
+from lanewise.rules.core.kernel import Kernel
 from lanewise.simulate.lanes import Lanes, spread
 from lanewise.simulate.trace import Touch
 

@@ -1,7 +1,7 @@
 """How much of each row of a shared array is used."""
 
 from lanewise.ir.nodes import Region
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 
 
 def is_padded(kernel: Kernel, region: Region, pitch: int) -> bool:

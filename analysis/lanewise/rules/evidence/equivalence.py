@@ -9,7 +9,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Region, Space
 from lanewise.ir.program import Program
 from lanewise.ir.walk import children
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 from lanewise.simulate.geometry import run_bytes, runs
 from lanewise.simulate.touches import MAX_SHARED_BYTES
 from lanewise.simulate.trace import Event, Run, Touch

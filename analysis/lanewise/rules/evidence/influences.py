@@ -6,7 +6,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.pipelines import BulkCopy, TensorCopy, WarpgroupProduct
 from lanewise.ir.types import BOOL
 from lanewise.ir.walk import children, walk
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 
 
 def deciding(kernel: Kernel, node: ir.Node) -> list[ir.Node]:

@@ -9,8 +9,8 @@ from lanewise.findings import Finding, Proposal, Related
 from lanewise.ir import nodes as ir
 from lanewise.ir.program import Routine
 from lanewise.ir.sites import Context, Site, chain
-from lanewise.rules.grading import Avoidable, Inferred, Premise, Unsure, graded, regraded
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.grading import Avoidable, Inferred, Premise, Unsure, graded, regraded
+from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.registry import COST_RULES, COVERAGE_RULES
 
 MAX_CALLS = 4

@@ -3,7 +3,7 @@
 from lanewise.ir import nodes as ir
 from lanewise.ir.functions import Product
 from lanewise.ir.operations import MatrixOp
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.kernel import Kernel
 
 
 def products(kernel: Kernel) -> dict[ir.Computed, ir.Operation]:

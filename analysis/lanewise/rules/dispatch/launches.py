@@ -1,12 +1,11 @@
 """Adds what whole launches show to a kernel's findings."""
 
 from collections.abc import Iterator
-from importlib import import_module
 
 from lanewise.findings import Finding
 from lanewise.rules import global_race, incomplete_analysis, index_overflow, unwritten_output, wrong_result
-from lanewise.rules.circumstances import under_inference
-from lanewise.rules.kernel import Kernel
+from lanewise.rules.core.circumstances import under_inference
+from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.launches import shortfalls, strays, unwritten_data
 
 _CHECKS = (
@@ -37,8 +36,10 @@ def added_to(quick: list[Finding], kernel: Kernel) -> list[Finding]:
 def _findings(kernel: Kernel) -> Iterator[Finding]:
     for trial in kernel.trials:
         if kernel.is_pipelined or (trial.outcome and trial.outcome.pipeline):
-            yield from import_module("lanewise.rules.launches.pipelines.checks").in_launch(trial.twin or kernel, trial)
-        checks = (shortfalls.in_launch,) if trial.twin else _CHECKS
+            from lanewise.rules.dispatch import pipelines  # Few kernels need it, and it takes time to load.
+
+            yield from pipelines.in_launch(kernel.as_run_in(trial), trial)
+        checks = (shortfalls.in_launch,) if trial.is_reduced else _CHECKS
         for check in (unwritten_data.in_launch,) if trial.only_unwritten else checks:
             yield from check(kernel, trial)
 

@@ -1,0 +1,1 @@
+"""Hands a kernel, or one of its launches, to the rules."""

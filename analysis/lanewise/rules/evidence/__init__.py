@@ -1,0 +1,1 @@
+"""Questions about a kernel that several rules ask."""

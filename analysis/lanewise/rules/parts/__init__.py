@@ -1,0 +1,1 @@
+"""The parts of a rule that are too large for its module."""
