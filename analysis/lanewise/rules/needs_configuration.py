@@ -111,9 +111,11 @@ def placeholders(outline: Simulation) -> Finding | None:
     plain = {name for _, defaults in signs.values() for name in defaults}
     names = [*sorted(plain), *sorted(name for name in program.defaults if name not in plain)]
     site = next((program.defaults[name][0] for name in names if name in program.defaults), program.site)
+    doubt = "defaults of {} look like placeholders: they give"
+    if len(plain) == 1:
+        doubt = "default of {} looks like a placeholder: it gives"
     message = (
-        f"The defaults of {_listed(sorted(plain))} look like placeholders: they give {next(iter(signs))}. "
-        f"Nothing was checked. {_how(sorted(plain))}"
+        f"The {doubt.format(_listed(sorted(plain)))} {next(iter(signs))}. Nothing was checked. {_how(sorted(plain))}"
     )
     return graded(
         RULE,

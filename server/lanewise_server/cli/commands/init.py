@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> int:
     }
     text = HEADER + _TEMPLATE + (_ADVICE + _entries(folder, needs) if needs else "")
     write_atomically({path: text.encode(errors="replace")})
-    advice = f" Complete it: {len(needs)} of {counted(len(reports), 'file')} lack settings." if needs else ""
+    advice = f" Complete it: settings are missing for {len(needs)} of {counted(len(reports), 'file')}." if needs else ""
     print(f"Wrote {printable(shown_path(path, os.getcwd()))}.{advice}")
     return FAILURE if any(report.failure for report in reports) else CLEAN
 
