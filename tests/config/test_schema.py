@@ -14,7 +14,7 @@ from lanewise.source.spans import SourceFile
 ROOT = Path(__file__).parents[2]
 SCHEMA = json.loads((ROOT / "lanewise.schema.json").read_text())
 PAGES = "".join(
-    (ROOT / "docs" / f"{name}.md").read_text("utf-8") for name in ("configuration", "getting-started", "ci")
+    (ROOT / "docs" / f"{name}.md").read_text("utf-8") for name in ("configuration", "projects", "hopper", "ci")
 )
 
 
