@@ -1,10 +1,11 @@
 """Operations on matrices that call a function of the shader's. The lanes call it together, a slot at a time."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from lanewise.emulate.compiler import Compiler
 from lanewise.emulate.machine import Machine
 from lanewise.emulate.matrices import Whole
 from lanewise.emulate.numbers import Array, Mask, Number, Unsupported, Value, data_of, parts, rearranged, stack, unstack
@@ -14,12 +15,9 @@ from lanewise.ir.functions import Reduction
 from lanewise.ir.operations import REDUCE_2X2, REDUCE_COLUMN, REDUCE_ROW
 from lanewise.ir.types import Matrix
 
-if TYPE_CHECKING:
-    from lanewise.emulate.expressions import Expressions
-
 
 class Caller:
-    def __init__(self, compiler: "Expressions", callback: ir.Callback | None) -> None:
+    def __init__(self, compiler: Compiler, callback: ir.Callback | None) -> None:
         if callback is None:
             raise Unsupported("a function that the driver calls")
         self.machine, self.depth = compiler.machine, compiler.depth

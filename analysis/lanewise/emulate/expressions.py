@@ -10,13 +10,12 @@ from msgspec.structs import replace
 
 from lanewise.emulate import instructions, matrices, operators, shading, tensors, vectors
 from lanewise.emulate.accesses import Accesses
-from lanewise.emulate.bits import Puns
+from lanewise.emulate.compiler import Compiler
 from lanewise.emulate.faults import Stop
 from lanewise.emulate.layouts import part_count, size_of
 from lanewise.emulate.machine import Code, Machine
 from lanewise.emulate.memory import Memory
 from lanewise.emulate.numbers import Noted, Number, Unsupported, Value, data_of, select
-from lanewise.emulate.privates import Privates
 from lanewise.emulate.shadows import Flaw
 from lanewise.emulate.subgroups import Subgroups
 from lanewise.ir import functions
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
     from lanewise.emulate.pipelines.steps import Pipeline
 
 
-class Expressions:
+class Expressions(Compiler):
     def __init__(
         self,
         machine: Machine,
@@ -39,16 +38,10 @@ class Expressions:
         statements: Callable[[list[ir.Stmt]], Code],
     ) -> None:
         """`indexing`: the arithmetic that must not overflow."""
-        self.machine = machine
-        self.shadow = machine.shadow
+        super().__init__(machine, statements)
         self.indexing = indexing
-        self.statements = statements
-        self.depth = 0  # Of the scope that is being compiled.
-        self.slots: dict[ir.Variable, int] = {}
-        self.puns = Puns(machine.program, machine.shadow)
         self.memory = memory
         self.pipeline: Pipeline | None = None
-        self.privates = Privates(machine, self.puns, self.slot)
         self._compilers: dict[type, Callable[[Any], Code]] = {
             ir.Const: lambda node: _always(node.value),
             ir.Read: lambda node: partial(machine.slots.__getitem__, self.slot(node.variable)),
@@ -74,34 +67,6 @@ class Expressions:
             if isinstance(node, ir.Access):
                 return stopping(Stop(f"it cannot compute {error}", node.site, node))
             return self._unknown(node, str(error))
-
-    def slot(self, variable: ir.Variable) -> int:
-        if variable not in self.slots:
-            self.slots[variable] = len(self.slots)
-            self.machine.slots.append(self.shadow.doubtful(Flaw.UNKNOWN, f"`{variable.name}`"))
-        return self.slots[variable]
-
-    def by_index(self, index: Number, at: Callable[[int], Value], node: ir.Node) -> Value:
-        """For each lane, what `at` gives for its index."""
-        if index.__class__ is int:
-            return at(index)
-        index, mask = np.asarray(self.machine.certain(index, "an index", node)), self.machine.mask
-        first, *others = np.unique(index if mask is None else np.extract(*np.broadcast_arrays(mask, index))).tolist()
-        self.machine.spend(4 * len(others), getattr(node, "site", None))
-        result = at(int(first))
-        for number in others:
-            result = select(index == number, at(int(number)), result)
-        return result
-
-    def apply(self, function: Callable[..., Value], node: ir.Expr) -> Code:
-        codes = [self.value(each) for each in children(node)]
-        if len(codes) == 1:
-            (only,) = codes
-            return lambda: function(only())
-        if len(codes) == 2:
-            first, second = codes
-            return lambda: function(first(), second())
-        return lambda: function(*[code() for code in codes])
 
     def operator(self, node: ir.Expr) -> operators.Operator:
         """Of a `Binary`, a `Unary`, a `Convert` or a node that computes `Maths`."""
@@ -272,15 +237,6 @@ class Expressions:
 
         guarded = self.guarded(write)
         return lambda whole, at, new: self.by_index(at, partial(guarded, whole, new), node)
-
-    def guarded(self, function: Callable[..., Value]) -> Callable[..., Value]:
-        def run(*operands: Any) -> Value:
-            try:
-                return function(*operands)
-            except Unsupported as error:
-                return self.shadow.doubtful(Flaw.UNKNOWN, str(error))
-
-        return run
 
 
 def stopping(stop: Stop) -> Code:

@@ -1,12 +1,13 @@
 """Turns each of `ir.functions.Instruction` into a closure."""
 
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from lanewise.emulate import rounding
+from lanewise.emulate.compiler import Compiler
 from lanewise.emulate.faults import Stop
 from lanewise.emulate.machine import Code, Machine
 from lanewise.emulate.memory import Memory
@@ -18,42 +19,39 @@ from lanewise.ir.layout import array_of, scalar_of
 from lanewise.ir.types import S64, U8, U16, U32, Scalar
 from lanewise.ir.walk import has_effects
 
-if TYPE_CHECKING:
-    from lanewise.emulate.expressions import Expressions
 
-
-def compile(expressions: "Expressions", memory: Memory, node: ir.Computed, function: functions.Instruction) -> Code:
-    machine, value = expressions.machine, expressions.value
+def compile(compiler: Compiler, memory: Memory, node: ir.Computed, function: functions.Instruction) -> Code:
+    machine, value = compiler.machine, compiler.value
     match function:
         case functions.Rounded():
             target = scalar_of(node.type)
             assert target is not None
-            return expressions.apply(rounding.conversion(machine.shadow, function, target), node)
+            return compiler.apply(rounding.conversion(machine.shadow, function, target), node)
         case functions.Held(variable):
             held = value(ir.Read(variable))
-            return expressions.apply(lambda *_: held(), node) if has_effects(node) else held
+            return compiler.apply(lambda *_: held(), node) if has_effects(node) else held
         case functions.Address(variable):
-            start = ir.Const(expressions.privates.address_of(variable))
+            start = ir.Const(compiler.privates.address_of(variable))
             return value(ir.Binary("+", S64, start, node.operands[0]))
         case functions.ZeroFilled():
-            return _zero_filled(expressions, memory, node)
+            return _zero_filled(compiler, memory, node)
         case functions.Agreeing(in_subgroup):
-            return expressions.apply(partial(_peers if in_subgroup else _count_alike, machine, node), node)
+            return compiler.apply(partial(_peers if in_subgroup else _count_alike, machine, node), node)
         case functions.FromLane():
-            return expressions.apply(partial(_from_lane, machine, node), node)
+            return compiler.apply(partial(_from_lane, machine, node), node)
         case functions.Halt():
-            return expressions.apply(partial(_halt, machine, node, function), node)
+            return compiler.apply(partial(_halt, machine, node, function), node)
 
 
-def _zero_filled(expressions: "Expressions", memory: Memory, node: ir.Computed) -> Code:
-    machine, (load, count) = expressions.machine, node.operands
+def _zero_filled(compiler: Compiler, memory: Memory, node: ir.Computed) -> Code:
+    machine, (load, count) = compiler.machine, node.operands
     assert isinstance(load, ir.Access)
-    counts, size = expressions.value(count), load.type.size
+    counts, size = compiler.value(count), load.type.size
 
     @cache
     def first(count: int) -> Code:
         if count == size:
-            return expressions.value(load)
+            return compiler.value(load)
         if not 0 <= count < size:
             raise Stop(f"this copy of {size} bytes is told to read {count}", load.site, load)
         if not count:
@@ -63,8 +61,8 @@ def _zero_filled(expressions: "Expressions", memory: Memory, node: ir.Computed) 
         if any(buffer.unit > element.size for region, buffer in buffers if load.region in (region, None)):
             raise Stop("this copy ends in the middle of an element", load.site, load)
         part = replace(load, type=array_of(element, count // element.size))
-        read = expressions.value(part)
-        return lambda: expressions.puns.write(0, load.type, 0, part.type, read())
+        read = compiler.value(part)
+        return lambda: compiler.puns.write(0, load.type, 0, part.type, read())
 
     def run() -> Value:
         each, mask, result = np.atleast_2d(machine.certain(counts(), "this copy", load)), machine.mask, 0

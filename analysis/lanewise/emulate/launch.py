@@ -66,10 +66,10 @@ def emulate(
     only: list[Grid] | None = None,
 ) -> Outcome:
     """Within `limit` steps, each of about a microsecond. `only`: run just these workgroups."""
-    shadow = shadow or Shadow()
+    shadow, flow = shadow or Shadow(), Dataflow(setup.program)
     while True:
         try:
-            return _attempt(setup, limit, cancelled, shadow, only)
+            return _attempt(setup, flow, limit, cancelled, shadow, only)
         except Split as split:
             setup.roles = split.roles
         except Pipelined:
@@ -78,9 +78,9 @@ def emulate(
 
 
 def _attempt(
-    setup: Setup, limit: float, cancelled: Callable[[], bool], shadow: Shadow, only: list[Grid] | None
+    setup: Setup, flow: Dataflow, limit: float, cancelled: Callable[[], bool], shadow: Shadow, only: list[Grid] | None
 ) -> Outcome:
-    program, flow = setup.program, Dataflow(setup.program)
+    program = setup.program
     machine = Machine(program, setup.grid, setup.arguments, shadow, cancelled)
     machine.limit, machine.steps = limit, STEPS_TO_COMPILE * len(flow.nodes)
     nodes = (*flow.nodes, *within_callbacks(flow.nodes))

@@ -4,15 +4,16 @@ from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from math import prod
 from operator import mul
-from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lanewise.emulate.bits import bytes_of
+from lanewise.emulate.ignored_barriers import IgnoredBarriers
 from lanewise.emulate.machine import Grid
 from lanewise.emulate.numbers import Array, dtype_of
+from lanewise.emulate.schedules import Schedule
 from lanewise.emulate.shadows import Shadow
 from lanewise.emulate.storage import PAGE, Buffer
 from lanewise.hardware.tensor_maps import TensorMap, refusals
@@ -23,10 +24,6 @@ from lanewise.ir.launch import Encoding, View
 from lanewise.ir.layout import innermost, scalar_of
 from lanewise.ir.program import Program
 from lanewise.ir.types import U8, Record, Scalar, Type
-
-if TYPE_CHECKING:
-    from lanewise.emulate.pipelines.withholding import Withholding
-    from lanewise.emulate.schedules import Schedule
 
 # Small integers keep sums exact in any float, and with no zero among them every term shows.
 _SIGNED, _UNSIGNED = (-2, -1, 1, 2), (1, 2, 3, 4)
@@ -94,17 +91,19 @@ class Setup:
         *,
         is_pipelined: bool = False,
         is_sample: bool = False,
+        schedule: Schedule | None = None,
     ) -> None:
         """`contents`: by the name of a view. Without them, each buffer is filled with small integers.
 
         `is_pipelined`: it is to be run as a pipeline, even if its instructions do not call for that.
         `is_sample`: only its ordering is asked for, so bulk copies and `wgmma` need move no numbers.
+        `schedule`: other contents for the buffers that say which tiles to take.
         """
         launch = program.launch
         self.is_pipelined = is_pipelined or launch.is_pipelined
         self.is_sample = is_sample
-        self.schedule: Schedule | None = None
-        self.withholding: Withholding | None = None
+        self.schedule = schedule
+        self.ignored_barriers: IgnoredBarriers | None = None
         self.cluster: Grid = launch.cluster or (1, 1, 1)
         self.program = program
         self.arguments = arguments

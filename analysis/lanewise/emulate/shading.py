@@ -1,10 +1,10 @@
 """Turns each of `ir.functions.Shading` into a closure."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from lanewise.emulate import callbacks, library
 from lanewise.emulate.callbacks import Caller
+from lanewise.emulate.compiler import Compiler
 from lanewise.emulate.machine import Code
 from lanewise.emulate.memory import Memory
 from lanewise.emulate.numbers import Unsupported
@@ -13,27 +13,24 @@ from lanewise.ir import functions
 from lanewise.ir import nodes as ir
 from lanewise.ir.addresses import BETWEEN_BUFFERS
 
-if TYPE_CHECKING:
-    from lanewise.emulate.expressions import Expressions
 
-
-def compile(expressions: "Expressions", memory: Memory, node: ir.Computed, function: functions.Shading) -> Code:
-    machine, apply = expressions.machine, expressions.apply
+def compile(compiler: Compiler, memory: Memory, node: ir.Computed, function: functions.Shading) -> Code:
+    machine, apply = compiler.machine, compiler.apply
     match function:
         case functions.Same():
-            return expressions.value(node.operands[0])
+            return compiler.value(node.operands[0])
         case functions.Library():
-            return apply(expressions.guarded(library.compiled(expressions.puns, function, node.type)), node)
+            return apply(compiler.guarded(library.compiled(compiler.puns, function, node.type)), node)
         case functions.AcrossLanes(operator, type):
-            return expressions.value(ir.SubgroupOp(operator, type, node.operands))
+            return compiler.value(ir.SubgroupOp(operator, type, node.operands))
         case functions.BufferLength(address, stride):
-            return expressions.value(ir.Const(_bytes_after(memory, address) // stride))
+            return compiler.value(ir.Const(_bytes_after(memory, address) // stride))
         case functions.PerElement():
-            return apply(callbacks.per_element(machine, node, Caller(expressions, node.callback)), node)
+            return apply(callbacks.per_element(machine, node, Caller(compiler, node.callback)), node)
         case functions.Reduction():
-            return apply(callbacks.reduction(machine, node, function, Caller(expressions, node.callback)), node)
+            return apply(callbacks.reduction(machine, node, function, Caller(compiler, node.callback)), node)
         case functions.Decoded():
-            return apply(partial(Addressing(machine, node).decode, Caller(expressions, node.callback), function), node)
+            return apply(partial(Addressing(machine, node).decode, Caller(compiler, node.callback), function), node)
         case functions.Unclipped():
             return apply(Addressing(machine, node).unclipped, node)
 

@@ -284,7 +284,7 @@ class Statements:
     def _barrier(self, node: ir.Barrier) -> Code | None:
         machine = self.machine
         if node.waits is not Scope.WORKGROUP:
-            meets = node.waits is Scope.SUBGROUP and not (self.pipeline and self.pipeline.withholds(node))
+            meets = node.waits is Scope.SUBGROUP and not (self.pipeline and self.pipeline.ignores(node))
             return partial(machine.meet, node.waits) if meets else None
         if self.pipeline:
             return self.pipeline.compile(self.expressions, node)

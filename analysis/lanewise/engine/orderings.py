@@ -113,11 +113,11 @@ class _Runner:
     def _run_with(self, kernel: Kernel, choice: Choice, schedule: Schedule | None, *, is_reduced: bool) -> Trial:
         """With reduced sizes, the grid is still the host's, so its last cluster means nothing."""
         try:
-            setup = Setup(kernel.program, choice.arguments, is_pipelined=True, is_sample=True)
+            setup = Setup(kernel.program, choice.arguments, is_pipelined=True, is_sample=True, schedule=schedule)
         except Unfit as error:
             trial = Trial(choice, None, self.cancelled, str(error))
         else:
-            setup.schedule, launch = schedule, kernel.program.launch
+            launch = kernel.program.launch
             ends_differ = bool(launch.views or launch.allocations) or kernel.once(depth.follows_position)
             x, y, z = (size - 1 if ends_differ and not is_reduced else 0 for size in setup.grid)
             trial = Trial(

@@ -1,13 +1,13 @@
-"""Which accesses a barrier or a wait of a pipeline orders: those that are hazards once its ordering is withheld."""
+"""Which accesses a barrier or a wait of a pipeline orders: those that are hazards once its ordering is ignored."""
 
 from collections.abc import Callable, Sequence
 from copy import copy
 
 from msgspec import Struct
 
+from lanewise.emulate.ignored_barriers import IgnoredBarriers
 from lanewise.emulate.launch import emulate
 from lanewise.emulate.pipelines.record import Agent, Hazard, Party, Record, Source
-from lanewise.emulate.pipelines.withholding import Withholding
 from lanewise.infer.orders import Orders, Pair, Side
 from lanewise.ir import nodes as ir
 from lanewise.ir.pipelines import Init, Step
@@ -29,7 +29,7 @@ class Study:
 
     def __init__(self, reporter: Reporter) -> None:
         self.reporter = reporter
-        self._whole = Withholding()
+        self._whole = IgnoredBarriers()
         self._runs: dict[frozenset[Source], _Run] = {}
 
     def orders(
@@ -55,7 +55,7 @@ class Study:
             first = self.reporter.trial.outcome
             assert first is not None
             setup = copy(first.setup)
-            setup.withholding = Withholding(nodes, self._whole) if nodes else self._whole
+            setup.ignored_barriers = IgnoredBarriers(nodes, self._whole) if nodes else self._whole
             outcome = emulate(setup, first.steps + SPARE_STEPS, cancelled, only=[(0, 0, 0)])
             assert outcome.pipeline is not None
             self._runs[nodes] = _Run(outcome.pipeline, outcome.stop is None)

@@ -149,7 +149,7 @@ def _excuses(kernel: Kernel, found: Witness[Unwritten], stores: list[Access]) ->
         return [Contract(f"`{own[0]}` is large enough for all that is read")]
     own = [name for name in sizes_of_read if name not in sizes_of_stores]
     if not found.ragged:
-        return spilling_over(kernel, read.node, run, partial(_shows, kernel, read.node), own) or _withheld_stores(
+        return spilling_over(kernel, read.node, run, partial(_shows, kernel, read.node), own) or _skipped_stores(
             kernel, found, stores
         )
     if read.node.shape is not None:
@@ -169,7 +169,7 @@ def _shows(kernel: Kernel, node: Access, run: Run) -> bool:
     return any(each.read.node is node for each in kernel.hazards_of(run).unwritten)
 
 
-def _withheld_stores(kernel: Kernel, found: Witness[Unwritten], stores: list[Access]) -> list[Premise]:
+def _skipped_stores(kernel: Kernel, found: Witness[Unwritten], stores: list[Access]) -> list[Premise]:
     """Our round values may fit none of the kernel's cases, or end a pipeline's fetches before its reads."""
     read, run, units = found.found.read, found.run, kernel.simulation.relevance.units
     fillers, touches = _fillers_elsewhere(kernel, found.found), kernel.simulation.touches

@@ -84,7 +84,7 @@ class Barriers:
         )
         if (
             before
-            and not (before.is_for_all or self.cluster.withholding)
+            and not (before.is_for_all or self.cluster.ignored_barriers)
             and before.known is not None
             and not self.clocks.covers(known, before.known)
         ):
@@ -107,7 +107,7 @@ class Barriers:
 
     def _release(self, node: Source, team: Team) -> Array:
         known = self.clocks.release(team)
-        return np.zeros_like(known) if node in self.cluster.withheld else known
+        return np.zeros_like(known) if node in self.cluster.ignored else known
 
     def _is_over(self, named: _Named, round: _Round, rank: int) -> bool:
         if not round.is_over and round.arrivals:
@@ -160,7 +160,7 @@ class Barriers:
     def _wait(self, node: Source, team: Team, round: _Round, name: Name, is_over: Callable[[], bool]) -> None:
         describe = partial(round.described, node, team, name)
         if self.tasks.block(Stall(team, is_over, describe)) and round.known is not None:
-            if node not in self.cluster.withheld:
+            if node not in self.cluster.ignored:
                 self.clocks.acquire(team.bits, round.known)
             self.cluster.machine.meet(Scope.WORKGROUP)
             if self.record.wants_waits:

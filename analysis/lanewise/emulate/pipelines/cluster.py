@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.emulate.faults import Stop
+from lanewise.emulate.ignored_barriers import IgnoredBarriers
 from lanewise.emulate.machine import Machine
 from lanewise.emulate.numbers import Array, Value
 from lanewise.emulate.pipelines.clocks import Clocks, Groups, Part
@@ -15,7 +16,6 @@ from lanewise.emulate.pipelines.record import Breach, Kind, Record, Source, Spot
 from lanewise.emulate.pipelines.tasks import Tasks, who
 from lanewise.emulate.pipelines.teams import Team
 from lanewise.emulate.pipelines.visits import Visits
-from lanewise.emulate.pipelines.withholding import Withholding
 from lanewise.ir.pipelines import site_of
 
 
@@ -34,10 +34,13 @@ class Cluster:
         self.visits = Visits(self.clocks, record)
         memory.begin(self.watch, self.visits)
 
-    def withhold(self, withholding: Withholding | None) -> None:
-        self.withholding, self.withheld = withholding, withholding.nodes if withholding else frozenset()
-        if withholding:
-            withholding.begin()
+    def ignore(self, ignored_barriers: IgnoredBarriers | None) -> None:
+        self.ignored_barriers, self.ignored = (
+            ignored_barriers,
+            ignored_barriers.nodes if ignored_barriers else frozenset(),
+        )
+        if ignored_barriers:
+            ignored_barriers.begin()
 
     def by_value(self, node: Source, team: Team, *numbers: Value) -> Iterator[tuple[Any, ...]]:
         """Each part of the team that has the same integers, followed by those."""

@@ -121,7 +121,7 @@ class Mbarriers:
         """It ends with the first phase that could end it in any schedule, which follows from what the lanes know."""
         live, task = self.at(node, team, self._spot(node, team, address)), self.tasks.current
         seen = [(bits, self._seen(live, known)) for bits, known in self.clocks.views_of(team)]
-        seen = self.cluster.withholding.seen(seen) if self.cluster.withholding else seen
+        seen = self.cluster.ignored_barriers.seen(seen) if self.cluster.ignored_barriers else seen
         due = [(bits, count + (not passes(count, given)) if by_parity else given + 1) for bits, count in seen]
         last = max(count for _, count in due)
         is_over: Callable[[], bool] = lambda: len(live.ends) >= last  # noqa: E731
@@ -137,7 +137,7 @@ class Mbarriers:
         elif not self.tasks.block(Stall(team, is_over, describe)):
             return False
         task.tried.clear()
-        for bits, count in () if node in self.cluster.withheld else due:
+        for bits, count in () if node in self.cluster.ignored else due:
             if count and (known := live.phases[max(count, len(live.ends) - _PHASES_KEPT + 1) - 1].known) is not None:
                 self.clocks.acquire(bits, known)
         event = _Event(node, team, self.clocks.tick())
@@ -188,7 +188,7 @@ class Mbarriers:
                 node, team, spot, "{spot} is used by {who} after it was overwritten.", (writer, "this overwrites it")
             )
         if self.cluster.watch.is_unknown_to(team, live.mark):
-            if self.cluster.withholding:
+            if self.cluster.ignored_barriers:
                 hazard = Hazard(self.cluster.watch.party(live.mark), Party(node, Agent.LANE, False, who(team)), spot)
                 self.record.hazards.setdefault((live.init, node), hazard)
                 return live
@@ -199,7 +199,7 @@ class Mbarriers:
 
     def _add(self, live: Live, event: _Event, known: Array, *, drops: bool = False, orders: bool = True) -> None:
         phase, state, event.time = live.phases[-1], live.state, self.clocks.now
-        if live.ends and known[live.agent] < live.ends[-1] and not self.cluster.withholding:
+        if live.ends and known[live.agent] < live.ends[-1] and not self.cluster.ignored_barriers:
             self._require_after(live, event, known)
         phase.events.append(event)
         self.cluster.visits.note(event.node, event.team, live.spot, live.agent if event.brings else None)

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from lanewise.emulate import privates
+from lanewise.emulate.compiler import Compiler
 from lanewise.emulate.faults import Stop
 from lanewise.emulate.machine import Code, Machine
 from lanewise.emulate.numbers import Noted, Value, parts, select, typed
@@ -38,9 +39,6 @@ from lanewise.ir import pipelines as steps
 from lanewise.ir.dataflow import Dataflow
 from lanewise.ir.types import S32, U64, Scope
 from lanewise.ir.walk import walk
-
-if TYPE_CHECKING:
-    from lanewise.emulate.expressions import Expressions
 
 Handler = Callable[..., Value]  # Given the node, the active lanes and the operands.
 
@@ -73,7 +71,7 @@ class Pipeline:
         cluster = self.cluster = Cluster(
             self.machine, self.memory, self.tasks, self.record, is_sample=self.setup.is_sample
         )
-        cluster.withhold(self.setup.withholding)
+        cluster.ignore(self.setup.ignored_barriers)
         self.mbarriers, self.barriers = Mbarriers(cluster), Barriers(cluster)
         self.copies = Copies(cluster, self.mbarriers, self.setup.maps, self._map_stores)
         self.products = Products(cluster, self.setup.maps)
@@ -82,15 +80,15 @@ class Pipeline:
             raise Fatal("its warps wait for ever")
         cluster.visits.check([self.tasks.teams.of(rank, None) for rank in range(self.memory.blocks)])
 
-    def compile(self, expressions: "Expressions", node: Source | ir.CommitCopies | ir.WaitCopies) -> Code:
+    def compile(self, compiler: Compiler, node: Source | ir.CommitCopies | ir.WaitCopies) -> Code:
         if isinstance(node, ir.CommitCopies):
             return lambda: self.cluster.copies.commit(self.tasks.active())
         if isinstance(node, ir.WaitCopies):
-            pending = expressions.value(node.pending)
+            pending = compiler.value(node.pending)
             return lambda: self._each(self.cluster.copies.wait, node, self.tasks.active(), pending())
-        self._privates, machine, tasks, record = expressions.privates, self.machine, self.tasks, self.record
+        self._privates, machine, tasks, record = compiler.privates, self.machine, self.tasks, self.record
         handler, operands = self._handler(node)
-        codes, is_wait = list(map(expressions.value, operands)), isinstance(getattr(node, "function", None), steps.Wait)
+        codes, is_wait = list(map(compiler.value, operands)), isinstance(getattr(node, "function", None), steps.Wait)
         is_relaxed = isinstance(node, ir.Computed) and getattr(node.function, "is_relaxed", False)
 
         def run() -> Value:
@@ -158,23 +156,21 @@ class Pipeline:
     def watches(self, node: ir.Assign) -> bool:
         return node in self._suspects
 
-    def withholds(self, node: Source) -> bool:
-        return self.setup.withholding is not None and node in self.setup.withholding.nodes
+    def ignores(self, node: Source) -> bool:
+        return self.setup.ignored_barriers is not None and node in self.setup.ignored_barriers.nodes
 
     def passes_over(self, value: Value) -> bool:
         """It would only say where in a buffer something is."""
         return self.setup.is_sample and is_unknown(self.machine, value)
 
-    def skipping(
-        self, expressions: "Expressions", node: ir.If, branch: Callable[[Value], None]
-    ) -> Callable[[Value], None]:
+    def skipping(self, compiler: Compiler, node: ir.If, branch: Callable[[Value], None]) -> Callable[[Value], None]:
         """What goes on from a test. If that is unknown and its arms only compute, so is what they set."""
         variables = cache(lambda: set_by([*node.then, *node.otherwise]))
 
         def run(test: Value) -> None:
             if not self.passes_over(test) or (changed := variables()) is None:
                 return branch(self.machine.certain(test, "this test", node))
-            for slot in map(expressions.slot, changed):
+            for slot in map(compiler.slot, changed):
                 self.machine.slots[slot] = select(
                     self.tasks.active().flags, Noted(0, int(np.max(test.note))), self.machine.slots[slot]
                 )

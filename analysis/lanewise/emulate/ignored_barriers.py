@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from lanewise.emulate.faults import Stop
-from lanewise.emulate.pipelines.record import Source
+from lanewise.ir.nodes import Node
 
 Seen = list[tuple[int, int]]  # For the lanes of one wait, as bits: how many phases they know to be over.
 
 
-class Withholding:
-    """Which phase a wait is for follows from what its lanes know, so that is taken from a run that withheld nothing.
+class IgnoredBarriers:
+    """Which phase a wait is for follows from what its lanes know, so that is taken from a run that ignored none.
 
     No fault of protocol that rests on what lanes know ends either run.
     """
 
-    def __init__(self, nodes: frozenset[Source] = frozenset(), whole: "Withholding | None" = None) -> None:
+    def __init__(self, nodes: frozenset[Node] = frozenset(), whole: "IgnoredBarriers | None" = None) -> None:
         self.nodes = nodes
         self._whole = whole
         self._log: list[Seen] = []
@@ -28,5 +28,5 @@ class Withholding:
             self._log.append(own)
             return own
         if (found := next(self._replay, None)) is None:
-            raise Stop("it goes further than the run that withheld nothing")
+            raise Stop("it goes further than the run that ignored none")
         return found
