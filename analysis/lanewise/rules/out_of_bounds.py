@@ -1,4 +1,4 @@
-"""An index or a tile's footprint leaves a shared or private array.
+"""An index or a tile's footprint leaves its array or its buffer.
 
 ## Why it matters
 The access lands in a neighbouring array or outside the workgroup's memory. Robust buffer access does not cover shared
@@ -40,7 +40,7 @@ void main() {
 A buffer is checked in a [whole launch](../results.md), if `shape` or `cudaMalloc` gives its size. A read within 64 KiB
 of it that reaches no output is a hint. A tensor layout of constants is always held to its own dimensions.
 
-A read just past a shared array is a hint if the lanes that stray drop the value, while others use theirs.
+A read just past a shared array is a hint if the lanes that overrun drop the value, while others use theirs.
 
 An index that depends on loaded data or on an unknown argument is reported as unresolved. An overrun that takes a large
 count is a warning if the kernel's own constants bound the index. If nothing does, it is a hint that says what the host
