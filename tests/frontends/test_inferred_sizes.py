@@ -3,7 +3,7 @@
 import pytest
 
 from lanewise.config.settings import Call
-from lanewise.frontends.cuda import open_blocks
+from lanewise.frontends.instancing import open_blocks
 from support import analyse, check, faults, fixes_of, statuses
 
 REVERSE = """__global__ void k(float* p) {

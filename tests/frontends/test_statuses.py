@@ -4,7 +4,8 @@ import pytest
 
 import spirv_support
 from lanewise.config.settings import Settings
-from lanewise.frontends.cuda import host, kernels
+from lanewise.frontends.cuda import host
+from lanewise.frontends.instancing import budget
 from support import analyse, faults, glsl, statuses
 
 BODY = "{ __shared__ float s[N]; s[threadIdx.x] = p[threadIdx.x]; }"
@@ -162,7 +163,7 @@ def test_a_launch_after_much_host_code_is_found_or_missed_aloud(monkeypatch):
 
 
 def test_instantiations_past_the_budget_are_skipped_and_set_selects_one(monkeypatch):
-    monkeypatch.setattr(kernels, "MAX_STATEMENTS", 250)
+    monkeypatch.setattr(budget, "MAX_STATEMENTS", 250)
     source = TEMPLATE + "void f(float* p) {" + "".join(f"k<{n}><<<1, {n}>>>(p);" for n in range(1, 6)) + "}"
     assert list(cuda(source).values()) == ["checked"] * 4 + ["skipped"]
     assert "choose some with --set" in reasons(source)[0]

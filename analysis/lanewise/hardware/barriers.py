@@ -2,9 +2,10 @@
 
 from msgspec import Struct
 
+from lanewise.ir.pipelines import WARP
+
 MAX_COUNT = (1 << 20) - 1  # Of an mbarrier's arrivals, and of its bytes.
 NAMED_BARRIERS = 16
-WARP = 32
 
 
 class Misuse(Exception):

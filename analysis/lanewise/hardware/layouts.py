@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from lanewise.hardware.figures import Basis, Layouts
 from lanewise.hardware.requests import Ints
+from lanewise.ir.pipelines import WARP
 from lanewise.ir.types import Matrix, Scope, Use
 
-WARP = 32
 MAX_ELEMENTS = 64 * 64
 MAX_OWN_ELEMENTS = 256 * 256
 WIDEST_RUN_BYTES = 16

@@ -14,6 +14,7 @@ from lanewise.ir.types import Scalar
 RANK_SHIFT = 18  # The bits below are the address in the block's own shared window.
 WINDOW = (1 << RANK_SHIFT) - 1
 MAX_CLUSTER = 14  # The next rank stands for all that the cluster lacks.
+WARP = 32
 WARPGROUP = 128
 
 

@@ -6,9 +6,8 @@ from itertools import zip_longest
 from msgspec import Struct
 
 from lanewise.emulate.pipelines.record import MAX_WAITS, Awaited, Contribution, Source, Spot, Who
-from lanewise.hardware.barriers import WARP
 from lanewise.ir import nodes as ir
-from lanewise.ir.pipelines import BulkCopy, ClusterBarrier, TensorCopy, Wait, WarpgroupProduct
+from lanewise.ir.pipelines import WARP, BulkCopy, ClusterBarrier, TensorCopy, Wait, WarpgroupProduct
 from lanewise.rules.core.wording import plural, ranges, sentence
 from lanewise.rules.deadlock import shortage, stuck, waiting
 from lanewise.rules.launches.pipelines.reports import Reporter

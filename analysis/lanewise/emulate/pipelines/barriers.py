@@ -13,8 +13,8 @@ from lanewise.emulate.pipelines.cluster import Cluster
 from lanewise.emulate.pipelines.record import Awaited, Breach, Contribution, Kind, Source
 from lanewise.emulate.pipelines.tasks import Stall, who
 from lanewise.emulate.pipelines.teams import Team
-from lanewise.hardware.barriers import NAMED_BARRIERS, WARP, Misuse, NamedBarrier
-from lanewise.ir.pipelines import site_of
+from lanewise.hardware.barriers import NAMED_BARRIERS, Misuse, NamedBarrier
+from lanewise.ir.pipelines import WARP, site_of
 from lanewise.ir.types import Scope
 
 Name = int | Literal["cluster", "block"]

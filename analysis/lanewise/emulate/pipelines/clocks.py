@@ -12,7 +12,7 @@ import numpy as np
 from lanewise.emulate.faults import Stop
 from lanewise.emulate.numbers import Array
 from lanewise.emulate.pipelines.teams import Team
-from lanewise.hardware.barriers import WARP
+from lanewise.ir.pipelines import WARP
 
 MAX_AGENTS = 512  # mbarriers and warpgroups.
 _GROUPS_KEPT = 64

@@ -15,9 +15,9 @@ from lanewise.emulate.pipelines.clocks import Clocks, Part
 from lanewise.emulate.pipelines.record import Agent, Hazard, Party, Record, Reprieve, Source, Spot, Who
 from lanewise.emulate.pipelines.teams import Team
 from lanewise.emulate.storage import Shared
-from lanewise.hardware.barriers import WARP
 from lanewise.hardware.tensor_maps import CHUNK
 from lanewise.ir.nodes import Access, Region
+from lanewise.ir.pipelines import WARP
 
 _TIME, _COMPONENT, _LOW = 34, 14, (1 << 14) - 1
 _COMPONENTS = (1 << _TIME - _COMPONENT) - 1

@@ -16,10 +16,9 @@ from lanewise.emulate.pipelines.teams import Team
 from lanewise.emulate.pipelines.visits import Visits
 from lanewise.emulate.shadows import Flaw
 from lanewise.emulate.storage import Buffer, Shared, Storage
-from lanewise.hardware.barriers import WARP
 from lanewise.hardware.tensor_maps import CHUNK
 from lanewise.ir.nodes import Access, Region, Space
-from lanewise.ir.pipelines import MAX_CLUSTER, RANK_SHIFT, WINDOW
+from lanewise.ir.pipelines import MAX_CLUSTER, RANK_SHIFT, WARP, WINDOW
 from lanewise.ir.types import Scalar
 
 _WHOLE_CHUNK = np.dtype((np.void, CHUNK))

@@ -19,7 +19,7 @@ from lanewise.emulate.numbers import Array
 from lanewise.emulate.pipelines.record import Awaited, Who
 from lanewise.emulate.pipelines.teams import Team, Teams
 from lanewise.emulate.roles import Split
-from lanewise.hardware.barriers import WARP
+from lanewise.ir.pipelines import WARP
 
 
 class Stall(Struct, eq=False):

@@ -4,7 +4,7 @@ import numpy as np
 
 from lanewise.emulate.machine import Machine
 from lanewise.emulate.numbers import Array, Mask
-from lanewise.hardware.barriers import WARP
+from lanewise.ir.pipelines import WARP
 
 
 class Team:

@@ -274,6 +274,10 @@ class Language(Rules):
     def builtin_type(self, lo: Lowering, name: Foreign, node: Node) -> Type | None:
         return None
 
+    def plain_type(self, name: str) -> Type | None:
+        """A built-in one that a setting names."""
+        return None
+
     def attributed(self, lo: Lowering, type: Type, node: Node) -> Type:
         """What the attributes of a declaration make of the type that its specifier names."""
         return type

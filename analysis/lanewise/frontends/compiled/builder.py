@@ -15,9 +15,9 @@ from lanewise.frontends.cfamily.syntax import declared_name
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Special, Value
 from lanewise.frontends.compiled.matching import Compiled
-from lanewise.frontends.cuda import spellings
 from lanewise.frontends.cuda.builder import Builder, declared_parameters
 from lanewise.frontends.cuda.tensor_maps import TENSOR_MAP
+from lanewise.frontends.instancing import spellings
 from lanewise.frontends.ptx.body import Body
 from lanewise.frontends.ptx.parameters import fields_of
 from lanewise.frontends.ptx.translator import DIALECT, cluster_of, lanes_limit_of

@@ -12,11 +12,11 @@ from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Function, Pack, Scope, TemplateArgument
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.walker import Walker
-from lanewise.frontends.cuda import spellings
-from lanewise.frontends.cuda.host import template_setting
-from lanewise.frontends.cuda.instances import Instance
-from lanewise.frontends.cuda.launches import Launch, is_known
-from lanewise.frontends.cuda.symbolic import constant
+from lanewise.frontends.instancing import spellings
+from lanewise.frontends.instancing.instances import Instance
+from lanewise.frontends.instancing.launch import Launch
+from lanewise.frontends.instancing.spellings import is_known, template_setting
+from lanewise.frontends.instancing.symbolic import constant
 from lanewise.frontends.ptx import module
 from lanewise.frontends.ptx.signatures import Signature
 from lanewise.ir.nodes import Opaque

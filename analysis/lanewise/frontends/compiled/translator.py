@@ -18,10 +18,12 @@ from lanewise.frontends.cfamily.values.errors import PastLimit
 from lanewise.frontends.cfamily.values.operands import Operand, Value, opaque
 from lanewise.frontends.compiled.builder import ByOffset, CompiledBuilder, Offsets
 from lanewise.frontends.compiled.matching import Compiled, Symbol, kernel_of, paired
-from lanewise.frontends.cuda import kernels, tensor_maps
-from lanewise.frontends.cuda.instances import Instance
+from lanewise.frontends.cuda import tensor_maps
 from lanewise.frontends.cuda.language import Cuda
 from lanewise.frontends.cuda.ptx.graph import Unstructured
+from lanewise.frontends.instancing import budget
+from lanewise.frontends.instancing.budget import Uses
+from lanewise.frontends.instancing.instances import Instance
 from lanewise.frontends.problems import Problems
 from lanewise.frontends.ptx.body import Body
 from lanewise.frontends.ptx.lines import Lines
@@ -96,7 +98,7 @@ class _CompiledCuda(Cuda):
         arguments = dict.fromkeys(text for each in self.symbols for text in each.signature.arguments if text)
         return [*super().named_instances(patterns), *arguments]
 
-    def instances(self, unit: Unit, found: list[Function], uses: kernels.Uses) -> list[Instance]:
+    def instances(self, unit: Unit, found: list[Function], uses: Uses) -> list[Instance]:
         written, made = super().instances(unit, found, uses), list[Instance]()
         owners = {each: kernel_of(unit, each, found) for each in self.symbols}
         self.undefined = [each for each, kernel in owners.items() if kernel is None]
@@ -109,7 +111,7 @@ class _CompiledCuda(Cuda):
             if symbols and kernel.template:  # The host code that we did not follow has no other instantiations.
                 uses.gaps.pop(kernel.name, None)
         self.compiled_names = {each.name for each in made if isinstance(each, Compiled)}
-        return kernels.among_others(made)
+        return budget.among_others(made)
 
     def subscript(self, lo: Lowering, operand: Operand, index: Value, node: Node) -> Operand | None:
         if not isinstance(operand.type, ByOffset) or not isinstance(operand, Value):

@@ -18,14 +18,15 @@ from lanewise.frontends.cfamily.scopes import Entity, Pack, Scope
 from lanewise.frontends.cfamily.syntax import declared_name, field
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Memory, Value
-from lanewise.frontends.cuda import clusters, placement, spellings, symbolic, tensor_maps
+from lanewise.frontends.cuda import clusters, placement, tensor_maps
 from lanewise.frontends.cuda.architectures import ARCH
-from lanewise.frontends.cuda.blocks import fixed_sides, is_empty, launch_bound, with_block
-from lanewise.frontends.cuda.candidates import OPEN_SIDES
-from lanewise.frontends.cuda.host import template_guess, template_setting
-from lanewise.frontends.cuda.instances import Instance, Source
-from lanewise.frontends.cuda.kernels import MAX_STATEMENTS
-from lanewise.frontends.cuda.launches import Launch, is_known
+from lanewise.frontends.instancing import spellings, symbolic
+from lanewise.frontends.instancing.blocks import fixed_sides, is_empty, launch_bound, with_block
+from lanewise.frontends.instancing.budget import MAX_STATEMENTS
+from lanewise.frontends.instancing.candidates import OPEN_SIDES
+from lanewise.frontends.instancing.instances import Instance, Source
+from lanewise.frontends.instancing.launch import Launch
+from lanewise.frontends.instancing.spellings import is_known, template_guess, template_setting
 from lanewise.frontends.problems import listed
 from lanewise.frontends.relations import replaced
 from lanewise.ir import build

@@ -12,7 +12,7 @@ from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import AUTO, NOTHING, Operand, Special, Value, fixed, opaque
 from lanewise.frontends.cuda import clusters
-from lanewise.frontends.cuda.warps import SHUFFLES, WARP, ballot, barrier, launch_vector, mask_type, shuffled, vote
+from lanewise.frontends.cuda.warps import SHUFFLES, ballot, barrier, launch_vector, mask_type, shuffled, vote
 from lanewise.ir import build, inputs
 from lanewise.ir.build import ONE, ZERO, known
 from lanewise.ir.functions import FromLane
@@ -24,6 +24,7 @@ from lanewise.ir.nodes import (
     Unmodelled,
     WaitCopies,
 )
+from lanewise.ir.pipelines import WARP
 from lanewise.ir.types import BOOL, U32, U64, Scope, Type
 
 _SCANS = {"reduce": "reduce", "inclusive_scan": "inclusive", "exclusive_scan": "exclusive"}

@@ -10,7 +10,6 @@ from functools import cache, partial
 
 from tree_sitter import Node
 
-from lanewise.frontends import literals
 from lanewise.frontends.cfamily import (
     entry,
     expressions,
@@ -25,17 +24,19 @@ from lanewise.frontends.cfamily import (
 )
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.records import Call
-from lanewise.frontends.cfamily.scopes import Arguments, Class, Closure, Entity, Foreign, Function, Scope
+from lanewise.frontends.cfamily.scopes import Arguments, Class, Closure, Function, Scope
 from lanewise.frontends.cfamily.syntax import field, words
 from lanewise.frontends.cfamily.values import storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.values.operands import Value, integer, opaque
+from lanewise.frontends.cfamily.values.operands import Value, opaque
 from lanewise.frontends.cfamily.walker import Walker
-from lanewise.frontends.cuda import allocations, clusters, tensor_maps, types
+from lanewise.frontends.cuda import allocations, clusters, tensor_maps
 from lanewise.frontends.cuda.host_inputs import HostEvaluator
-from lanewise.frontends.cuda.launches import LAUNCHERS, Launch, LaunchSite, instantiated
+from lanewise.frontends.cuda.launches import LAUNCHERS
 from lanewise.frontends.cuda.opt_in import Request
-from lanewise.frontends.cuda.symbolic import Knowledge, constant, symbol_of
+from lanewise.frontends.instancing.launch import Launch, LaunchSite
+from lanewise.frontends.instancing.spellings import instantiated, template_guess, template_setting
+from lanewise.frontends.instancing.symbolic import Knowledge, constant, symbol_of
 from lanewise.frontends.problems import SYNTAX_ERROR
 from lanewise.ir import build
 from lanewise.ir.nodes import Const, Expr, Operation
@@ -322,25 +323,6 @@ def _template_scope(lo: Lowering, function: Function, given: Arguments) -> Scope
         elif templates.default_of(node) is None and not node.type.startswith("variadic"):
             bound[name] = template_guess(lo, name) or Unknown(name)
     return templates.bind(lo, function.template, function.scope, given, bound) or function.scope
-
-
-def template_setting(lo: Lowering, name: str) -> Entity | None:
-    """The number or the type that the settings give a template parameter."""
-    return _template_argument(lo, lo.given(name))
-
-
-def template_guess(lo: Lowering, name: str) -> Entity | None:
-    """For one that nothing else gives a value."""
-    return _template_argument(lo, lo.unit.request.guessed_settings.get(name))
-
-
-def _template_argument(lo: Lowering, text: str | None) -> Entity | None:
-    if text is None:
-        return None
-    number = literals.setting(text)
-    if isinstance(number, int):
-        return integer(number)
-    return types.built_in(Foreign(text)) or typenames.declared_type(lo, text)
 
 
 def call_arguments(lo: Lowering, host: Host, made: Call) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Set
 from lanewise.frontends import literals
 from lanewise.frontends.cfamily.evaluation import Evaluator, Observer
 from lanewise.frontends.cfamily.lowering import Lowering
-from lanewise.frontends.cuda.symbolic import symbol_of
-from lanewise.frontends.cuda.tensor_maps import TENSOR_MAP, Encoded
+from lanewise.frontends.cuda.tensor_maps import TENSOR_MAP
+from lanewise.frontends.instancing.launch import Encoded
+from lanewise.frontends.instancing.symbolic import symbol_of
 from lanewise.ir import build
 from lanewise.ir.nodes import Argument, Const, Expr, Make, Opaque, Variable
 from lanewise.ir.types import Scalar, Type

@@ -32,19 +32,20 @@ from lanewise.frontends.cuda import (
     launches,
     opt_in,
     passes,
-    spellings,
     stand_ins,
     tensor_maps,
     types,
     wmma,
 )
 from lanewise.frontends.cuda.builder import Builder
-from lanewise.frontends.cuda.instances import Instance
 from lanewise.frontends.cuda.ptx import inline
 from lanewise.frontends.cuda.respellings import RESPELLINGS
-from lanewise.frontends.cuda.warps import WARP
+from lanewise.frontends.instancing import budget, spellings
+from lanewise.frontends.instancing.budget import Uses
+from lanewise.frontends.instancing.instances import Instance
 from lanewise.frontends.parsing.document import parser_for
 from lanewise.ir.nodes import Const, Expr, Space
+from lanewise.ir.pipelines import WARP
 from lanewise.ir.program import Program
 from lanewise.ir.types import F64, U32, Array, Pointer, Scalar, Type, Unknown, Vector
 from lanewise.source.spans import SourceFile
@@ -104,22 +105,22 @@ class Cuda(Language):
             unit.reception.tables.respell(partial(spellings.ours, Walker(unit)))
         uses = self._uses_on_host(unit) if found else None
         uses = uses or self._walk(unit, found)
-        return kernels.attempts(unit, self.instances(unit, found, uses), uses, self._build)
+        return budget.attempts(unit, self.instances(unit, found, uses), uses, self._build)
 
-    def instances(self, unit: Unit, found: list[Function], uses: kernels.Uses) -> list[Instance]:
+    def instances(self, unit: Unit, found: list[Function], uses: Uses) -> list[Instance]:
         return kernels.instances(unit, found, uses)
 
     def lowered(self, instance: Instance, lo: Lowering) -> Program | None:
         self.builder = Builder(instance, lo)
         return self.builder.program()
 
-    def _walk(self, unit: Unit, found: list[Function]) -> kernels.Uses:
+    def _walk(self, unit: Unit, found: list[Function]) -> Uses:
         self.host = host.Host(unit, found)
         self.host.walk()
         opt_in.settle(unit, self.host.launches, self.host.requests)
-        return kernels.Uses(self.host.launches, self.host.named, self.host.gaps)
+        return Uses(self.host.launches, self.host.named, self.host.gaps)
 
-    def _uses_on_host(self, unit: Unit) -> kernels.Uses | None:
+    def _uses_on_host(self, unit: Unit) -> Uses | None:
         """None: the host's pass over the file reads as the device's does, or what it launches has no match here."""
         language = self.fresh()
         language.on_host = True
@@ -145,6 +146,9 @@ class Cuda(Language):
 
     def convert(self, operand: Expr, source: Scalar, target: Scalar) -> Expr:
         return data.convert(operand, source, target)
+
+    def plain_type(self, name: str) -> Type | None:
+        return types.built_in(Foreign(name))
 
     def builtin_type(self, lo: Lowering, name: Foreign, node: Node) -> Type | None:
         return (

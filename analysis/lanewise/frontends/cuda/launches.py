@@ -1,61 +1,26 @@
 """Lowers the ways to launch a kernel. Each becomes an `Operation`, for the host's evaluation to reach."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 
-from msgspec import Struct
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, initializers, intrinsics, overloads, templates
-from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily import expressions, initializers, intrinsics
+from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
-from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Scope
-from lanewise.frontends.cfamily.syntax import field, qualifiers
+from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import places, pointers, projections
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import NOTHING, Local, Operand, Value, opaque
 from lanewise.frontends.cuda import clusters, types
-from lanewise.frontends.cuda.tensor_maps import Encoded
+from lanewise.frontends.instancing.launch import LaunchSite
 from lanewise.ir.build import ZERO
 from lanewise.ir.functions import Address
-from lanewise.ir.nodes import Conditional, Declare, Expr, Make, Opaque
-from lanewise.ir.sites import Site
-from lanewise.ir.types import U64, VOID, Pointer, Record, Scalar, Type, Unknown
+from lanewise.ir.nodes import Declare, Expr, Make, Opaque
+from lanewise.ir.types import U64, VOID, Pointer, Record, Scalar, Type
 
 LAUNCHERS = frozenset({"cudaLaunchKernel", "cudaLaunchKernelEx", "cudaLaunchKernelExC", "cudaLaunchCooperativeKernel"})
 _MAX_TEMPLATE_TOKENS = 200
 _SIZES: tuple[Type, ...] = (types.DIM3, types.DIM3, U64)
-
-
-class LaunchSite(Struct, eq=False):
-    """The subject of an `Operation` whose operands are the kernel, grid, block, shared bytes and arguments."""
-
-    call: Call
-    site: Site
-    block: Site | None
-    shared: Site | None
-
-
-class Launch(Struct, eq=False):
-    site: LaunchSite
-    kernel: Function
-    scope: Scope  # Binds its template parameters.
-    grid: Expr
-    block: Expr
-    shared: Expr
-    arguments: list[Expr]
-    facts: list[Expr]  # Conditions that hold when it is reached.
-    definitions: Mapping[str, Conditional]  # Of the symbols that branches choose.
-    callee: Expr  # The pointer to the kernel.
-    allocations: Mapping[str, Expr] = {}  # The bytes behind the symbols that `cudaMalloc` gives.
-    maps: Mapping[str, Encoded] = {}  # By the symbols that stand for them, or for pointers to them.
-    cluster: object = (1, 1, 1)  # As its attributes give it. None: not known.
-    opted_in: int | None = None  # The dynamic shared bytes that the host asks for. 0: it does not. None: not known.
-    is_portable: bool = False  # The host is known not to allow large clusters.
-    is_guess: bool = False  # It is in a template that nothing here instantiates.
-    is_cut_short: bool = False  # The host has more ways to choose its block than were tried.
-    is_block_given: bool = False  # The settings give the host's variable for it.
-    is_inferred: bool = False  # Its block is the one that fills `__launch_bounds__`.
 
 
 def launch(lo: Lowering, node: Node) -> Value:
@@ -147,33 +112,3 @@ def begins_launch(tokens: list[str], name: int) -> bool:
             return token == "<<<"
         depth += {"<": 1, ">": -1, ">>": -2}.get(token, 0)
     return False
-
-
-def is_known(argument: Entity | None) -> bool:
-    """Of a template's."""
-    if isinstance(argument, Value):
-        return not isinstance(argument.expr, Opaque)
-    return argument is VOID or (argument is not None and type(argument) is not Unknown)
-
-
-def is_marked(unit: Unit, function: Function) -> bool:
-    return "__global__" in qualifiers(unit.document, function.node)
-
-
-def instantiated(lo: Lowering, closure: Closure, made: Call | None) -> Iterator[tuple[Function, Scope]]:
-    """The kernel that a name means, with as many of its template parameters bound as can be told."""
-    defined = tuple([each for each in closure.functions if each.body is not None])
-    functions = tuple([each for each in defined if is_marked(lo.unit, each)]) or defined
-    if made is not None:
-        made.template = closure.arguments
-        with suppress(Unreadable):
-            if (match := overloads.choose(lo, functions, made)) is not None:
-                yield match.function, match.scope
-                return
-    fitting = [each for each in functions if made is not None and len(each.parameters) == len(made.arguments)]
-    for function in (fitting or functions)[-1:]:
-        scope = None
-        with suppress(Unreadable):
-            if function.template is not None:
-                scope = templates.bind(lo, function.template, function.scope, closure.arguments or (), {}, partly=True)
-        yield function, scope or function.scope

@@ -11,8 +11,10 @@ from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Closure, Function, Pack
 from lanewise.frontends.cfamily.values.operands import Value, opaque
 from lanewise.frontends.cuda import clusters
-from lanewise.frontends.cuda.launches import Launch, begins_launch, is_known
-from lanewise.frontends.cuda.symbolic import constant
+from lanewise.frontends.cuda.launches import begins_launch
+from lanewise.frontends.instancing.launch import Launch
+from lanewise.frontends.instancing.spellings import is_known
+from lanewise.frontends.instancing.symbolic import constant
 from lanewise.ir.build import ZERO
 from lanewise.ir.nodes import Expr
 from lanewise.ir.sites import Site

@@ -10,7 +10,7 @@ from lanewise.frontends.cfamily.scopes import Arguments, Class, Closure, Entity,
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import FUNCTION_POINTER, Value
 from lanewise.frontends.cfamily.walker import Walker
-from lanewise.frontends.cuda.kernels import Uses
+from lanewise.frontends.instancing.budget import Uses
 from lanewise.ir.types import Array, Pointer, Type
 
 

@@ -6,7 +6,6 @@ buffer of its tensor.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from lanewise.frontends.cfamily.intrinsics import value_at
@@ -16,7 +15,8 @@ from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
 from lanewise.frontends.cfamily.values.operands import Local, Memory, Value, opaque
-from lanewise.frontends.cuda import symbolic
+from lanewise.frontends.instancing import symbolic
+from lanewise.frontends.instancing.launch import Encoded
 from lanewise.ir import build, types
 from lanewise.ir.launch import Encoding, dense
 from lanewise.ir.nodes import Argument, Binary, Const, Expr, Opaque, Operation, Region
@@ -63,19 +63,6 @@ class Encode:
 
 class Upload:
     """Likewise, with a pointer to the device's memory and the symbol of the map that is copied there."""
-
-
-class Encoded(Struct):
-    """In the host's symbols."""
-
-    site: Site
-    address: Expr
-    options: list[Expr]  # The type, the rank, the interleave, the swizzle and the fill.
-    lists: list[list[Expr]]  # Sizes, strides, box and steps.
-
-    def under(self, simplified: Callable[[Expr], Expr]) -> "Encoded":
-        lists = [list(map(simplified, each)) for each in self.lists]
-        return replace(self, options=list(map(simplified, self.options)), lists=lists)
 
 
 def built_in_type(name: Foreign) -> Type | None:

@@ -28,10 +28,10 @@ from lanewise.ir.nodes import (
     SubgroupOp,
 )
 from lanewise.ir.operations import MaskedExchange
+from lanewise.ir.pipelines import WARP
 from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, F32, F64, S32, S64, U32, U64, Record, Scalar, Scope
 
-WARP = 32
 SHUFFLES = {"shfl": "shuffle", "shfl_xor": "shuffle_xor", "shfl_up": "shuffle_up", "shfl_down": "shuffle_down"}
 
 

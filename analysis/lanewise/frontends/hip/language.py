@@ -13,10 +13,10 @@ from lanewise.frontends.cfamily.records import Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign
 from lanewise.frontends.cfamily.values.operands import Operand, Value
 from lanewise.frontends.cuda import stand_ins
-from lanewise.frontends.cuda.instances import Instance
 from lanewise.frontends.cuda.language import Cuda
 from lanewise.frontends.hip import assembly, builtins, devices, products, rocwmma, runtime, types, vectors
 from lanewise.frontends.hip.architectures import DEVICE_MACROS, Architecture
+from lanewise.frontends.instancing.instances import Instance
 from lanewise.hardware.amd import WAVES
 from lanewise.ir.program import Dialect, Program
 from lanewise.ir.types import Type

@@ -11,11 +11,11 @@ from lanewise.frontends.cfamily.scopes import Scope
 from lanewise.frontends.cfamily.syntax import qualifiers
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Value
-from lanewise.frontends.cuda import spellings
-from lanewise.frontends.cuda.candidates import OPEN_SIDES
-from lanewise.frontends.cuda.host import template_setting
-from lanewise.frontends.cuda.instances import Instance, Source
-from lanewise.frontends.cuda.kernels import MAX_STATEMENTS
+from lanewise.frontends.instancing import spellings
+from lanewise.frontends.instancing.budget import MAX_STATEMENTS
+from lanewise.frontends.instancing.candidates import OPEN_SIDES
+from lanewise.frontends.instancing.instances import Instance, Source
+from lanewise.frontends.instancing.spellings import template_setting
 from lanewise.frontends.metal import kernels, parameters, products
 from lanewise.frontends.metal.respellings import SIZE_ATTRIBUTES
 from lanewise.frontends.problems import listed

@@ -15,8 +15,8 @@ from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, field, function_decl
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand, opaque
 from lanewise.frontends.cfamily.walker import Walker
-from lanewise.frontends.cuda import spellings
-from lanewise.frontends.cuda.instances import Instance
+from lanewise.frontends.instancing import spellings
+from lanewise.frontends.instancing.instances import Instance
 from lanewise.frontends.metal import attributes
 
 MARK = "kernel"

@@ -12,10 +12,10 @@ from lanewise.frontends.cfamily.records import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, TemplateArgument
 from lanewise.frontends.cfamily.values.operands import Columns, Memory, Operand, Value, integer
 from lanewise.frontends.cfamily.walker import Walker
-from lanewise.frontends.cuda import kernels as choosing
-from lanewise.frontends.cuda import spellings
 from lanewise.frontends.cuda.language import Cuda
 from lanewise.frontends.glsl.maths import construct as construct_matrix
+from lanewise.frontends.instancing import budget, spellings
+from lanewise.frontends.instancing.budget import Uses
 from lanewise.frontends.metal import attributes, builder, builtins, kernels, matrices, products, tensors, types
 from lanewise.frontends.metal.respellings import RESPELLINGS, SIZE_ATTRIBUTES
 from lanewise.ir.layout import innermost
@@ -58,10 +58,13 @@ class Metal(Language):
             unit.reception.tables.respell(partial(spellings.ours, Walker(unit)))
         for instance in found:
             instance.is_alone = len(found) == 1
-        return choosing.attempts(unit, found, choosing.Uses([], [], {}), builder.program)
+        return budget.attempts(unit, found, Uses([], [], {}), builder.program)
 
     def vector(self, element: Scalar, count: int) -> Vector:
         return types.vector(element, count)
+
+    def plain_type(self, name: str) -> Type | None:
+        return types.built_in(Foreign(name))
 
     def builtin_type(self, lo: Lowering, name: Foreign, node: Node) -> Type | None:
         return (

@@ -10,7 +10,7 @@ from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Declared
 from lanewise.frontends.cfamily.values import conversions, pointers, storage
 from lanewise.frontends.cfamily.values.operands import Operand, Value, opaque
-from lanewise.frontends.cuda.instances import Instance
+from lanewise.frontends.instancing.instances import Instance
 from lanewise.frontends.metal import attributes, tensors
 from lanewise.frontends.relations import replaced
 from lanewise.ir import build, inputs

@@ -22,13 +22,12 @@ from lanewise.frontends.ptx.starting import AtStart
 from lanewise.frontends.translation import Entry, Request, Settable, Symbol, Translation
 from lanewise.ir import build, inputs
 from lanewise.ir.nodes import Assume, Const
-from lanewise.ir.pipelines import MAX_CLUSTER
+from lanewise.ir.pipelines import MAX_CLUSTER, WARP
 from lanewise.ir.program import Dialect, Program
 from lanewise.ir.types import S64, U32
 from lanewise.source.spans import Span
 
 DIALECT = Dialect(subgroup_noun="warp", api="cuda", shuffles_wrap=True, is_optimised=True)
-WARP = 32
 
 
 class _Ptx(Rules):

@@ -29,6 +29,7 @@ from lanewise.ir.nodes import (
     If,
     Unmodelled,
 )
+from lanewise.ir.pipelines import WARP
 from lanewise.ir.sites import Site
 from lanewise.ir.types import (
     BOOL,
@@ -206,7 +207,7 @@ class Assembly:
 
     def _special(self, text: str) -> Value:
         if text == "WARP_SZ":
-            return Value(Const(warps.WARP), U32)
+            return Value(Const(WARP), U32)
         if text == "%warpid":  # The quick run takes it for the warp's number in the block, as its users do.
             storage.halt(self.lo, "`%warpid` is the warp's place on its multiprocessor, which is not known", self.site)
         if text in _SPECIAL:
@@ -219,7 +220,7 @@ class Assembly:
         if axis in ("x", "y", "z") and (sizes := warps.launch_vector(self.lo, _LAUNCH.get(name, ""))):
             number = build.extract(sizes.expr, Const("xyz".index(axis)), pure=True)
         elif name.startswith("%lanemask_") and name[-2:] in ("lt", "le", "eq", "ge", "gt"):
-            number = inputs.lane_mask(name[-2:].capitalize(), 0, warps.WARP)
+            number = inputs.lane_mask(name[-2:].capitalize(), 0, WARP)
         else:
             return opaque(U32, CLOCK if name.startswith(("%clock", "%globaltimer")) else cause, varying=True)
         return Value(number, U32)

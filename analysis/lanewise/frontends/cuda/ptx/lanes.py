@@ -9,6 +9,7 @@ from lanewise.frontends.cuda.ptx.syntax import Instruction
 from lanewise.ir import build
 from lanewise.ir.build import ZERO, known
 from lanewise.ir.nodes import Builtin, Conditional, Const, Expr
+from lanewise.ir.pipelines import WARP
 from lanewise.ir.types import BOOL, S32, U32, Scope
 
 _SHUFFLES = {"idx": "shuffle", "bfly": "shuffle_xor", "up": "shuffle_up", "down": "shuffle_down"}
@@ -51,7 +52,7 @@ def shuffle(assembly: Assembly, instruction: Instruction) -> None:
     if flag or width is None:
         is_inside = storage.snapshot(lo, is_inside, BOOL)
     if width is None:
-        result = exchange(lo, "shuffle", assembly.read(source), build.choose(is_inside, lane, _LANE), Const(warps.WARP))
+        result = exchange(lo, "shuffle", assembly.read(source), build.choose(is_inside, lane, _LANE), Const(WARP))
     else:
         distance = build.convert(given.expr, S32, U32)
         result = exchange(lo, _SHUFFLES[mode], assembly.read(source), distance, Const(width))
@@ -62,7 +63,7 @@ def shuffle(assembly: Assembly, instruction: Instruction) -> None:
 
 def _width(mode: str, packed: int | None) -> int | None:
     """Where it clamps at the segment's end, as the intrinsics do."""
-    width = warps.WARP - ((packed or 0) >> 8 & 31)
+    width = WARP - ((packed or 0) >> 8 & 31)
     return None if packed is None or width & width - 1 or packed & width - 1 != (width - 1) * (mode != "up") else width
 
 
@@ -89,7 +90,7 @@ def vote(assembly: Assembly, instruction: Instruction) -> None:
         assembly.unknown(instruction)
         return
     flag = assembly.read(operands[1], BOOL).expr
-    if mask is None or known(mask) == (1 << warps.WARP) - 1:
+    if mask is None or known(mask) == (1 << WARP) - 1:
         assembly.write(operands[0], warps.vote(mode, flag))
         return
     votes = warps.vote("ballot", build.unary("!", BOOL, flag) if mode == "all" else flag).expr

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from lanewise.emulate.pipelines.record import Awaited, Source
 from lanewise.findings import Fix, Proposal
-from lanewise.hardware.barriers import WARP
-from lanewise.ir.pipelines import WARPGROUP
+from lanewise.ir.pipelines import WARP, WARPGROUP
 from lanewise.rules.launches.pipelines.reports import Reporter
 from lanewise.source.scanning import LITERAL, code_of, grouped, operands_of_call
 from lanewise.source.spans import Edit, Span

@@ -5,9 +5,8 @@ from functools import partial
 
 from lanewise.emulate.pipelines.record import Awaited, Breach, Source, Spot, Who
 from lanewise.findings import Finding, Proposal, Related
-from lanewise.hardware.barriers import WARP
 from lanewise.ir import nodes as ir
-from lanewise.ir.pipelines import context_of, site_of
+from lanewise.ir.pipelines import WARP, context_of, site_of
 from lanewise.ir.sites import Context, Site
 from lanewise.rules.core.circumstances import fault
 from lanewise.rules.core.grading import Avoidable, Data, Premise, Unsure, Value

@@ -6,7 +6,7 @@ from msgspec import Struct
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily.scopes import Function, Scope
-from lanewise.frontends.cuda.launches import Launch
+from lanewise.frontends.instancing.launch import Launch
 
 
 class Source(Enum):

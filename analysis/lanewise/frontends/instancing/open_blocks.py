@@ -13,11 +13,11 @@ from lanewise.frontends.cfamily import entry
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.records import Attempt
 from lanewise.frontends.cfamily.scopes import Function
-from lanewise.frontends.cuda import blocks
-from lanewise.frontends.cuda.candidates import Block, Clues
-from lanewise.frontends.cuda.instances import Instance, Source
-from lanewise.frontends.cuda.warps import WARP
+from lanewise.frontends.instancing import blocks
+from lanewise.frontends.instancing.candidates import Block, Clues
+from lanewise.frontends.instancing.instances import Instance, Source
 from lanewise.ir.nodes import Assume, Builtin, Const
+from lanewise.ir.pipelines import WARP
 from lanewise.ir.program import Program
 from lanewise.ir.walk import walk
 from lanewise.memory.fit import Fit, fit_of

@@ -1,4 +1,4 @@
-"""Recognises an instantiation by the name that a caller or a setting writes for it."""
+"""Recognises an instantiation, and its template arguments, by what a caller or a setting writes for them."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,15 +7,17 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import expressions, names, templates, typenames
+from lanewise.frontends import literals
+from lanewise.frontends.cfamily import expressions, names, overloads, templates, typenames
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
-from lanewise.frontends.cfamily.scopes import Closure, Entity, Foreign, Function, Scope
+from lanewise.frontends.cfamily.records import Call
+from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Scope
 from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.values.operands import Value
-from lanewise.frontends.cuda import types
-from lanewise.frontends.cuda.launches import instantiated, is_known
+from lanewise.frontends.cfamily.values.operands import Value, integer
+from lanewise.frontends.instancing.launch import is_marked
 from lanewise.ir.build import known
-from lanewise.ir.types import Type
+from lanewise.ir.nodes import Opaque
+from lanewise.ir.types import VOID, Type, Unknown
 
 _INSTANCE = re.compile(r"\w+ *<(?: *-?[\w:]+(?: \w+)* *[,>])+", re.ASCII)
 _TYPE = re.compile(r"(?P<sized>(\b(unsigned|signed|char|short|int|long)\b\s*)+)|\b[A-Za-z_][\w:]*")
@@ -75,5 +77,50 @@ def _spelled(lo: Lowering, match: re.Match[str]) -> str:
         return templates.spelled(typenames.sized(match[0].split()))
     word = match[0].rpartition("::")[2]
     found = lo.scope.find(word)
-    type = names.resolved(lo, found) if found else types.built_in(Foreign(word))
+    type = names.resolved(lo, found) if found else lo.language.plain_type(word)
     return templates.spelled(type) if isinstance(type, Type) else "" if word == "const" else word
+
+
+def is_known(argument: Entity | None) -> bool:
+    """Of a template's."""
+    if isinstance(argument, Value):
+        return not isinstance(argument.expr, Opaque)
+    return argument is VOID or (argument is not None and type(argument) is not Unknown)
+
+
+def instantiated(lo: Lowering, closure: Closure, made: Call | None) -> Iterator[tuple[Function, Scope]]:
+    """The kernel that a name means, with as many of its template parameters bound as can be told."""
+    defined = tuple([each for each in closure.functions if each.body is not None])
+    functions = tuple([each for each in defined if is_marked(lo.unit, each)]) or defined
+    if made is not None:
+        made.template = closure.arguments
+        with suppress(Unreadable):
+            if (match := overloads.choose(lo, functions, made)) is not None:
+                yield match.function, match.scope
+                return
+    fitting = [each for each in functions if made is not None and len(each.parameters) == len(made.arguments)]
+    for function in (fitting or functions)[-1:]:
+        scope = None
+        with suppress(Unreadable):
+            if function.template is not None:
+                scope = templates.bind(lo, function.template, function.scope, closure.arguments or (), {}, partly=True)
+        yield function, scope or function.scope
+
+
+def template_setting(lo: Lowering, name: str) -> Entity | None:
+    """The number or the type that the settings give a template parameter."""
+    return _template_argument(lo, lo.given(name))
+
+
+def template_guess(lo: Lowering, name: str) -> Entity | None:
+    """For one that nothing else gives a value."""
+    return _template_argument(lo, lo.unit.request.guessed_settings.get(name))
+
+
+def _template_argument(lo: Lowering, text: str | None) -> Entity | None:
+    if text is None:
+        return None
+    number = literals.setting(text)
+    if isinstance(number, int):
+        return integer(number)
+    return lo.language.plain_type(text) or typenames.declared_type(lo, text)

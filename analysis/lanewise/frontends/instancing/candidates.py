@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from math import prod
 from typing import TypeAlias
 
-from lanewise.frontends.cuda.symbolic import bare, symbol_of
-from lanewise.frontends.cuda.warps import WARP
+from lanewise.frontends.instancing.symbolic import bare, symbol_of
 from lanewise.ir import build
 from lanewise.ir.nodes import Argument, Assume, Binary, Builtin, Const, Declare, Expr, Extract, Node, Read, Variable
+from lanewise.ir.pipelines import WARP
 from lanewise.ir.program import Program
 from lanewise.ir.types import U32, Array, Record, Type
 from lanewise.ir.walk import children, walk

@@ -13,13 +13,13 @@ from lanewise.frontends.cfamily.syntax import declared_name, qualifiers
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.frontends.cfamily.walker import Walker
-from lanewise.frontends.cuda import spellings
-from lanewise.frontends.cuda.launches import Launch
-from lanewise.frontends.cuda.symbolic import Knowledge, constant, negated, symbol_of
-from lanewise.frontends.cuda.warps import WARP
+from lanewise.frontends.instancing import spellings
+from lanewise.frontends.instancing.launch import Launch
+from lanewise.frontends.instancing.symbolic import Knowledge, constant, negated, symbol_of
 from lanewise.ir import build
 from lanewise.ir.build import known
 from lanewise.ir.nodes import Argument, Binary, Const, Expr
+from lanewise.ir.pipelines import WARP
 from lanewise.ir.types import U32
 from lanewise.ir.walk import walk
 

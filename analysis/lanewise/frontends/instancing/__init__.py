@@ -1,0 +1,1 @@
+"""Which instantiations and launches of a kernel are lowered, and with which block: for CUDA, HIP and Metal."""
