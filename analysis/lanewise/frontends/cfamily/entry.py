@@ -7,26 +7,16 @@ from typing import TypeVar
 from tree_sitter import Node
 
 from lanewise.findings import Finding
-from lanewise.frontends.cfamily import (
-    accounting,
-    chains,
-    expressions,
-    focus,
-    headers,
-    inlining,
-    namespaces,
-    settable,
-    statements,
-    switches,
-)
+from lanewise.frontends.cfamily.kernels import accounting, chains, focus, headers, settable, switches
+from lanewise.frontends.cfamily.kernels.starting import AtStart
 from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
 from lanewise.frontends.cfamily.records import Attempt
 from lanewise.frontends.cfamily.scopes import Function, Scope
-from lanewise.frontends.cfamily.starting import AtStart
 from lanewise.frontends.cfamily.syntax import declared_name
 from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
 from lanewise.frontends.cfamily.values.operands import Value, integer
-from lanewise.frontends.cfamily.walker import Walker
+from lanewise.frontends.cfamily.walkers import expressions, inlining, namespaces, statements
+from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.describing import Reception
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.translation import Entry, Request, Translation
@@ -56,7 +46,7 @@ def translate(request: Request, language: Language) -> Translation:
         )
     expansion = unit.document.expansion
     if any(each.sizing or each.unset for each in attempts):
-        from lanewise.frontends.cfamily.guessing import with_guesses  # Few files need it.
+        from lanewise.frontends.cfamily.kernels.guessing import with_guesses  # Few files need it.
 
         attempts = with_guesses(unit, attempts, lambda other: read(other, language.fresh(), expansion))
     if unit.found_headers:

@@ -88,7 +88,7 @@ class Lowering(KernelEmitter):
     """One program. Lowering an expression appends its effects to `out`, and returns what is left to evaluate.
 
     Syntax is recursive and imports are not, so a walker reaches those above it through the two tables of handlers and
-    the methods that are left open here. `walker.Walker` fills them in: start one as that.
+    the methods that are left open here. `walkers.walker.Walker` fills them in: start one as that.
     """
 
     def __init__(self, unit: Unit, expressions: ExpressionHandlers, statements: StatementHandlers) -> None:

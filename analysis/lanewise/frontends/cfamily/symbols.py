@@ -5,13 +5,14 @@ from contextlib import suppress
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import entry, names, statements
+from lanewise.frontends.cfamily import entry
 from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
 from lanewise.frontends.cfamily.scopes import Entity, Scope
 from lanewise.frontends.cfamily.syntax import CLASS_SPECIFIERS, declared_name, function_declarator, qualifiers
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Memory, Operand, Value
-from lanewise.frontends.cfamily.walker import Walker
+from lanewise.frontends.cfamily.walkers import names, statements
+from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.translation import Request, Symbol
 from lanewise.ir.nodes import Const, Space
 from lanewise.ir.types import BOOL, Type

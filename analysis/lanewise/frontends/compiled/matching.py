@@ -7,11 +7,11 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import expressions, templates
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.scopes import Class, Closure, Entity, Function, Pack, Scope, TemplateArgument
 from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.walker import Walker
+from lanewise.frontends.cfamily.walkers import expressions, templates
+from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.instancing import spellings
 from lanewise.frontends.instancing.instances import Instance
 from lanewise.frontends.instancing.launch import Launch

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.config.resolver import folders_upwards
-from lanewise.frontends.cfamily import accounting, entry
+from lanewise.frontends.cfamily import entry
+from lanewise.frontends.cfamily.kernels import accounting
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.records import Attempt
 from lanewise.frontends.cfamily.scopes import Function

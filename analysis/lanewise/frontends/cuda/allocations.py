@@ -1,6 +1,6 @@
 """`cudaMalloc` gives a pointer a symbol of its own, by which a launch can tell how large its argument is."""
 
-from lanewise.frontends.cfamily.intrinsics import value_at
+from lanewise.frontends.cfamily.library.intrinsics import value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import places, storage

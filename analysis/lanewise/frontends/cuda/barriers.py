@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import expressions, traits
-from lanewise.frontends.cfamily.intrinsics import value_at
+from lanewise.frontends.cfamily.library import traits
+from lanewise.frontends.cfamily.library.intrinsics import value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Special, Value, fixed, integer
+from lanewise.frontends.cfamily.walkers import expressions
 from lanewise.frontends.cuda import clusters, steps
 from lanewise.ir import build, pipelines
 from lanewise.ir.build import ONE, ZERO, known

@@ -10,14 +10,16 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import entry, extents, templates, typenames, variables
+from lanewise.frontends.cfamily import entry
+from lanewise.frontends.cfamily.kernels import extents
 from lanewise.frontends.cfamily.lowering import Lowering
-from lanewise.frontends.cfamily.names import pack_scopes
 from lanewise.frontends.cfamily.records import Declared, Guessable
 from lanewise.frontends.cfamily.scopes import Entity, Pack, Scope
 from lanewise.frontends.cfamily.syntax import declared_name, field
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Memory, Value
+from lanewise.frontends.cfamily.walkers import templates, typenames, variables
+from lanewise.frontends.cfamily.walkers.names import pack_scopes
 from lanewise.frontends.cuda import clusters, placement, tensor_maps
 from lanewise.frontends.cuda.architectures import ARCH
 from lanewise.frontends.instancing import spellings, symbolic

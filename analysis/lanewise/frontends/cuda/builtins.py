@@ -2,8 +2,8 @@
 
 import re
 
-from lanewise.frontends.cfamily import calls, expressions, initializers, intrinsics, limits, traits
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, uncomputed, value_at, values
+from lanewise.frontends.cfamily.library import intrinsics, limits, traits
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, uncomputed, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
@@ -19,6 +19,7 @@ from lanewise.frontends.cfamily.values.operands import (
     integer,
     opaque,
 )
+from lanewise.frontends.cfamily.walkers import calls, expressions, initializers
 from lanewise.frontends.cuda import (
     barriers,
     casts,

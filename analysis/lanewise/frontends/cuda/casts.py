@@ -3,12 +3,12 @@
 import re
 from functools import cache, partial
 
-from lanewise.frontends.cfamily import initializers
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, uncomputed, value_at
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, constant_at, uncomputed, value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions
 from lanewise.frontends.cfamily.values.operands import BRACES, Operand, Value
+from lanewise.frontends.cfamily.walkers import initializers
 from lanewise.frontends.cuda import data
 from lanewise.frontends.cuda.types import PLAIN, vector
 from lanewise.ir import build

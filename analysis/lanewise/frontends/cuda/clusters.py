@@ -3,9 +3,8 @@
 from contextlib import suppress
 from functools import partial, reduce
 
-from lanewise.frontends.cfamily import expressions
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
 from lanewise.frontends.cfamily.launching import KernelEmitter
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Function
@@ -13,6 +12,7 @@ from lanewise.frontends.cfamily.syntax import qualifiers
 from lanewise.frontends.cfamily.values import storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import NOTHING, Local, Value, opaque
+from lanewise.frontends.cfamily.walkers import expressions
 from lanewise.frontends.cuda import steps, types
 from lanewise.ir import build, inputs
 from lanewise.ir.build import ZERO, known

@@ -3,7 +3,7 @@
 import re
 from functools import cache, partial
 
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, operands_as, uncomputed, value_at
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, operands_as, uncomputed, value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import words

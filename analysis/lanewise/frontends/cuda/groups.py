@@ -4,13 +4,13 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import calls
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, value_at, values
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, exchange, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import AUTO, NOTHING, Operand, Special, Value, fixed, opaque
+from lanewise.frontends.cfamily.walkers import calls
 from lanewise.frontends.cuda import clusters
 from lanewise.frontends.cuda.warps import SHUFFLES, ballot, barrier, launch_vector, mask_type, shuffled, vote
 from lanewise.ir import build, inputs

@@ -10,8 +10,15 @@ from functools import cache, partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import (
-    entry,
+from lanewise.frontends.cfamily import entry
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.cfamily.records import Call
+from lanewise.frontends.cfamily.scopes import Arguments, Class, Closure, Function, Scope
+from lanewise.frontends.cfamily.syntax import field, words
+from lanewise.frontends.cfamily.values import storage
+from lanewise.frontends.cfamily.values.errors import Unreadable
+from lanewise.frontends.cfamily.values.operands import Value, opaque
+from lanewise.frontends.cfamily.walkers import (
     expressions,
     inlining,
     members,
@@ -22,14 +29,7 @@ from lanewise.frontends.cfamily import (
     typenames,
     variables,
 )
-from lanewise.frontends.cfamily.lowering import Lowering, Unit
-from lanewise.frontends.cfamily.records import Call
-from lanewise.frontends.cfamily.scopes import Arguments, Class, Closure, Function, Scope
-from lanewise.frontends.cfamily.syntax import field, words
-from lanewise.frontends.cfamily.values import storage
-from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.values.operands import Value, opaque
-from lanewise.frontends.cfamily.walker import Walker
+from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.cuda import allocations, clusters, tensor_maps
 from lanewise.frontends.cuda.host_inputs import HostEvaluator
 from lanewise.frontends.cuda.launches import LAUNCHERS

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, operands_as, value_at
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, operands_as, value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values.operands import Value

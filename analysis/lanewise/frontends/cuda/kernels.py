@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import templates
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.scopes import Function
-from lanewise.frontends.cfamily.walker import Walker
+from lanewise.frontends.cfamily.walkers import templates
+from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.cuda.launches import begins_launch
 from lanewise.frontends.cuda.respellings import is_unknown_macro
 from lanewise.frontends.instancing import blocks, spellings

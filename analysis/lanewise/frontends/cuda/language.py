@@ -10,13 +10,15 @@ import tree_sitter_cuda
 from tree_sitter import Node
 
 from lanewise.config.settings import Settings
-from lanewise.frontends.cfamily import entry, evaluation, initializers, inlining, members, traits, variables
+from lanewise.frontends.cfamily import entry, evaluation
+from lanewise.frontends.cfamily.library import traits
 from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
 from lanewise.frontends.cfamily.records import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope, TemplateArgument
 from lanewise.frontends.cfamily.values import conversions, places, storage
 from lanewise.frontends.cfamily.values.operands import Local, Operand, Value, integer, opaque
-from lanewise.frontends.cfamily.walker import Walker
+from lanewise.frontends.cfamily.walkers import initializers, inlining, members, variables
+from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.cuda import (
     allocations,
     architectures,

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, initializers, intrinsics
+from lanewise.frontends.cfamily.library import intrinsics
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import places, pointers, projections
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import NOTHING, Local, Operand, Value, opaque
+from lanewise.frontends.cfamily.walkers import expressions, initializers
 from lanewise.frontends.cuda import clusters, types
 from lanewise.frontends.instancing.launch import LaunchSite
 from lanewise.ir.build import ZERO

@@ -4,12 +4,13 @@ from functools import cache, partial
 
 from msgspec import Struct
 
-from lanewise.frontends.cfamily import entry, templates
-from lanewise.frontends.cfamily.intrinsics import value_at
+from lanewise.frontends.cfamily import entry
+from lanewise.frontends.cfamily.library.intrinsics import value_at
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Closure, Function, Pack
 from lanewise.frontends.cfamily.values.operands import Value, opaque
+from lanewise.frontends.cfamily.walkers import templates
 from lanewise.frontends.cuda import clusters
 from lanewise.frontends.cuda.launches import begins_launch
 from lanewise.frontends.instancing.launch import Launch

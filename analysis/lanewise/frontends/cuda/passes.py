@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import entry, names, templates
+from lanewise.frontends.cfamily import entry
 from lanewise.frontends.cfamily.lowering import Language, Unit
 from lanewise.frontends.cfamily.scopes import Arguments, Class, Closure, Entity, Function, Pack, Scope, Template
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import FUNCTION_POINTER, Value
-from lanewise.frontends.cfamily.walker import Walker
+from lanewise.frontends.cfamily.walkers import names, templates
+from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.instancing.budget import Uses
 from lanewise.ir.types import Array, Pointer, Type
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from lanewise.frontends.cfamily.intrinsics import value_at
+from lanewise.frontends.cfamily.library.intrinsics import value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign

@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import intrinsics
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, value_at, values
 from lanewise.frontends.cfamily.launching import KernelEmitter
+from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, exchange, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, places, pointers, storage

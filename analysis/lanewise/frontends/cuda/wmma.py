@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument

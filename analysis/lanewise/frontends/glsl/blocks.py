@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.syntax import field, qualifiers
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import STORED_BOOL, Columns
+from lanewise.frontends.cfamily.walkers import expressions
 from lanewise.ir.build import known
 from lanewise.ir.layout import Packing, array_of, extent_of, repack, round_up, row_major, vector_of
 from lanewise.ir.types import BOOL, Array, Field, Pointer, Record, Strided, Type, Vector

@@ -3,8 +3,8 @@
 import re
 from typing import Literal
 
-from lanewise.frontends.cfamily import intrinsics
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at, values
+from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value, fixed, integer, opaque

@@ -6,13 +6,14 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import classes, expressions, extents, names, typenames, variables
+from lanewise.frontends.cfamily.kernels import extents
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.records import Declared
 from lanewise.frontends.cfamily.scopes import Entity, Lazy, Scope
 from lanewise.frontends.cfamily.syntax import declared_name, field, qualifiers
 from lanewise.frontends.cfamily.values import conversions, places, projections, storage
 from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed, opaque
+from lanewise.frontends.cfamily.walkers import classes, expressions, names, typenames, variables
 from lanewise.frontends.glsl import blocks
 from lanewise.frontends.glsl.blocks import layout
 from lanewise.ir.addresses import BETWEEN_BUFFERS

@@ -7,12 +7,13 @@ import tree_sitter_glsl
 from tree_sitter import Node
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import entry, variables
+from lanewise.frontends.cfamily import entry
 from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
 from lanewise.frontends.cfamily.records import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.values import storage
 from lanewise.frontends.cfamily.values.operands import Operand, Value
+from lanewise.frontends.cfamily.walkers import variables
 from lanewise.frontends.glsl import builtins, maths, matrices, tensors, types, vectors
 from lanewise.frontends.glsl.interface import Interface
 from lanewise.frontends.glsl.respellings import RESPELLINGS

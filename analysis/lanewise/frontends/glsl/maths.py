@@ -2,13 +2,22 @@
 
 import re
 
-from lanewise.frontends.cfamily import choices, intrinsics
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, bit_cast, called, computing, element_of, value_at, values
+from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library.intrinsics import (
+    Intrinsic,
+    bit_cast,
+    called,
+    computing,
+    element_of,
+    value_at,
+    values,
+)
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Columns, Value, integer, opaque
+from lanewise.frontends.cfamily.walkers import choices
 from lanewise.frontends.glsl import overloads
 from lanewise.frontends.glsl.types import PLAIN_TYPES, matrix_of
 from lanewise.ir import build

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from lanewise.frontends.cfamily import callbacks, intrinsics
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, value_at, values
+from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, constant_at, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, matrices, offsets, places, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value, opaque
+from lanewise.frontends.cfamily.walkers import callbacks
 from lanewise.frontends.glsl.types import PLAIN_TYPES, extensions
 from lanewise.ir import build
 from lanewise.ir.build import known

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, shaped_like, value_at
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, shaped_like, value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import words

@@ -1,12 +1,12 @@
 """Tensor layouts and views, and the matrices that are moved through them: GL_NV_cooperative_matrix2."""
 
-from lanewise.frontends.cfamily import callbacks
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, value_at
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, constant_at, value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Closure
 from lanewise.frontends.cfamily.values import matrices, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Value
+from lanewise.frontends.cfamily.walkers import callbacks
 from lanewise.frontends.glsl.matrices import first_element, give
 from lanewise.frontends.glsl.types import TENSOR_LAYOUT, TENSOR_VIEW
 from lanewise.ir import build

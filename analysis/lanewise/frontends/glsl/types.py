@@ -4,10 +4,10 @@ import re
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, typenames
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Columns, Special
+from lanewise.frontends.cfamily.walkers import expressions, typenames
 from lanewise.ir import build, types
 from lanewise.ir.build import known
 from lanewise.ir.layout import Packing, vector_of

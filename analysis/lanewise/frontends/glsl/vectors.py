@@ -5,14 +5,15 @@ from typing import Literal
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, typenames, vectors
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at
+from lanewise.frontends.cfamily.library import vectors
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, value_at
+from lanewise.frontends.cfamily.library.vectors import Parts, Vocabulary
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import places, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Value, integer, opaque
-from lanewise.frontends.cfamily.vectors import Parts, Vocabulary
+from lanewise.frontends.cfamily.walkers import expressions, typenames
 from lanewise.frontends.glsl.types import parameters
 from lanewise.ir import build, types
 from lanewise.ir.build import known

@@ -4,11 +4,11 @@ import re
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Value, opaque
+from lanewise.frontends.cfamily.walkers import expressions
 from lanewise.frontends.cuda.ptx.inline import code_of
 from lanewise.frontends.hip import barriers
 from lanewise.ir.nodes import Unmodelled

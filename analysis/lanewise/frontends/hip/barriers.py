@@ -1,7 +1,7 @@
 """`s_barrier`, which only waits, and the fences and counters that order memory."""
 
-from lanewise.frontends.cfamily import intrinsics
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at
+from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, constant_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value

@@ -5,12 +5,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import calls, intrinsics
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, exchange, operands_as, value_at
+from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, constant_at, exchange, operands_as, value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, operators, places, pointers, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, fixed, integer, opaque
+from lanewise.frontends.cfamily.walkers import calls
 from lanewise.frontends.cuda import builtins, data, floats, warps
 from lanewise.frontends.cuda.types import vector
 from lanewise.frontends.hip import barriers, moves, vectors

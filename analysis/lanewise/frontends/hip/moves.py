@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, exchange, value_at, values
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, constant_at, exchange, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, storage

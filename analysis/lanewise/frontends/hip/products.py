@@ -6,7 +6,7 @@ from functools import cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily.intrinsics import constant_at, exchange, value_at, values
+from lanewise.frontends.cfamily.library.intrinsics import constant_at, exchange, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, matrices, operators, storage

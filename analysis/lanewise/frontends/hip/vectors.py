@@ -3,14 +3,14 @@
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, value_at
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, constant_at, value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Native, Value
+from lanewise.frontends.cfamily.walkers import expressions
 from lanewise.frontends.parsing.respelling import Respeller, drop_with_arguments
 from lanewise.ir import build
 from lanewise.ir.build import known

@@ -5,8 +5,8 @@ import re
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import intrinsics
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, barrier, value_at, values
+from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, barrier, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import words

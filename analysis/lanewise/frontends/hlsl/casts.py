@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lanewise.frontends.cfamily.intrinsics import element_of
+from lanewise.frontends.cfamily.library.intrinsics import element_of
 from lanewise.frontends.cfamily.values import conversions, storage
 from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.operands import Aggregate, Columns, Value, opaque

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import entry, expressions, extents, templates, typenames, variables
+from lanewise.frontends.cfamily import entry
+from lanewise.frontends.cfamily.kernels import extents
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.records import Attempt, Declared
 from lanewise.frontends.cfamily.scopes import Function, Scope
@@ -16,6 +17,7 @@ from lanewise.frontends.cfamily.syntax import qualifiers
 from lanewise.frontends.cfamily.values import conversions, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed, opaque
+from lanewise.frontends.cfamily.walkers import expressions, templates, typenames, variables
 from lanewise.frontends.hlsl import resources, unity
 from lanewise.frontends.problems import Problems
 from lanewise.ir import inputs

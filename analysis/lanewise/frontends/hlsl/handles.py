@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import vectors
+from lanewise.frontends.cfamily.library import vectors
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
 from lanewise.frontends.cfamily.syntax import words

@@ -8,7 +8,6 @@ import tree_sitter_hlsl
 from tree_sitter import Node
 
 from lanewise.config.settings import Settings
-from lanewise.frontends.cfamily import control, expressions, namespaces, variables
 from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
 from lanewise.frontends.cfamily.records import Attempt, Call, Declared, Exit
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Scope, TemplateArgument
@@ -16,6 +15,7 @@ from lanewise.frontends.cfamily.syntax import declared_name, field
 from lanewise.frontends.cfamily.values import conversions, places, projections, storage
 from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.operands import Columns, Local, Operand, Swizzle, Value, fixed, integer, opaque
+from lanewise.frontends.cfamily.walkers import control, expressions, namespaces, variables
 from lanewise.frontends.hlsl import builtins, casts, entries, handles, matrices, resources, types, unity, vectors
 from lanewise.frontends.hlsl.resources import Resource
 from lanewise.frontends.hlsl.respellings import RESPELLINGS

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import choices, intrinsics
-from lanewise.frontends.cfamily.intrinsics import (
+from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library.intrinsics import (
     Intrinsic,
     called,
     common_type,
@@ -19,6 +19,7 @@ from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Columns, Operand, Value, integer, opaque
+from lanewise.frontends.cfamily.walkers import choices
 from lanewise.frontends.hlsl import types
 from lanewise.ir import build, weights
 from lanewise.ir.layout import scalar_of

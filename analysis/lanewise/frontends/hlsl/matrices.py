@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily.intrinsics import constant_at, value_at, values
+from lanewise.frontends.cfamily.library.intrinsics import constant_at, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument

@@ -6,8 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import variables
-from lanewise.frontends.cfamily.intrinsics import shaped_like, value_at
+from lanewise.frontends.cfamily.library.intrinsics import shaped_like, value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
@@ -22,6 +21,7 @@ from lanewise.frontends.cfamily.values.operands import (
     Value,
     opaque,
 )
+from lanewise.frontends.cfamily.walkers import variables
 from lanewise.frontends.hlsl import builtins, maths, packing, texels
 from lanewise.ir import build
 from lanewise.ir.build import ZERO, known

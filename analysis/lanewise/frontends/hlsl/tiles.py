@@ -6,8 +6,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import typenames
-from lanewise.frontends.cfamily.intrinsics import value_at, values
+from lanewise.frontends.cfamily.library.intrinsics import value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
@@ -15,6 +14,7 @@ from lanewise.frontends.cfamily.values import matrices, offsets, places, pointer
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.matrices import HOLDER
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value, opaque
+from lanewise.frontends.cfamily.walkers import typenames
 from lanewise.frontends.hlsl import resources
 from lanewise.ir import build, inputs
 from lanewise.ir.build import known

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import vectors
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at, values
+from lanewise.frontends.cfamily.library import vectors
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, value_at, values
+from lanewise.frontends.cfamily.library.vectors import Part, Parts, Vocabulary
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import places, projections, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand, Value, integer, opaque
-from lanewise.frontends.cfamily.vectors import Part, Parts, Vocabulary
 from lanewise.frontends.hlsl import handles, matrices, tiles, types
 from lanewise.frontends.hlsl.handles import Handle, Provenance
 from lanewise.ir import build, weights

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, exchange, value_at, values
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, exchange, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, operators, storage

@@ -6,13 +6,14 @@ from math import prod
 from msgspec.structs import replace
 
 from lanewise.frontends import literals
-from lanewise.frontends.cfamily import expressions, extents
+from lanewise.frontends.cfamily.kernels import extents
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.scopes import Function
 from lanewise.frontends.cfamily.syntax import declared_name, qualifiers
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Value
-from lanewise.frontends.cfamily.walker import Walker
+from lanewise.frontends.cfamily.walkers import expressions
+from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.instancing import spellings
 from lanewise.frontends.instancing.launch import Launch
 from lanewise.frontends.instancing.symbolic import Knowledge, constant, negated, symbol_of

@@ -7,10 +7,10 @@ from typing import TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import templates
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.records import Attempt
 from lanewise.frontends.cfamily.scopes import Function, Scope
+from lanewise.frontends.cfamily.walkers import templates
 from lanewise.frontends.instancing import spellings
 from lanewise.frontends.instancing.instances import Instance
 from lanewise.frontends.instancing.launch import Launch

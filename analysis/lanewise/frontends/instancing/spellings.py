@@ -8,12 +8,12 @@ from functools import partial
 from msgspec.structs import replace
 
 from lanewise.frontends import literals
-from lanewise.frontends.cfamily import expressions, names, overloads, templates, typenames
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Closure, Entity, Function, Scope
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Value, integer
+from lanewise.frontends.cfamily.walkers import expressions, names, overloads, templates, typenames
 from lanewise.frontends.instancing.launch import is_marked
 from lanewise.ir.build import known
 from lanewise.ir.nodes import Opaque

@@ -5,12 +5,14 @@ from functools import partial
 from math import prod
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import entry, expressions, extents, templates
+from lanewise.frontends.cfamily import entry
+from lanewise.frontends.cfamily.kernels import extents
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Scope
 from lanewise.frontends.cfamily.syntax import qualifiers
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Value
+from lanewise.frontends.cfamily.walkers import expressions, templates
 from lanewise.frontends.instancing import spellings
 from lanewise.frontends.instancing.budget import MAX_STATEMENTS
 from lanewise.frontends.instancing.candidates import OPEN_SIDES

@@ -4,14 +4,15 @@ import re
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, intrinsics, limits, traits, variables
-from lanewise.frontends.cfamily.expression_forms import HANDLERS
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, values
+from lanewise.frontends.cfamily.library import intrinsics, limits, traits
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.values import pointers, storage
 from lanewise.frontends.cfamily.values.operands import Operand, Special, Value, ValueArray, integer, opaque
+from lanewise.frontends.cfamily.walkers import expressions, variables
+from lanewise.frontends.cfamily.walkers.expression_forms import HANDLERS
 from lanewise.frontends.metal import groups, maths, matrices, products, tensors, types
 from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import Builtin

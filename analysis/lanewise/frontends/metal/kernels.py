@@ -7,14 +7,14 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import names, overloads, templates, typenames
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Arguments, Function, Scope
 from lanewise.frontends.cfamily.syntax import TEMPLATE_IDS, field, function_declarator
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand, opaque
-from lanewise.frontends.cfamily.walker import Walker
+from lanewise.frontends.cfamily.walkers import names, overloads, templates, typenames
+from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.instancing import spellings
 from lanewise.frontends.instancing.instances import Instance
 from lanewise.frontends.metal import attributes

@@ -6,12 +6,14 @@ from typing import ClassVar
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import evaluation, initializers, traits, variables
+from lanewise.frontends.cfamily import evaluation
+from lanewise.frontends.cfamily.library import traits
 from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
 from lanewise.frontends.cfamily.records import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, TemplateArgument
 from lanewise.frontends.cfamily.values.operands import Columns, Memory, Operand, Value, integer
-from lanewise.frontends.cfamily.walker import Walker
+from lanewise.frontends.cfamily.walkers import initializers, variables
+from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.cuda.language import Cuda
 from lanewise.frontends.glsl.maths import construct as construct_matrix
 from lanewise.frontends.instancing import budget, spellings

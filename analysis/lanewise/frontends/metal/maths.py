@@ -1,13 +1,14 @@
 """The standard library's functions of numbers. Most mean what GLSL's do."""
 
-from lanewise.frontends.cfamily import choices, intrinsics
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, called, computing, shaped_like, value_at, values
+from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, called, computing, shaped_like, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Columns, Operand, Value, integer
+from lanewise.frontends.cfamily.walkers import choices
 from lanewise.frontends.glsl.maths import FUNCTIONS as GLSL
 from lanewise.frontends.metal import types
 from lanewise.ir import build

@@ -5,11 +5,12 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import extents, typenames, variables
+from lanewise.frontends.cfamily.kernels import extents
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Declared
 from lanewise.frontends.cfamily.values import conversions, pointers, storage
 from lanewise.frontends.cfamily.values.operands import Operand, Value, opaque
+from lanewise.frontends.cfamily.walkers import typenames, variables
 from lanewise.frontends.instancing.instances import Instance
 from lanewise.frontends.metal import attributes, tensors
 from lanewise.frontends.relations import replaced

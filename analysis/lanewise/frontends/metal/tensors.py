@@ -5,14 +5,14 @@ from functools import lru_cache
 from msgspec import Struct
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import initializers, variables
-from lanewise.frontends.cfamily.intrinsics import value_at, values
+from lanewise.frontends.cfamily.library.intrinsics import value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.values import conversions, places, pointers, projections, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import BRACES, Operand, Special, Value, ValueArray, integer
+from lanewise.frontends.cfamily.walkers import initializers, variables
 from lanewise.frontends.metal import types
 from lanewise.ir import build
 from lanewise.ir.build import ONE, known

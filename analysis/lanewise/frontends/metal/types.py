@@ -2,7 +2,7 @@
 
 import re
 
-from lanewise.frontends.cfamily import traits
+from lanewise.frontends.cfamily.library import traits
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
 from lanewise.frontends.cfamily.values.operands import Columns, Special, Value
 from lanewise.ir import types

@@ -6,14 +6,15 @@ import sys
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import initializers, intrinsics, typenames, vectors
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, barrier, computing, value_at, values
+from lanewise.frontends.cfamily.library import intrinsics, vectors
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, barrier, computing, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.syntax import words
 from lanewise.frontends.cfamily.values import conversions, pointers
 from lanewise.frontends.cfamily.values.operands import AUTO, Operand, Special, Value, fixed, integer, opaque
+from lanewise.frontends.cfamily.walkers import initializers, typenames
 from lanewise.frontends.hlsl import handles, maths, packing, resources, types, waves
 from lanewise.frontends.slang import derivatives
 from lanewise.frontends.slang.members import Atomic

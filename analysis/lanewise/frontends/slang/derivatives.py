@@ -8,14 +8,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import inlining, overloads, templates, typenames
-from lanewise.frontends.cfamily.intrinsics import values
+from lanewise.frontends.cfamily.library.intrinsics import values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call, Match
 from lanewise.frontends.cfamily.scopes import Closure, Function, Scope
 from lanewise.frontends.cfamily.syntax import qualifiers
 from lanewise.frontends.cfamily.values import conversions, places, projections, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, integer, opaque
+from lanewise.frontends.cfamily.walkers import inlining, overloads, templates, typenames
 from lanewise.frontends.hlsl.handles import Handle, handle
 from lanewise.ir import build
 from lanewise.ir.nodes import FLOAT

@@ -2,12 +2,12 @@
 
 from functools import partial, reduce
 
-from lanewise.frontends.cfamily import templates
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Class, Function, Scope
 from lanewise.frontends.cfamily.values import conversions, storage
 from lanewise.frontends.cfamily.values.operands import Value
+from lanewise.frontends.cfamily.walkers import templates
 from lanewise.frontends.hlsl.packing import has_matrix
 from lanewise.frontends.hlsl.resources import Elements
 from lanewise.ir import build

@@ -4,10 +4,10 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import statements
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Exit
 from lanewise.frontends.cfamily.scopes import Scope
+from lanewise.frontends.cfamily.walkers import statements
 from lanewise.ir.nodes import Block
 
 

@@ -5,13 +5,13 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import variables
-from lanewise.frontends.cfamily.expression_forms import HANDLERS
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.records import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Class, Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.operands import Operand, Value
+from lanewise.frontends.cfamily.walkers import variables
+from lanewise.frontends.cfamily.walkers.expression_forms import HANDLERS
 from lanewise.frontends.hlsl import entries, maths
 from lanewise.frontends.hlsl.language import GROUP_BARRIER, Hlsl
 from lanewise.frontends.hlsl.respellings import RESPELLINGS

@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import callbacks, members, overloads
-from lanewise.frontends.cfamily.intrinsics import value_at, values
+from lanewise.frontends.cfamily.library.intrinsics import value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Class, Closure, Foreign, TemplateArgument
 from lanewise.frontends.cfamily.values import matrices, offsets, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Special, Value, integer
+from lanewise.frontends.cfamily.walkers import callbacks, members, overloads
 from lanewise.frontends.hlsl import tiles, types
 from lanewise.frontends.hlsl.matrices import ANY_USE_CHANGE, UNKNOWN_MATRIX, USES, vulkan_matrix
 from lanewise.frontends.hlsl.resources import BYTE_BUFFER

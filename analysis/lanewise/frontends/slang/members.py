@@ -4,25 +4,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import (
-    calls,
-    expressions,
-    intrinsics,
-    namespaces,
-    objects,
-    overloads,
-    templates,
-    typenames,
-)
+from lanewise.frontends.cfamily.library import intrinsics
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
-from lanewise.frontends.cfamily.members import methods
-from lanewise.frontends.cfamily.overloads import POOR_FIT
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Scope
 from lanewise.frontends.cfamily.syntax import child_of_type, field
 from lanewise.frontends.cfamily.values import operators, places, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand, Special, Value, integer, opaque
+from lanewise.frontends.cfamily.walkers import calls, expressions, namespaces, objects, overloads, templates, typenames
+from lanewise.frontends.cfamily.walkers.members import methods
+from lanewise.frontends.cfamily.walkers.overloads import POOR_FIT
 from lanewise.frontends.slang.declarations import GETTER, SETTER, SUBSCRIPT
 from lanewise.ir.build import known
 from lanewise.ir.nodes import Unmodelled

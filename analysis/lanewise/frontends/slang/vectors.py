@@ -2,13 +2,13 @@
 
 import re
 
-from lanewise.frontends.cfamily import vectors
-from lanewise.frontends.cfamily.intrinsics import value_at
+from lanewise.frontends.cfamily.library import vectors
+from lanewise.frontends.cfamily.library.intrinsics import value_at
+from lanewise.frontends.cfamily.library.vectors import Part, Parts, Vocabulary
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, integer, opaque
-from lanewise.frontends.cfamily.vectors import Part, Parts, Vocabulary
 from lanewise.frontends.hlsl import tiles, types
 from lanewise.ir import build
 from lanewise.ir.build import ONE, ZERO

@@ -2,8 +2,8 @@
 
 import re
 
-from lanewise.frontends.cfamily import intrinsics
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, value_at, values
+from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, operators, places, storage

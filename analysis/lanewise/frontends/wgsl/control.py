@@ -5,11 +5,11 @@ from functools import partial
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import statements
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Exit
-from lanewise.frontends.cfamily.statement_forms import HANDLERS
 from lanewise.frontends.cfamily.syntax import field
+from lanewise.frontends.cfamily.walkers import statements
+from lanewise.frontends.cfamily.walkers.statement_forms import HANDLERS
 from lanewise.ir.build import ONE
 from lanewise.ir.nodes import Block, Leave, Loop
 from lanewise.ir.walk import walk

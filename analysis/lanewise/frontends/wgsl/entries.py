@@ -5,7 +5,7 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import entry, expressions, typenames, variables
+from lanewise.frontends.cfamily import entry
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.records import Attempt
 from lanewise.frontends.cfamily.scopes import Class, Function
@@ -13,6 +13,7 @@ from lanewise.frontends.cfamily.syntax import field, qualifiers
 from lanewise.frontends.cfamily.values import conversions
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Value, opaque
+from lanewise.frontends.cfamily.walkers import expressions, typenames, variables
 from lanewise.frontends.glsl import builtins
 from lanewise.frontends.wgsl import types
 from lanewise.ir import build

@@ -5,7 +5,7 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import initializers, intrinsics
+from lanewise.frontends.cfamily.library import intrinsics
 from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
 from lanewise.frontends.cfamily.records import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Lazy, Scope
@@ -13,6 +13,7 @@ from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import projections, storage
 from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.operands import AUTO, NOTHING, Columns, Operand, Proxy, Value
+from lanewise.frontends.cfamily.walkers import initializers
 from lanewise.frontends.glsl.language import Glsl
 from lanewise.frontends.parsing.document import Tokens
 from lanewise.frontends.parsing.words import Rewritten, words_of

@@ -5,14 +5,15 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily import choices, intrinsics, typenames
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, called, value_at, values
+from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, called, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import field, words
 from lanewise.frontends.cfamily.values import conversions, operators, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand, Value, integer
+from lanewise.frontends.cfamily.walkers import choices, typenames
 from lanewise.frontends.glsl import maths
 from lanewise.frontends.wgsl import numbers, types
 from lanewise.ir import bitfields, build

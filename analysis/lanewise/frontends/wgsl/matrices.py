@@ -4,14 +4,14 @@ import re
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions, typenames
-from lanewise.frontends.cfamily.intrinsics import Intrinsic, constant_at, value_at, values
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, constant_at, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import matrices, offsets, operators, places, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value, integer
+from lanewise.frontends.cfamily.walkers import expressions, typenames
 from lanewise.frontends.wgsl import numbers, pointers
 from lanewise.frontends.wgsl.types import template_list
 from lanewise.ir import build

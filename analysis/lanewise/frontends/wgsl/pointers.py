@@ -2,12 +2,12 @@
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand, Special, Value
+from lanewise.frontends.cfamily.walkers import expressions
 from lanewise.ir.build import ZERO
 
 POINTER = Special("ptr")

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import classes, expressions, typenames
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import field, qualifiers
 from lanewise.frontends.cfamily.values import conversions, matrices, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import AUTO, Columns, Special, Value
+from lanewise.frontends.cfamily.walkers import classes, expressions, typenames
 from lanewise.frontends.glsl.types import matrix_of
 from lanewise.frontends.wgsl import numbers, pointers
 from lanewise.ir import types

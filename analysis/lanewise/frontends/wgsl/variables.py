@@ -4,7 +4,6 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily import expressions, initializers, variables
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Declared
 from lanewise.frontends.cfamily.scopes import Entity
@@ -12,6 +11,7 @@ from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import conversions, places
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import AUTO, Local, Memory, Special, Value, fixed
+from lanewise.frontends.cfamily.walkers import expressions, initializers, variables
 from lanewise.frontends.glsl.blocks import stored
 from lanewise.frontends.wgsl import numbers, types
 from lanewise.ir import build

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import expressions
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import places, storage
 from lanewise.frontends.cfamily.values.operands import NOTHING, Local, Operand, Punned, Value, opaque
+from lanewise.frontends.cfamily.walkers import expressions
 from lanewise.frontends.cuda.ptx.assembly import Assembly, not_modelled
 from lanewise.frontends.cuda.ptx.flow import lower_lines
 from lanewise.frontends.cuda.ptx.graph import Graph, Unstructured

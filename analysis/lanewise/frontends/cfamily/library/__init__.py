@@ -1,0 +1,1 @@
+"""The built-in functions, constants and types that several languages have."""
