@@ -1,5 +1,6 @@
 import pytest
 
+from spirv_support import findings, module
 from support import analyse, glsl
 
 
@@ -25,3 +26,10 @@ def test_a_comment_suppresses(comment):
 @pytest.mark.parametrize("before", ["// lanewise: ignore missing-barrier", "// lanewise: ignore out-of-bounds\n"])
 def test_one_for_another_rule_or_line_does_not_and_is_reported(before):
     assert rules(before) == ["out-of-bounds", "unused-suppression"]
+
+
+@pytest.mark.parametrize(("between", "left"), [("", []), ("%other = OpIAdd %uint %n1 %n1\n", ["out-of-bounds"])])
+def test_one_in_assembly_reaches_only_the_next_instruction(between, left):
+    overrun = "%at = OpAccessChain %shared_half %tile %n264\n"
+    source = module(f"{overrun}; lanewise: ignore out-of-bounds\n{between}OpStore %at %one")
+    assert [finding.rule for finding in findings(source)] == left

@@ -30,6 +30,11 @@ def unusable_in(file: SourceFile) -> Iterator[tuple[Span, str]]:
                 yield span_of(file, comment), f"did you mean `{word}`?"
 
 
+def is_of_c_family(comment: re.Match[str]) -> bool:
+    """The others are Python's and those of SPIR-V assembly."""
+    return comment[0].startswith(("//", "/*"))
+
+
 def span_of(file: SourceFile, comment: re.Match[str]) -> Span:
     return Span(file, comment.start(), comment.start() + len(comment[0].rstrip()))
 

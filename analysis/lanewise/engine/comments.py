@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from lanewise.config.comments import directives, span_of
+from lanewise.config.comments import directives, is_of_c_family, span_of
 from lanewise.findings import Finding, Severity
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.spans import SourceFile, Span
@@ -18,13 +18,14 @@ class Suppression(Struct, frozen=True):
     span: Span
     rule: str | None  # None: every rule.
     lines: range | None  # None: the whole file.
+    takes_statement: bool  # All of the one that starts on the next line. Only a language with `;` shows where it ends.
 
     def covers(self, finding: Finding) -> bool:
         if self.rule not in (None, finding.rule) or finding.span.file.path != self.span.file.path:
             return False
         if self.lines is None or finding.span.line in self.lines:
             return True
-        return not self.span.text.startswith("#") and _begins_statement(self.lines, finding)  # Python has no `;`.
+        return self.takes_statement and _begins_statement(self.lines, finding)
 
     def as_unused(self) -> Finding:
         if self.rule is None or self.rule in RULE_NAMES:
@@ -54,7 +55,7 @@ def suppressions(files: Iterable[SourceFile]) -> list[Suppression]:
             lines = range(span.line, span.line + 2) if match[1] == "ignore" else None
             listed = _RULE_LIST.match(match[2])
             rules: list[str | None] = re.findall(r"[\w-]+", listed[1]) if listed else [None]
-            found += [Suppression(span, rule, lines) for rule in rules]
+            found += [Suppression(span, rule, lines, is_of_c_family(match)) for rule in rules]
     return found
 
 

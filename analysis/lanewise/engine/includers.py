@@ -10,7 +10,7 @@ from lanewise.config.resolver import folders_upwards
 from lanewise.config.settings import Settings
 from lanewise.frontends.dispatch import HEADER_SUFFIXES, SUFFIXES
 from lanewise.source.files import FileStore, UnreadableFile
-from lanewise.source.paths import identity
+from lanewise.source.paths import identity, imported_file
 from lanewise.source.preprocessor import preprocess
 from lanewise.source.spans import SourceFile
 
@@ -92,7 +92,7 @@ def included_names(path: str, files: FileStore) -> tuple[set[str], int]:
 
 
 def imported_files(path: str, text: str) -> list[str]:
-    return [name + os.path.splitext(path)[1] for name in _IMPORT_DIRECTIVE.findall(text)]
+    return [imported_file(name, path) for name in _IMPORT_DIRECTIVE.findall(text)]
 
 
 def _reads(path: str, header: str, files: FileStore, settings_of: Callable[[str], list[Settings]]) -> bool:

@@ -61,9 +61,8 @@ from lanewise.ir.nodes import Access, Barrier, Region, Tile
 from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import witnesses
 from lanewise.memory.ordering import Race
-from lanewise.memory.scatter import BlindRace
 from lanewise.rules.core.circumstances import fault
-from lanewise.rules.core.grading import Avoidable, Harmless, graded, one_for_each_cause, severity
+from lanewise.rules.core.grading import Avoidable, Harmless, one_for_each_cause, severity
 from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.core.witnesses import NEEDS_A_TRIP, data_between, of_events, witness
 from lanewise.rules.core.wording import actor, place, sentence, verb
@@ -71,7 +70,8 @@ from lanewise.rules.edits.barriers import barriers_between, parting
 from lanewise.rules.evidence.counts import chosen_layout, spilling_over
 from lanewise.rules.evidence.dropped import DROPPED, races_are_dropped
 from lanewise.rules.evidence.rewrites import stores_one_value
-from lanewise.rules.parts.tallies import out_of_turn
+from lanewise.rules.parts.atomic_order import out_of_turn
+from lanewise.rules.parts.possible_races import of_scatter
 from lanewise.simulate.geometry import scope_of
 from lanewise.simulate.slices import is_pooled_into
 from lanewise.simulate.trace import Run, Touch
@@ -95,7 +95,7 @@ def check(kernel: Kernel) -> Iterator[Finding]:
     yield from _unfenced(kernel)
     yield from out_of_turn(kernel)
     blind = {(race.scatter.node.site, race.scatter_first): race for each in kernel.hazards for race in each.blind_races}
-    yield from (_blind_finding(kernel, race) for race in blind.values())
+    yield from (of_scatter(kernel, race) for race in blind.values())
 
 
 def _cause(gap: list[Race], firsts: dict[Region, object]) -> object:
@@ -249,18 +249,6 @@ def _by_pair(kernel: Kernel, run: Run) -> dict[tuple[Access, Access], list[Race]
     for race in kernel.hazards_of(run).races:
         found.setdefault((race.earlier.node, race.later.node), []).append(race)
     return found
-
-
-def _blind_finding(kernel: Kernel, race: BlindRace) -> Finding:
-    scatter, other, name = race.scatter.node, race.other.node, race.scatter.region.name
-    earlier, later = (scatter, other) if race.scatter_first else (other, scatter)
-    message = (
-        f"Line {scatter.site.span.line} {verb(scatter)} `{name}` where the data says, and line {other.site.span.line} "
-        f"{verb(other)} all of it, with no barrier between. Unless the data keeps each lane to itself, they race."
-    )
-    related = (Related(earlier.site.span, f"this {verb(earlier)} `{name}`"),)
-    propose = partial(barriers_between, kernel, earlier, later, narrow=False)
-    return graded("missing-barrier", message, later.site.span, [Avoidable()], related=related, propose=propose)
 
 
 def _weakness(kernel: Kernel, barrier: Barrier) -> str:

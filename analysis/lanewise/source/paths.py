@@ -5,6 +5,11 @@ from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Self
 
 
+def imported_file(name: str, importer: str) -> str:
+    """What `#import name` reads: a file with the same ending, as shaders for the web have it."""
+    return name + os.path.splitext(importer)[1]
+
+
 def identity(path: str) -> str:
     """Equal for paths that differ only by symbolic links or, on Windows, by case."""
     return os.path.normcase(path if "\0" in path else os.path.realpath(path))

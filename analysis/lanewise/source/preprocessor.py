@@ -20,7 +20,7 @@ from lanewise.source.macros import (
     written_tokens,
 )
 from lanewise.source.outline import ALTERNATIVES, CODE, OPENERS, Segment
-from lanewise.source.paths import identity
+from lanewise.source.paths import identity, imported_file
 from lanewise.source.source_map import Directive, Expansion, Include, Problem, ProblemKind
 from lanewise.source.spans import SourceFile, Span
 from lanewise.source.substitution import spell
@@ -275,8 +275,8 @@ class _Preprocessor:
         self._budget.spend(_INCLUDE_COST + len(segment.fragment.tokens))
         operand = written_tokens(segment, _OPERAND)
         written, is_import = spell(operand), segment.keyword == "import"
-        if is_import and written.isidentifier():  # A file with the same ending, as shaders for the web have it.
-            written = f'"{written}{os.path.splitext(segment.span.file.path)[1]}"'
+        if is_import and written.isidentifier():
+            written = f'"{imported_file(written, segment.span.file.path)}"'
         match = _HEADER.match(written) or _HEADER.match(spell(self._expander.expand(operand)))
         if not match:
             raise Malformed(f'#{segment.keyword} needs a "file" or a <file>')

@@ -44,6 +44,7 @@ class Lines:
         self._positions = module.positions if follow else {}
         self._open = cache(self._read)
         self._lies_with = cache(self._lies_with_kernels)
+        self._is_own = cache(self._is_users_own)
         self._homes = cache(self._folders_of)
         self._calls_to = cache(self._own_calls)
         self._spans: dict[int, Span] = {}
@@ -128,7 +129,7 @@ class Lines:
     def _kernel_files(self) -> frozenset[int]:
         return frozenset(frames[-1].file for each in self._module.entries if (frames := self._frames(each.span.start)))
 
-    def _is_own(self, position: Position) -> bool:
+    def _is_users_own(self, position: Position) -> bool:
         """A library that brings a kernel of its own, as CUB does, is still a library to the others."""
         outermost = position
         while outermost.caller is not None:

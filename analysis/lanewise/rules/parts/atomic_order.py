@@ -1,17 +1,16 @@
-"""The part of `missing-barrier` that is about atomics alone: a tally is cleared, added to, and read, in that order."""
+"""The part of `missing-barrier` that is about atomics alone: a counter is cleared, added to and read, in order."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial, reduce
+from functools import reduce
 from itertools import groupby, product
 from operator import or_
 from typing import Literal, TypeAlias
 
-from lanewise.findings import Finding, Related
+from lanewise.findings import Finding
 from lanewise.ir.nodes import Access, Const, If, Loop, Node
 from lanewise.ir.types import Scope
-from lanewise.rules.core.grading import Avoidable, graded
 from lanewise.rules.core.kernel import Kernel
-from lanewise.rules.edits.barriers import barriers_between
+from lanewise.rules.parts.possible_races import possible_race
 from lanewise.simulate.lanes import active
 from lanewise.simulate.trace import Arrival, Event, Gap, Reach, Scatter, Touch
 
@@ -85,6 +84,4 @@ def _finding(kernel: Kernel, earlier: Access, later: Access, steps: dict[Access,
         f"This {steps[later]} `{name}`, which other lanes may still {steps[earlier][:-1]} at line "
         f"{earlier.site.span.line}, with no barrier between. Both are atomic, but the result depends on their order."
     )
-    related = (Related(earlier.site.span, f"this {steps[earlier]} `{name}`"),)
-    propose = partial(barriers_between, kernel, earlier, later, narrow=False)
-    return graded("missing-barrier", message, later.site.span, [Avoidable()], related=related, propose=propose)
+    return possible_race(kernel, message, earlier, later, f"this {steps[earlier]} `{name}`")
