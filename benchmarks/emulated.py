@@ -68,14 +68,14 @@ def measure(path: str) -> dict[str, str]:
 
 
 def ending_of(kernel: Kernel) -> str:
-    lab, old = kernel.simulation.lab, kernel.program
-    assert lab is not None
+    runner, old = kernel.simulation.runner, kernel.program
+    assert runner is not None
     first, *others = old.grid
     grid = Const(first or 2), *[Const(size) if size else ONE for size in others]
     program = replace(old, launch=Launch(grid=grid))
-    given = {source.name: value for source, value in lab.base.chosen.items() if isinstance(value, int)}
+    given = {source.name: value for source, value in runner.base.chosen.items() if isinstance(value, int)}
     names = (node.name for node in kernel.dataflow.nodes if isinstance(node, Argument))
-    values = next(sizes.choices(program))[0].arguments | dict.fromkeys(names, lab.base.size) | given
+    values = next(sizes.choices(program))[0].arguments | dict.fromkeys(names, runner.base.size) | given
     outcome = emulate(Setup(program, values), STEPS, only=[(x, 0, 0) for x in range(min(first or 2, 2))])
     if outcome.stop:
         return f"stops: {outcome.stop.why}"

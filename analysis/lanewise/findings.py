@@ -66,8 +66,8 @@ class Proposal(Struct, frozen=True, eq=False):
     # Sees each kernel that the edit may reach. It may retitle the fix, add a caveat, or refuse it.
     review: Callable[[Fix, Outcome], Fix | None] = unreviewed
     family: str = ""  # Of the proposals of one family, only the first that holds is offered, and a safe one.
-    # Proposals of one manner that claim different things cannot affect each other, and so can be tried together.
-    manner: str = ""
+    # Proposals of one kind that claim different things cannot affect each other, and so can be tried together.
+    kind: str = ""
     claims: frozenset[Hashable] = frozenset()
     # A quick test of the edited text's programs (`ir.program.Program`), for guesses of which most fail.
     screen: Callable[[Sequence[Any]], bool] | None = None

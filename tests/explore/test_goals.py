@@ -213,7 +213,7 @@ def nest(body):
 
 def test_a_deep_nest_of_open_loops_is_checked_with_few_outer_trips():
     analysis = check(nest("s[tid] = 0;"), ".cu")
-    assert analysis.kernels[0].simulation.lab.lowered
+    assert analysis.kernels[0].simulation.runner.lowered
     assert [row.status.label for row in analysis.statuses] == ["checked"]
 
 

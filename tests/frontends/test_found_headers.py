@@ -4,7 +4,7 @@ import pytest
 
 from lanewise.config.settings import Settings
 from lanewise.engine import Engine
-from lanewise.engine.ledger import WatchedFiles, answer, holds
+from lanewise.engine.dependencies import WatchedFiles, answer, holds
 from lanewise.source.files import FileStore
 from support import faults, fixes_of
 
@@ -73,8 +73,8 @@ def test_none_is_looked_for_outside_a_repository(tmp_path):
 
 
 def test_a_cached_result_lapses_when_a_header_appears(root):
-    ledger = {}
-    analysed(root, {}, WatchedFiles(FileStore(), ledger))
-    assert holds(ledger.items(), lambda question: answer(question, FileStore()))
+    dependencies = {}
+    analysed(root, {}, WatchedFiles(FileStore(), dependencies))
+    assert holds(dependencies.items(), lambda question: answer(question, FileStore()))
     (root / "sizes.h").write_text(SIZES)
-    assert not holds(ledger.items(), lambda question: answer(question, FileStore()))
+    assert not holds(dependencies.items(), lambda question: answer(question, FileStore()))

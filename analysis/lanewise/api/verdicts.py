@@ -5,7 +5,7 @@ from math import prod
 
 from lanewise.api.errors import CannotRun, KernelFault, problems
 from lanewise.config.resolver import Resolution
-from lanewise.emulate.faults import Stray, Tainted
+from lanewise.emulate.faults import OutOfBounds, Tainted
 from lanewise.emulate.launch import Outcome
 from lanewise.emulate.shadows import Flaw
 from lanewise.engine import Analysis
@@ -38,10 +38,10 @@ def sure_outcome(
 def _require_given(trials: list[Trial]) -> None:
     """A buffer that the caller left out has no bytes, and that is not the kernel's fault."""
     for trial in trials:
-        for stray in trial.faults(Stray):
-            is_used = stray.node.kind != "load" or any(trial.uses(Flaw.STRAY))
-            if stray.region.space is not Space.SHARED and not trial.views_of(stray.region) and is_used:
-                raise CannotRun(f"The kernel uses the buffer `{stray.region.name}`: give it in `args`.")
+        for overrun in trial.faults(OutOfBounds):
+            is_used = overrun.node.kind != "load" or any(trial.uses(Flaw.OUT_OF_BOUNDS))
+            if overrun.region.space is not Space.SHARED and not trial.views_of(overrun.region) and is_used:
+                raise CannotRun(f"The kernel uses the buffer `{overrun.region.name}`: give it in `args`.")
 
 
 def _is_fault(finding: Finding, resolution: Resolution, ordering_rules: Collection[str]) -> bool:

@@ -32,7 +32,7 @@ class Comparison(Struct, eq=False):
     expected: Array
     is_written: Array
     is_wrong: Array
-    strays: Array  # Offsets that were written, and that belong to no element.
+    between_rows: Array  # Offsets that were written, and that belong to no element.
 
     def cell(self, flags: Array) -> tuple[Cell, Cell]:
         """The first that is flagged: its place in the block, and in the output."""
@@ -59,8 +59,10 @@ def compare(outcome: Outcome, formula: Formula) -> Comparison:
     is_wrong = is_written & (note_of(number) == 0) & ~(abs(found - expected) <= tolerance)
     if element.kind != "float":  # Whether a sum that does not fit wraps or saturates is the kernel's to choose.
         is_wrong &= (expected >= bounds(element)[0]) & (expected <= bounds(element)[1])
-    strays = written[~inside] if len(setup.views_of(view.region)) == 1 and not view.region.type.size else written[:0]
-    return Comparison(output, axes, found, expected, is_written, is_wrong, strays)
+    between_rows = (
+        written[~inside] if len(setup.views_of(view.region)) == 1 and not view.region.type.size else written[:0]
+    )
+    return Comparison(output, axes, found, expected, is_written, is_wrong, between_rows)
 
 
 def summed(setup: Setup, term: Term, fixed: Mapping[str, object]) -> dict[str, int]:

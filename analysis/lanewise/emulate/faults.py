@@ -16,7 +16,7 @@ class Lane(Struct, frozen=True):
     number: int
 
 
-class Stray(Struct, frozen=True):
+class OutOfBounds(Struct, frozen=True):
     """An access outside its array or buffer."""
 
     node: Access
@@ -57,7 +57,7 @@ class Tainted(Struct, frozen=True):
     doubt: Doubt
 
 
-Fault: TypeAlias = Stray | Misaligned | Race | Tainted
+Fault: TypeAlias = OutOfBounds | Misaligned | Race | Tainted
 
 
 class Stop(Exception):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.emulate.faults import NEAR, Stop, Stray
+from lanewise.emulate.faults import NEAR, OutOfBounds, Stop
 from lanewise.emulate.machine import Machine, first_place
 from lanewise.emulate.numbers import Array, Mask, Noted, Number, data_of, dtype_of, note_of, noted, rearranged, select
 from lanewise.emulate.races import Races
@@ -39,7 +39,9 @@ class Memory:
             self._mark(node, region, places, type, _inside(mask, outside))
         number = self._load(node, storage, places, type)
         if outside is not None:
-            number = select(outside, shadow.doubtful(Flaw.STRAY, f"a read outside `{region.name}`", node), number)
+            number = select(
+                outside, shadow.doubtful(Flaw.OUT_OF_BOUNDS, f"a read outside `{region.name}`", node), number
+            )
         shadow.moved(node, region, offsets, number, type, mask)
         return number
 
@@ -109,23 +111,25 @@ class Memory:
                 offsets = np.where(mask[..., None], offsets, start)
             if size is not None and (beyond := (offsets < start) | (offsets > size - type.size)).any():
                 outside = beyond if mask is None else beyond & mask[..., None]
-                self._stray(node, region, offsets, outside, size)
+                self._note_overrun(node, region, offsets, outside, size)
                 offsets = np.where(beyond, 0, offsets)
         is_odd = np.bitwise_or.reduce(offsets, None) & type.size - 1
         if is_odd and (mask is None or ((offsets & type.size - 1).any(2) & mask).any()):
             raise Stop("this access is not aligned to its numbers", node.site, node)
         return storage, storage.locate(offsets) >> type.size.bit_length() - 1, outside
 
-    def _stray(self, node: Access, region: Region, offsets: Array, outside: Array, size: int) -> None:
+    def _note_overrun(self, node: Access, region: Region, offsets: Array, outside: Array, size: int) -> None:
         if not outside.any():
             return
         distances = np.maximum(-offsets, offsets - size + 1).clip(1) * outside
         at = first_place(distances if distances.max() > NEAR else outside)
-        stray = Stray(node, region, self.machine.lane_at(at), int(np.broadcast_to(offsets, outside.shape)[at]), size)
-        known = self.machine.faults.setdefault((Stray, node), stray)
-        if isinstance(known, Stray) and known.is_near and not stray.is_near:
-            self.machine.faults[Stray, node] = stray
-        if node.kind != "load" or not stray.is_near:
+        overrun = OutOfBounds(
+            node, region, self.machine.lane_at(at), int(np.broadcast_to(offsets, outside.shape)[at]), size
+        )
+        known = self.machine.faults.setdefault((OutOfBounds, node), overrun)
+        if isinstance(known, OutOfBounds) and known.is_near and not overrun.is_near:
+            self.machine.faults[OutOfBounds, node] = overrun
+        if node.kind != "load" or not overrun.is_near:
             raise Stop(f"this access leaves `{region.name}`", node.site, node)
 
     def _flattener(self, places: Array, mask: Mask) -> Callable[[Array], Array]:

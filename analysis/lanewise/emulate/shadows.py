@@ -24,7 +24,7 @@ class Flaw(IntEnum):
     WRAPPED = 1  # An index overflowed. The number is what the device computes, too.
     UNKNOWN = 2
     OPEN = 3  # An argument that nobody gave.
-    STRAY = 4  # Read from outside its buffer.
+    OUT_OF_BOUNDS = 4  # Read from outside its buffer.
     UNWRITTEN = 5
     IN_FLIGHT = 6  # A register that an asynchronous product has yet to write.
 
@@ -66,7 +66,9 @@ class Shadow:
         note = self.of_converted(reduce(np.maximum, [each.note for each in operands if each.__class__ is Noted]))
         if operator in _BITWISE:  # It may well drop the bits that nothing wrote.
             masked = self.note(Doubt(Flaw.UNKNOWN, "a number of which only some bits were written"))
-            return np.where((note >> _KIND_SHIFT >= Flaw.STRAY) & (note >> _KIND_SHIFT < Flaw.IN_FLIGHT), masked, note)
+            return np.where(
+                (note >> _KIND_SHIFT >= Flaw.OUT_OF_BOUNDS) & (note >> _KIND_SHIFT < Flaw.IN_FLIGHT), masked, note
+            )
         return note
 
     def of_converted(self, note: Any) -> Any:

@@ -76,7 +76,7 @@ class Statements:
             ir.Assign: self._assign,
             ir.Evaluate: lambda node: self.value(node.value),
             ir.If: self._if,
-            ir.Block: lambda node: None if node.is_sketch else self._block(node),
+            ir.Block: lambda node: None if node.is_for_quick_run else self._block(node),
             ir.Loop: self._loop,
             ir.Leave: self._leave,
             ir.Barrier: self._barrier,

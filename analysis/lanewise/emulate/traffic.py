@@ -58,7 +58,7 @@ class Traffic:
         bytes = range(int(active.min()), int(active.max()) + type.size)
         size = shared_size(region) if region.space is Space.SHARED else buffers[region].size
         if bytes.start < 0 or (size is not None and bytes.stop > size):
-            raise Unfit  # The first trip to go astray is the one to report.
+            raise Unfit  # The first trip to go wrong is the one to report.
         for other in self.moves:
             is_apart = other.bytes.stop <= bytes.start or bytes.stop <= other.bytes.start
             if is_apart or (stored is None and other.stored is None):

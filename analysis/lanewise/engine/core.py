@@ -75,11 +75,11 @@ class Engine:
         configurations: Sequence[Settings],
         cancelled: Callable[[], bool] = never,
         files: FileStore | None = None,
-        on_sketch: Callable[[Analysis], None] | None = None,
+        on_provisional: Callable[[Analysis], None] | None = None,
     ) -> Analysis:
-        """All but whole launches. `on_sketch` is first given what round sizes alone show."""
+        """All but whole launches. `on_provisional` is first given what round sizes alone show."""
         file = (files or self.files).read(path)
-        return self.examined(file, self.lowered(file, configurations, cancelled, files), cancelled, on_sketch)
+        return self.examined(file, self.lowered(file, configurations, cancelled, files), cancelled, on_provisional)
 
     def lowered(
         self,
@@ -117,12 +117,12 @@ class Engine:
         file: SourceFile,
         variants: Sequence[Variant],
         cancelled: Callable[[], bool] = never,
-        on_sketch: Callable[[Analysis], None] | None = None,
+        on_provisional: Callable[[Analysis], None] | None = None,
     ) -> Analysis:
         """The second half."""
         slices = cache(Relevance)
-        if on_sketch:
-            on_sketch(_analysis(file, [_run(each, _Effort(cancelled, slices, quick=True)) for each in variants]))
+        if on_provisional:
+            on_provisional(_analysis(file, [_run(each, _Effort(cancelled, slices, quick=True)) for each in variants]))
         return _analysis(file, [_run(each, _Effort(cancelled, slices)) for each in variants])
 
     def launched(self, begun: Analysis, cancelled: Callable[[], bool] = never) -> Analysis:

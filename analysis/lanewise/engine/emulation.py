@@ -81,10 +81,10 @@ def _is_ruled_out(trial: Trial) -> bool:
 
 def _leaving_unwritten(kernel: Kernel) -> Choice | None:
     """Arguments with which the quick run read shared memory that nothing wrote. Where does that value go?"""
-    lab = kernel.simulation.lab
+    runner = kernel.simulation.runner
     run = next((run for run in kernel.simulation.runs if kernel.hazards_of(run).unwritten), None)
-    if lab is None or run is None:
+    if runner is None or run is None:
         return None
-    arguments = sizes.found_in(lab, run)
-    steered = tuple([source.name for source in lab.steering(run) if source.name in arguments])
+    arguments = sizes.found_in(runner, run)
+    steered = tuple([source.name for source in runner.steering(run) if source.name in arguments])
     return Choice(arguments, steered) if steered else None

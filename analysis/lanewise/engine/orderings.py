@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from math import lcm, prod
 
-from lanewise.emulate.faults import Stray
+from lanewise.emulate.faults import OutOfBounds
 from lanewise.emulate.launch import emulate
 from lanewise.emulate.machine import OutOfSteps
 from lanewise.emulate.pipelines.record import Fatal
@@ -139,7 +139,7 @@ def _shows_more(larger: Trial, trial: Trial) -> bool:
 def _is_enough(kernel: Kernel, trial: Trial) -> bool:
     """Where a launch that nobody described has stopped short of a fault, no hint says so."""
     stop = trial.outcome.stop if trial.outcome else None
-    overruns = {each.node for each in trial.faults(Stray) if not rests_on_guesses(kernel, trial, each.node)}
+    overruns = {each.node for each in trial.faults(OutOfBounds) if not rests_on_guesses(kernel, trial, each.node)}
     is_silent = stop and not _is_fatal(trial) and stop.node not in overruns
     if not _has_ended(trial) or (is_silent and not kernel.program.launch.is_declared):
         return False

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from lanewise.config.errors import ConfigError
 from lanewise.config.resolver import NO_OVERRIDES, Overrides, Resolver, repository_root
 from lanewise.config.settings import Settings
+from lanewise.engine.dependencies import Dependencies, Question, digest
 from lanewise.engine.includers import MAX_ENTRIES, included_names, nearest_first
-from lanewise.engine.ledger import Ledger, Question, digest
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.files import FileStore, UnreadableFile
 from lanewise.source.paths import identity
@@ -31,12 +31,12 @@ class Surroundings:
         self._folder = folder
         self._resolver = Resolver(files, RULE_NAMES)
         self._indices: dict[str, dict[str, list[str]] | None] = {}
-        self._ledger: Ledger | None = None
+        self._dependencies: Dependencies | None = None
 
-    def watched(self, ledger: Ledger) -> "Surroundings":
+    def watched(self, dependencies: Dependencies) -> "Surroundings":
         """The same, noting what it is asked."""
         other = copy(self)
-        other._ledger = ledger
+        other._dependencies = dependencies
         return other
 
     def settings(self, path: str) -> list[Settings]:
@@ -72,9 +72,9 @@ class Surroundings:
         return b""
 
     def _note(self, *question: str) -> None:
-        if (ledger := self._ledger) is not None and question not in ledger:
-            ledger[question] = b""  # Answering asks it again.
-            ledger[question] = self.answer(question)
+        if (dependencies := self._dependencies) is not None and question not in dependencies:
+            dependencies[question] = b""  # Answering asks it again.
+            dependencies[question] = self.answer(question)
 
     def _root(self, folder: str) -> str:
         """The repository, or else the outermost of the folders that are known to be the user's."""

@@ -34,7 +34,7 @@ class Batch:
         self.candidates: list[Candidate] = []
         self._edits: set[tuple[Edit, ...]] = set()
         self._occupied = Occupied()
-        # By home: the manner of its candidates and what they claim. None: one of them must be alone there.
+        # By home: the kind of its candidates and what they claim. None: one of them must be alone there.
         self._claims: dict[Span | None, tuple[str, set[Hashable]] | None] = {}
 
     def admit(self, candidate: Candidate) -> bool:
@@ -47,14 +47,14 @@ class Batch:
             self._edits.add(proposal.fix.edits)
             for edit in proposal.fix.edits:
                 self._occupied.take(edit.span)
-            if held := self._claims.setdefault(home, (proposal.manner, set()) if proposal.claims else None):
+            if held := self._claims.setdefault(home, (proposal.kind, set()) if proposal.claims else None):
                 held[1].update(proposal.claims)
         self.candidates.append(candidate)
         return True
 
     def _allows(self, home: Span | None, proposal: Proposal) -> bool:
         held = self._claims[home]
-        return bool(held and proposal.claims and held[0] == proposal.manner and held[1].isdisjoint(proposal.claims))
+        return bool(held and proposal.claims and held[0] == proposal.kind and held[1].isdisjoint(proposal.claims))
 
 
 def batches(candidates: Iterable[Candidate]) -> list[list[Candidate]]:

@@ -6,8 +6,8 @@ from itertools import chain
 from msgspec import Struct
 
 from lanewise.explore.goals import Goal, hidden_by
-from lanewise.explore.laboratory import Laboratory
 from lanewise.explore.misses import Leftovers
+from lanewise.explore.runner import Runner
 from lanewise.ir import nodes as ir
 from lanewise.ir.program import Program
 from lanewise.ir.sites import Site
@@ -29,7 +29,7 @@ class Shortfall(Struct, frozen=True):
 
 class Simulation(Struct, eq=False, kw_only=True):
     relevance: Relevance
-    lab: Laboratory | None = None  # None: it could not be run.
+    runner: Runner | None = None  # None: it could not be run.
     runs: list[Run] = []
     live: list[ir.Node] = []  # Accesses, barriers, operations and unmodelled code that constants do not switch off.
     shared_accesses: list[ir.Access] = []  # Those of `live` that touch shared memory, or would if they were reached.
@@ -56,14 +56,19 @@ def outline(relevance: Relevance) -> Simulation:
 
 
 def covered(
-    lab: Laboratory,
+    runner: Runner,
     runs: list[Run],
     left: Leftovers,
     contract: dict[Input, int],
     quick: bool,
 ) -> Simulation:
-    relevance, simulation = lab.relevance, _empty(lab.relevance)
-    simulation.lab, simulation.runs, simulation.contract, simulation.steps = lab, runs, contract, lab.meter.steps
+    relevance, simulation = runner.relevance, _empty(runner.relevance)
+    simulation.runner, simulation.runs, simulation.contract, simulation.steps = (
+        runner,
+        runs,
+        contract,
+        runner.meter.steps,
+    )
     simulation.is_quick = quick
     barriers = set()
     for event in dict.fromkeys(chain.from_iterable(chain(run.events, run.samples) for run in runs)):
@@ -100,7 +105,7 @@ def covered(
     ]
     simulation.unmodelled = _unmodelled(simulation)
     simulation.shortfalls = [
-        *_out_of_budget(lab, stops, left.given_up, len(runs)),
+        *_out_of_budget(runner, stops, left.given_up, len(runs)),
         *(
             Shortfall(loop.site or relevance.program.site, _ENDINGS[ending], ending is Ending.CUT_OFF)
             for loop, ending in cut.items()
@@ -114,7 +119,7 @@ def covered(
     if not unreached:
         text = "We found no arguments that send this test the other way. Give some that do with `--set`."
         simulation.shortfalls += [Shortfall(_site_of(arm, relevance), text) for arm in left.unsolved]
-    lab.meter.limit = lab.meter.steps + lab.meter.limit // 2  # To find out what faults depend on.
+    runner.meter.limit = runner.meter.steps + runner.meter.limit // 2  # To find out what faults depend on.
     return simulation
 
 
@@ -144,9 +149,9 @@ def _unfinished_loops(runs: list[Run], relevance: Relevance) -> dict[ir.Loop, En
     }
 
 
-def _out_of_budget(lab: Laboratory, stops: list[Site], given_up: Sequence[Goal], runs: int) -> list[Shortfall]:
-    sites = [_site_of(goal, lab.relevance) for goal in given_up]
-    budget = f"{lab.meter.limit:,} simulation steps" if lab.is_spent else f"{runs:,} runs"
+def _out_of_budget(runner: Runner, stops: list[Site], given_up: Sequence[Goal], runs: int) -> list[Shortfall]:
+    sites = [_site_of(goal, runner.relevance) for goal in given_up]
+    budget = f"{runner.meter.limit:,} simulation steps" if runner.is_spent else f"{runs:,} runs"
     left = f", with {len(sites):,} cases left to try" if sites else ""
     text = f"The analysis stopped here, at its limit of {budget}{left}. Fix some arguments with `--set`."
     return [Shortfall(site, text) for site in dict.fromkeys([*stops, *sites])]

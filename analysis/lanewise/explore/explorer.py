@@ -17,9 +17,9 @@ from lanewise.explore.goals import (
     leads,
     orders,
 )
-from lanewise.explore.laboratory import FILE_STEPS, LATE_STEPS, MAX_REPAIRS, MAX_STEPS, Laboratory
 from lanewise.explore.misses import behind_loops, leftovers
 from lanewise.explore.nests import outer_counts, reaching_counts
+from lanewise.explore.runner import FILE_STEPS, LATE_STEPS, MAX_REPAIRS, MAX_STEPS, Runner
 from lanewise.explore.solver import Condition
 from lanewise.ir.nodes import Access
 from lanewise.simulate.relevance import BARRIER, SHARED, Relevance
@@ -53,7 +53,7 @@ def explore(
         relevance = Relevance(relevance.program, stores)
     while True:
         try:
-            return _Explorer(Laboratory(relevance, cancelled, steps), stores).explore(quick)
+            return _Explorer(Runner(relevance, cancelled, steps), stores).explore(quick)
         except _Collision as collision:
             stores |= collision.stores
             relevance = Relevance(relevance.program, stores)
@@ -61,8 +61,8 @@ def explore(
 
 def first_run(relevance: Relevance, steps: int) -> tuple[Run, int]:
     """At round sizes, and with no stored value followed. Also the steps that it took."""
-    lab = Laboratory(relevance, lambda: False, steps)
-    return _Explorer(lab, None).settle(), lab.meter.steps
+    runner = Runner(relevance, lambda: False, steps)
+    return _Explorer(runner, None).settle(), runner.meter.steps
 
 
 def _sure_to_collide(relevance: Relevance) -> set[Access]:
@@ -80,11 +80,11 @@ class _Collision(Exception):
 
 
 class _Explorer:
-    def __init__(self, lab: Laboratory, followed: set[Access] | None) -> None:
-        self._relevance = lab.relevance
+    def __init__(self, runner: Runner, followed: set[Access] | None) -> None:
+        self._relevance = runner.relevance
         self._followed = followed
-        self._lab = lab
-        self._solver = self._lab.solver
+        self._runner = runner
+        self._solver = self._runner.solver
         self._runs: dict[Run, None] = {}
         self._queue: deque[Lead] = deque()
         self._starts: dict[Goal, set[object]] = {}  # Of the leads to each goal so far.
@@ -97,31 +97,37 @@ class _Explorer:
     def explore(self, quick: bool) -> Simulation:
         first = self.settle() if quick else self._affordable()
         for run in () if quick else dict.fromkeys([self._within_bounds(first) or first, first]):
-            self._harvest(run)
+            self._take_goals(run)
         for more in (tuple, self._round_counts, self._detours, self._pairs):
             self._queue += more()
-            while self._queue and len(self._runs) < MAX_RUNS and not self._lab.is_spent:
+            while self._queue and len(self._runs) < MAX_RUNS and not self._runner.is_spent:
                 self._pursue(self._queue.popleft())
         given_up = list(dict.fromkeys(lead.goal for lead in self._queue if self._is_open(lead.goal)))
         runs = list(self._runs)
-        return covered(self._lab, runs, leftovers(self._lab, runs, given_up, self._missed()), self._contract, quick)
+        return covered(
+            self._runner, runs, leftovers(self._runner, runs, given_up, self._missed()), self._contract, quick
+        )
 
     def _missed(self) -> list[Arm]:
         return [goal for goal in self._starts if isinstance(goal, Arm) and goal not in self._had]
 
     def _detours(self) -> Iterator[Lead]:
-        return (lead for arm in self._missed() for lead in behind_loops(self._lab, arm))
+        return (lead for arm in self._missed() for lead in behind_loops(self._runner, arm))
 
     def _round_counts(self) -> Iterator[Lead]:
-        lab = self._lab
-        reaching = reaching_counts(self._runs, self._relevance) if lab.lowered else ()
-        return (Lead(RoundCount(each), lab.base.given(each, lab.base.size)) for each in lab.lowered if each in reaching)
+        runner = self._runner
+        reaching = reaching_counts(self._runs, self._relevance) if runner.lowered else ()
+        return (
+            Lead(RoundCount(each), runner.base.given(each, runner.base.size))
+            for each in runner.lowered
+            if each in reaching
+        )
 
     def _affordable(self) -> Run:
         """Starts afresh with fewer trips if round sizes would leave no steps for anything else."""
-        lab, run = self._lab, self.settle()
-        if lab.meter.steps * FEWEST_RUNS > lab.meter.limit and (counts := outer_counts(run)):
-            lab.lower(counts)
+        runner, run = self._runner, self.settle()
+        if runner.meter.steps * FEWEST_RUNS > runner.meter.limit and (counts := outer_counts(run)):
+            runner.lower(counts)
             for found in (self._runs, self._met, self._had, self._varying):
                 found.clear()
             return self.settle()
@@ -129,15 +135,15 @@ class _Explorer:
 
     def settle(self) -> Run:
         """Finds the base: round values that meet the kernel's assumptions, and that send no lanes home early."""
-        lab, waived = self._lab, frozenset[object]()
+        runner, waived = self._runner, frozenset[object]()
 
         def as_base(world: World) -> World:
-            lab.base = world.as_base(waived)
-            return lab.base
+            runner.base = world.as_base(waived)
+            return runner.base
 
-        world = lab.base
+        world = runner.base
         for _ in range(MAX_REPAIRS):
-            run = lab.repaired(world, as_base)
+            run = runner.repaired(world, as_base)
             if run.ruled_out:
                 waived |= {node for node, decision in run.assumptions.items() if decision.outcome is not TAKEN}
                 self._solver.assumptions.clear()
@@ -175,7 +181,7 @@ class _Explorer:
     def _within_bounds(self, run: Run) -> Run | None:
         """An overrun hides what else is wrong with its array, so the counts that cause one are lowered."""
         counts = {each.family for limit in run.outgrown.values() for each in limit.inputs if each.origin <= Origin.DATA}
-        found = self._lab.largest(run, counts, lambda other: any(limit.inputs for limit in other.outgrown.values()))
+        found = self._runner.largest(run, counts, lambda other: any(limit.inputs for limit in other.outgrown.values()))
         if found is None:
             return None
         self._contract = dict.fromkeys(counts, found[0])
@@ -195,8 +201,8 @@ class _Explorer:
             outcomes = (TAKEN, SKIPPED, SPLIT) if SPLIT in visits.outcomes else visits.outcomes
             self._had.update(Arm(branch, outcome) for outcome in outcomes)
 
-    def _harvest(self, run: Run) -> None:
-        if run.world is self._lab.base:
+    def _take_goals(self, run: Run) -> None:
+        if run.world is self._runner.base:
             self._met |= {Arm(branch, each) for branch, visits in run.visits.items() for each in visits.outcomes}
         for lead in leads(run, self._relevance, self._solver, self._is_open):
             self._offer(lead)
@@ -222,11 +228,11 @@ class _Explorer:
         )
 
     def _pursue(self, lead: Lead) -> None:
-        if not self._is_open(lead.goal) or (world := self._lab.solved(lead.conditions, lead.world)) is None:
+        if not self._is_open(lead.goal) or (world := self._runner.solved(lead.conditions, lead.world)) is None:
             return
         if isinstance(lead.goal, Arm) and not self._is_switch(lead.goal) and lead.goal.branch.trip is None:
             world = self._merged(world, list(lead.conditions))
-        run = self._lab.repaired(world)
+        run = self._runner.repaired(world)
         if run.ruled_out:
             return
         is_new = run not in self._runs
@@ -238,19 +244,19 @@ class _Explorer:
         if is_new:
             fuller = self._won_back(lead.goal, list(lead.conditions), run) if isinstance(lead.goal, Arm) else None
             for each in (fuller, run) if fuller else (run,):
-                self._harvest(each)
+                self._take_goals(each)
 
     def _won_back(self, goal: Arm, kept: list[Condition], run: Run) -> Run | None:
         """The value that met a goal may also have turned off other code, in which its effect would show."""
-        for branch, usual in self._lab.run(self._lab.base).visits.items():
+        for branch, usual in self._runner.run(self._runner.base).visits.items():
             visits, outcome = run.visits.get(branch), usual.first.outcome
             if visits is None or branch.unit is goal.branch.unit or visits.outcomes & {outcome, SPLIT}:
                 continue
             hidden = hidden_by(Arm(branch, outcome), self._relevance)
             units = self._relevance.order[hidden.start : hidden.stop]
             if any(isinstance(unit.node, Access) and unit.holds & SHARED for unit in units):
-                both = self._lab.solved((condition_of(visits.first, outcome),), run.world, kept)
-                if both is None or (fuller := self._lab.repaired(both)).ruled_out or fuller in self._runs:
+                both = self._runner.solved((condition_of(visits.first, outcome),), run.world, kept)
+                if both is None or (fuller := self._runner.repaired(both)).ruled_out or fuller in self._runs:
                     return None
                 self._keep(fuller)
                 return fuller
@@ -263,7 +269,7 @@ class _Explorer:
             goal = lead.goal
             if isinstance(goal, Arm) and goal not in taken and self._is_open(goal) and not self._is_switch(goal):
                 is_light = goal.branch.trip is None and not goal.branch.skips_barrier
-                if is_light and (both := self._lab.solved(lead.conditions, world, kept)) is not None:
+                if is_light and (both := self._runner.solved(lead.conditions, world, kept)) is not None:
                     world = both
                     kept += lead.conditions
                     taken.add(goal)
@@ -275,7 +281,7 @@ class _Explorer:
         # Loops count too: a barrier may be missed only after a second trip, or at one turn of a ring of buffers.
         for (barrier, first, world), (other, second, _) in product(barriers, self._switches):
             is_apart = barrier.branch is not other.branch and first.test.inputs.isdisjoint(second.test.inputs)
-            if is_apart and (both := self._lab.solved((second,), world, [first])) is not None:
+            if is_apart and (both := self._runner.solved((second,), world, [first])) is not None:
                 yield Lead(Together(barrier, other), both)
 
 

@@ -7,7 +7,7 @@ from math import lcm
 from msgspec import Struct
 
 from lanewise.explore.coverage import Simulation
-from lanewise.explore.laboratory import Laboratory
+from lanewise.explore.runner import Runner
 from lanewise.ir import build
 from lanewise.ir import nodes as ir
 from lanewise.ir.functions import HostFloat
@@ -66,12 +66,12 @@ def choices(program: Program) -> Iterator[list[Choice]]:
     sizes, unit = [name for name in names if name not in outer], round_size(launch)
     # With shapes, any other argument may be a pitch or a count that has to fit them.
     free = [] if launch.views else [name for name in arguments_in(program.body) if name not in names]
-    fixed = scales | _dealt(outer, BATCHES) | dict.fromkeys(free, unit)
-    deals = [fixed | _dealt(sizes, [unit * each for each in times]) for times in ROUNDS]
+    fixed = scales | _assigned(outer, BATCHES) | dict.fromkeys(free, unit)
+    deals = [fixed | _assigned(sizes, [unit * each for each in times]) for times in ROUNDS]
     rounds = next((each for each in deals if not ruled_out(program, each)), deals[0])
     yield [Choice(_with_pitches(launch, rounds), free=tuple(free))]
     if sizes:
-        raggeds = (_dealt(sizes, [size // step * step for size in RAGGED]) for step in MULTIPLES)
+        raggeds = (_assigned(sizes, [size // step * step for size in RAGGED]) for step in MULTIPLES)
         yield [Choice(_with_pitches(launch, fixed | each), tuple(sizes), tuple(free)) for each in raggeds]
 
 
@@ -81,15 +81,15 @@ def ruled_out(program: Program, values: dict[str, float]) -> list[str]:
     return arguments_in(test for test in tests if getattr(build.with_arguments(test, values), "value", 1) == 0)
 
 
-def found_in(lab: Laboratory, run: Run) -> dict[str, float]:
+def found_in(runner: Runner, run: Run) -> dict[str, float]:
     """The arguments of a quick run."""
-    values = {source.name: run.world.value_of(source) for source in lab.solver.algebra.inputs(Origin.ARGUMENT)}
+    values = {source.name: run.world.value_of(source) for source in runner.solver.algebra.inputs(Origin.ARGUMENT)}
     return {name: value for name, value in values.items() if isinstance(value, int)}
 
 
 def allowed(simulation: Simulation, choice: Choice) -> Choice:
     """Arguments that fail the host's checks take the values with which the first quick run passed them."""
-    found = found_in(simulation.lab, simulation.runs[0]) if simulation.lab and simulation.runs else {}
+    found = found_in(simulation.runner, simulation.runs[0]) if simulation.runner and simulation.runs else {}
     taken: dict[str, float] = {}
     while names := (found.keys() - taken).intersection(ruled_out(simulation.program, choice.arguments | taken)):
         taken |= {name: found[name] for name in sorted(names)}
@@ -130,7 +130,7 @@ def _scales(program: Program) -> dict[str, float]:
     floats = list(dict.fromkeys(node.function.name for node in nodes if isinstance(node.function, HostFloat)))
     sizes = arguments_in(_sizes(program.launch))
     integers = [name for name in arguments_in(roots) if name not in sizes] if formula else []
-    return {name: float(value) for name, value in _dealt(floats, SCALES).items()} | _dealt(integers, BATCHES)
+    return {name: float(value) for name, value in _assigned(floats, SCALES).items()} | _assigned(integers, BATCHES)
 
 
 def _sizes(launch: Launch) -> list[ir.Expr]:
@@ -141,5 +141,5 @@ def arguments_in(roots: Iterable[ir.Node]) -> list[str]:
     return list(dict.fromkeys(node.name for node in walk(roots) if isinstance(node, ir.Argument)))
 
 
-def _dealt(names: list[str], values: Iterable[int]) -> dict[str, float]:
+def _assigned(names: list[str], values: Iterable[int]) -> dict[str, float]:
     return dict(zip(names, cycle(values)))

@@ -67,7 +67,7 @@ class Refusal(Struct, frozen=True):
     progress: int  # How many of its parts did suit. The kernel that was meant has most.
 
 
-class Reception:
+class Descriptions:
     """The descriptions of one file, and what its kernels made of them."""
 
     def __init__(self, settings: Settings, files: Iterable[SourceFile], inactive: Sequence[Span] = ()) -> None:

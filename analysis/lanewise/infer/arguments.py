@@ -6,8 +6,8 @@ from math import inf
 
 from msgspec import Struct
 
-from lanewise.explore.laboratory import ROUND_SIZE
 from lanewise.explore.roles import switches
+from lanewise.explore.runner import ROUND_SIZE
 from lanewise.ir import nodes as ir
 from lanewise.ir.functions import HostFloat, Product
 from lanewise.ir.layout import round_up
@@ -62,15 +62,15 @@ def _chosen(kernel: Kernel, taken: Set[float]) -> Arguments:
     functions = [node.function for node in nodes if isinstance(node, ir.Computed)]
     # What is summed over costs most to trace, above all one product at a time. The rest may need whole pairs of tiles.
     least = TILE if any(isinstance(each, Product) for each in functions) else TILE // 2
-    values = _dealt(inner, least, taken) | _dealt([name for name in sizes if name not in inner], 2 * TILE, taken)
+    values = _assigned(inner, least, taken) | _assigned([name for name in sizes if name not in inner], 2 * TILE, taken)
     beyond = round_up(max([6 * TILE, *values.values()]) + 1, 2 * TILE)
-    values |= _dealt([name for name in integers if name not in values and name not in fixed], beyond, taken)
+    values |= _assigned([name for name in integers if name not in values and name not in fixed], beyond, taken)
     floats = dict.fromkeys(each.name for each in functions if isinstance(each, HostFloat))
     factors = {name: FACTORS[number % len(FACTORS)] for number, name in enumerate(floats)}
     return Arguments({name: (values | fixed)[name] for name in integers} | factors, sizes)
 
 
-def _dealt(names: list[str], least: int, taken: Set[float]) -> dict[str, int]:
+def _assigned(names: list[str], least: int, taken: Set[float]) -> dict[str, int]:
     return dict(zip(names, (value for value in count(least, 2 * TILE) if value not in taken), strict=False))
 
 
@@ -88,14 +88,14 @@ def _tests(nodes: Iterable[ir.Node]) -> Iterator[ir.Node]:
 
 def _assumed(kernel: Kernel) -> dict[str, int]:
     """What the explorer had to change, to meet the kernel's assertions and the settings' assumptions."""
-    chosen = kernel.simulation.lab.base.chosen if kernel.simulation.lab else {}
+    chosen = kernel.simulation.runner.base.chosen if kernel.simulation.runner else {}
     return {each.name: value for each, value in chosen.items() if each.origin is Origin.ARGUMENT and type(value) is int}
 
 
 def _offsets(kernel: Kernel, excluded: set[str]) -> Iterator[str]:
     """Those that move the first workgroup away from the start of its buffers. A shape cannot say that."""
-    lab, firsts = kernel.simulation.lab, dict[ir.Region, Term]()
-    if lab is None or not kernel.simulation.runs:
+    runner, firsts = kernel.simulation.runner, dict[ir.Region, Term]()
+    if runner is None or not kernel.simulation.runs:
         return
     for touch in kernel.simulation.runs[0].samples:
         if touch.terms and isinstance(touch.terms[0], Term):
@@ -107,7 +107,7 @@ def _offsets(kernel: Kernel, excluded: set[str]) -> Iterator[str]:
         starts = [abs(int(spread(world[term], kernel.program.lanes).min())) for term in firsts.values()]
         return inf if world.undefined else sum(starts)
 
-    world = lab.base
+    world = runner.base
     while left:
         nearer = {each: distance(world.given(each, 0)) for each in left}
         best = min(left, key=nearer.__getitem__)

@@ -119,7 +119,7 @@ class _Inference:
             except (NoFormula, Unfit) as error:
                 refusal = NoFormula(str(error))
                 continue
-            if compared.is_written.all() and not compared.is_wrong.any() and not len(compared.strays):
+            if compared.is_written.all() and not compared.is_wrong.any() and not len(compared.between_rows):
                 grid = None if self.stretches is None else proposal.grid(self.stretches)
                 described = proposal.sizes | {name for term in formula.terms for name, _ in term.scalars}
                 return Inferred(formula.text, proposal.shapes(), grid, self.arguments, described, self._conditions())

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from lanewise.ir import nodes as ir
 from lanewise.memory.footprints import Footprints
-from lanewise.memory.straddling import Straddling
+from lanewise.memory.ordered_pairs import OrderedPairs
 from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.core.wording import lanes_named, verb
 from lanewise.rules.evidence.wrappers import wrapping_calls
@@ -40,7 +40,7 @@ class Orders(Struct, frozen=True):
 
 
 def in_quick_runs(kernel: Kernel, own: frozenset[ir.Barrier], cancelled: Callable[[], bool]) -> Orders:
-    walk = Straddling(kernel.program, own, cancelled)
+    walk = OrderedPairs(kernel.program, own, cancelled)
     spoiled = {each for each in kernel.events if isinstance(each, Touch) and kernel.divergence(each)}
     walk.walk((run.events for run in kernel.simulation.runs), spoiled)
     pairs = [

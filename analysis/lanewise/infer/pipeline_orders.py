@@ -24,7 +24,7 @@ class _Run(Struct):
     is_whole: bool
 
 
-class Study:
+class OrderingRuns:
     """Runs the first cluster of a launch again, once for each set of barriers that is asked about."""
 
     def __init__(self, reporter: Reporter) -> None:
@@ -77,8 +77,8 @@ class Study:
 def _added(run: _Run, before: _Run) -> list[Hazard]:
     """A pair that lacked only a fence or a warp's lock step may now lack more."""
     old = before.record.hazards
-    return [each for key, each in run.record.hazards.items() if _gravity(each) > _gravity(old.get(key))]
+    return [each for key, each in run.record.hazards.items() if _seriousness(each) > _seriousness(old.get(key))]
 
 
-def _gravity(hazard: Hazard | None) -> int:
-    return 0 if hazard is None else 1 if hazard.lacks_only_fence or hazard.reprieve else 2
+def _seriousness(hazard: Hazard | None) -> int:
+    return 0 if hazard is None else 1 if hazard.lacks_only_fence or hazard.excuse else 2

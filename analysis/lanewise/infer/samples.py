@@ -48,11 +48,11 @@ class Unbounded(Setup):
         found = super().buffers(units, shadow)
         self.initial = {buffer.number: buffer.initial for buffer in found.values()}
         for buffer in set(found.values()):
-            buffer.size, buffer.initial = None, partial(_rationed, buffer, buffer.initial)
+            buffer.size, buffer.initial = None, partial(_within_limit, buffer, buffer.initial)
         return found
 
 
-def _rationed(buffer: Buffer, initial: Callable[[Array], Array], starts: Array) -> Array:
+def _within_limit(buffer: Buffer, initial: Callable[[Array], Array], starts: Array) -> Array:
     """Each number that is touched takes several words of ours, and nobody asked for this launch."""
     if (len(buffer.pages) + len(starts)) * PAGE > MAX_NUMBERS * buffer.unit:
         raise Stop(f"it touches more of `{buffer.name}` than the limit of {MAX_NUMBERS:,} numbers")

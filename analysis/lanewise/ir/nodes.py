@@ -314,7 +314,7 @@ class If(Node):
 class Block(Node):
     label: Label
     body: list["Stmt"]
-    is_sketch: bool = False  # It shows the quick run what a `Callback` touches, and the emulator passes over it.
+    is_for_quick_run: bool = False  # It shows the quick run what a `Callback` touches, and the emulator passes over it.
 
 
 class Loop(Node, kw_only=True):

@@ -62,7 +62,7 @@ class _Validator:
             self.found.append(fault)
 
     def callback(self, callback: ir.Callback) -> None:
-        """It may share its statements with a sketch."""
+        """It may share its statements with a block that is only for the quick run."""
         seen, self.seen = self.seen, set()
         self.scope([*map(ir.Declare, callback.parameters), *callback.body, callback.result])
         self.seen = seen

@@ -14,7 +14,7 @@ from lanewise.memory.conflicts import Conflict, Conflicts, subgroup_lanes
 from lanewise.memory.footprints import Folds, Footprints, as_bits, lowest
 from lanewise.memory.meetings import Meetings, Mismatch
 from lanewise.memory.phases import in_phases, stretches
-from lanewise.memory.scatter import BlindRace, blind_races, blind_reads
+from lanewise.memory.scatter import ScatterRace, scatter_races, unwritten_scatters
 from lanewise.simulate.lanes import Known, active, spread
 from lanewise.simulate.trace import Arrival, Copies, Event, Gap, Idle, Overrun, Scatter, Touch
 
@@ -56,8 +56,8 @@ class Hazards(Struct):
     unfenced: list[Race] = []  # Their `weak` makes the lanes wait: see `Barrier.unfenced`.
     unawaited: list[Unawaited] = []
     unwritten: list[Unwritten] = []
-    blind_races: list[BlindRace] = []
-    blind_reads: list[Scatter] = []
+    scatter_races: list[ScatterRace] = []
+    unwritten_scatters: list[Scatter] = []
 
 
 class _Flight(Struct):
@@ -140,10 +140,12 @@ class Ordering:
         silenced |= {race.later.region for race in found.races}
         clear = not (found.unpaired or found.divergent)
         if clear and Scatter in map(type, phased.events):
-            races = blind_races(phased.events, self.footprints)
-            found.blind_races = [race for race in races if race.scatter.region not in silenced]
+            races = scatter_races(phased.events, self.footprints)
+            found.scatter_races = [race for race in races if race.scatter.region not in silenced]
             silenced |= {race.scatter.region for race in races}
-            found.blind_reads = [read for read in blind_reads(phased.events) if read.region not in silenced]
+            found.unwritten_scatters = [
+                read for read in unwritten_scatters(phased.events) if read.region not in silenced
+            ]
         found.unwritten = [each for each in found.unwritten if clear and each.read.region not in silenced]
         return found
 

@@ -18,14 +18,14 @@ _Use: TypeAlias = Reach | Touch
 def cleared(accesses: list[Access], runs: list[Run], footprints: Footprints) -> set[Access]:
     """Of these shared accesses: those whose every execution, in every run, is harmless."""
     found = set(accesses).difference(*[run.unbounded for run in runs])
-    strays = set().union(*[run.strays for run in runs])
+    unbounded = set().union(*[run.unbounded_subscripts for run in runs])
     widths: dict[Access, set[int]] = {node: set() for node in found}
     judge = _Judge(footprints)
     for events in dict.fromkeys(tuple(run.events) for run in runs) if found else ():
         reaches = [each for each in set(events) if isinstance(each, Reach) and each.node in found]
         for reach in reaches:
             widths[reach.node].add(reach.width)
-        found -= {each.node for each in reaches if each.region in strays}
+        found -= {each.node for each in reaches if each.region in unbounded}
         if regions := {each.region for each in reaches if each.node in found}:
             found -= judge.doubted(list(events), regions)
     # One that widens from trip to trip may go on doing so in trips that were not run.

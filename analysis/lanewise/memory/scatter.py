@@ -13,7 +13,7 @@ from lanewise.simulate.lanes import active
 from lanewise.simulate.trace import Arrival, Event, Gap, Scatter, Touch
 
 
-class BlindRace(Struct, frozen=True):
+class ScatterRace(Struct, frozen=True):
     """The other accesses cover the whole region, so the scatter meets one of them wherever it lands."""
 
     scatter: Scatter
@@ -21,7 +21,7 @@ class BlindRace(Struct, frozen=True):
     scatter_first: bool
 
 
-def blind_races(events: Sequence[Event], footprints: Footprints) -> list[BlindRace]:
+def scatter_races(events: Sequence[Event], footprints: Footprints) -> list[ScatterRace]:
     fences = {
         each
         for each in set(events)
@@ -31,7 +31,7 @@ def blind_races(events: Sequence[Event], footprints: Footprints) -> list[BlindRa
     return [race for stretch in dict.fromkeys(stretches) for race in _within(stretch, footprints)]
 
 
-def blind_reads(events: list[Event]) -> list[Scatter]:
+def unwritten_scatters(events: list[Event]) -> list[Scatter]:
     """Those that read a region before anything at all has written to it."""
     written: set[Region] = set()
     found = []
@@ -45,8 +45,8 @@ def blind_reads(events: list[Event]) -> list[Scatter]:
     return found
 
 
-def _within(stretch: Sequence[Event], footprints: Footprints) -> list[BlindRace]:
-    races: list[BlindRace] = []
+def _within(stretch: Sequence[Event], footprints: Footprints) -> list[ScatterRace]:
+    races: list[ScatterRace] = []
     if Scatter not in map(type, stretch):
         return races
     times = dict(zip(dict.fromkeys(stretch), count()))
@@ -64,7 +64,7 @@ def _within(stretch: Sequence[Event], footprints: Footprints) -> list[BlindRace]
                 covered |= footprints[touch]
             alone = all(touch.mask == scatter.mask for touch in side) and _is_one_lane(scatter, footprints)
             if region.size and covered.bit_count() == region.size and not alone:
-                races.append(BlindRace(scatter, side[0 if scatter_first else -1], scatter_first))
+                races.append(ScatterRace(scatter, side[0 if scatter_first else -1], scatter_first))
     return races
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 from msgspec.structs import replace
 
-from lanewise.explore.laboratory import Laboratory
+from lanewise.explore.runner import Runner
 from lanewise.ir.nodes import Access, Region
 from lanewise.memory.footprints import Footprints
 from lanewise.simulate.flows import ALL, Flows, Transfer
@@ -20,9 +20,9 @@ MAX_STEPS = 600_000  # For all the runs of a kernel that are followed.
 
 
 class Uses:
-    def __init__(self, lab: Laboratory) -> None:
-        self._relevance, self._program = lab.relevance, lab.relevance.program
-        self._follower = Follower(lab.relevance, Meter(MAX_STEPS, lab.meter.cancelled), lab.solver.algebra)
+    def __init__(self, runner: Runner) -> None:
+        self._relevance, self._program = runner.relevance, runner.relevance.program
+        self._follower = Follower(runner.relevance, Meter(MAX_STEPS, runner.meter.cancelled), runner.solver.algebra)
         self._footprints = Footprints(self._program)
         self._narrowed: dict[tuple[Touch, int], Touch | None] = {}
 

@@ -18,7 +18,7 @@ from lanewise.source.spans import Edit, SourceFile, Span
 
 def fixes(workspace: Workspace, checked: Checked, finding: Finding) -> list[Fix]:
     """Verified, and best first. Editors ask on every move of the cursor, so they are kept."""
-    checked, finding = checked.lenders.get(finding, (checked, finding))
+    checked, finding = checked.source_findings.get(finding, (checked, finding))
     if checked.analysis and finding.propose and finding not in checked.fixes:
         workspace.before_analysis()
         project = _surroundings(workspace, checked)

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from lanewise.compiling.orders import Compiler, Failed, Order, Outcome
 from lanewise.engine import Analysis, Cancelled, Engine
 from lanewise.engine.comments import suppressions
-from lanewise.engine.ledger import digest
+from lanewise.engine.dependencies import digest
 from lanewise.findings import Finding, Severity
-from lanewise.queries import sketches
+from lanewise.queries import provisional_findings
 from lanewise.queries.view import Checked, failure, line_key, whole_line
 from lanewise.source.files import FileStore, UnreadableFile
 
@@ -137,14 +137,14 @@ def _lend_fixes(source: Checked, compiled: Checked) -> None:
     for at, finding in enumerate(compiled.findings):
         if twin := fixable.get(line_key(finding)):
             compiled.findings[at] = replace(finding, propose=twin.propose)
-            compiled.lenders[compiled.findings[at]] = source, twin
+            compiled.source_findings[compiled.findings[at]] = source, twin
 
 
 def _amend(source: Checked, added: Sequence[Finding], refuted: Sequence[Finding]) -> None:
     spans = (span for each in added for span in (each.span, *(other.span for other in each.related)))
     others = {span.file.path: span.file for span in spans}
     files, comments = others | source.sources, suppressions(source.sources.values())
-    moved = (each for _, each in sketches.moved(added, files))
+    moved = (each for _, each in provisional_findings.moved(added, files))
     source.added = [replace(each, propose=None) for each in moved if not any(one.covers(each) for one in comments)]
-    source.refuted = [each for _, each in sketches.moved(refuted, files)]
+    source.refuted = [each for _, each in provisional_findings.moved(refuted, files)]
     source.is_compiled = True

@@ -14,7 +14,7 @@ from lanewise.views.document import Document, code
 from lanewise.views.tensor_maps import Landing, explain_map
 
 if TYPE_CHECKING:
-    from lanewise.infer.pipeline_orders import Study
+    from lanewise.infer.pipeline_orders import OrderingRuns
     from lanewise.rules.launches.pipelines.reports import Reporter
 
 PENDING = "This is still being worked out. Hover again in a moment."
@@ -87,7 +87,9 @@ def orders(kernel: Kernel, span: Span, tracer: Tracer) -> Orders | None:
         if is_barrier(node) and node not in own:
             others.setdefault(outermost, set()).add(node)
     nearest = sorted(others, key=lambda each: (abs(each.start - span.start), each.key))
-    return kernel.once(_study, reporter).orders(own, [frozenset(others[each]) for each in nearest], tracer.cancelled)
+    return kernel.once(_ordering_runs, reporter).orders(
+        own, [frozenset(others[each]) for each in nearest], tracer.cancelled
+    )
 
 
 def chosen(kernel: Kernel) -> Mapping[str, float]:
@@ -116,7 +118,7 @@ def _pipeline(kernel: Kernel, title: str) -> Document:
     return explain_pipeline(title, reporter) if reporter else Document(title, [NOT_RUN])
 
 
-def _study(kernel: Kernel, reporter: "Reporter") -> "Study":
-    from lanewise.infer.pipeline_orders import Study
+def _ordering_runs(kernel: Kernel, reporter: "Reporter") -> "OrderingRuns":
+    from lanewise.infer.pipeline_orders import OrderingRuns
 
-    return Study(reporter)
+    return OrderingRuns(reporter)

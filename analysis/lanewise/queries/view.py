@@ -35,14 +35,14 @@ class Checked:
         self.resolution = resolution
         self.analysis = analysis
         self.findings = findings
-        self.sketch: list[Finding] = []  # What round sizes alone showed, if that was asked for.
+        self.provisional: list[Finding] = []  # What round sizes alone showed, if that was asked for.
         self.quick: list[Finding] = []  # What all but whole launches showed.
         self.awaits_launches = False  # So `findings` has a guess at what they will show.
         self.awaits_ptx = False  # It has been made, and is yet to be analysed.
         self.is_compiled = False  # An earlier text was checked through its PTX,
         self.added: list[Finding] = []  # which showed these too,
         self.refuted: list[Finding] = []  # and not these.
-        self.lenders: dict[Finding, tuple[Checked, Finding]] = {}  # The source's own finding, which has the fixes.
+        self.source_findings: dict[Finding, tuple[Checked, Finding]] = {}  # They have the fixes.
         self.fixes: dict[Finding, list[Fix]] = {}  # Those that have been verified so far.
         self.suggestions: dict[Finding, list[Missing]] = {}  # Those that have been worked out so far.
         self.values: dict[tuple[str, int], tuple[Span, Document, bool] | None] = {}  # Those probed so far, by place.

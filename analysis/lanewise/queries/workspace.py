@@ -17,7 +17,7 @@ from lanewise.engine import Analysis, Cancelled, Engine
 from lanewise.engine.includers import find_includer, is_header
 from lanewise.findings import Finding, Related, Severity
 from lanewise.frontends.dispatch import CPP_LANGUAGES, language_of
-from lanewise.queries import drafts, sketches
+from lanewise.queries import edited_kernel, provisional_findings
 from lanewise.queries.compilations import Compilations
 from lanewise.queries.origins import Tracer
 from lanewise.queries.unused_settings import unused_in_settings
@@ -69,13 +69,13 @@ class Workspace:
         self.variants: Sequence[str] = ()  # A file is analysed as the first of these that it has.
         self.target: str | None = None
         self.before_analysis: Callable[[], None] = lambda: None
-        self.after_draft: Callable[[], None] = lambda: None
-        self.on_sketch: Callable[[View], None] = lambda view: None
+        self.after_edited_kernel: Callable[[], None] = lambda: None
+        self.on_provisional: Callable[[View], None] = lambda view: None
         self._resolver = Resolver(self.files, RULE_NAMES)
         self._open: dict[str, OpenFile] = {}
         self._includers: dict[str, str | None] = {}
         self._checked: dict[str, Checked] = {}
-        self._drafts: dict[str, drafts.Draft] = {}
+        self._edited_kernels: dict[str, edited_kernel.EditedKernel] = {}
         self._edit: tuple[str, int] | None = None  # Where the last one began, until its kernel has been checked.
 
     def edit(self, path: str, text: str, language: str | None = None) -> None:
@@ -90,7 +90,7 @@ class Workspace:
         self.files.overlay.pop(path, None)
         self._open.pop(path, None)
         self._includers.pop(path, None)
-        self._drafts.pop(path, None)
+        self._edited_kernels.pop(path, None)
         for unneeded in self._checked.keys() - self._open.keys() - set(self._includers.values()):
             del self._checked[unneeded]
             self.engine.forget(unneeded)
@@ -214,21 +214,25 @@ class Workspace:
         self.files.absent.clear()
         # Someone who has SPIR-V assembly open is looking at it, and its source may not even exist.
         configurations = [replace(settings, follow_debug_lines=False) for settings in resolution.settings]
-        earlier, sketch = self._checked.get(file.path), list[Finding]()
+        earlier, provisional = self._checked.get(file.path), list[Finding]()
 
-        def show_sketch(analysis: Analysis) -> None:
+        def show_provisional(analysis: Analysis) -> None:
             assert earlier
-            sketch.extend(resolution.reported(sketches.of_round_sizes(analysis.findings)))
+            provisional.extend(resolution.reported(provisional_findings.of_round_sizes(analysis.findings)))
             shown = Checked(self.engine, file, [], resolution, analysis)
-            shown.findings = sketches.steadied(sketch, earlier.sketch, earlier.findings, shown.sources)
-            self.on_sketch(View(file, None, [shown]))
+            shown.findings = provisional_findings.without_flicker(
+                provisional, earlier.provisional, earlier.findings, shown.sources
+            )
+            self.on_provisional(View(file, None, [shown]))
 
         is_edit = earlier is not None and earlier.file is not file and earlier.resolution == resolution
-        is_slow = earlier is not None and not resolution.excluded and sketches.is_worthwhile(earlier.analysis)
+        is_slow = (
+            earlier is not None and not resolution.excluded and provisional_findings.is_worthwhile(earlier.analysis)
+        )
         try:
-            is_drafted = self._draft(file, resolution, configurations)
-            on_sketch = show_sketch if is_edit and is_slow and not is_drafted else None
-            analysis = self.engine.begin(file.path, configurations, self.cancelled, on_sketch=on_sketch)
+            is_kernel_shown = self._check_edited_kernel(file, resolution, configurations)
+            on_provisional = show_provisional if is_edit and is_slow and not is_kernel_shown else None
+            analysis = self.engine.begin(file.path, configurations, self.cancelled, on_provisional=on_provisional)
         except Cancelled:
             raise
         except Exception as error:
@@ -236,35 +240,37 @@ class Workspace:
             self.engine.forget(file.path)
             return Checked(self.engine, file, [failure(file, f"{type(error).__name__}: {error}")], resolution)
         checked = Checked(self.engine, file, self._reported(analysis, resolution), resolution, analysis)
-        self._drafts.pop(file.path, None)
-        checked.sketch = sketch
+        self._edited_kernels.pop(file.path, None)
+        checked.provisional = provisional
         checked.absent |= self.files.absent
         checked.awaits_launches = analysis.has_launches and not resolution.excluded
         if checked.awaits_launches:  # A comment may be there for what a launch will find.
             checked.findings = resolution.reported(analysis.findings)
         checked.quick = checked.findings
         if checked.awaits_launches and earlier and earlier.analysis:
-            checked.findings = sketches.steadied(checked.quick, earlier.quick, earlier.findings, checked.sources)
+            checked.findings = provisional_findings.without_flicker(
+                checked.quick, earlier.quick, earlier.findings, checked.sources
+            )
         return checked
 
-    def _draft(self, file: SourceFile, resolution: Resolution, configurations: list[Settings]) -> bool:
+    def _check_edited_kernel(self, file: SourceFile, resolution: Resolution, configurations: list[Settings]) -> bool:
         """Shows the edited kernel's findings first. False: the file is quick enough without that."""
         earlier = self._checked.get(file.path)
-        if resolution.excluded or not drafts.is_worthwhile(earlier):
+        if resolution.excluded or not edited_kernel.is_worthwhile(earlier):
             return False
-        if file.path not in self._drafts or self._drafts[file.path].resolution != resolution:
-            self._drafts[file.path] = drafts.Draft(self.engine, resolution, earlier)
+        if file.path not in self._edited_kernels or self._edited_kernels[file.path].resolution != resolution:
+            self._edited_kernels[file.path] = edited_kernel.EditedKernel(self.engine, resolution, earlier)
         if self._edit and self._edit[0] == file.path:
-            draft = self._drafts[file.path]
-            draft.revise(
+            edited = self._edited_kernels[file.path]
+            edited.revise(
                 file,
                 configurations,
                 self._edit,
                 self.cancelled,
-                lambda shown: self.on_sketch(View(file, None, [shown])),
+                lambda shown: self.on_provisional(View(file, None, [shown])),
             )
             self._edit = None
-            self.after_draft()
+            self.after_edited_kernel()
         return True
 
     def _reported(self, analysis: Analysis, resolution: Resolution) -> list[Finding]:

@@ -51,4 +51,6 @@ def check(kernel: Kernel) -> Iterator[Finding]:
 
 
 def _endless(run: Run) -> dict[Loop, Loop]:
-    return {loop: loop for loop, report in run.loops.items() if report.ending is Ending.ENDLESS and not run.astray}
+    return {
+        loop: loop for loop, report in run.loops.items() if report.ending is Ending.ENDLESS and not run.may_have_left
+    }

@@ -94,8 +94,10 @@ def check(kernel: Kernel) -> Iterator[Finding]:
     yield from one_for_each_cause((_cause(gap, firsts), _finding(kernel, gap, races)) for gap in distinct)
     yield from _unfenced(kernel)
     yield from out_of_turn(kernel)
-    blind = {(race.scatter.node.site, race.scatter_first): race for each in kernel.hazards for race in each.blind_races}
-    yield from (of_scatter(kernel, race) for race in blind.values())
+    scattered = {
+        (race.scatter.node.site, race.scatter_first): race for each in kernel.hazards for race in each.scatter_races
+    }
+    yield from (of_scatter(kernel, race) for race in scattered.values())
 
 
 def _cause(gap: list[Race], firsts: dict[Region, object]) -> object:

@@ -60,7 +60,7 @@ from functools import partial
 from lanewise.emulate.pipelines.record import Hazard
 from lanewise.findings import Finding
 from lanewise.rules.core.grading import one_for_each_cause
-from lanewise.rules.launches.pipelines.hazards import REPRIEVES, described, verb
+from lanewise.rules.launches.pipelines.hazards import EXCUSES, described, verb
 from lanewise.rules.launches.pipelines.orderings import fences_for
 from lanewise.rules.launches.pipelines.reports import Reporter
 
@@ -79,6 +79,6 @@ def _finding(reporter: Reporter, hazard: Hazard) -> Finding:
         f" {described(reporter, earlier, 'the')} writes at {reporter.line(earlier.node)}, with no `fence.proxy.async`"
         " between: put one after the write and before the barrier."
     )
-    unless = "It matters only if the ordinary write lands last." if later.writes else REPRIEVES[hazard.reprieve]
+    unless = "It matters only if the ordinary write lands last." if later.writes else EXCUSES[hazard.excuse]
     related, propose = [(earlier.node, "this is the write")], partial(fences_for, reporter, hazard)
     return reporter.finding(RULE, message, [earlier.node, later.node], related, unless, propose)

@@ -67,7 +67,7 @@ from lanewise.rules.core.witnesses import Witness, after_idle_loop, defaults, of
 from lanewise.rules.core.wording import element_of, place, plural, shape, verb
 from lanewise.rules.edits.strides import likely_strides, restride
 from lanewise.rules.evidence.counts import count_behind
-from lanewise.rules.evidence.dropped import DROPPED, stray_is_dropped
+from lanewise.rules.evidence.dropped import DROPPED, overrun_is_dropped
 from lanewise.rules.evidence.equivalence import if_behaviour_is_kept
 from lanewise.rules.parts.tensor_limits import breaches
 from lanewise.simulate.geometry import run_bytes, runs, tile_lines
@@ -81,8 +81,8 @@ RULE = "out-of-bounds"
 
 
 def check(kernel: Kernel) -> Iterator[Finding]:
-    strays = (event for event in kernel.events if isinstance(event, Overrun | Touch))
-    nodes = dict.fromkeys(event.node for event in strays if _strays(kernel, event))
+    overruns = (event for event in kernel.events if isinstance(event, Overrun | Touch))
+    nodes = dict.fromkeys(event.node for event in overruns if _is_overrun(kernel, event))
     judged = [_judged(kernel, node) for node in nodes]
     # Once a count is past what one access allows, it is no news that others go too far as well.
     beyond = [each.found.node for each in judged if _is_open_ended(each.premises)]
@@ -92,20 +92,20 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         if is_past and (is_large or (not each.premises and _fits_within_contract(kernel, each.found.node))):
             each.premises.append(Unsure())
         if isinstance(each.found, Touch) and severity(each.premises) > Severity.HINT:
-            each.premises += [DROPPED] if stray_is_dropped(kernel, each.found.node) else []
+            each.premises += [DROPPED] if overrun_is_dropped(kernel, each.found.node) else []
     # An array that is too small is one cause, however many accesses show it.
     yield from one_for_each_cause(_finding(kernel, each.found, each.premises) for each in judged)
     yield from breaches(kernel, RULE, Outside)
 
 
-def _strays(kernel: Kernel, event: Event) -> TypeGuard[Overrun | Touch]:
+def _is_overrun(kernel: Kernel, event: Event) -> TypeGuard[Overrun | Touch]:
     return isinstance(event, Overrun) or (isinstance(event, Touch) and not event.fits and not kernel.divergence(event))
 
 
 def _judged(kernel: Kernel, node: Node) -> Witness[Overrun | Touch]:
     def find(run: Run, certain: bool) -> Overrun | Touch | None:
-        strays = (each for each in kernel.events_of(run, node) if _strays(kernel, each))
-        return next((each for each in strays if not certain or each not in run.outgrown), None)
+        overruns = (each for each in kernel.events_of(run, node) if _is_overrun(kernel, each))
+        return next((each for each in overruns if not certain or each not in run.outgrown), None)
 
     certain = any(find(run, True) for run in kernel.simulation.runs)
     found = witness(kernel, partial(find, certain=certain), lambda _: [node], at_any_size=True)
@@ -127,9 +127,9 @@ def _runs_as_a_rule(kernel: Kernel, node: Node) -> bool:
 
 def _fits_within_contract(kernel: Kernel, node: Node) -> bool:
     """At the most that the counts can be, and at half that, where a loop over what is left of them has trips."""
-    lab, contract = kernel.simulation.lab, kernel.simulation.contract
-    assert lab is not None
-    tried = [lab.attempt({count: most // part for count, most in contract.items()}) for part in (1, 2) if contract]
+    runner, contract = kernel.simulation.runner, kernel.simulation.contract
+    assert runner is not None
+    tried = [runner.attempt({count: most // part for count, most in contract.items()}) for part in (1, 2) if contract]
     ran = [run for run in tried if run is not None and kernel.events_of(run, node)]
     return bool(ran) and not any(_excess(kernel, node, run) for run in ran)
 
@@ -147,7 +147,7 @@ def _finding(kernel: Kernel, event: Overrun | Touch, premises: list[Premise]) ->
 def _excess(kernel: Kernel, node: Node, run: Run) -> int:
     """How far its executions stray, in a unit of their own. 0: they do not."""
     worst = 0
-    for event in (each for each in kernel.events_of(run, node) if _strays(kernel, each)):
+    for event in (each for each in kernel.events_of(run, node) if _is_overrun(kernel, each)):
         if isinstance(event, Overrun):
             places = spread(event.index, kernel.program.lanes)[active(event.mask, kernel.program.lanes)]
         else:
@@ -218,7 +218,7 @@ def _proposals(kernel: Kernel, touch: Touch) -> Iterator[Proposal]:
     if isinstance(touch.node.shape, Tile):
         yield from restride(kernel, touch)
     region = touch.region
-    strays = [
+    overruns = [
         (each, runs(each, kernel.program)[1])
         for touches in kernel.touches_by_region[region].values()
         for each in touches
@@ -226,14 +226,18 @@ def _proposals(kernel: Kernel, touch: Touch) -> Iterator[Proposal]:
     ]
     length = region.dimensions[0].editable if region.dimensions and isinstance(region.type, Array) else None
     # Growing an array for a read alone would only turn an overrun into a read of nothing.
-    if length is None or any(starts.min() < 0 for _, starts in strays) or all(t.node.kind == "load" for t, _ in strays):
+    if (
+        length is None
+        or any(starts.min() < 0 for _, starts in overruns)
+        or all(t.node.kind == "load" for t, _ in overruns)
+    ):
         return
-    end = max(int(starts.max()) + run_bytes(each.node) for each, starts in strays)
-    row = next((each.stride for each, _ in strays if isinstance(each.stride, int) and each.stride > 0), 1)
+    end = max(int(starts.max()) + run_bytes(each.node) for each, starts in overruns)
+    row = next((each.stride for each, _ in overruns if isinstance(each.stride, int) and each.stride > 0), 1)
     unit, noun = (1, "bytes") if region.dynamic else (max(getattr(region.type, "stride", 1), 1), "elements")
     count = -(-(-(-end // row) * row) // unit)
     # Names in the length may stand for other values in other builds, so they stay.
     named = re.search(r"\b[A-Za-z_]", length.text)
     text = plus(length.text, count - (region.size or 0) // unit) if named else str(count)
     fix = Fix(f"Grow `{region.name}` to {count} {noun}", (Edit(length, text),), "it may be the index that is wrong")
-    yield Proposal(fix, review=if_behaviour_is_kept, manner="length", claims=frozenset([region]))
+    yield Proposal(fix, review=if_behaviour_is_kept, kind="length", claims=frozenset([region]))

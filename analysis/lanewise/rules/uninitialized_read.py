@@ -87,7 +87,7 @@ def check(kernel: Kernel) -> Iterator[Finding]:
             kernel, RULE, f"This product adds to `{variable.name}`, which is never filled or loaded.", [product], []
         )
     base = [kernel.hazards_of(run) for run in kernel.simulation.runs if run.world is run.world.base][-1:]
-    for region, read in {each.region: each for hazards in base for each in hazards.blind_reads[::-1]}.items():
+    for region, read in {each.region: each for hazards in base for each in hazards.unwritten_scatters[::-1]}.items():
         message = f"This {verb(read.node)} `{region.name}` before anything has written to it."
         if region not in reads and region not in kernel.program.written_elsewhere:
             yield graded(RULE, message, read.node.site.span, [Avoidable()])

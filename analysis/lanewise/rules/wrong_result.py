@@ -63,7 +63,7 @@ from lanewise.rules.core.circumstances import fault
 from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.core.trials import Trial
 from lanewise.rules.core.wording import verb
-from lanewise.rules.edits.slips import guesses
+from lanewise.rules.edits.typos import guesses
 from lanewise.rules.launches.causes import cause_of
 from lanewise.rules.launches.grounds import premises_of, steering_buffer
 

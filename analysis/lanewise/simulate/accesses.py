@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from lanewise.ir import nodes as ir
 from lanewise.ir.types import Unknown
 from lanewise.ir.walk import shape_operands
+from lanewise.simulate.bounds import note_limit
 from lanewise.simulate.buffers import Buffers
 from lanewise.simulate.lanes import Known, Lanes
 from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.reaches import Reaches
 from lanewise.simulate.relevance import is_flag
-from lanewise.simulate.strays import note_limit
 from lanewise.simulate.terms import Input, Origin, Source, Table, Term, Value, names, terms_in, with_values
 from lanewise.simulate.touches import MAX_SHARED_BYTES, MAX_TILE_SIDE, Touches, is_huge
 from lanewise.simulate.trace import UNDEFINED_TYPE, Event, Presence, Reach, Scatter, Unresolved
@@ -37,7 +37,7 @@ class Accesses:
         self._families = Table("", self._family_of)
         self._targets = Table("", self.relevance.shared_targets)
         self._obstacles = Table("", self._obstacle)
-        self._blind = Table("", self._blind_events)
+        self._unaddressed = Table("", self._unaddressed_events)
         self._gaps = Table("", lambda node: machine.gap(self._targets[node,]))
         self._sliced: dict[Term, bool] = {}
 
@@ -100,7 +100,7 @@ class Accesses:
         def run() -> Any:
             for effect in before:
                 effect()
-            if machine.run.stragglers:
+            if machine.run.missed_barrier:
                 machine.consulted += 1
                 machine.events.append(self._presences[machine.mask,])
             due = costed and buffers.is_due(node)
@@ -153,10 +153,10 @@ class Accesses:
 
     def _following(self, node: ir.Access, address: Value, data: Input) -> list[Event]:
         reach = None if node in self.machine.run.unbounded else self.reaches.of(node, address)
-        events, why = self._blind[node, address, self.machine.mask, reach, data]
+        events, why = self._unaddressed[node, address, self.machine.mask, reach, data]
         return [*events, *self._unresolved(node, why, reach)]
 
-    def _blind_events(
+    def _unaddressed_events(
         self, node: ir.Access, address: Value, mask: Known, reach: Reach | None, data: Input
     ) -> tuple[list[Event], Unresolved]:
         why = Unresolved(data.name, excused=data.source is Source.SKIPPED)

@@ -33,9 +33,9 @@ def _agree(value: Value, present: Any, leaders: Any, machine: Machine) -> bool |
         if isinstance(item, tuple):
             stack += item
         elif isinstance(item, Lanes):
-            unsure |= item is machine.algebra.anyhow
+            unsure |= item is machine.algebra.varying
             pattern = item.pattern.array
-            differs |= item is not machine.algebra.anyhow and bool((pattern[present] != pattern[leaders]).any())
+            differs |= item is not machine.algebra.varying and bool((pattern[present] != pattern[leaders]).any())
         elif isinstance(item, Term) and item.varies and item not in seen:
             seen.add(item)
             source = item.input
@@ -64,7 +64,7 @@ def coincide(values: tuple[Value, Value], lanes: tuple[Any, Any], algebra: Algeb
             continue
         seen.add(pair)
         one, other = (_probed(each) if isinstance(each, Term) and each.cause is None else each for each in pair)
-        if one is algebra.anyhow or other is algebra.anyhow:
+        if one is algebra.varying or other is algebra.varying:
             return False
         if isinstance(one, int | Lanes) and isinstance(other, int | Lanes):
             if (spread(one, algebra.lanes)[lanes[0]] != spread(other, algebra.lanes)[lanes[1]]).any():

@@ -31,7 +31,7 @@ MAX_TERM_DEPTH = 120
 FREE_TERMS, STEPS_A_TERM = 100_000, 20
 MAX_SPLIT = 16  # Elements. A longer array of unknown data is not taken apart just to be blended.
 PART = "an argument"  # The name of what is extracted from an unknown whole.
-SIGN_BLIND = frozenset({"+", "-", "*", "&", "|", "^", "<<", "==", "!="})
+SIGN_FREE = frozenset({"+", "-", "*", "&", "|", "^", "<<", "==", "!="})
 RIGHT_IDENTITY = {"+": 0, "-": 0, "*": 1, "/": 1, "|": 0, "^": 0, "<<": 0, ">>": 0}
 
 
@@ -62,8 +62,8 @@ class Algebra:
         self.multiply = self.binary("*", S64)
         self.index = self.pack(np.arange(lanes))
         # As an operand of data, it says that lanes may differ without being evidence that they do.
-        self.anyhow = Pattern(np.arange(lanes), lanes - 1).at(0) if lanes > 1 else 0
-        self.unset: Term = self.unknown("a variable that was never set", self.anyhow)
+        self.varying = Pattern(np.arange(lanes), lanes - 1).at(0) if lanes > 1 else 0
+        self.unset: Term = self.unknown("a variable that was never set", self.varying)
 
     def pack(self, array: Ints) -> Known:
         # Indexing by argmin is three times as quick as min on arrays this small.
@@ -95,7 +95,7 @@ class Algebra:
 
     def fresh(self, family: Input, *operands: Value, varying: bool = True) -> Term:
         """Data that equals no other."""
-        return self._data(family, *operands, self.anyhow if varying else 0)
+        return self._data(family, *operands, self.varying if varying else 0)
 
     def unknown(self, name: str, *operands: Any) -> Term:
         """A function that we do not follow. Where it is of data, it is more of that kind, in a family beside it."""
@@ -181,7 +181,7 @@ class Algebra:
             return self._float_operator(table, type)
         low, high = table.limits = bounds(held)
         plain = BINARY[name] if name in ("+", "-", "*") else None
-        unsigned = type.kind == "uint" and name not in SIGN_BLIND
+        unsigned = type.kind == "uint" and name not in SIGN_FREE
         on_lanes = self._by_lane(name, held)
 
         def compute(left: Any, right: Any) -> Any:

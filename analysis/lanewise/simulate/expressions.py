@@ -11,11 +11,11 @@ from lanewise.ir.bitfields import narrow_read
 from lanewise.ir.types import S64
 from lanewise.simulate.accesses import Accesses
 from lanewise.simulate.algebra import held_type
+from lanewise.simulate.bounds import checked, nonzero
 from lanewise.simulate.branches import branch_of, fork
 from lanewise.simulate.floats import hold_float
 from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.relevance import operands_of
-from lanewise.simulate.strays import checked, nonzero
 from lanewise.simulate.subgroups import Subgroups
 from lanewise.simulate.tensors import change_tensor
 from lanewise.simulate.terms import Origin, Source, Table, Term, Value, terms_in
@@ -226,7 +226,7 @@ class Expressions:
             values = operands()
             # A function of known values is not ours to choose, so it is treated like data that may vary.
             fixed = values and not terms_in(values)
-            return algebra.data[family, values, algebra.anyhow if fixed else 0]
+            return algebra.data[family, values, algebra.varying if fixed else 0]
 
         return run
 

@@ -7,10 +7,10 @@ from typing import Any, TypeGuard
 from lanewise.ir import nodes as ir
 from lanewise.simulate.branches import decide, possible
 from lanewise.simulate.lanes import Lanes
-from lanewise.simulate.leaps import FOREVER, Leaper
 from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.relevance import BARRIER, CHECK, SHARED, is_poll
 from lanewise.simulate.replays import replayed
+from lanewise.simulate.skipping import FOREVER, TripSkipper
 from lanewise.simulate.terms import Term, Value, varies
 from lanewise.simulate.trace import Branch, Ending, Event, Guard, Idle, Limit, LoopReport, Overrun, Touch
 
@@ -37,7 +37,7 @@ class Progress:
         self.began = began
         self.outer = outer
         self.starts: list[int] = []  # Of each trip's events.
-        self.states: list[list[Value]] = []  # The carried slots at each trip since the last leap.
+        self.states: list[list[Value]] = []  # The carried slots at each trip since the last skip.
         self.landings: list[list[Value]] = []
         self.test: Term | None = None  # The latest, if it follows from inputs.
         self.review = 2
@@ -140,7 +140,7 @@ class LoopRunner:
         return doubtful
 
     @cached_property
-    def _leaper(self) -> Leaper:
+    def _skipper(self) -> TripSkipper:
         def rehearsed_trip() -> bool:
             machine, test = self.machine, self.condition()
             if test.__class__ is not int and (self._test(test, 0, machine.guard) or not machine.mask):
@@ -148,7 +148,9 @@ class LoopRunner:
             machine.meter.steps += self.unit.arms[1].weight
             return test != 0 and (self.trip() or True)
 
-        return Leaper(self.machine, self.carried, None if self.unit.arms[0].kept else self.condition, rehearsed_trip)
+        return TripSkipper(
+            self.machine, self.carried, None if self.unit.arms[0].kept else self.condition, rehearsed_trip
+        )
 
     def _review(self, progress: Progress, trips: int) -> None:
         """Skips trips where that is worth it, and gives up on a loop that goes on and on."""
@@ -161,12 +163,14 @@ class LoopRunner:
         if (period or may_lose) and len(progress.states) >= (period or 1) + 2:
             steps_a_period = (machine.meter.steps - progress.began) * (period or 1) // trips
             worth = 0 if progress.test else WORTH_LOSING if self.touches_shared and not period else 10 * WORTH_REVIEW
-            most = self._leaper.prepare(progress.states, period or 1)
+            most = self._skipper.prepare(progress.states, period or 1)
             progress.outlasts = most * (period or 1) > WILD_TRIPS
             if most <= 2 or most * steps_a_period <= worth:
                 progress.review = trips + most * (period or 1) + 1
             elif most < FOREVER or trips >= MAX_PERIOD:
-                self._leap(progress, period, most, may_lose and most * steps_a_period > WORTH_LOSING * (not is_open))
+                self._skip_trips(
+                    progress, period, most, may_lose and most * steps_a_period > WORTH_LOSING * (not is_open)
+                )
         runs_wild = is_open and (len(progress.landings) > MAX_PERIOD * 2 or len(progress.states) > WILD_TRIPS)
         if is_open and period and progress.outlasts and len(progress.states) > OPEN_TRIPS // 2:
             runs_wild |= machine.meter.steps - progress.began > WORTH_SAMPLING
@@ -174,11 +178,11 @@ class LoopRunner:
         if progress.ending < Ending.CUT_OFF and (runs_wild or trips >= MAX_TRIPS):
             self._cut_off(progress, Ending.CUT_OFF if is_open or runs_wild else Ending.TOO_LONG)
 
-    def _leap(self, progress: Progress, period: int | None, most: int, may_lose: bool) -> None:
+    def _skip_trips(self, progress: Progress, period: int | None, most: int, may_lose: bool) -> None:
         machine, exact = self.machine, period is not None
-        plan = self._leaper.plan(period or 1, most, exact)
+        plan = self._skipper.plan(period or 1, most, exact)
         if plan.periods <= 2 and exact and may_lose:
-            exact, plan = False, self._leaper.plan(period or 1, most, False)
+            exact, plan = False, self._skipper.plan(period or 1, most, False)
         machine.consulted += plan.horizon is not None
         if not plan.periods:  # A rehearsal that fails mostly fails again, and costs more than a trip.
             progress.review = max(progress.review, min(2 * len(progress.starts), OPEN_TRIPS + 1))
@@ -191,7 +195,7 @@ class LoopRunner:
             self._cut_off(progress, Ending.ENDLESS if is_certain else Ending.CUT_OFF)
         elif plan.periods > 2:
             # The trips that are lost end before the last, which is where an index goes too far.
-            self._leaper.leap(plan.periods - (0 if exact else 2))
+            self._skipper.skip(plan.periods - (0 if exact else 2))
             progress.states = [[machine.slots[slot] for slot in self.carried]]
             progress.landings.append(progress.states[0])
             if not exact and self.touches_shared:
@@ -211,7 +215,7 @@ class LoopRunner:
 
     def _cut_off(self, progress: Progress, ending: Ending) -> None:
         progress.ending = ending
-        self._leaper.forget(lambda value: varies(value) or bool(self.machine.doubts))
+        self._skipper.forget(lambda value: varies(value) or bool(self.machine.doubts))
         self._leave_gap(barrier=not progress.repeated)
 
     def _leave_gap(self, barrier: bool) -> None:
@@ -235,18 +239,18 @@ class LoopRunner:
             return
         if trips == 0 and self.touches_shared and machine.world.base[test] != machine.world[test]:
             machine.events.append(self.idle)
-        if not any(map(_strays, set(machine.events[progress.starts[0] :] if progress.starts else ()))):
+        if not any(map(_is_overrun, set(machine.events[progress.starts[0] :] if progress.starts else ()))):
             return
         bounds = pairwise([*progress.starts, len(machine.events)])
-        strays = [[event for event in machine.events[low:high] if _strays(event)] for low, high in bounds][:trips]
-        if any(strays):
-            nodes = [{event.node for event in trip} for trip in strays]
+        overruns = [[event for event in machine.events[low:high] if _is_overrun(event)] for low, high in bounds][:trips]
+        if any(overruns):
+            nodes = [{event.node for event in trip} for trip in overruns]
             # A ring that is a slot short strays and comes back; an array that the loop outgrows is left for good.
             returning = (earlier - later for earlier, later in pairwise(nodes[:-1]) if test.cause is None)
             at_fault = nodes[0].union(*returning)
-            for event in (event for trip in strays for event in trip if event.node not in at_fault):
+            for event in (event for trip in overruns for event in trip if event.node not in at_fault):
                 machine.run.outgrown.setdefault(event, Limit(test.inputs))
 
 
-def _strays(event: Event) -> TypeGuard[Overrun | Touch]:
+def _is_overrun(event: Event) -> TypeGuard[Overrun | Touch]:
     return isinstance(event, Overrun) or (isinstance(event, Touch) and not event.fits)

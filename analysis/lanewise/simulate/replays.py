@@ -95,7 +95,7 @@ class _AcrossRuns:
         return (
             *[machine.slots[slot] for slot in self._inputs],
             (machine.mask, machine.guard, machine.parked, *machine.fences(), *machine.doubts.items()),
-            (frozenset(run.decided), run.astray, run.stragglers),
+            (frozenset(run.decided), run.may_have_left, run.missed_barrier),
             machine.contents.state(),
             (base.size, base.waived, *base.chosen.items()),
         )

@@ -92,7 +92,7 @@ class Statements:
         stays_lost = self.machine.maybe is not None and algebra.is_lost(whole, length or 0)
         if stays_lost or not length or length > MAX_TRACKED_ELEMENTS or not isinstance(index, int | Lanes):
             return algebra.unknown(
-                "an element written at a place that we cannot follow", path, whole, new, algebra.anyhow
+                "an element written at a place that we cannot follow", path, whole, new, algebra.varying
             )
         parts = list(algebra.parts(whole, length))
         for number in [index] if isinstance(index, int) else sorted(set(spread(index, algebra.lanes).tolist())):
@@ -158,7 +158,7 @@ class Statements:
         def run() -> None:
             named = machine.known(participants()) if participants else None
             if node.counted and node.waits is Scope.WORKGROUP and machine.mask != 1:
-                machine.run.stragglers = True
+                machine.run.missed_barrier = True
                 machine.consulted += 1
             machine.events.append(arrivals[machine.mask, named, machine.maybe, machine.known(name())])
 
@@ -220,7 +220,7 @@ class Statements:
             effects()
             machine.consulted += 1
             machine.run.unmodelled.add(node)
-            machine.run.astray |= node.may_leave
+            machine.run.may_have_left |= node.may_leave
             if gap.written:
                 machine.contents.held.clear()
                 machine.events.append(gap)

@@ -248,16 +248,21 @@ class Run(Struct, eq=False):
     assumptions: dict[Assume, Decision] = {}
     decided: set[Input] = set()  # Data that guards a barrier, and so is taken as the world has it.
     unbounded: set[Access] = set()  # Of the unresolved: some execution is neither a `Reach` nor excused.
-    strays: set[Region | None] = set()  # Data may take a subscript of these out of its dimension.
+    unbounded_subscripts: set[Region | None] = set()  # Data may take a subscript of these out of its dimension.
     sampled: dict[Access, int] = {}  # How often each global access has run.
-    astray: bool = False  # Lanes may have left through code that we could not follow.
-    stragglers: bool = False  # Some lanes missed a barrier that excuses those that do nothing more.
+    may_have_left: bool = False  # Lanes may have left through code that we could not follow.
+    missed_barrier: bool = False  # Some lanes missed a barrier that excuses those that do nothing more.
     ruled_out: bool = False  # It broke an assumption, and stopped there.
     exhausted: Site | None = None  # Where it ran out of steps.
 
     def next_part(self) -> "Run":
         """An empty record for what comes next, with all that bears on it."""
-        return Run(self.world, decided=self.decided.copy(), astray=self.astray, stragglers=self.stragglers)
+        return Run(
+            self.world,
+            decided=self.decided.copy(),
+            may_have_left=self.may_have_left,
+            missed_barrier=self.missed_barrier,
+        )
 
     def add(self, part: "Run") -> None:
         """All but the events of a part whose statements have not run before, and will not again."""
@@ -265,4 +270,4 @@ class Run(Struct, eq=False):
         for own, more in zip(astuple(self), astuple(part), strict=True):
             if type(own) in (dict, set):
                 own.update(more)
-        self.astray, self.stragglers = part.astray, part.stragglers
+        self.may_have_left, self.missed_barrier = part.may_have_left, part.missed_barrier

@@ -123,7 +123,7 @@ class _Pipeline:
                 role = Who(rank, lanes)
                 for part in _joined(filter(None, (_share(each, role) for each in given))):
                     note = f"{self._lanes(part.who)}, {unquoted(self._place(part.node))}"
-                    for text in self._gifts(stage.last, part):
+                    for text in self._contributed(stage.last, part):
                         yield role, Entry(text, self._line(part.node), "release", note)
                 for part in _joined(filter(None, (_share(Contribution(each.node, each.who), role) for each in waits))):
                     note = f"{self._lanes(part.who)}, {unquoted(self._place(part.node))}"
@@ -167,10 +167,10 @@ class _Pipeline:
         return [
             f"{self._lanes(part.who)}, {unquoted(self._place(part.node))}: {text}"
             for part in _joined(wait.contributions)
-            for text in self._gifts(wait, part)
+            for text in self._contributed(wait, part)
         ]
 
-    def _gifts(self, wait: Awaited, part: Contribution) -> list[str]:
+    def _contributed(self, wait: Awaited, part: Contribution) -> list[str]:
         is_copy = isinstance(getattr(part.node, "function", None), BulkCopy | TensorCopy)
         gifts = [
             (part.arrivals, plural(part.arrivals, "arrival" if isinstance(wait.barrier, Spot) else "thread")),

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 import lanewise
 import lanewise_server
-from lanewise.engine.ledger import Question, digest, holds
+from lanewise.engine.dependencies import Question, digest, holds
 from lanewise_server.cli.jobs import Part
 from lanewise_server.cli.report import FileReport
 
@@ -27,7 +27,7 @@ _LIBRARIES = "numpy", "ml_dtypes", "tree_sitter"  # Whose versions may change a 
 
 class Entry(Struct):
     report: FileReport
-    ledger: list[tuple[Question, bytes]]
+    dependencies: list[tuple[Question, bytes]]
 
 
 class Cache(Struct, frozen=True):
@@ -45,7 +45,7 @@ class Cache(Struct, frozen=True):
             entry = msgspec.msgpack.decode(data[_SEAL_BYTES:], type=Entry)
         except (OSError, msgspec.MsgspecError):
             return None
-        if not holds(entry.ledger, ask):
+        if not holds(entry.dependencies, ask):
             return None
         if status.st_mtime < time.time() - DAY:
             with suppress(OSError):

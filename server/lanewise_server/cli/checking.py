@@ -6,7 +6,7 @@ from functools import cache as remembered
 from functools import partial
 from itertools import islice
 
-from lanewise.engine.ledger import answer
+from lanewise.engine.dependencies import answer
 from lanewise.source.files import FileStore
 from lanewise_server.cli.cache import Cache, Entry
 from lanewise_server.cli.jobs import Job, Part, fixing_parts, parts_of
@@ -63,9 +63,9 @@ def _reports(parts: Sequence[Part], workers: int | None, cache: Cache | None) ->
 
 
 def _checked(part: Part, cache: Cache | None, is_alone: bool) -> FileReport:
-    report, ledger = check_part(part)
+    report, dependencies = check_part(part)
     if cache and report.failure is None and (not is_alone or report.work >= WORTH_KEEPING):
-        cache.store(part, Entry(report, list(ledger.items())))
+        cache.store(part, Entry(report, list(dependencies.items())))
     if not (is_alone or part.is_streamed) and report.work > LONG_WORK:
         collect_garbage(report)
     return report

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from lanewise.engine import Analysis, Engine
 from lanewise.engine.analysis import Variant, access_sites
-from lanewise.engine.ledger import Ledger, WatchedFiles
-from lanewise.engine.sameness import meaning_of
+from lanewise.engine.dependencies import Dependencies, WatchedFiles
+from lanewise.engine.equal_variants import meaning_of
 from lanewise.engine.unused_settings import usage_of
 from lanewise.findings import Finding, Severity
 from lanewise.frontends.dispatch import language_of
@@ -33,22 +33,24 @@ _surroundings: dict[bytes, "Surroundings"] = {}
 _remembered: dict[tuple[bytes, str, bytes], FileReport] = {}
 
 
-def check_part(part: Part) -> tuple[FileReport, Ledger]:
-    job, ledger = part.job, Ledger()
+def check_part(part: Part) -> tuple[FileReport, Dependencies]:
+    job, dependencies = part.job, Dependencies()
     try:
-        engine = Engine(WatchedFiles(_files().with_text(job.overlay), ledger), are_files_fixed=part.is_streamed)
+        engine = Engine(WatchedFiles(_files().with_text(job.overlay), dependencies), are_files_fixed=part.is_streamed)
         if not job.resolution.settings[0].language and not language_of(job.path, engine.files.read(job.path).text):
-            return FileReport(path=job.path, failure="cannot tell its language; name it with --language"), ledger
-        return merged(_streamed(part, engine)) if part.is_streamed else _together(part, engine, ledger), ledger
+            return FileReport(path=job.path, failure="cannot tell its language; name it with --language"), dependencies
+        return merged(_streamed(part, engine)) if part.is_streamed else _together(
+            part, engine, dependencies
+        ), dependencies
     except FileTooLarge as error:
         place = Place(job.path, 1, 1, 1, 1, "")
         severity = job.resolution.severities.get("incomplete-analysis", Severity.HINT)
         notice = Diagnostic("incomplete-analysis", severity, f"This file was not checked: {error.reason}.", place)
-        return FileReport(path=job.path, diagnostics=[notice], failure=error.reason), ledger
+        return FileReport(path=job.path, diagnostics=[notice], failure=error.reason), dependencies
     except UnreadableFile as error:
-        return FileReport(path=job.path, failure=error.reason), ledger
+        return FileReport(path=job.path, failure=error.reason), dependencies
     except Exception as error:
-        return crash_report(job.path, error), ledger
+        return crash_report(job.path, error), dependencies
 
 
 def crash_report(path: str, error: Exception) -> FileReport:
@@ -58,7 +60,7 @@ def crash_report(path: str, error: Exception) -> FileReport:
     return FileReport(path=path, failure=failure, traceback="".join(traceback.format_exception(error, limit=-8)))
 
 
-def _together(part: Part, engine: Engine, ledger: Ledger) -> FileReport:
+def _together(part: Part, engine: Engine, dependencies: Dependencies) -> FileReport:
     job = part.job
     analysis = engine.analyse(job.path, job.resolution.settings)
     report, findings = _report(job, analysis)
@@ -70,7 +72,7 @@ def _together(part: Part, engine: Engine, ledger: Ledger) -> FileReport:
         if part.wanted is None or (each.rule, each.place.line, each.place.column) in part.wanted
     }
     if wanted and (job.allowance is None or job.allowance > 2 * analysis.work):
-        _add_fixes(job, engine, analysis, wanted, ledger)
+        _add_fixes(job, engine, analysis, wanted, dependencies)
         report.work *= 2
     return report
 
@@ -130,11 +132,13 @@ def _report(job: Job, analysis: Analysis) -> tuple[FileReport, list[Finding]]:
     return report, findings
 
 
-def _add_fixes(job: Job, engine: Engine, analysis: Analysis, wanted: dict[Finding, Diagnostic], ledger: Ledger) -> None:
+def _add_fixes(
+    job: Job, engine: Engine, analysis: Analysis, wanted: dict[Finding, Diagnostic], dependencies: Dependencies
+) -> None:
     from lanewise.engine.verification import verify
 
     listed: set[object] = set()
-    verified = verify(engine, analysis, wanted, surroundings(job).watched(ledger), allowance=job.allowance)
+    verified = verify(engine, analysis, wanted, surroundings(job).watched(dependencies), allowance=job.allowance)
     for finding, fixes in verified.fixes.items():
         wanted[finding].fixes = [Remedy.of(fix) for fix in fixes if fix.edits not in listed]
         listed.update(fix.edits for fix in fixes if len(fix.edits) > MAX_REPEATED_EDITS)

@@ -189,7 +189,7 @@ class Connection(LanguageServer):
         if document.version != report.version:
             return
         is_correction = self.publisher.update(report)
-        if self.client.companion and not report.is_sketch:
+        if self.client.companion and not report.is_provisional:
             self.protocol.notify("lanewise/analysed", {"uri": report.uri})
         if (report.unprompted or is_correction) and not self._refresh_timer:
             self._refresh_timer = asyncio.get_running_loop().call_later(REFRESH_DELAY_SECONDS, self._refresh)

@@ -130,7 +130,7 @@ async def diagnostic(ls: Connection, params: types.DocumentDiagnosticParams) -> 
         ls.publisher.stop_pushing(uri)
     sources = [asyncio.ensure_future(ls.ask(types.TEXT_DOCUMENT_DIAGNOSTIC, uri))]
     if document and ls.supports("workspace.diagnostics.refresh_support"):  # It can be told to pull again.
-        sources.append(asyncio.ensure_future(ls.publisher.sketch_of(uri, document.version)))
+        sources.append(asyncio.ensure_future(ls.publisher.provisional_report(uri, document.version)))
     try:
         await next(asyncio.as_completed(sources))
     finally:

@@ -100,7 +100,7 @@ class Analysed(Message, frozen=True):
     unprompted: bool  # Something other than the document's text changed, so the editor will not ask again by itself.
     headers: list[str]  # The other files that were read, whose names can be completed.
     defines: dict[str, str]
-    is_sketch: bool = False  # Slower runs are yet to be made, and another report follows.
+    is_provisional: bool = False  # Slower runs are yet to be made, and another report follows.
 
 
 class Answer(Message, frozen=True):

@@ -26,26 +26,26 @@ class Publisher:
         self._update_closed()
 
     def update(self, analysed: Analysed) -> bool:
-        """True: it corrects a sketch that the editor may have pulled."""
+        """True: it corrects a provisional report that the editor may have pulled."""
         uri, shown = analysed.uri, self.of(analysed.uri)
-        follows_sketch = self._has_sketch(uri, analysed.version)
+        follows_provisional = self._has_provisional(uri, analysed.version)
         self._analysed[uri] = analysed
-        is_news = not follows_sketch or self.of(uri) != shown
+        is_news = not follows_provisional or self.of(uri) != shown
         if uri not in self._pulled and is_news:
             self._send(uri, self.of(uri), analysed.version)
         self._update_closed()
         self._updated.set()
-        return follows_sketch and is_news and uri in self._pulled
+        return follows_provisional and is_news and uri in self._pulled
 
-    async def sketch_of(self, uri: str, version: int) -> None:
+    async def provisional_report(self, uri: str, version: int) -> None:
         """Waits for one, which may never come."""
-        while not self._has_sketch(uri, version):
+        while not self._has_provisional(uri, version):
             self._updated.clear()
             await self._updated.wait()
 
-    def _has_sketch(self, uri: str, version: int) -> bool:
+    def _has_provisional(self, uri: str, version: int) -> bool:
         latest = self._analysed.get(uri)
-        return latest is not None and latest.is_sketch and latest.version == version
+        return latest is not None and latest.is_provisional and latest.version == version
 
     def close(self, uri: str) -> None:
         del self._open[uri]

@@ -22,9 +22,9 @@ class Turn(IntEnum):
 
 
 class Postponed(Exception):
-    def __init__(self, turn: Turn, stopgap: Json | None = None) -> None:
+    def __init__(self, turn: Turn, fallback: Json | None = None) -> None:
         self.turn = turn
-        self.stopgap = stopgap  # The result to give if the real one takes too long.
+        self.fallback = fallback  # The result to give if the real one takes too long.
 
 
 class Question(Struct, frozen=True):

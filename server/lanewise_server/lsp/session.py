@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from lanewise.compiling.orders import Order
 from lanewise.engine import Cancelled
-from lanewise.queries import drafts
+from lanewise.queries import edited_kernel
 from lanewise.queries.names.renaming import Refused
 from lanewise.queries.origins import Tracer
 from lanewise.queries.view import Checked, View, failure
@@ -35,12 +35,12 @@ class Session:
         self,
         send: Callable[[Report], None],
         cancelled: Callable[[], bool],
-        after_draft: Callable[[], None] = lambda: None,
+        after_edited_kernel: Callable[[], None] = lambda: None,
     ) -> None:
         self.documents: dict[str, Snapshot] = {}  # By URI, the one edited last at the end.
         self._send = send
         self._workspace = Workspace(cancelled)
-        self._workspace.after_draft = after_draft
+        self._workspace.after_edited_kernel = after_edited_kernel
         self._workspace.compilations.ask = self._want
         self._uris: dict[str, str] = {}  # By path. An editor knows its documents only by its own spelling.
         self._client = Client()
@@ -88,7 +88,7 @@ class Session:
         reported = self._reported.get(next(reversed(self.documents), ""))
         with contextlib.suppress(Exception):  # The request that needs them will report it.
             for checked in reported.checked[:1] if reported else ():
-                if not drafts.is_worthwhile(checked):  # That of a large file would hold up the next edit.
+                if not edited_kernel.is_worthwhile(checked):  # That of a large file would hold up the next edit.
                     checked.symbols  # noqa: B018
 
     def trace_ahead(self) -> None:
@@ -103,7 +103,7 @@ class Session:
         snapshot = self.documents.get(uri)
         if not snapshot:
             return None
-        self._workspace.on_sketch = partial(self._report_sketch, snapshot)
+        self._workspace.on_provisional = partial(self._report_provisional, snapshot)
         with self._working_on(uri):
             view = self._view(snapshot)
             earlier, now = self._reported.get(uri), _Reported(snapshot, view.checked, view.awaits_launches)
@@ -111,7 +111,7 @@ class Session:
             if not is_same_text or earlier != now:
                 self._reported[uri] = now
                 unprompted = earlier is not None and is_same_text and earlier.checked != now.checked
-                self._report(snapshot, view, unprompted=unprompted, is_sketch=view.awaits_launches)
+                self._report(snapshot, view, unprompted=unprompted, is_provisional=view.awaits_launches)
             return view
 
     def awaiting_launches(self) -> list[str]:
@@ -159,14 +159,16 @@ class Session:
             self._workspace.before_analysis = announce
             self._set_busy(busy)
 
-    def _report(self, snapshot: Snapshot, view: View, *, unprompted: bool = False, is_sketch: bool = False) -> None:
+    def _report(
+        self, snapshot: Snapshot, view: View, *, unprompted: bool = False, is_provisional: bool = False
+    ) -> None:
         diagnostics = _diagnostics(view, self._wire(snapshot.uri, view))
-        around = view.other_paths(), view.defines(), is_sketch
+        around = view.other_paths(), view.defines(), is_provisional
         self._send(Analysed(snapshot.uri, snapshot.version, view.language, diagnostics, unprompted, *around))
 
-    def _report_sketch(self, snapshot: Snapshot, view: View) -> None:
+    def _report_provisional(self, snapshot: Snapshot, view: View) -> None:
         if view.file.path == snapshot.path:
-            self._report(snapshot, view, is_sketch=True)
+            self._report(snapshot, view, is_provisional=True)
 
     def _view(self, snapshot: Snapshot) -> View:
         if snapshot.uri not in self._failed:

@@ -103,7 +103,7 @@ class Worker:
         self._turn = Turn.AT_ONCE  # Of the step in progress.
         self._answering: Query | None = None  # Likewise.
         self._unchecked: list[str] = []
-        self._stopgaps: deque[tuple[float, Query, Answer]] = deque()  # Each with the time at which it is due.
+        self._fallbacks: deque[tuple[float, Query, Answer]] = deque()  # Each with the time at which it is due.
         self._is_tracing_ahead = False
         self._owes_collection = False
         self._waits = 0  # Those that have timed out since the last order.
@@ -169,7 +169,7 @@ class Worker:
                 self._session.refresh(self._unchecked[-1])
                 self._unchecked.pop()
             else:
-                self._work_at_leisure()
+                self._work_when_idle()
         is_due = gc.get_count()[0] > MAX_NEW_OBJECTS * (URGENCY if self._inbox.waiting() else 1)
         # A long analysis that an edit cuts short leaves much garbage, and that edit is not to wait for it.
         self._owes_collection = is_due and bool(self._inbox.waiting()) and not self._owes_collection
@@ -181,7 +181,7 @@ class Worker:
             self._owes_collection = False
             gc.collect()
 
-    def _work_at_leisure(self) -> None:
+    def _work_when_idle(self) -> None:
         awaiting, asked = self._session.awaiting_launches(), self._queries[Turn.AFTER_LAUNCHES]
         if asked and asked[0].uri not in awaiting:
             self._answer(Turn.AFTER_LAUNCHES)
@@ -199,8 +199,10 @@ class Worker:
                 self._send(self._session.answer(query, turn))
         except Postponed as postponed:
             self._queries[postponed.turn].append(query)
-            if postponed.stopgap:
-                self._stopgaps.append((time.monotonic() + PATIENCE_SECONDS, query, Answer(query.id, postponed.stopgap)))
+            if postponed.fallback:
+                self._fallbacks.append(
+                    (time.monotonic() + PATIENCE_SECONDS, query, Answer(query.id, postponed.fallback))
+                )
         if query in self._queries[turn]:
             self._queries[turn].remove(query)
 
@@ -213,15 +215,15 @@ class Worker:
         finally:
             self._turn, self._answering = paused
 
-    def _send_stopgaps(self) -> None:
+    def _send_fallbacks(self) -> None:
         """Their queries are still worked on, so that the next hover finds the trace. The second answer is ignored."""
-        while self._stopgaps and self._stopgaps[0][0] < time.monotonic():
-            _, query, answer = self._stopgaps.popleft()
+        while self._fallbacks and self._fallbacks[0][0] < time.monotonic():
+            _, query, answer = self._fallbacks.popleft()
             if query in self._queries[Turn.SOON] or query in self._queries[Turn.AFTER_LAUNCHES]:
                 self._send(answer)
 
     def _interrupted(self) -> bool:
-        self._send_stopgaps()
+        self._send_fallbacks()
         waiting = self._inbox.waiting()
         if waiting and self._turn is not Turn.AT_ONCE:
             return not self._pause()

@@ -12,7 +12,7 @@ import numpy as np
 
 from lanewise.emulate.numbers import Array
 from lanewise.emulate.pipelines.clocks import Clocks, Part
-from lanewise.emulate.pipelines.record import Agent, Hazard, Party, Record, Reprieve, Source, Spot, Who
+from lanewise.emulate.pipelines.record import Agent, Excuse, Hazard, Party, Record, Source, Spot, Who
 from lanewise.emulate.pipelines.teams import Team
 from lanewise.emulate.storage import Shared
 from lanewise.hardware.tensor_maps import CHUNK
@@ -114,10 +114,10 @@ class Watch:
         """Whether an asynchronous read would be, for an issuer that knows this."""
         return next(self._unordered(marks, chunks, known, writes=False), None) is None
 
-    def check(self, marks: Marks, later: Party, chunks: Array, known: Array, reprieve: Reprieve | None = None) -> None:
+    def check(self, marks: Marks, later: Party, chunks: Array, known: Array, excuse: Excuse | None = None) -> None:
         """An asynchronous access, whose issuer knows this."""
         for mark, byte, lacks_only_fence in self._unordered(marks, chunks, known, writes=later.writes):
-            self._report(mark, later, marks.spot(byte), known, lacks_only_fence, reprieve)
+            self._report(mark, later, marks.spot(byte), known, lacks_only_fence, excuse)
 
     def note(self, marks: Marks, party: Party, chunks: Array, component: int) -> None:
         """An asynchronous access, which is over once the component is known past now."""
@@ -198,16 +198,16 @@ class Watch:
         spot: Spot,
         known: Array,
         lacks_only_fence: bool,
-        reprieve: Reprieve | None = None,
+        excuse: Excuse | None = None,
     ) -> None:
         earlier = self.party(mark)
         if earlier.agent is Agent.LANE and not lacks_only_fence and self._in_lock_step(mark, known):
-            reprieve = Reprieve.LOCK_STEP
+            excuse = Excuse.LOCK_STEP
         elif lacks_only_fence and (earlier.agent, later.agent) == (Agent.COPY, Agent.PRODUCT):
-            reprieve = Reprieve.COPY
+            excuse = Excuse.COPY
         old = self.record.hazards.get((earlier.node, later.node))
-        if old is None or (old.reprieve and not reprieve):
-            self.record.hazards[earlier.node, later.node] = Hazard(earlier, later, spot, lacks_only_fence, reprieve)
+        if old is None or (old.excuse and not excuse):
+            self.record.hazards[earlier.node, later.node] = Hazard(earlier, later, spot, lacks_only_fence, excuse)
 
 
 def time_of(mark: int) -> int:

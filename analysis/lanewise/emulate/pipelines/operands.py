@@ -11,7 +11,7 @@ from lanewise.emulate.pipelines import tiles
 from lanewise.emulate.pipelines.cluster import Cluster
 from lanewise.emulate.pipelines.marks import Marks
 from lanewise.emulate.pipelines.memory import has_notes, read_chunks
-from lanewise.emulate.pipelines.record import Agent, Breach, Kind, Party, Reprieve, Spot
+from lanewise.emulate.pipelines.record import Agent, Breach, Excuse, Kind, Party, Spot
 from lanewise.emulate.pipelines.tasks import who
 from lanewise.emulate.pipelines.teams import Team
 from lanewise.emulate.setups import Mapped
@@ -69,7 +69,7 @@ class Operands:
             own, chunks = self.cluster.tasks.teams.warp(team, warp), shares[number] if shares else operand.chunks
             party = Party(node, Agent.PRODUCT, False, who(own))
             self.watch.check(operand.marks, party, chunks, together)
-            self.watch.check(operand.marks, party, chunks, self.clocks.release(own), Reprieve.WARPGROUP)
+            self.watch.check(operand.marks, party, chunks, self.clocks.release(own), Excuse.WARPGROUP)
 
     def _judge(self, node: ir.Computed, operand: Operand) -> None:
         descriptor, found = operand.descriptor, operand.marks.origins.take(operand.chunks)

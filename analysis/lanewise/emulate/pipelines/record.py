@@ -78,7 +78,7 @@ class Party(Struct, frozen=True):
     barrier: Spot | None = None  # That mbarrier.
 
 
-class Reprieve(Enum):
+class Excuse(Enum):
     """Why a device may get by, though PTX does not promise it."""
 
     LOCK_STEP = auto()  # The lanes of a warp keep in step.
@@ -93,7 +93,7 @@ class Hazard(Struct, frozen=True):
     later: Party
     spot: Spot
     lacks_only_fence: bool = False
-    reprieve: Reprieve | None = None
+    excuse: Excuse | None = None
 
 
 class Deadlock(Struct, frozen=True):
@@ -165,7 +165,7 @@ class Record(Struct, eq=False):
     def is_faulty(self) -> bool:
         """So what it computed says nothing more."""
         breaches = (each for each in self.breaches.values() if not each.unless and not each.is_in_buffer)
-        return any(breaches) or any(each.reprieve is None for each in self.hazards.values())
+        return any(breaches) or any(each.excuse is None for each in self.hazards.values())
 
     def note(self, breach: Breach) -> None:
         self.breaches.setdefault((breach.kind, breach.node), breach)

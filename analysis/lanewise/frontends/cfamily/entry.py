@@ -17,7 +17,7 @@ from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
 from lanewise.frontends.cfamily.values.operands import Value, integer
 from lanewise.frontends.cfamily.walkers import expressions, inlining, namespaces, statements
 from lanewise.frontends.cfamily.walkers.walker import Walker
-from lanewise.frontends.describing import Reception
+from lanewise.frontends.describing import Descriptions
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.translation import Entry, Request, Translation
 from lanewise.ir import build, inputs
@@ -55,17 +55,17 @@ def translate(request: Request, language: Language) -> Translation:
 
 
 def translation(unit: Unit, entries: list[Entry], findings: list[Finding]) -> Translation:
-    expansion, tables = unit.document.expansion, unit.reception.tables
+    expansion, tables = unit.document.expansion, unit.descriptions.tables
     has_all = unit.focus is None and all(map(tables.wants, tables.names))
     focus_path, at = unit.request.focus or ("", 0)
     return Translation(
         language=unit.language.name,
         entries=entries,
-        findings=findings + unit.reception.findings([each.span for each in entries], is_whole=has_all),
+        findings=findings + unit.descriptions.findings([each.span for each in entries], is_whole=has_all),
         sources=list(expansion.sources),
         expansion=expansion,
         settable=settable.of(unit, is_whole=has_all and not any(entry.reasons for entry in entries)),
-        refusals=unit.reception.unanswered(has_all and all(each.program or each.borrowed for each in entries)),
+        refusals=unit.descriptions.unanswered(has_all and all(each.program or each.borrowed for each in entries)),
         kernel_names=list(tables.names),
         matched=tables.matched,
         has_focus=not any(span.file.path == focus_path and span.start <= at <= span.end for span in expansion.inactive),
@@ -95,8 +95,8 @@ def read(request: Request, language: Language, expansion: Expansion | None = Non
     expansion = earlier.expansion if earlier else expansion or expand(request, language, request.file)
     request.go_on()
     source = language.rewrite(request, expansion, partial(expand, request, language))
-    reception = Reception(settings, expansion.sources, expansion.inactive)
-    texts = [*reception.expressions(), *language.named_instances(reception.tables.patterns)]
+    descriptions = Descriptions(settings, expansion.sources, expansion.inactive)
+    texts = [*descriptions.expressions(), *language.named_instances(descriptions.tables.patterns)]
     extras = [_expanded(text, expansion, request) for text in texts]
     if earlier and earlier.source is source and earlier.extra_tokens == extras:
         document = earlier
@@ -107,7 +107,7 @@ def read(request: Request, language: Language, expansion: Expansion | None = Non
     if key:
         request.memory["document"] = key, document
     request.go_on()
-    unit = Unit(request, document, language, reception)
+    unit = Unit(request, document, language, descriptions)
     unit.extras = dict(zip(texts, document.extras(), strict=True))
     unit.globals.names |= {name: integer(value) for name, value in request.guesses.items()}
     for node in document.declarations():
@@ -157,7 +157,7 @@ def attempt(unit: Unit, function: Function, lower: Callable[[Lowering], Program 
         if unit.focus is not None and function.name not in unit.focus:
             return lo, None
         # A template's name is known only once its arguments are.
-        return lo, lower(lo) if function.template or unit.reception.tables.wants(function.name) else None
+        return lo, lower(lo) if function.template or unit.descriptions.tables.wants(function.name) else None
 
     lo, lowered = settled(unit, begin)
     if lowered is not None:
@@ -235,7 +235,7 @@ def program(
 def _describe(lo: Lowering, name: str, kernel: Site) -> None:
     """What is declared wins over the source's own launch."""
     own = lo.launch
-    lo.launch = lo.unit.reception.launch(own, AtStart(lo), name, kernel.span, partial(_kernel_names, lo.unit))
+    lo.launch = lo.unit.descriptions.launch(own, AtStart(lo), name, kernel.span, partial(_kernel_names, lo.unit))
     if lo.launch.grid is not None and lo.launch.grid is not own.grid:
         lo.grid_size = tuple([build.convert(size, S64, U32) for size in lo.launch.grid])
     lo.out += map(Assume, inputs.inside_grid(lo.grid_size or ()))

@@ -25,7 +25,7 @@ from lanewise.frontends.cfamily.scopes import (
 from lanewise.frontends.cfamily.values.emitter import Doubts, Rules
 from lanewise.frontends.cfamily.values.errors import PastLimit
 from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed
-from lanewise.frontends.describing import Reception
+from lanewise.frontends.describing import Descriptions
 from lanewise.frontends.parsing.document import Document, Tokens
 from lanewise.frontends.parsing.respelling import Respelling
 from lanewise.frontends.problems import SYNTAX_ERROR, Problems
@@ -49,11 +49,11 @@ StatementHandlers: TypeAlias = Mapping[str, Callable[["Lowering", Node], Exit | 
 class Unit:
     """One file under one configuration."""
 
-    def __init__(self, request: Request, document: Document, language: "Language", reception: Reception) -> None:
+    def __init__(self, request: Request, document: Document, language: "Language", descriptions: Descriptions) -> None:
         self.request = request
         self.document = document
         self.language = language
-        self.reception = reception
+        self.descriptions = descriptions
         self.extras: dict[str, Node | None] = {}  # The expressions that settings and comments give, by their text.
         self.globals = Scope()
         self.functions: list[Function] = []  # Those with a body, outside classes, in order.
@@ -151,7 +151,7 @@ class Lowering(KernelEmitter):
 
     def take_settings(self, name: str) -> None:
         """Those of the kernel that has this name, before anything of it is lowered."""
-        self.settings = self.unit.reception.tables.settings_of(name)
+        self.settings = self.unit.descriptions.tables.settings_of(name)
         self.relations = Relations(self.settings.values)
 
     def name_at(self, site: Site) -> str:

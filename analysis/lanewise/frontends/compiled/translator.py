@@ -43,12 +43,12 @@ from lanewise.ir.types import S32
 def translate(request: Request) -> Translation:
     language = _CompiledCuda(request)
     unit = entry.read(request, language)
-    attempts = [each for each in language.entries(unit) if unit.reception.tables.admits(each.name)]
+    attempts = [each for each in language.entries(unit) if unit.descriptions.tables.admits(each.name)]
     entries, whole = _entries(unit, attempts, language.compiled_names)
     places, names = [each.span for each in attempts], set[str]()
     places += (each.place for each in language.undefined)
-    for symbol in (each for each in language.undefined if unit.reception.tables.admits(each.name)):
-        kernel = Kernel(language.module, symbol.function, symbol.name, language.lines, unit.reception)
+    for symbol in (each for each in language.undefined if unit.descriptions.tables.admits(each.name)):
+        kernel = Kernel(language.module, symbol.function, symbol.name, language.lines, unit.descriptions)
         entries.append(kernel.entry(symbol.place, places))
         whole.absorb(kernel.lo.problems)
         names |= kernel.names
@@ -130,7 +130,7 @@ class _CompiledCuda(Cuda):
         if not isinstance(instance, Compiled):
             return super().lowered(instance, lo)
         lo.name, function = instance.name, instance.symbol.function
-        if not function.is_whole or not lo.unit.reception.tables.wants(lo.name):
+        if not function.is_whole or not lo.unit.descriptions.tables.wants(lo.name):
             return None
         try:
             body = self._body(function)

@@ -68,7 +68,7 @@ class Builder:
         lo, kernel = self.lo, self.kernel
         if (scope := self.template_scope()) is None:
             return None
-        if not lo.unit.reception.tables.wants(lo.name or kernel.name):
+        if not lo.unit.descriptions.tables.wants(lo.name or kernel.name):
             return None
         if self.instance.is_past_budget:
             limit = f"the limit for a file is {MAX_STATEMENTS:,} statements"
@@ -79,7 +79,7 @@ class Builder:
         cluster = lo.within(scope, self.cluster)
         lo.launch.cluster = cluster if cluster and prod(cluster) <= MAX_CLUSTER else None
         lo.workgroup_size = lo.within(scope, partial(self._block, bound))
-        if self.instance.is_hopeless and self.instance.source is Source.NOTHING:
+        if self.instance.is_uninferable and self.instance.source is Source.NOTHING:
             return None
         if self.launch and self.instance.trial:
             self.launch = with_block(self.launch, self.instance.trial)
@@ -175,7 +175,7 @@ class Builder:
         given = None if is_fixed or instance.denied else extents.workgroup_size(lo)
         if instance.trial is not None:
             return tuple(map(Const, instance.trial))
-        is_own = any(each.workgroup_size for each in lo.unit.reception.tables.naming(lo.name or self.kernel.name))
+        is_own = any(each.workgroup_size for each in lo.unit.descriptions.tables.naming(lo.name or self.kernel.name))
         if (given or (launch and launch.is_block_given)) and lo.settings.numeric_workgroup_size and not is_own:
             instance.source = Source.FILE
         if given is not None:

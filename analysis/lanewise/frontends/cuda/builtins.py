@@ -206,10 +206,10 @@ def _unknown_value(lo: Lowering, made: Call) -> Value:
     return opaque(given[0].type, _OF_LIBRARY, *given, varying=True)
 
 
-def _veiled(lo: Lowering, made: Call) -> Value:
+def _obscured(lo: Lowering, made: Call) -> Value:
     """For the stand-ins: the first argument. The quick run sees only that it follows from the others, or is uniform."""
     value, *sources = values(lo, made, 1)
-    return storage.veiled(lo, value, _OF_LIBRARY, *sources, varying=bool(sources))
+    return storage.obscured(lo, value, _OF_LIBRARY, *sources, varying=bool(sources))
 
 
 def _rounded_up(lo: Lowering, made: Call) -> Value:
@@ -273,7 +273,7 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     "swap": _swap,
     "make_pair": _make_pair,
     "__unknown_value": _unknown_value,
-    "__veiled": _veiled,
+    "__obscured": _obscured,
     **dict.fromkeys(("assert", "__builtin_assume", "__assume"), intrinsics.assume),
     **dict.fromkeys(
         ("printf", "__nanosleep", "cudaGridDependencySynchronize", "__builtin_prefetch"), intrinsics.ignore

@@ -100,7 +100,7 @@ def in_block(lo: KernelEmitter, site: Site, address: Value, rank: Expr) -> Value
     """To the quick run, it is a pointer to nothing that it follows."""
     require_size(lo, site)
     mapped = Value(steps.node(lo, site, InBlock, address.type, address.expr, rank), address.type)
-    return storage.veiled(lo, mapped, "an address in another block", varying=True)
+    return storage.obscured(lo, mapped, "an address in another block", varying=True)
 
 
 def require_size(lo: KernelEmitter, site: Site) -> None:

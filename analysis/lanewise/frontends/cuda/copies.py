@@ -83,7 +83,7 @@ def _read(lo: KernelEmitter, source: Operand, site: Site) -> Expr:
     """Its bytes, even where it is an array."""
     if isinstance(source, Memory):
         return places.access(lo, "load", source, site)
-    return storage.veiled(lo, places.contents(lo, source, site), "copied bytes", varying=True).expr
+    return storage.obscured(lo, places.contents(lo, source, site), "copied bytes", varying=True).expr
 
 
 def commit(lo: KernelEmitter, site: Site) -> Value:
@@ -204,7 +204,7 @@ def _copy(lo: Lowering, call: Call) -> Value:
     else:
         byte = storage.reusable(lo, value_at(lo, call, 1, U8)).expr
         filled = ZERO if known(Value(byte, U8)) == 0 else build.bit_cast(byte, array_of(U8, size), type)
-        bytes = storage.veiled(lo, Value(filled, type), "copied bytes", varying=True).expr
+        bytes = storage.obscured(lo, Value(filled, type), "copied bytes", varying=True).expr
     places.store(lo, ends[0], Value(bytes, type), call.site)
     return NOTHING
 

@@ -86,7 +86,7 @@ def method(lo: Lowering, call: Call, type: Special) -> Value:
     if kind == "grid" and (number := _of_grid(lo, name)) is not None:
         return Value(number, U64)
     if kind == "coalesced" and isinstance(call.receiver, Operand) and (own := _of_coalesced(lo, call, call.receiver)):
-        return storage.veiled(lo, own[0], cause, *own[1:], varying=True)
+        return storage.obscured(lo, own[0], cause, *own[1:], varying=True)
     return found or opaque(result, cause, *values(lo, call), varying=name != "is_valid")
 
 
@@ -193,7 +193,7 @@ def _vote_of_part(lo: Lowering, name: str, flag: Value, size: int) -> Value:
     if name != "ballot":
         test = build.binary("!=", U32, bits, ZERO) if name == "any" else build.binary("==", U32, bits, everyone)
         bits = build.convert(test, BOOL, U32)
-    return storage.veiled(lo, Value(bits, U32), f"`{name}` of a thread group", flag, varying=True)
+    return storage.obscured(lo, Value(bits, U32), f"`{name}` of a thread group", flag, varying=True)
 
 
 def _scan(lo: Lowering, call: Call, size: int) -> Value | None:
@@ -207,15 +207,15 @@ def _scan(lo: Lowering, call: Call, size: int) -> Value | None:
     value = storage.reusable(lo, value)
     total, width = _in_steps(lo, call, value, operator, size), Const(size)
     if size > lo.subgroup_size:
-        return storage.veiled(lo, total, "`reduce` of a thread group", value, varying=True)
+        return storage.obscured(lo, total, "`reduce` of a thread group", value, varying=True)
     if call.name == "reduce":
         is_part = size < lo.subgroup_size
         cause = "a reduction over part of a warp" if is_part else "a reduction by an operator of the kernel's own"
-        return shuffled(lo, "shuffle", storage.veiled(lo, total, cause, value, varying=True), ZERO, width)
+        return shuffled(lo, "shuffle", storage.obscured(lo, total, cause, value, varying=True), ZERO, width)
     if call.name == "exclusive_scan":
         before = storage.reusable(lo, shuffled(lo, "shuffle_up", total, ONE, width))
         total = Value(Conditional(_has_before(1, size), before.expr, conversions.zero(value.type)), value.type)
-    return storage.veiled(lo, total, f"`{call.name}` of a thread group", value, varying=True)
+    return storage.obscured(lo, total, f"`{call.name}` of a thread group", value, varying=True)
 
 
 def _in_steps(lo: Lowering, call: Call, value: Value, operator: str | None, size: int) -> Value:

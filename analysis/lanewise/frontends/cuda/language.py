@@ -103,8 +103,8 @@ class Cuda(Language):
 
     def entries(self, unit: Unit) -> list[Attempt]:
         found = kernels.find_kernels(unit)
-        if unit.reception.tables.patterns:
-            unit.reception.tables.respell(partial(spellings.ours, Walker(unit)))
+        if unit.descriptions.tables.patterns:
+            unit.descriptions.tables.respell(partial(spellings.ours, Walker(unit)))
         uses = self._uses_on_host(unit) if found else None
         uses = uses or self._walk(unit, found)
         return budget.attempts(unit, self.instances(unit, found, uses), uses, self._build)

@@ -35,7 +35,7 @@ def wait(lo: KernelEmitter, site: Site, barrier: Expr, given: Expr, **fields: bo
     """Gives whether the phase is over. To the quick run it always is, so that it goes through the loop once."""
     tried = node(lo, site, pipelines.Wait, BOOL, barrier, given, **fields)
     passed = storage.temporary(lo, BOOL, tried).variable
-    lo.out.append(Block(Label(), [Assign(passed, ONE)], is_sketch=True))
+    lo.out.append(Block(Label(), [Assign(passed, ONE)], is_for_quick_run=True))
     return Value(Read(passed), BOOL)
 
 

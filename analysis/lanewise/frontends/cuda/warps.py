@@ -148,10 +148,10 @@ def match(lo: Lowering, call: Call) -> Value:
     result, agree = matched(lo, value, cause)
     if "any" not in call.name:
         for place in (pointers.dereference(lo, flag) for flag in flags):
-            flag = storage.veiled(lo, Value(agree, BOOL), cause, value, varying=True)
+            flag = storage.obscured(lo, Value(agree, BOOL), cause, value, varying=True)
             places.store(lo, place, conversions.convert(lo, flag, place.type, call.site), call.site)
         result = Conditional(agree, result if flags else ONE, ZERO)
-    return storage.veiled(lo, Value(result, mask_type(lo)), cause, value, varying=True)
+    return storage.obscured(lo, Value(result, mask_type(lo)), cause, value, varying=True)
 
 
 def tally(lo: KernelEmitter, operator: str, flag: Expr, of: str) -> Value:
@@ -162,7 +162,7 @@ def tally(lo: KernelEmitter, operator: str, flag: Expr, of: str) -> Value:
     if operator != "count":
         count = build.binary("==", U32, count, lanes) if operator == "and" else build.binary("!=", U32, count, ZERO)
     number = build.convert(count, U32 if operator == "count" else BOOL, S32)
-    return storage.veiled(lo, Value(number, S32), f"the result of `{of}`")
+    return storage.obscured(lo, Value(number, S32), f"the result of `{of}`")
 
 
 def _counting_barrier(lo: Lowering, call: Call) -> Value:

@@ -121,7 +121,7 @@ def _reduce(lo: Lowering, call: Call, value: Value, source: Matrix, result: Matr
     is_nv, signature = call.name.endswith("NV"), callbacks.signature(lo, function)
     operation = MatrixOp("reduce", (source,), result, mask, needs_float=is_nv, callback=signature)
     # Lanes agree on its result whatever they put in, so the quick run must not follow that.
-    value = storage.veiled(lo, value, matrices.CONTENTS)
+    value = storage.obscured(lo, value, matrices.CONTENTS)
     return matrices.perform(lo, call.site, operation, value, function=Reduction(source, mask or 0), callback=callback)
 
 

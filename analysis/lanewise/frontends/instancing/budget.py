@@ -57,7 +57,7 @@ def attempts(
         if identity in private and not (launch and isinstance(launch.block, Const)):
             continue
         instance.is_repeat = bool(launch_number or number)
-        instance.is_hopeless = launch_number > 0  # Another launch has shown more than an inferred one would.
+        instance.is_uninferable = launch_number > 0  # Another launch has shown more than an inferred one would.
         instance.is_past_budget = instance.is_repeat and (spent > MAX_STATEMENTS or number % strides[kernel] > 0)
         attempt = inference.attempt(instance)
         lowered.append((instance, attempt))
@@ -101,7 +101,7 @@ def _in_focus(unit: Unit, names: list[str], found: list[Instance]) -> list[Insta
 
 def _is_wanted(unit: Unit, instance: Instance) -> bool:
     if instance.name:
-        return unit.reception.tables.admits(instance.name)
+        return unit.descriptions.tables.admits(instance.name)
     return instance.written is not None or spellings.is_wanted(unit, instance.kernel, instance.scope)
 
 

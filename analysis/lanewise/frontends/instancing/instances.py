@@ -33,7 +33,7 @@ class Instance(Struct, eq=False):
     # For a block that is open.
     trial: tuple[int, ...] | None = None
     is_survey: bool = False  # It is lowered only to be read for clues.
-    is_hopeless: bool = False  # None will be inferred, so it need not be lowered.
+    is_uninferable: bool = False  # None will be inferred, so it need not be lowered.
     denied: tuple[int, ...] | None = None  # The size that the settings give the file, and that is not to be used.
 
     # What lowering it showed.

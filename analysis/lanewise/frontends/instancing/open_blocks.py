@@ -42,13 +42,13 @@ class Inference:
         self._unit = unit
         self._lower = lower
         self._from_bound = f"from its `{unit.language.bound_mark}`"
-        self._clueless: set[Function] = set()
+        self._without_clues: set[Function] = set()
         self.statements = 0  # Lowered for nothing, in trials.
 
     def attempt(self, instance: Instance) -> Attempt:
         """With the block that its launch or the settings give, or else with one that is inferred."""
-        instance.is_hopeless |= instance.is_repeat and (
-            instance.kernel in self._clueless or self._unit.trial_steps > FILE_STEPS
+        instance.is_uninferable |= instance.is_repeat and (
+            instance.kernel in self._without_clues or self._unit.trial_steps > FILE_STEPS
         )
         first = self._lowered(instance)
         if instance.source is Source.BOUND and first.program is not None:
@@ -96,7 +96,7 @@ class Inference:
     def _without_given_size(self, instance: Instance, program: Program) -> Attempt:
         launch = None if instance.launch and instance.launch.is_block_given else instance.launch
         return self.attempt(
-            replace(instance, launch=launch, denied=program.workgroup_size, is_repeat=False, is_hopeless=False)
+            replace(instance, launch=launch, denied=program.workgroup_size, is_repeat=False, is_uninferable=False)
         )
 
     def _lowered(self, instance: Instance) -> Attempt:
@@ -110,7 +110,7 @@ class Inference:
             return None
         clues = Clues(program, blocks.fixed_sides(instance.launch), instance.template_numbers)
         if not (program.memory.shared or clues.bound or clues.is_tested):
-            self._clueless.add(instance.kernel)
+            self._without_clues.add(instance.kernel)
             return None
         limit = min(self._unit.trial_steps + KERNEL_STEPS, FILE_STEPS)
         best = self._best(instance, clues.blocks(), None, limit, clues.named_blocks())

@@ -51,7 +51,7 @@ def numbers_among(arguments: Mapping[str, Entity]) -> list[int]:
 
 def is_wanted(unit: Unit, kernel: Function, scope: Scope) -> bool:
     """False only if that is sure before it is lowered: `set` may still change its arguments."""
-    tables = unit.reception.tables
+    tables = unit.descriptions.tables
     if not unit.request.settings.selections or tables.settings_of(kernel.name).values:
         return True
     name = name_of(unit, kernel, scope)
@@ -64,7 +64,7 @@ def instances_among(patterns: list[str]) -> list[str]:
 
 def instantiated_by_settings(lo: Lowering, kernel: Function) -> Iterator[Scope]:
     """A table or a selection such as `reduce<128>` names an instantiation that the source may not make."""
-    for pattern in instances_among(lo.unit.reception.tables.patterns):
+    for pattern in instances_among(lo.unit.descriptions.tables.patterns):
         if pattern.partition("<")[0].strip() == kernel.name and (node := lo.unit.extras.get(pattern)) is not None:
             with suppress(Unreadable):
                 closure = lo.within(kernel.scope, partial(expressions.operand, lo, node)).type

@@ -39,12 +39,14 @@ def program(instance: Instance, lo: Lowering) -> Program | None:
         limit = f"the limit for a file is {MAX_STATEMENTS:,} statements"
         lo.problems.unread[span] = f"every instantiation ({limit}: choose fewer kernels on the command line)"
         return None
-    if (scope := _template_scope(lo, instance)) is None or not lo.unit.reception.tables.wants(lo.name or kernel.name):
+    if (scope := _template_scope(lo, instance)) is None or not lo.unit.descriptions.tables.wants(
+        lo.name or kernel.name
+    ):
         return None
     lo.possible_subgroup_sizes = (lo.subgroup_size,)
     bound, required = (lo.within(scope, partial(_numbers, lo, instance, name)) for name in SIZE_ATTRIBUTES)
     lo.workgroup_size = lo.within(scope, partial(_workgroup, lo, instance, bound, required))
-    if instance.is_hopeless and instance.source is Source.NOTHING:
+    if instance.is_uninferable and instance.source is Source.NOTHING:
         return None
     made = entry.program(lo, kernel, _dialect(lo), scope=scope, bind=partial(parameters.bind, lo, instance))
     if made is not None:
@@ -114,7 +116,7 @@ def _workgroup(lo: Lowering, instance: Instance, bound: list[int], required: lis
     if stated := required or instance.trial:
         return (*map(Const, stated), ONE, ONE)[:3]
     if (given := None if instance.denied else extents.workgroup_size(lo)) is not None:
-        tables = lo.unit.reception.tables.naming(lo.name or instance.kernel.name)
+        tables = lo.unit.descriptions.tables.naming(lo.name or instance.kernel.name)
         is_for_file = lo.settings.numeric_workgroup_size and not any(each.workgroup_size for each in tables)
         instance.source = Source.FILE if is_for_file else Source.STATED
         return given

@@ -56,8 +56,8 @@ class Metal(Language):
         found = kernels.instances(unit)
         if unit.meanings is not None:  # One instantiation shows what the names mean.
             found = list({each.kernel: each for each in reversed(found)}.values())
-        if any("<" in pattern for pattern in unit.reception.tables.patterns):
-            unit.reception.tables.respell(partial(spellings.ours, Walker(unit)))
+        if any("<" in pattern for pattern in unit.descriptions.tables.patterns):
+            unit.descriptions.tables.respell(partial(spellings.ours, Walker(unit)))
         for instance in found:
             instance.is_alone = len(found) == 1
         return budget.attempts(unit, found, Uses([], [], {}), builder.program)

@@ -41,11 +41,11 @@ class Document:
         table: Mapping[str, Respelling],
         memory: dict[str, object],
         extras: Sequence[list[str]] = (),
-        is_draft: bool = False,
+        is_hurried: bool = False,
     ) -> None:
         """`extras` are the tokens of expressions from outside the file, which are parsed along with it.
 
-        `is_draft`: haste matters more than to say the same of a syntax error whatever the order of edits.
+        `is_hurried`: haste matters more than to say the same of a syntax error whatever the order of edits.
         """
         self.expansion = expansion
         self.source = source
@@ -60,8 +60,8 @@ class Document:
         self.unreadable: list[tuple[int, int]] = []
         if self.tree.root_node.has_error:
             # Recovery depends on the old tree, and what we say must not depend on the order of edits.
-            root = (self.tree if is_draft else parser.parse(self.text)).root_node
-            parse = partial(_reparse, parser, memory=memory.copy()) if is_draft else parser.parse
+            root = (self.tree if is_hurried else parser.parse(self.text)).root_node
+            parse = partial(_reparse, parser, memory=memory.copy()) if is_hurried else parser.parse
             # The parser may put the blame far from the fault, so failing that, whole declarations are suspect.
             for suspects in (errors(root), [node for node in root.children if node.has_error or root.is_error]):
                 if not self._repair(respeller, suspects, parser, parse).root_node.has_error:

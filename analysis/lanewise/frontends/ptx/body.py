@@ -88,17 +88,17 @@ class Body:
         locals: Mapping[Region, Variable],
     ) -> list[Stmt]:
         """A register is first taken to point into one region for good. It is lowered again while any does not."""
-        roaming: set[str] = set()
+        multi_region: set[str] = set()
         while True:
-            registers = Registers(lo, self.lines, self.usage, self.fields, arguments, regions, locals, roaming)
+            registers = Registers(lo, self.lines, self.usage, self.fields, arguments, regions, locals, multi_region)
             registers.probed = self._probed
             try:
                 body, _ = lo.apart(lambda: lower_lines(registers, self.graph, ends_lane=True))  # noqa: B023
             finally:
                 self.site = registers.site
-            if not any(name in registers.values and registers.values[name].region for name in registers.roaming):
+            if not any(name in registers.values and registers.values[name].region for name in registers.multi_region):
                 break
-            roaming = registers.roaming
+            multi_region = registers.multi_region
         written = {each for name, each in registers.variables.items() if name not in self.usage.unset}
         declare_variables(body, written, set(registers.variables.values()))
         return body

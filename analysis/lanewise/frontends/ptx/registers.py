@@ -38,14 +38,14 @@ class Registers(Assembly):
         arguments: Mapping[Place, Value],
         regions: Mapping[str, Region],
         locals: Mapping[Region, Variable],
-        roaming: Set[str],
+        multi_region: Set[str],
     ) -> None:
-        """`locals`: the variables that stand for local memory. `roaming`: registers that point into no one region."""
+        """`locals`: what stands for local memory. `multi_region`: registers that point into several regions."""
         super().__init__(lo, lines.site(0, 0))
         self.lines, self.usage, self.fields, self.arguments, self.locals = lines, usage, fields, arguments, locals
         self.values = {name: Value(Const(region.base), U64, region) for name, region in regions.items()}
         self.variables: dict[str, Variable] = {}
-        self.roaming = set(roaming)
+        self.multi_region = set(multi_region)
         self.probed: Probed | None = None
         self._around: Context | None = None
         self._callers: dict[tuple[Calls, Context | None], Context] = {}
@@ -79,7 +79,7 @@ class Registers(Assembly):
             map = self.arguments.get(self.fields.addresses[name])
             return self._pointer(map) if map and map.type is TENSOR_MAP else opaque(U64, "the address of a parameter")
         if name not in self.values and name in self.usage.declared:
-            self.roaming.add(name)
+            self.multi_region.add(name)
             variable = self._variable(name, self._held(name))
             self.values[name] = Value(Read(variable), variable.type)
         return self.values.get(name)
@@ -95,9 +95,9 @@ class Registers(Assembly):
                 value = Value(self._store(self._variable(name, value.type), value.expr), value.type, value.region)
             self.values[name] = value
             return
-        region, earlier = None if name in self.roaming else value.region, self.values.get(name)
+        region, earlier = None if name in self.multi_region else value.region, self.values.get(name)
         if earlier and earlier.region and earlier.region is not region:
-            self.roaming.add(name)
+            self.multi_region.add(name)
         variable = self._variable(name, self._held(name))
         self._store(variable, self._as(value, variable.type).expr)
         self.values.setdefault(name, Value(Read(variable), variable.type, region))

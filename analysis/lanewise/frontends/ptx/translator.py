@@ -10,7 +10,7 @@ from lanewise.frontends.cfamily.values.emitter import Doubts, Rules
 from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
 from lanewise.frontends.cuda import placement
 from lanewise.frontends.cuda.ptx.graph import Unstructured
-from lanewise.frontends.describing import Reception, Unfit, assumptions, constant_extent, fixed_grid, refuse_extent
+from lanewise.frontends.describing import Descriptions, Unfit, assumptions, constant_extent, fixed_grid, refuse_extent
 from lanewise.frontends.problems import Problems
 from lanewise.frontends.ptx.body import Body
 from lanewise.frontends.ptx.lines import Lines
@@ -37,11 +37,11 @@ class _Ptx(Rules):
 def translate(request: Request) -> Translation:
     module = parse(request.file)
     lines = Lines(module, request.files, request.settings.follow_debug_lines)
-    reception, whole = Reception(request.settings, [module.file]), Problems()
+    descriptions, whole = Descriptions(request.settings, [module.file]), Problems()
     entries, settable = [], set[str]()
     for function, name in zip(module.entries, kernel_names([each.name for each in module.entries]), strict=True):
-        if reception.tables.admits(name):
-            kernel = Kernel(module, function, name, lines, reception, probed_by(request))
+        if descriptions.tables.admits(name):
+            kernel = Kernel(module, function, name, lines, descriptions, probed_by(request))
             entries.append(kernel.entry(function.span, [each.span for each in module.entries]))
             whole.absorb(kernel.lo.problems)
             settable |= kernel.names
@@ -50,12 +50,12 @@ def translate(request: Request) -> Translation:
     return Translation(
         language="ptx",
         entries=entries,
-        findings=faults + whole.findings() + reception.findings([each.span for each in module.entries]),
+        findings=faults + whole.findings() + descriptions.findings([each.span for each in module.entries]),
         sources=[module.file, *lines.sources()],
         settable=Settable(settable, lambda name: bool(faults) or not all(each.program for each in entries)),
-        refusals=reception.unanswered(has_all and all(each.program for each in entries)),
-        kernel_names=list(reception.tables.names),
-        matched=reception.tables.matched,
+        refusals=descriptions.unanswered(has_all and all(each.program for each in entries)),
+        kernel_names=list(descriptions.tables.names),
+        matched=descriptions.tables.matched,
         behind=lines.behind,
     )
 
@@ -87,12 +87,18 @@ class Kernel:
         function: Function,
         name: str,
         lines: Lines,
-        reception: Reception,
+        descriptions: Descriptions,
         probed: Probed | None = None,
     ) -> None:
         self.probed = probed
-        self.module, self.function, self.name, self.lines, self.reception = module, function, name, lines, reception
-        self.lo = KernelEmitter(_Ptx(), Doubts(), reception.tables.settings_of(name))
+        self.module, self.function, self.name, self.lines, self.descriptions = (
+            module,
+            function,
+            name,
+            lines,
+            descriptions,
+        )
+        self.lo = KernelEmitter(_Ptx(), Doubts(), descriptions.tables.settings_of(name))
         self.site = lines.site(function.span.start, function.span.end)
         self.names: set[str] = set()  # That `set` can give.
 
@@ -117,7 +123,7 @@ class Kernel:
         block, is_inferred = self._block(start)
         x, y, z = block or (WARP, 1, 1)
         lo.workgroup_size = Const(x), Const(y), Const(z)
-        lo.launch = self.reception.launch(lo.launch, start, self.name, place, lambda: places)
+        lo.launch = self.descriptions.launch(lo.launch, start, self.name, place, lambda: places)
         lo.grid_size = tuple([build.convert(size, S64, U32) for size in lo.launch.grid]) if lo.launch.grid else None
         lo.out += map(Assume, inputs.inside_grid(lo.grid_size or ()))
         lo.out += assumptions(lo.settings.assume, lo.relations.inputs, self.site, lo.problems)

@@ -51,6 +51,6 @@ def _vendor(name: str) -> str:
 def _finding(span: Span, name: str, extension: str) -> Finding:
     message = f"`{span.text}` is another name for `{name}`, which is the spelling of this module's {extension}."
     proposal = Proposal(
-        Fix(f"Write `{name}`", (Edit(span, name),)), Basis.SPELLING, manner="name", claims=frozenset([span])
+        Fix(f"Write `{name}`", (Edit(span, name),)), Basis.SPELLING, kind="name", claims=frozenset([span])
     )
     return Finding("renamed-spirv-name", Severity.HINT, message, span, propose=lambda: [proposal])

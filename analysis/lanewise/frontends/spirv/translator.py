@@ -34,15 +34,15 @@ def translate(request: Request) -> Translation:
         and (found := navigation.word_at(module, request.probe[1]))
     ):
         unit.probed, unit.probes_variable = module[found[1].text], request.probes_variable
-    entries, tables = lower(unit), unit.reception.tables
+    entries, tables = lower(unit), unit.descriptions.tables
     has_all = len(entries) == len(names)
     return Translation(
         language="spirv",
         entries=entries,
-        findings=findings + unit.problems.findings() + unit.reception.findings(starts(module)),
+        findings=findings + unit.problems.findings() + unit.descriptions.findings(starts(module)),
         sources=[module.file, *lines.sources()],
         settable=Settable(declarations.asked, partial(_may_have, module)),
-        refusals=unit.reception.unanswered(has_all and all(entry.program for entry in entries)),
+        refusals=unit.descriptions.unanswered(has_all and all(entry.program for entry in entries)),
         kernel_names=list(tables.names),
         matched=tables.matched,
     )

@@ -22,7 +22,7 @@ class Statement:
     def __init__(self, text: str, within: Content, vocabulary: Vocabulary, opens_block: bool) -> None:
         self.declared: list[Name] = []
         self.inner: list[Name] = []  # Seen only by the rest of the statement and its block: parameters, say.
-        self.coined: set[str] = set()  # Words that refer to nothing in scope: new names, attributes, semantics.
+        self.new_words: set[str] = set()  # Words that refer to nothing in scope: new names, attributes, semantics.
         self.type_words: set[str] = set()  # Words where only a type can stand.
         self.introducer = ""
         self._within = within
@@ -53,7 +53,7 @@ class Statement:
             first, second = at(items, index), at(items, index + 1)
             if is_group(first, "["):
                 attribute = at(first.items, 0)
-                self._coin_keys(attribute.items if is_group(attribute, "[") else first.items)
+                self._note_keys(attribute.items if is_group(attribute, "[") else first.items)
                 index += 1
             elif first in ("else", "do") or (first, second) == ("if", "constexpr"):
                 index += 1
@@ -98,7 +98,7 @@ class Statement:
         if not types or types[-1] in _INFERRED:
             types = paths([item for item in first if item != "->"])
         elif ":" in before_value and self._vocabulary.language in ("hlsl", "slang"):
-            self._coin_keys(before_value[before_value.index(":") + 1 :])
+            self._note_keys(before_value[before_value.index(":") + 1 :])
         own = paths(words[-1])[0]
         names = list(own) if len(own) == 1 else []  # `A::f` is declared elsewhere.
         if not is_function:
@@ -114,7 +114,7 @@ class Statement:
         for index, item in enumerate(items):
             previous = at(items, index - 1)
             if is_group(item, "(") and previous in _WITH_ARGUMENTS:
-                self._coin_keys(item.items if previous == "layout" else [])
+                self._note_keys(item.items if previous == "layout" else [])
             elif words and (item in joiners or previous in joiners or is_group(item, "<")):
                 words[-1].append(item)
             elif isinstance(item, str) and (item in vocabulary.qualifiers or item in vocabulary.introducers):
@@ -168,11 +168,11 @@ class Statement:
                 self._read_parameters(parameters.items)
                 self.content = "code"
 
-    def _coin_keys(self, items: list[Item]) -> None:
-        self.coined.update(key for part in split(items, ",") if is_word(key := at(part, 0)))
+    def _note_keys(self, items: list[Item]) -> None:
+        self.new_words.update(key for part in split(items, ",") if is_word(key := at(part, 0)))
 
     def _name(self, text: str, kind: Kind, types: Sequence[Path] = ()) -> Name:
-        self.coined.add(text)
+        self.new_words.add(text)
         return Name(text, kind, self._detail, tuple(types))
 
 

@@ -14,7 +14,7 @@ class WgslStatement(Statement):
         return [":" if token == "->" else token for token in super()._tokens(text)]
 
     def _declaration(self, items: list[Item], is_certain: bool, is_parameter: bool = False) -> list[Name]:
-        self._coin_roles(items)
+        self._note_roles(items)
         if self._within == "members":
             return [name for part in split(items, ",") for name in self._typed_name(part, "field")]
         keyword, *rest = self._after_attributes(items) or [""]
@@ -38,16 +38,16 @@ class WgslStatement(Statement):
     def _after_attributes(self, items: list[Item]) -> list[Item]:
         while at(items, 0) == "@":
             name, arguments = at(items, 1), at(items, 2)
-            self._coin_keys([name])
+            self._note_keys([name])
             if is_group(arguments, "(") and name in _TAKE_KEYWORDS:
-                self._coin_keys(arguments.items)
+                self._note_keys(arguments.items)
             items = items[2 + is_group(arguments, "(") :]
         return items
 
-    def _coin_roles(self, items: list[Item]) -> None:
+    def _note_roles(self, items: list[Item]) -> None:
         """The `A` of `coop_mat8x8<f32, A>`, which a buffer may well be named too."""
         for before, item in zip(["", *items], items, strict=False):
             if isinstance(item, Group) and is_word(before) and before.startswith("coop_mat"):
-                self._coin_keys(split(item.items, ",")[-1] if "," in item.items else [])
+                self._note_keys(split(item.items, ",")[-1] if "," in item.items else [])
             elif isinstance(item, Group):
-                self._coin_roles(item.items)
+                self._note_roles(item.items)

@@ -72,7 +72,7 @@ def place_at(
 
     statement = read_statement(cursor.statement + _CURSOR, cursor.block.content, words)
     *before, last = statement.innermost
-    if last != _CURSOR or _CURSOR in statement.coined or _follows_a_type(before, words):
+    if last != _CURSOR or _CURSOR in statement.new_words or _follows_a_type(before, words):
         return None
     near = [name for name in (*statement.declared, *statement.inner) if name.text != _CURSOR]
     ahead = language in ("slang", "wgsl") or directive is not None

@@ -87,7 +87,7 @@ def _declaration(stream: Stream, index: int, words: Vocabulary) -> Declaration |
             return None
         reach, scope_end = _reach(stream, brace, words)
         return Declaration(place, name.kind, reach, scope_end, name.types, body, first)
-    return Declaration(place, "word", "key") if _MARK in statement.coined and _is_key(place) else None
+    return Declaration(place, "word", "key") if _MARK in statement.new_words and _is_key(place) else None
 
 
 def statement_around(place: Place, words: Vocabulary) -> tuple[int, int]:
@@ -165,7 +165,7 @@ def _reach(stream: Stream, brace: int, words: Vocabulary) -> tuple[Literal["glob
         return "local", stream.end_of(brace)
     head, has_instance = head_of(stream, brace, words), _names_instances(stream, stream.end_of(brace) + 1)
     is_plain_enum = content == "enumerators" and head.introducer != "enum class"
-    is_block = head.introducer in SPILLING and "buffer_reference" not in head.coined
+    is_block = head.introducer in SPILLING and "buffer_reference" not in head.new_words
     if is_plain_enum or (not has_instance and (is_block or not head.declared)):
         return _reach(stream, stream.brace_around(brace), words)
     return "member", stream.end_of(brace)

@@ -123,7 +123,11 @@ class Kernel:
     def uses(self) -> Uses | None:
         """None: code that we did not get to may use any value."""
         simulation = self.simulation
-        return Uses(simulation.lab) if simulation.lab and not (simulation.shortfalls or simulation.is_quick) else None
+        return (
+            Uses(simulation.runner)
+            if simulation.runner and not (simulation.shortfalls or simulation.is_quick)
+            else None
+        )
 
     def events_that_matter(self, run: Run) -> tuple[Event, ...] | None:
         """Without the reads whose values are dropped. None: we cannot tell."""

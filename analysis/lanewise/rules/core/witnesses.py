@@ -5,8 +5,8 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
-from lanewise.explore.laboratory import Laboratory
 from lanewise.explore.roles import switches
+from lanewise.explore.runner import Runner
 from lanewise.ir import nodes as ir
 from lanewise.rules.core.grading import Avoidable, Contract, Data, Default, Null, OtherThan, Premise, Value
 from lanewise.rules.core.kernel import Kernel
@@ -43,20 +43,20 @@ def witness(
 
     `at_any_size`: a larger round size cannot cure it, so that need not be tried.
     """
-    lab = kernel.simulation.lab
-    assert lab is not None
+    runner = kernel.simulation.runner
+    assert runner is not None
     showing = [run for run in kernel.simulation.runs if find(run) is not None]
-    run = min(showing, key=lambda run: (len(_chosen(kernel, run)), len(lab.steering(run))))
-    run = _least(lab, run, find)
+    run = min(showing, key=lambda run: (len(_chosen(kernel, run)), len(runner.steering(run))))
+    run = _least(runner, run, find)
     found = find(run)
     assert found is not None
     chosen = _chosen(kernel, run)
     premises = [_premise(source, value) for source, value in sorted(chosen.items(), key=lambda each: each[0].origin)]
-    premises += _counts_that_spare(lab, run, find)
+    premises += _counts_that_spare(runner, run, find)
     if not premises:
-        premises += _switches_that_spare(kernel, lab, run, showing)
+        premises += _switches_that_spare(kernel, runner, run, showing)
     if not premises and not at_any_size:
-        premises += _sizes_that_spare(kernel, lab, run, find, nodes(found))
+        premises += _sizes_that_spare(kernel, runner, run, find, nodes(found))
     sizes = chosen.keys() - kernel.once(_switches)
     return Witness(found, run, premises + defaults_behind(kernel, nodes(found)), bool(sizes))
 
@@ -134,26 +134,26 @@ def arguments_behind(kernel: Kernel, nodes: Iterable[ir.Node]) -> list[str]:
 
 def scaled(kernel: Kernel, run: Run) -> Run | None:
     """The same run with every size that we are free to choose made larger."""
-    lab, modes = kernel.simulation.lab, kernel.once(_switches)
-    assert lab is not None
+    runner, modes = kernel.simulation.runner, kernel.once(_switches)
+    assert runner is not None
     steering = {
         source: min(value * LARGER, source.high) if isinstance(value, int) and source.family not in modes else value
-        for source, value in lab.steering(run).items()
+        for source, value in runner.steering(run).items()
     }
     kept = {source: run.world.value_of(source) for source in modes}
-    return lab.attempt(kept | steering, LARGER) if lab.has_inputs else None
+    return runner.attempt(kept | steering, LARGER) if runner.has_inputs else None
 
 
 def _switches(kernel: Kernel) -> set[Input]:
     return switches(kernel.simulation.runs)
 
 
-def _least(lab: Laboratory, run: Run, find: Callable[[Run], object]) -> Run:
+def _least(runner: Runner, run: Run, find: Callable[[Run], object]) -> Run:
     """One run tries many things at once. This gives back each value that the fault does not need."""
-    steering = lab.steering(run)
+    steering = runner.steering(run)
     for source in list(steering)[:MAX_REVERTED]:
         rest = {each: value for each, value in steering.items() if each is not source}
-        if (other := lab.attempt(rest)) is not None and find(other) is not None:
+        if (other := runner.attempt(rest)) is not None and find(other) is not None:
             run, steering = other, rest
     return run
 
@@ -161,7 +161,7 @@ def _least(lab: Laboratory, run: Run, find: Callable[[Run], object]) -> Run:
 def _chosen(kernel: Kernel, run: Run) -> dict[Input, Known]:
     """The values that steered a run and that the host may never pass."""
     simulation = kernel.simulation
-    assert simulation.lab is not None
+    assert simulation.runner is not None
 
     def is_given(source: Input, value: Known) -> bool:
         if source.origin is Origin.GROUP_ID:
@@ -170,7 +170,7 @@ def _chosen(kernel: Kernel, run: Run) -> dict[Input, Known]:
             return False
         return value > 0 and value % (CONTRACT_SIZE if simulation.contract.get(source) == value else ROUND_SIZE) == 0
 
-    return {source: value for source, value in simulation.lab.steering(run).items() if not is_given(source, value)}
+    return {source: value for source, value in simulation.runner.steering(run).items() if not is_given(source, value)}
 
 
 def _premise(source: Input, value: Known) -> Premise:
@@ -179,21 +179,21 @@ def _premise(source: Input, value: Known) -> Premise:
     return Null(source.name) if source.origin is Origin.POINTER else Value(source.name, value)
 
 
-def _counts_that_spare(lab: Laboratory, run: Run, find: Callable[[Run], object]) -> Iterator[Premise]:
+def _counts_that_spare(runner: Runner, run: Run, find: Callable[[Run], object]) -> Iterator[Premise]:
     """We lowered them for our own sake."""
-    steering = lab.steering(run)
-    for count in (each for each in lab.lowered if each not in steering):
-        if (other := lab.attempt(steering | {count: run.world.value_of(count) * LARGER})) is not None and find(
+    steering = runner.steering(run)
+    for count in (each for each in runner.lowered if each not in steering):
+        if (other := runner.attempt(steering | {count: run.world.value_of(count) * LARGER})) is not None and find(
             other
         ) is None:
             yield Value(count.name, run.world.value_of(count))
 
 
-def _switches_that_spare(kernel: Kernel, lab: Laboratory, run: Run, showing: list[Run]) -> Iterator[Premise]:
+def _switches_that_spare(kernel: Kernel, runner: Runner, run: Run, showing: list[Run]) -> Iterator[Premise]:
     """Our round value is no typical one for a mode. A run that only leaves early spares nothing."""
-    own, modes = lab.steering(run), kernel.once(_switches)
+    own, modes = runner.steering(run), kernel.once(_switches)
     for other in (each for each in kernel.simulation.runs if each not in showing and not each.exhausted):
-        changed = {source: value for source, value in lab.steering(other).items() if own.get(source) != value}
+        changed = {source: value for source, value in runner.steering(other).items() if own.get(source) != value}
         if changed and all(source.family in modes for source in changed) and _does_work(other):
             source, value = next(iter(changed.items()))
             if source.origin is Origin.POINTER:
@@ -208,14 +208,14 @@ def _switches_that_spare(kernel: Kernel, lab: Laboratory, run: Run, showing: lis
 
 
 def _sizes_that_spare(
-    kernel: Kernel, lab: Laboratory, run: Run, find: Callable[[Run], object], nodes: Sequence[ir.Node]
+    kernel: Kernel, runner: Runner, run: Run, find: Callable[[Run], object], nodes: Sequence[ir.Node]
 ) -> Iterator[Premise]:
     """Our round size may be a small one for this kernel."""
     larger = scaled(kernel, run)
     if larger is None or find(larger) is not None or not all(kernel.events_of(larger, node) for node in nodes):
         return
     if not any(isinstance(each, Overrun) or (isinstance(each, Touch) and not each.fits) for each in larger.events):
-        sizes = {each.name: each for each in lab.solver.algebra.inputs(Origin.ARGUMENT, Origin.GROUP_COUNT)}
+        sizes = {each.name: each for each in runner.solver.algebra.inputs(Origin.ARGUMENT, Origin.GROUP_COUNT)}
         tested = inputs_tested(run, {unit for node in nodes for unit in kernel.once(_tests_behind, node)})
         names = (*arguments_behind(kernel, nodes), *(each.name for each in tested), *sizes)
         size = next((sizes[name] for name in names if name in sizes), None)

@@ -6,10 +6,10 @@ from lanewise.findings import Finding
 from lanewise.rules import global_race, incomplete_analysis, index_overflow, unwritten_output, wrong_result
 from lanewise.rules.core.circumstances import under_inference
 from lanewise.rules.core.kernel import Kernel
-from lanewise.rules.launches import shortfalls, strays, unwritten_data
+from lanewise.rules.launches import overruns, shortfalls, unwritten_data
 
 _CHECKS = (
-    strays.in_launch,
+    overruns.in_launch,
     index_overflow.in_launch,
     unwritten_data.in_launch,
     global_race.in_launch,

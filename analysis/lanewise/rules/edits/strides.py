@@ -55,7 +55,7 @@ def restride(kernel: Kernel, touch: Touch, preferred: int = 0) -> Iterator[Propo
                 fix,
                 review=if_behaviour_is_kept if shared else unreviewed,
                 family="stride",
-                manner="stride",
+                kind="stride",
                 claims=claims,
             )
 

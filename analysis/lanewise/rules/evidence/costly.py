@@ -51,7 +51,7 @@ def costly_sites(kernel: Kernel, space: Space) -> Iterator[Costly]:
             worst = priced.worst(node)
             if worst and reportable(worst[1]):
                 by_site.setdefault(node.site, []).append(graded(kernel, *worst))
-    return (max(copies, key=_gravity) for copies in by_site.values())
+    return (max(copies, key=_seriousness) for copies in by_site.values())
 
 
 def graded(kernel: Kernel, touch: Touch, cost: Cost) -> Costly:
@@ -81,7 +81,7 @@ def findings(
     for site in sites:
         groups.setdefault((site.touch.region, _pattern(model, site)), []).append(site)
     for group in groups.values():
-        first = max(group, key=_gravity)
+        first = max(group, key=_seriousness)
         if (message := describe(first)) is None:
             continue
         span = first.touch.node.site.span
@@ -96,7 +96,7 @@ def findings(
         yield structs.replace(finding, echoes=tuple(others))
 
 
-def _gravity(site: Costly) -> tuple[Severity, bool, float]:
+def _seriousness(site: Costly) -> tuple[Severity, bool, float]:
     return site.severity, site.touch.maybe is None, site.cost.ratio
 
 

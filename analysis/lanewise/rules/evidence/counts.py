@@ -18,8 +18,8 @@ _UNSURE = Unsure("A test on values that we do not know may well rule that out.",
 def count_behind(
     kernel: Kernel, node: Node, run: Run, limit: Limit | None, excess: Callable[[Run], int]
 ) -> list[Premise]:
-    """`excess` tells how far the node strays in a run. If that grows with the sizes, nothing bounds it."""
-    if limit and limit.doubt and _is_blind(kernel, node, run, limit.doubt, excess):
+    """`excess` tells how far the node overruns in a run. If that grows with the sizes, nothing bounds it."""
+    if limit and limit.doubt and _is_no_bounds_check(kernel, node, run, limit.doubt, excess):
         limit = None
     tests = tests_behind_address(kernel.simulation.relevance, node)
     steering = [*inputs_tested(run, tests), *(run.picks[node].term.inputs if node in run.picks else ())]
@@ -39,11 +39,11 @@ def count_behind(
     return [Contract("the data keeps this index in range") if Ending.CUT_OFF in endings else Data()]
 
 
-def _is_blind(kernel: Kernel, node: Node, run: Run, test: Term, excess: Callable[[Run], int]) -> bool:
-    """A test is no bounds check if it knows nothing of the inputs that make the node stray."""
-    lab = kernel.simulation.lab
-    assert lab is not None
-    usual, changed = lab.run(lab.base), {each.family for each in lab.steering(run)}
+def _is_no_bounds_check(kernel: Kernel, node: Node, run: Run, test: Term, excess: Callable[[Run], int]) -> bool:
+    """A test is no bounds check if it knows nothing of the inputs that make the node overrun."""
+    runner = kernel.simulation.runner
+    assert runner is not None
+    usual, changed = runner.run(runner.base), {each.family for each in runner.steering(run)}
     fits = bool(kernel.events_of(usual, node)) and not excess(usual)
     return fits and changed.isdisjoint(each.family for each in sources(test))
 
@@ -64,8 +64,8 @@ def spilling_over(
 
 def chosen_layout(kernel: Kernel, touches: Sequence[Touch], run: Run, shows: Callable[[Run], bool]) -> list[Premise]:
     """For accesses that meet only because of the value that we chose for an argument in their addresses."""
-    lab = kernel.simulation.lab
-    assert lab is not None
+    runner = kernel.simulation.runner
+    assert runner is not None
     inputs = {source for touch in touches if touch.assumed for term in touch.terms for source in term.inputs}
     counts = [each for each in inputs if each.origin is Origin.ARGUMENT]
 
@@ -74,9 +74,9 @@ def chosen_layout(kernel: Kernel, touches: Sequence[Touch], run: Run, shows: Cal
 
     for source in sorted(counts, key=lambda each: each.number)[:MAX_SUSPECTS]:
         larger = {source: min(run.world.value_of(source) * LARGER, source.high)}
-        if not fails(lab.attempt(lab.steering(run) | larger, trusted=True)):
+        if not fails(runner.attempt(runner.steering(run) | larger, trusted=True)):
             return [Contract(f"`{source.name}` is large enough to keep the two apart")]
-    found = lab.largest(run, counts, fails, trusted=True)
+    found = runner.largest(run, counts, fails, trusted=True)
     return [_at_most(counts, found)] if found and found[0] > 1 else []
 
 
@@ -88,16 +88,18 @@ def _contract(
     excess: Callable[[Run], int],
     limit: Limit | None = None,
 ) -> Contract | None:
-    """None if it strays however small the suspects are."""
-    lab = kernel.simulation.lab
-    assert lab is not None
-    steering, counts = lab.steering(run), []
+    """None if it overruns however small the suspects are."""
+    runner = kernel.simulation.runner
+    assert runner is not None
+    steering, counts = runner.steering(run), []
     for source in list(dict.fromkeys(each.family for each in suspects))[:MAX_SUSPECTS]:
         value = run.world.value_of(source)
-        other = lab.attempt(steering | {source: min(value * LARGER, source.high)}) if isinstance(value, int) else None
+        other = (
+            runner.attempt(steering | {source: min(value * LARGER, source.high)}) if isinstance(value, int) else None
+        )
         counts += [source] if other is not None and excess(other) > excess(run) else []
     counts = counts or [each.family for each in (limit.inputs if limit else ()) if each.origin <= Origin.DATA]
-    found = lab.largest(run, counts, lambda other: excess(other) > 0)
+    found = runner.largest(run, counts, lambda other: excess(other) > 0)
     # A trace holds an index check only where it fails.
     is_spared = found is not None and (isinstance(node, Checked) or bool(kernel.events_of(found[1], node)))
     return _at_most(counts, found) if limit or is_spared else None
@@ -110,9 +112,9 @@ def _at_most(counts: list[Input], found: tuple[int, Run] | None) -> Contract:
 
 
 def _suspects(kernel: Kernel, node: Node, run: Run, limit: Limit | None) -> list[Input]:
-    assert kernel.simulation.lab is not None
+    assert kernel.simulation.runner is not None
     tested = inputs_tested(run, tests_behind(kernel.simulation.relevance, node))
-    return [*(limit.inputs if limit else ()), *kernel.simulation.lab.steering(run), *tested]
+    return [*(limit.inputs if limit else ()), *kernel.simulation.runner.steering(run), *tested]
 
 
 def _names(inputs: Collection[Input]) -> tuple[str, ...]:

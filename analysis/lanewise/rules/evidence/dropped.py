@@ -43,18 +43,18 @@ def unwritten_is_dropped(kernel: Kernel, region: Region) -> bool:
     return all(hazards is not None and not reads(hazards) for hazards in left)
 
 
-def stray_is_dropped(kernel: Kernel, node: Access) -> bool:
+def overrun_is_dropped(kernel: Kernel, node: Access) -> bool:
     """Only lanes that drop the value read outside the array."""
 
-    def strays(events: Iterable[Event]) -> set[object]:
+    def overruns(events: Iterable[Event]) -> set[object]:
         return {each for each in events if isinstance(each, Touch) and each.node is node and not each.fits}
 
     touches = kernel.simulation.touches[node]
     is_near = all(lies_within(each, (each.region.size or 0) + NEAR_BYTES, kernel.program) for each in touches)
     if not is_near or not may_be_dropped(kernel, node):
         return False
-    left = map(kernel.events_that_matter, _distinct(kernel, lambda run: strays(kernel.events_of(run, node))))
-    return all(events is not None and not strays(events) for events in left)
+    left = map(kernel.events_that_matter, _distinct(kernel, lambda run: overruns(kernel.events_of(run, node))))
+    return all(events is not None and not overruns(events) for events in left)
 
 
 def may_be_dropped(kernel: Kernel, node: Access) -> bool:
@@ -83,15 +83,15 @@ def _distinct(kernel: Kernel, shown: Callable[[Run], set[object]]) -> Iterator[R
 
 def _shorter(kernel: Kernel, run: Run, shown: Callable[[Run], set[object]]) -> Run:
     """Loops that count up to a round size are too long to follow. Dozens of trips may show the same."""
-    lab = kernel.simulation.lab
-    if lab is None or kernel.uses is None:
+    runner = kernel.simulation.runner
+    if runner is None or kernel.uses is None:
         return run
     world, tests = run.world, (visits.first.term for branch, visits in run.visits.items() if branch.trip == 0)
     bounds = {each.family for test in tests for each in test.inputs if each.origin <= Origin.DATA}
     smaller = {
         each: size // SMALLER for each in bounds if isinstance(size := world.value_of(each), int) and size >= world.size
     }
-    other = lab.run(world.having({**world.chosen, **smaller}))
+    other = runner.run(world.having({**world.chosen, **smaller}))
     is_alike = not (other.ruled_out or other.exhausted) and shown(other) >= shown(run)
     return other if is_alike and _outcomes(other) >= _outcomes(run) else run
 

@@ -46,9 +46,9 @@ def _places(kernel: Kernel, arguments: Mapping[str, float], node: Access, lane: 
 
 
 def _world(kernel: Kernel, arguments: Mapping[str, float], lane: Lane) -> World:
-    lab = kernel.simulation.lab
-    assert lab is not None
-    inputs = lab.solver.algebra.inputs
+    runner = kernel.simulation.runner
+    assert runner is not None
+    inputs = runner.solver.algebra.inputs
     chosen: dict[Input, Known] = {each: lane.group[each.axis] for each in inputs(Origin.GROUP_ID)}
     chosen |= {each: int(arguments[each.name]) for each in inputs(Origin.ARGUMENT) if each.name in arguments}
-    return lab.base.having({**lab.base.chosen, **chosen})
+    return runner.base.having({**runner.base.chosen, **chosen})

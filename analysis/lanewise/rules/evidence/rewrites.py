@@ -44,20 +44,22 @@ def _races(kernel: Kernel) -> list[Race]:
 
 def _rewriting_stores(kernel: Kernel) -> set[Access]:
     """Following stored values costs time, so the kernel is explored again only once it has such a race."""
-    lab, stores = kernel.simulation.lab, {race.later.node for race in _races(kernel)}
-    assert lab is not None
-    followed = Kernel(explore(Relevance(kernel.program, stores), lab.meter.cancelled, followed=stores), kernel.target)
+    runner, stores = kernel.simulation.runner, {race.later.node for race in _races(kernel)}
+    assert runner is not None
+    followed = Kernel(
+        explore(Relevance(kernel.program, stores), runner.meter.cancelled, followed=stores), kernel.target
+    )
     races = _races(followed)
     return {race.later.node for race in races} - {race.later.node for race in races if not _agree(followed, race)}
 
 
 def _agree(kernel: Kernel, race: Race) -> bool:
-    lab, lanes, earlier, later = kernel.simulation.lab, kernel.program.lanes, race.earlier, race.later
-    assert lab is not None
+    runner, lanes, earlier, later = kernel.simulation.runner, kernel.program.lanes, race.earlier, race.later
+    assert runner is not None
     ones, others = active(earlier.mask, lanes), active(later.mask, lanes)
     distance = np.subtract.outer(spread(earlier.address, lanes)[ones], spread(later.address, lanes)[others])
     rows, columns = (abs(distance) < run_bytes(later.node)).nonzero()
     if distance[rows, columns].any() or not all(0 < len(each.values) < MAX_VALUES for each in (earlier, later)):
         return False
     pairs = ones[rows], others[columns]
-    return all(coincide(values, pairs, lab.solver.algebra) for values in product(earlier.values, later.values))
+    return all(coincide(values, pairs, runner.solver.algebra) for values in product(earlier.values, later.values))

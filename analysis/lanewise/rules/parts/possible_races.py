@@ -4,14 +4,14 @@ from functools import partial
 
 from lanewise.findings import Finding, Related
 from lanewise.ir.nodes import Access
-from lanewise.memory.scatter import BlindRace
+from lanewise.memory.scatter import ScatterRace
 from lanewise.rules.core.grading import Avoidable, graded
 from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.core.wording import verb
 from lanewise.rules.edits.barriers import barriers_between
 
 
-def of_scatter(kernel: Kernel, race: BlindRace) -> Finding:
+def of_scatter(kernel: Kernel, race: ScatterRace) -> Finding:
     scatter, other, name = race.scatter.node, race.other.node, race.scatter.region.name
     earlier, later = (scatter, other) if race.scatter_first else (other, scatter)
     message = (

@@ -92,8 +92,8 @@ def _proposals(search: Search, layouts: dict[Padding | Swizzle, bool], for_cost:
         if region.size is None:
             caveat = f"the launch must give {'more bytes' if isinstance(layout, Padding) else 'whole rows'}"
         fix, review = Fix(action(search, layout), rewrite.edits, caveat), partial(_review, search, for_cost)
-        manner = "constant" if rewrite.of_constant else "layout"
-        yield Proposal(fix, rewrite.basis, review, type(layout).__name__, manner, frozenset([region]))
+        kind = "constant" if rewrite.of_constant else "layout"
+        yield Proposal(fix, rewrite.basis, review, type(layout).__name__, kind, frozenset([region]))
 
 
 def _review(search: Search, for_cost: bool, fix: Fix, outcome: Outcome) -> Fix | None:

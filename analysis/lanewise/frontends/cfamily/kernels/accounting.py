@@ -40,7 +40,7 @@ def account(unit: Unit, attempts: list[Attempt]) -> tuple[list[Entry], list[Find
     everywhere.past_limits |= unit.problems.past_limits
     entries = []
     for attempt in (*attempts, *lost.values(), *_left_out(unit, attempts)):
-        if not unit.reception.tables.admits(attempt.name):
+        if not unit.descriptions.tables.admits(attempt.name):
             continue
         problems = attempt.problems
         for fault in _bearing_on(unit, attempt.program, [each for each in faults if each not in lost]):

@@ -47,7 +47,7 @@ def with_guesses(unit: Unit, attempts: list[Attempt], read: Callable[[Request], 
             break
         other = read(_request(unit.request, waiting, value))
         other.asked, other.trial_steps = unit.asked, unit.trial_steps
-        made = [each for each in other.language.entries(other) if other.reception.tables.wants(each.name)]
+        made = [each for each in other.language.entries(other) if other.descriptions.tables.wants(each.name)]
         spent, unit.trial_steps = spent + other.statements, other.trial_steps
         for want in waiting:
             own = [each for each in made if each.span == want.attempt.span]

@@ -45,12 +45,12 @@ class Doubts:
 
     def __init__(self) -> None:
         self.assigned: set[int] = set()
-        self.roaming: set[int] = set()
+        self.multi_region: set[int] = set()
         self.writable: set[int] = set()  # Not doubted yet, but they will be once something points into them.
         self.placed: set[object] = set()  # Kernels whose shared variables turned out to need their real addresses.
 
     def __len__(self) -> int:
-        return len(self.assigned) + len(self.roaming) + len(self.placed)
+        return len(self.assigned) + len(self.multi_region) + len(self.placed)
 
 
 class Emitter(Builder):

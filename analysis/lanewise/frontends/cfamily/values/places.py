@@ -140,7 +140,7 @@ def store(lo: Emitter, place: Operand, value: Value, site: Site) -> None:
     # A launch's configuration points to its own attributes, and nothing on the host writes its sizes that way.
     if not (lo.is_host and isinstance(place, Local) and value.target and value.target.variable is place.variable):
         value = value if value.target is None else replace(value, expr=storage.escape(value))
-    if lo.rules.has_pointers and _is_astray(lo, place):
+    if lo.rules.has_pointers and _is_lost(lo, place):
         storage.halt(lo, "it cannot tell where this store goes", site)
     if isinstance(place, Punned):
         _check(lo, place)
@@ -148,7 +148,7 @@ def store(lo: Emitter, place: Operand, value: Value, site: Site) -> None:
         place, value = unit, _with_bit_field(contents(lo, unit, site).expr, field, value.expr)
     if isinstance(place, Local):
         if place.region is not None and value.region is not place.region:
-            lo.doubts.roaming.add(place.declaration)
+            lo.doubts.multi_region.add(place.declaration)
         lo.out.append(Assign(place.variable, value.expr, place.path))
     elif isinstance(place, Memory):
         lo.out.append(Evaluate(access(lo, "store", place, site, value.expr)))
@@ -178,7 +178,7 @@ def _with_bit_field(unit: Expr, field: BitField, new: Expr) -> Value:
     return Value(build.binary("|", type, kept, put), type)
 
 
-def _is_astray(lo: Emitter, place: Operand) -> bool:
+def _is_lost(lo: Emitter, place: Operand) -> bool:
     """It stands for a place that we lost: one of a choice, or memory that is seen through a type that we lack."""
     if isinstance(place, Value):
         return place.declaration is None

@@ -137,7 +137,7 @@ def address_in(value: Value) -> Expr:
     return value.expr if offset is None else build.computed(Address(target.variable), U64, offset, cause=ADDRESS)
 
 
-def veiled(lo: Emitter, value: Value, cause: str, *operands: Value, varying: bool = False) -> Value:
+def obscured(lo: Emitter, value: Value, cause: str, *operands: Value, varying: bool = False) -> Value:
     """The value, which the quick run takes for an unknown function of the operands."""
     held = Held(temporary(lo, value.type, value.expr).variable)
     shown = build.computed(held, value.type, *[each.expr for each in operands], cause=cause, varying=varying)

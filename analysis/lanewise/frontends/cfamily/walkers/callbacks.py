@@ -81,7 +81,7 @@ def per_element(lo: Lowering, invoke: Invoke, matrices: Sequence[Matrix], node: 
     lo.touches_shared, size = False, Const(lo.subgroup_size)
     callback = lowered(lo, invoke, [U32, U32, *components], matrix.component, node)
     if callback is not None:
-        _sketch(lo, lo.apart(run_all)[0] if lo.touches_shared else _once(callback))
+        _show_quick_run(lo, lo.apart(run_all)[0] if lo.touches_shared else _once(callback))
     return callback
 
 
@@ -89,7 +89,7 @@ def combiner(lo: Lowering, invoke: Invoke, matrix: Matrix, node: Node) -> Callba
     """Only some lanes need call a reduction's function, so it may hold no barrier."""
     callback = lowered(lo, invoke, [matrix.component] * 2, matrix.component, node)
     if callback is not None:
-        _sketch(lo, [If(build.binary("==", U32, Builtin("lane"), ZERO), _once(callback), [], lo.site(node))])
+        _show_quick_run(lo, [If(build.binary("==", U32, Builtin("lane"), ZERO), _once(callback), [], lo.site(node))])
     return callback
 
 
@@ -119,8 +119,8 @@ def _once(callback: Callback) -> list[Stmt]:
     return [*[Declare(each, _some(each.type).expr) for each in callback.parameters], *callback.body]
 
 
-def _sketch(lo: Lowering, body: list[Stmt]) -> None:
-    lo.out.append(Block(Label(), body, is_sketch=True))
+def _show_quick_run(lo: Lowering, body: list[Stmt]) -> None:
+    lo.out.append(Block(Label(), body, is_for_quick_run=True))
 
 
 def _some(type: Type) -> Value:

@@ -124,7 +124,7 @@ def bind(lo: Lowering, declared: Declared, value: Value | None) -> Operand:
         lo.declared_in[variable] = lo.frame.callers[-1]
     region = None
     if value is not None:
-        region = None if place in lo.unit.doubts.roaming else value.region
+        region = None if place in lo.unit.doubts.multi_region else value.region
     return Local(type, variable, (), region, place, declared.defaults)
 
 

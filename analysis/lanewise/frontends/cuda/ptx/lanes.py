@@ -118,9 +118,9 @@ def match(assembly: Assembly, instruction: Instruction) -> None:
     value, cause = storage.reusable(lo, assembly.read(operands[1], instruction.types[-1])), "the result of `match`"
     peers, agree = warps.matched(lo, value, cause)
     if flag:
-        assembly.write(flag, storage.veiled(lo, Value(agree, BOOL), cause, value, varying=True))
+        assembly.write(flag, storage.obscured(lo, Value(agree, BOOL), cause, value, varying=True))
     result = Conditional(agree, peers, ZERO) if instruction.has("all") else peers
-    assembly.write(target, storage.veiled(lo, Value(result, U32), cause, value, varying=True))
+    assembly.write(target, storage.obscured(lo, Value(result, U32), cause, value, varying=True))
 
 
 def _unmasked(

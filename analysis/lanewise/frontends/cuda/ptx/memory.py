@@ -103,7 +103,7 @@ def _atomic(assembly: Assembly, instruction: Instruction, place: Operand, first:
             assembly.read(instruction.operand(first + at), place.type).expr for at in range(1 + (operator == "compare"))
         ]
         operand = Value(build.make(given), array_of(place.type, 2)) if len(given) > 1 else Value(given[0], place.type)
-        value = storage.veiled(lo, operand, "a register", varying=True).expr
+        value = storage.obscured(lo, operand, "a register", varying=True).expr
     access = places.access(lo, "atomic", place, site, value)
     access.operator, access.replaces = operator, operator == "exchange"
     return Value(storage.snapshot(lo, access, place.type), place.type)

@@ -33,7 +33,7 @@ template <class T, class Op> T __own(const T& input, Op op) { return input; }
 template <bool INCLUSIVE, class T, class Op> T __next(T input, T& before, bool any, Op op) {
   T with = any ? op(before, input) : input, result = INCLUSIVE ? with : before;
   before = with;
-  return __veiled(result, input);
+  return __obscured(result, input);
 }
 template <bool INCLUSIVE, class T, int N, class Op>
 void __give(T own, const T (&inputs)[N], T (&outputs)[N], T before, bool any, Op op) {
@@ -73,7 +73,7 @@ template <class T, int THREADS = warpSize> struct WarpReduce {
   template <class Input> T Sum(const Input& input, int valid = THREADS) { return Reduce(input, __Plus(), valid); }
   template <class Input, class Op> T Reduce(const Input& input, Op op, int valid = THREADS) {
     T own = __own(input, op), total = __reduce_warp<THREADS>(own, op, valid);
-    return __veiled(__rank() % (THREADS & THREADS - 1 ? warpSize : THREADS) ? __unknown_value(own) : total, own);
+    return __obscured(__rank() % (THREADS & THREADS - 1 ? warpSize : THREADS) ? __unknown_value(own) : total, own);
   }
 };
 
@@ -87,16 +87,16 @@ struct BlockReduce {
   template <class Input> T Sum(const Input& input, int valid = THREADS) { return Reduce(input, __Plus(), valid); }
   template <class Input, class Op> T Reduce(const Input& input, Op op, int valid = THREADS) {
     T own = __own(input, op), total = __reduce_warp<32>(own, op, min(valid, THREADS) - __rank() / 32 * 32);
-    T result = __veiled(total, own);
+    T result = __obscured(total, own);
     if (__rank() % 32 == 0) storage->warp_aggregates[__rank() / 32] = result;
     __syncthreads();
     if (__rank() == 0)
       for (int warp = 1; warp < WARPS; warp++)
         if (warp * 32 < valid) {
           T other = storage->warp_aggregates[warp];
-          result = __veiled((T) op(result, other), result, other);
+          result = __obscured((T) op(result, other), result, other);
         }
-    return __veiled(__rank() ? __unknown_value(own) : result, result);
+    return __obscured(__rank() ? __unknown_value(own) : result, result);
   }
 };
 
@@ -115,7 +115,7 @@ template <class T, int X, BlockScanAlgorithm A = BLOCK_SCAN_RAKING, int Y = 1, i
       before = __shfl_up(scanned, 1);
       aggregate = __shfl(scanned, (THREADS - 1) % 32, 32);
       if constexpr (BY_WARPS) {
-        if (__rank() % 32 == 31) storage->partials[__rank() / 32] = __veiled(scanned, own);
+        if (__rank() % 32 == 31) storage->partials[__rank() / 32] = __obscured(scanned, own);
         __syncthreads();
         for (int warp = 0; warp < THREADS / 32; warp++) {
           T partial = storage->partials[warp];
@@ -123,19 +123,19 @@ template <class T, int X, BlockScanAlgorithm A = BLOCK_SCAN_RAKING, int Y = 1, i
           aggregate = warp > 0 ? op(aggregate, partial) : partial;
         }
       }
-      return __veiled(aggregate);
+      return __obscured(aggregate);
     } else {
-      storage->partials[__rank()] = __veiled(own, own);
+      storage->partials[__rank()] = __obscured(own, own);
       __syncthreads();
       if (__rank() < 32)
         for (int i = __rank(); i < THREADS; i += 32) {
           T partial = storage->partials[i], scanned = __scan_warp(partial, op);
           if (i >= 32) scanned = op(aggregate, scanned);
           T earlier = __shfl_up(scanned, 1);
-          storage->partials[i] = __veiled(__rank() ? earlier : aggregate, partial);
+          storage->partials[i] = __obscured(__rank() ? earlier : aggregate, partial);
           aggregate = __shfl(scanned, min(31, THREADS - 1 - i / 32 * 32), 32);
         }
-      if (__rank() == 0) storage->aggregate = __veiled(aggregate, own);
+      if (__rank() == 0) storage->aggregate = __obscured(aggregate, own);
       __syncthreads();
       before = storage->partials[__rank()];
       return storage->aggregate;
@@ -156,7 +156,7 @@ template <class T, int X, BlockScanAlgorithm A = BLOCK_SCAN_RAKING, int Y = 1, i
       T own = __own(in, op), before = own, aggregate = __scan(own, before, op), start = aggregate;
       if (__rank() < 32) start = last(aggregate);
       if constexpr (BY_WARPS) {
-        if (__rank() == 0) storage->aggregate = __veiled(start, aggregate);
+        if (__rank() == 0) storage->aggregate = __obscured(start, aggregate);
         __syncthreads();
         start = storage->aggregate;
       } else {
@@ -185,9 +185,9 @@ template <class T, int THREADS, int ITEMS, bool TRANSPOSES> struct __Exchange {
   alignas(TRANSPOSES ? 16 : 1) T items[TRANSPOSES ? THREADS * ITEMS : 1];
   template <int TEAM, bool TO_BLOCKED> void run(T (&own)[ITEMS]) {
     int rank = __rank() % TEAM, start = (__rank() - rank) * ITEMS;
-    for (int i = 0; i < ITEMS; i++) items[start + (TO_BLOCKED ? i * TEAM + rank : rank * ITEMS + i)] = __veiled(own[i], own[i]);
+    for (int i = 0; i < ITEMS; i++) items[start + (TO_BLOCKED ? i * TEAM + rank : rank * ITEMS + i)] = __obscured(own[i], own[i]);
     if constexpr (TEAM == 32) __syncwarp(); else __syncthreads();
-    for (int i = 0; i < ITEMS; i++) own[i] = __veiled(items[start + (TO_BLOCKED ? rank * ITEMS + i : i * TEAM + rank)], own[i]);
+    for (int i = 0; i < ITEMS; i++) own[i] = __obscured(items[start + (TO_BLOCKED ? rank * ITEMS + i : i * TEAM + rank)], own[i]);
   }
 };
 
@@ -215,7 +215,7 @@ template <class T, int X, int ITEMS, BlockLoadAlgorithm A = BLOCK_LOAD_DIRECT, i
       int at = __place<THREADS, ITEMS, A>(i);
       if (at < valid) {
         T item = from[at];
-        items[i] = __veiled(item, item);
+        items[i] = __obscured(item, item);
       }
     }
     if constexpr (A >= BLOCK_LOAD_TRANSPOSE) storage->template run<(A == BLOCK_LOAD_TRANSPOSE ? THREADS : 32), true>(items);
@@ -233,7 +233,7 @@ template <class T, int X, int ITEMS, BlockStoreAlgorithm A = BLOCK_STORE_DIRECT,
     }
     for (int i = 0; i < ITEMS; i++) {
       int at = __place<THREADS, ITEMS, A>(i);
-      if (valid == -1 || at < valid) to[at] = __veiled(items[i], items[i]);
+      if (valid == -1 || at < valid) to[at] = __obscured(items[i], items[i]);
     }
   }
 };

@@ -32,7 +32,7 @@ def lower(unit: Unit) -> list[Entry]:
     common, whole, entries = unit.problems, Problems(), []
     unread = [Related(each.span, each.message) for each in unit.module.problems[:1]]
     for entry in unit.module.all(Op.EntryPoint):
-        if not unit.reception.tables.admits(str(entry.operands[2])):
+        if not unit.descriptions.tables.admits(str(entry.operands[2])):
             continue
         stage, program = enumerant_name("ExecutionModel", entry.operands[0]), None
         unit.problems = Problems()
@@ -54,7 +54,7 @@ def lower(unit: Unit) -> list[Entry]:
 def _take_settings(unit: Unit, entry: Instruction) -> None:
     """Those of one entry point. They may give the module's constants other values."""
     name = str(entry.operands[2])
-    settings = unit.reception.tables.settings_of(name)
+    settings = unit.descriptions.tables.settings_of(name)
     if settings.workgroup_size and not settings.numeric_workgroup_size:
         constants = unit.declarations.under(settings.values, ()).named_constants()
         size = partial(size_over, constants, unit.lines.site(entry))
@@ -91,7 +91,7 @@ def _program(unit: Unit, entry: Instruction, stage: str) -> Program | None:
         call(lo, function, [], None)
         lo.begin(entry)
         name, start = str(entry.operands[2]), module.span(module[function])
-        launch = unit.reception.launch(Launch(), AtStart(lo), name, start, lambda: starts(module))
+        launch = unit.descriptions.launch(Launch(), AtStart(lo), name, start, lambda: starts(module))
         inside = inputs.inside_grid([build.convert(size, S64, U32) for size in launch.grid or ()])
         body = [*lo.prologue, *map(Assume, inside), *assumed(lo), *lo.out]
         declare_variables(body, lo.temporaries)

@@ -20,7 +20,7 @@ def lower(lo: Lowering, inline: Callable[[Id, Sequence[Operand]], Expr]) -> Call
     is_per_element = instruction.opcode == Op.CooperativeMatrixPerElementOpEXT
     function = operands[2] if instruction.opcode == Op.CooperativeMatrixReduceEXT else tensors.decoder_of(instruction)
     function = operands[1] if is_per_element else function
-    may_be_run = lo.unit.reception.has_grid
+    may_be_run = lo.unit.descriptions.has_grid
     if function not in lo.module.functions or instruction in lo.unit.faulty or not (is_per_element or may_be_run):
         return None
     lo.flush()
@@ -30,7 +30,7 @@ def lower(lo: Lowering, inline: Callable[[Id, Sequence[Operand]], Expr]) -> Call
     given = [None] * (len(types) - len(extras)) + [None if isinstance(each.type, Matrix) else each for each in extras]
     if is_per_element:  # The quick run sees one call: which lane gets which element is up to the driver.
         some = [each or Typed(varying(HOLDER), type) for each, type in zip(given, types, strict=True)]
-        lo.out.append(Block(Label(), lo.apart(partial(inline, function, some))[0], is_sketch=True))
+        lo.out.append(Block(Label(), lo.apart(partial(inline, function, some))[0], is_for_quick_run=True))
     if not may_be_run:
         return None
     parameters = {at: Variable("", type) for at, type in enumerate(types) if given[at] is None}

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanewise.config.settings import Settings
-from lanewise.frontends.describing import Reception
+from lanewise.frontends.describing import Descriptions
 from lanewise.frontends.problems import Problems
 from lanewise.frontends.relations import Relations
 from lanewise.frontends.spirv.declarations import Declarations
@@ -78,7 +78,7 @@ class Unit:
         self.settings = settings
         self.faulty = faulty  # Reported as invalid already.
         self.problems = Problems()
-        self.reception = Reception(settings, [] if self.module.binary else [self.module.file])
+        self.descriptions = Descriptions(settings, [] if self.module.binary else [self.module.file])
         self.probed = MISSING
         self.probes_variable = False
         self.written_once = written_once(self.module)

@@ -112,7 +112,7 @@ def _sum(lo: Lowering, operands: list[Any]) -> None:
 
 def _is_launched(lo: Lowering) -> bool:
     """Which entry point a launch is for is not told until the body is lowered."""
-    return lo.unit.reception.has_grid
+    return lo.unit.descriptions.has_grid
 
 
 def _reach(lo: Lowering, pointer: Id, offset: Id) -> weights.Reach:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from lanewise.emulate.pipelines.record import Agent, Hazard, Party, Reprieve
+from lanewise.emulate.pipelines.record import Agent, Excuse, Hazard, Party
 from lanewise.findings import Finding
 from lanewise.rules.core.grading import one_for_each_cause
 from lanewise.rules.launches.pipelines.orderings import waits_for
@@ -14,11 +14,11 @@ _WAITS = {
     Agent.BULK: "no `cp.async.bulk.wait_group` of the thread that issued it",
     Agent.PRODUCT: "no `wgmma.wait_group` that covers it",
 }
-REPRIEVES = {
+EXCUSES = {
     None: "",
-    Reprieve.LOCK_STEP: "They are ordered only while the lanes of a warp keep in step: add `__syncwarp()`.",
-    Reprieve.WARPGROUP: "On an H200 a `wgmma` waits for all four warps, but PTX does not promise that: add a barrier.",
-    Reprieve.COPY: "PTX asks for the fence, though an H200 does without it after `cp.async`.",
+    Excuse.LOCK_STEP: "They are ordered only while the lanes of a warp keep in step: add `__syncwarp()`.",
+    Excuse.WARPGROUP: "On an H200 a `wgmma` waits for all four warps, but PTX does not promise that: add a barrier.",
+    Excuse.COPY: "PTX asks for the fence, though an H200 does without it after `cp.async`.",
 }
 
 
@@ -37,7 +37,7 @@ def _finding(reporter: Reporter, hazard: Hazard) -> Finding:
     first, second = described(reporter, earlier, "the"), described(reporter, later, "this")
     start = f"{second} {verb(later)} {reporter.spot(hazard.spot, later.who)}"
     related = [(earlier.node, f"this {verb(earlier)} it")]
-    unless = REPRIEVES[hazard.reprieve]
+    unless = EXCUSES[hazard.excuse]
     if earlier.agent is Agent.LANE:
         message = f"{start}, which {first} {verb(earlier)} at {reporter.line(earlier.node)}, with no barrier between."
         return reporter.finding("missing-barrier", message, [earlier.node, later.node], related, unless)

@@ -20,7 +20,7 @@ Party = frozenset[Barrier]  # Barriers that lanes meet at together, or the halve
 Times = dict[tuple[Scope, int], int]  # As `Ordering.barriers`.
 
 
-class Straddle(Struct, eq=False):
+class OrderedPair(Struct, eq=False):
     """Two accesses of the source, with the executions of each that the barrier comes between."""
 
     others: frozenset[Barrier]  # Each orders them too. None of them: they would race without it.
@@ -28,14 +28,14 @@ class Straddle(Struct, eq=False):
     later: dict[Touch, None] = {}
 
 
-class Straddling(Ordering):
+class OrderedPairs(Ordering):
     """Unlike the search for races, it forgets nothing at a barrier, and keeps each barrier's times apart."""
 
     def __init__(self, program: Program, own: Set[Barrier], cancelled: Callable[[], bool]) -> None:
         super().__init__(program)
         self.own = own
         self.cancelled = cancelled
-        self.pairs: dict[tuple[Access, Access, Region], Straddle] = {}
+        self.pairs: dict[tuple[Access, Access, Region], OrderedPair] = {}
         self.was_reached = False
         self.has_races = False  # Of accesses on either side of it, which nothing orders.
         self._judged: set[tuple[Touch, Touch, tuple[Party, ...]]] = set()
@@ -126,6 +126,6 @@ class Straddling(Ordering):
         """Of two accesses' executions, those count that the fewest others order."""
         key = earlier.node, later.node, later.region
         if key not in self.pairs or len(others) < len(self.pairs[key].others):
-            self.pairs[key] = Straddle(others)
+            self.pairs[key] = OrderedPair(others)
         if (pair := self.pairs[key]).others == others:
             pair.earlier[earlier] = pair.later[later] = None

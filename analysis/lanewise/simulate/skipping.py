@@ -28,7 +28,7 @@ class Plan(Struct):
     horizon: Horizon | None = None
 
 
-class Leaper:
+class TripSkipper:
     """For one loop. `carried` are the slots that one trip hands to the next."""
 
     def __init__(self, machine: Machine, carried: list[int], condition: Code | None, trip: Callable[[], bool]) -> None:
@@ -60,7 +60,7 @@ class Leaper:
             low, high = high, 4 * high
         while high - low > 1 and high < FOREVER:
             low, high = (middle, high) if self._stays(middle := (low + high) // 2) else (low, middle)
-        self.leap(0)
+        self.skip(0)
         return high
 
     def plan(self, period: int, most: int, exact: bool) -> Plan:
@@ -80,7 +80,7 @@ class Leaper:
         on_data = any(test.cause is not None for test in watch.tests)
         return Plan(periods, on_data, self._horizon(watch, watched, periods))
 
-    def leap(self, periods: int | Term) -> None:
+    def skip(self, periods: int | Term) -> None:
         for slot, value, change in zip(self._carried, self._start, self._changes, strict=True):
             self._machine.slots[slot] = value if periods == 0 else self._extended(value, change, periods)
 
@@ -115,7 +115,7 @@ class Leaper:
         assert self._condition
         machine = self._machine
         machine.meter.steps += len(self._carried) + 2
-        self.leap(periods)
+        self.skip(periods)
         test = self._algebra.as_test(self._condition())
         if isinstance(test, Term) and self._follows_lost_values([test]):
             return False
@@ -139,7 +139,7 @@ class Leaper:
         machine.meter.steps += REHEARSAL_STEPS
         watch = machine.watch = Watch()
         try:
-            self.leap(self._count)
+            self.skip(self._count)
             if not all(self._trip() and machine.mask == mask for _ in range(period)) or machine.contents.held != held:
                 return None
             doubts = tuple(machine.doubts.values()) if was_certain else ()

@@ -33,8 +33,8 @@ def checked(machine: Machine, judge: Judge, reaches: Reaches, node: ir.Checked, 
                 return value
             is_trusted = machine.watch is not None or judge.trust(value, node) in (Trust.EXACT, Trust.GUARDED)
             known = machine.evaluate(value) if is_trusted else None
-            if known is None and node.region and node.region not in machine.run.strays:
-                machine.run.strays |= set() if reaches.stays_below(value, count) else {node.region}
+            if known is None and node.region and node.region not in machine.run.unbounded_subscripts:
+                machine.run.unbounded_subscripts |= set() if reaches.stays_below(value, count) else {node.region}
         if isinstance(known, int | Lanes) and (event := overruns[known, machine.mask, machine.maybe]):
             machine.events.append(event)
             note_limit(machine, event)
@@ -62,15 +62,15 @@ def nonzero(machine: Machine, node: ir.Binary, divisor: Code) -> Code:
     return run
 
 
-def note_limit(machine: Machine, stray: Overrun | Touch) -> None:
+def note_limit(machine: Machine, overrun: Overrun | Touch) -> None:
     machine.consulted += 1
-    if stray not in machine.run.outgrown and (limit := _limit(machine)):
-        machine.run.outgrown[stray] = limit
+    if overrun not in machine.run.outgrown and (limit := _limit(machine)):
+        machine.run.outgrown[overrun] = limit
 
 
 def _limit(machine: Machine) -> Limit | None:
     unknown = Limit(frozenset())
-    if machine.run.astray:
+    if machine.run.may_have_left:
         return unknown
     # A test that we could not compute, though it reads no memory, is most likely the bounds check.
     if machine.maybe is not None and not {Source.LOADED, Source.SHARED} & {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lanewise.emulate.faults import Misaligned, Stray
+from lanewise.emulate.faults import Misaligned, OutOfBounds
 from lanewise.emulate.shadows import Flaw
 from lanewise.findings import Finding
 from lanewise.ir.functions import WithBits
@@ -19,12 +19,12 @@ RULE = "out-of-bounds"
 
 
 def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
-    strays = [each for each in trial.faults(Stray) if not rests_on_guesses(kernel, trial, each.node)]
-    # A lane that lacks its guard strays in every buffer.
+    overruns = [each for each in trial.faults(OutOfBounds) if not rests_on_guesses(kernel, trial, each.node)]
+    # A lane that lacks its guard overruns in every buffer.
     firsts = (
-        next(other for other in strays if other.region is each.region or other.lane == each.lane) for each in strays
+        next(other for other in overruns if other.region is each.region or other.lane == each.lane) for each in overruns
     )
-    yield from one_for_each_cause(zip(firsts, (_of_stray(kernel, trial, each) for each in strays), strict=True))
+    yield from one_for_each_cause(zip(firsts, (_of_overrun(kernel, trial, each) for each in overruns), strict=True))
     for odd in trial.faults(Misaligned):
         if odd.node.alignment and not rests_on_guesses(kernel, trial, odd.node):
             message = (
@@ -45,27 +45,27 @@ def in_launch(kernel: Kernel, trial: Trial) -> Iterator[Finding]:
                 f"This store through a cast leaves `{pun.variable}`, which has {node.type.size} bytes.{trial.sizes()}"
             )
             yield fault(kernel, RULE, message, [write], premises_of(kernel, trial, []), at=pun.site)
-    if (compared := trial.comparison) and len(compared.strays) and not steering_buffer(kernel, trial):
-        yield from _between_rows(kernel, trial, int(compared.strays[0]))
+    if (compared := trial.comparison) and len(compared.between_rows) and not steering_buffer(kernel, trial):
+        yield from _between_rows(kernel, trial, int(compared.between_rows[0]))
 
 
-def _of_stray(kernel: Kernel, trial: Trial, stray: Stray) -> Finding:
+def _of_overrun(kernel: Kernel, trial: Trial, overrun: OutOfBounds) -> Finding:
     assert trial.outcome is not None
-    node, region, premises = stray.node, stray.region, premises_of(kernel, trial, [stray.node])
+    node, region, premises = overrun.node, overrun.region, premises_of(kernel, trial, [overrun.node])
     views = trial.views_of(region)
     name, unit = (
         (views[0].view.name, views[0].view.element.size) if views else (region.name, element_of(region).size or 1)
     )
     sizes = f" ({' x '.join(map(str, views[0].sizes))})" if views and len(views[0].sizes) > 1 else ""
     is_pointer = views and isinstance(region.type, Array)  # It may lead into the middle of its memory.
-    start, end = (views[0].view.offset, views[0].end) if is_pointer else (0, stray.size)
-    outside = stray.offset if stray.offset < start else max(stray.offset, end)  # A wide access may begin inside.
+    start, end = (views[0].view.offset, views[0].end) if is_pointer else (0, overrun.size)
+    outside = overrun.offset if overrun.offset < start else max(overrun.offset, end)  # A wide access may begin inside.
     message = (
-        f"In {lane_name(stray.lane)}, this {verb(node)} element {(outside - start) // unit:,};"
+        f"In {lane_name(overrun.lane)}, this {verb(node)} element {(outside - start) // unit:,};"
         f" `{name}` has {(end - start) // unit:,}{sizes}.{trial.sizes()}"
     )
-    is_near = stray.is_near and region.space is not Space.SHARED
-    is_dropped = not trial.outcome.stop and all(doubt.node is not node for doubt, _ in trial.uses(Flaw.STRAY))
+    is_near = overrun.is_near and region.space is not Space.SHARED
+    is_dropped = not trial.outcome.stop and all(doubt.node is not node for doubt, _ in trial.uses(Flaw.OUT_OF_BOUNDS))
     if node.kind == "load" and is_near and is_dropped and not any(trial.uses(Flaw.UNWRITTEN)):
         premises.append(Harmless("What it reads there reaches no output."))
     return fault(kernel, RULE, message, [node], premises)

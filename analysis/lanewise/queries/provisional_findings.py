@@ -24,13 +24,16 @@ def of_round_sizes(findings: list[Finding]) -> list[Finding]:
     return [each for each in findings if each.rule not in COVERAGE_RULES]
 
 
-def steadied(
-    sketch: list[Finding], old_sketch: list[Finding], old_whole: list[Finding], files: Mapping[str, SourceFile]
+def without_flicker(
+    provisional: list[Finding],
+    old_provisional: list[Finding],
+    old_whole: list[Finding],
+    files: Mapping[str, SourceFile],
 ) -> list[Finding]:
     """The other runs will most likely add and remove what they did before the edit, so nothing need flicker."""
-    before, after = (dict(moved(each, files)) for each in (old_sketch, old_whole))
+    before, after = (dict(moved(each, files)) for each in (old_provisional, old_whole))
     added = {key: each for key, each in after.items() if key not in before}
-    shown = [each for each in sketch if _key(each) in after or _key(each) not in before]
+    shown = [each for each in provisional if _key(each) in after or _key(each) not in before]
     return [*shown, *(added[key] for key in added.keys() - set(map(_key, shown)))]
 
 

@@ -8,7 +8,7 @@ from lanewise.config.settings import Settings
 from lanewise.engine import Analysis, Engine
 from lanewise.engine.analysis import WORK_A_KERNEL
 from lanewise.findings import Finding, Severity
-from lanewise.queries import sketches
+from lanewise.queries import provisional_findings
 from lanewise.queries.view import Checked
 from lanewise.source.spans import SourceFile
 
@@ -26,7 +26,7 @@ def is_worthwhile(earlier: Checked | None) -> bool:
     return work.total() - max(work.values(), default=0) > WORTH_WORK
 
 
-class Draft:
+class EditedKernel:
     """What is shown of a file between two whole analyses."""
 
     def __init__(self, engine: Engine, resolution: Resolution, earlier: Checked | None) -> None:
@@ -59,10 +59,12 @@ class Draft:
             gone = [
                 each for each in old if each.rule not in _OF_THE_FILE and (is_whole or each.severity is Severity.ERROR)
             ]
-            new = found if is_whole else sketches.of_round_sizes(found)
-            checked.findings = self._shown = sketches.exchanged(self._shown, gone, new, checked.sources)
-            self._own[name] = sketches.exchanged(old, gone, new, checked.sources)
+            new = found if is_whole else provisional_findings.of_round_sizes(found)
+            checked.findings = self._shown = provisional_findings.exchanged(self._shown, gone, new, checked.sources)
+            self._own[name] = provisional_findings.exchanged(old, gone, new, checked.sources)
             show(checked)
 
-        whole = self._engine.examined(file, [variant], cancelled, lambda sketch: replace(sketch, is_whole=False))
+        whole = self._engine.examined(
+            file, [variant], cancelled, lambda provisional: replace(provisional, is_whole=False)
+        )
         replace(whole, is_whole=True)

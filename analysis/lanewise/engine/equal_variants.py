@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lanewise.engine.analysis import Variant
-from lanewise.engine.ledger import digest
+from lanewise.engine.dependencies import digest
 from lanewise.ir.fingerprints import fingerprint
 
 

@@ -19,7 +19,7 @@ SOLVING_STEPS = 40  # What one search is charged.
 ROUND_SIZE = 1024
 
 
-class Laboratory:
+class Runner:
     def __init__(self, relevance: Relevance, cancelled: Callable[[], bool], steps: int) -> None:
         self.relevance = relevance
         self.meter = Meter(steps, cancelled)

@@ -11,16 +11,16 @@ from lanewise.source.files import FileStore, UnreadableFile
 from lanewise.source.spans import SourceFile
 
 Question: TypeAlias = tuple[str, ...]  # The name of a method, and its arguments.
-Ledger: TypeAlias = dict[Question, bytes]  # With a digest of each answer.
+Dependencies: TypeAlias = dict[Question, bytes]  # With a digest of each answer.
 
 
 class WatchedFiles(FileStore):
     """Another store's files. Unsaved text is the caller's own, and is not noted."""
 
-    def __init__(self, files: FileStore, ledger: Ledger) -> None:
+    def __init__(self, files: FileStore, dependencies: Dependencies) -> None:
         vars(self).update(vars(files))
         self._files = files
-        self._ledger = ledger
+        self._dependencies = dependencies
 
     def read(self, path: str) -> SourceFile:
         try:
@@ -45,11 +45,11 @@ class WatchedFiles(FileStore):
         return self._files.nearest_holder(root, folder, relative)
 
     def with_text(self, texts: Mapping[str, str]) -> FileStore:
-        return WatchedFiles(self._files.with_text(texts), self._ledger)
+        return WatchedFiles(self._files.with_text(texts), self._dependencies)
 
     def _note(self, *question: str) -> None:
-        if question not in self._ledger and question[1] not in self.overlay:
-            self._ledger[question] = answer(question, self._files) or b""
+        if question not in self._dependencies and question[1] not in self.overlay:
+            self._dependencies[question] = answer(question, self._files) or b""
 
 
 def answer(question: Question, files: FileStore) -> bytes | None:
@@ -71,8 +71,8 @@ def answer(question: Question, files: FileStore) -> bytes | None:
     return None
 
 
-def holds(ledger: Iterable[tuple[Question, bytes]], ask: Callable[[Question], bytes | None]) -> bool:
-    return all(ask(question) == noted for question, noted in ledger)
+def holds(dependencies: Iterable[tuple[Question, bytes]], ask: Callable[[Question], bytes | None]) -> bool:
+    return all(ask(question) == noted for question, noted in dependencies)
 
 
 def digest(value: object) -> bytes:
