@@ -91,6 +91,8 @@ def directive(text, chance):
     line = f"// lanewise: {chance.choice(DIRECTIVES)}"
     if "// lanewise:" in text and chance.random() < 0.4:
         return _replace_one(r"// lanewise:.*", lambda _: chance.choice([line, "// nothing"]), text, chance)
+    if chance.random() < 0.5:
+        return _replace_one(r"(?m)\].*;$", lambda old: f"{old} {line}", text, chance)
     return _insert_line(line, text, chance)
 
 
@@ -100,5 +102,5 @@ def half_typed(text, chance):
     return _replace_one(r".+", lambda old: old[: chance.randrange(len(old))], text, chance)
 
 
-KEEPING = comment, whitespace, line_at_the_top, integer, integer, factor, operator, renamed, barrier, directive
+KEEPING = comment, whitespace, line_at_the_top, factor, operator, renamed, barrier, *[integer, directive] * 2
 BREAKING = repeated_line, deleted_line, swapped_lines, macro, half_typed  # These often leave nothing that can run.

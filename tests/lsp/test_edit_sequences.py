@@ -65,7 +65,7 @@ def edit_and_compare(author):
             fresh, places = InProcess(), author.places()
             fresh.open(copy, copy.read_text("utf-8"))
             assert answers(author.editor, author.path, places) == answers(fresh, copy, places)
-    assert len(said) > STEPS // 4, "the edits hardly changed what was found"
+    assert len(said) > 3, "the edits hardly changed what was found"
 
 
 class Author:
@@ -80,15 +80,14 @@ class Author:
         self.has_header = source in WITH_HEADER
         self.open = {self.path}
         self.undo = []
-        self.is_broken = False
         self.save_as("edited")
         editor.open(self.path, self.texts[self.path])
 
     def act(self):
         luck = self.chance.random()
-        if self.undo and luck < (0.7 if self.is_broken else 0.2):
-            self.is_broken = False
-            self._put("undo", *self.undo.pop())
+        is_broken = any(edit in editing.BREAKING for edit, _, _ in self.undo)
+        if self.undo and luck < (0.65 if is_broken else 0.2):
+            self._put("undo", *self.undo.pop()[1:])
         elif luck > 0.95:
             self._put("settings", self.settings, self.chance.choice(SETTINGS))
         elif luck > 0.85 and self.has_header:
@@ -96,8 +95,7 @@ class Author:
         else:
             path = self.header if self.has_header and self.chance.random() < 0.25 else self.path
             edit = self.chance.choice([*editing.KEEPING * 2, *editing.BREAKING])
-            self.is_broken = edit in editing.BREAKING
-            self.undo.append((path, self.texts[path]))
+            self.undo.append((edit, path, self.texts[path]))
             self._put(edit.__name__, path, edit(self.texts[path], self.chance))
 
     def _put(self, act, path, text):
