@@ -200,3 +200,11 @@ def test_an_instantiation_is_named_as_the_source_names_it(tmp_path, kernel, size
         template <class T> __global__ void size(int* out) { *out = sizeof(T); }
         void host(int* p) { size<float><<<1, 1>>>(p); size<uint16_t><<<1, 1>>>(p); size<Wide><<<1, 1>>>(p); }""")
     assert lanewise.run(path, kernel=kernel, args={"out": np.zeros(1, np.int32)})["out"] == size
+
+
+def test_naming_an_instantiation_makes_it(tmp_path):
+    (path := tmp_path / "size.cu").write_text(
+        "template <class T, int N> __global__ void size(int* out) { *out = N * sizeof(T); }"
+    )
+    args = {"out": np.zeros(1, np.int32)}
+    assert lanewise.run(path, kernel="size<short, 5>", grid=1, workgroup_size=1, args=args)["out"] == 10

@@ -17,6 +17,7 @@ from lanewise.api.verdicts import sure_outcome
 from lanewise.config.description import Description, described_by
 from lanewise.config.document import Language, Options, Value
 from lanewise.config.errors import BadValue, ConfigError, unknown_name
+from lanewise.config.kernels import KernelSettings
 from lanewise.config.options import anchor, as_list, target_complaint
 from lanewise.config.resolver import Overrides, Resolver
 from lanewise.config.settings import Call
@@ -103,6 +104,8 @@ def _run(path: str, overrides: Overrides, call: Call, arguments: Arguments, limi
     # The arrays are the only shapes, and the caller's own comparison stands for a formula.
     shapes = described_by(overrides.options).shapes
     tables = [replace(each, description=each.description.without_data()) for each in settings.kernels]
+    if "<" in call.kernel:  # A table makes the instantiation that it names, if the source makes none.
+        tables.append(KernelSettings(pattern=call.kernel))
     settings = replace(
         settings, description=settings.description.without_data() | Description(shapes=shapes), kernels=tuple(tables)
     )
