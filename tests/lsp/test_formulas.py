@@ -91,6 +91,22 @@ def test_sizes_are_pinned_too_where_ragged_ones_would_fail(client, shader):
     assert settled(client, shader, pinned.replace("ColumnMajor", "RowMajor"))[1] == ["wrong-result"]
 
 
+@pytest.mark.parametrize(("other", "is_pinned"), [("64, 1", False), ("32, 2", True)])
+def test_comments_are_pinned_only_if_they_suit_every_instantiation(client, tmp_path, other, is_pinned):
+    text = f"""\
+template <int TILE, int UNUSED> __global__ void twice(const float* x, float* y) {{
+    y[blockIdx.x * TILE + threadIdx.x] = 2 * x[blockIdx.x * TILE + threadIdx.x];
+}}
+void launch(float* x, float* y, dim3 grid) {{
+    twice<32, 1><<<grid, 32>>>(x, y);
+    twice<{other}><<<grid, {other[:2]}>>>(x, y);
+}}
+"""
+    client.open(path := tmp_path / "twice.cu", text)
+    answer = run(client, lens(client, path))
+    assert "edit" in answer if is_pinned else answer["message"].endswith("that say so for all its 2 builds.")
+
+
 def test_the_lens_says_where_the_outputs_part(client, tmp_path):
     text = GEMM.replace("B[k * N + column]", "B[k * N + (row == 9 && k == 3 ? 0 : column)]")
     client.open(path := tmp_path / "gemm.cu", text)

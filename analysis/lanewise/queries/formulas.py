@@ -41,6 +41,11 @@ class Unpinned(Struct, frozen=True):
         return self.kernel.program.site.span
 
     @property
+    def builds(self) -> int:
+        """Comments above the kernel apply to them all."""
+        return sum(kernel.program.site.span == self.span for kernel in self.checked.kernels)
+
+    @property
     def known(self) -> "Inference | None":
         return self.checked.inferences.get(self.kernel)
 
@@ -86,20 +91,14 @@ def summary(each: Unpinned, inference: "Inference") -> str:
         text = " · ".join(filter(None, [f"computes {inference.formula}", " ".join(odd)]))
     else:
         text = f"no one formula: it begins as {inference.formula}, but {inference.clause}"
-    others = [kernel for kernel in each.checked.kernels if kernel.program.site.span == each.span]
-    first = f"the first of {len(others)} builds" if len(others) > 1 else ""
+    first = f"the first of {each.builds} builds" if each.builds > 1 else ""
     return " · ".join(filter(None, [text, *inference.conditions, first]))
 
 
 def explain(each: Unpinned, cancelled: Callable[[], bool]) -> Document:
     found = record(each, cancelled)
-    comments = [
-        Table(
-            "",
-            ["To pin it, write above the kernel:"],
-            [[printable(f"// lanewise: {text}")] for text in found["comments"]],
-        )
-    ]
+    advice = "To pin it, write above the kernel" + " (with its own names for what differs by build)" * (each.builds > 1)
+    comments = [Table("", [f"{advice}:"], [[printable(f"// lanewise: {text}")] for text in found["comments"]])]
     return Document(code(each.kernel.program.name), [code(found["summary"]), *comments * bool(found["comments"])])
 
 
@@ -128,7 +127,8 @@ def pinned(engine: Engine, each: Unpinned, cancelled: Callable[[], bool]) -> Edi
     # A constant or a setting's name may mean nothing where the kernel starts.
     if isinstance(plain := infer(each.kernel, {}, {}, cancelled), Inferred):
         edit = _best(engine, each, before, plain, cancelled)
-    return edit or f"`{each.span.text}` computes {inference.formula}, but we found no comments that say so."
+    scope = f" for all its {each.builds} builds" if each.builds > 1 else ""
+    return edit or f"`{each.span.text}` computes {inference.formula}, but we found no comments that say so{scope}."
 
 
 def directives(inference: "Inferred", *, fix_sizes: bool) -> list[str]:
@@ -166,6 +166,9 @@ def _best(
     while line > 1 and file.line(line - 1).lstrip().startswith(("template", "[", "__launch_bounds__")):
         line -= 1
     settings = [variant.settings for variant in before.variants]
+    unfit = {"unused-setting", "wrong-result", "unwritten-output"}
+    if each.builds > 1:  # The grid was found for the first, and another may have another tile.
+        unfit |= {"out-of-bounds", "global-race"}
     taken = None
     for texts in dict.fromkeys(tuple(directives(inference, fix_sizes=fixed)) for fixed in (False, True)):
         edit = comments_before(file, line, list(texts), before.variants[0].translation.language)
@@ -173,7 +176,7 @@ def _best(
         after = Engine(files).analyse(before.file.path, settings, cancelled)
         news = _faults(after) - _faults(before)
         formulas = (kernel.program.launch.formula for kernel in after.kernels if kernel.program.name == program.name)
-        if any(formulas) and not news.keys() & {"unused-setting", "wrong-result", "unwritten-output"}:
+        if any(formulas) and not news.keys() & unfit:
             taken = edit
             if not news:
                 break

@@ -81,7 +81,7 @@ def _compiling(parser: argparse.ArgumentParser) -> None:
 
 
 def _inspect(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("place", metavar="FILE[:LINE]")
+    parser.add_argument("place", metavar="FILE[:LINE[:COLUMN]]")
     parser.add_argument("--output-format", choices=("text", "json", "html"), default="text")
     parser.set_defaults(jobs=None)
     _compiling(parser)
