@@ -1,6 +1,7 @@
 """Lays options over one another, and spreads targets, subgroup sizes and architectures into analyses."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar, cast
 
@@ -13,7 +14,7 @@ from lanewise.config.kernels import Extent, KernelSettings, narrowness
 from lanewise.config.settings import Settings
 from lanewise.hardware.amd import generation_of, is_amd, target_of
 from lanewise.hardware.figures import Target
-from lanewise.hardware.targets import target_names
+from lanewise.hardware.targets import load_target, target_names
 
 _T = TypeVar("_T")
 _O = TypeVar("_O", bound=Options)
@@ -84,7 +85,17 @@ def target_complaint(name: str, folder: str) -> str | None:
         return None
     if name.endswith((".toml", ".txt", ".json")):
         return f"cannot find the device file `{name}`"
+    meant = [each for each in target_names() if name.lower() in _other_names(load_target(each))]
+    if meant:
+        return f"unknown target `{name}`; did you mean {' or '.join(f'`{each}`' for each in meant)}?"
     return unknown_name("target", name, target_names())
+
+
+def _other_names(target: Target) -> list[str]:
+    """Of its models and its architecture: `h100`, `sm_90a`, `gfx942`."""
+    models = re.findall(r"\b[a-z]+\d+[a-z]?\b", target.description.lower())
+    architectures = [f"sm_{target.cuda_arch}{suffix}" for suffix in ("", "a") if target.cuda_arch]
+    return [*models, *architectures, *filter(None, [target.amd_arch])]
 
 
 def absolute(folder: str, path: str) -> str:
