@@ -33,9 +33,9 @@ class Chances:
 
 
 def _is_free(test: Term) -> bool:
-    data = [source for source in sources(test) if source.origin is Origin.DATA]
-    if any(source.source is not Source.LOADED for source in data):
+    if any(each.origin is Origin.DATA and each.source is not Source.LOADED for each in sources(test)):
         return False
+    data = (each for each in sources(test) if each.origin is Origin.DATA)
     addresses = (each.operands[1] for each in data if isinstance(each.operands[0], Region))
     places = (World(ANY_SIZE, {})[each] for each in addresses if not isinstance(each, tuple))
     return any(isinstance(each, Lanes) and len(np.unique(each.array)) == len(each.array) for each in places)

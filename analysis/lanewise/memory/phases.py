@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from lanewise.ir.nodes import Barrier
 from lanewise.ir.program import Program
 from lanewise.ir.types import Scope
-from lanewise.simulate.lanes import spread
+from lanewise.simulate.lanes import Known, spread
 from lanewise.simulate.trace import Arrival, Event, Gap, Idle
 
 
@@ -33,20 +33,25 @@ def in_phases(events: list[Event], program: Program) -> Phased:
     divergent: list[Arrival] = []
     latest = partial[0]
     absent = np.zeros(program.lanes, bool)  # Their subgroup went through a barrier without them.
+    reached: dict[Known, int] = {}  # The phase of each mask, until the counts change.
     phase = 0
     for event in events:
         if not isinstance(event, Gap | Idle):
-            present = spread(event.mask, program.lanes) != 0
-            phase = int(counts[present].max())
-            if phase != counts[present].min() or absent[present].any():
-                divergent.append(latest)
-                counts[:] = phase = int(counts.max())
-                absent[:] = False
+            if event.mask not in reached:
+                present = spread(event.mask, program.lanes) != 0
+                if counts[present].max() != counts[present].min() or absent[present].any():
+                    divergent.append(latest)
+                    counts[:], absent[:] = counts.max(), False
+                    reached.clear()
+                reached[event.mask] = int(counts[present].max())
+            phase = reached[event.mask]
             if isinstance(event, Arrival) and _for_all(event):
+                present = spread(event.mask, program.lanes) != 0
                 latest = latest if event.mask == 1 else event
                 met.setdefault(barriers.setdefault(phase, structs.replace(event, mask=1)), set()).add(event.node)
                 absent |= np.isin(subgroups, subgroups[present]) & ~present
                 counts += present
+                reached.clear()
                 continue
         phases.setdefault(phase, []).append(event)
     ordered: list[Event] = []

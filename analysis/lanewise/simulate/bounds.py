@@ -73,9 +73,9 @@ def _limit(machine: Machine) -> Limit | None:
     if machine.run.may_have_left:
         return unknown
     # A test that we could not compute, though it reads no memory, is most likely the bounds check.
-    if machine.maybe is not None and not {Source.LOADED, Source.SHARED} & {
-        each.source for each in sources(machine.maybe)
-    }:
+    if machine.maybe is not None and not any(
+        each.source in (Source.LOADED, Source.SHARED) for each in sources(machine.maybe)
+    ):
         return Limit(frozenset(), machine.maybe)
     for guard in machine.guards():
         if any(source.source is Source.MISSING for source in guard.condition.inputs):

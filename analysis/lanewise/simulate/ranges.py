@@ -38,7 +38,9 @@ class Ranges(dict[Value, Range]):
         found = _common(test.table.limits, (low, high) if sign == "==" else own.get(sign, ANY))
         if test.table.limits != ANY:  # An unsigned type of 64 bits is held in signed form, and a float as its bits.
             self.narrowed[subject] = _common(found, self.narrowed.get(subject, ANY))
-            self.clear()
+            # What has been worked out stands, unless it took the subject for wider than it is.
+            if subject in self and self.pop(subject) != self[subject]:
+                self.clear()
 
     def is_exact(self, term: Term) -> bool:
         """Its operator never wraps."""

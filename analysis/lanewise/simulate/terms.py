@@ -80,9 +80,10 @@ class Input:
 class Term:
     """An input, or an operator applied to values of which at least one is a term."""
 
-    __slots__ = ("cause", "depth", "input", "inputs", "operands", "scattered", "table", "varies")
+    __slots__ = ("cause", "depth", "input", "inputs", "operands", "operator", "scattered", "table", "varies")
 
     table: Table | None
+    operator: str  # The table's name. Empty for an input.
     operands: tuple[Any, ...]
     input: Input | None
     inputs: frozenset[Input]
@@ -90,10 +91,6 @@ class Term:
     varies: bool  # It may differ between lanes.
     scattered: bool  # It depends on data that may differ between lanes.
     depth: int
-
-    @property
-    def operator(self) -> str:
-        return "" if self.table is None else self.table.name
 
 
 Value: TypeAlias = int | Lanes | Term | tuple["Value", ...]
@@ -103,6 +100,7 @@ _NO_INPUTS: frozenset[Input] = frozenset()
 def leaf(source: Input, scattered: bool = False) -> Term:
     term = Term()
     term.table = None
+    term.operator = ""
     term.operands = ()
     term.input = source
     term.inputs = frozenset((source,))
@@ -136,6 +134,7 @@ def node(table: Table, operands: tuple[Any, ...]) -> Term:
             varies = True
     term = Term()
     term.table = table
+    term.operator = table.name
     term.operands = operands
     term.input = None
     term.inputs = inputs
@@ -184,18 +183,15 @@ def subterms(term: Term) -> Iterator[Term]:
                 stack.append(operand)
 
 
-def sources(term: Term) -> set[Input]:
-    """Its inputs, and those that its data is a function of."""
+def sources(term: Term) -> Iterator[Input]:
+    """Its inputs, and then those that its data is a function of. That may be all the data of a run."""
     found: set[Input] = set()
-    stack: list[Any] = [term]
+    stack = [term]
     while stack:
-        item = stack.pop()
-        if isinstance(item, tuple):
-            stack += item
-        elif isinstance(item, Term):
-            stack += [source.operands for source in item.inputs - found]
-            found |= item.inputs
-    return found
+        for source in stack.pop().inputs - found:
+            found.add(source)
+            yield source
+            stack += terms_in(source.operands)
 
 
 def names(term: Term, *origins: Origin) -> tuple[str, ...]:

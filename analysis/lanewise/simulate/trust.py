@@ -21,14 +21,24 @@ class Trust(Enum):
     DATA = "it follows data"
 
 
+class _Form(Struct):
+    """What a term's operators alone tell."""
+
+    chooses: bool  # It holds a test.
+    pools: bool  # It holds an exchange between lanes, of something that holds a test.
+    loose: frozenset[Input]  # What moves it without a bound. The workgroup's number is as good as a lane's.
+    wraps: bool  # It is bounded if remainders count.
+
+
+_KNOWN = _Form(False, False, frozenset(), True)
+
+
 class _Traits(Struct):
     """What holds of a term in any world."""
 
     samples: list[Known]  # With arbitrary values that share no factor with a tile.
     pooled: bool  # A count of the lanes that pass a test on arguments rests on how the arguments relate to each other.
-    chooses: bool
-    loose: set[Input]  # What moves it without a bound. The workgroup's number is as good as a lane's.
-    wraps: bool  # It is bounded if remainders count.
+    form: _Form
 
 
 class Judge:
@@ -36,6 +46,7 @@ class Judge:
         self.machine = machine
         self._probes = [World(size, {}, group=group) for size, group in ((1021, 3), (5, 2))]
         self._traits = Table("", self._traits_of)
+        self._forms = Table("", self._form_of)
 
     def trust(self, term: Term, node: Node) -> Trust:
         """Also notes a term that picks one of several values, so that the others can be tried."""
@@ -43,22 +54,22 @@ class Judge:
             return Trust.DATA
         machine, world = self.machine, self.machine.world
         traits: _Traits = self._traits[term,]
-        value = world[term]
+        value, form = world[term], traits.form
         steady = all(other == value for other in traits.samples)
-        is_limited = not traits.loose or (
-            traits.wraps and all(_pattern(each) is _pattern(value) for each in traits.samples)
+        is_limited = not form.loose or (
+            form.wraps and all(_pattern(each) is _pattern(value) for each in traits.samples)
         )
         if term.cause is not None:
             is_known = all(source.source in (None, Source.LOADED, Source.SHARED) for source in term.inputs)
-            if not ((steady and not traits.chooses) or (is_known and is_limited)):
+            if not ((steady and not form.chooses) or (is_known and is_limited)):
                 return Trust.DATA
         is_exact = term.cause is not None or ((steady or is_limited) and not traits.pooled)
-        if traits.chooses or (is_exact and not steady):
+        if form.chooses or (is_exact and not steady):
             machine.run.picks.setdefault(node, Pick(term, machine.guard, machine.mask))
         if is_exact:
             return Trust.EXACT
-        if not world.steers(term.inputs if traits.pooled else traits.loose):
-            return Trust.GUARDED if traits.wraps and not traits.pooled else Trust.ASSUMED
+        if not world.steers(term.inputs if traits.pooled else form.loose):
+            return Trust.GUARDED if form.wraps and not traits.pooled else Trust.ASSUMED
         return Trust.GUARDED if self._is_guarded(term) else Trust.ARBITRARY
 
     def _is_guarded(self, term: Term) -> bool:
@@ -69,14 +80,26 @@ class Judge:
         return all(source in limited for source in term.inputs if source.origin is Origin.ARGUMENT)
 
     def _traits_of(self, term: Term) -> _Traits:
+        form: _Form = self._forms[term,]
         return _Traits(
             samples=[probe[term] for probe in self._probes],
-            pooled=any(each.operator == "exchange" and tests_in(each) for each in subterms(term))
-            and any(source.origin is not Origin.GROUP_ID for source in term.inputs),
-            chooses=bool(tests_in(term)),
-            loose=_loose(term, wrapping=False),
-            wraps=not _loose(term, wrapping=True),
+            pooled=form.pools and any(source.origin is not Origin.GROUP_ID for source in term.inputs),
+            form=form,
         )
+
+    def _form_of(self, term: Term) -> _Form:
+        """From those of its operands, since the terms of one trip are mostly made of the last trip's."""
+        if (source := term.input) is not None:
+            is_loose = source.high > 1 and source.origin is not Origin.GROUP_ID
+            return _Form(False, False, term.inputs if is_loose else frozenset(), not is_loose)
+        name, is_test = term.operator, term.operator in COMPARISONS
+        forms = [self._forms[each,] if each.__class__ is Term else _KNOWN for each in term.operands]
+        chooses = is_test or any([each.chooses for each in forms])
+        pools = (chooses and name == "exchange") or any([each.pools for each in forms])
+        is_bounded = name in ("min", "%", "mod", "&") and _is_limit(term.operands[1])
+        moving = () if is_test or (is_bounded and name == "min") else forms[name == "select" :]
+        loose = frozenset[Input]().union(*[each.loose for each in moving])
+        return _Form(chooses, pools, loose, is_bounded or all([each.wraps for each in moving]))
 
 
 def tests_in(term: Term) -> list[Term]:
@@ -87,19 +110,5 @@ def _pattern(value: Known) -> object:
     return None if isinstance(value, int) else value.pattern
 
 
-def _loose(term: Term, wrapping: bool) -> set[Input]:
-    stack, seen, found = [term], set(), set()
-    while stack:
-        current = stack.pop()
-        if current in seen or current.operator in COMPARISONS:
-            continue
-        seen.add(current)
-        if current.input is not None and current.input.high > 1 and current.input.origin is not Origin.GROUP_ID:
-            found.add(current.input)
-        operands = current.operands[1:] if current.operator == "select" else current.operands
-        limit = (
-            operands[1] if current.operator == "min" or (wrapping and current.operator in ("%", "mod", "&")) else None
-        )
-        if not (isinstance(limit, int) and 0 < limit <= 1 << 16):
-            stack += [operand for operand in operands if isinstance(operand, Term)]
-    return found
+def _is_limit(value: object) -> bool:
+    return isinstance(value, int) and 0 < value <= 1 << 16
