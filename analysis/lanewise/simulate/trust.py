@@ -94,12 +94,12 @@ class Judge:
             return _Form(False, False, term.inputs if is_loose else frozenset(), not is_loose)
         name, is_test = term.operator, term.operator in COMPARISONS
         forms = [self._forms[each,] if each.__class__ is Term else _KNOWN for each in term.operands]
-        chooses = is_test or any([each.chooses for each in forms])
-        pools = (chooses and name == "exchange") or any([each.pools for each in forms])
+        chooses = is_test or any(each.chooses for each in forms)
+        pools = (chooses and name == "exchange") or any(each.pools for each in forms)
         is_bounded = name in ("min", "%", "mod", "&") and _is_limit(term.operands[1])
         moving = () if is_test or (is_bounded and name == "min") else forms[name == "select" :]
         loose = frozenset[Input]().union(*[each.loose for each in moving])
-        return _Form(chooses, pools, loose, is_bounded or all([each.wraps for each in moving]))
+        return _Form(chooses, pools, loose, is_bounded or all(each.wraps for each in moving))
 
 
 def tests_in(term: Term) -> list[Term]:

@@ -9,10 +9,11 @@ from itertools import islice
 from lanewise.engine.dependencies import answer
 from lanewise.source.files import FileStore
 from lanewise_server.cli.cache import Cache, Entry
+from lanewise_server.cli.garbage import collect_after
 from lanewise_server.cli.jobs import Job, Part, fixing_parts, parts_of
 from lanewise_server.cli.merging import merged
 from lanewise_server.cli.parallel import run_all
-from lanewise_server.cli.parts import LONG_WORK, check_part, collect_garbage, surroundings
+from lanewise_server.cli.parts import check_part, surroundings
 from lanewise_server.cli.report import FileReport
 
 WORTH_KEEPING = 50_000  # The work from which a run of one part is cached. Less is quicker to do again.
@@ -66,8 +67,8 @@ def _checked(part: Part, cache: Cache | None, is_alone: bool) -> FileReport:
     report, dependencies = check_part(part)
     if cache and report.failure is None and (not is_alone or report.work >= WORTH_KEEPING):
         cache.store(part, Entry(report, list(dependencies.items())))
-    if not (is_alone or part.is_streamed) and report.work > LONG_WORK:
-        collect_garbage(report)
+    if not (is_alone or part.is_streamed):
+        collect_after(report.work)
     return report
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from lanewise.config.errors import ConfigError
+from lanewise_server.cli import garbage
 from lanewise_server.cli.arguments import parse
 from lanewise_server.cli.terminal import FAILURE, UsageError, complain
 
@@ -17,8 +18,7 @@ INTERRUPTED = 130
 def main() -> int:
     # NumPy's BLAS would start a thread for each core, and we never multiply matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Nearly all that we allocate lives until the file is done, so frequent collections find nothing.
-    gc.set_threshold(1_000_000, 10, 10)
+    garbage.collect_every(garbage.SELDOM if sys.argv[1:2] == ["check"] else garbage.OFTEN)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -1,6 +1,5 @@
 """Checks one part of a file. A crash is that part's report."""
 
-import gc
 import os
 from collections.abc import Iterator
 from functools import cache
@@ -17,6 +16,7 @@ from lanewise.findings import Finding, Severity
 from lanewise.frontends.dispatch import language_of
 from lanewise.source.files import FileStore, FileTooLarge, UnreadableFile
 from lanewise_server.cli.baseline import fingerprint
+from lanewise_server.cli.garbage import collect_after, collected_often
 from lanewise_server.cli.jobs import Job, Part
 from lanewise_server.cli.merging import labelled, merged
 from lanewise_server.cli.report import Diagnostic, FileReport, Place, Remedy, placed
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 # One fix may serve every access to an array, and edit them all. Listing it with each would take the square of the room.
 MAX_REPEATED_EDITS = 16
-LONG_WORK = 400_000
 MAX_REMEMBERED = 256  # Reports of a file's variants, for others that lower to the same.
 
 _surroundings: dict[bytes, "Surroundings"] = {}
@@ -72,7 +71,8 @@ def _together(part: Part, engine: Engine, dependencies: Dependencies) -> FileRep
         if part.wanted is None or (each.rule, each.place.line, each.place.column) in part.wanted
     }
     if wanted and (job.allowance is None or job.allowance > 2 * analysis.work):
-        _add_fixes(job, engine, analysis, wanted, dependencies)
+        with collected_often():
+            _add_fixes(job, engine, analysis, wanted, dependencies)
         report.work *= 2
     return report
 
@@ -87,13 +87,8 @@ def _streamed(part: Part, engine: Engine) -> Iterator[FileReport]:
         usage = usage_of(variants, lacking)
         lacking = usage.lacking
         del variants
-        collect_garbage(report)
+        collect_after(report.work)
         yield replace(labelled(report, settings.variant or ""), usage=usage)
-
-
-def collect_garbage(report: FileReport) -> None:
-    """An analysis is full of cycles. Only after a long one are they old enough to need a full search."""
-    gc.collect(2 if report.work > LONG_WORK else 1)
 
 
 def _alike(job: Job, engine: Engine, variants: list[Variant]) -> FileReport:
