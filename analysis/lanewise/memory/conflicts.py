@@ -1,11 +1,13 @@
 """Which different lanes meet in the bytes of two accesses."""
 
+from functools import cache
+
 import numpy as np
 from msgspec import Struct
 
 from lanewise.ir.nodes import Tile
 from lanewise.ir.program import Program
-from lanewise.memory.footprints import Footprints, as_bits, lane_at, lowest
+from lanewise.memory.footprints import Footprints, Split, as_bits, lane_at, lowest
 from lanewise.simulate.geometry import run_bytes
 from lanewise.simulate.lanes import spread
 from lanewise.simulate.trace import Touch
@@ -25,6 +27,7 @@ class Conflicts:
         self.footprints = footprints
         self.program = footprints.program
         self._overlaps: dict[tuple[Touch, Touch], list[Conflict]] = {}
+        self._meetings = cache(_meetings)  # An unrolled loop has the same two shapes as far apart, again and again.
         self._lanes: dict[tuple[Touch, Touch, int], dict[int, int]] = {}
 
     def overlaps(self, earlier: Touch, later: Touch) -> list[Conflict]:
@@ -33,11 +36,8 @@ class Conflicts:
         if found is None:
             found = self._overlaps[earlier, later] = []
             if not _keeps_to_its_lanes(earlier, later):
-                whole, theirs = self.footprints[later], self.footprints.by_subgroup(later).items()
-                for first, bits in self.footprints.by_subgroup(earlier).items():
-                    if bits & whole:
-                        found += [Conflict((first, n), lowest(bits & other)) for n, other in theirs if bits & other]
-                found.sort(key=lambda conflict: conflict.within_subgroup)
+                (one, low), (other, other_low) = self.footprints.split(earlier), self.footprints.split(later)
+                found += [Conflict(pair, low + byte) for pair, byte in self._meetings(one, other, other_low - low)]
         return found
 
     def lanes_within(self, earlier: Touch, later: Touch, conflict: Conflict) -> dict[int, int]:
@@ -66,6 +66,17 @@ class Conflicts:
         ones, others = meet.nonzero()
         pairs = zip(ones.tolist(), others.tolist(), np.maximum(first[ones], second[others]).tolist(), strict=True)
         return {(1 << one | 1 << other) << members.start: byte for one, other, byte in pairs}
+
+
+def _meetings(one: Split, other: Split, distance: int) -> list[tuple[tuple[int, int], int]]:
+    """Each pair of subgroups with its first common byte, where the other lies this far after the one."""
+    found = []
+    for first, (bits, start) in one.parts.items():
+        for second, (theirs, their_start) in other.parts.items():
+            shift = their_start + distance - start
+            if common := bits >> shift & theirs if shift >= 0 else bits & theirs >> -shift:
+                found.append(((first, second), start + max(shift, 0) + lowest(common)))
+    return sorted(found, key=lambda each: each[0][0] == each[0][1])
 
 
 def subgroup_lanes(number: int, program: Program) -> range:

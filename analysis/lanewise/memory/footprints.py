@@ -1,6 +1,10 @@
 """The bytes that an access touches, as the bits of an integer: testing two for overlap is then one `&`."""
 
+from collections.abc import Iterator
+from itertools import repeat
+
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from lanewise.ir.program import Program
@@ -13,13 +17,20 @@ from lanewise.simulate.trace import Touch
 MAX_KEPT_OFFSET = 1 << 16
 
 
+class Split(Struct, eq=False):
+    """The bytes of each subgroup that has any, as bits from the first of them, and where that is."""
+
+    parts: dict[int, tuple[int, int]]
+
+
 class Footprints(dict[Touch, int]):
     """Subscripting gives the footprint of a touch that fits its region."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
         self._shapes: dict[tuple[object, ...], tuple[int, int]] = {}
-        self._split_shapes: dict[tuple[object, ...], dict[int, tuple[int, int]]] = {}
+        self._split_shapes: dict[tuple[object, ...], Split] = {}
+        self._splits: dict[Touch, tuple[Split, int]] = {}
 
     def __missing__(self, touch: Touch) -> int:
         key, low = _shape_key(touch)
@@ -32,17 +43,25 @@ class Footprints(dict[Touch, int]):
         return footprint
 
     def by_subgroup(self, touch: Touch) -> dict[int, int]:
-        program = self.program
+        split, low = self.split(touch)
+        return {number: bits << first + low for number, (bits, first) in split.parts.items()}
+
+    def split(self, touch: Touch) -> tuple[Split, int]:
+        """The same object for all touches of one shape, and where this one has it."""
+        if touch not in self._splits:
+            key, low = _shape_key(touch)
+            if key not in self._split_shapes:
+                self._split_shapes[key] = Split({n: part for n, part in self._parts(touch, low) if part[0]})
+            self._splits[touch] = self._split_shapes[key], low
+        return self._splits[touch]
+
+    def _parts(self, touch: Touch, low: int) -> Iterator[tuple[int, tuple[int, int]]]:
+        program, length = self.program, run_bytes(touch.node)
+        lanes, starts = runs(touch, program)
         if scope_of(touch.node) is Scope.WORKGROUP:
-            return dict.fromkeys(range(-(-program.lanes // program.subgroup_size)), self[touch])
-        key, low = _shape_key(touch)
-        if key not in self._split_shapes:
-            lanes, starts = runs(touch, program)
-            owners, length = lanes // program.subgroup_size, run_bytes(touch.node)
-            self._split_shapes[key] = {
-                number: _bits(starts[owners == number] - low, length) for number in sorted(set(owners.tolist()))
-            }
-        return {number: bits << first + low for number, (bits, first) in self._split_shapes[key].items() if bits}
+            return zip(range(-(-program.lanes // program.subgroup_size)), repeat(_bits(starts - low, length)))
+        owners = lanes // program.subgroup_size
+        return ((number, _bits(starts[owners == number] - low, length)) for number in sorted(set(owners.tolist())))
 
 
 def lane_at(touch: Touch, byte: int, program: Program, among: range | None = None, but: int = -1) -> int | None:

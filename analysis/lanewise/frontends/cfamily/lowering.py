@@ -77,6 +77,7 @@ class Unit:
         self.focus: list[str] | None = None  # For the request's: the functions that lead there, nearest first.
         self.doubts = Doubts()
         self.blank: set[int] = set()  # Variables that start as a literal and are never assigned: left for a callee.
+        self.words_reached: dict[Span, set[str]] = {}  # From code that was left out, through functions and macros.
         self.seen_assigned: dict[int, frozenset[str]] = {}  # By function: names that are plainly assigned.
 
     def function_value(self, closure: Closure) -> Value:

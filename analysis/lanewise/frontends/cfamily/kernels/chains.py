@@ -1,10 +1,10 @@
 """Asks which arm of an `#if` a build takes, where taking none leaves out the kernel's use of shared memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 
 from lanewise.findings import Missing
-from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.scopes import Function
 from lanewise.frontends.problems import listed
 from lanewise.ir.nodes import Access, Region
@@ -12,13 +12,14 @@ from lanewise.ir.program import Program
 from lanewise.ir.walk import walk
 from lanewise.source.outline import Arm
 from lanewise.source.scanning import NAME, code_in
+from lanewise.source.spans import Span
 
 
 def ask_for_arms(lo: Lowering, program: Program) -> None:
     """One arm alone is an option, unless nothing else fills an array. Several that all use an array are a choice."""
     reach = _Reach(lo, program)
     for chain, names in _untaken(lo, program) if program.memory.shared else ():
-        used = [reach.arrays(NAME.findall(code_in(arm.body))) for arm in chain]
+        used = [reach.arrays(arm.body) for arm in chain]
         lacking = set.intersection(*used) if len(chain) > 1 else set()
         if any(used):
             lacking |= set().union(*used) & reach.never_written
@@ -56,15 +57,12 @@ class _Reach:
         self._lo = lo
         self._program = program
 
-    def arrays(self, words: Iterable[str]) -> set[Region]:
-        """The shared arrays that these words name, themselves or through functions and macros."""
-        seen = set(words)
-        waiting = list(seen)
-        while waiting:
-            found = set(self._words_behind(waiting.pop())) - seen
-            seen |= found
-            waiting += found
-        return {region for region in self._program.memory.shared if region.name in seen}
+    def arrays(self, code: Span) -> set[Region]:
+        """The shared arrays that it names, itself or through functions and macros."""
+        known = self._lo.unit.words_reached
+        if code not in known:
+            known[code] = _words_from(self._lo.unit, code)
+        return {region for region in self._program.memory.shared if region.name in known[code]}
 
     @cached_property
     def never_written(self) -> set[Region]:
@@ -73,16 +71,18 @@ class _Reach:
         written = {node.region for node in accesses if node.kind != "load"}
         return set() if None in written else {node.region for node in accesses if node.region} - written
 
-    def _words_behind(self, name: str) -> Iterator[str]:
-        document = self._lo.document
-        if macro := document.expansion.macros.get(name):
-            yield from macro.segment.fragment.tokens
-        for function in self._functions.get(name, ()):
-            yield from document.source.tokens[slice(*document.token_range(function.node))]
 
-    @cached_property
-    def _functions(self) -> dict[str, list[Function]]:
-        named: dict[str, list[Function]] = {}
-        for function in self._lo.unit.functions:
-            named.setdefault(function.name, []).append(function)
-        return named
+def _words_from(unit: Unit, code: Span) -> set[str]:
+    document = unit.document
+    functions: dict[str, list[Function]] = {}
+    for function in unit.functions:
+        functions.setdefault(function.name, []).append(function)
+    seen = set(NAME.findall(code_in(code)))
+    waiting = list(seen)
+    while waiting:
+        macro = document.expansion.macros.get(name := waiting.pop())
+        bodies = (document.tokens(function.node) for function in functions.get(name, ()))
+        found = set(macro.segment.fragment.tokens if macro else ()).union(*bodies) - seen
+        seen |= found
+        waiting += found
+    return seen

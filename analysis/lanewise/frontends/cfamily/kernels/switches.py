@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from lanewise.findings import Missing
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
+from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.problems import listed
 from lanewise.ir.nodes import Loop
 from lanewise.ir.program import Program
@@ -35,7 +36,7 @@ def ask_for_values(lo: Lowering, program: Program) -> None:
     if not lacks_shared and any(isinstance(node, Loop) for node in walk(program.body)):
         return
     pieces = list(_switched_off(lo, program))
-    shared = _shared_names(lo) if pieces else set()
+    shared = lo.document.once(_shared_names, lo.language.shared_mark) if pieces else set()
     for span, key, names, cause in pieces:
         words = set(_words(span))
         if not shared.isdisjoint(words) and (lacks_shared or not _LOOPS.isdisjoint(words)):
@@ -74,12 +75,11 @@ def _is_zero(lo: Lowering, name: str) -> bool:
     return name in expansion.overridable and name in expansion.macros and expansion.macros[name].body == "0"
 
 
-def _shared_names(lo: Lowering) -> set[str]:
+def _shared_names(document: Document, mark: str) -> set[str]:
     """The qualifier and what it declares, in the text that was left out too."""
-    mark = lo.language.shared_mark
-    left_out = (span for span in lo.document.expansion.inactive if mark in span.text)
+    left_out = (span for span in document.expansion.inactive if mark in span.text)
     names = {mark}
-    for tokens in (lo.document.source.tokens, *[re.findall(r"\w+|\S", code_in(span)) for span in left_out]):
+    for tokens in (document.source.tokens, *[re.findall(r"\w+|\S", code_in(span)) for span in left_out]):
         for start in (at for at, token in enumerate(tokens) if token == mark):
             depth = 0
             for name, after in pairwise(tokens[start : start + 64]):

@@ -41,6 +41,9 @@ def argument(lo: Lowering, node: Node) -> TemplateArgument:
 
 
 def instantiate(lo: Lowering, template: Template, given: Arguments, node: Node) -> Entity:
+    written = tuple(map(templates.identity, given))
+    if (known := template.instances.get(written)) is not None:
+        return known
     scope = templates.bind(lo, template.parameters, template.scope, given, {})
     if scope is None:
         raise Unreadable(f"the arguments of `{template.name}`")
@@ -57,6 +60,8 @@ def instantiate(lo: Lowering, template: Template, given: Arguments, node: Node) 
             del template.instances[key]
             lo.instantiating -= 1
         template.instances[key] = found
+    if not isinstance(template.instances[key], Unknown):  # As one is while it is being made.
+        template.instances[written] = template.instances[key]
     return template.instances[key]
 
 

@@ -53,6 +53,10 @@ def identity(item: Entity | None) -> object:
 
 
 def parameter_names(document: Document, parameters: Node) -> list[str]:
+    return document.once(_parameter_names, parameters)
+
+
+def _parameter_names(document: Document, parameters: Node) -> list[str]:
     return [_parameter_name(document, parameter) for parameter in parameters.named_children]
 
 
@@ -82,8 +86,7 @@ def bind(
     """None where a parameter gets the wrong kind or, unless `partly`, is left without a value."""
     scope = Scope(outer)
     items = parameters.named_children
-    for number, parameter in enumerate(items):
-        name = _parameter_name(lo.document, parameter)
+    for number, (parameter, name) in enumerate(zip(items, parameter_names(lo.document, parameters), strict=True)):
         if parameter.type.startswith("variadic"):
             scope.names[name] = Pack(given[number:]) if given[number:] else deduced.get(name, Pack(()))
             given = given[:number]
