@@ -1,8 +1,10 @@
-"""Checks on the project's own source that neither ruff nor mypy makes."""
+"""Checks on the project's own source that neither ruff, mypy nor import-linter makes."""
 
 import symtable
+from graphlib import TopologicalSorter
 from pathlib import Path
 
+import grimp
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -34,3 +36,10 @@ def test_a_shadowed_import_is_seen():
 def test_no_local_hides_an_import_of_its_module(folder):
     found = {path.relative_to(ROOT).as_posix(): shadowed(path.read_text()) for path in (ROOT / folder).rglob("*.py")}
     assert found and {path: names for path, names in found.items() if names} == {}
+
+
+def test_no_module_imports_a_package_that_imports_it():
+    """The contract against cycles compares only siblings, and so misses those through an `__init__`."""
+    graph = grimp.build_graph("lanewise", "lanewise_server", cache_dir=None)
+    assert len(graph.modules) > 100
+    TopologicalSorter({module: graph.find_modules_directly_imported_by(module) for module in graph.modules}).prepare()

@@ -21,7 +21,7 @@ from lanewise.findings import Finding, Severity
 from lanewise.hardware.figures import Target
 from lanewise.hardware.targets import TargetError, load_target, target_names
 from lanewise.source.files import FileStore, UnreadableFile
-from lanewise.source.paths import identity
+from lanewise.source.paths import folders_upwards, identity
 from lanewise.source.spans import SourceFile
 
 if TYPE_CHECKING:
@@ -204,16 +204,6 @@ class Resolver:
             return self._files.read(path)
         except UnreadableFile as error:
             raise ConfigError(error.reason, path) from error
-
-
-def folders_upwards(folder: str) -> Iterator[str]:
-    yield folder
-    while (parent := os.path.dirname(folder)) != folder:
-        yield (folder := parent)
-
-
-def repository_root(folder: str) -> str | None:
-    return next((each for each in folders_upwards(folder) if os.path.exists(os.path.join(each, ".git"))), None)
 
 
 def _find_database(path: str, project: "Project | None") -> str | None:

@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from lanewise.config.errors import ConfigError
-from lanewise.config.resolver import folders_upwards
 from lanewise.config.settings import Settings
 from lanewise.frontends.dispatch import HEADER_SUFFIXES, SUFFIXES
 from lanewise.source.files import FileStore, UnreadableFile
-from lanewise.source.paths import identity, imported_file
+from lanewise.source.paths import folders_upwards, identity, imported_file
 from lanewise.source.preprocessor import preprocess
 from lanewise.source.spans import SourceFile
 

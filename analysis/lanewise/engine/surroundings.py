@@ -10,13 +10,13 @@ from itertools import chain
 from msgspec.structs import replace
 
 from lanewise.config.errors import ConfigError
-from lanewise.config.resolver import NO_OVERRIDES, Overrides, Resolver, repository_root
+from lanewise.config.resolver import NO_OVERRIDES, Overrides, Resolver
 from lanewise.config.settings import Settings
 from lanewise.engine.dependencies import Dependencies, Question, digest
 from lanewise.engine.includers import MAX_ENTRIES, included_names, nearest_first
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.files import FileStore, UnreadableFile
-from lanewise.source.paths import identity
+from lanewise.source.paths import identity, repository_root
 
 WORK_A_SOURCE, CHARACTERS_A_WORK = 5, 4000
 

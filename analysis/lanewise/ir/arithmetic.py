@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 from lanewise.ir.types import Scalar
 
+OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+
 
 def _divide(left: Any, right: Any) -> Any:
     """Rounds toward zero."""

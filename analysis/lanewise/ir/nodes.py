@@ -20,6 +20,7 @@ Constant: TypeAlias = int | float | tuple["Constant", ...]
 
 
 FLOAT = "a floating-point value"  # The cause of a float that is not computed.
+HOLDER = "which lane holds an element of a matrix"  # That of a value which depends on it.
 
 
 class Space(StrEnum):

@@ -12,52 +12,16 @@ from lanewise.ir.types import Scope
 from lanewise.memory.chances import Chances
 from lanewise.memory.conflicts import Conflict, Conflicts, subgroup_lanes
 from lanewise.memory.footprints import Folds, Footprints, as_bits, lowest
-from lanewise.memory.meetings import Meetings, Mismatch
+from lanewise.memory.hazards import Hazards, Race, Unawaited, Unwritten
+from lanewise.memory.meetings import Meetings
 from lanewise.memory.phases import in_phases, stretches
-from lanewise.memory.scatter import ScatterRace, scatter_races, unwritten_scatters
+from lanewise.memory.scatter import scatter_races, unwritten_scatters
 from lanewise.simulate.lanes import Known, active, spread
 from lanewise.simulate.trace import Arrival, Copies, Event, Gap, Idle, Overrun, Scatter, Touch
 
 # Of one access with an earlier one, in all runs of a kernel. Where their bytes overlap, it costs more.
 MANY_RIVALS = 32
 MAX_COMPARISONS, OVERLAP_COMPARISONS = 20_000_000, 100
-
-
-class Race(Struct, frozen=True):
-    earlier: Touch
-    later: Touch
-    conflict: Conflict
-    weak: Arrival | None  # A fence or barrier between the two that does not order them.
-    after_idle_loop: (
-        bool  # Both come after a loop that had no trips, so it is not that loop's barriers that are missed.
-    )
-
-
-class Unawaited(Struct, frozen=True):
-    copy: Touch
-    access: Touch
-    byte: int
-    newer_groups: int | None  # Committed after the copy's own. None: its own was not committed.
-    wait: Copies | None  # The last wait that let it stay in flight.
-
-
-class Unwritten(Struct, frozen=True):
-    read: Touch
-    missing: int  # Its bytes that nothing wrote, as bits.
-    by_data: bool = False  # A store would have, for other data.
-
-
-class Hazards(Struct):
-    divergent: list[Arrival]
-    unpaired: Arrival | None = None  # A barrier that meets one in another arm, which we do not follow.
-    exhausted: Touch | None = None  # Races were not looked for from here on.
-    mismatches: list[Mismatch] = []
-    races: list[Race] = []
-    unfenced: list[Race] = []  # Their `weak` makes the lanes wait: see `Barrier.unfenced`.
-    unawaited: list[Unawaited] = []
-    unwritten: list[Unwritten] = []
-    scatter_races: list[ScatterRace] = []
-    unwritten_scatters: list[Scatter] = []
 
 
 class _Flight(Struct):
@@ -74,9 +38,7 @@ class _Recent:
     def __init__(self) -> None:
         self.bits = 0
         self.touches: dict[Touch, tuple[int, int]] = {}  # When each was last made: its place in line, and its time.
-        self.overlapping: dict[
-            Touch, tuple[int, list[Touch]]
-        ] = {}  # For any touch: how many were tried, and those met.
+        self.overlapping: dict[Touch, tuple[int, list[Touch]]] = {}  # How many were tried, and those that it met.
 
 
 class Memory:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from lanewise.compiling.orders import Compiler
 from lanewise.config.document import FILE_NAME, Language, Options
 from lanewise.config.errors import ConfigError
-from lanewise.config.resolver import Overrides, Resolution, Resolver, folders_upwards
+from lanewise.config.resolver import Overrides, Resolution, Resolver
 from lanewise.config.settings import Settings
 from lanewise.engine import Analysis, Cancelled, Engine
 from lanewise.engine.includers import find_includer, is_header
@@ -25,7 +25,7 @@ from lanewise.queries.view import Checked, View, failure, whole_line
 from lanewise.rules.registry import RULE_NAMES
 from lanewise.source.changes import changed_part
 from lanewise.source.files import FileStore, UnreadableFile
-from lanewise.source.paths import identity
+from lanewise.source.paths import folders_upwards, identity
 from lanewise.source.spans import SourceFile, Span
 
 logger = logging.getLogger(__name__)

@@ -53,7 +53,7 @@ from msgspec.structs import replace
 
 from lanewise.findings import Finding, Proposal, Related
 from lanewise.ir.nodes import Barrier, Region
-from lanewise.memory.ordering import Unawaited
+from lanewise.memory.hazards import Unawaited
 from lanewise.rules.core.circumstances import fault
 from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.core.witnesses import of_events, witness

@@ -60,7 +60,7 @@ from lanewise.findings import Basis, Finding, Fix, Proposal, Related, Severity
 from lanewise.ir.nodes import Access, Barrier, Region, Tile
 from lanewise.ir.types import Scope
 from lanewise.memory.conflicts import witnesses
-from lanewise.memory.ordering import Race
+from lanewise.memory.hazards import Race
 from lanewise.rules.core.circumstances import fault
 from lanewise.rules.core.grading import Avoidable, Harmless, one_for_each_cause, severity
 from lanewise.rules.core.kernel import Kernel

@@ -59,7 +59,7 @@ from lanewise.findings import Finding, Related, Severity
 from lanewise.ir.nodes import Access, Node, Region, Tile
 from lanewise.ir.types import Record
 from lanewise.memory.footprints import lane_at, lowest
-from lanewise.memory.ordering import Unwritten
+from lanewise.memory.hazards import Unwritten
 from lanewise.rules.core.circumstances import fault
 from lanewise.rules.core.grading import Avoidable, Contract, Data, Premise, Unsure, graded, severity
 from lanewise.rules.core.kernel import Kernel

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import gcd
 
-from lanewise.ir.arithmetic import COMPARISONS
+from lanewise.ir.arithmetic import COMPARISONS, OPPOSITES
 from lanewise.ir.nodes import Access, Region
 from lanewise.simulate.lanes import Known, Lanes, active, spread
 from lanewise.simulate.machine import Machine
@@ -12,7 +12,6 @@ from lanewise.simulate.terms import Table, Term, Value, subterms, terms_in
 from lanewise.simulate.touches import MAX_SHARED_BYTES
 from lanewise.simulate.trace import Reach
 
-_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 MAX_PARTS = 64  # Of a sum, or of the tests around it.
 
@@ -116,7 +115,7 @@ class Reaches:
                 is_first = arms[1] == int(not holds)
                 pending += [(test.operands[0], is_first), (arms[not is_first], holds)]
             elif test.operator in COMPARISONS:
-                sign, (left, right) = test.operator if holds else _OPPOSITE[test.operator], test.operands
+                sign, (left, right) = test.operator if holds else OPPOSITES[test.operator], test.operands
                 sides = (left, sign, right), (right, _MIRRORED[sign], left)
                 yield from ((test, *each) for each in sides if isinstance(each[0], Term))
 

@@ -58,3 +58,13 @@ class Overlay(MutableMapping[str, str]):
     def _paths_of(self, path: str) -> list[str]:
         wanted = identity(path) if self._entries else None
         return [each for each, (file, _) in self._entries.items() if file == wanted]
+
+
+def folders_upwards(folder: str) -> Iterator[str]:
+    yield folder
+    while (parent := os.path.dirname(folder)) != folder:
+        yield (folder := parent)
+
+
+def repository_root(folder: str) -> str | None:
+    return next((each for each in folders_upwards(folder) if os.path.exists(os.path.join(each, ".git"))), None)

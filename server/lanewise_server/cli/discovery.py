@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
 from lanewise.config.patterns import Patterns
-from lanewise.config.resolver import Resolver, folders_upwards
+from lanewise.config.resolver import Resolver
 from lanewise.engine.includers import TOOL_FOLDERS
 from lanewise.frontends.dispatch import language_of
 from lanewise.source.files import FileStore, UnreadableFile
+from lanewise.source.paths import folders_upwards
 from lanewise_server.cli.terminal import UsageError
 
 _CPP_SUFFIXES = ".cpp", ".cc", ".cxx"  # HIP is often kept in these.

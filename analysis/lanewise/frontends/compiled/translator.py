@@ -9,7 +9,6 @@ from typing import Self
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.config.resolver import folders_upwards
 from lanewise.frontends.cfamily import entry
 from lanewise.frontends.cfamily.kernels import accounting
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
@@ -38,6 +37,7 @@ from lanewise.ir.build import known
 from lanewise.ir.nodes import Const
 from lanewise.ir.program import Program
 from lanewise.ir.types import S32
+from lanewise.source.paths import folders_upwards
 
 
 def translate(request: Request) -> Translation:

@@ -18,7 +18,7 @@ from lanewise.frontends.cfamily.scopes import Entity, Pack, Scope
 from lanewise.frontends.cfamily.syntax import declared_name, field
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Memory, Value
-from lanewise.frontends.cfamily.walkers import templates, typenames, variables
+from lanewise.frontends.cfamily.walkers import host_inputs, templates, typenames, variables
 from lanewise.frontends.cfamily.walkers.names import pack_scopes
 from lanewise.frontends.cuda import clusters, placement, tensor_maps
 from lanewise.frontends.cuda.architectures import ARCH
@@ -195,10 +195,10 @@ class Builder:
 
     def bind(self) -> None:
         lo, parameters = self.lo, self.parameters()
-        values = [variables.unrelated_input(lo, each.name, each.type, each.node) for each in parameters]
+        values = [host_inputs.unrelated_input(lo, each.name, each.type, each.node) for each in parameters]
         if self.launch is not None:
             self._apply_launch(self.launch, values)
-        related = variables.related(lo)
+        related = host_inputs.related(lo)
         for parameter, value in zip(parameters, values, strict=True):
             value = _with(value, related)
             self.values.append((parameter.name, value))

@@ -2,7 +2,7 @@
 
 import re
 
-from lanewise.frontends.cfamily.library import intrinsics, limits, traits
+from lanewise.frontends.cfamily.library import between_lanes, intrinsics, limits, traits
 from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, uncomputed, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
@@ -116,7 +116,7 @@ def atomic(lo: Lowering, made: Call) -> Value:
     pointer, *operands = values(lo, made, 1)
     place = pointers.dereference(lo, pointer)
     places.refuse_private(lo, place, made.site, f"`{made.name}`")
-    return intrinsics.atomic(lo, made, place, *operands)
+    return between_lanes.atomic(lo, made, place, *operands)
 
 
 def has_exact_overload(made: Call) -> bool:

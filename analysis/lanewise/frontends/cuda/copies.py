@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily.launching import KernelEmitter
-from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library import between_lanes, intrinsics
 from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
@@ -144,7 +144,7 @@ def _copy_in_turns(lo: Lowering, ends: list[Value], size: Value, team: tuple[Exp
         target, source = (pointers.dereference(lo, pointers.advance(lo, start, index)) for start in starts)
         copy_async(lo, target, source, lo.site(node), "", 0)
 
-    intrinsics.share_out(lo, count, *team, copy, node)
+    between_lanes.share_out(lo, count, *team, copy, node)
 
 
 def not_modelled(lo: Lowering, call: Call, what: str, *, synchronizes: bool = False) -> Value:

@@ -4,7 +4,8 @@ from functools import partial
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, exchange, value_at, values
+from lanewise.frontends.cfamily.library.between_lanes import exchange
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign

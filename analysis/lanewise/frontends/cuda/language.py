@@ -17,7 +17,7 @@ from lanewise.frontends.cfamily.records import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope, TemplateArgument
 from lanewise.frontends.cfamily.values import conversions, places, storage
 from lanewise.frontends.cfamily.values.operands import Local, Operand, Value, integer, opaque
-from lanewise.frontends.cfamily.walkers import initializers, inlining, members, variables
+from lanewise.frontends.cfamily.walkers import host_inputs, initializers, inlining, members, variables
 from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.cuda import (
     allocations,
@@ -266,9 +266,9 @@ def _global_variable(lo: Lowering, declared: Declared) -> Entity | None:
         )
     is_constant = "__constant__" in declared.qualifiers
     if is_constant and not isinstance(declared.type, Array):
-        return variables.host_input(lo, declared.name, declared.type, declared.node)
+        return host_inputs.host_input(lo, declared.name, declared.type, declared.node)
     space = Space.CONSTANT if is_constant else Space.GLOBAL
-    region = variables.buffer(lo, declared.name, declared.type, declared.node, space)
+    region = host_inputs.buffer(lo, declared.name, declared.type, declared.node, space)
     is_set_by_host = re.search(rb"Symbol\w* \( [^;]*\b" + name + b" ", text)
     if (initializer := declared.initializer) is not None and not is_set_by_host:
         first = evaluation.settle(*lo.apart(lambda: initializers.initial_value(lo, declared.type, initializer)))

@@ -112,7 +112,7 @@ class Matcher:
         if not isinstance(type, Class):
             return type
         if type.template is not None:
-            found = names._with_arguments(
+            found = names.with_arguments(
                 self._lo, self._entity(type.template), self._arguments(type.arguments), type.node
             )
         else:

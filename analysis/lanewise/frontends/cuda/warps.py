@@ -6,8 +6,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from lanewise.frontends.cfamily.launching import KernelEmitter
-from lanewise.frontends.cfamily.library import intrinsics
-from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, exchange, value_at, values
+from lanewise.frontends.cfamily.library import between_lanes
+from lanewise.frontends.cfamily.library.between_lanes import exchange
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, places, pointers, storage
@@ -204,7 +205,9 @@ FUNCTIONS: dict[str, Intrinsic] = {
     **{f"__syncthreads_{name}": _counting_barrier for name in ("count", "and", "or")},
     **dict.fromkeys(("__barrier_sync", "__barrier_sync_count"), _block_barrier),
     "__syncwarp": _warp_barrier,
-    **{f"__threadfence{name}": intrinsics.barrier(Scope.LANE, Scope.WORKGROUP) for name in ("", "_block", "_system")},
+    **{
+        f"__threadfence{name}": between_lanes.barrier(Scope.LANE, Scope.WORKGROUP) for name in ("", "_block", "_system")
+    },
     **{f"__{name}_sync": _masked(_shuffle(operator)) for name, operator in SHUFFLES.items()},
     **{f"__{name}": _shuffle(operator) for name, operator in SHUFFLES.items()},
     **{f"__{name}_sync": _masked(_voter(name)) for name in ("any", "all", "ballot")},

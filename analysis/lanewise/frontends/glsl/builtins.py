@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library import between_lanes, intrinsics
 from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
@@ -100,7 +100,7 @@ def _atomic(lo: Lowering, call: Call) -> Value:
     call.need(1)
     given = [value_at(lo, call, number) for number in range(1, len(call.arguments))]
     ordering = known(given[-1]) if len(given) >= 3 else 0
-    result = intrinsics.atomic(lo, call, call.arguments[0], *given)
+    result = between_lanes.atomic(lo, call, call.arguments[0], *given)
     if ordering is None or ordering & (_ACQUIRE | _RELEASE | _ACQUIRE_RELEASE):
         kinds = known(given[-2])
         if kinds is None or kinds & _SHARED:
@@ -129,9 +129,11 @@ def _control_barrier(lo: Lowering, call: Call) -> Value:
 
 def _memory_barrier(lo: Lowering, call: Call) -> Operand:
     if not call.arguments:
-        return intrinsics.barrier(Scope.LANE, Scope.WORKGROUP)(lo, call)
+        return between_lanes.barrier(Scope.LANE, Scope.WORKGROUP)(lo, call)
     memory, kinds = intrinsics.constant_at(lo, call, 0), intrinsics.constant_at(lo, call, 1)
-    return intrinsics.barrier(Scope.LANE, _scope(memory) if kinds is None or kinds & _SHARED else Scope.LANE)(lo, call)
+    return between_lanes.barrier(Scope.LANE, _scope(memory) if kinds is None or kinds & _SHARED else Scope.LANE)(
+        lo, call
+    )
 
 
 def _resource(lo: Lowering, call: Call) -> Value:
@@ -157,16 +159,16 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     **dict.fromkeys(("nonuniformEXT", "expectEXT"), lambda lo, call: value_at(lo, call, 0)),
     "assumeEXT": intrinsics.assume,
     "debugPrintfEXT": intrinsics.ignore,
-    "barrier": intrinsics.barrier(Scope.WORKGROUP, Scope.WORKGROUP),
-    "subgroupBarrier": intrinsics.barrier(Scope.SUBGROUP, Scope.SUBGROUP),
+    "barrier": between_lanes.barrier(Scope.WORKGROUP, Scope.WORKGROUP),
+    "subgroupBarrier": between_lanes.barrier(Scope.SUBGROUP, Scope.SUBGROUP),
     **dict.fromkeys(("controlBarrier", "controlBarrierArrive", "controlBarrierWait"), _control_barrier),
     **dict.fromkeys(("controlBarrierArriveEXT", "controlBarrierWaitEXT"), _control_barrier),
     **dict.fromkeys(("memoryBarrier", "memoryBarrierShared", "groupMemoryBarrier"), _memory_barrier),
     **dict.fromkeys(
-        ("subgroupMemoryBarrier", "subgroupMemoryBarrierShared"), intrinsics.barrier(Scope.LANE, Scope.SUBGROUP)
+        ("subgroupMemoryBarrier", "subgroupMemoryBarrierShared"), between_lanes.barrier(Scope.LANE, Scope.SUBGROUP)
     ),
     **{
-        f"{start}emoryBarrier{what}": intrinsics.barrier(Scope.LANE, Scope.LANE)
+        f"{start}emoryBarrier{what}": between_lanes.barrier(Scope.LANE, Scope.LANE)
         for start in ("m", "subgroupM")
         for what in ("Buffer", "Image", "AtomicCounter")
     },

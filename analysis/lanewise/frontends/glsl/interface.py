@@ -13,7 +13,7 @@ from lanewise.frontends.cfamily.scopes import Entity, Lazy, Scope
 from lanewise.frontends.cfamily.syntax import declared_name, field, qualifiers
 from lanewise.frontends.cfamily.values import conversions, places, projections, storage
 from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed, opaque
-from lanewise.frontends.cfamily.walkers import classes, expressions, names, typenames, variables
+from lanewise.frontends.cfamily.walkers import classes, expressions, host_inputs, names, typenames, variables
 from lanewise.frontends.glsl import blocks
 from lanewise.frontends.glsl.blocks import layout
 from lanewise.ir.addresses import BETWEEN_BUFFERS
@@ -69,7 +69,7 @@ class Interface:
             return given[axis] if (given := extents.workgroup_size(lo)) else Opaque((), "the workgroup's size")
         number = known(expressions.constant(lo, identifier))
         twin = next((name for name, other in self.constants.items() if _identifier(lo, other) == number), None)
-        if (chosen := variables.setting(lo, U32, lo.site(identifier), str(number), twin or "")) is not None:
+        if (chosen := host_inputs.setting(lo, U32, lo.site(identifier), str(number), twin or "")) is not None:
             return chosen
         if (given := extents.workgroup_size(lo)) is not None:
             return given[axis]
@@ -89,7 +89,7 @@ class Interface:
         number, type = _identifier(lo, declared.qualifiers["layout"]), declared.type
         if number is None or not isinstance(type, Scalar) or declared.initializer is None:
             return None
-        value = variables.setting(lo, type, lo.site(declared.node), declared.name, str(number)) or self._as_size(
+        value = host_inputs.setting(lo, type, lo.site(declared.node), declared.name, str(number)) or self._as_size(
             lo, number
         )
         if value is not None:
@@ -97,7 +97,7 @@ class Interface:
         default = conversions.convert(
             lo, expressions.constant(lo, declared.initializer), type, lo.site(declared.node)
         ).expr
-        return variables.left_at_default(lo, declared, default)
+        return host_inputs.left_at_default(lo, declared, default)
 
     def _as_size(self, lo: Lowering, number: int) -> Const | None:
         """A constant that has the same id as a side of the workgroup follows the size in the settings."""
@@ -133,7 +133,7 @@ def _declare_block(unit: Unit, node: Node, written: dict[str, list[Node]], scope
 def _reference(block: Lazy, name: Node, lo: Lowering) -> Entity:
     type = names.resolved(lo, block)
     assert isinstance(type, Pointer)
-    return storage.temporary(lo, type, variables.host_input(lo, lo.word(name), type, name).expr)
+    return storage.temporary(lo, type, host_inputs.host_input(lo, lo.word(name), type, name).expr)
 
 
 def _member(block: Lazy, name: Node, lo: Lowering) -> Entity:
@@ -151,14 +151,14 @@ def _block(node: Node, written: dict[str, list[Node]], lo: Lowering) -> Operand 
     if not declared.name:
         declared.node = field(specifier, "name")
     if "uniform" in written:
-        return variables.host_input(lo, declared.name, declared.type, declared.node)
+        return host_inputs.host_input(lo, declared.name, declared.type, declared.node)
     declared.name = declared.name or (record.fields[0].name if len(record.fields) == 1 else record.name)
     if "shared" in written:
         return variables.shared(lo, declared, "the shared blocks, which all begin at one address")
     if "buffer" not in written:
         return opaque(declared.type, "an input of the stage", varying=True)
     type = replace(declared.type, stride=BETWEEN_BUFFERS) if isinstance(declared.type, Array) else declared.type
-    region = variables.buffer(lo, declared.name, type, declared.node)
+    region = host_inputs.buffer(lo, declared.name, type, declared.node)
     numbers = {key: known(expressions.constant(lo, item)) for key in ("set", "binding") if (item := items.get(key))}
     if "binding" in numbers and None not in numbers.values():
         region.binding = numbers.get("set", 0), numbers["binding"]

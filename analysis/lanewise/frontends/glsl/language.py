@@ -13,7 +13,7 @@ from lanewise.frontends.cfamily.records import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, Function, Scope
 from lanewise.frontends.cfamily.values import storage
 from lanewise.frontends.cfamily.values.operands import Operand, Value
-from lanewise.frontends.cfamily.walkers import variables
+from lanewise.frontends.cfamily.walkers import host_inputs, variables
 from lanewise.frontends.glsl import builtins, maths, matrices, tensors, types, vectors
 from lanewise.frontends.glsl.interface import Interface
 from lanewise.frontends.glsl.respellings import RESPELLINGS
@@ -85,7 +85,7 @@ class Glsl(Language):
         if "const" in written:
             return self.interface.specialization_constant(lo, declared) if "layout" in written else None
         if "uniform" in written:
-            return variables.host_input(lo, declared.name, declared.type, declared.node)
+            return host_inputs.host_input(lo, declared.name, declared.type, declared.node)
         return storage.untracked(declared.type) if written.keys() & _PER_LANE else None
 
     def construct(self, lo: Lowering, type: Type, arguments: list[Value], node: Node) -> Value | None:

@@ -16,7 +16,7 @@ from lanewise.ir import build
 from lanewise.ir.build import known
 from lanewise.ir.functions import Filled, PerElement, Recast, Reduction
 from lanewise.ir.layout import scalar_of
-from lanewise.ir.nodes import Alignment, Expr, Opaque, Tile
+from lanewise.ir.nodes import HOLDER, Alignment, Expr, Opaque, Tile
 from lanewise.ir.operations import ForbiddenLayout, MatrixOp
 from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, U32, U64, Array, Matrix, Scalar, Use
@@ -169,7 +169,7 @@ def _coordinate(lo: Lowering, call: Call) -> Value:
     matrix, index, *_ = values(lo, call, 2)
     type = PLAIN_TYPES["uvec2"]
     if not isinstance(matrix.type, Matrix):
-        return opaque(type, matrices.HOLDER, matrix, index, varying=True)
+        return opaque(type, HOLDER, matrix, index, varying=True)
     storage.discard(lo, matrix)
     return matrices.coordinate(matrix.type, index, type)
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable
 
-from lanewise.frontends.cfamily.library import intrinsics
-from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, across_lanes, exchange, value_at, values
+from lanewise.frontends.cfamily.library import between_lanes
+from lanewise.frontends.cfamily.library.between_lanes import across_lanes, exchange
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, operators, storage
@@ -86,10 +87,10 @@ def _first_bit(lo: Lowering, call: Call) -> Expr:
 _FUNCTIONS: dict[str, Intrinsic] = {
     "subgroupElect": lambda lo, call: Value(SubgroupOp("elect", BOOL, ()), BOOL),
     "subgroupBroadcastFirst": lambda lo, call: exchange(lo, "first", value_at(lo, call, 0)),
-    **dict.fromkeys(("subgroupBroadcast", "subgroupShuffle"), intrinsics.shuffle("shuffle")),
-    "subgroupShuffleXor": intrinsics.shuffle("shuffle_xor"),
-    "subgroupShuffleUp": intrinsics.shuffle("shuffle_up"),
-    "subgroupShuffleDown": intrinsics.shuffle("shuffle_down"),
+    **dict.fromkeys(("subgroupBroadcast", "subgroupShuffle"), between_lanes.shuffle("shuffle")),
+    "subgroupShuffleXor": between_lanes.shuffle("shuffle_xor"),
+    "subgroupShuffleUp": between_lanes.shuffle("shuffle_up"),
+    "subgroupShuffleDown": between_lanes.shuffle("shuffle_down"),
     "subgroupAny": _vote("any", BOOL),
     "subgroupAll": _vote("all", BOOL),
     "subgroupAllEqual": _all_equal,

@@ -1,6 +1,6 @@
 """`s_barrier`, which only waits, and the fences and counters that order memory."""
 
-from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library import between_lanes, intrinsics
 from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, constant_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
@@ -14,7 +14,7 @@ from lanewise.ir.types import Scope
 # The bits of `s_waitcnt`'s operand that hold `lgkmcnt`. LLVM's `AMDGPUBaseInfo.cpp` has them.
 _LDS_COUNTS = {Generation.RDNA: 0x3F00, **dict.fromkeys((Generation.RDNA3, Generation.RDNA4), 0x3F0)}
 _EARLY_LDS_COUNT = 0xF00
-_IN_WAVE = intrinsics.barrier(Scope.SUBGROUP, Scope.SUBGROUP)
+_IN_WAVE = between_lanes.barrier(Scope.SUBGROUP, Scope.SUBGROUP)
 
 
 def wait_for_waves(lo: Lowering, site: Site, mended: str = "") -> Value:

@@ -5,8 +5,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily.library import intrinsics
-from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, constant_at, exchange, operands_as, value_at
+from lanewise.frontends.cfamily.library import between_lanes, intrinsics
+from lanewise.frontends.cfamily.library.between_lanes import exchange
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, constant_at, operands_as, value_at
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, operators, places, pointers, storage
@@ -147,7 +148,7 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     f"{_AMD}mbcnt_lo": partial(_lanes_below, 0),
     f"{_AMD}mbcnt_hi": partial(_lanes_below, 1),
     f"{_AMD}readfirstlane": lambda lo, made: exchange(lo, "first", value_at(lo, made, 0)),
-    f"{_AMD}readlane": intrinsics.shuffle("shuffle"),
+    f"{_AMD}readlane": between_lanes.shuffle("shuffle"),
     f"{_AMD}ds_bpermute": _from_address,
     **{f"{_AMD}{name}dot4": partial(_byte_dot, signs) for name, signs in (("s", "ss"), ("u", "uu"), ("su", ""))},
     f"{_AMD}fdot2": _half_dot,

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, constant_at, exchange, value_at, values
+from lanewise.frontends.cfamily.library.between_lanes import exchange
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, constant_at, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, storage

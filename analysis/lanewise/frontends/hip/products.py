@@ -6,7 +6,8 @@ from functools import cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily.library.intrinsics import constant_at, exchange, value_at, values
+from lanewise.frontends.cfamily.library.between_lanes import exchange
+from lanewise.frontends.cfamily.library.intrinsics import constant_at, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, matrices, operators, storage

@@ -5,8 +5,9 @@ import re
 
 from msgspec.structs import replace
 
-from lanewise.frontends.cfamily.library import intrinsics
-from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, barrier, value_at, values
+from lanewise.frontends.cfamily.library import between_lanes, intrinsics
+from lanewise.frontends.cfamily.library.between_lanes import barrier
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.syntax import words
@@ -62,7 +63,7 @@ def interlocked(lo: Lowering, call: Call, place: Operand) -> Value:
 
     def change(memory: Operand) -> Value:
         memory = replace(memory, type=U32) if is_bitwise and isinstance(memory, Memory) else memory
-        old = intrinsics.atomic(lo, replace(call, name=name), memory, *operands)
+        old = between_lanes.atomic(lo, replace(call, name=name), memory, *operands)
         return intrinsics.with_bits_of(call, old, F32) if is_bitwise else old
 
     old = texels.atomically(lo, place, change, call.site) if isinstance(place, Proxy) else change(place)

@@ -17,7 +17,7 @@ from lanewise.frontends.cfamily.syntax import qualifiers
 from lanewise.frontends.cfamily.values import conversions, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed, opaque
-from lanewise.frontends.cfamily.walkers import expressions, templates, typenames, variables
+from lanewise.frontends.cfamily.walkers import expressions, host_inputs, templates, typenames, variables
 from lanewise.frontends.hlsl import resources, unity
 from lanewise.frontends.problems import Problems
 from lanewise.ir import inputs
@@ -118,7 +118,7 @@ def _generic_scope(lo: Lowering, function: Function) -> Scope:
     if function.template is None:
         return function.scope
     names = templates.parameter_names(lo.document, function.template)
-    settings = {name: variables.setting(lo, S32, lo.site(function.template), name) for name in names}
+    settings = {name: host_inputs.setting(lo, S32, lo.site(function.template), name) for name in names}
     given: templates.Bindings = {name: Value(value, S32) for name, value in settings.items() if value}
     scope = templates.bind(lo, function.template, function.scope, (), given, partly=True) or Scope(function.scope)
     for name in (name for name in names if name not in scope.names):

@@ -15,7 +15,7 @@ from lanewise.frontends.cfamily.syntax import declared_name, field
 from lanewise.frontends.cfamily.values import conversions, places, projections, storage
 from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.operands import Columns, Local, Operand, Swizzle, Value, fixed, integer, opaque
-from lanewise.frontends.cfamily.walkers import control, expressions, namespaces, variables
+from lanewise.frontends.cfamily.walkers import control, expressions, host_inputs, namespaces, variables
 from lanewise.frontends.hlsl import builtins, casts, entries, handles, matrices, resources, types, unity, vectors
 from lanewise.frontends.hlsl.resources import Resource
 from lanewise.frontends.hlsl.respellings import RESPELLINGS
@@ -180,9 +180,9 @@ def _specialization_constant(lo: Lowering, declared: Declared) -> Value | None:
     if not isinstance(type, Scalar):
         return None
     ids = [str(known(expressions.constant(lo, item))) for item in declared.qualifiers.get("constant_id", ())]
-    if (value := variables.setting(lo, type, lo.site(declared.node), name, *ids)) is not None:
+    if (value := host_inputs.setting(lo, type, lo.site(declared.node), name, *ids)) is not None:
         return fixed(value, type)
     if initializer is None:
-        return variables.host_input(lo, name, type, declared.node)
+        return host_inputs.host_input(lo, name, type, declared.node)
     default = conversions.convert(lo, expressions.constant(lo, initializer), type, lo.site(initializer)).expr
-    return variables.left_at_default(lo, declared, default)
+    return host_inputs.left_at_default(lo, declared, default)

@@ -8,14 +8,13 @@ from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign, TemplateArgument
 from lanewise.frontends.cfamily.values import matrices, places, pointers, projections
 from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.values.matrices import HOLDER
 from lanewise.frontends.cfamily.values.operands import NOTHING, Operand, Value, integer, opaque
 from lanewise.frontends.hlsl import handles, tiles, types
 from lanewise.frontends.hlsl.tiles import Addressing, Kind
 from lanewise.ir import build, weights
 from lanewise.ir.functions import AcrossLanes, Filled, Maths, Recast
 from lanewise.ir.layout import scalar_of
-from lanewise.ir.nodes import Alignment, Const, Space
+from lanewise.ir.nodes import HOLDER, Alignment, Const, Space
 from lanewise.ir.operations import ForbiddenLayout, HeldAs, MatrixOp
 from lanewise.ir.types import S32, U32, Matrix, Pointer, Scalar, Scope, Type, Unknown, Use
 

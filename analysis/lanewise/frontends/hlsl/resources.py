@@ -21,7 +21,7 @@ from lanewise.frontends.cfamily.values.operands import (
     Value,
     opaque,
 )
-from lanewise.frontends.cfamily.walkers import variables
+from lanewise.frontends.cfamily.walkers import host_inputs
 from lanewise.frontends.hlsl import builtins, maths, packing, texels
 from lanewise.ir import build
 from lanewise.ir.build import ZERO, known
@@ -115,12 +115,12 @@ def host_input(lo: Lowering, name: str, type: Type, node: Node) -> Value:
     if isinstance(type, Resource):
         region = _region(lo, name, type, node) if type.has_memory else None
         return Value(Const(region.base) if region else ZERO, type, region, declaration=UNASSIGNABLE)
-    value = variables.host_input(lo, name, type, node)
+    value = host_inputs.host_input(lo, name, type, node)
     return replace(value, expr=_with_regions(lo, name, type, value.expr, node))
 
 
 def _region(lo: Lowering, name: str, type: Resource, node: Node) -> Region:
-    return variables.buffer(lo, name, Elements(type.element, None, array_of(type.element, None).stride, type), node)
+    return host_inputs.buffer(lo, name, Elements(type.element, None, array_of(type.element, None).stride, type), node)
 
 
 def _with_regions(lo: Lowering, name: str, type: Type, expr: Expr, node: Node) -> Expr:
@@ -292,7 +292,7 @@ def _dimensions(lo: Lowering, call: Call, resource: str, sizes: list[Expr]) -> V
             maths.give(lo, call, number, Value(sizes[number], S64))
         elif not isinstance(place, Value) or place.declaration not in (None, UNASSIGNABLE):
             name = f"{resource}.{''.join(lo.document.tokens(node))}"
-            places.store(lo, place, variables.host_input(lo, name, place.type, node), lo.site(node))
+            places.store(lo, place, host_inputs.host_input(lo, name, place.type, node), lo.site(node))
     return NOTHING
 
 

@@ -12,7 +12,6 @@ from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.values import matrices, offsets, places, pointers, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.values.matrices import HOLDER
 from lanewise.frontends.cfamily.values.operands import NOTHING, Memory, Operand, Value, opaque
 from lanewise.frontends.cfamily.walkers import typenames
 from lanewise.frontends.hlsl import resources
@@ -20,7 +19,7 @@ from lanewise.ir import build, inputs
 from lanewise.ir.build import known
 from lanewise.ir.functions import Share
 from lanewise.ir.layout import innermost
-from lanewise.ir.nodes import Access, Alignment, Evaluate, Expr, Space, Tile
+from lanewise.ir.nodes import HOLDER, Access, Alignment, Evaluate, Expr, Space, Tile
 from lanewise.ir.types import U32, Array, Matrix, Pointer, Scope, Type
 
 Kind: TypeAlias = Literal["load", "store", "atomic"]

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from lanewise.config.resolver import folders_upwards
 from lanewise.config.settings import Settings
 from lanewise.frontends.translation import Request
 from lanewise.source.files import UnreadableFile
+from lanewise.source.paths import folders_upwards
 from lanewise.source.scanning import code_of
 from lanewise.source.spans import SourceFile, Span
 

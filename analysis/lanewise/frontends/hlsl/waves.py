@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 
-from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, exchange, value_at, values
+from lanewise.frontends.cfamily.library.between_lanes import exchange
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, operators, storage

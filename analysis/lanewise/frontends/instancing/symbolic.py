@@ -4,12 +4,11 @@ from collections.abc import Hashable, Iterator, Mapping
 from math import inf
 
 from lanewise.ir import build
-from lanewise.ir.arithmetic import COMPARISONS
+from lanewise.ir.arithmetic import COMPARISONS, OPPOSITES
 from lanewise.ir.nodes import Argument, Binary, Conditional, Const, Convert, Expr, Make, Node, Opaque, Unary
 from lanewise.ir.types import BOOL
 from lanewise.ir.walk import children, walk
 
-_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _MIRROR = str.maketrans("<>", "><")
 
 
@@ -48,7 +47,7 @@ class Knowledge:
 
     def _narrow(self, subject: Expr, sign: str, number: int, holds: bool) -> None:
         low, high = self._range(subject)
-        sign = sign if holds else _OPPOSITES[sign]
+        sign = sign if holds else OPPOSITES[sign]
         low = max(low, number + (sign == ">")) if sign in (">", ">=", "==") else low
         high = min(high, number - (sign == "<")) if sign in ("<", "<=", "==") else high
         self.ranges[_key(subject)] = low, high

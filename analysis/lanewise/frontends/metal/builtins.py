@@ -11,7 +11,7 @@ from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.values import pointers, storage
 from lanewise.frontends.cfamily.values.operands import Operand, Special, Value, ValueArray, integer, opaque
-from lanewise.frontends.cfamily.walkers import expressions, variables
+from lanewise.frontends.cfamily.walkers import expressions, host_inputs
 from lanewise.frontends.cfamily.walkers.expression_forms import HANDLERS
 from lanewise.frontends.metal import groups, maths, matrices, products, tensors, types
 from lanewise.ir.layout import scalar_of
@@ -95,7 +95,7 @@ def _of_texture(lo: Lowering, made: Call, type: Special) -> Operand:
     if made.name.startswith("get_"):
         intrinsics.ignore(lo, made)
         name = "".join(lo.document.tokens(made.node)).partition(".")[0]
-        return variables.host_input(lo, f"{name}.{made.name.removeprefix('get_')}", U32, made.node)
+        return host_inputs.host_input(lo, f"{name}.{made.name.removeprefix('get_')}", U32, made.node)
     if made.name in ("write", "fence"):
         storage.halt(lo, "it does not follow textures", made.site)
         return intrinsics.ignore(lo, made)
@@ -107,7 +107,9 @@ def _is_defined(lo: Lowering, made: Call) -> Value:
     made.need(1)
     name = lo.word(made.nodes[0])
     return (
-        integer(1, BOOL) if lo.given(name) is not None else variables.host_input(lo, f"{name}.defined", BOOL, made.node)
+        integer(1, BOOL)
+        if lo.given(name) is not None
+        else host_inputs.host_input(lo, f"{name}.defined", BOOL, made.node)
     )
 
 

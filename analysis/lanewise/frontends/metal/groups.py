@@ -3,15 +3,9 @@
 import re
 from functools import partial
 
-from lanewise.frontends.cfamily.library import intrinsics
-from lanewise.frontends.cfamily.library.intrinsics import (
-    Intrinsic,
-    across_lanes,
-    constant_at,
-    exchange,
-    value_at,
-    values,
-)
+from lanewise.frontends.cfamily.library import between_lanes
+from lanewise.frontends.cfamily.library.between_lanes import across_lanes, exchange
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, constant_at, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.values import conversions, operators, places, pointers, storage
@@ -71,7 +65,7 @@ def _barrier(scope: Scope, lo: Lowering, call: Call) -> Value:
 
 def _fence(lo: Lowering, call: Call) -> Operand:
     orders = Scope.WORKGROUP if (constant_at(lo, call, 0) or 0) & _THREADGROUP else Scope.LANE
-    return intrinsics.barrier(Scope.LANE, orders)(lo, call)
+    return between_lanes.barrier(Scope.LANE, orders)(lo, call)
 
 
 def _atomic(lo: Lowering, call: Call) -> Value:
@@ -79,7 +73,7 @@ def _atomic(lo: Lowering, call: Call) -> Value:
     place = pointers.dereference(lo, pointer)
     places.refuse_private(lo, place, call.site, f"`{call.name}`")
     call.name = call.name.removesuffix("_explicit")
-    return intrinsics.atomic(lo, call, place, *operands)
+    return between_lanes.atomic(lo, call, place, *operands)
 
 
 def _compare_exchange(lo: Lowering, call: Call) -> Value:
@@ -87,7 +81,7 @@ def _compare_exchange(lo: Lowering, call: Call) -> Value:
     pointer, expected, desired, *_ = values(lo, call, 3)
     kept = storage.pin(lo, pointers.dereference(lo, expected))
     before = storage.held(lo, places.load(lo, kept, call.site))
-    old = intrinsics.atomic(lo, call, pointers.dereference(lo, pointer), before, desired)
+    old = between_lanes.atomic(lo, call, pointers.dereference(lo, pointer), before, desired)
     places.store(lo, kept, conversions.convert(lo, old, kept.type, call.site), call.site)
     return operators.binary(lo, "==", old, before, call.site)
 
@@ -141,9 +135,9 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     "simd_is_first": lambda lo, call: Value(SubgroupOp("elect", BOOL, ()), BOOL),
     "simd_is_helper_thread": lambda lo, call: integer(0, BOOL),
     "simd_broadcast_first": lambda lo, call: exchange(lo, "first", value_at(lo, call, 0)),
-    "simd_broadcast": intrinsics.shuffle("shuffle"),
+    "simd_broadcast": between_lanes.shuffle("shuffle"),
     "quad_broadcast": partial(_quad_shuffle, "shuffle"),
-    **{f"simd_shuffle{way}": intrinsics.shuffle(f"shuffle{way}") for way in ("", "_up", "_down", "_xor")},
+    **{f"simd_shuffle{way}": between_lanes.shuffle(f"shuffle{way}") for way in ("", "_up", "_down", "_xor")},
     **{f"quad_shuffle{way}": partial(_quad_shuffle, f"shuffle{way}") for way in ("", "_up", "_down", "_xor")},
     **{f"simd_shuffle_rotate_{way}": partial(_rotate, sign) for way, sign in (("up", "-"), ("down", "+"))},
     **{f"simd_shuffle_and_fill_{way}": partial(_shift_and_fill, sign) for way, sign in (("up", "-"), ("down", "+"))},

@@ -12,7 +12,7 @@ from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
 from lanewise.frontends.cfamily.records import Attempt, Call, Declared
 from lanewise.frontends.cfamily.scopes import Entity, Foreign, TemplateArgument
 from lanewise.frontends.cfamily.values.operands import Columns, Memory, Operand, Value, integer
-from lanewise.frontends.cfamily.walkers import initializers, variables
+from lanewise.frontends.cfamily.walkers import host_inputs, initializers, variables
 from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.cuda.language import Cuda
 from lanewise.frontends.glsl.maths import construct as construct_matrix
@@ -139,7 +139,7 @@ def _constant(lo: Lowering, declared: Declared) -> Entity | None:
     """A function constant has no default, so it is an argument until it is set. Other constants may follow from it."""
     initializer, declared.qualifiers["const"] = declared.initializer, []
     if "function_constant" in attributes.around(lo.document, declared.node):
-        return variables.host_input(lo, declared.name, declared.type, declared.node)
+        return host_inputs.host_input(lo, declared.name, declared.type, declared.node)
     if initializer is None or "constexpr" in declared.qualifiers:
         return None
     effects, value = lo.apart(lambda: initializers.initial_value(lo, declared.type, initializer))

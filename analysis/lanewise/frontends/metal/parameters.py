@@ -10,7 +10,7 @@ from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Declared
 from lanewise.frontends.cfamily.values import conversions, pointers, storage
 from lanewise.frontends.cfamily.values.operands import Operand, Value, opaque
-from lanewise.frontends.cfamily.walkers import typenames, variables
+from lanewise.frontends.cfamily.walkers import host_inputs, typenames, variables
 from lanewise.frontends.instancing.instances import Instance
 from lanewise.frontends.metal import attributes, tensors
 from lanewise.frontends.relations import replaced
@@ -38,7 +38,7 @@ def bind(lo: Lowering, instance: Instance) -> None:
             built_in.append((declared, marks))
         else:
             given.append((declared, _from_host(lo, instance, declared)))
-    related = variables.related(lo)
+    related = host_inputs.related(lo)
     for declared, value in given:
         expr = replaced(value.expr, related)
         value = replace(value, expr=expr) if build.is_plain(expr) else Value(expr, value.type)
@@ -63,7 +63,7 @@ def _from_host(lo: Lowering, instance: Instance, declared: Declared) -> Value:
         type = Pointer(type)
     elif is_constant and isinstance(type, Pointer) and _points_to_one(lo, instance, name, type):
         type = type.target
-    value = variables.unrelated_input(lo, name, type, declared.node)
+    value = host_inputs.unrelated_input(lo, name, type, declared.node)
     if value.region is not None and is_constant:
         value.region.space = Space.CONSTANT
     return value
@@ -89,7 +89,7 @@ def _bound(lo: Lowering, declared: Declared, value: Value) -> Operand:
 def _threadgroup(lo: Lowering, instance: Instance, declared: Declared, *, is_alone: bool) -> Operand:
     """The host gives each its length."""
     type, key = declared.type, f"{declared.name}.length"
-    given = variables.setting(lo, U32, lo.site(declared.node), key)
+    given = host_inputs.setting(lo, U32, lo.site(declared.node), key)
     size = known(Value(given, U32)) if given else extents.dynamic_shared_bytes(lo) if is_alone else None
     if declared.is_reference:
         return variables.shared(lo, declared, size=size)

@@ -12,7 +12,7 @@ from lanewise.frontends.cfamily.scopes import Foreign
 from lanewise.frontends.cfamily.values import conversions, places, pointers, projections, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import BRACES, Operand, Special, Value, ValueArray, integer
-from lanewise.frontends.cfamily.walkers import initializers, variables
+from lanewise.frontends.cfamily.walkers import host_inputs, initializers
 from lanewise.frontends.metal import types
 from lanewise.ir import build
 from lanewise.ir.build import ONE, known
@@ -131,9 +131,9 @@ def _dense(extents: list[Expr]) -> list[Expr]:
 
 def from_host(lo: Lowering, name: str, type: Tensor, node: Node) -> Value:
     """It is taken to be dense. Its extents are the arguments `NAME.extent0` and so on."""
-    data = variables.unrelated_input(lo, name, Pointer(type.element), node)
+    data = host_inputs.unrelated_input(lo, name, Pointer(type.element), node)
     extents = [
-        Const(length) if length else variables.unrelated_input(lo, f"{name}.extent{axis}", S32, node).expr
+        Const(length) if length else host_inputs.unrelated_input(lo, f"{name}.extent{axis}", S32, node).expr
         for axis, length in enumerate(type.lengths)
     ]
     return Parts(type, data, extents, _dense(extents)).value()

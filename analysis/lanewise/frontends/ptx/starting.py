@@ -4,10 +4,10 @@ import re
 
 from lanewise.config.settings import Passed
 from lanewise.frontends import literals
+from lanewise.frontends.binding import NUMBER, Buffer, lacks, size_over
 from lanewise.frontends.cfamily.launching import KernelEmitter
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.frontends.cuda.tensor_maps import TENSOR_MAP
-from lanewise.frontends.describing import NUMBER, Buffer, lacks, size_over
 from lanewise.frontends.ptx.body import Body
 from lanewise.frontends.ptx.parameters import POINTER, Place
 from lanewise.frontends.relations import replaced

@@ -5,12 +5,13 @@ from math import prod
 
 from lanewise.config.kernels import Extent
 from lanewise.findings import Finding, Missing, Severity
+from lanewise.frontends.binding import Unfit, assumptions, constant_extent, fixed_grid, refuse_extent
 from lanewise.frontends.cfamily.launching import KernelEmitter
 from lanewise.frontends.cfamily.values.emitter import Doubts, Rules
 from lanewise.frontends.cfamily.values.errors import PastLimit, Unreadable
 from lanewise.frontends.cuda import placement
 from lanewise.frontends.cuda.ptx.graph import Unstructured
-from lanewise.frontends.describing import Descriptions, Unfit, assumptions, constant_extent, fixed_grid, refuse_extent
+from lanewise.frontends.describing import Descriptions
 from lanewise.frontends.problems import Problems
 from lanewise.frontends.ptx.body import Body
 from lanewise.frontends.ptx.lines import Lines

@@ -7,7 +7,8 @@ import sys
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily.library import intrinsics, vectors
-from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, barrier, computing, value_at, values
+from lanewise.frontends.cfamily.library.between_lanes import barrier
+from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, computing, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Foreign

@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library import between_lanes, intrinsics
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Class, Closure, Function, Scope
@@ -165,7 +165,7 @@ def atomic(lo: Lowering, call: Call) -> Value:
     operands = intrinsics.values(lo, call)
     steps = [integer(1)] * (call.name in ("increment", "decrement"))
     name = _ATOMIC_NAMES.get(call.name, call.name)
-    result = intrinsics.atomic(lo, replace(call, name=name, nodes=[]), place, *steps, *operands)
+    result = between_lanes.atomic(lo, replace(call, name=name, nodes=[]), place, *steps, *operands)
     if call.name[0] in "+-&|^" and lo.is_launched:  # Whether it gives the old value or the new is not ours to guess.
         result = opaque(result.type, f"the result of `{call.name}` on an atomic", varying=True)
     orders = any(getattr(each.type, "name", "") == "MemoryOrder" and known(each) != 0 for each in operands)

@@ -2,7 +2,7 @@
 
 import re
 
-from lanewise.frontends.cfamily.library import intrinsics
+from lanewise.frontends.cfamily.library import between_lanes, intrinsics
 from lanewise.frontends.cfamily.library.intrinsics import Intrinsic, value_at, values
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
@@ -69,13 +69,13 @@ def _uniform_load(lo: Lowering, call: Call) -> Value:
 
 
 def _atomic(lo: Lowering, call: Call) -> Value:
-    return intrinsics.atomic(lo, call, _place(call), *values(lo, call)[1:])
+    return between_lanes.atomic(lo, call, _place(call), *values(lo, call)[1:])
 
 
 def _compare_exchange(lo: Lowering, call: Call) -> Value:
     place = _place(call)
     expected = storage.held(lo, value_at(lo, call, 1, place.type))
-    old = intrinsics.atomic(lo, call, place, expected, value_at(lo, call, 2))
+    old = between_lanes.atomic(lo, call, place, expected, value_at(lo, call, 2))
     exchanged = operators.binary(lo, "==", old, expected, call.site)
     return conversions.aggregate(maths.pair("old_value", old.type, "exchanged", BOOL), [old, exchanged])
 
@@ -110,7 +110,7 @@ _FUNCTIONS: dict[str, Intrinsic] = {
     "workgroupBarrier": _workgroup_barrier,
     "storageBarrier": _barrier(Scope.LANE, publishes_buffers=True),
     "textureBarrier": _barrier(Scope.LANE),
-    "subgroupBarrier": intrinsics.barrier(Scope.SUBGROUP, Scope.SUBGROUP),  # Only wgpu has it.
+    "subgroupBarrier": between_lanes.barrier(Scope.SUBGROUP, Scope.SUBGROUP),  # Only wgpu has it.
     "workgroupUniformLoad": _uniform_load,
     "atomicCompareExchangeWeak": _compare_exchange,
     "arrayLength": _array_length,

@@ -13,7 +13,7 @@ from lanewise.frontends.cfamily.syntax import field, qualifiers
 from lanewise.frontends.cfamily.values import conversions
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Value, opaque
-from lanewise.frontends.cfamily.walkers import expressions, typenames, variables
+from lanewise.frontends.cfamily.walkers import expressions, host_inputs, typenames, variables
 from lanewise.frontends.glsl import builtins
 from lanewise.frontends.wgsl import types
 from lanewise.ir import build
@@ -77,7 +77,7 @@ def _program(function: Function, lo: Lowering) -> Program | None:
 
 
 def _quota(lo: Lowering, function: Function, name: str) -> Quota:
-    given = variables.setting(lo, U32, entry.name_site(lo.unit, function), name)
+    given = host_inputs.setting(lo, U32, entry.name_site(lo.unit, function), name)
     requested = given and known(Value(given, U32))
     return Quota(name, max(requested or 0, _DEFAULT_LIMITS[name]), is_default=requested is None)
 

@@ -11,7 +11,7 @@ from lanewise.frontends.cfamily.syntax import field
 from lanewise.frontends.cfamily.values import conversions, places
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import AUTO, Local, Memory, Special, Value, fixed
-from lanewise.frontends.cfamily.walkers import expressions, initializers, variables
+from lanewise.frontends.cfamily.walkers import expressions, host_inputs, initializers, variables
 from lanewise.frontends.glsl.blocks import stored
 from lanewise.frontends.wgsl import numbers, types
 from lanewise.ir import build
@@ -34,7 +34,7 @@ def variable(lo: Lowering, declared: Declared) -> Entity | None:
     if "storage" in written:
         return _buffer(lo, declared)
     if not _FROM_HOST.isdisjoint(written):
-        return variables.host_input(lo, declared.name, declared.type, declared.node)
+        return host_inputs.host_input(lo, declared.name, declared.type, declared.node)
     if "binding" in written:
         return fixed(Opaque((), f"`{declared.name}`"), declared.type)
     lengths = list(types.lengths(lo, _specifier(declared)))
@@ -70,7 +70,7 @@ def _workgroup(lo: Lowering, declared: Declared) -> Memory:
         declared.type = repack(stored(declared.type, Packing.STD430, is_row_major=False), Packing.STD430)
     place = variables.shared(lo, declared)
     assert place.region is not None
-    zeroed = variables.setting(lo, BOOL, lo.site(declared.node), _ZEROES)
+    zeroed = host_inputs.setting(lo, BOOL, lo.site(declared.node), _ZEROES)
     place.region.initialized = zeroed is None or bool(zeroed.value)
     return place
 
@@ -87,7 +87,7 @@ def _has_bool(type: Type) -> bool:
 def _buffer(lo: Lowering, declared: Declared) -> Memory:
     if lo.word(_specifier(declared)) == "binding_array" or isinstance(declared.type, Special):
         raise Unreadable("an array of buffers")
-    region = variables.buffer(lo, declared.name, declared.type, declared.node)
+    region = host_inputs.buffer(lo, declared.name, declared.type, declared.node)
     binding = tuple([types.attribute(lo, declared.qualifiers, name) for name in ("group", "binding")])
     region.binding = None if None in binding else binding
     region.seems_varying = "read_write" in declared.qualifiers
@@ -106,11 +106,11 @@ def _override(lo: Lowering, declared: Declared) -> Value:
         raise Unreadable(f"the type of `{declared.name}`")
     number = types.attribute(lo, declared.qualifiers, "id")
     if (
-        given := variables.setting(lo, declared.type, site, declared.name, "" if number is None else str(number))
+        given := host_inputs.setting(lo, declared.type, site, declared.name, "" if number is None else str(number))
     ) is not None:
         return fixed(given, declared.type)
     if default is not None:
-        return variables.left_at_default(lo, declared, default.expr)
+        return host_inputs.left_at_default(lo, declared, default.expr)
     clause = f"override `{declared.name}` has no default: give it with `--set {declared.name}=N`"
     lo.problems.needs[Missing("set", declared.name)] = site.span, clause
     return fixed(Opaque((), f"override `{declared.name}`", undefined=True), declared.type)

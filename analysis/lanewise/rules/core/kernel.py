@@ -10,7 +10,8 @@ from lanewise.hardware.figures import Target
 from lanewise.ir.dataflow import Dataflow
 from lanewise.ir.nodes import Access, Node, Operation, Region
 from lanewise.ir.program import Routine
-from lanewise.memory.ordering import Hazards, Ordering
+from lanewise.memory.hazards import Hazards
+from lanewise.memory.ordering import Ordering
 from lanewise.memory.reaches import cleared
 from lanewise.memory.uniformity import Divergence, divergence_of
 from lanewise.memory.uses import Uses

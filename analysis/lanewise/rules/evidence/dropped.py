@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from lanewise.ir.nodes import Access, Region
-from lanewise.memory.ordering import Hazards, Race
+from lanewise.memory.hazards import Hazards, Race
 from lanewise.rules.core.grading import Harmless
 from lanewise.rules.core.kernel import Kernel
 from lanewise.simulate.geometry import lies_within

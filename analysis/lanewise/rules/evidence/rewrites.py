@@ -7,7 +7,7 @@ import numpy as np
 
 from lanewise.explore.explorer import explore
 from lanewise.ir.nodes import Access, Const, Constant
-from lanewise.memory.ordering import Race
+from lanewise.memory.hazards import Race
 from lanewise.rules.core.kernel import Kernel
 from lanewise.simulate.agreement import coincide
 from lanewise.simulate.geometry import run_bytes

@@ -9,10 +9,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 import lanewise_server
-from lanewise.config.resolver import repository_root
 from lanewise.engine.status import KernelStatus
 from lanewise.findings import Severity
 from lanewise.rules.dispatch.modules import page
+from lanewise.source.paths import repository_root
 from lanewise_server.cli.baseline import fingerprint
 from lanewise_server.cli.report import Diagnostic, Place, Remedy, Report
 

@@ -1,9 +1,9 @@
 """Evaluates the sizes that the settings give, which may be expressions over template parameters and constants."""
 
 from lanewise.config.kernels import Extent
+from lanewise.frontends.binding import Unfit, constant_extent, refuse_extent
 from lanewise.frontends.cfamily.kernels.starting import AtStart
 from lanewise.frontends.cfamily.lowering import Lowering
-from lanewise.frontends.describing import Unfit, constant_extent, refuse_extent
 from lanewise.ir.nodes import Const
 
 

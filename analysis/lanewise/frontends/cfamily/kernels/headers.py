@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from lanewise.config.resolver import repository_root
 from lanewise.findings import Missing
 from lanewise.frontends.cfamily.lowering import Unit
 from lanewise.frontends.cfamily.records import Attempt
 from lanewise.frontends.problems import listed
 from lanewise.frontends.translation import Request
 from lanewise.ir.printer import listing
+from lanewise.source.paths import repository_root
 from lanewise.source.preprocessor import Expansion
 from lanewise.source.spans import Span
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from tree_sitter import Node
 
+from lanewise.frontends.binding import NUMBER, Buffer, Unfit, lacks, unreadable
 from lanewise.frontends.cfamily.evaluation import Evaluator
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Entity, Lazy, Scope
@@ -13,7 +14,6 @@ from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Local, Memory, Operand, Value
 from lanewise.frontends.cfamily.walkers import expressions, names
 from lanewise.frontends.cfamily.walkers.walker import Walker
-from lanewise.frontends.describing import NUMBER, Buffer, Unfit, lacks, unreadable
 from lanewise.ir import build, inputs
 from lanewise.ir.build import known
 from lanewise.ir.functions import HostFloat

@@ -10,7 +10,19 @@ from lanewise.frontends.cfamily.values.operands import Memory, Operand, Value, o
 from lanewise.ir import build
 from lanewise.ir.build import NO_DEFAULTS, ZERO
 from lanewise.ir.functions import Coordinates, Function, Maths, Product
-from lanewise.ir.nodes import Alignment, Callback, Computed, Evaluate, Expr, Extract, Opaque, Rows, TensorTile, Tile
+from lanewise.ir.nodes import (
+    HOLDER,
+    Alignment,
+    Callback,
+    Computed,
+    Evaluate,
+    Expr,
+    Extract,
+    Opaque,
+    Rows,
+    TensorTile,
+    Tile,
+)
 from lanewise.ir.operations import MatrixOp
 from lanewise.ir.sites import Site
 from lanewise.ir.tiles import within_member
@@ -18,7 +30,6 @@ from lanewise.ir.types import S64, U32, Array, Matrix, Scalar, Type
 from lanewise.ir.walk import has_effects
 
 CONTENTS = "the contents of a matrix"
-HOLDER = "which lane holds an element of a matrix"
 
 
 def contents(type: Type) -> Value:

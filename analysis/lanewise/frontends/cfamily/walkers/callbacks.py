@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily.library.intrinsics import share_out
+from lanewise.frontends.cfamily.library.between_lanes import share_out
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import Closure
 from lanewise.frontends.cfamily.values import conversions, places, pointers
 from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.values.matrices import CONTENTS, HOLDER
+from lanewise.frontends.cfamily.values.matrices import CONTENTS
 from lanewise.frontends.cfamily.values.operands import Memory, Operand, Value, opaque
 from lanewise.frontends.cfamily.walkers import overloads
 from lanewise.ir import build, inputs
@@ -19,6 +19,7 @@ from lanewise.ir.build import ZERO
 from lanewise.ir.functions import Decoded
 from lanewise.ir.layout import extent_of
 from lanewise.ir.nodes import (
+    HOLDER,
     Block,
     Builtin,
     Callback,

@@ -80,7 +80,7 @@ def lookup(lo: Lowering, node: Node, inside: Entity | None = None) -> Entity:
         entity = lookup(lo, field(node, "name"), inside)
         if isinstance(entity, Unknown) and inside is None:
             entity = lo.scope.find(lo.word(node) + "<>") or entity
-        return _with_arguments(lo, entity, arguments, node)
+        return with_arguments(lo, entity, arguments, node)
     if kind == "dependent_name" or kind == "dependent_type":
         return lookup(lo, node.named_children[0], inside)
     if kind == "decltype":
@@ -171,7 +171,7 @@ def template_arguments(lo: Lowering, node: Node) -> Arguments:
     return tuple(found)
 
 
-def _with_arguments(lo: Lowering, entity: Entity, given: Arguments, node: Node) -> Entity:
+def with_arguments(lo: Lowering, entity: Entity, given: Arguments, node: Node) -> Entity:
     """`name<given>`."""
     if isinstance(entity, Class) and entity.template is not None:  # Its own name, inside it.
         entity = entity.template

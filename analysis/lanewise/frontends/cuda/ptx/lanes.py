@@ -1,6 +1,6 @@
 """Barriers, and exchanges between the lanes of a warp."""
 
-from lanewise.frontends.cfamily.library.intrinsics import exchange
+from lanewise.frontends.cfamily.library.between_lanes import exchange
 from lanewise.frontends.cfamily.values import storage
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.frontends.cuda import clusters, warps

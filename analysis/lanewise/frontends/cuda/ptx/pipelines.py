@@ -1,6 +1,6 @@
 """mbarriers, bulk copies, proxy fences and the instructions of clusters."""
 
-from lanewise.frontends.cfamily.library.intrinsics import exchange
+from lanewise.frontends.cfamily.library.between_lanes import exchange
 from lanewise.frontends.cfamily.values import storage
 from lanewise.frontends.cfamily.values.operands import fixed
 from lanewise.frontends.cuda import clusters, steps, warps

@@ -6,7 +6,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from lanewise.findings import Missing, Related
-from lanewise.frontends.describing import Unfit, constant_extent, fixed_grid, refuse_extent, size_over
+from lanewise.frontends.binding import Unfit, constant_extent, fixed_grid, refuse_extent, size_over
 from lanewise.frontends.problems import Problems
 from lanewise.frontends.relations import refuse
 from lanewise.frontends.spirv.declarations import INVALID, Number, workgroup_sides

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from lanewise.frontends.describing import NUMBER, Buffer, assumptions, lacks, size_over
+from lanewise.frontends.binding import NUMBER, Buffer, assumptions, lacks, size_over
 from lanewise.frontends.spirv.grammar import Op, Storage
 from lanewise.frontends.spirv.lower.places import operand
 from lanewise.frontends.spirv.lower.state import Lowering, Place

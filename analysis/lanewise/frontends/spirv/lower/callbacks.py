@@ -5,11 +5,10 @@ from functools import partial
 
 from lanewise.frontends.spirv.grammar import Op, opcodes
 from lanewise.frontends.spirv.lower import places, tensors
-from lanewise.frontends.spirv.lower.matrices import HOLDER
 from lanewise.frontends.spirv.lower.state import Lowering, Operand, varying
 from lanewise.frontends.spirv.module import Id
 from lanewise.ir.build import Typed
-from lanewise.ir.nodes import Block, Callback, Expr, Label, Read, Variable
+from lanewise.ir.nodes import HOLDER, Block, Callback, Expr, Label, Read, Variable
 from lanewise.ir.types import Matrix
 
 CALLERS = opcodes("CooperativeMatrixPerElementOpEXT CooperativeMatrixReduceEXT CooperativeMatrixLoadTensorNV")

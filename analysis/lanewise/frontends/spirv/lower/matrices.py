@@ -13,6 +13,7 @@ from lanewise.ir import build
 from lanewise.ir.build import Typed, known
 from lanewise.ir.functions import Coordinates, Filled, Function, Maths, PerElement, Product, Recast, Reduction, Share
 from lanewise.ir.nodes import (
+    HOLDER,
     Alignment,
     Computed,
     Const,
@@ -31,7 +32,6 @@ from lanewise.ir.tiles import within_member
 from lanewise.ir.types import S64, U32, Array, Matrix, Record, Type
 
 CONTENTS = Opaque((), "the contents of a matrix")
-HOLDER = "which lane holds an element of a matrix"
 # Vulkan aligns a tile to this many bytes, or to one row if that is less.
 TILE_ALIGNMENT = 16
 
