@@ -82,20 +82,22 @@ class Typed(Struct, eq=False):
 def known(value: Typed) -> int | None:
     """The value, if it is a constant integer."""
     expr = value.expr
-    return expr.value if isinstance(expr, Const) and isinstance(expr.value, int) else None
+    return expr.value if type(expr) is Const and isinstance(expr.value, int) else None
 
 
 def binary(name: str, type: Scalar, left: Expr, right: Expr, site: Site | None = None) -> Expr:
-    if isinstance(right, Const):
-        if isinstance(left, Const):
+    if right.__class__ is Const:
+        if left.__class__ is Const:
             result = _fold(name, type, left.value, right.value)
             if result is not None:
                 return Const(result, left.defaults | right.defaults)
         elif right.value == (name == "*") and name in ("+", "-", "*") and not right.defaults:
             return left
-    elif name == "+" and isinstance(left, Const) and left.value == 0 and not left.defaults:
+    elif name == "+" and left.__class__ is Const and left.value == 0 and not left.defaults:
         return right
-    if type.kind == "float" and name not in COMPARISONS:
+    if type.kind != "float":
+        return Binary(name, type, left, right, site)
+    if name not in COMPARISONS:
         is_data = name not in FLOAT_BINARY or isinstance(left, Opaque) or isinstance(right, Opaque)
         return maths(name, type, left, right) if is_data else Binary(name, type, left, right, site)
     if type == F32 and isinstance(left, Convert) and left.source.kind != "float" and _is_small_integer(right):
@@ -168,7 +170,7 @@ def unary(name: str, type: Scalar, operand: Expr) -> Expr:
 def convert(operand: Expr, source: Scalar, target: Scalar) -> Expr:
     if source is target or source == target:
         return operand
-    if isinstance(operand, Const):
+    if operand.__class__ is Const:
         value = converted(_rounded(operand.value, source) if source.kind == "float" else operand.value, target)
         is_same = isinstance(value, int) and isinstance(operand.value, int) and value == operand.value
         return operand if is_same else Const(value, operand.defaults)  # The same node keeps its `Unit.origins`.
@@ -246,9 +248,9 @@ def is_lost(expr: Expr) -> bool:
 
 def is_plain(expr: Expr) -> bool:
     """It has no effects and never changes, so a name can stand for it."""
-    if isinstance(expr, (Const, Argument, Builtin)):
+    if type(expr) in (Const, Argument, Builtin):
         return True
-    if isinstance(expr, Make):
+    if type(expr) is Make:
         return all(map(is_plain, expr.items))
     return isinstance(expr, Opaque) and not expr.operands and not expr.varying
 

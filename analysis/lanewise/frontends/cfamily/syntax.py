@@ -11,6 +11,9 @@ _DECLARED_NAMES = NAMES | TEMPLATE_IDS | {"qualified_identifier", "operator_name
 NAME_NODES = NAMES | TEMPLATE_IDS | {"qualified_identifier", "dependent_type"}
 CLASS_SPECIFIERS = frozenset({"struct_specifier", "class_specifier", "union_specifier"})
 _QUALIFIER_NODES = frozenset({"type_qualifier", "storage_class_specifier", "__device__", "__host__", "__global__"})
+_UNNAMED_INNER = frozenset(
+    f"{prefix}{kind}_declarator" for prefix in ("", "abstract_") for kind in ("reference", "parenthesized", "variadic")
+)
 
 
 def field(node: Node, name: str) -> Node:
@@ -25,11 +28,7 @@ def child_of_type(node: Node, kind: str) -> Node | None:
 
 
 def inner_declarator(node: Node) -> Node | None:
-    if node.type.removeprefix("abstract_") in (
-        "reference_declarator",
-        "parenthesized_declarator",
-        "variadic_declarator",
-    ):
+    if node.type in _UNNAMED_INNER:
         return node.named_children[-1] if node.named_child_count else None
     return node.child_by_field_name("declarator")
 

@@ -5,15 +5,16 @@ grammatical role: any qualifier can be spelled `volatile`, and any number `0`.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from functools import cached_property
-from itertools import count, takewhile
+from itertools import compress, count, takewhile
 from typing import TypeAlias
 
 QUALIFIER = "volatile"
 NAME = "_"
 CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
+_MARGIN = 16
 _MAX_TEMPLATE_TOKENS = 600
 _MAX_ANGLES = 16
 _ANGLES = {"<": 1, ">": -1, ">>": -2, ">>>": -3}
@@ -21,7 +22,7 @@ _MAX_NESTED_ANGLES = 64
 _DECLARE_TYPES = frozenset({"typedef", "using", "struct", "class", "union", "enum", "typename"})
 _SPECIFIERS = frozenset({"inline", "constexpr", "explicit"})
 _LIBRARY_TEMPLATE = re.compile(r"\w+_[tv]|conditional|enable_if|\w*constant|\w+_cast")
-_PLAIN_NUMBER = re.compile(r"(0x[0-9a-fA-F]+|\d+)[uU]?|\d+\.\d+f?")
+_ODD_NUMBER = re.compile(r"(?=\.?\d)(?!((0x[0-9a-fA-F]+|\d+)[uU]?|\d+\.\d+f?)\Z)")
 
 
 class Respeller:
@@ -30,6 +31,7 @@ class Respeller:
     def __init__(self, tokens: list[str]) -> None:
         self.tokens = tokens
         self.spellings = tokens.copy()
+        self.at: Callable[[int], str] = [*tokens, *[""] * _MARGIN].__getitem__  # Empty just outside the text.
         self.insertions: dict[int, str] = {}
         self.lifts: list[tuple[int, int, int]] = []
 
@@ -42,8 +44,8 @@ class Respeller:
         )
         return other
 
-    def at(self, index: int) -> str:
-        return self.tokens[index] if 0 <= index < len(self.tokens) else ""
+    def places_of(self, wanted: Container[str]) -> Iterator[int]:
+        return compress(count(), map(wanted.__contains__, self.tokens))
 
     def is_name(self, index: int) -> bool:
         return self.at(index).isidentifier()
@@ -52,7 +54,7 @@ class Respeller:
     def type_names(self) -> set[str]:
         """Names that the text declares as types, somewhere."""
         found = set()
-        for index in [index for index, token in enumerate(self.tokens) if token in _DECLARE_TYPES]:
+        for index in self.places_of(_DECLARE_TYPES):
             if self.tokens[index] != "typedef":
                 found.add(self.at(index + 1) if self.at(index + 2) != "::" else "")
                 continue
@@ -65,7 +67,7 @@ class Respeller:
     def template_names(self) -> set[str]:
         """The names in the heads of templates, which include the templates' own."""
         found = set()
-        for index in [index for index, token in enumerate(self.tokens) if token == "template"]:
+        for index in self.places_of({"template"}):
             index = (self.closer(index + 1) or index) + 1
             while self.at(index) not in ("{", ";", "=", ""):
                 if self.at(index + 1) in ("(", "{", "=", ":", ";"):
@@ -136,11 +138,11 @@ Respelling: TypeAlias = str | Callable[[Respeller, int], None]
 
 
 def respell(tokens: list[str], table: Mapping[str, Respelling]) -> Respeller:
-    rules: dict[str, Respelling] = {token: "0" for token in set(tokens) if _is_odd_number(token)}
+    rules: dict[str, Respelling] = dict.fromkeys(filter(_ODD_NUMBER.match, set(tokens)), "0")
     rules.update(table)
     respeller = Respeller(tokens)
     spellings = respeller.spellings
-    for index in [index for index, token in enumerate(tokens) if token in rules]:
+    for index in respeller.places_of(rules):
         if not spellings[index]:
             continue
         rule = rules[tokens[index]]
@@ -149,10 +151,6 @@ def respell(tokens: list[str], table: Mapping[str, Respelling]) -> Respeller:
         else:
             rule(respeller, index)
     return respeller
-
-
-def _is_odd_number(token: str) -> bool:
-    return token.removeprefix(".")[:1].isdigit() and not _PLAIN_NUMBER.fullmatch(token)
 
 
 def qualifier_with_arguments(respeller: Respeller, index: int) -> None:

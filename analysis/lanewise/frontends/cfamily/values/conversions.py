@@ -45,16 +45,17 @@ MAX_TRACKED_ELEMENTS = 1 << 16
 
 def convert(lo: Emitter, value: Value, to: Type, site: Site) -> Value:
     source = value.type
-    if source is to or to is AUTO or (isinstance(source, Callee) and not isinstance(to, Scalar)):
+    if source is to or to is AUTO:
         return value
-    if isinstance(to, Pointer) and to.target is AUTO and isinstance(source, Pointer):
+    if to.__class__ is BitField:
+        return Value(_truncated(convert(lo, value, to.whole, site).expr, to), to.whole)
+    if isinstance(to, Scalar):
+        if isinstance(source, Scalar):
+            return Value(lo.rules.convert(value.expr, source, to), to, value.region, None, value.indices)
+    elif isinstance(source, Callee) or (isinstance(to, Pointer) and to.target is AUTO and isinstance(source, Pointer)):
         return value
     if isinstance(to, Strided):
         return replace(convert(lo, value, places.unstrided(lo, to), site), type=to)
-    if isinstance(to, BitField):
-        return Value(_truncated(convert(lo, value, to.whole, site).expr, to), to.whole)
-    if isinstance(to, Scalar) and isinstance(source, Scalar):
-        return Value(lo.rules.convert(value.expr, source, to), to, value.region, None, value.indices)
     if isinstance(source, Matrix) and isinstance(to, Matrix):
         return matrices.assign(lo, value, to, site)
     if source == to:
@@ -134,12 +135,13 @@ def condition(lo: Emitter, value: Value, site: Site) -> Expr:
 
 def common_scalar(lo: Emitter, left: Scalar, right: Scalar) -> Scalar:
     """The type that arithmetic on the two is done in."""
-    left, right = as_operand(lo, left), as_operand(lo, right)
-    if left is right:
-        return left
-    return max(
-        left, right, key=lambda type: (type.kind == "float", type.kind != "bool", type.bits, type.kind == "uint")
-    )
+    if lo.rules.promotes:
+        left, right = as_operand(lo, left), as_operand(lo, right)
+    return left if left is right or _rank(left) >= _rank(right) else right
+
+
+def _rank(type: Scalar) -> tuple[int, ...]:
+    return type.kind == "float", type.kind != "bool", type.bits, type.kind == "uint"
 
 
 def as_operand(lo: Emitter, type: Scalar) -> Scalar:
@@ -148,7 +150,7 @@ def as_operand(lo: Emitter, type: Scalar) -> Scalar:
 
 
 def promoted(type: Scalar) -> Scalar:
-    return S32 if type.kind != "float" and (type.width if isinstance(type, BitField) else type.bits) < 32 else type
+    return S32 if type.kind != "float" and (type.width if type.__class__ is BitField else type.bits) < 32 else type
 
 
 def for_arithmetic(lo: Emitter, operand: Operand, site: Site) -> Value:

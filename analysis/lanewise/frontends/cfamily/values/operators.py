@@ -24,7 +24,7 @@ def binary(lo: Emitter, name: str, left: Value, right: Value, site: Site, *, by_
     one, other = scalar_of(left.type), scalar_of(right.type)
     if one is None or other is None:
         return _binary_on_others(lo, name, left, right, site)
-    if native := next((side.type for side in (left, right) if isinstance(side.type, Native)), None):
+    if (native := left.type if left.type.__class__ is Native else right.type).__class__ is Native:
         if name in COMPARISONS:
             return opaque(native, "a comparison of vectors", left, right)
         sides = (build.convert(side.expr, own, native.element) for side, own in ((left, one), (right, other)))
@@ -34,15 +34,16 @@ def binary(lo: Emitter, name: str, left: Value, right: Value, site: Site, *, by_
         left = (
             Value(build.binary("&", one, left.expr, Const(WINDOW)), one) if left.region.space is Space.SHARED else left
         )
-    kept = _vector_element(left.type, right.type) if lo.rules.keeps_vector_element else None
+    are_scalars = left.type is one and right.type is other
+    kept = _vector_element(left.type, right.type) if not are_scalars and lo.rules.keeps_vector_element else None
     if name in SHIFTS:
         type, right_expr = kept if kept is one else conversions.as_operand(lo, one), right.expr
     else:
         type = kept or conversions.common_scalar(lo, one, other)
-        right_expr = build.convert(right.expr, other, type)
-    expr = build.binary(name, type, build.convert(left.expr, one, type), right_expr, site)
+        right_expr = right.expr if other is type else build.convert(right.expr, other, type)
+    expr = build.binary(name, type, left.expr if one is type else build.convert(left.expr, one, type), right_expr, site)
     result = BOOL if name in COMPARISONS else type
-    if left.type is one and right.type is other:
+    if are_scalars:
         if (left.region is None) == (right.region is None) or not _keeps_address(name, left, right):
             return Value(expr, result)
         return Value(expr, result, left.region or right.region)

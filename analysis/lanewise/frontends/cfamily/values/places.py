@@ -53,9 +53,9 @@ def is_assignable(operand: Operand) -> bool:
 
 def load(lo: Emitter, operand: Operand, site: Site) -> Value:
     """`site` is where the place is written."""
-    if isinstance(operand, Value):
+    if type(operand) is Value:
         return operand
-    if isinstance(operand.type, Array) and decays(lo, operand.type):
+    if lo.rules.has_pointers and isinstance(operand.type, Array) and decays(lo, operand.type):
         return pointers.decay(lo, operand, operand.type)
     return contents(lo, operand, site)
 
@@ -74,9 +74,9 @@ def contents(lo: Emitter, operand: Operand, site: Site) -> Value:
     """Even of an array."""
     if isinstance(operand, Value):
         return operand
-    type = operand.type.whole if isinstance(operand.type, BitField) else operand.type
+    type = operand.type.whole if operand.type.__class__ is BitField else operand.type
     if isinstance(operand, Local):
-        return Value(_read(operand), type, operand.region)
+        return of_local(operand, type)
     if (unit := _unit_of(operand)) is not None and isinstance(operand.type, BitField):
         return Value(_bit_field(contents(lo, unit, site).expr, operand.type), type)
     if isinstance(operand, Memory):
@@ -126,6 +126,10 @@ def unstrided(lo: Emitter, type: Strided) -> Vector | Columns:
 def _check(lo: Emitter, place: Punned) -> None:
     if place.last is not None:
         lo.out.append(Evaluate(replace(place.last)))
+
+
+def of_local(place: Local, type: Type) -> Value:
+    return Value(_read(place) if place.path else Read(place.variable), type, place.region)
 
 
 def _read(place: Local | Punned) -> Expr:

@@ -7,7 +7,7 @@ from lanewise.frontends.cfamily.records import Call
 from lanewise.frontends.cfamily.scopes import CONSTRUCTOR, CONVERSION, Class, Closure, Function
 from lanewise.frontends.cfamily.values import conversions, places
 from lanewise.frontends.cfamily.values.operands import Operand, Value
-from lanewise.frontends.cfamily.walkers import members, overloads, typenames
+from lanewise.frontends.cfamily.walkers import expressions, members, overloads, typenames
 from lanewise.frontends.cfamily.walkers.overloads import POOR_FIT
 from lanewise.ir.types import Pointer, Record, Scalar, Type, Vector
 
@@ -96,6 +96,6 @@ def _conversion_rank(lo: Lowering, function: Function, gives: Type | None, to: T
 
 
 def as_number(lo: Lowering, operand: Operand, node: Node) -> Value:
-    if isinstance(operand.type, Class) and (value := converted(lo, operand, operand.type, None, node)) is not None:
+    if type(operand.type) is Class and (value := converted(lo, operand, operand.type, None, node)) is not None:
         return value
-    return conversions.for_arithmetic(lo, operand, lo.site(node))
+    return expressions.for_arithmetic(lo, operand, node)

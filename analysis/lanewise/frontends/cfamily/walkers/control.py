@@ -52,7 +52,7 @@ def branch(lo: Lowering, node: Node) -> Exit | None:
 
 def tested(lo: Lowering, clause: Node) -> tuple[Value, Node]:
     """What stands in the parentheses of `if`, `while` or `switch`."""
-    if clause.has_error or clause.text is None or (lo.document.unreadable and UNREADABLE.encode() in clause.text):
+    if clause.has_error or (lo.document.unreadable and UNREADABLE.encode() in (clause.text or b"")):
         raise Unreadable
     statements.limit_depth(clause)
     if clause.type != "condition_clause":
@@ -74,7 +74,7 @@ def condition(lo: Lowering, clause: Node) -> tuple[Expr, Node]:
 
 def loop(lo: Lowering, node: Node) -> Exit | None:
     body, clause = field(node, "body"), node.child_by_field_name("condition")
-    if any(child.has_error and child != body for child in node.children):
+    if node.has_error and any(child.has_error and child != body for child in node.children):
         raise Unreadable
     test_first = node.type != "do_statement"
     start, _ = lo.apart(partial(_first_clause, lo, node.child_by_field_name("initializer")))

@@ -17,14 +17,14 @@ from lanewise.frontends.cfamily.walkers import (
     typenames,
     variables,
 )
-from lanewise.ir.types import Record
+from lanewise.ir.types import Record, Scalar
 
 _STATIC = frozenset({"static", "__shared__"})
 
 
 def declaration(lo: Lowering, node: Node) -> None:
     specifier = field(node, "type")
-    if node.child_count == 3 and isinstance(lo.scope.find(lo.word(specifier)), Local):
+    if node.child_count == 3 and type(lo.scope.find(lo.word(specifier))) is Local:
         return  # `a * b;`, whose value is dropped.
     base = typenames.specified(lo, specifier)
     written = qualifiers(lo.document, node)
@@ -36,7 +36,7 @@ def declaration(lo: Lowering, node: Node) -> None:
             enumerations.pass_on_enumerators(lo.scope, declared.name, specifier)
         elif declared.node.type == "structured_binding_declarator":
             _unpack(lo, declared.node, field(declarator, "value"), declared.is_reference)
-        elif (call := function_declarator(declarator)) is not None:
+        elif type(declared.type) is not Scalar and (call := function_declarator(declarator)) is not None:
             # `dim3 block(X, Y);` reads like the declaration of a function.
             items = field(call, "parameters").named_children
             if not items or any(item.child_count > 1 for item in items):
@@ -54,8 +54,8 @@ def declaration(lo: Lowering, node: Node) -> None:
                 destructors.destroy_later(lo, entity, node)
             if lo.unit.meanings is not None:
                 lo.unit.meanings.setdefault(declared.node.start_byte, entity)
-            has_value = declared.initializer or lo.unit.request.probes_variable
-            if declared.node.id in lo.unit.probed and has_value and isinstance(entity, Operand):
+            is_probed = lo.unit.probed and declared.node.id in lo.unit.probed
+            if is_probed and (declared.initializer or lo.unit.request.probes_variable) and isinstance(entity, Operand):
                 expressions.probe(lo, entity, declared.node)
 
 

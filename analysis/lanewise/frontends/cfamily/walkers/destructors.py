@@ -10,7 +10,7 @@ from lanewise.frontends.cfamily.values.operands import Operand, Value, integer
 from lanewise.frontends.cfamily.walkers import members, overloads
 from lanewise.ir.layout import innermost
 from lanewise.ir.sites import Site
-from lanewise.ir.types import Array, Type
+from lanewise.ir.types import Array, Scalar, Type
 
 # An object that is made directly in one of these is no temporary: it has a name, or is part of one that has.
 _OWNERS = frozenset({"init_declarator", "return_statement", "initializer_list", "field_declaration"})
@@ -36,7 +36,7 @@ def destroy_later(lo: Lowering, variable: Operand, node: Node) -> None:
         if variable is not lo.frame.returned:
             _destroy(lo, variable, variable.type, node)
 
-    if has_effects(lo, variable.type):
+    if type(variable.type) is not Scalar and has_effects(lo, variable.type):
         lo.scope.cleanups += (destroy,)
 
 

@@ -9,7 +9,7 @@ from tree_sitter import Node
 from lanewise.frontends.cfamily.lowering import Lowering
 from lanewise.frontends.cfamily.scopes import Class, Lazy, Pack
 from lanewise.frontends.cfamily.syntax import child_of_type, field, unparenthesized
-from lanewise.frontends.cfamily.values import conversions, operators, places, pointers, projections, storage
+from lanewise.frontends.cfamily.values import operators, places, pointers, projections, storage
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import (
     BRACES,
@@ -41,7 +41,7 @@ from lanewise.ir.arithmetic import wrap
 from lanewise.ir.build import ZERO
 from lanewise.ir.layout import is_complete
 from lanewise.ir.nodes import Declare, Opaque, Read, Variable
-from lanewise.ir.types import S8, U32, U64, VOID, Pointer, Record, Vector
+from lanewise.ir.types import S8, U32, U64, VOID, Pointer, Record, Scalar, Vector
 
 _SPELLED_OPERATORS = {"and": "&&", "or": "||", "not": "!", "xor": "^", "bitand": "&", "bitor": "|", "^^": "!="}
 _CHARACTER = re.compile(r"""'([ -[\]-~]|\\([abfnrtv'"\\]|[0-3]?[0-7]{1,2}|x[0-9a-fA-F]{2}))'""")
@@ -66,9 +66,11 @@ def effect(lo: Lowering, node: Node) -> None:
 
 def _identifier(lo: Lowering, node: Node) -> Operand:
     found = lo.scope.find(lo.word(node))
-    if isinstance(found, Lazy):
+    if type(found) is Lazy:
         found = lo.variables.get(found)
-    return found if isinstance(found, (Local, Value, Memory)) else names.operand(lo, node)
+    if type(found) is Value or type(found) is Local or type(found) is Memory:
+        return found
+    return names.operand(lo, node)
 
 
 def _character(lo: Lowering, node: Node) -> Value:
@@ -85,37 +87,40 @@ def _parenthesized(lo: Lowering, node: Node) -> Operand:
 
 
 def _binary(lo: Lowering, node: Node) -> Operand:
-    if node.child_count != 3:
-        raise Unreadable
-    left_node, sign, right_node = node.children
+    try:
+        left_node, sign, right_node = node.children
+    except ValueError:
+        raise Unreadable from None
     name = lo.word(sign)
     if name in _SPELLED_OPERATORS:
         name = _SPELLED_OPERATORS[name]
     if name == "&&" or name == "||":
         return choices.logical(lo, name, left_node, right_node)
     first = expressions.operand(lo, left_node)
-    if isinstance(first.type, Class):
+    if type(first.type) is Class:
         second = expressions.operand(lo, right_node)
         overloaded = class_operators.operator(lo, name, [first, second], [left_node, right_node], node)
         if overloaded is not None:
             return overloaded
         left, right = class_operators.as_number(lo, first, left_node), class_operators.as_number(lo, second, right_node)
         return operators.binary(lo, name, left, right, lo.site(node))
-    left = conversions.for_arithmetic(lo, first, lo.site(left_node))
+    left = expressions.for_arithmetic(lo, first, left_node)
     mark = len(lo.out)
     second = expressions.operand(lo, right_node)
     if len(lo.out) > mark and not build.is_plain(left.expr):
         earlier = Variable("", left.type)  # The right side has effects, which must come second.
         lo.out.insert(mark, Declare(earlier, left.expr))
         left = replace(left, expr=Read(earlier))
-    if isinstance(second.type, Class):
+    if type(second.type) is Class:
         overloaded = class_operators.operator(lo, name, [left, second], [left_node, right_node], node)
         return overloaded or operators.binary(
             lo, name, left, class_operators.as_number(lo, second, right_node), lo.site(node)
         )
-    if overloaded := class_operators.vector_operator(lo, name, [left, second], [left_node, right_node], node):
+    if (type(left.type) is not Scalar or type(second.type) is not Scalar) and (
+        overloaded := class_operators.vector_operator(lo, name, [left, second], [left_node, right_node], node)
+    ):
         return overloaded
-    return operators.binary(lo, name, left, conversions.for_arithmetic(lo, second, lo.site(right_node)), lo.site(node))
+    return operators.binary(lo, name, left, expressions.for_arithmetic(lo, second, right_node), lo.site(node))
 
 
 def _unary(lo: Lowering, node: Node) -> Operand:

@@ -36,7 +36,17 @@ def operand(lo: Lowering, node: Node) -> Operand:
 
 def value(lo: Lowering, node: Node) -> Value:
     result = operand(lo, node)
-    return result if isinstance(result, Value) else places.load(lo, result, lo.site(node))
+    return result if type(result) is Value else places.load(lo, result, lo.site(node))
+
+
+def for_arithmetic(lo: Lowering, found: Operand, node: Node) -> Value:
+    """Most operands are plain numbers, which need no site."""
+    if type(found.type) is Scalar:
+        if type(found) is Value:
+            return found
+        if type(found) is Local:
+            return places.of_local(found, found.type)
+    return conversions.for_arithmetic(lo, found, lo.site(node))
 
 
 def condition(lo: Lowering, node: Node) -> Expr:
@@ -113,10 +123,11 @@ def named_or_flag(lo: Lowering, node: Node) -> Operand:
 
 def number_or_flag(lo: Lowering, node: Node) -> Operand:
     # The preprocessor takes the swizzle of `0.5.xx` for part of the number.
-    number, *swizzles = _BEFORE_SWIZZLE.split(lo.word(node))
+    written = lo.word(node)
+    number, *swizzles = _BEFORE_SWIZZLE.split(written) if "." in written else (written,)
     result = literal(number, lo.language.plain_float, lo.language.promotes)
     if result is None:
-        raise Unreadable(f"the number `{lo.word(node)}`")
+        raise Unreadable(f"the number `{written}`")
     value: Operand = Value(result.expr, result.type)
     for swizzle in swizzles:
         value = projections.member(lo, value, swizzle, lo.site(node))

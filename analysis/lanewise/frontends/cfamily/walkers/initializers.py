@@ -92,12 +92,15 @@ def default_value(lo: Lowering, type: Type, node: Node) -> Value:
 
 def initial_value(lo: Lowering, type: Type, node: Node) -> Value:
     """What follows the `=` of a declaration, or stands for an argument, as this type."""
-    if node.type == "initializer_list":
+    kind = node.type
+    if kind == "initializer_list":
         return from_braces(lo, type, node)
-    if node.type == "argument_list":
+    if kind == "argument_list":
         arguments, nodes = expressions.arguments(lo, node)
         return places.load(lo, construct(lo, type, arguments, nodes, node), lo.site(node))
     operand = expressions.operand(lo, node)
+    if operand.type is type and type.__class__ is Scalar and operand.__class__ is Value:
+        return operand
     type = deduction.completed(lo, type, [operand], node)
     if isinstance(operand.type, Class) and operand.type is not type and type is not AUTO:
         converted = class_operators.converted(lo, operand, operand.type, type, node)

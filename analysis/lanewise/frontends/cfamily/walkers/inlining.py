@@ -46,8 +46,8 @@ _ALSO_ON_HOST = frozenset({"__host__", "constexpr"})
 
 # A guess that saves lowering twice; `Doubts` catches what it misses.
 _ASSIGNED = re.compile(
-    rb"(?:[;{}():]|else) +(\w+) +(?:\. \w+ )?(?:[-+*/%&|^]?= |<<=|>>=|\+\+|--)"
-    rb"|(?:\+\+|--) (\w+)|, (\w+) (?:[-+]=|\+\+|--)"
+    rb"[;{}():e,+-](?:(?:(?<=[;{}():])|(?<=else)) ++(\w++) ++(?:\. \w+ )?(?:[-+*/%&|^]?= |<<=|>>=|\+\+|--)"
+    rb"|(?<=\+\+|--) (\w+)|(?<=,) (\w++) (?:[-+]=|\+\+|--))"
 )
 
 

@@ -68,9 +68,11 @@ def statement(lo: Lowering, node: Node, *, in_braces: bool = True) -> Exit | Non
         handler = lo.statement_handlers.get(kind)
         if lo.nesting > MAX_NESTING:
             raise PastLimit(f"statements nested more than {MAX_NESTING} deep")
-        if handler is None or (kind not in _KINDS and (node.has_error or _is_placeholder(lo, node))):
+        if handler is None:
             raise Unreadable
         if kind not in _KINDS:
+            if node.has_error or (lo.document.unreadable and _is_placeholder(lo, node)):
+                raise Unreadable
             limit_depth(node)
         return handler(lo, node)
     except (Unreadable, RecursionError) as error:
@@ -93,7 +95,7 @@ def limit_depth(node: Node) -> None:
 
 
 def _is_placeholder(lo: Lowering, node: Node) -> bool:
-    return bool(lo.document.unreadable) and lo.document.text.startswith(UNREADABLE.encode(), node.start_byte)
+    return lo.document.text.startswith(UNREADABLE.encode(), node.start_byte)
 
 
 def _give_up(lo: Lowering, node: Node, error: Unreadable) -> None:
@@ -131,11 +133,12 @@ def scoped(lo: Lowering, lower: Callable[[], Exit | None]) -> Exit | None:
 
 
 def in_block(lo: Lowering, scope: Scope, lower: Callable[[], Exit | None]) -> Exit | None:
-    blocks = lo.frame.blocks
+    blocks, outer, lo.scope = lo.frame.blocks, lo.scope, scope
     blocks.append(scope)
     try:
-        exit = lo.within(scope, lower)
+        exit = lower()
     finally:
+        lo.scope = outer
         blocks.pop()
     if scope.cleanups and exit is not ELSEWHERE and not (lo.out and isinstance(lo.out[-1], Leave)):
         scope.close()  # A jump has done so already.

@@ -57,7 +57,7 @@ def _declared_as(lo: Lowering, node: Node) -> Type:
 
 def as_type(lo: Lowering, entity: Entity, node: Node) -> Type | None:
     """None: it is declared as something else."""
-    if isinstance(entity, Foreign):
+    if type(entity) is Foreign:
         built_in = built_in_type(lo, entity, node)
         if built_in is None and not lo.language.is_harmless(entity):
             names.note_undefined(lo, entity, lo.site(node))
@@ -100,8 +100,8 @@ def describe(lo: Lowering, node: Node) -> Declared:
 
 
 def apply(lo: Lowering, type: Type, declarator: Node | None, written: dict[str, list[Node]], around: Node) -> Declared:
-    is_reference = isinstance(type, Reference)
-    declared = Declared("", around, referent(type), written, is_reference)
+    is_reference = type.__class__ is Reference
+    declared = Declared("", around, referent(type) if is_reference else type, written, is_reference)
     is_volatile = "volatile" in written
     node = declarator
     while node is not None:

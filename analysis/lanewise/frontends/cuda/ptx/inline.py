@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from tree_sitter import Node
 
@@ -49,6 +50,7 @@ def lower(lo: Lowering, node: Node) -> Value:
     return NOTHING
 
 
+@lru_cache(1024)
 def _parsed(text: str) -> tuple[list[Line], dict[str, int]]:
     """Also the number of the line that each label stands before."""
     lines, labels = list[Line](), dict[str, int]()
