@@ -11,6 +11,7 @@ from lanewise.config.errors import ConfigError
 from lanewise_server.cli import garbage
 from lanewise_server.cli.arguments import parse
 from lanewise_server.cli.terminal import FAILURE, UsageError, complain
+from lanewise_server.stack import with_room
 
 INTERRUPTED = 130
 
@@ -23,7 +24,7 @@ def main() -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = run(sys.argv[1:])
+        status = with_room(lambda: run(sys.argv[1:]))
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -30,6 +30,7 @@ from lanewise_server.lsp.messages import (
 )
 from lanewise_server.lsp.question import Postponed, Turn
 from lanewise_server.lsp.session import Session
+from lanewise_server.stack import with_room
 
 # Shorter than the gap between two keystrokes.
 PAUSE_SECONDS = 0.02
@@ -51,7 +52,7 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # So that a stray print cannot corrupt a report.
     gc.disable()
     gc.freeze()
-    Worker(Inbox(sys.stdin.buffer), reports).run()
+    with_room(Worker(Inbox(sys.stdin.buffer), reports).run)
 
 
 class Inbox:
