@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -38,6 +39,7 @@ class Equation(Struct, frozen=True):
         return [self.output, *(factor for term in self.terms for factor in term.factors)]
 
 
+@lru_cache(maxsize=64)  # The editor reads a file's comments again at each keystroke.
 def parse_formula(text: str) -> Equation:
     text = " ".join(text.split())
     if len(text) > MAX_CHARACTERS:

@@ -9,11 +9,11 @@ from lanewise.explore.runner import Runner
 from lanewise.ir.nodes import Access, Region
 from lanewise.memory.footprints import Footprints
 from lanewise.simulate.flows import ALL, Flows, Transfer
-from lanewise.simulate.following import Follower
+from lanewise.simulate.following import Follower, is_too_long
 from lanewise.simulate.geometry import lies_within, run_bytes
 from lanewise.simulate.lanes import Ints, Known, active, spread
 from lanewise.simulate.machine import Meter
-from lanewise.simulate.trace import Event, Touch
+from lanewise.simulate.trace import Event, Run, Touch
 from lanewise.simulate.world import World
 
 MAX_STEPS = 600_000  # For all the runs of a kernel that are followed.
@@ -26,12 +26,12 @@ class Uses:
         self._footprints = Footprints(self._program)
         self._narrowed: dict[tuple[Touch, int], Touch | None] = {}
 
-    def events(self, world: World) -> list[Event] | None:
+    def events(self, sliced: Run) -> list[Event] | None:
         """A run's events, with each read kept to the lanes whose values matter. None: we cannot tell.
 
         A place in the source whose reads never matter is kept whole: it was meant for a use that we do not see.
         """
-        if (followed := self._follower.run(world)) is None:
+        if is_too_long(sliced) or (followed := self._follower.run(sliced.world)) is None:
             return None
         run, flows = followed
         loads = [each for each in self._settled(flows) if each.node.kind == "load"]

@@ -94,6 +94,11 @@ class Follower(Statements):
         return _EveryTrip(self.machine, node, start, condition, self.sequence([*node.body, *node.step])).compile()
 
 
+def is_too_long(sliced: Run) -> bool:
+    """The quick run has shown that following would give up, which takes hundreds of trips to find."""
+    return any(each.skipped > 2 * MAX_OPEN_TRIPS for each in sliced.loops.values())
+
+
 class _EveryTrip(LoopRunner):
     def compile(self) -> Code:
         return self._run

@@ -196,6 +196,9 @@ class LoopRunner:
         elif plan.periods > 2:
             # The trips that are lost end before the last, which is where an index goes too far.
             self._skipper.skip(plan.periods - (0 if exact else 2))
+            if progress.test is not None and machine.watch is None:
+                report = machine.run.loops[self.node]
+                report.skipped = max(report.skipped, plan.periods * (period or 1))
             progress.states = [[machine.slots[slot] for slot in self.carried]]
             progress.landings.append(progress.states[0])
             if not exact and self.touches_shared:

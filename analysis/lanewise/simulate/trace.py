@@ -212,6 +212,7 @@ class LoopReport(Struct):
 
     ending: Ending = Ending.WHOLE
     trips: int = 0  # The most that were run.
+    skipped: int = 0  # The most at once, while inputs bounded it.
     is_open: bool = False  # Inputs bound it.
     repeated: bool = False
     scanned: bool = False  # Its later trips were searched for a change.

@@ -85,7 +85,9 @@ def _quota(lo: Lowering, function: Function, name: str) -> Quota:
 def _bind(lo: Lowering, function: Function) -> None:
     for node in function.parameters:
         declared = typenames.describe(lo, node)
-        lo.scope.names[declared.name] = variables.bind(lo, declared, _input(lo, node, declared.type))
+        value = _input(lo, node, declared.type)
+        is_named = value.declaration is not None  # It cannot change, so its parts need no variable to hold them.
+        lo.scope.names[declared.name] = value if is_named else variables.bind(lo, declared, value)
 
 
 def _input(lo: Lowering, declaration: Node, type: Type) -> Value:

@@ -166,7 +166,7 @@ def _hazards(kernel: Kernel, run: Run) -> Hazards:
 
 
 def _events_that_matter(kernel: Kernel, run: Run) -> tuple[Event, ...] | None:
-    events = kernel.uses.events(run.world) if kernel.uses else None
+    events = kernel.uses.events(run) if kernel.uses else None
     return None if events is None else tuple(events)
 
 
