@@ -64,9 +64,13 @@ def emulate(
     *,
     shadow: Shadow | None = None,
     only: list[Grid] | None = None,
+    flow: Dataflow | None = None,
 ) -> Outcome:
-    """Within `limit` steps, each of about a microsecond. `only`: run just these workgroups."""
-    shadow, flow = shadow or Shadow(), Dataflow(setup.program)
+    """Within `limit` steps, each of about a microsecond. `only`: run just these workgroups.
+
+    `flow`: the program's, with what earlier runs have worked out.
+    """
+    shadow, flow = shadow or Shadow(), flow or Dataflow(setup.program)
     while True:
         try:
             return _attempt(setup, flow, limit, cancelled, shadow, only)
@@ -83,8 +87,8 @@ def _attempt(
     program = setup.program
     machine = Machine(program, setup.grid, setup.arguments, shadow, cancelled)
     machine.limit, machine.steps = limit, STEPS_TO_COMPILE * len(flow.nodes)
-    nodes = (*flow.nodes, *within_callbacks(flow.nodes))
-    accesses, pipeline = [node for node in nodes if isinstance(node, ir.Access)], None
+    hidden = (node for node in within_callbacks(flow.all_of(ir.Computed)) if isinstance(node, ir.Access))
+    accesses, pipeline = [*flow.all_of(ir.Access), *hidden], None
     if setup.is_pipelined:
         from lanewise.emulate.pipelines.steps import Pipeline  # Few kernels need it, and it takes time to load.
 

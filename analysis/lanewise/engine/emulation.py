@@ -37,7 +37,7 @@ def with_launches(kernel: Kernel, quick: list[Finding], cancelled: Callable[[], 
 def with_contents(setup: Setup, limit: int, kernel: Kernel, quick: list[Finding]) -> list[Finding]:
     """For the one launch that a caller gives whole."""
     setup = Setup(setup.program, setup.arguments, setup.contents, is_pipelined=kernel.is_pipelined)
-    kernel.trials = [Trial(Choice({}), emulate(setup, limit), lambda: False)]
+    kernel.trials = [Trial(Choice({}), emulate(setup, limit, flow=kernel.dataflow), lambda: False)]
     return launches.added_to(quick, kernel)
 
 
@@ -67,7 +67,7 @@ def _is_small(kernel: Kernel) -> bool:
 def _trial(kernel: Kernel, choice: Choice, limit: int, cancelled: Callable[[], bool]) -> Trial:
     try:
         setup = Setup(kernel.program, choice.arguments, is_pipelined=kernel.is_pipelined)
-        return Trial(choice, emulate(setup, limit, cancelled), cancelled)
+        return Trial(choice, emulate(setup, limit, cancelled, flow=kernel.dataflow), cancelled)
     except Unfit as error:
         return Trial(choice, None, cancelled, str(error))
 

@@ -121,7 +121,9 @@ class _Runner:
             ends_differ = bool(launch.views or launch.allocations) or kernel.once(depth.follows_position)
             x, y, z = (size - 1 if ends_differ and not is_reduced else 0 for size in setup.grid)
             trial = Trial(
-                choice, emulate(setup, self.limit, self.cancelled, only=[(0, 0, 0), (x, y, z)]), self.cancelled
+                choice,
+                emulate(setup, self.limit, self.cancelled, only=[(0, 0, 0), (x, y, z)], flow=kernel.dataflow),
+                self.cancelled,
             )
         trial.is_for_ordering = True
         self.steps += trial.steps

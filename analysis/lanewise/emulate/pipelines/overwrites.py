@@ -12,7 +12,7 @@ from lanewise.ir.pipelines import WarpgroupProduct
 
 def suspects(flow: Dataflow) -> set[ir.Assign]:
     """Those to a variable that a `wgmma` names, but for the ones that give it the result."""
-    products = [node for node in flow.nodes if isinstance(node, ir.Computed) and _is_product(node)]
+    products = [node for node in flow.all_of(ir.Computed) if _is_product(node)]
     read = _unnamed_sources(flow, [operand for node in products for operand in node.operands[:2]])
     named = {each.variable for each in read if isinstance(each, ir.Read) and each.variable.name}
     writes = (each for variable in named for each in flow.writes[variable] if isinstance(each, ir.Assign))

@@ -27,7 +27,7 @@ from lanewise.emulate.pipelines.survey import (
     least_units,
     map_stores,
     retrying_loops,
-    synchronises,
+    synchronising_loops,
     unread_outputs,
 )
 from lanewise.emulate.pipelines.tasks import Tasks
@@ -50,16 +50,17 @@ class Pipeline:
         self.machine = machine
         self.record = Record()
         self.memory = memory = ClusterMemory(machine, *storage(least_units(setup, flow), copied_to(setup, flow)))
-        functions = [node.function for node in flow.nodes if isinstance(node, ir.Computed)]
+        functions = [node.function for node in flow.all_of(ir.Computed)]
         has_products = any(isinstance(each, steps.WarpgroupProduct) for each in functions)
         roles = machine.index[0] // steps.WARPGROUP * has_products if setup.roles is None else setup.roles
-        self.tasks = memory.tasks = Tasks(machine, roles, may_split_warps=not any(map(_joins_a_warp, flow.nodes)))
+        self.tasks = memory.tasks = Tasks(machine, roles, may_split_warps=not flow.once(_joins_warps))
         memory.has_remote_addresses = any(isinstance(each, steps.InBlock) for each in functions)
         self._map_stores = map_stores(setup, flow)
         memory.ignored = unread_outputs(memory.buffers, flow) - self._map_stores if setup.is_sample else set()
-        retrying = retrying_loops(flow)
+        retrying = flow.once(retrying_loops)
         self._retried, machine.timeouts = set(retrying.values()), set(walk(list(retrying)))
-        self._suspects = suspects(flow)
+        self._suspects = flow.once(suspects)
+        self._synchronising = set(flow.once(synchronising_loops))
         self._busy: Counter[object] = Counter()  # The steps that each task has taken.
         machine.on_meeting, machine.passes_over = self._meet, self.passes_over
 
@@ -117,7 +118,7 @@ class Pipeline:
 
     def counting(self, loop: ir.Loop, start: Code, body: Code) -> tuple[Code, Code]:
         """The same, but that they note how many trips a loop makes, if it synchronises."""
-        if not synchronises(loop, self._retried):
+        if loop not in self._synchronising:
             return start, body
         trips, busy_trips, record = dict[object, int](), dict[object, int](), self.record
         schedule = self.setup.schedule
@@ -306,5 +307,5 @@ _HANDLERS: dict[type, Callable[..., Value]] = {
 }
 
 
-def _joins_a_warp(node: ir.Node) -> bool:
-    return isinstance(node, ir.SubgroupOp) or (isinstance(node, ir.Barrier) and node.waits is Scope.SUBGROUP)
+def _joins_warps(flow: Dataflow) -> bool:
+    return bool(flow.all_of(ir.SubgroupOp)) or any(node.waits is Scope.SUBGROUP for node in flow.all_of(ir.Barrier))

@@ -13,15 +13,10 @@ from lanewise.ir.types import U8, Scope
 from lanewise.ir.walk import walk
 
 
-def retried_waits(flow: Dataflow) -> set[ir.Node]:
-    """Those that stand in a loop which only tries them again, and so can simply block."""
-    return set(retrying_loops(flow).values())
-
-
 def retrying_loops(flow: Dataflow) -> dict[ir.Loop, ir.Node]:
-    """Each with its wait."""
+    """Those that only try one wait again, each with that wait, which can simply block."""
     found = {}
-    for loop in (node for node in flow.nodes if isinstance(node, ir.Loop)):
+    for loop in flow.all_of(ir.Loop):
         parts = [loop.condition, *loop.body, *loop.step]
         effects = list(islice(filter(_orders, walk(parts)), 2))
         if len(effects) == 1 and isinstance(getattr(effects[0], "function", None), Wait):
@@ -31,8 +26,13 @@ def retrying_loops(flow: Dataflow) -> dict[ir.Loop, ir.Node]:
     return found
 
 
-def synchronises(loop: ir.Loop, retried: set[ir.Node]) -> bool:
-    """It does more than to retry one wait."""
+def synchronising_loops(flow: Dataflow) -> list[ir.Loop]:
+    """Those that do more than to retry one wait."""
+    retried = set(flow.once(retrying_loops).values())
+    return [loop for loop in flow.all_of(ir.Loop) if _synchronises(loop, retried)]
+
+
+def _synchronises(loop: ir.Loop, retried: set[ir.Node]) -> bool:
     inside = walk([loop.condition, *loop.body, *loop.step])
     found = list(islice((node for node in inside if _orders(node) and not isinstance(node, ir.Access)), 2))
     return len(found) > 1 or not retried.issuperset(found)
@@ -66,9 +66,9 @@ def copied_to(setup: Setup, flow: Dataflow) -> set[ir.Region | None]:
 
 def map_stores(setup: Setup, flow: Dataflow) -> set[ir.Region]:
     """The buffers in which the kernel makes tensor maps of its own."""
-    copies = (node for node in flow.nodes if isinstance(node, ir.Computed) and isinstance(node.function, TensorCopy))
+    copies = (node for node in flow.all_of(ir.Computed) if isinstance(node.function, TensorCopy))
     holders = {region for node in copies for region in _buffers_behind(setup, flow, node.operands[1])} - {*setup.maps}
-    stores = (node for node in flow.nodes if isinstance(node, ir.Access) and node.kind == "store" and holders)
+    stores = (node for node in flow.all_of(ir.Access) if node.kind == "store" and holders)
     targets = ([node.region] if node.region else _buffers_behind(setup, flow, node.address) for node in stores)
     return holders & {region for each in targets for region in each}
 
@@ -76,8 +76,8 @@ def map_stores(setup: Setup, flow: Dataflow) -> set[ir.Region]:
 def _buffers_of(setup: Setup, flow: Dataflow, *, only_stores: bool) -> Iterator[ir.Region | None]:
     if map_stores(setup, flow):  # Such a map may lead to any.
         yield from setup.program.memory.buffers
-    for node in flow.nodes:
-        if isinstance(node, ir.Computed) and isinstance(node.function, BulkCopy | TensorCopy):
+    for node in flow.all_of(ir.Computed):
+        if isinstance(node.function, BulkCopy | TensorCopy):
             is_store = len(node.operands) == 3
             if is_store or not only_stores:
                 end = node.operands[not (is_store and isinstance(node.function, BulkCopy))]
@@ -92,7 +92,7 @@ def _buffers_behind(setup: Setup, flow: Dataflow, pointer: ir.Expr) -> list[ir.R
 
 def unread_outputs(buffers: Mapping[ir.Region, Buffer], flow: Dataflow) -> set[ir.Region]:
     """Those that the kernel only writes, and that have no size to overrun."""
-    read = {node.region for node in flow.nodes if isinstance(node, ir.Access) and node.kind != "store"}
+    read = {node.region for node in flow.all_of(ir.Access) if node.kind != "store"}
     known = {buffers[region] for region in read if region and region in buffers}
     return (
         set()

@@ -2,10 +2,10 @@
 
 import warnings
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import accumulate
-from typing import Protocol, TypeVar, cast
+from typing import Protocol
 
 from tree_sitter import Language, Node, Parser, Tree
 
@@ -14,9 +14,8 @@ from lanewise.frontends.parsing.respelling import Respeller, Respelling, respell
 from lanewise.ir.sites import Locator, Site
 from lanewise.source.changes import changed_part
 from lanewise.source.preprocessor import Expansion
+from lanewise.source.remembering import Remembering
 from lanewise.source.spans import Span
-
-T = TypeVar("T")
 
 
 class Tokens(Locator, Protocol):
@@ -29,7 +28,7 @@ class Tokens(Locator, Protocol):
     def spelling(self, index: int) -> Span | None: ...
 
 
-class Document:
+class Document(Remembering):
     """An `ir.sites.Locator` over the bytes of the parsed text.
 
     The text is one piece for each token, joined by spaces. Lifted lists follow it, each as `int _ = _(...);`.
@@ -114,13 +113,6 @@ class Document:
         self._starts = list(accumulate([len(piece) + 1 for piece in pieces], initial=0))
         self._end = self._starts[len(tokens)]
         self.words = dict(zip(self._starts, words, strict=False))
-
-    def once(self, function: Callable[..., T], *arguments: Hashable) -> T:
-        """`function(self, *arguments)`, which follows from the text alone."""
-        key = function, *arguments
-        if key not in self.worked_out:
-            self.worked_out[key] = function(self, *arguments)
-        return cast(T, self.worked_out[key])
 
     def declarations(self) -> list[Node]:
         return [node for node in self.root.named_children if node.start_byte < self._end]

@@ -1,9 +1,9 @@
 """What every rule is given."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from types import UnionType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from lanewise.explore.coverage import Simulation
 from lanewise.hardware.figures import Target
@@ -17,16 +17,15 @@ from lanewise.memory.uniformity import Divergence, divergence_of
 from lanewise.memory.uses import Uses
 from lanewise.simulate.slices import behind
 from lanewise.simulate.trace import Event, Run, Touch
+from lanewise.source.remembering import Remembering
 from lanewise.source.scanning import code_in
 from lanewise.source.spans import SourceFile, Span
 
 if TYPE_CHECKING:
     from lanewise.rules.core.trials import Trial
 
-T = TypeVar("T")
 
-
-class Kernel:
+class Kernel(Remembering):
     """One simulated entry point, and the device that it is meant for."""
 
     def __init__(
@@ -45,17 +44,9 @@ class Kernel:
         self.reduced: Kernel | None = None  # The same with the host's large sizes left open, if a trial ran that.
         self.covered: set[Span] = set()  # Loops and accesses that those checked, where the quick run could not.
         self._divergences: dict[object, Divergence | None] = {}
-        self._known: dict[Hashable, Any] = {}
 
     def as_run_in(self, trial: "Trial") -> "Kernel":
         return self.reduced if self.reduced and trial.is_reduced else self
-
-    def once(self, compute: Callable[..., T], *arguments: Hashable) -> T:
-        """`compute(kernel, *arguments)`, which many findings may ask for."""
-        if (compute, arguments) not in self._known:
-            self._known[compute, arguments] = compute(self, *arguments)
-        result: T = self._known[compute, arguments]
-        return result
 
     @cached_property
     def dataflow(self) -> Dataflow:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from lanewise.emulate.pipelines.record import Fatal, Record
-from lanewise.emulate.pipelines.survey import retried_waits, synchronises
+from lanewise.emulate.pipelines.survey import synchronising_loops
 from lanewise.emulate.statements import Broken
 from lanewise.ir import nodes as ir
 from lanewise.ir.pipelines import Arrive, BulkCopy, Init, Step, Transact, Wait, site_of
@@ -24,11 +24,6 @@ class Bounded(Struct):
     guards: set[str]  # The others, which may make it skip a trip's work.
 
 
-def synchronising_loops(kernel: Kernel) -> list[ir.Loop]:
-    retried = retried_waits(kernel.dataflow)
-    return [node for node in kernel.dataflow.nodes if isinstance(node, ir.Loop) and synchronises(node, retried)]
-
-
 def is_shallow(record: Record, trips: int) -> bool:
     """For an innermost loop."""
     return trips < 2 or (max(record.phases.values()) < LAPS if record.phases else trips < TRIPS)
@@ -36,7 +31,7 @@ def is_shallow(record: Record, trips: int) -> bool:
 
 def bounded_loops(kernel: Kernel) -> dict[ir.Loop, Bounded]:
     """Those that synchronise, and whose trips depend on arguments."""
-    loops = kernel.once(synchronising_loops)
+    loops = kernel.dataflow.once(synchronising_loops)
     bounds = {loop: names for loop in loops if (names := _names(bounding(kernel, loop)))}
     found = {}
     for loop, names in bounds.items():
@@ -49,7 +44,7 @@ def bounded_loops(kernel: Kernel) -> dict[ir.Loop, Bounded]:
 
 def follows_position(kernel: Kernel) -> bool:
     """Where a workgroup is in the grid bears on its synchronisation, beyond how many tiles a persistent one takes."""
-    flow, loops = kernel.dataflow, kernel.once(synchronising_loops)
+    flow, loops = kernel.dataflow, kernel.dataflow.once(synchronising_loops)
     outer = {loop for loop, bounded in kernel.once(bounded_loops).items() if not bounded.is_innermost}
     tests: list[ir.Node] = []
     for node in flow.nodes:

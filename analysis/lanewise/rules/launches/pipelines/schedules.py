@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from lanewise.emulate.pipelines.survey import synchronising_loops
 from lanewise.emulate.schedules import Schedule
 from lanewise.ir import nodes as ir
 from lanewise.ir.layout import element_of
@@ -22,7 +23,7 @@ SENTINELS = (-1, (1 << 31) - 1)  # Where no test names one.
 
 def loaded_loops(kernel: Kernel) -> dict[ir.Loop, set[ir.Region]]:
     """Those that synchronise, each with the buffers that decide its trips."""
-    loops = kernel.once(depth.synchronising_loops)
+    loops = kernel.dataflow.once(synchronising_loops)
     found = {loop: set(filter(_holds_integers, _buffers_behind(kernel, tests_of(kernel, loop)))) for loop in loops}
     return {loop: buffers for loop, buffers in found.items() if buffers}
 
