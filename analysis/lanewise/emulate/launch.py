@@ -109,7 +109,7 @@ def _attempt(
                 _run(machine, memory, partial((pipeline or roles).run, body), groups, outside_loops)
                 count += len(groups)
     except Stop as error:
-        stop = error
+        stop = error.with_traceback(None)  # Its frames would keep all the closures.
     except Unsupported as error:
         stop = Stop(f"it cannot compute {error}")
     memory.shared.clear()

@@ -13,7 +13,7 @@ class Remembering:
         return {}
 
     def once(self, compute: Callable[..., T], *arguments: object) -> T:
-        """`compute(self, *arguments)`, for arguments that can be hashed. Callers share the result, and so must not change it."""
+        """`compute(self, *arguments)`. The arguments are hashed, and callers share the result."""
         if (key := (compute, arguments)) not in self._answers:
             self._answers[key] = compute(self, *arguments)
         result: T = self._answers[key]
