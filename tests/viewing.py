@@ -11,7 +11,7 @@ from support import analyse
 def said(source, needle, suffix=".cu", headers=None, **settings):
     """The documents for a cursor at the start of the needle."""
     engine, analysis = analyse(source, suffix, headers, **settings)
-    checked = Checked(engine, analysis.file, analysis.findings, None, analysis)
+    checked = Checked(analysis.file, analysis.findings, None, analysis)
     return pages.at(View(analysis.file, None, [checked]), Tracer(engine, [checked], never), source.index(needle))
 
 

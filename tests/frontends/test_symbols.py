@@ -12,7 +12,7 @@ SOURCE = glsl(4, """
 
 
 def test_symbols_cover_code_that_nothing_calls():
-    symbols = {symbol.name: symbol for symbol in dispatch.symbols(request(SOURCE, ".comp"))}
+    symbols = {symbol.name: symbol for symbol in dispatch.translate(request(SOURCE, ".comp")).symbols()}
     kinds = {name: symbols[name].kind for name in ("SIZE", "s", "unused", "x", "y", "main", "data")}
     assert list(kinds.values()) == ["constant", "shared", "function", "parameter", "variable", "kernel", "field"]
     assert (symbols["half_size"].value, symbols["half_size"].origin) == ("4", "follows from the default of SIZE")

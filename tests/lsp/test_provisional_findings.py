@@ -1,5 +1,8 @@
 """A kernel that takes many runs is first shown as round sizes find it."""
 
+import pytest
+
+from lanewise.queries.workspace import Workspace
 from lsp.kit import PREAMBLE, CheckingClient, codes
 
 MODES = "\n".join(
@@ -56,3 +59,38 @@ def test_an_editor_that_cannot_be_told_waits_for_all_runs(shader):
         client.ask("textDocument/diagnostic", shader)
         client.change(shader, BUSY.replace("// more", RAGGED))
         assert codes(client.ask("textDocument/diagnostic", shader)["items"]) == ["divergent-barrier"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "first_step"),
+    [
+        ("// more", "// less\n\n", None),
+        ("uint lane =", "uint  lane /* own */ =", None),
+        ("// more", "// lanewise: ignore-file out-of-bounds", "examined"),
+        ("data * 2.0", "data * 3.0 + 1.0", "lowered"),
+        ("// more", "float spare = data * data;", "lowered"),
+        ("s[lane + 60]", "s[lane + 6]", "examined"),
+        ("s[80]", "s[96]", "examined"),
+        ("// more", "barrier();", "examined"),
+        ("lane = gl_LocalInvocationID.x", "lane = gl_LocalInvocationID.x / 2", "examined"),
+    ],
+)
+def test_the_first_findings_take_only_the_work_that_the_edit_needs(shader, monkeypatch, old, new, first_step):
+    text = BUSY.replace("// more", "float data = s[0]; barrier(); s[lane + 60] = data * 2.0;\n// more")
+    workspace, steps = Workspace(), [None]
+    workspace.edit(str(shader), text)
+    workspace.view(str(shader))
+    for name in ("lowered", "examined"):
+        work = getattr(workspace.engine, name)
+        monkeypatch.setattr(workspace.engine, name, lambda *a, _n=name, _w=work, **k: steps.append(_n) or _w(*a, **k))
+    shown = []
+    workspace.on_provisional = lambda view: shown.append((steps[-1], view))
+    workspace.edit(str(shader), text.replace(old, new))
+    final = workspace.view(str(shader))
+    [(step, first)] = shown
+    assert step == first_step
+    assert step == "examined" or places(first) == places(final) != []
+
+
+def places(view):
+    return [(finding.rule, finding.span.key) for _, finding in view.findings()]

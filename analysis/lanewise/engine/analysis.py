@@ -10,7 +10,9 @@ from lanewise.engine.status import KernelStatus
 from lanewise.explore.sizes import is_worth_running
 from lanewise.findings import Finding, Related
 from lanewise.frontends.translation import Entry, Translation
+from lanewise.ir.program import Program
 from lanewise.rules.core.kernel import Kernel
+from lanewise.simulate.relevance import Relevance
 from lanewise.source.spans import Edit, SourceFile, Span
 
 AccessSite: TypeAlias = tuple[str, int, int, str]  # A span's key, and the kind of access.
@@ -38,10 +40,16 @@ class Variant(Struct, eq=False):
     translation: Translation
     examined: list[Examined]
     statuses: list[KernelStatus[Span]] = []
+    slices: dict[Program, Relevance] = {}  # Those that have been made so far.
 
     @property
     def kernels(self) -> list[Kernel]:
         return [each.kernel for each in self.examined if each.kernel]
+
+    def slice_of(self, program: Program) -> Relevance:
+        if program not in self.slices:
+            self.slices[program] = Relevance(program)
+        return self.slices[program]
 
 
 class Analysis(Struct, eq=False):

@@ -1,14 +1,13 @@
 """Tells a file's language, and hands it to that front end. Each is imported only when it is needed."""
 
 import re
-from collections.abc import Callable
 from importlib import import_module
 from os.path import splitext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lanewise.config.settings import Settings
-    from lanewise.frontends.translation import Request, Symbol, Translation
+    from lanewise.frontends.translation import Request, Translation
     from lanewise.source.spans import SourceFile
 
 _STAGES = ".comp .mesh .task .vert .frag .geom .tesc .tese .rgen .rchit .rahit .rmiss .rint .rcall"
@@ -68,23 +67,9 @@ def builds(file: "SourceFile", settings: "Settings") -> "list[Settings]":
 
 
 def translate(request: "Request") -> "Translation":
-    package = _language(request)
+    package = request.settings.language or language_of(request.file.path, request.file.text) or "glsl"
     # Only the source has the expression that a probe asks about.
     if package == "cuda" and request.settings.ptx and request.probe is None:
         package = "compiled"
-    result: Translation = _function(package, "translate")(request)
+    result: Translation = import_module(f"lanewise.frontends.{package}").translate(request)
     return result
-
-
-def symbols(request: "Request") -> "list[Symbol]":
-    """The names that the file and its headers declare."""
-    result: list[Symbol] = _function(_language(request), "symbols")(request)
-    return result
-
-
-def _language(request: "Request") -> str:
-    return request.settings.language or language_of(request.file.path, request.file.text) or "glsl"
-
-
-def _function(package: str, name: str) -> Callable[["Request"], Any]:
-    return getattr(import_module(f"lanewise.frontends.{package}"), name, lambda request: [])

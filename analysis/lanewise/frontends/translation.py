@@ -28,7 +28,7 @@ class Request(Struct, frozen=True):
     guessed_settings: dict[str, str] = {}  # As under `set`, for template parameters and a workgroup's sides only.
     focus: tuple[str, int] | None = None  # A path and offset. Only one kernel that the text there bears on is wanted.
     go_on: Callable[[], object] = lambda: None  # Is called between kernels, and raises if the result is not wanted.
-    are_files_fixed: bool = False  # No file changes, appears or goes while `memory` is kept.
+    epoch: object = None  # No file has changed, appeared or gone since an earlier request with the same one.
 
 
 class Symbol(Struct, frozen=True):
@@ -77,6 +77,7 @@ class Translation(Struct, kw_only=True):
     matched: frozenset[str] = frozenset()  # The patterns of tables and selections that name one of them.
     # For a place in the source that was compiled: the library's code and the instruction that stand behind it.
     behind: Callable[[Span], Sequence[Related]] = lambda span: ()
+    symbols: Callable[[], list[Symbol]] = list  # The names that the file and its headers declare.
     # Where nothing chose between two subgroup sizes: the same file with the other.
     at_other_size: "Callable[[], Translation] | None" = None
 

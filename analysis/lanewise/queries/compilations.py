@@ -84,7 +84,7 @@ class Compilations:
         except Exception as error:
             logger.exception("The analysis of the PTX of %s failed", basis.file.path)
             findings = [*basis.findings, failure(basis.file, f"{type(error).__name__}: {error}")]
-            own.checked = Checked(self._engine, basis.file, findings, basis.resolution, basis.analysis)
+            own.checked = Checked(basis.file, findings, basis.resolution, basis.analysis)
         own.awaits_analysis = shown.awaits_ptx = False
         _lend_fixes(basis, own.checked)
         ours, theirs = ({line_key(each) for each in checked.findings} for checked in (basis, own.checked))
@@ -105,7 +105,7 @@ class Compilations:
         edited = {name: file.text for name, file in basis.sources.items() if files.read(name) is not file}
         variants = with_ptx(path, basis.resolution.settings, dict(zip(own.orders, outcomes, strict=True)))
         analysis = self._engine.analyse(path, variants, self._cancelled, files.with_text(edited))
-        checked = Checked(self._engine, analysis.file, reported(analysis), basis.resolution, analysis)
+        checked = Checked(analysis.file, reported(analysis), basis.resolution, analysis)
         if failed := first_failure(outcomes):
             checked.findings.append(_refusal(failed, checked))
         return checked

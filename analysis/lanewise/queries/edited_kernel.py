@@ -52,7 +52,7 @@ class EditedKernel:
         name = variant.translation.programs[0].name
 
         def replace(analysis: Analysis, *, is_whole: bool) -> None:
-            checked = Checked(self._engine, file, [], self.resolution, analysis)
+            checked = Checked(file, [], self.resolution, analysis)
             found = [each for each in self.resolution.reported(analysis.findings) if each.rule not in _OF_THE_FILE]
             old = self._own.get(name, [])
             # An error needs only round sizes, so one that they no longer show is gone.
@@ -64,7 +64,5 @@ class EditedKernel:
             self._own[name] = provisional_findings.exchanged(old, gone, new, checked.sources)
             show(checked)
 
-        whole = self._engine.examined(
-            file, [variant], cancelled, lambda provisional: replace(provisional, is_whole=False)
-        )
-        replace(whole, is_whole=True)
+        for is_whole in (False, True):
+            replace(self._engine.examined(file, [variant], cancelled, quick=not is_whole), is_whole=is_whole)

@@ -77,7 +77,8 @@ class Tracer:
             verb = "holds {} once it is written" if is_declaration else "first holds {}"
             return of_holdings(kernel, notation, observed(notation.sample), verb)
 
-        for kernel, program in self.engine.probed_programs(checked.analysis, path, offset) if checked.analysis else ():
+        analysis = checked.analysis
+        for kernel, program in self.engine.probed_programs(analysis, path, offset, self.cancelled) if analysis else ():
             if probe := settle(program, is_declaration=is_declaration):
                 found = self._asked(kernel, partial(ask, kernel), program)
                 document = Document(code(name_of(probe)), [], lanes=program.subgroup_size)

@@ -1,22 +1,14 @@
-"""What to show of an edited file while its slower runs are made: other sizes, and then whole launches."""
+"""Carries findings across an edit, so that nothing flickers while the slower runs are made."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 from msgspec.structs import replace
 
-from lanewise.engine import Analysis
 from lanewise.findings import Finding
 from lanewise.rules.registry import COVERAGE_RULES
-from lanewise.source.changes import changed_part
+from lanewise.source.changes import Change
 from lanewise.source.spans import SourceFile, Span
-
-WORTH_STEPS = 6_000  # Of the other runs. With fewer, the whole analysis comes soon enough.
-
-
-def is_worthwhile(earlier: Analysis | None) -> bool:
-    simulations = (kernel.simulation for kernel in (earlier.kernels if earlier else ()) if kernel.simulation.runs)
-    return sum(each.steps - each.steps // len(each.runs) for each in simulations) > WORTH_STEPS
 
 
 def of_round_sizes(findings: list[Finding]) -> list[Finding]:
@@ -53,17 +45,14 @@ def _key(finding: Finding) -> object:
 
 def moved(findings: Sequence[Finding], files: Mapping[str, SourceFile]) -> Iterator[tuple[object, Finding]]:
     """At their places in the files' present texts. Those that the edit touched are gone."""
-    change_from = cache(lambda old: changed_part(old.text, files[old.path].text))
+    change_from = cache(lambda old: Change(old.text, files[old.path].text))
 
     def now(span: Span) -> Span | None:
         old, file = span.file, files.get(span.file.path)
         if old is file or file is None:
             return span if file else None
-        start, end, new_end = change_from(old)
-        shift = new_end - end
-        if span.end <= start:
-            return Span(file, span.start, span.end)
-        return Span(file, span.start + shift, span.end + shift) if span.start >= end else None
+        shift = change_from(old).shift_of(span.start, span.end)
+        return None if shift is None else Span(file, span.start + shift, span.end + shift)
 
     for finding in findings:
         if span := now(finding.span):

@@ -5,7 +5,7 @@ import os
 from msgspec.structs import replace
 
 from lanewise.config.document import FILE_NAME
-from lanewise.engine.core import sample_notice
+from lanewise.engine.gathering import sample_notice
 from lanewise.engine.status import KernelStatus, Status, over_builds
 from lanewise.queries.view import Checked, View
 from lanewise.queries.wording import in_settings

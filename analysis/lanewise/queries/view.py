@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lanewise.config.resolver import Resolution
-from lanewise.engine import Analysis, Engine, Variant
+from lanewise.engine import Analysis, Variant
 from lanewise.engine.comments import values_set
 from lanewise.findings import Finding, Fix, Missing, Severity
 from lanewise.frontends.translation import Symbol
@@ -24,13 +24,11 @@ class Checked:
 
     def __init__(
         self,
-        engine: Engine,
         file: SourceFile,
         findings: list[Finding],
         resolution: Resolution | None = None,
         analysis: Analysis | None = None,
     ) -> None:
-        self._engine = engine
         self.file = file
         self.resolution = resolution
         self.analysis = analysis
@@ -86,7 +84,7 @@ class Checked:
 
     @cached_property
     def symbols(self) -> list[Symbol]:
-        return self._engine.symbols(self.analysis) if self.analysis and self.variants else []
+        return self.variants[0].translation.symbols() if self.variants else []
 
     @cached_property
     def symbols_by_name(self) -> dict[str, list[Symbol]]:

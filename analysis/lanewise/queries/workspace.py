@@ -20,6 +20,7 @@ from lanewise.frontends.dispatch import CPP_LANGUAGES, language_of
 from lanewise.queries import edited_kernel, provisional_findings
 from lanewise.queries.compilations import Compilations
 from lanewise.queries.origins import Tracer
+from lanewise.queries.previews import Preview
 from lanewise.queries.unused_settings import unused_in_settings
 from lanewise.queries.view import Checked, View, failure, whole_line
 from lanewise.rules.registry import RULE_NAMES
@@ -214,34 +215,26 @@ class Workspace:
         self.files.absent.clear()
         # Someone who has SPIR-V assembly open is looking at it, and its source may not even exist.
         configurations = [replace(settings, follow_debug_lines=False) for settings in resolution.settings]
-        earlier, provisional = self._checked.get(file.path), list[Finding]()
-
-        def show_provisional(analysis: Analysis) -> None:
-            assert earlier
-            provisional.extend(resolution.reported(provisional_findings.of_round_sizes(analysis.findings)))
-            shown = Checked(self.engine, file, [], resolution, analysis)
-            shown.findings = provisional_findings.without_flicker(
-                provisional, earlier.provisional, earlier.findings, shown.sources
-            )
-            self.on_provisional(View(file, None, [shown]))
-
-        is_edit = earlier is not None and earlier.file is not file and earlier.resolution == resolution
-        is_slow = (
-            earlier is not None and not resolution.excluded and provisional_findings.is_worthwhile(earlier.analysis)
-        )
+        earlier = self._checked.get(file.path)
+        preview = Preview(self.engine, file, resolution, earlier, self._show)
         try:
-            is_kernel_shown = self._check_edited_kernel(file, resolution, configurations)
-            on_provisional = show_provisional if is_edit and is_slow and not is_kernel_shown else None
-            analysis = self.engine.begin(file.path, configurations, self.cancelled, on_provisional=on_provisional)
+            if preview.by_tokens(self._has_same_headers):
+                if self._edited_kernels.pop(file.path, None) or edited_kernel.is_worthwhile(earlier):
+                    self.after_edited_kernel()
+            elif self._check_edited_kernel(file, resolution, configurations):
+                preview.cancel()
+            variants = self.engine.lowered(file, configurations, self.cancelled)
+            preview.by_runs(variants, self.cancelled)
+            analysis = self.engine.examined(file, variants, self.cancelled)
         except Cancelled:
             raise
         except Exception as error:
             logger.exception("The analysis of %s failed", file.path)
             self.engine.forget(file.path)
-            return Checked(self.engine, file, [failure(file, f"{type(error).__name__}: {error}")], resolution)
-        checked = Checked(self.engine, file, self._reported(analysis, resolution), resolution, analysis)
+            return Checked(file, [failure(file, f"{type(error).__name__}: {error}")], resolution)
+        checked = Checked(file, self._reported(analysis, resolution), resolution, analysis)
         self._edited_kernels.pop(file.path, None)
-        checked.provisional = provisional
+        checked.provisional = preview.at_round_sizes
         checked.absent |= self.files.absent
         checked.awaits_launches = analysis.has_launches and not resolution.excluded
         if checked.awaits_launches:  # A comment may be there for what a launch will find.
@@ -262,16 +255,13 @@ class Workspace:
             self._edited_kernels[file.path] = edited_kernel.EditedKernel(self.engine, resolution, earlier)
         if self._edit and self._edit[0] == file.path:
             edited = self._edited_kernels[file.path]
-            edited.revise(
-                file,
-                configurations,
-                self._edit,
-                self.cancelled,
-                lambda shown: self.on_provisional(View(file, None, [shown])),
-            )
+            edited.revise(file, configurations, self._edit, self.cancelled, self._show)
             self._edit = None
             self.after_edited_kernel()
         return True
+
+    def _show(self, provisional: Checked) -> None:
+        self.on_provisional(View(provisional.file, None, [provisional]))
 
     def _reported(self, analysis: Analysis, resolution: Resolution) -> list[Finding]:
         if resolution.excluded:
@@ -284,8 +274,12 @@ class Workspace:
         return next((name for name in self.variants if name in resolution.variant_names), None)
 
     def _is_current(self, checked: Checked) -> bool:
+        return self.files.read(checked.file.path) is checked.file and self._has_same_headers(checked)
+
+    def _has_same_headers(self, checked: Checked) -> bool:
         try:
-            unchanged = all(self.files.read(path) is source for path, source in checked.sources.items())
+            headers = (source for source in checked.sources.values() if source is not checked.file)
+            unchanged = all(self.files.read(source.path) is source for source in headers)
         except UnreadableFile:
             return False
         return unchanged and not any(map(self.files.exists, checked.absent))
@@ -295,7 +289,7 @@ class Workspace:
         known = self._checked.get(file.path)
         said = [(each.span, each.message) for each in findings]
         if not (known and known.file is file and said == [(each.span, each.message) for each in known.findings]):
-            known = self._checked[file.path] = Checked(self.engine, file, findings)
+            known = self._checked[file.path] = Checked(file, findings)
         return known
 
     def _refusal(self, file: SourceFile, error: ConfigError) -> list[Finding]:

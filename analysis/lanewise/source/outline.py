@@ -71,6 +71,25 @@ class Outline:
             chains.append(arms)
         return chains
 
+    def has_tokens_of(self, other: "Outline") -> bool:
+        """They differ only in comments, and in the white space of code."""
+        texts = {segment.fragment.text for segment in self.segments}
+        shared = texts.intersection(segment.fragment.text for segment in other.segments)
+        return self._meaning(shared) == other._meaning(shared)
+
+    def _meaning(self, as_written: set[str]) -> list[object]:
+        """Those texts stand for themselves, so that only what changed is tokenised."""
+        found: list[object] = []
+        for segment in self.segments:
+            fragment = segment.fragment
+            if fragment.text in as_written:
+                found.append(fragment.text)
+            elif segment.keyword != CODE:
+                found.append((fragment.tokens, list(map(bool, fragment.gaps))))
+            elif fragment.tokens:
+                found.append(fragment.tokens)
+        return found
+
     def _cut(self, known: dict[str, Fragment]) -> None:
         def add(start: int, end: int, keyword: str) -> None:
             piece = text[start:end]

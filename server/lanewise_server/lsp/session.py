@@ -183,7 +183,7 @@ class Session:
 
     def _give_up(self, snapshot: Snapshot, cause: str) -> None:
         file = self._workspace.files.read(snapshot.path)
-        checked = Checked(self._workspace.engine, file, [failure(file, cause)])
+        checked = Checked(file, [failure(file, cause)])
         self._failed[snapshot.uri] = View(file, snapshot.language, [checked])
 
     def _wire(self, uri: str, view: View) -> Wire:

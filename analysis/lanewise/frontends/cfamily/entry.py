@@ -19,7 +19,7 @@ from lanewise.frontends.cfamily.walkers import expressions, inlining, namespaces
 from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.describing import Descriptions
 from lanewise.frontends.parsing.document import Document
-from lanewise.frontends.translation import Entry, Request, Translation
+from lanewise.frontends.translation import Entry, Request, Symbol, Translation
 from lanewise.ir import build, inputs
 from lanewise.ir.build import known
 from lanewise.ir.nodes import Assume, Const
@@ -68,8 +68,15 @@ def translation(unit: Unit, entries: list[Entry], findings: list[Finding]) -> Tr
         refusals=unit.descriptions.unanswered(has_all and all(each.program or each.borrowed for each in entries)),
         kernel_names=list(tables.names),
         matched=tables.matched,
+        symbols=partial(_symbols, unit, entries),
         has_focus=not any(span.file.path == focus_path and span.start <= at <= span.end for span in expansion.inactive),
     )
+
+
+def _symbols(unit: Unit, entries: list[Entry]) -> list[Symbol]:
+    from lanewise.frontends.cfamily.symbols import declared_symbols  # Only an editor needs it.
+
+    return declared_symbols(unit, {each.program.site.span for each in entries if each.program})
 
 
 def expand(request: Request, language: Language, file: SourceFile) -> Expansion:
@@ -89,8 +96,8 @@ def expand(request: Request, language: Language, file: SourceFile) -> Expansion:
 
 def read(request: Request, language: Language, expansion: Expansion | None = None) -> Unit:
     settings = request.settings
-    build_key = request.files, request.file, settings.defines, settings.include_dirs, settings.prelude
-    key = (*build_key, language.predefined(settings)) if request.are_files_fixed and expansion is None else None
+    build_key = request.epoch, request.files, request.file, settings.defines, settings.include_dirs, settings.prelude
+    key = (*build_key, language.predefined(settings)) if request.epoch and expansion is None else None
     earlier = _earlier_document(request, key)
     expansion = earlier.expansion if earlier else expansion or expand(request, language, request.file)
     request.go_on()
@@ -124,7 +131,7 @@ def read(request: Request, language: Language, expansion: Expansion | None = Non
 
 
 def _earlier_document(request: Request, key: object) -> Document | None:
-    """Variants that differ only in their constants read the same text."""
+    """Probes, and variants that differ only in their constants, read the same text."""
     match request.memory.get("document"):
         case (earlier, Document() as document) if earlier == key:
             return document

@@ -69,7 +69,7 @@ class Unit:
         self.asked: set[str] = set()  # The names that were looked for under `set`.
         self.types: dict[Lazy, Entity] = {}  # Shared by the programs, so that a type is one object in all of them.
         self.origins: dict[Expr, Site] = {}  # Where a constant that names a layout was written.
-        self.meanings: dict[int, Entity] | None = None  # Of local names, by place, if someone asks.
+        self.meanings: dict[int, Entity] = {}  # The first of each local name, by where it is declared.
         self.layout_mentions: dict[Type, list[Site]] = {}  # Those origins, for each type that a layout is part of.
         self.probed: set[int] = set()  # The ids of the nodes around the place that the user asks about.
         self.customs: dict[tuple[Type, str], bool] = {}  # Whether to copy, assign or destroy one runs any code.

@@ -5,17 +5,17 @@ from contextlib import suppress
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily import entry
-from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
+from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.scopes import Entity, Scope
 from lanewise.frontends.cfamily.syntax import CLASS_SPECIFIERS, declared_name, function_declarator, qualifiers
 from lanewise.frontends.cfamily.values.errors import Unreadable
 from lanewise.frontends.cfamily.values.operands import Memory, Operand, Value
 from lanewise.frontends.cfamily.walkers import names, statements
 from lanewise.frontends.cfamily.walkers.walker import Walker
-from lanewise.frontends.translation import Request, Symbol
+from lanewise.frontends.translation import Symbol
 from lanewise.ir.nodes import Const, Space
 from lanewise.ir.types import BOOL, Type
+from lanewise.source.spans import Span
 
 _TYPE_DEFINITIONS = CLASS_SPECIFIERS | {"enum_specifier", "alias_declaration", "namespace_definition"}
 _DECLARATIONS = {
@@ -32,10 +32,8 @@ _SCOPES = frozenset(
 )
 
 
-def declared_symbols(request: Request, language: Language) -> list[Symbol]:
-    unit = entry.read(request, language)
-    unit.meanings = {}
-    entries = {each.program.site.start for each in language.entries(unit) if each.program}
+def declared_symbols(unit: Unit, entries: set[Span]) -> list[Symbol]:
+    """Once its entry points, whose names stand at these places, have been lowered."""
     lo = Walker(unit)
     lo.is_host = True  # Asking about a name is no reason to report it.
     found = {}
@@ -45,7 +43,7 @@ def declared_symbols(request: Request, language: Language) -> list[Symbol]:
         if meaning is None and scope is None and kind in ("variable", "type"):
             meaning = _global_meaning(lo, name)
         written = qualifiers(unit.document, declaration)
-        is_kernel = name.start_byte in entries or "__global__" in written
+        is_kernel = site.span in entries or "__global__" in written
         value = _value(meaning) if written.keys() & {"const", "constexpr", "constant"} or kind == "constant" else None
         symbol = Symbol(
             name=unit.document.word(name),

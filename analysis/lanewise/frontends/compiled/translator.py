@@ -59,6 +59,7 @@ def translate(request: Request) -> Translation:
         sources=list(sources.values()),
         settable=Settable({*made.settable.names, *names}, made.settable.may_have),
         behind=language.lines.behind,
+        symbols=lambda: entry.translate(request, Cuda()).symbols(),  # The bodies that were lowered are the PTX's.
     )
 
 

@@ -5,10 +5,9 @@ from functools import cache
 from msgspec.structs import replace
 
 from lanewise.frontends.cfamily import entry
-from lanewise.frontends.cfamily.symbols import declared_symbols
 from lanewise.frontends.hip import architectures
 from lanewise.frontends.hip.language import Hip
-from lanewise.frontends.translation import Request, Symbol, Translation
+from lanewise.frontends.translation import Request, Translation
 
 
 def translate(request: Request) -> Translation:
@@ -20,10 +19,6 @@ def translate(request: Request) -> Translation:
         narrow = replace(request, settings=replace(request.settings, subgroup_size=32), memory=memory, probe=None)
         translation.at_other_size = cache(lambda: translate(narrow))
     return translation
-
-
-def symbols(request: Request) -> list[Symbol]:
-    return declared_symbols(request, _language(request))
 
 
 def _language(request: Request) -> Hip:

@@ -59,8 +59,7 @@ class Inference:
             return first
         start = self._unit.statements
         is_stated = self._unit.request.settings.call or (instance.launch and blocks.is_empty(instance.launch.block))
-        is_for_names = self._unit.meanings is not None
-        found = None if is_stated or is_for_names else self._search(instance, first)
+        found = None if is_stated else self._search(instance, first)
         self.statements += self._unit.statements - start
         if found is not None:
             return _inferred(instance, found[0].attempt, found[1], _why_open(instance))

@@ -54,8 +54,6 @@ class Metal(Language):
 
     def entries(self, unit: Unit) -> list[Attempt]:
         found = kernels.instances(unit)
-        if unit.meanings is not None:  # One instantiation shows what the names mean.
-            found = list({each.kernel: each for each in reversed(found)}.values())
         if any("<" in pattern for pattern in unit.descriptions.tables.patterns):
             unit.descriptions.tables.respell(partial(spellings.ours, Walker(unit)))
         for instance in found:

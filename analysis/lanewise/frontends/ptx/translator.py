@@ -58,10 +58,11 @@ def translate(request: Request) -> Translation:
         kernel_names=list(descriptions.tables.names),
         matched=descriptions.tables.matched,
         behind=lines.behind,
+        symbols=lambda: _symbols(request),
     )
 
 
-def symbols(request: Request) -> list[Symbol]:
+def _symbols(request: Request) -> list[Symbol]:
     from lanewise.frontends.ptx.navigation import index_of  # Only an editor needs it.
 
     return index_of(request.file).symbols()

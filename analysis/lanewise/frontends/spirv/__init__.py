@@ -1,5 +1,5 @@
 """SPIR-V, as assembly or binary: validates its cooperative instructions and lowers its entry points."""
 
-from lanewise.frontends.spirv.translator import symbols, translate
+from lanewise.frontends.spirv.translator import translate
 
-__all__ = ["symbols", "translate"]
+__all__ = ["translate"]

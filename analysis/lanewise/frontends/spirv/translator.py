@@ -15,7 +15,7 @@ from lanewise.frontends.spirv.reading import from_bytes, from_text
 from lanewise.frontends.spirv.spelling import check_spelling
 from lanewise.frontends.spirv.validate import validate
 from lanewise.frontends.spirv.validate.check import Fault
-from lanewise.frontends.translation import Request, Settable, Symbol, Translation
+from lanewise.frontends.translation import Request, Settable, Translation
 
 
 def translate(request: Request) -> Translation:
@@ -45,16 +45,13 @@ def translate(request: Request) -> Translation:
         refusals=unit.descriptions.unanswered(has_all and all(entry.program for entry in entries)),
         kernel_names=list(tables.names),
         matched=tables.matched,
+        symbols=partial(navigation.symbols, request.file, request.settings.values),
     )
 
 
 def _may_have(module: Module, name: str) -> bool:
     """A block that no entry point reads has members all the same."""
     return bool(module.problems) or not {*module.member_names.values()}.isdisjoint(re.findall(r"\w+", name)[-2:])
-
-
-def symbols(request: Request) -> list[Symbol]:
-    return navigation.symbols(request.file, request.settings.values)
 
 
 def _read(request: Request) -> Module:

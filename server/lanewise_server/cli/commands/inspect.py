@@ -61,7 +61,7 @@ def run(arguments: Namespace) -> int:
             return job.path == path or span.file.path == path
         return span.file.path == path and span.line <= line <= span.file.position(span.end)[0]
 
-    checked = Checked(engine, analysis.file, analysis.findings, job.resolution, analysis)
+    checked = Checked(analysis.file, analysis.findings, job.resolution, analysis)
     view, tracer = View(files.read(path), None, [checked]), Tracer(engine, [checked], never)
     accesses = [each for each in checked.accesses if is_wanted(each.span)]
     holders = [each for each in shared_arrays(checked.kernels, tracer) if is_wanted(each.span)]

@@ -52,8 +52,7 @@ def declaration(lo: Lowering, node: Node) -> None:
             entity = lo.scope.names[declared.name] = variables.define(lo, declared, specifier=specifier)
             if isinstance(entity, Operand) and not declared.is_reference and _STATIC.isdisjoint(written):
                 destructors.destroy_later(lo, entity, node)
-            if lo.unit.meanings is not None:
-                lo.unit.meanings.setdefault(declared.node.start_byte, entity)
+            lo.unit.meanings.setdefault(declared.node.start_byte, entity)
             is_probed = lo.unit.probed and declared.node.id in lo.unit.probed
             if is_probed and (declared.initializer or lo.unit.request.probes_variable) and isinstance(entity, Operand):
                 expressions.probe(lo, entity, declared.node)

@@ -1,0 +1,90 @@
+"""Runs the kernels of one variant, and gives them to the rules."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from msgspec import Struct, structs
+
+from lanewise.config.settings import Settings
+from lanewise.engine.analysis import Examined, Variant
+from lanewise.engine.status import over_launches, status_of
+from lanewise.engine.widths import at_both_sizes
+from lanewise.explore.coverage import outline
+from lanewise.explore.explorer import explore
+from lanewise.findings import Finding
+from lanewise.frontends.translation import Translation
+from lanewise.rules import registry
+from lanewise.rules.core.kernel import Kernel
+from lanewise.rules.dispatch import quick_runs
+from lanewise.rules.needs_configuration import placeholders
+from lanewise.simulate.machine import Cancelled
+from lanewise.simulate.relevance import Relevance
+
+MAX_LANES = 4096
+
+
+class Effort(Struct):
+    cancelled: Callable[[], bool]
+    quick: bool = False
+    spent: int = 0  # Steps, on the kernels so far.
+    rules: Sequence[str] = registry.RULE_NAMES
+
+
+def go_on(cancelled: Callable[[], bool]) -> bool:
+    if cancelled():
+        raise Cancelled
+    return True
+
+
+def run(variant: Variant, effort: Effort) -> Variant:
+    settings, translation = variant.settings, variant.translation
+    examined = [
+        Examined(entry, *_kernel(variant.slice_of(entry.program), settings, translation, effort))
+        if entry.program
+        else Examined(entry)
+        for entry in translation.entries
+        if go_on(effort.cancelled)
+    ]
+    examined = at_both_sizes(Variant(settings, translation, examined), partial(run, effort=effort))
+    return with_statuses(variant, examined)
+
+
+def launched(variant: Variant, cancelled: Callable[[], bool]) -> Variant:
+    from lanewise.engine.emulation import with_launches  # Few kernels need it, and it takes time to load.
+
+    examined, spent = [], 0.0
+    for each in variant.examined:
+        if each.kernel and each.has_launch and go_on(cancelled):
+            examined.append(structs.replace(each, findings=with_launches(each.kernel, each.findings, cancelled, spent)))
+            spent += sum(trial.steps for trial in each.kernel.trials)
+        else:
+            examined.append(each)
+    examined = at_both_sizes(
+        structs.replace(variant, examined=examined),
+        lambda other: launched(run(other, Effort(cancelled)), cancelled),
+    )
+    return with_statuses(variant, examined)
+
+
+def with_statuses(variant: Variant, examined: list[Examined]) -> Variant:
+    statuses = over_launches(status_of(each.entry, each.findings, ran=each.ran) for each in examined)
+    return structs.replace(variant, examined=examined, statuses=statuses)
+
+
+def _kernel(
+    relevance: Relevance, settings: Settings, translation: Translation, effort: Effort
+) -> tuple[Kernel, list[Finding], bool]:
+    """Also whether it ran."""
+    program = relevance.program
+    inactive = translation.expansion.inactive if translation.expansion else ()
+    kernel = Kernel(outline(relevance), settings.target, translation.sources, inactive)
+    if request := placeholders(kernel.simulation):
+        return kernel, [request], False
+    if not program.workgroup_size_known:
+        return kernel, [], False
+    if not 0 < program.lanes <= MAX_LANES:
+        return kernel, list(quick_runs.check(kernel, ["workgroup-size"])), False
+    simulation = explore(relevance, effort.cancelled, quick=effort.quick, spent=effort.spent)
+    effort.spent += simulation.steps
+    kernel = Kernel(simulation, settings.target, translation.sources, inactive)
+    return kernel, list(quick_runs.check(kernel, effort.rules)), True

@@ -1,0 +1,103 @@
+"""The first findings that are shown of an edited file whose whole analysis is slow."""
+
+from collections.abc import Callable, Sequence
+from itertools import starmap
+
+from lanewise.config.resolver import Resolution
+from lanewise.engine import Analysis, Engine, Variant
+from lanewise.findings import Finding
+from lanewise.queries.provisional_findings import moved, of_round_sizes, without_flicker
+from lanewise.queries.view import Checked
+from lanewise.simulate.same_slices import are_same
+from lanewise.source.changes import changed_part
+from lanewise.source.files import FileStore
+from lanewise.source.limits import LimitExceeded
+from lanewise.source.spans import SourceFile, Span
+
+WORTH_STEPS = 6_000  # Of the other runs. With fewer, the whole analysis comes soon enough.
+
+
+class Preview:
+    """It shows the first of these that applies: the same tokens, the same slices, or what round sizes find."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        file: SourceFile,
+        resolution: Resolution,
+        earlier: Checked | None,
+        show: Callable[[Checked], None],
+    ) -> None:
+        is_edit = earlier is not None and earlier.file is not file and earlier.resolution == resolution
+        self._engine = engine
+        self._file = file
+        self._resolution = resolution
+        self._earlier = earlier if is_edit and not resolution.excluded else None  # None: nothing is left to show.
+        self._show = show
+        self.at_round_sizes: list[Finding] = []
+
+    def cancel(self) -> None:
+        self._earlier = None
+
+    def by_tokens(self, has_same_headers: Callable[[Checked], bool]) -> bool:
+        """Before the file is lowered. True: it has been shown."""
+        earlier = self._earlier
+        if not earlier or not earlier.expansions or not _has_same_tokens(earlier.file, self._file, self._engine.files):
+            return False
+        return has_same_headers(earlier) and self._show_again(earlier)
+
+    def by_runs(self, variants: list[Variant], cancelled: Callable[[], bool]) -> None:
+        earlier = self._earlier
+        if not earlier or not _is_worthwhile(earlier.analysis):
+            return
+        if _has_same_slices(earlier.variants, variants) and self._show_again(earlier):
+            return
+        analysis = self._engine.examined(self._file, variants, cancelled, quick=True)
+        self.at_round_sizes = self._resolution.reported(of_round_sizes(analysis.findings))
+        shown = Checked(self._file, [], self._resolution, analysis)
+        shown.findings = without_flicker(self.at_round_sizes, earlier.provisional, earlier.findings, shown.sources)
+        self._show(shown)
+
+    def _show_again(self, earlier: Checked) -> bool:
+        """False: the edit touched a comment of ours, or the place of a finding."""
+        start, old_end, new_end = changed_part(earlier.file.text, self._file.text)
+        if _is_ours(Span(earlier.file, start, old_end)) or _is_ours(Span(self._file, start, new_end)):
+            return False
+        shown = Checked(self._file, [], self._resolution, earlier.analysis)
+        shown.sources[self._file.path] = self._file
+        shown.findings = [finding for _, finding in moved(earlier.shown, shown.sources)]
+        if len(shown.findings) < len(earlier.shown):
+            return False
+        self.at_round_sizes = [finding for _, finding in moved(earlier.provisional, shown.sources)]
+        self._show(shown)
+        self.cancel()
+        return True
+
+
+def _is_worthwhile(earlier: Analysis | None) -> bool:
+    simulations = (kernel.simulation for kernel in (earlier.kernels if earlier else ()) if kernel.simulation.runs)
+    return sum(each.steps - each.steps // len(each.runs) for each in simulations) > WORTH_STEPS
+
+
+def _has_same_tokens(old: SourceFile, file: SourceFile, files: FileStore) -> bool:
+    try:
+        return files.outline(old).has_tokens_of(files.outline(file))
+    except LimitExceeded:
+        return False
+
+
+def _is_ours(span: Span) -> bool:
+    lines = range(span.line, span.file.position(span.end)[0] + 1)
+    return any("lanewise" in span.file.line(number) for number in lines)
+
+
+def _has_same_slices(earlier: Sequence[Variant], variants: Sequence[Variant]) -> bool:
+    """The edit moves no address, and changes no barrier or matrix operation."""
+    return len(earlier) == len(variants) and all(map(_runs_alike, earlier, variants))
+
+
+def _runs_alike(old: Variant, new: Variant) -> bool:
+    ones, others = old.translation.programs, new.translation.programs
+    said, says = ([finding.message for finding in each.translation.findings] for each in (old, new))
+    pairs = zip(map(old.slice_of, ones), map(new.slice_of, others), strict=True)
+    return said == says and len(ones) == len(others) and all(starmap(are_same, pairs))
