@@ -49,6 +49,11 @@ def test_a_template_that_nothing_instantiates_asks_for_its_arguments():
     }
 
 
+def test_a_setting_names_a_type_as_metal_does():
+    source = "template <typename T> kernel void k(uint t [[thread_index_in_threadgroup]]) { threadgroup T s[8]; }"
+    assert list(statuses(source, ".metal", values={"T": "bfloat"}, workgroup_size=(8, 1, 1))) == ["k<bf16>"]
+
+
 def test_an_instantiation_means_the_overload_that_takes_its_arguments():
     source = """
     template <typename T> kernel void k(uint t [[thread_index_in_threadgroup]]) { threadgroup T s[32]; s[t] = 1; }

@@ -35,10 +35,8 @@ class Cluster:
         memory.begin(self.watch, self.visits)
 
     def ignore(self, ignored_barriers: IgnoredBarriers | None) -> None:
-        self.ignored_barriers, self.ignored = (
-            ignored_barriers,
-            ignored_barriers.nodes if ignored_barriers else frozenset(),
-        )
+        self.ignored_barriers = ignored_barriers
+        self.ignored = ignored_barriers.nodes if ignored_barriers else frozenset()
         if ignored_barriers:
             ignored_barriers.begin()
 
