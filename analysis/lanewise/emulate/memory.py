@@ -136,9 +136,9 @@ class Memory:
         """What lists the active lanes' numbers."""
         shape = (*self.machine.shape, places.shape[2])
         if mask is None:
-            return lambda array: np.broadcast_to(array, shape).ravel()
-        chosen = np.broadcast_to(mask, shape)
-        return lambda array: np.broadcast_to(array, shape)[chosen]
+            return lambda array: _with_shape(array, shape).ravel()
+        chosen = np.flatnonzero(_with_shape(mask, shape))
+        return lambda array: _with_shape(array, shape).take(chosen)
 
     def _mark(self, node: Access, region: Region, places: Array, type: Scalar, mask: Mask, new: Any = None) -> None:
         buffer, flat = self.buffers[region], self._flattener(places, mask)
@@ -149,6 +149,11 @@ class Memory:
 
 def shared_size(region: Region) -> int:
     return MOST_DYNAMIC_BYTES if region.size is None else region.size
+
+
+def _with_shape(array: Array, shape: tuple[int, ...]) -> Array:
+    """Broadcasting takes microseconds, even where it has nothing to do."""
+    return array if getattr(array, "shape", ()) == shape else np.broadcast_to(array, shape)
 
 
 def _within_blocks(node: Access, region: Region, lasts: Array, offsets: Array, mask: Mask) -> Array:

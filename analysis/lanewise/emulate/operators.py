@@ -8,7 +8,7 @@ import numpy as np
 from lanewise.emulate.maths import ON_FLOATS, ON_INTEGERS, TESTS
 from lanewise.emulate.numbers import Noted, Number, Value, data_of, dtype_of, note_of, noted, parts, select, typed
 from lanewise.emulate.shadows import Flaw, Shadow
-from lanewise.ir.arithmetic import BINARY, DIVISIONS, SHIFTS, bounds, fold_binary, wrap
+from lanewise.ir.arithmetic import BINARY, DIVISIONS, SHIFTS, bounds, wrap
 from lanewise.ir.nodes import Binary
 from lanewise.ir.types import BOOL, F32, S24, S32, S64, U24, U32, Scalar
 
@@ -53,6 +53,7 @@ def binary(shadow: Shadow, name: str, type: Scalar) -> Operator:
     is_integer = type.kind != "float"
     function, scalar = (ON_INTEGERS if is_integer else ON_FLOATS)[name], int if is_integer else float
     low, high = bounds(type) if is_integer else (-np.inf, np.inf)
+    exact = BINARY[name]
     is_total = not is_integer or (name not in DIVISIONS and name not in SHIFTS)
     least, most = (low, high) if is_total else (0, type.bits - 1) if name in SHIFTS else (1, high)
     if type.kind == "uint" and name in DIVISIONS:
@@ -71,7 +72,8 @@ def binary(shadow: Shadow, name: str, type: Scalar) -> Operator:
                 if is_total and right.dtype is dtype:
                     return function(left, right)
             elif is_integer and right.__class__ is int and least <= right <= most:
-                return fold_binary(name, type, left, right)  # type: ignore[arg-type]
+                whole = int(exact(left, right))
+                return whole if low <= whole <= high else wrap(whole, type)
         return general(left, right)
 
     return apply

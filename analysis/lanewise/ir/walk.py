@@ -15,7 +15,8 @@ def walk(roots: Iterable[ir.Node]) -> Iterator[ir.Node]:
         if node not in seen:
             seen.add(node)
             yield node
-            stack += children(node)[::-1]
+            if (kind := node.__class__) is not ir.Read and kind is not ir.Const:  # Half of all nodes are these.
+                stack += _CHILDREN[kind](node)[::-1]
 
 
 def within_callbacks(nodes: Iterable[ir.Node]) -> Iterator[ir.Node]:

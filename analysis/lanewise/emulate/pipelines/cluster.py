@@ -42,7 +42,7 @@ class Cluster:
 
     def by_value(self, node: Source, team: Team, *numbers: Value) -> Iterator[tuple[Any, ...]]:
         """Each part of the team that has the same integers, followed by those."""
-        datas = [self._certain(each, node) for each in numbers]
+        datas = [each if each.__class__ is int else self._certain(each, node) for each in numbers]
         if all(each.__class__ is int for each in datas):
             yield team, *datas
             return
@@ -91,7 +91,7 @@ class Cluster:
         """`offsets` are in the spot's array, and `size` bytes are moved at each."""
         if not offsets.size:
             return
-        low, high, name = int(offsets.min()), int(offsets.max()) + size, spot.region.name
+        low, high, name = offsets.item(offsets.argmin()), offsets.item(offsets.argmax()) + size, spot.region.name
         if low < 0 or high > size_of(spot):
             text = f"For {{who}}, {what} takes bytes {low:,} to {high - 1:,} of `{name}`, which has {size_of(spot):,}."
             raise self.record.fatal(Breach(Kind.OVERRUN, node, text, who(team), spot))

@@ -135,7 +135,7 @@ class Watch:
         """For each kind of earlier access: a mark, its byte, and whether only a proxy fence is lacking."""
         for table in (marks.bulk_stores, *(marks.bulk_loads.values() if writes else ())):
             old = table.take(chunks)
-            if not _are_all_known(old, known):
+            if not _are_all_known(old, known, has_one_component=table is not marks.bulk_stores):
                 late = _late(old, known)
                 yield int(old.flat[late.argmax()]), int(chunks.flat[late.argmax()]) * CHUNK, False
         for flags in (marks.was_stored, marks.was_loaded)[: 1 + writes]:
@@ -218,12 +218,14 @@ def _late(marks: Array, known: Array) -> Array:
     return np.asarray(known.take(marks >> _COMPONENT & _COMPONENTS) < marks >> _TIME)
 
 
-def _are_all_known(marks: Array, known: Array) -> bool:
-    """One copy or product has mostly made them all, and comparing bytes is the quickest way to tell."""
-    if marks.size and (data := marks.tobytes())[marks.itemsize :] == data[: -marks.itemsize]:
-        mark = marks.item(0)
-        return bool(known.item(mark >> _COMPONENT & _COMPONENTS) >= mark >> _TIME)
-    return not _late(marks, known).any()
+def _are_all_known(marks: Array, known: Array, *, has_one_component: bool) -> bool:
+    """The latest stands for all of its component, and one copy has mostly made them all."""
+    if not marks.size:
+        return True
+    latest = marks.item(marks.argmax())
+    if not has_one_component and latest != marks.item(marks.argmin()):
+        return not _late(marks, known).any()
+    return bool(known.item(latest >> _COMPONENT & _COMPONENTS) >= latest >> _TIME)
 
 
 def _changes(new: Array, old: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from lanewise.emulate.bits import seen_as
 from lanewise.emulate.machine import Machine
 from lanewise.emulate.numbers import Array, Noted, Number, Value, data_of, dtype_of, rearranged, stack
-from lanewise.hardware.descriptors import accumulator_cells
+from lanewise.hardware.descriptors import ROWS, accumulator_cells
 from lanewise.ir.pipelines import WARPGROUP, WarpgroupProduct
 from lanewise.ir.types import Scalar
 
@@ -18,7 +18,7 @@ def matrix_in(
     """`first`: the warpgroup's first lane."""
 
     def placed(numbers: Array) -> Array:
-        matrix = np.empty(tuple(cells.max((0, 1)) + 1), numbers.dtype)
+        matrix = np.empty((ROWS, cells[..., 0].size // ROWS), numbers.dtype)
         own = numbers[0, first : first + WARPGROUP] if numbers.shape[1] > 1 else numbers[0]
         matrix[cells[..., 0], cells[..., 1]] = own
         return matrix
@@ -33,7 +33,7 @@ def fill(machine: Machine, step: WarpgroupProduct, registers: tuple[Noted, ...],
         for register in registers:
             register.data, register.note = numbers, 0
         return
-    number = rearranged(matrix, lambda whole: whole.take(_places(step.columns, machine.lanes)))
+    number = rearranged(matrix, lambda whole: _for_all_lanes(whole.take(_places(step.columns)), machine.lanes))
     if step.sum != step.register:
         number = seen_as(
             machine.shadow, rearranged(number, lambda each: each.transpose(1, 2, 0)), step.sum, step.register
@@ -50,7 +50,11 @@ def has_notes(registers: tuple[Value, ...]) -> bool:
 
 
 @cache
-def _places(columns: int, lanes: int) -> Array:
-    """In the accumulator: by slot, and then as for any number."""
-    cells = accumulator_cells(columns)[np.arange(lanes) % WARPGROUP]
+def _places(columns: int) -> Array:
+    """In the accumulator: by slot, and then as for any number of one warpgroup."""
+    cells = accumulator_cells(columns)
     return np.ascontiguousarray((cells[..., 0] * columns + cells[..., 1]).T[:, None])
+
+
+def _for_all_lanes(numbers: Array, lanes: int) -> Array:
+    return np.concatenate([numbers] * -(-lanes // WARPGROUP), 2)[..., :lanes]

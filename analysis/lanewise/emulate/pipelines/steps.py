@@ -244,13 +244,11 @@ class Pipeline:
     ) -> None:
         rank = len(corner)
         corner = 0 if self.passes_over(corner) else corner
-        if (
-            np.max(pointers := np.atleast_2d(typed(self.machine.certain(map, "this tensor map", node), U64)))
-            >= privates.FIRST
-        ):
+        pointers = typed(self.machine.certain(map, "this tensor map", node), U64)
+        if np.count_nonzero(pointers >= privates.FIRST):
             map = self._privates.move(
                 ir.Access(site=node.function.site, context=None, kind="load", region=None, address=node, type=U64),
-                pointers.astype(np.int64),
+                np.atleast_2d(pointers).astype(np.int64),
                 None,
             )
         for lane, at, handle, *rest in self.cluster.by_lane(
