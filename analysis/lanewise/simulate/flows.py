@@ -47,8 +47,11 @@ class Flows:
         return flow
 
     def use(self, shadow: Shadow, lanes: int) -> None:
-        for flow in _leaves([shadow]):
-            flow.used |= lanes
+        if isinstance(shadow, dict):
+            for part in shadow.values():
+                self.use(part, lanes)
+        elif shadow is not None:
+            shadow.used |= lanes
 
     def part(self, whole: Shadow, index: object) -> Shadow:
         if not isinstance(whole, dict):
@@ -104,8 +107,10 @@ def _cells(type: Type, offset: object, size: int) -> Iterator[tuple[tuple[int, .
 def _leaves(shadows: Iterable[Shadow]) -> tuple[Flow, ...]:
     found: dict[Flow, None] = {}
     for shadow in shadows:
+        if shadow is None:
+            continue
         if isinstance(shadow, dict):
             found |= dict.fromkeys(_leaves(shadow.values()))
-        elif shadow is not None:
+        else:
             found[shadow] = None
     return tuple(found)

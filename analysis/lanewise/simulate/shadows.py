@@ -1,7 +1,7 @@
 """Gives each expression a shadow, which says what its value was computed from, for `following`."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from lanewise.ir import nodes as ir
@@ -33,6 +33,7 @@ class Shadows(Expressions):
         functions = (node.function for node in walk(machine.program.body) if isinstance(node, ir.Computed))
         self.addressed = list(dict.fromkeys(each.variable for each in functions if isinstance(each, Address)))
         self._compilers[ir.Access] = partial(self._access, wanted=True)
+        self._shuffled = cache(_shuffled)  # Each row of a reduction has the same steps.
         self._bits = Table("", lambda mask: sum(1 << lane for lane in active(mask, machine.program.lanes).tolist()))
 
     def lanes(self) -> int:
@@ -186,7 +187,7 @@ class Shadows(Expressions):
     def _exchanged(self, node: ir.SubgroupOp, shadow: Shadow, selectors: tuple[Any, ...]) -> Shadow:
         program, known = self.machine.program, [self.machine.known(each) for each in selectors]
         if node.operator.startswith("shuffle") and None not in known:
-            exchange = partial(_shuffled, node.operator, [each or 0 for each in known])
+            exchange = partial(self._shuffled, node.operator, tuple([each or 0 for each in known]))
         else:
             is_scan = node.operator.startswith(("inclusive", "exclusive"))
             exchange = partial(_up_to_highest if is_scan else _whole_scopes)
@@ -255,7 +256,7 @@ def _up_to_highest(width: int, lanes: int, used: int) -> int:
     return sum((1 << (used >> start & (1 << width) - 1).bit_length()) - 1 << start for start in range(0, lanes, width))
 
 
-def _shuffled(operator: str, selectors: list[Known], size: int, lanes: int, used: int) -> int:
+def _shuffled(operator: str, selectors: tuple[Known, ...], size: int, lanes: int, used: int) -> int:
     picks, widths = (spread(each, lanes).tolist() for each in (*selectors, size)[:2])
     found = 0
     for lane in (lane for lane in range(lanes) if used >> lane & 1):

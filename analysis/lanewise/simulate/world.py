@@ -108,6 +108,8 @@ class World(dict[Any, Any]):
                 left, right = operands
                 is_known = right.__class__ is int or (right.__class__ is Lanes and self.lane is None)
                 value = table[self[left], right if is_known else self[right]]
+            elif len(operands) == 1:
+                value = table[self[operands[0]],]
             else:
                 value = table[tuple([each if each.__class__ is int else self[each] for each in operands])]
             if value.__class__ is Term:

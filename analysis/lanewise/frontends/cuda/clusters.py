@@ -53,7 +53,7 @@ def attribute(lo: Lowering, name: str) -> Local | None:
 
 def note_request(lo: Lowering, site: Site) -> None:
     """Attributes that we cannot read may hold a size."""
-    variable, is_named = _requested(lo), _SIZE in lo.document.source.tokens
+    variable, is_named = _requested(lo), _SIZE in lo.document.vocabulary
     if variable or is_named:
         lo.operation(site, Requested(), Read(variable) if variable else opaque(types.DIM3, "").expr)
 

@@ -46,7 +46,7 @@ def request(lo: Lowering, call: Call) -> Value:
 def settle(unit: Unit, launches: list[Launch], requests: list[tuple[Request, Expr]]) -> None:
     """Gives each launch the most that was asked for its kernel, if no code that we have not seen can have asked."""
     in_sight = cache(partial(_is_in_sight, unit, {each.site for each, _ in requests}))
-    has_clusters = clusters.ATTRIBUTE in unit.document.source.tokens
+    has_clusters = clusters.ATTRIBUTE in unit.document.vocabulary
     allowed = {each.kernel.name for each, _ in requests if each.may_allow_clusters}
     for launch in launches:
         launch.is_portable = has_clusters and launch.kernel.name not in allowed and in_sight(launch.kernel)

@@ -168,6 +168,10 @@ class Document(Remembering):
         return [self._items(piece) for piece in self._lifts.get((token, bracket), ())]
 
     @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset(self.source.tokens)
+
+    @cached_property
     def has_goto(self) -> bool:
         return b"goto " in self.text
 

@@ -33,7 +33,7 @@ def of(unit: Unit, *, is_whole: bool) -> Settable:
         word = re.sub(r"\[\d*]|\.[xyzw]$", "", name).rpartition(".")[2]
         if not is_whole:
             lacks_header = any(problem.kind == "missing-include" for problem in expansion.problems)
-            if word in unit.document.source.tokens or (lacks_header and not unit.language.has_host_code):
+            if word in unit.document.vocabulary or (lacks_header and not unit.language.has_host_code):
                 return True
         seen: set[str] = set()
         return any(_mentions(unit, span, re.compile(rf"\b{re.escape(word)}\b"), seen) for span in expansion.inactive)

@@ -30,10 +30,12 @@ from lanewise.frontends.cfamily.values import projections
 from lanewise.frontends.cfamily.values.operands import Value
 from lanewise.frontends.cfamily.walkers import expressions, names, namespaces, typenames
 from lanewise.frontends.cfamily.walkers.members import needs_construction
+from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.parsing.respelling import NAME
 from lanewise.ir.build import known
 from lanewise.ir.layout import lay_out
 from lanewise.ir.types import U64, BitField, Record, Scalar, Type, Unknown
+from lanewise.source.source_map import Directive
 
 _TABLE = "(table of virtual functions)"
 ALIGNERS = ("alignas", "__align__")
@@ -113,9 +115,13 @@ def _aligned(attributes: list[str]) -> int:
     return int(asked[:9]) if asked.isdecimal() else 1
 
 
+def _pack_directives(document: Document) -> list[Directive]:
+    return [each for each in document.expansion.directives if each.text.startswith("pack")]
+
+
 def _packing(lo: Lowering, node: Node) -> int | None:
     """The most that `#pragma pack` lets a field be aligned to."""
-    packs = [each for each in lo.document.expansion.directives if each.text.startswith("pack")]
+    packs = lo.document.once(_pack_directives)
     stack: list[int | None] = [None]
     for text in (each.text for each in packs if each.index <= lo.document.token_range(node)[0]):
         if "push" in text:
