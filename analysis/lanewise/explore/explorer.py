@@ -180,7 +180,8 @@ class _Explorer:
 
     def _within_bounds(self, run: Run) -> Run | None:
         """An overrun hides what else is wrong with its array, so the counts that cause one are lowered."""
-        counts = {each.family for limit in run.outgrown.values() for each in limit.inputs if each.origin <= Origin.DATA}
+        inputs = (each for limit in run.outgrown.values() for each in limit.inputs)
+        counts = sorted({each.family for each in inputs if each.origin <= Origin.DATA}, key=lambda each: each.number)
         found = self._runner.largest(run, counts, lambda other: any(limit.inputs for limit in other.outgrown.values()))
         if found is None:
             return None

@@ -17,6 +17,7 @@ from lanewise.simulate.terms import Input, Origin, Source, Table, Term, Value, s
 from lanewise.simulate.trace import Horizon
 
 FOREVER = 1 << 32
+FIRST_PROBE = 4
 REHEARSAL_STEPS = 60  # What one is charged, besides its trips.
 _PROBES = tuple([1 << bits for bits in range(4, 32, 3)])
 FAR = 1 << 16  # Periods past a loop's end at which we look for a change that more trips would bring.
@@ -44,6 +45,7 @@ class TripSkipper:
             "", lambda _occasion, _slot, varying: self._algebra.fresh(self._skipped, varying=varying)
         )
         self._start: Sequence[Value] = ()
+        self._most = 0  # What `prepare` last found.
         self._turning = Table("", self._turning_parts)
         self._changes: list[Known | None] = []  # Of each slot in a period. None: it is not steady.
 
@@ -55,13 +57,11 @@ class TripSkipper:
         self._changes = [0 if is_early and each[0] == each[1] else self._change(*each) for each in columns]
         if self._condition is None:
             return FOREVER
-        low, high = 0, 4
-        while high < FOREVER and self._stays(high):
-            low, high = high, 4 * high
-        while high - low > 1 and high < FOREVER:
-            low, high = (middle, high) if self._stays(middle := (low + high) // 2) else (low, middle)
+        # An inner loop mostly ends where it did the last time.
+        if not (FIRST_PROBE < self._most < FOREVER and self._stays(self._most - 1) and not self._stays(self._most)):
+            self._most = self._first_to_leave()
         self.skip(0)
-        return high
+        return self._most
 
     def plan(self, period: int, most: int, exact: bool) -> Plan:
         """`exact`: addresses and variables must stay as they are, and not only the tests."""
@@ -111,6 +111,14 @@ class TripSkipper:
             else self._algebra.data[self._skipped, value]
         )
 
+    def _first_to_leave(self) -> int:
+        low, high = 0, FIRST_PROBE
+        while high < FOREVER and self._stays(high):
+            low, high = high, 4 * high
+        while high - low > 1 and high < FOREVER:
+            low, high = (middle, high) if self._stays(middle := (low + high) // 2) else (low, middle)
+        return high
+
     def _stays(self, periods: int) -> bool:
         assert self._condition
         machine = self._machine
@@ -123,7 +131,7 @@ class TripSkipper:
 
     def _follows_lost_values(self, terms: Iterable[Term]) -> bool:
         """What an earlier loop left unknown stays the same through this one."""
-        lost = {source for term in terms for source in term.inputs if source.source is Source.SKIPPED}
+        lost = {source for term in terms if term.cause for source in term.inputs if source.source is Source.SKIPPED}
         if lost:
             others = tuple([value for slot, value in enumerate(self._machine.slots) if slot not in self._carried])
             lost = lost.difference(*[term.inputs for term in terms_in(others)])

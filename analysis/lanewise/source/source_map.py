@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from lanewise.source.outline import Segment
 from lanewise.source.spans import SourceFile, Span
 
 ProblemKind = Literal["missing-include", "unreadable-include", "error", "bad-directive", "limit"]
+_DECLARED = re.compile(r"[ \t](?:(?<=define.)|(?<=\w.)(?<!return.)(?<!else.)(?=[ \t]*\w+\s*[=;([{]))(?=[ \t]*(\w+))")
 
 
 class Problem(Struct, frozen=True):
@@ -117,10 +119,8 @@ class Expansion:
 
     def switches_for(self, name: str) -> list[str]:
         """The undefined names whose conditions left out code that seems to define or declare this one."""
-        word = re.escape(name)
-        declaration = re.compile(rf"define[ \t]+{word}\b|\w(?<!return)(?<!else)[ \t]+{word}\s*[=;([{{]")
         spans = ((span, tokens) for span, tokens in self.left_out() if name in span.text)
-        tested = (token for span, tokens in spans if declaration.search(span.text) for token in tokens)
+        tested = (token for span, tokens in spans if name in _declared_in(span.text) for token in tokens)
         return [token for token in dict.fromkeys(tested) if token in self.undefined_conditions and token != name]
 
     def indices_at(self, path: str, offset: int) -> list[int]:
@@ -209,3 +209,9 @@ def _join(first: Span, last: Span) -> Span:
 
 def _holds(span: Span, path: str, offset: int) -> bool:
     return span.start <= offset < span.end and span.file.path == path
+
+
+@lru_cache(maxsize=256)
+def _declared_in(text: str) -> frozenset[str]:
+    """Files that share a header leave out the same parts of it."""
+    return frozenset(_DECLARED.findall(text))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 # In new objects. Searching an analysis that is under way would take a third of a slow file's time, and free little.
 OFTEN, SELDOM = 200_000, 10_000_000
 LONG_WORK = 400_000
+ANALYSES_A_FULL_SEARCH = 64
 
 
 def collect_every(objects: int) -> None:
@@ -25,6 +26,5 @@ def collected_often() -> Iterator[None]:
 
 
 def collect_after(work: int) -> None:
-    """Between analyses. Only after a long one is any of it old enough to need a full search."""
-    if work > LONG_WORK or gc.get_count()[0] > OFTEN:
-        gc.collect(2 if work > LONG_WORK else 1)
+    """After each analysis, while it is still in the processor's cache. Little but a long one needs a full search."""
+    gc.collect(2 if work > LONG_WORK or gc.get_count()[2] >= ANALYSES_A_FULL_SEARCH else 1)

@@ -77,9 +77,10 @@ def _is_zero(lo: Lowering, name: str) -> bool:
 
 def _shared_names(document: Document, mark: str) -> set[str]:
     """The qualifier and what it declares, in the text that was left out too."""
-    left_out = (span for span in document.expansion.inactive if mark in span.text)
+    left_out = (code_in(span) for span in document.expansion.inactive if mark in span.text)
+    declarations = (each for code in left_out for each in re.findall(rf"{mark}(?<!\w{mark})[^;]*;?", code))
     names = {mark}
-    for tokens in (document.source.tokens, *[re.findall(r"\w+|\S", code_in(span)) for span in left_out]):
+    for tokens in (document.source.tokens, *[re.findall(r"\w+|\S", each) for each in declarations]):
         for start in (at for at, token in enumerate(tokens) if token == mark):
             depth = 0
             for name, after in pairwise(tokens[start : start + 64]):
