@@ -27,6 +27,9 @@ class Examined(Struct, eq=False):
     kernel: Kernel | None = None
     findings: list[Finding] = []
     ran: bool = False
+    # What the file's earlier kernels had taken of its budgets, for the quick runs and for whole launches.
+    steps_before: int = 0
+    launch_steps_before: float = 0
 
     @property
     def has_launch(self) -> bool:
@@ -63,7 +66,7 @@ class Analysis(Struct, eq=False):
     # Findings that only a borrowed kernel gives, with its place. They lapse if another file uses that kernel.
     borrowed: dict[Finding, Span] = {}
     # The analyses of edited texts: findings on one array propose the same edits.
-    edited: dict[frozenset[Edit], "Analysis"] = {}
+    edited: dict[frozenset[Edit], "Compared"] = {}
 
     @property
     def kernels(self) -> list[Kernel]:
@@ -81,6 +84,14 @@ class Analysis(Struct, eq=False):
         launches = (trial.outcome.steps for kernel in self.kernels for trial in kernel.trials if trial.outcome)
         tokens += int(sum(launches)) // EMULATED_STEPS
         return WORK_A_FILE + tokens + sum(WORK_A_KERNEL + kernel.simulation.steps for kernel in self.kernels)
+
+
+class Compared(Struct, eq=False):
+    """Some kernels of a build, before and after edits that make no difference to the others."""
+
+    before: Analysis
+    after: Analysis
+    left_alone: frozenset[tuple[str, Hashable]]  # The rule and the cause of each finding of those others.
 
 
 def merge(labelled: Iterable[tuple[str, Finding]]) -> list[Finding]:

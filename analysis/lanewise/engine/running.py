@@ -38,13 +38,13 @@ def go_on(cancelled: Callable[[], bool]) -> bool:
 
 def run(variant: Variant, effort: Effort) -> Variant:
     settings, translation = variant.settings, variant.translation
-    examined = [
-        Examined(entry, *_kernel(variant.slice_of(entry.program), settings, translation, effort))
-        if entry.program
-        else Examined(entry)
-        for entry in translation.entries
-        if go_on(effort.cancelled)
-    ]
+    examined = []
+    for each in variant.examined or map(Examined, translation.entries):
+        if (program := each.entry.program) and go_on(effort.cancelled):
+            spent = effort.spent = max(effort.spent, each.steps_before)
+            kernel, findings, ran = _kernel(variant.slice_of(program), settings, translation, effort)
+            each = structs.replace(each, kernel=kernel, findings=findings, ran=ran, steps_before=spent)
+        examined.append(each)
     examined = at_both_sizes(Variant(settings, translation, examined), partial(run, effort=effort))
     return with_statuses(variant, examined)
 
@@ -55,7 +55,9 @@ def launched(variant: Variant, cancelled: Callable[[], bool]) -> Variant:
     examined, spent = [], 0.0
     for each in variant.examined:
         if each.kernel and each.has_launch and go_on(cancelled):
-            examined.append(structs.replace(each, findings=with_launches(each.kernel, each.findings, cancelled, spent)))
+            spent = max(spent, each.launch_steps_before)
+            findings = with_launches(each.kernel, each.findings, cancelled, spent)
+            examined.append(structs.replace(each, findings=findings, launch_steps_before=spent))
             spent += sum(trial.steps for trial in each.kernel.trials)
         else:
             examined.append(each)

@@ -13,7 +13,7 @@ from lanewise.engine.includers import is_header
 from lanewise.engine.reach import Reach
 from lanewise.engine.surroundings import Surroundings
 from lanewise.engine.trials import Candidate, Trials, home_of
-from lanewise.findings import Basis, Severity
+from lanewise.findings import Basis, Proposal, Severity
 from lanewise.frontends.dispatch import language_of
 from lanewise.frontends.translation import Translation
 from lanewise.ir import nodes as ir
@@ -56,9 +56,9 @@ class Safety:
 
     def judge(self, batch: Sequence[Candidate]) -> None:
         """Gives a caveat to each that is not proved safe. The cheapest tests come first."""
-        for test in (self._of_values, self._of_left_out_code, self._of_many_variants, self._of_unseen_uses):
-            for candidate in _still_safe(batch):
-                candidate.fix = replace(candidate.fix, caveat=test(candidate))
+        for candidate in _still_safe(batch):
+            caveat = self.foreseen(candidate.proposal, candidate.home) or self._of_unseen_uses(candidate)
+            candidate.fix = replace(candidate.fix, caveat=caveat)
         for paths in dict.fromkeys(map(self._shared_paths, _still_safe(batch))):
             group = [each for each in batch if self._shared_paths(each) == paths]
             for build in self._includers(paths)[0]:
@@ -68,6 +68,13 @@ class Safety:
         simulated = [each for each in _still_safe(batch) if each.proposal.basis is Basis.SIMULATION]
         for build in self._other_subgroup_sizes if simulated else ():
             self._try(build, simulated, f"it does not hold for subgroups of {build.variants[0].settings.subgroup_size}")
+
+    def foreseen(self, proposal: Proposal, home: Span | None) -> str:
+        """A caveat that takes no trial to find."""
+        if (basis := proposal.basis) is Basis.SPELLING:
+            return ""
+        left_out = self._left_out.get(home, "") if basis is Basis.SIMULATION else ""
+        return self._of_values(basis, home) or left_out or self._of_many_variants()
 
     def _shared_paths(self, candidate: Candidate) -> frozenset[str]:
         """The files whose includers may feel its edits. None can see into an entry point that is no template."""
@@ -88,9 +95,8 @@ class Safety:
         for failed in set(batch).difference(self._trials.passing(build, batch, must_mend=False)):
             failed.fix = replace(failed.fix, caveat=caveat)
 
-    def _of_values(self, candidate: Candidate) -> str:
-        basis = candidate.proposal.basis
-        programs = [each.program for each in self._analysis.kernels if candidate.home in (None, home_of(each))]
+    def _of_values(self, basis: Basis, home: Span | None) -> str:
+        programs = [each.program for each in self._analysis.kernels if home in (None, home_of(each))]
         if guessed := [name for program in programs for name in program.guessed]:
             return f"the value of `{guessed[0]}` is only inferred"
         if any(program.inferred_folders for program in programs):
@@ -99,12 +105,7 @@ class Safety:
             return "the block's size is only inferred"
         return "" if basis is Basis.CONTROL_FLOW else self._open_values(basis is Basis.DECLARATION)
 
-    def _of_left_out_code(self, candidate: Candidate) -> str:
-        if candidate.proposal.basis is not Basis.SIMULATION:
-            return ""
-        return self._left_out.get(candidate.home) or ""
-
-    def _of_many_variants(self, candidate: Candidate) -> str:
+    def _of_many_variants(self) -> str:
         return "" if self._affords_rest else f"it was not tried on the file's {len(self._rest):,} other variants"
 
     def _of_unseen_uses(self, candidate: Candidate) -> str:

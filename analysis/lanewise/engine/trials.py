@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanewise.engine.analysis import Analysis
+from lanewise.engine.analysis import Analysis, Compared, cause_of
 from lanewise.engine.comparison import Change, place, surplus
 from lanewise.findings import Finding, Fix, Outcome, Proposal
 from lanewise.rules.core.kernel import Kernel
@@ -67,7 +67,7 @@ def batches(candidates: Iterable[Candidate]) -> list[list[Candidate]]:
 
 
 class Trials:
-    def __init__(self, files: FileStore, analyse_again: Callable[[Analysis, Change], Analysis]) -> None:
+    def __init__(self, files: FileStore, analyse_again: Callable[[Analysis, Change], Compared]) -> None:
         self._files = files
         self._analyse_again = analyse_again
         self._numbers = count()
@@ -77,10 +77,13 @@ class Trials:
         if not batch:
             return []
         change = Change((edit for each in batch for edit in each.fix.edits), self._files)
-        after, number = self._analyse_again(build, change), next(self._numbers)
-        unmended, suspects = _blame(build, after, change, batch, must_mend)
+        compared, number = self._analyse_again(build, change), next(self._numbers)
+        before, after = compared.before, compared.after
+        unmended, suspects = _blame(before, after, change, batch, must_mend)
+        if must_mend:
+            unmended |= {each for each in batch if (each.finding.rule, cause_of(each.finding)) in compared.left_alone}
         pairs: defaultdict[Span | None, list[tuple[Kernel, Kernel]]] = defaultdict(list)
-        for pair in zip(build.kernels, after.kernels, strict=False):
+        for pair in zip(before.kernels, after.kernels, strict=False):
             for home in {None, home_of(pair[0])}:
                 pairs[home].append(pair)
         passed = []

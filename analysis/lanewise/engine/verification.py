@@ -8,9 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanewise.config.settings import Settings
-from lanewise.engine.analysis import Analysis
+from lanewise.engine.analysis import Analysis, Compared
 from lanewise.engine.comparison import Change
 from lanewise.engine.core import Engine, never
+from lanewise.engine.narrowing import compared
 from lanewise.engine.safety import Safety
 from lanewise.engine.surroundings import Surroundings
 from lanewise.engine.trials import Candidate, Trials, batches, home_of
@@ -53,9 +54,12 @@ def verify(
 class _Search:
     """Through one finding's proposals. Past an unsafe one it goes on, for a safe one that edits no more places."""
 
-    def __init__(self, finding: Finding, may_hold: Callable[[Proposal], bool]) -> None:
+    def __init__(
+        self, finding: Finding, may_hold: Callable[[Proposal], bool], is_sure_unsafe: Callable[[Proposal], bool]
+    ) -> None:
         self.found: list[Candidate] = []
-        wanted = filter(self._is_wanted, finding.propose() if finding.propose else ())
+        self._is_sure_unsafe = is_sure_unsafe
+        wanted = filter(self._is_wanted, _distinct(finding.propose() if finding.propose else ()))
         self._proposals = islice(filter(may_hold, wanted), MAX_PROPOSALS)
 
     def next(self) -> Proposal | None:
@@ -69,7 +73,9 @@ class _Search:
     def _is_wanted(self, proposal: Proposal) -> bool:
         rival = self._rival(proposal)
         return rival is None or (
-            not rival.fix.safe and proposal.fix.safe and len(proposal.fix.edits) <= len(rival.fix.edits)
+            not rival.fix.safe
+            and len(proposal.fix.edits) <= len(rival.fix.edits)
+            and not self._is_sure_unsafe(proposal)
         )
 
     def _rival(self, proposal: Proposal) -> Candidate | None:
@@ -98,7 +104,7 @@ class _Verifier:
         )
 
     def run(self, findings: Iterable[Finding]) -> Verified:
-        searches = {finding: _Search(finding, self._passes_screen) for finding in findings}
+        searches = {finding: _Search(finding, self._passes_screen, self._is_sure_unsafe) for finding in findings}
         unfinished = dict(searches)
         try:
             while unfinished:
@@ -125,6 +131,9 @@ class _Verifier:
             else:
                 del unfinished[finding]
 
+    def _is_sure_unsafe(self, proposal: Proposal) -> bool:
+        return not proposal.fix.safe or bool(self._safety.foreseen(proposal, self._home(proposal.fix.edits)))
+
     def _passes_screen(self, proposal: Proposal) -> bool:
         if proposal.screen is None:
             return True
@@ -138,14 +147,14 @@ class _Verifier:
     def _home(self, edits: Sequence[Edit]) -> Span | None:
         return next((home for home in self._homes if all(home.holds(edit.span) for edit in edits)), None)
 
-    def _analyse_again(self, build: Analysis, change: Change) -> Analysis:
+    def _analyse_again(self, build: Analysis, change: Change) -> Compared:
         key = frozenset(change.written)
         if key not in build.edited:
             self._spend(build.work)
             if len(build.edited) >= (KEPT_ANALYSES if build.work < FIXED_WORK // KEPT_ANALYSES else 1):
                 del build.edited[next(iter(build.edited))]
-            settings = [variant.settings for variant in build.variants]
-            build.edited[key] = self._engine.analyse(build.file.path, settings, self._cancelled, change.files)
+            build.edited[key] = compared(self._engine, build, change, self._cancelled)
+            self._work += build.work - build.edited[key].before.work
         return build.edited[key]
 
     def _analyse(self, path: str, settings: Sequence[Settings]) -> Analysis:
@@ -163,6 +172,14 @@ class _Verifier:
         self._work -= work
         if self._work < 0:
             raise _Spent
+
+
+def _distinct(proposals: Iterable[Proposal]) -> Iterator[Proposal]:
+    seen = set()
+    for proposal in proposals:
+        if (key := (proposal.fix, proposal.review)) not in seen:
+            seen.add(key)
+            yield proposal
 
 
 def _finished(fix: Fix, finding: Finding) -> Fix:

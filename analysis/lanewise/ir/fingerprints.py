@@ -6,17 +6,21 @@ from types import SimpleNamespace
 
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Record
-from lanewise.source.spans import SourceFile
+from lanewise.source.spans import SourceFile, Span
 
 
-def fingerprint(value: object) -> bytes | None:
-    """Of IR, and plain values around it. Unequal ones prove nothing. None: it holds something else."""
+def fingerprint(value: object, *, anywhere: bool = False) -> bytes | None:
+    """Of IR, and plain values around it. Unequal ones prove nothing. None: it holds something else.
+
+    `anywhere`: places in the source do not count.
+    """
     digest = blake2b(digest_size=16)
     # Pickle walks a graph at the speed of C, and notes which nodes are shared. Nothing is ever loaded.
     walker = pickle.Pickler(SimpleNamespace(write=digest.update))
     walker.dispatch_table = {
         Site: lambda site: (tuple, (site.span.key,)),
         SourceFile: lambda file: (tuple, ((file.path, hash(file.text)),)),
+        **dict.fromkeys((Site, Span) if anywhere else (), lambda place: (tuple, ())),
         # A front end's own kind also holds its syntax.
         **dict.fromkeys(_kinds_of(Record), _as_plain_record),
     }

@@ -45,7 +45,7 @@ from lanewise.frontends.cuda.respellings import RESPELLINGS
 from lanewise.frontends.instancing import budget, spellings
 from lanewise.frontends.instancing.budget import Uses
 from lanewise.frontends.instancing.instances import Instance
-from lanewise.frontends.parsing.document import parser_for
+from lanewise.frontends.parsing.document import Document, parser_for
 from lanewise.ir.nodes import Const, Expr, Space
 from lanewise.ir.pipelines import WARP
 from lanewise.ir.program import Program
@@ -242,11 +242,15 @@ def _is_null(lo: Lowering, initializer: Node | None) -> bool:
     return bool(tokens) and tokens <= {"nullptr", "NULL", "0", "{", "}", "(", ")"}
 
 
+def _names_with_address_taken(document: Document) -> set[str]:
+    return set(re.findall(r"(?:& |ToSymbol(?:Async)? \( )(?=(\S+) )", document.text.decode()))
+
+
 def _global_variable(lo: Lowering, declared: Declared) -> Entity | None:
     """One with an initializer that nothing in the file changes is as good as a constant."""
     text, name = lo.document.text, re.escape(declared.name.encode())
     changed = (
-        re.search(rb"(?:& |ToSymbol(?:Async)? \( )" + name + b" ", text)
+        declared.name in lo.document.once(_names_with_address_taken)
         or declared.node.start_byte in lo.unit.doubts.assigned
     )
     if (
