@@ -54,8 +54,12 @@ class Outcome(Struct, frozen=True):
     is_new: Callable[[Span], bool]  # Whether this edit, or one that is tried along with it, wrote a place.
 
 
-def unreviewed(fix: Fix, outcome: Outcome) -> Fix | None:
+def _unreviewed(fix: Fix, outcome: Outcome) -> Fix | None:
     return fix
+
+
+def anything(outcome: Outcome) -> bool:
+    return True
 
 
 class Proposal(Struct, frozen=True, eq=False):
@@ -64,11 +68,13 @@ class Proposal(Struct, frozen=True, eq=False):
     fix: Fix
     basis: Basis = Basis.SIMULATION
     # Sees each kernel that the edit may reach. It may retitle the fix, add a caveat, or refuse it.
-    review: Callable[[Fix, Outcome], Fix | None] = unreviewed
+    review: Callable[[Fix, Outcome], Fix | None] = _unreviewed
     family: str = ""  # Of the proposals of one family, only the first that holds is offered, and a safe one.
     # Proposals of one kind that claim different things cannot affect each other, and so can be tried together.
     kind: str = ""
     claims: frozenset[Hashable] = frozenset()
+    # What each of those kernels must keep, before any review. An edit that is tried along with it may break that too.
+    keeps: Callable[[Outcome], bool] = anything
     # A quick test of the edited text's programs (`ir.program.Program`), for guesses of which most fail.
     screen: Callable[[Sequence[Any]], bool] | None = None
 

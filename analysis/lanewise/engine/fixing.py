@@ -7,7 +7,7 @@ from msgspec import Struct
 from lanewise.config.resolver import Resolution
 from lanewise.engine.core import Engine
 from lanewise.engine.surroundings import Surroundings
-from lanewise.engine.verification import verify
+from lanewise.engine.verification import Tidy, verify
 from lanewise.findings import Finding, Fix
 from lanewise.rules.evidence.costly import is_out_of_proportion
 from lanewise.rules.registry import COST_RULES
@@ -31,6 +31,7 @@ def fix_all(
     unsafe: bool = False,
     may_edit: Callable[[str], bool] = lambda path: True,
     cancelled: Callable[[], bool] = lambda: False,
+    tidy: Tidy | None = None,
 ) -> Fixed:
     """Faults before costs. Changes neither the disk nor `files`."""
     scratch = files.with_text({})
@@ -43,7 +44,9 @@ def fix_all(
         findings = resolution.reported(analysis.findings)
         for severity in sorted({each.severity for each in findings}, reverse=True):
             chosen = [each for each in findings if each.severity is severity]
-            verified = verify(engine, analysis, chosen, surroundings, cancelled=cancelled)
+            verified = verify(
+                engine, analysis, chosen, surroundings, only_safe=not unsafe, cancelled=cancelled, tidy=tidy
+            )
             allowed = ([fix for fix in fixes if is_allowed(fix, each)] for each, fixes in verified.fixes.items())
             best = [fixes[0] for fixes in allowed if fixes]
             if best:

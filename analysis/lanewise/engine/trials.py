@@ -76,6 +76,13 @@ class Trials:
         """Those that break nothing. Where it is not plain which of several failed, each half is tried again."""
         if not batch:
             return []
+        passed, suspects = self._tried(build, batch, must_mend)
+        return passed + [each for half in _halves(batch, suspects) for each in self.passing(build, half, must_mend)]
+
+    def _tried(
+        self, build: Analysis, batch: Sequence[Candidate], must_mend: bool
+    ) -> tuple[list[Candidate], set[Candidate]]:
+        """Those that pass, and those whose failure may be another's."""
         change = Change((edit for each in batch for edit in each.fix.edits), self._files)
         compared, number = self._analyse_again(build, change), next(self._numbers)
         before, after = compared.before, compared.after
@@ -88,14 +95,14 @@ class Trials:
                 pairs[home].append(pair)
         passed = []
         for candidate in (each for each in batch if each not in unmended and each not in suspects):
-            if fix := _reviewed(candidate, pairs[candidate.home], change):
+            written = tuple([change.written[edit] for edit in candidate.fix.edits])
+            outcomes = [Outcome(*pair, written, change.is_new) for pair in pairs[candidate.home]]
+            if not all(map(candidate.proposal.keeps, outcomes)):
+                suspects.add(candidate)
+            elif fix := _reviewed(candidate, outcomes):
                 candidate.fix, candidate.trials = fix, (*candidate.trials, number)
                 passed.append(candidate)
-            else:
-                suspects.add(candidate)
-        for half in _halves(batch, suspects - unmended):
-            passed += self.passing(build, half, must_mend)
-        return passed
+        return passed, suspects - unmended
 
 
 def home_of(kernel: Kernel) -> Span | None:
@@ -126,12 +133,11 @@ def _blame(
     return unmended, {each for home in blamed for each in homes[home]}
 
 
-def _reviewed(candidate: Candidate, pairs: list[tuple[Kernel, Kernel]], change: Change) -> Fix | None:
+def _reviewed(candidate: Candidate, outcomes: list[Outcome]) -> Fix | None:
     fix: Fix | None = candidate.fix
-    written = tuple([change.written[edit] for edit in candidate.fix.edits])
-    for before, after in pairs:
-        fix = fix and candidate.proposal.review(fix, Outcome(before, after, written, change.is_new))
-        if fix and fix.safe and any(map(_changes_outputs, before.trials, after.trials)):
+    for outcome in outcomes:
+        fix = fix and candidate.proposal.review(fix, outcome)
+        if fix and fix.safe and any(map(_changes_outputs, outcome.before.trials, outcome.after.trials)):
             fix = replace(fix, caveat="it changes what the kernel computes")
     return fix
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from typing import TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -26,6 +27,9 @@ MOST_WORK, LEAST_ANALYSES = 3_000_000, 2  # A file that takes seconds to analyse
 WORK_A_PROPOSAL = 100
 KEPT_ANALYSES = 4
 
+# Is called between trials, to collect garbage. Whoever gives one asks only once, so no trial is kept for later.
+Tidy: TypeAlias = Callable[[], None]
+
 
 class Verified(Struct):
     fixes: dict[Finding, list[Fix]]  # Best first. A finding that is absent was not tried to the end.
@@ -43,24 +47,29 @@ def verify(
     surroundings: Surroundings | None = None,
     *,
     allowance: int | None = None,
+    only_safe: bool = False,
     cancelled: Callable[[], bool] = never,
+    tidy: Tidy | None = None,
 ) -> Verified:
-    """A fix leaves its finding gone, and no new one."""
+    """A fix leaves its finding gone, and no new one. `only_safe`: unsafe ones may be missing."""
     one = analysis.work + WORK_A_PROPOSAL * len(analysis.findings)
     work = min(FIXED_WORK + ANALYSES * one, max(MOST_WORK, LEAST_ANALYSES * one)) if allowance is None else allowance
-    return _Verifier(engine, analysis, surroundings or Surroundings(engine.files), work, cancelled).run(findings)
+    surroundings = surroundings or Surroundings(engine.files)
+    return _Verifier(engine, analysis, surroundings, work, cancelled, tidy).run(findings, only_safe)
 
 
 class _Search:
     """Through one finding's proposals. Past an unsafe one it goes on, for a safe one that edits no more places."""
 
     def __init__(
-        self, finding: Finding, may_hold: Callable[[Proposal], bool], is_sure_unsafe: Callable[[Proposal], bool]
+        self,
+        proposals: Iterable[Proposal],
+        may_hold: Callable[[Proposal], bool],
+        is_sure_unsafe: Callable[[Proposal], bool],
     ) -> None:
         self.found: list[Candidate] = []
         self._is_sure_unsafe = is_sure_unsafe
-        wanted = filter(self._is_wanted, _distinct(finding.propose() if finding.propose else ()))
-        self._proposals = islice(filter(may_hold, wanted), MAX_PROPOSALS)
+        self._proposals = islice(filter(may_hold, filter(self._is_wanted, proposals)), MAX_PROPOSALS)
 
     def next(self) -> Proposal | None:
         return next(self._proposals, None)
@@ -84,12 +93,19 @@ class _Search:
 
 class _Verifier:
     def __init__(
-        self, engine: Engine, analysis: Analysis, surroundings: Surroundings, work: int, cancelled: Callable[[], bool]
+        self,
+        engine: Engine,
+        analysis: Analysis,
+        surroundings: Surroundings,
+        work: int,
+        cancelled: Callable[[], bool],
+        tidy: Tidy | None,
     ) -> None:
         self._engine = engine
         self._analysis = analysis
         self._work = work
         self._cancelled = cancelled
+        self._tidy = tidy
         self._homes = list(dict.fromkeys(filter(None, map(home_of, analysis.kernels))))
         self._trials = Trials(engine.files, self._analyse_again)
         self._safety = Safety(
@@ -103,8 +119,9 @@ class _Verifier:
             self._affords,
         )
 
-    def run(self, findings: Iterable[Finding]) -> Verified:
-        searches = {finding: _Search(finding, self._passes_screen, self._is_sure_unsafe) for finding in findings}
+    def run(self, findings: Iterable[Finding], only_safe: bool) -> Verified:
+        proposals = self._until_last_safe if only_safe else _proposals
+        searches = {each: _Search(proposals(each), self._passes_screen, self._is_sure_unsafe) for each in findings}
         unfinished = dict(searches)
         try:
             while unfinished:
@@ -131,6 +148,15 @@ class _Verifier:
             else:
                 del unfinished[finding]
 
+    def _until_last_safe(self, finding: Finding) -> Iterator[Proposal]:
+        """An unsafe one that comes before is still tried, since it may rule out one that edits more."""
+        waiting = []
+        for proposal in _proposals(finding):
+            waiting.append(proposal)
+            if not self._is_sure_unsafe(proposal):
+                yield from waiting
+                waiting.clear()
+
     def _is_sure_unsafe(self, proposal: Proposal) -> bool:
         return not proposal.fix.safe or bool(self._safety.foreseen(proposal, self._home(proposal.fix.edits)))
 
@@ -148,14 +174,18 @@ class _Verifier:
         return next((home for home in self._homes if all(home.holds(edit.span) for edit in edits)), None)
 
     def _analyse_again(self, build: Analysis, change: Change) -> Compared:
-        key = frozenset(change.written)
-        if key not in build.edited:
-            self._spend(build.work)
-            if len(build.edited) >= (KEPT_ANALYSES if build.work < FIXED_WORK // KEPT_ANALYSES else 1):
-                del build.edited[next(iter(build.edited))]
-            build.edited[key] = compared(self._engine, build, change, self._cancelled)
-            self._work += build.work - build.edited[key].before.work
-        return build.edited[key]
+        if kept := build.edited.get(key := frozenset(change.written)):
+            return kept
+        self._spend(build.work)
+        if len(build.edited) >= (KEPT_ANALYSES if build.work < FIXED_WORK // KEPT_ANALYSES else 1):
+            del build.edited[next(iter(build.edited))]
+        if self._tidy:
+            self._tidy()
+        made = compared(self._engine, build, change, self._cancelled)
+        self._work += build.work - made.before.work
+        if not self._tidy:
+            build.edited[key] = made
+        return made
 
     def _analyse(self, path: str, settings: Sequence[Settings]) -> Analysis:
         self._spend(self._analysis.work * len(settings) // len(self._analysis.variants))
@@ -174,9 +204,9 @@ class _Verifier:
             raise _Spent
 
 
-def _distinct(proposals: Iterable[Proposal]) -> Iterator[Proposal]:
+def _proposals(finding: Finding) -> Iterator[Proposal]:
     seen = set()
-    for proposal in proposals:
+    for proposal in finding.propose() if finding.propose else ():
         if (key := (proposal.fix, proposal.review)) not in seen:
             seen.add(key)
             yield proposal

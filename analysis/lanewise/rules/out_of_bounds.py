@@ -68,7 +68,7 @@ from lanewise.rules.core.wording import element_of, place, plural, shape, verb
 from lanewise.rules.edits.strides import likely_strides, restride
 from lanewise.rules.evidence.counts import count_behind
 from lanewise.rules.evidence.dropped import DROPPED, overrun_is_dropped
-from lanewise.rules.evidence.equivalence import if_behaviour_is_kept
+from lanewise.rules.evidence.equivalence import keeps_behaviour
 from lanewise.rules.parts.tensor_limits import breaches
 from lanewise.simulate.geometry import run_bytes, runs, tile_lines
 from lanewise.simulate.lanes import active, spread
@@ -240,4 +240,4 @@ def _proposals(kernel: Kernel, touch: Touch) -> Iterator[Proposal]:
     named = re.search(r"\b[A-Za-z_]", length.text)
     text = plus(length.text, count - (region.size or 0) // unit) if named else str(count)
     fix = Fix(f"Grow `{region.name}` to {count} {noun}", (Edit(length, text),), "it may be the index that is wrong")
-    yield Proposal(fix, review=if_behaviour_is_kept, kind="length", claims=frozenset([region]))
+    yield Proposal(fix, keeps=keeps_behaviour, kind="length", claims=frozenset([region]))

@@ -16,7 +16,7 @@ from lanewise.findings import Finding, Severity
 from lanewise.frontends.dispatch import language_of
 from lanewise.source.files import FileStore, FileTooLarge, UnreadableFile
 from lanewise_server.cli.baseline import fingerprint
-from lanewise_server.cli.garbage import collect_after, collected_often
+from lanewise_server.cli.garbage import collect_after
 from lanewise_server.cli.jobs import Job, Part
 from lanewise_server.cli.merging import labelled, merged
 from lanewise_server.cli.report import Diagnostic, FileReport, Place, Remedy, placed
@@ -71,8 +71,7 @@ def _together(part: Part, engine: Engine, dependencies: Dependencies) -> FileRep
         if part.wanted is None or (each.rule, each.place.line, each.place.column) in part.wanted
     }
     if wanted and (job.allowance is None or job.allowance > 2 * analysis.work):
-        with collected_often():
-            _add_fixes(job, engine, analysis, wanted, dependencies)
+        _add_fixes(job, engine, analysis, wanted, dependencies)
         report.work *= 2
     return report
 
@@ -133,7 +132,9 @@ def _add_fixes(
     from lanewise.engine.verification import verify
 
     listed: set[object] = set()
-    verified = verify(engine, analysis, wanted, surroundings(job).watched(dependencies), allowance=job.allowance)
+    verified = verify(
+        engine, analysis, wanted, surroundings(job).watched(dependencies), allowance=job.allowance, tidy=collect_after
+    )
     for finding, fixes in verified.fixes.items():
         wanted[finding].fixes = [Remedy.of(fix) for fix in fixes if fix.edits not in listed]
         listed.update(fix.edits for fix in fixes if len(fix.edits) > MAX_REPEATED_EDITS)

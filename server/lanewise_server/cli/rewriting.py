@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from lanewise.engine.fixing import edits_by_file, fix_all
 from lanewise.source.files import FileStore, UnreadableFile, decode, edit_bytes
 from lanewise.source.spans import LINE_END, Edit
+from lanewise_server.cli.garbage import collect_after
 from lanewise_server.cli.jobs import Job
 from lanewise_server.cli.parts import surroundings
 from lanewise_server.cli.terminal import UsageError
@@ -27,7 +28,13 @@ class Rewriter:
 
     def fix(self, job: Job) -> None:
         fixed = fix_all(
-            self._files, job.path, job.resolution, surroundings(job), unsafe=self._unsafe, may_edit=self._may_edit
+            self._files,
+            job.path,
+            job.resolution,
+            surroundings(job),
+            unsafe=self._unsafe,
+            may_edit=self._may_edit,
+            tidy=collect_after,
         )
         self.count += sum(map(len, fixed.rounds))
         self._files.overlay |= fixed.texts

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from lanewise.findings import Fix, Proposal, unreviewed
+from lanewise.findings import Fix, Proposal, anything
 from lanewise.ir.nodes import Region, Space, Tile
 from lanewise.ir.types import Array
 from lanewise.rules.core.kernel import Kernel
-from lanewise.rules.evidence.equivalence import if_behaviour_is_kept
+from lanewise.rules.evidence.equivalence import keeps_behaviour
 from lanewise.simulate.geometry import tile_lines
 from lanewise.simulate.trace import Touch
 from lanewise.source import scanning
@@ -53,7 +53,7 @@ def restride(kernel: Kernel, touch: Touch, preferred: int = 0) -> Iterator[Propo
             claims = frozenset([touch.region] if edit.span == span else [])
             yield Proposal(
                 fix,
-                review=if_behaviour_is_kept if shared else unreviewed,
+                keeps=keeps_behaviour if shared else anything,
                 family="stride",
                 kind="stride",
                 claims=claims,

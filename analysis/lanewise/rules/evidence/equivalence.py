@@ -3,7 +3,7 @@
 import numpy as np
 
 from lanewise.explore.coverage import Simulation
-from lanewise.findings import Fix, Outcome
+from lanewise.findings import Outcome
 from lanewise.hardware.requests import Ints
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Region, Space
@@ -17,15 +17,11 @@ from lanewise.simulate.trace import Event, Run, Touch
 
 def equivalent(outcome: Outcome) -> bool:
     """Every read of shared memory sees the same write, and no constant has changed that reaches anything else."""
-    return _keeps_behaviour(outcome) and bool(outcome.after.once(_keeps_reads, outcome.before))
+    return keeps_behaviour(outcome) and bool(outcome.after.once(_keeps_reads, outcome.before))
 
 
-def if_behaviour_is_kept(fix: Fix, outcome: Outcome) -> Fix | None:
-    """Refuses an edit that reaches more than shared addresses, as a longer array does through its `.length()`."""
-    return fix if _keeps_behaviour(outcome) else None
-
-
-def _keeps_behaviour(outcome: Outcome) -> bool:
+def keeps_behaviour(outcome: Outcome) -> bool:
+    """The edit reaches no more than shared addresses, as a longer array would through its `.length()`."""
     return bool(outcome.after.once(_behaves_as, outcome.before))
 
 

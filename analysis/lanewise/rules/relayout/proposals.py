@@ -93,12 +93,10 @@ def _proposals(search: Search, layouts: dict[Padding | Swizzle, bool], for_cost:
             caveat = f"the launch must give {'more bytes' if isinstance(layout, Padding) else 'whole rows'}"
         fix, review = Fix(action(search, layout), rewrite.edits, caveat), partial(_review, search, for_cost)
         kind = "constant" if rewrite.of_constant else "layout"
-        yield Proposal(fix, rewrite.basis, review, type(layout).__name__, kind, frozenset([region]))
+        yield Proposal(fix, rewrite.basis, review, type(layout).__name__, kind, frozenset([region]), keeps=equivalent)
 
 
 def _review(search: Search, for_cost: bool, fix: Fix, outcome: Outcome) -> Fix | None:
-    if not equivalent(outcome):
-        return None
     fix = replace(fix, caveat=fix.caveat or outcome.after.once(_outgrown_device, outcome.before))
     if outcome.before is not search.array.kernel:
         return fix

@@ -19,7 +19,6 @@ from lanewise_server.cli.binaries import drop_compiled_repeats
 from lanewise_server.cli.cache import Cache, default_folder
 from lanewise_server.cli.checking import check_files
 from lanewise_server.cli.formats import text
-from lanewise_server.cli.garbage import collected_often
 from lanewise_server.cli.jobs import Job, witnesses
 from lanewise_server.cli.overrides import overrides_from
 from lanewise_server.cli.parts import crash_report
@@ -139,8 +138,7 @@ class _Check:
         for path, file in fixable.items():
             try:
                 for job in _to_fix(selection.job(path), file):
-                    with collected_often():
-                        rewriter.fix(job)
+                    rewriter.fix(job)
             except Exception as error:
                 self._failures.append(crash_report(path, error))
         if self._arguments.diff:
