@@ -34,12 +34,12 @@ def fixable(analysis):
 
 @pytest.mark.parametrize("name", SOURCES)
 def test_the_number_of_analyses_does_not_grow_with_the_findings(name, monkeypatch):
-    calls, plain = [], Engine.analyse
-    monkeypatch.setattr(Engine, "analyse", lambda *given: calls.append(1) or plain(*given))
+    calls, plain = [], Engine.lowered
+    monkeypatch.setattr(Engine, "lowered", lambda *given: calls.append(1) or plain(*given))
     engine, analysis = analyse(*SOURCES[name](40))
     verified = verify(engine, analysis, fixable(analysis))
     assert len(verified.fixes) >= 40 and all(verified.fixes.values())
-    assert len(calls) <= 6
+    assert 2 <= len(calls) <= 6
 
 
 @pytest.mark.parametrize("name", SOURCES)

@@ -73,8 +73,12 @@ class Analysis(Struct, eq=False):
         return [kernel for variant in self.variants for kernel in variant.kernels]
 
     @property
+    def examined(self) -> list[Examined]:
+        return [each for variant in self.variants for each in variant.examined]
+
+    @property
     def has_launches(self) -> bool:
-        return any(each.has_launch for variant in self.variants for each in variant.examined)
+        return any(each.has_launch for each in self.examined)
 
     @property
     def work(self) -> int:
@@ -87,11 +91,12 @@ class Analysis(Struct, eq=False):
 
 
 class Compared(Struct, eq=False):
-    """Some kernels of a build, before and after edits that make no difference to the others."""
+    """Some kernels of a build, before and after some edits."""
 
     before: Analysis
     after: Analysis
-    left_alone: frozenset[tuple[str, Hashable]]  # The rule and the cause of each finding of those others.
+    # The rule and the cause of each finding of the other kernels. None: the edits may bear on those too.
+    left_alone: frozenset[tuple[str, Hashable]] | None
 
 
 def merge(labelled: Iterable[tuple[str, Finding]]) -> list[Finding]:

@@ -1,53 +1,53 @@
 """Analyses an edited text again, but only the kernels that the edits make a difference to."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from itertools import zip_longest
 
 from msgspec.structs import replace
 
+from lanewise.config.settings import Settings
 from lanewise.engine.analysis import Analysis, Compared, Examined, Variant, cause_of
 from lanewise.engine.comparison import Change
 from lanewise.engine.core import Engine
 from lanewise.engine.gathering import gathered
+from lanewise.findings import Finding
 from lanewise.frontends.translation import Entry
 from lanewise.ir.fingerprints import fingerprint
-from lanewise.ir.program import Program
+from lanewise.ir.program import Program, Routine
 from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.registry import COVERAGE_RULES
 from lanewise.source.scanning import directive_at
 from lanewise.source.spans import Span
 
-
-def compared(engine: Engine, build: Analysis, change: Change, cancelled: Callable[[], bool]) -> Compared:
-    file = change.files.read(build.file.path)
-
-    def lowered(spared: tuple[str, ...]) -> list[Variant]:
-        settings = [replace(each.settings, passed_over=each.settings.passed_over + spared) for each in build.variants]
-        return engine.lowered(file, settings, cancelled, change.files)
-
-    spared = _out_of_reach(build, [edit.span for edit in change.written])
-    variants = lowered(spared)
-    if spared and not _are_alike(build.variants, variants):
-        variants = lowered(spared := ())
-    before = build
-    if spared or (len(build.kernels) > 1 and _are_alike(build.variants, variants)):
-        old, new = zip(
-            *[_changed(*pair, bool(spared)) for pair in zip(build.variants, variants, strict=True)], strict=True
-        )
-        before, variants = gathered(build.file, list(old)), list(new)
-    after = engine.launched(engine.examined(file, variants, cancelled), cancelled)
-    return Compared(before, after, frozenset(_left_alone(build, before)))
+WORTH_A_SAMPLE = 3  # Times as many kernels as show the findings.
 
 
-def _out_of_reach(build: Analysis, places: Sequence[Span]) -> tuple[str, ...]:
-    """The names of the kernels that need not even be lowered, since every edit is to the code of another."""
-    entries = [each for variant in build.variants for each in variant.translation.entries]
-    homes = {each.program.routines[0].site.span for each in entries if each.program and each.program.routines}
-    edited = {home for home in homes if any(map(home.holds, places))}
+def comparisons(
+    engine: Engine, build: Analysis, change: Change, findings: Iterable[Finding], cancelled: Callable[[], bool]
+) -> Iterator[Compared]:
+    """The last is of every kernel that changes. Most edits fail, so one of these findings' kernels may come first."""
+    rerun, reached = (
+        _Rerun(engine, build, change, cancelled),
+        _within_reach(build, [each.span for each in change.written]),
+    )
+    proposers = {each.propose for each in findings}
+    showing = {each for each in reached if any(finding.propose in proposers for finding in each.findings)}
+    if 0 < WORTH_A_SAMPLE * len(showing) <= sum(each.ran for each in reached) and (sample := rerun.of_some(showing)):
+        yield replace(sample, left_alone=None)
+    yield (0 < len(reached) < len(build.examined) and rerun.of_some(reached)) or rerun.of_all()
+
+
+def _within_reach(build: Analysis, places: Sequence[Span]) -> set[Examined]:
+    """All, unless every edit is to the code of an entry point. One of those may call another."""
+    functions = {each: [routine.site.span for routine in _routines(each)] for each in build.examined}
+    edited = {own[0] for own in functions.values() if own and any(map(own[0].holds, places))}
     if any(_is_in_directive(place) or not any(home.holds(place) for home in edited) for place in places):
-        return ()
-    reached = {_name(each) for each in entries if _runs_any(each, edited)}
-    return tuple(dict.fromkeys(_name(each) for each in entries if _name(each) not in reached))
+        return set(functions)
+    return {each for each, own in functions.items() if not edited.isdisjoint(own)}
+
+
+def _routines(examined: Examined) -> Sequence[Routine]:
+    return examined.entry.program.routines if examined.entry.program else ()
 
 
 def _is_in_directive(place: Span) -> bool:
@@ -56,50 +56,87 @@ def _is_in_directive(place: Span) -> bool:
     return directive is not None and "#" in place.file.text[directive.start : place.start]
 
 
-def _name(entry: Entry) -> str:
-    return entry.name.partition("<")[0]
+class _Rerun:
+    """Of one build, after one change."""
+
+    def __init__(self, engine: Engine, build: Analysis, change: Change, cancelled: Callable[[], bool]) -> None:
+        self._engine = engine
+        self._build = build
+        self._files = change.files
+        self._file = change.files.read(build.file.path)
+        self._cancelled = cancelled
+
+    def of_all(self) -> Compared:
+        """Every kernel is lowered, and those that come out as they were are not run."""
+        old = self._build.variants
+        new = self._lowered(each.settings for each in old)
+        if len(self._build.kernels) < 2 or not _are_alike(old, new):
+            return Compared(self._build, self._analysed(new), frozenset())
+        return self._compared(old, new, _differs)
+
+    def of_some(self, chosen: Set[Examined]) -> Compared | None:
+        """The others are not even lowered. None: that changes these, as kernels share budgets and settings."""
+        old = [_narrowed(each, chosen) for each in self._build.variants if not chosen.isdisjoint(each.examined)]
+        if not chosen <= {each for variant in old for each in variant.examined}:  # A name may read as a glob.
+            return None
+        new = self._lowered(each.settings for each in old)
+        return self._compared(old, map(_without_requests, new)) if _are_alike(old, new) else None
+
+    def _lowered(self, settings: Iterable[Settings]) -> list[Variant]:
+        return self._engine.lowered(self._file, list(settings), self._cancelled, self._files)
+
+    def _analysed(self, variants: Sequence[Variant]) -> Analysis:
+        return self._engine.launched(self._engine.examined(self._file, variants, self._cancelled), self._cancelled)
+
+    def _compared(
+        self,
+        old: Iterable[Variant],
+        new: Iterable[Variant],
+        is_wanted: Callable[[Kernel, Entry], bool] = lambda kernel, entry: True,
+    ) -> Compared:
+        before, after = [], []
+        for one, other in zip(old, new, strict=True):
+            pairs = zip(one.examined, other.translation.entries, strict=True)
+            twins = {each: entry for each, entry in pairs if each.kernel and is_wanted(each.kernel, entry)}
+            # Each starts with the budgets that its twin had.
+            fresh = [replace(each, entry=entry, kernel=None, findings=[], ran=False) for each, entry in twins.items()]
+            before.append(replace(one, examined=list(twins)))
+            after.append(Variant(other.settings, replace(other.translation, entries=list(twins.values())), fresh))
+        narrowed = gathered(self._build.file, before)
+        others = set(self._build.examined).difference(narrowed.examined)
+        left_alone = frozenset((finding.rule, cause_of(finding)) for each in others for finding in each.findings)
+        return Compared(narrowed, self._analysed(after), left_alone)
 
 
-def _runs_any(entry: Entry, functions: set[Span]) -> bool:
-    """One entry point may call another."""
-    return entry.program is not None and any(each.site.span in functions for each in entry.program.routines)
+def _narrowed(variant: Variant, chosen: Set[Examined]) -> Variant:
+    """Settings go by names, so it keeps every launch of an instantiation that is chosen."""
+    names = {each.entry.name for each in variant.examined if each in chosen}
+    templates = {name.partition("<")[0] for name in names}
+    others = (each.entry.name for each in variant.examined if each.entry.name not in names)
+    patterns = {name if (template := name.partition("<")[0]) in templates else template for name in others}
+    settings = replace(variant.settings, passed_over=(*variant.settings.passed_over, *sorted(patterns - templates)))
+    return replace(
+        variant, settings=settings, examined=[each for each in variant.examined if settings.wants(each.entry.name)]
+    )
 
 
-def _wanted(old: Variant, new: Variant) -> list[Examined]:
-    return [each for each in old.examined if new.settings.wants(each.entry.name)]
+def _without_requests(variant: Variant) -> Variant:
+    """What a file lacks is said once, at the first kernel that lacks it. The entries' own reasons are compared."""
+    findings = [each for each in variant.translation.findings if each.rule not in COVERAGE_RULES]
+    return replace(variant, translation=replace(variant.translation, findings=findings))
 
 
 def _are_alike(before: Sequence[Variant], after: Sequence[Variant]) -> bool:
-    """Kernels share a budget and may share a block size, so passing over some can change the others."""
-
     def outline(entry: Entry) -> object:
         return entry.name, entry.program and entry.program.workgroup_size, [each.message for each in entry.reasons]
 
-    return len(before) == len(after) and all(
-        [outline(each.entry) for each in _wanted(old, new)] == list(map(outline, new.translation.entries))
-        for old, new in zip(before, after, strict=True)
-    )
+    old = [[outline(each.entry) for each in variant.examined] for variant in before]
+    return old == [list(map(outline, variant.translation.entries)) for variant in after]
 
 
-def _changed(old: Variant, new: Variant, is_partial: bool) -> tuple[Variant, Variant]:
-    """Both, with only the kernels that differ. Each new one starts with the budget that its twin had."""
-    pairs = zip(_wanted(old, new), new.translation.entries, strict=True)
-    kept = [(each, entry) for each, entry in pairs if each.kernel and (is_partial or not _is_same(each.kernel, entry))]
-    # What a file lacks is said once, at the first kernel that lacks it. The entries' reasons have shown it unchanged.
-    findings = [each for each in new.translation.findings if not (is_partial and each.rule in COVERAGE_RULES)]
-    return replace(old, examined=[each for each, _ in kept]), Variant(
-        new.settings,
-        replace(new.translation, entries=[entry for _, entry in kept], findings=findings),
-        [
-            Examined(entry, steps_before=each.steps_before, launch_steps_before=each.launch_steps_before)
-            for each, entry in kept
-        ],
-    )
-
-
-def _is_same(kernel: Kernel, entry: Entry) -> bool:
+def _differs(kernel: Kernel, entry: Entry) -> bool:
     meanings = kernel.once(_own_meanings)
-    return None not in meanings and all(old == new for old, new in zip_longest(meanings, _meanings(entry.program)))
+    return None in meanings or any(old != new for old, new in zip_longest(meanings, _meanings(entry.program)))
 
 
 def _own_meanings(kernel: Kernel) -> list[bytes | None]:
@@ -111,9 +148,3 @@ def _meanings(program: Program | None) -> Iterator[bytes | None]:
     while program is not None:
         yield fingerprint(replace(program, launch=replace(program.launch, with_open_sizes=None)), anywhere=True)
         program = program.launch.with_open_sizes and program.launch.with_open_sizes()
-
-
-def _left_alone(build: Analysis, narrowed: Analysis) -> Iterator[tuple[str, Hashable]]:
-    kept = {each for variant in narrowed.variants for each in variant.examined}
-    others = (each for variant in build.variants for each in variant.examined if each not in kept)
-    return ((finding.rule, cause_of(finding)) for each in others for finding in each.findings)

@@ -67,9 +67,12 @@ def batches(candidates: Iterable[Candidate]) -> list[list[Candidate]]:
 
 
 class Trials:
-    def __init__(self, files: FileStore, analyse_again: Callable[[Analysis, Change], Compared]) -> None:
+    def __init__(
+        self, files: FileStore, compare: Callable[[Analysis, Change, list[Finding]], Iterable[Compared]]
+    ) -> None:
+        """`compare` ends with all that a change bears on, and may begin with only the kernels of these findings."""
         self._files = files
-        self._analyse_again = analyse_again
+        self._compare = compare
         self._numbers = count()
 
     def passing(self, build: Analysis, batch: Sequence[Candidate], must_mend: bool) -> list[Candidate]:
@@ -84,29 +87,40 @@ class Trials:
     ) -> tuple[list[Candidate], set[Candidate]]:
         """Those that pass, and those whose failure may be another's."""
         change = Change((edit for each in batch for edit in each.fix.edits), self._files)
-        compared, number = self._analyse_again(build, change), next(self._numbers)
-        before, after = compared.before, compared.after
-        unmended, suspects = _blame(before, after, change, batch, must_mend)
-        if must_mend:
-            unmended |= {each for each in batch if (each.finding.rule, cause_of(each.finding)) in compared.left_alone}
-        pairs: defaultdict[Span | None, list[tuple[Kernel, Kernel]]] = defaultdict(list)
-        for pair in zip(before.kernels, after.kernels, strict=False):
-            for home in {None, home_of(pair[0])}:
-                pairs[home].append(pair)
-        passed = []
-        for candidate in (each for each in batch if each not in unmended and each not in suspects):
-            written = tuple([change.written[edit] for edit in candidate.fix.edits])
-            outcomes = [Outcome(*pair, written, change.is_new) for pair in pairs[candidate.home]]
-            if not all(map(candidate.proposal.keeps, outcomes)):
-                suspects.add(candidate)
-            elif fix := _reviewed(candidate, outcomes):
-                candidate.fix, candidate.trials = fix, (*candidate.trials, number)
-                passed.append(candidate)
-        return passed, suspects - unmended
+        for compared in self._compare(build, change, [each.finding for each in batch if must_mend]):
+            fixes, suspects = _verdict(compared, change, batch, must_mend)
+            if not fixes:
+                break
+        number = next(self._numbers)
+        for candidate, fix in fixes.items():
+            candidate.fix, candidate.trials = fix, (*candidate.trials, number)
+        return list(fixes), suspects
 
 
 def home_of(kernel: Kernel) -> Span | None:
     return kernel.program.routines[0].site.span if kernel.program.routines else None
+
+
+def _verdict(
+    compared: Compared, change: Change, batch: Sequence[Candidate], must_mend: bool
+) -> tuple[dict[Candidate, Fix], set[Candidate]]:
+    """The fixes that pass, as reviewed, and the suspects."""
+    unmended, suspects = _blame(compared.before, compared.after, change, batch, must_mend)
+    if must_mend and compared.left_alone:
+        unmended |= {each for each in batch if (each.finding.rule, cause_of(each.finding)) in compared.left_alone}
+    pairs: defaultdict[Span | None, list[tuple[Kernel, Kernel]]] = defaultdict(list)
+    for pair in zip(compared.before.kernels, compared.after.kernels, strict=False):
+        for home in {None, home_of(pair[0])}:
+            pairs[home].append(pair)
+    fixes = {}
+    for candidate in (each for each in batch if each not in unmended and each not in suspects):
+        written = tuple([change.written[edit] for edit in candidate.fix.edits])
+        outcomes = [Outcome(*pair, written, change.is_new) for pair in pairs[candidate.home]]
+        if not all(map(candidate.proposal.keeps, outcomes)):
+            suspects.add(candidate)
+        elif fix := _reviewed(candidate, outcomes):
+            fixes[candidate] = fix
+    return fixes, suspects - unmended
 
 
 def _blame(

@@ -12,7 +12,7 @@ from lanewise.config.settings import Settings
 from lanewise.engine.analysis import Analysis, Compared
 from lanewise.engine.comparison import Change
 from lanewise.engine.core import Engine, never
-from lanewise.engine.narrowing import compared
+from lanewise.engine.narrowing import comparisons
 from lanewise.engine.safety import Safety
 from lanewise.engine.surroundings import Surroundings
 from lanewise.engine.trials import Candidate, Trials, batches, home_of
@@ -107,7 +107,7 @@ class _Verifier:
         self._cancelled = cancelled
         self._tidy = tidy
         self._homes = list(dict.fromkeys(filter(None, map(home_of, analysis.kernels))))
-        self._trials = Trials(engine.files, self._analyse_again)
+        self._trials = Trials(engine.files, self._compare)
         self._safety = Safety(
             analysis,
             engine.files,
@@ -173,19 +173,21 @@ class _Verifier:
     def _home(self, edits: Sequence[Edit]) -> Span | None:
         return next((home for home in self._homes if all(home.holds(edit.span) for edit in edits)), None)
 
-    def _analyse_again(self, build: Analysis, change: Change) -> Compared:
+    def _compare(self, build: Analysis, change: Change, findings: list[Finding]) -> Iterator[Compared]:
+        """Only the last that is taken is paid for."""
         if kept := build.edited.get(key := frozenset(change.written)):
-            return kept
-        self._spend(build.work)
+            yield kept
+            return
+        self._spend(paid := build.work)
         if len(build.edited) >= (KEPT_ANALYSES if build.work < FIXED_WORK // KEPT_ANALYSES else 1):
             del build.edited[next(iter(build.edited))]
         if self._tidy:
             self._tidy()
-        made = compared(self._engine, build, change, self._cancelled)
-        self._work += build.work - made.before.work
-        if not self._tidy:
-            build.edited[key] = made
-        return made
+        for compared in comparisons(self._engine, build, change, findings, self._cancelled):
+            self._work, paid = self._work + paid - compared.before.work, compared.before.work
+            if compared.left_alone is not None and not self._tidy:
+                build.edited[key] = compared
+            yield compared
 
     def _analyse(self, path: str, settings: Sequence[Settings]) -> Analysis:
         self._spend(self._analysis.work * len(settings) // len(self._analysis.variants))
