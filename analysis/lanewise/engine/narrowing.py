@@ -1,11 +1,13 @@
 """Analyses an edited text again, but only the kernels that the edits make a difference to."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from itertools import zip_longest
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from lanewise.config.settings import Settings
+from lanewise.engine import running
 from lanewise.engine.analysis import Analysis, Compared, Examined, Variant, cause_of
 from lanewise.engine.comparison import Change
 from lanewise.engine.core import Engine
@@ -19,22 +21,39 @@ from lanewise.rules.registry import COVERAGE_RULES
 from lanewise.source.scanning import directive_at
 from lanewise.source.spans import Span
 
-WORTH_A_SAMPLE = 3  # Times as many kernels as show the findings.
+WORTH_A_SAMPLE = 3  # Times as many kernels as it has.
+GROWTH = 4  # Of the number of kernels, from one comparison to the next.
 
 
 def comparisons(
     engine: Engine, build: Analysis, change: Change, findings: Iterable[Finding], cancelled: Callable[[], bool]
 ) -> Iterator[Compared]:
-    """The last is of every kernel that changes. Most edits fail, so one of these findings' kernels may come first."""
-    rerun, reached = (
-        _Rerun(engine, build, change, cancelled),
+    """The last is of every kernel that changes. Most edits fail, so fewer come first: those of these findings."""
+    rerun = _Rerun(engine, build, change, cancelled)
+    reached, proposers = (
         _within_reach(build, [each.span for each in change.written]),
+        {each.propose for each in findings},
     )
-    proposers = {each.propose for each in findings}
     showing = {each for each in reached if any(finding.propose in proposers for finding in each.findings)}
-    if 0 < WORTH_A_SAMPLE * len(showing) <= sum(each.ran for each in reached) and (sample := rerun.of_some(showing)):
-        yield replace(sample, left_alone=None)
-    yield (0 < len(reached) < len(build.examined) and rerun.of_some(reached)) or rerun.of_all()
+    ran = [each for each in build.examined if each in reached and each.ran]
+    # Other instantiations may take another way through the same code.
+    few = showing.union(ran[: GROWTH * (len(ran) > GROWTH**2)])
+    if showing and WORTH_A_SAMPLE * len(few) <= len(ran) and (sample := rerun.some(few)):
+        yield rerun.compared(sample, is_last=False)
+    twins = rerun.some(reached) if 0 < len(reached) < len(build.examined) else None
+    if twins is None:
+        lowered = rerun.lowered(build.variants)
+        if len(build.kernels) < 2 or not _are_alike(build.variants, lowered):
+            yield Compared(
+                build, engine.launched(engine.examined(rerun.file, lowered, cancelled), cancelled), frozenset()
+            )
+            return
+        twins = [_twins(*pair, _differs) for pair in zip(build.variants, lowered, strict=True)]
+    count, total = GROWTH, sum(len(each.old.examined) for each in twins)
+    while 2 * count < total:
+        yield rerun.compared(twins, is_last=False, most=count)
+        count *= GROWTH
+    yield rerun.compared(twins, is_last=True)
 
 
 def _within_reach(build: Analysis, places: Sequence[Span]) -> set[Examined]:
@@ -56,56 +75,59 @@ def _is_in_directive(place: Span) -> bool:
     return directive is not None and "#" in place.file.text[directive.start : place.start]
 
 
+class _Twins(Struct):
+    """Kernels of one variant, before and after."""
+
+    old: Variant
+    new: Variant
+    done: list[Examined] = []  # The first of the new ones, once they have run.
+
+
 class _Rerun:
     """Of one build, after one change."""
 
     def __init__(self, engine: Engine, build: Analysis, change: Change, cancelled: Callable[[], bool]) -> None:
+        self.file = change.files.read(build.file.path)
         self._engine = engine
         self._build = build
         self._files = change.files
-        self._file = change.files.read(build.file.path)
         self._cancelled = cancelled
 
-    def of_all(self) -> Compared:
-        """Every kernel is lowered, and those that come out as they were are not run."""
-        old = self._build.variants
-        new = self._lowered(each.settings for each in old)
-        if len(self._build.kernels) < 2 or not _are_alike(old, new):
-            return Compared(self._build, self._analysed(new), frozenset())
-        return self._compared(old, new, _differs)
+    def lowered(self, variants: Iterable[Variant]) -> list[Variant]:
+        return self._engine.lowered(self.file, [each.settings for each in variants], self._cancelled, self._files)
 
-    def of_some(self, chosen: Set[Examined]) -> Compared | None:
+    def some(self, chosen: Set[Examined]) -> list[_Twins] | None:
         """The others are not even lowered. None: that changes these, as kernels share budgets and settings."""
         old = [_narrowed(each, chosen) for each in self._build.variants if not chosen.isdisjoint(each.examined)]
         if not chosen <= {each for variant in old for each in variant.examined}:  # A name may read as a glob.
             return None
-        new = self._lowered(each.settings for each in old)
-        return self._compared(old, map(_without_requests, new)) if _are_alike(old, new) else None
+        new = list(map(_without_requests, self.lowered(old)))
+        return [_twins(*pair) for pair in zip(old, new, strict=True)] if _are_alike(old, new) else None
 
-    def _lowered(self, settings: Iterable[Settings]) -> list[Variant]:
-        return self._engine.lowered(self._file, list(settings), self._cancelled, self._files)
-
-    def _analysed(self, variants: Sequence[Variant]) -> Analysis:
-        return self._engine.launched(self._engine.examined(self._file, variants, self._cancelled), self._cancelled)
-
-    def _compared(
-        self,
-        old: Iterable[Variant],
-        new: Iterable[Variant],
-        is_wanted: Callable[[Kernel, Entry], bool] = lambda kernel, entry: True,
-    ) -> Compared:
+    def compared(self, twins: list[_Twins], *, is_last: bool, most: int = sys.maxsize) -> Compared:
         before, after = [], []
-        for one, other in zip(old, new, strict=True):
-            pairs = zip(one.examined, other.translation.entries, strict=True)
-            twins = {each: entry for each, entry in pairs if each.kernel and is_wanted(each.kernel, entry)}
-            # Each starts with the budgets that its twin had.
-            fresh = [replace(each, entry=entry, kernel=None, findings=[], ran=False) for each, entry in twins.items()]
-            before.append(replace(one, examined=list(twins)))
-            after.append(Variant(other.settings, replace(other.translation, entries=list(twins.values())), fresh))
+        for each in twins:
+            if due := each.new.examined[len(each.done) : most]:
+                ran = running.run(replace(each.new, examined=due), running.Effort(self._cancelled))
+                has_launches = any(examined.has_launch for examined in ran.examined)
+                each.done += (running.launched(ran, self._cancelled) if has_launches else ran).examined
+            before.append(running.with_statuses(each.old, each.old.examined[: len(each.done)]))
+            after.append(running.with_statuses(each.new, each.done.copy()))
+            most -= len(each.done)
         narrowed = gathered(self._build.file, before)
         others = set(self._build.examined).difference(narrowed.examined)
         left_alone = frozenset((finding.rule, cause_of(finding)) for each in others for finding in each.findings)
-        return Compared(narrowed, self._analysed(after), left_alone)
+        return Compared(narrowed, gathered(self.file, after), left_alone if is_last else None)
+
+
+def _twins(
+    old: Variant, new: Variant, is_wanted: Callable[[Kernel, Entry], bool] = lambda kernel, entry: True
+) -> _Twins:
+    """Each new kernel starts with the budgets that the old one had."""
+    pairs = zip(old.examined, new.translation.entries, strict=True)
+    kept = {each: entry for each, entry in pairs if each.kernel and is_wanted(each.kernel, entry)}
+    fresh = [replace(each, entry=entry, kernel=None, findings=[], ran=False) for each, entry in kept.items()]
+    return _Twins(replace(old, examined=list(kept)), replace(new, examined=fresh))
 
 
 def _narrowed(variant: Variant, chosen: Set[Examined]) -> Variant:

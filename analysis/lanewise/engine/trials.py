@@ -79,22 +79,22 @@ class Trials:
         """Those that break nothing. Where it is not plain which of several failed, each half is tried again."""
         if not batch:
             return []
-        passed, suspects = self._tried(build, batch, must_mend)
-        return passed + [each for half in _halves(batch, suspects) for each in self.passing(build, half, must_mend)]
+        passed, groups = self._tried(build, batch, must_mend)
+        return passed + [each for group in groups for each in self.passing(build, group, must_mend)]
 
     def _tried(
         self, build: Analysis, batch: Sequence[Candidate], must_mend: bool
-    ) -> tuple[list[Candidate], set[Candidate]]:
-        """Those that pass, and those whose failure may be another's."""
+    ) -> tuple[list[Candidate], Sequence[list[Candidate]]]:
+        """Those that pass, and the groups that are to be tried again."""
         change = Change((edit for each in batch for edit in each.fix.edits), self._files)
         for compared in self._compare(build, change, [each.finding for each in batch if must_mend]):
             fixes, suspects = _verdict(compared, change, batch, must_mend)
-            if not fixes:
-                break
+            if compared.left_alone is None and 2 * len(fixes) <= len(batch):  # The rest go on by themselves.
+                return [], [list(fixes), *_halves(batch, suspects)]
         number = next(self._numbers)
         for candidate, fix in fixes.items():
             candidate.fix, candidate.trials = fix, (*candidate.trials, number)
-        return list(fixes), suspects
+        return list(fixes), _halves(batch, suspects)
 
 
 def home_of(kernel: Kernel) -> Span | None:
