@@ -21,7 +21,7 @@ from lanewise.rules.registry import COVERAGE_RULES
 from lanewise.source.scanning import directive_at
 from lanewise.source.spans import Span
 
-WORTH_A_SAMPLE = 3  # Times as many kernels as it has.
+WORTH_A_SAMPLE = 3  # If the edits may reach so many times its kernels.
 GROWTH = 4  # Of the number of kernels, from one comparison to the next.
 
 
@@ -30,23 +30,16 @@ def comparisons(
 ) -> Iterator[Compared]:
     """The last is of every kernel that changes. Most edits fail, so fewer come first: those of these findings."""
     rerun = _Rerun(engine, build, change, cancelled)
-    reached, proposers = (
-        _within_reach(build, [each.span for each in change.written]),
-        {each.propose for each in findings},
-    )
-    showing = {each for each in reached if any(finding.propose in proposers for finding in each.findings)}
-    ran = [each for each in build.examined if each in reached and each.ran]
-    # Other instantiations may take another way through the same code.
-    few = showing.union(ran[: GROWTH * (len(ran) > GROWTH**2)])
-    if showing and WORTH_A_SAMPLE * len(few) <= len(ran) and (sample := rerun.some(few)):
-        yield rerun.compared(sample, is_last=False)
+    reached = _within_reach(build, [each.span for each in change.written])
+    few = _sample([each for each in build.examined if each in reached and each.ran], findings)
+    if few and (twins := rerun.some(few)):
+        yield rerun.compared(twins, is_last=False)
     twins = rerun.some(reached) if 0 < len(reached) < len(build.examined) else None
     if twins is None:
         lowered = rerun.lowered(build.variants)
         if len(build.kernels) < 2 or not _are_alike(build.variants, lowered):
-            yield Compared(
-                build, engine.launched(engine.examined(rerun.file, lowered, cancelled), cancelled), frozenset()
-            )
+            after = engine.launched(engine.examined(rerun.file, lowered, cancelled), cancelled)
+            yield Compared(build, after, frozenset())
             return
         twins = [_twins(*pair, _differs) for pair in zip(build.variants, lowered, strict=True)]
     count, total = GROWTH, sum(len(each.old.examined) for each in twins)
@@ -54,6 +47,14 @@ def comparisons(
         yield rerun.compared(twins, is_last=False, most=count)
         count *= GROWTH
     yield rerun.compared(twins, is_last=True)
+
+
+def _sample(kernels: list[Examined], findings: Iterable[Finding]) -> set[Examined]:
+    """Those with these findings and, of many, a few more, which may take another way through the same code."""
+    proposers = {each.propose for each in findings}
+    few = {each for each in kernels if any(finding.propose in proposers for finding in each.findings)}
+    few.update(kernels[:GROWTH] if few and len(kernels) > GROWTH**2 else ())
+    return few if WORTH_A_SAMPLE * len(few) <= len(kernels) else set()
 
 
 def _within_reach(build: Analysis, places: Sequence[Span]) -> set[Examined]:

@@ -12,6 +12,27 @@ from lanewise.ir.walk import children, walk
 _MIRROR = str.maketrans("<>", "><")
 
 
+class _Keys:
+    """Equal for expressions that are written alike. One with a part that is not known equals no other, nor itself."""
+
+    def __init__(self) -> None:
+        self._known: dict[Expr, Hashable] = {}
+        self._forms: dict[Hashable, object] = {}
+
+    def of(self, expr: Expr) -> Hashable:
+        return object() if (key := self._key(expr)) is None else key
+
+    def _key(self, expr: Expr) -> Hashable:
+        expr = bare(expr)
+        if isinstance(expr, (Const, Argument, Opaque)):
+            return expr.value if isinstance(expr, Const) else expr.name if isinstance(expr, Argument) else None
+        if expr not in self._known:
+            parts = tuple(map(self._key, children(expr)))
+            form = type(expr), getattr(expr, "operator", None), getattr(expr, "target", None), parts
+            self._known[expr] = None if None in parts else self._forms.setdefault(form, object())
+        return self._known[expr]
+
+
 class Knowledge:
     """What holds on one way through the host code."""
 
@@ -21,10 +42,11 @@ class Knowledge:
         self.outcomes: dict[Hashable, bool] = {}  # Of tests.
         self.ranges: dict[Hashable, tuple[float, float]] = {}  # Of what they compare with a constant.
         self._simplified: dict[Expr, Expr] = {}
+        self._keys = _Keys()
 
     def given(self, *facts: Expr) -> "Knowledge":
         more = Knowledge(self.definitions, dict(self.values))
-        more.outcomes, more.ranges = dict(self.outcomes), dict(self.ranges)
+        more.outcomes, more.ranges, more._keys = dict(self.outcomes), dict(self.ranges), self._keys
         for fact in facts:
             more._learn(more.simplified(fact), True)
             more._simplified.clear()
@@ -41,7 +63,7 @@ class Knowledge:
                 self._learn(first, False)
                 self._learn(second, False)
             case _:
-                self.outcomes[_key(test)] = holds
+                self.outcomes[self._keys.of(test)] = holds
                 if (compared := _comparison(test)) is not None:
                     self._narrow(*compared, holds)
 
@@ -50,12 +72,12 @@ class Knowledge:
         sign = sign if holds else OPPOSITES[sign]
         low = max(low, number + (sign == ">")) if sign in (">", ">=", "==") else low
         high = min(high, number - (sign == "<")) if sign in ("<", "<=", "==") else high
-        self.ranges[_key(subject)] = low, high
+        self.ranges[self._keys.of(subject)] = low, high
         if low == high and isinstance(subject, Argument) and subject.name not in self.definitions:
             self.values[subject.name] = Const(int(low))
 
     def _range(self, expr: Expr) -> tuple[float, float]:
-        low, high = self.ranges.get(_key(expr), (-inf, inf))
+        low, high = self.ranges.get(self._keys.of(expr), (-inf, inf))
         if isinstance(expr, Const) and isinstance(expr.value, int):
             return expr.value, expr.value
         if isinstance(expr, Binary) and expr.operator == "min":
@@ -104,7 +126,7 @@ class Knowledge:
                 return Const(int(ends.pop()))
         if not self.outcomes:
             return expr
-        key = _key(expr)
+        key = self._keys.of(expr)
         low, high = self.ranges.get(key, (-inf, inf))
         if low == high and not isinstance(expr, Argument):
             return Const(int(low))
@@ -149,14 +171,6 @@ def _reaches_cap(expr: Expr) -> Binary | None:
         case Binary("min", type, Const() as cap, size) | Binary("min", type, size, Const() as cap):
             return Binary(">=", type, size, cap)
     return None
-
-
-def _key(expr: Expr) -> Hashable:
-    """Equal for expressions that are written alike."""
-    expr = bare(expr)
-    if isinstance(expr, (Const, Argument, Opaque)):
-        return expr.value if isinstance(expr, Const) else expr.name if isinstance(expr, Argument) else object()
-    return type(expr), getattr(expr, "operator", None), getattr(expr, "target", None), *map(_key, children(expr))
 
 
 def negated(test: Expr) -> Expr:
