@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from cli_support import HEAD
-from lanewise.engine import core
+from lanewise.engine import running
 from lanewise_server.cli import jobs, parts
 
 SHADER = (
@@ -33,8 +33,8 @@ void main() {
 @pytest.fixture
 def runs(monkeypatch):
     """The programs that were explored."""
-    explored, explore = [], core.explore
-    monkeypatch.setattr(core, "explore", lambda *given, **more: explored.append(given) or explore(*given, **more))
+    explored, explore = [], running.explore
+    monkeypatch.setattr(running, "explore", lambda *given, **more: explored.append(given) or explore(*given, **more))
     return explored
 
 

@@ -139,3 +139,20 @@ def test_an_array_of_addresses_gives_the_arguments(between, passed):
 def test_a_throw_leaves_every_call_up_to_a_try(host, blocks):
     helper = "int at_most_32(const int& n) { if (n > 32) throw 1; return n; }"
     assert [size[0] for _, size, _ in launches(translate(helper + host))] == blocks
+
+
+@pytest.mark.parametrize(
+    ("loop", "blocks"),
+    [
+        ("for (int i = 0; i < 9; i++) fill<<<1, 8>>>(p, 0);", [8]),
+        ("for (int i = 0; i < 9; i++) fill<<<1, 8 + i / 8>>>(p, 0);", [8, 9]),
+        ("for (int i = 0; i < 9; i++) { if (i == 7) n = 4; fill<<<1, n>>>(p, 0); }", [1, 4]),
+        ("for (int i = 0; i < 3; n += i, i++) fill<<<1, n>>>(p, 0);", [1, 2]),
+        ("for (int i = 0; i < 5; i++) n *= 2; fill<<<1, n>>>(p, 0);", [32]),
+        ("for (; n < 20; n *= 2) {} fill<<<1, n>>>(p, 0);", [32]),
+        # The first would take all the steps that the second needs.
+        ("for (int i = 0; i < 99999; i++) fill<<<1, 8>>>(p, 0); for (; n < 3; n++) fill<<<1, n>>>(p, 0);", [1, 2, 8]),
+    ],
+)
+def test_a_host_loop_is_followed_for_as_long_as_its_trips_differ(loop, blocks):
+    assert [size[0] for _, size, _ in launches(translate(f"void f(int* p) {{ int n = 1; {loop} }}"))] == blocks

@@ -6,7 +6,7 @@ definition.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 from lanewise.frontends.cfamily.values.operands import Value
@@ -15,7 +15,7 @@ from lanewise.ir.build import ZERO
 from lanewise.ir.layout import scalar_of
 from lanewise.ir.nodes import Argument, Const, Expr, Label, Opaque, Stmt, Variable
 from lanewise.ir.types import BOOL, U64, Array, Pointer, Record, Scalar, Type, Vector
-from lanewise.ir.walk import terms, walk
+from lanewise.ir.walk import children, terms, walk
 
 MAX_STEPS = 20_000
 MAX_STEPS_ASIDE = 200
@@ -64,6 +64,7 @@ class Evaluator:
         self.steps = 0
         self.limit = MAX_STEPS
         self.unknowns = 0
+        self._mere_counters = cache(_mere_counters)
         self.undefined: list[Expr] = []  # Divisions of constants by zero, on paths that are surely taken.
 
     def run(self, body: list[Stmt]) -> None:
@@ -178,6 +179,7 @@ class Evaluator:
         is_aside = self.on_operation is not None and not any(
             isinstance(inner, nodes.Operation) for inner in walk(loop.body)
         )
+        counters = set() if self.on_operation is None else self._mere_counters(loop)
         first_step, outer_limit = self.steps, self.limit
         if is_aside:
             self.limit = min(self.limit, self.steps + MAX_STEPS_ASIDE)
@@ -192,12 +194,23 @@ class Evaluator:
                 self._any_trip(loop)
                 break
             self.steps += 1
+            before = self.values.copy() if counters else {}
             self.run(loop.body + loop.step)
+            if counters and loop.label not in self.arrivals and self._is_as(before, counters):
+                break
         if is_aside and outer_limit == MAX_STEPS:
             self.steps = first_step
         self.limit = outer_limit
         self._join(loop.label, facts)
         self.facts = facts
+
+    def _is_as(self, before: dict[Variable, Expr], counters: set[Variable]) -> bool:
+        """Only the counters have new constants, so further trips would show nothing new, as when launches are timed."""
+        changed = (each for each, value in (self.values or {}).items() if value is not before.get(each))
+        return self.values is not None and all(
+            each in counters or (each in before and _constants(before[each]) == _constants(self.values[each]))
+            for each in changed
+        )
 
     def _unrolls(self, loop: nodes.Loop) -> bool:
         """`while (n < size && n < 1024) n *= 2;` has so few trips that it is a choice among constants."""
@@ -275,6 +288,35 @@ class Evaluator:
                 self.run(body)
                 return self.value(result)
         return _UNKNOWN
+
+
+def _mere_counters(loop: nodes.Loop) -> set[Variable]:
+    """The variables of its own that its step assigns, unless they bear on what a trip does, floats aside."""
+    counters = {each.variable for each in walk(loop.step) if isinstance(each, nodes.Assign)}
+    counters &= {each.variable for each in loop.start if isinstance(each, nodes.Declare)}
+    others = (each for each in loop.step if not (isinstance(each, nodes.Assign) and each.variable in counters))
+    for node in walk([*loop.body, *others]):
+        if isinstance(node, nodes.If | nodes.Loop | nodes.Conditional):
+            inputs: tuple[nodes.Node, ...] = (node.condition,)
+        else:
+            inputs = children(node) if _has_effect(node) else ()
+        is_counted = any(isinstance(each, nodes.Read) and each.variable in counters for each in walk(inputs))
+        if is_counted and any(map(_has_effect, walk([node]))):
+            return set()
+    return counters
+
+
+def _has_effect(node: nodes.Node) -> bool:
+    if isinstance(node, nodes.Declare | nodes.Assign):
+        return not (isinstance(type := node.variable.type, Scalar) and type.kind == "float")
+    return isinstance(node, nodes.Operation | nodes.Leave | nodes.Assume)
+
+
+def _constants(value: Expr) -> object:
+    """None for each part that is not one."""
+    if isinstance(value, nodes.Make):
+        return list(map(_constants, value.items))
+    return value.value if isinstance(value, Const) else None
 
 
 def _is_lost(value: Expr) -> bool:
