@@ -16,6 +16,7 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -54,29 +55,47 @@ def main() -> None:
     parser.add_argument("--rounds", type=int)
     parser.add_argument("--arch", default="90", help="what nvcc compiles for")
     own, rest = parser.parse_known_args()
-    arguments = parse(["check", *rest])
-    resolver, overrides = Resolver(FileStore(), RULE_NAMES), overrides_from(arguments)
-    named = [Path(path).resolve() for path in arguments.paths]
-    paths = [
-        Path(each) for path in named for each in (Discovery(resolver).walk(str(path)) if path.is_dir() else [path])
-    ]
-    builds = {path: resolver.resolve(str(path), overrides).settings for path in sorted(paths)}
+    builds = builds_of(rest)
+    paths = list(builds)
     if own.work == "edit":
         edit(paths[0], builds[paths[0]][0], own.edit, own.rounds or 40, *paths[1:2])
     elif own.work == "kernel":
         right, wrong = own.edit
         kernel(paths[0], right, wrong, own.rounds or 20)
     elif own.work == "check":
-        check(builds, rest, arguments.jobs or os.cpu_count() or 1, own.rounds or 7, own.arch)
+        peer_name, times = check(rest, own.rounds or 7, own.arch)
+        report(times, peer_name, times.pop("peer"))
     elif own.work == "formats":
         with tempfile.TemporaryDirectory() as folder:
             formats(
-                rest if named else [*rest, scaling.written(scaling.conflicting_files(20, 10), folder)], own.rounds or 5
+                rest if paths else [*rest, scaling.written(scaling.conflicting_files(20, 10), folder)], own.rounds or 5
             )
     elif own.work == "memory":
-        memory(builds, own.rounds or 2000)
+        memory(paths, own.rounds or 2000)
     else:
         scaling.main()
+
+
+def builds_of(words: list[str]) -> dict[Path, list[Settings]]:
+    """Of each file that `check` would read, given these arguments."""
+    arguments = parse(["check", *words])
+    resolver, overrides = Resolver(FileStore(), RULE_NAMES), overrides_from(arguments)
+    named = [Path(path).resolve() for path in arguments.paths]
+    paths = (each for path in named for each in (Discovery(resolver).walk(str(path)) if path.is_dir() else [path]))
+    return {Path(path): resolver.resolve(str(path), overrides).settings for path in paths}
+
+
+def peer_of(
+    original: Path, copy: Path, settings: Settings, texts: Sequence[str], stack: ExitStack
+) -> tuple[str, Callable[[], object]]:
+    """Its name, and what makes it take the file once. clangd gets the edits; a compiler starts anew."""
+    if copy.suffix == ".cu":
+        return "clangd", typist(stack.enter_context(clangd(copy, settings)), copy, texts)
+    command = peers.compiler(original, settings)
+    compile_once = partial(subprocess.run, command, capture_output=True)
+    if compile_once().returncode:
+        print(f"The peer rejects {original.name}, so its time is that of a failure.", file=sys.stderr)
+    return Path(command[0]).name, compile_once
 
 
 def edit(original: Path, settings: Settings, texts: list[str], rounds: int, twin: Path | None = None) -> None:
@@ -87,13 +106,8 @@ def edit(original: Path, settings: Settings, texts: list[str], rounds: int, twin
         if twin is not None:
             other = stack.enter_context(Client([twin.parent], {"textDocument": {"codeAction": {}}}))
             work[twin.name] = typist(other, twin, texts)
-        elif path.suffix == ".cu":
-            work["clangd"] = typist(stack.enter_context(clangd(path, settings)), path, texts)
         elif path.suffix not in peers.LACKING:
-            command = peers.compiler(original, settings)
-            compile_once = work[Path(command[0]).name] = partial(subprocess.run, command, capture_output=True)
-            if compile_once().returncode:
-                print("The peer rejects this file, so its time is that of a failure.\n")
+            work.update([peer_of(original, path, settings, texts, stack)])
         times = take_turns(work, rounds)
         peer_name = "".join(list(work)[1:])
         peer = times.pop(peer_name, [])
@@ -182,7 +196,7 @@ def clangd(path: Path, settings: Settings) -> Client:
     return Client([path.parent], options=options, command=(peers.program("clangd"), "--log=error"))
 
 
-def typist(client: Client, path: Path, texts: list[str]) -> Callable[[], object]:
+def typist(client: Client, path: Path, texts: Sequence[str]) -> Callable[[], object]:
     """Opens the file. Each call makes an edit that gives a text never seen before, and waits for its diagnostics."""
     source = path.read_bytes().decode()
     if texts and texts[0] not in source:
@@ -222,7 +236,9 @@ def queries(client: Client, path: Path) -> dict[str, Callable[[], object]]:
     return work
 
 
-def check(builds: dict[Path, list[Settings]], words: list[str], jobs: int, rounds: int, arch: str) -> None:
+def check(words: list[str], rounds: int, arch: str = "90") -> tuple[str, dict[str, list[float]]]:
+    """The peer's name, and the times of both sides."""
+    builds, jobs = builds_of(words), parse(["check", *words]).jobs or os.cpu_count()
     commands = [peers.compiler(path, settings, arch) for path, variants in builds.items() for settings in variants]
 
     def compile_all() -> int:
@@ -231,10 +247,10 @@ def check(builds: dict[Path, list[Settings]], words: list[str], jobs: int, round
                 pool.map(lambda command: bool(subprocess.run(command, capture_output=True).returncode), commands)
             )
 
-    ours = [SERVER[0], "check", "--no-cache", "--output-format", "concise", *words]
-    print(f"{len(commands)} builds on {jobs} cores; the peer rejects {compile_all()}\n")
+    ours = [SERVER[0], "check", "--no-cache", *words]
+    print(f"{len(commands)} builds on {jobs} cores; the peer rejects {compile_all()}", file=sys.stderr)
     times = take_turns({"`check`": lambda: subprocess.run(ours, capture_output=True), "peer": compile_all}, rounds)
-    report(times, Path(commands[0][0]).name, times.pop("peer"))
+    return Path(commands[0][0]).name, times
 
 
 def formats(words: list[str], rounds: int) -> None:
@@ -249,17 +265,17 @@ def formats(words: list[str], rounds: int) -> None:
     report(times, "concise", times.pop("concise"))
 
 
-def memory(builds: dict[Path, list[Settings]], edits: int) -> None:
+def memory(paths: list[Path], edits: int) -> None:
     print("| Server | Edits | Resident MB |\n|---|---:|---:|")
-    with Client(sorted({path.parent for path in builds})) as client:
-        typists = cycle([typist(client, path, []) for path in builds])
+    with Client(sorted({path.parent for path in paths})) as client:
+        typists = cycle([typist(client, path, []) for path in paths])
         for number in range(1, edits + 1):
             next(typists)()
             if number in (edits // 10, edits // 2, edits):
                 time.sleep(1)
-                print(f"| lanewise, {len(builds)} files | {number} | {resident_megabytes(client):.0f} |", flush=True)
-    for path in [path for path in builds if path.suffix == ".cu"][:1]:
-        with clangd(path, builds[path][0]) as peer:
+                print(f"| lanewise, {len(paths)} files | {number} | {resident_megabytes(client):.0f} |", flush=True)
+    for path in [path for path in paths if path.suffix == ".cu"][:1]:
+        with clangd(path, builds_of([str(path)])[path][0]) as peer:
             take_turns({"": typist(peer, path, [])}, 20)
             print(f"| clangd, {path.name} | 20 | {resident_megabytes(peer):.0f} |")
 
@@ -289,10 +305,15 @@ def timed(do: Callable[[], object]) -> float:
     return 1000 * (time.perf_counter() - began)
 
 
+def summary(samples: Sequence[float]) -> tuple[float, float]:
+    """The median, and the 95th percentile."""
+    return statistics.median(samples), sorted(samples)[round(0.95 * (len(samples) - 1))]
+
+
 def report(times: dict[str, list[float]], peer_name: str = "", peer: Sequence[float] = ()) -> None:
     print("| Work | Median ms | 95th percentile | Median / peer's | 95th / peer's median |\n|---|" + "---:|" * 4)
     for name, samples in (*times.items(), *[(peer_name, peer)] * bool(peer)):
-        middle, high = statistics.median(samples), sorted(samples)[round(0.95 * (len(samples) - 1))]
+        middle, high = summary(samples)
         ratios = " | ".join(f"{each / statistics.median(peer):.2f}" if peer else "" for each in (middle, high))
         print(f"| {name} | {middle:.1f} | {high:.1f} | {ratios} |")
 
