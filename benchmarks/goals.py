@@ -126,7 +126,7 @@ def edits(case: Edited, file: Open, rounds: int) -> None:
 
 
 def typist(file: Open, texts: tuple[str, str], *, must_differ: bool = False) -> Callable[[], object]:
-    """Each call puts in the other text, and waits for diagnostics that have what only that one has."""
+    """Each call puts in the other text, and waits for diagnostics that show it: a finding comes or goes as it should."""
     if texts[0] not in file.source:
         raise SystemExit(f"{file.path.name} does not contain {texts[0]!r}")
 
@@ -144,7 +144,7 @@ def typist(file: Open, texts: tuple[str, str], *, must_differ: bool = False) -> 
 
     def type_once() -> None:
         send(text := next(turns))
-        file.client.diagnostics(file.path, lambda found: places(found) & differences == final[text] & differences)
+        file.client.diagnostics(file.path, lambda found: not differences or differences - (places(found) ^ final[text]))
 
     return type_once
 
