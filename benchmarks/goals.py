@@ -126,7 +126,7 @@ def edits(case: Edited, file: Open, rounds: int) -> None:
 
 
 def typist(file: Open, texts: tuple[str, str], *, must_differ: bool = False) -> Callable[[], object]:
-    """Each call puts in the other text, and waits for diagnostics that show it: a finding comes or goes as it should."""
+    """Each call puts in the other text, and waits until a finding comes or goes as it should."""
     if texts[0] not in file.source:
         raise SystemExit(f"{file.path.name} does not contain {texts[0]!r}")
 

@@ -88,7 +88,7 @@ class Session:
         reported = self._reported.get(next(reversed(self.documents), ""))
         with contextlib.suppress(Exception):  # The request that needs them will report it.
             for checked in reported.checked[:1] if reported else ():
-                if not edited_kernel.is_worthwhile(checked):  # That of a large file would hold up the next edit.
+                if not edited_kernel.is_worthwhile(checked):  # Those of a large file would hold up the next edit.
                     checked.symbols  # noqa: B018
 
     def trace_ahead(self) -> None:

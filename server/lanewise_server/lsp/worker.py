@@ -15,8 +15,9 @@ from typing import BinaryIO
 from msgspec import msgpack
 
 from lanewise.engine import Cancelled
-from lanewise_server.lsp import messages
+from lanewise_server.lsp import garbage, messages
 from lanewise_server.lsp.messages import (
+    Analysed,
     Answer,
     Built,
     Client,
@@ -32,25 +33,20 @@ from lanewise_server.lsp.question import Postponed, Turn
 from lanewise_server.lsp.session import Session
 from lanewise_server.stack import with_room
 
-# Shorter than the gap between two keystrokes.
-PAUSE_SECONDS = 0.02
 # Not every editor can watch files for us, so an idle worker looks for changes on disk itself.
 IDLE_SECONDS = 1.0
 # After this long without an edit, a hover is likelier than another keystroke.
-LULL_SECONDS = 0.15
+LULL_SECONDS = 0.3
 # After the edited kernel of a large file, the others wait so long for another keystroke.
 LINGER_SECONDS = 0.4
 # How long a hover waits for a trace, before it is answered without.
 PATIENCE_SECONDS = 0.4
-# Collecting garbage during an analysis would slow it greatly, so that waits for a pause, or until there is this much.
-MAX_NEW_OBJECTS = 100_000
-URGENCY = 4  # So many times as much, while an edit or a query waits.
 
 
 def main() -> None:
     reports = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # So that a stray print cannot corrupt a report.
-    gc.disable()
+    gc.disable()  # A collection during an analysis would slow it greatly.
     gc.freeze()
     with_room(Worker(Inbox(sys.stdin.buffer), reports).run)
 
@@ -106,7 +102,7 @@ class Worker:
         self._unchecked: list[str] = []
         self._fallbacks: deque[tuple[float, Query, Answer]] = deque()  # Each with the time at which it is due.
         self._is_tracing_ahead = False
-        self._owes_collection = False
+        self._collector = garbage.Collector()
         self._waits = 0  # Those that have timed out since the last order.
 
     def run(self) -> None:
@@ -114,9 +110,7 @@ class Worker:
             working = (
                 self._edited or self._unchecked or any(self._queries.values()) or self._session.awaiting_launches()
             )
-            if order := self._inbox.take(
-                0 if working else (PAUSE_SECONDS, LULL_SECONDS, IDLE_SECONDS)[min(self._waits, 2)]
-            ):
+            if order := self._inbox.take(0 if working else IDLE_SECONDS if self._waits else LULL_SECONDS):
                 self._obey(order)
                 self._waits = 0
             elif working:
@@ -171,16 +165,11 @@ class Worker:
                 self._unchecked.pop()
             else:
                 self._work_when_idle()
-        is_due = gc.get_count()[0] > MAX_NEW_OBJECTS * (URGENCY if self._inbox.waiting() else 1)
-        # A long analysis that an edit cuts short leaves much garbage, and that edit is not to wait for it.
-        self._owes_collection = is_due and bool(self._inbox.waiting()) and not self._owes_collection
-        if is_due and not self._owes_collection:
-            gc.collect()
+        self._collector.after_step(is_awaited=bool(self._inbox.waiting()))
 
     def _linger(self) -> None:
         if not self._inbox.wait(LINGER_SECONDS):
-            self._owes_collection = False
-            gc.collect()
+            self._collector.collect_past(garbage.AFTER_A_PAUSE)
 
     def _work_when_idle(self) -> None:
         awaiting, asked = self._session.awaiting_launches(), self._queries[Turn.AFTER_LAUNCHES]
@@ -264,25 +253,22 @@ class Worker:
 
     def _rest(self) -> None:
         if self._waits == 0:
-            gc.collect()
-            return
-        if self._waits == 1:
+            self._collector.collect_past(garbage.AFTER_A_PAUSE)
             self._session.prepare()
             self._is_tracing_ahead = True
             with suppress(Cancelled), self._step(Turn.LAST, None):
                 self._session.trace_ahead()
             self._is_tracing_ahead = False
             return
-        if self._waits == 2:
-            # What lives now is frozen, so that the collections between keystrokes visit only newer analyses.
-            gc.unfreeze()
-            gc.collect()
-            gc.freeze()
+        if self._waits == 1:
+            self._collector.when_idle()
         self._unchecked = list(self._session.documents)
 
     def _send(self, report: Report) -> None:
         self._reports.write(report.framed())
         self._reports.flush()
+        if isinstance(report, Analysed) and report.is_provisional and not self._inbox.waiting():
+            self._collector.collect_past(garbage.AFTER_FIRST_FINDINGS)
 
 
 if __name__ == "__main__":
