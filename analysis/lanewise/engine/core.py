@@ -1,7 +1,7 @@
 """Analyses a file under its settings, and answers questions about the result."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import partial
 from itertools import count
 
@@ -17,7 +17,7 @@ from lanewise.engine.shapes import with_listed_shapes
 from lanewise.explore.explorer import explore
 from lanewise.findings import Finding
 from lanewise.frontends.dispatch import builds, translate
-from lanewise.frontends.translation import Request, Translation
+from lanewise.frontends.translation import Arm, Request, Translation
 from lanewise.ir.nodes import Operation
 from lanewise.ir.operations import Probe
 from lanewise.ir.program import Program
@@ -79,15 +79,19 @@ class Engine:
         configurations: Sequence[Settings],
         cancelled: Callable[[], bool] = never,
         files: FileStore | None = None,
+        *,
+        unentered: Set[Arm] = frozenset(),
+        is_again: bool = False,
     ) -> list[Variant]:
-        """The first half of `begin`."""
-        self._begin_epoch()
+        """The first half of `begin`. `unentered` is as in `Request`. `is_again`: the files are as they just were."""
+        if not is_again:
+            self._begin_epoch()
         numbers = count()
 
         def lower(settings: Settings) -> Variant:
             go_on(cancelled)
             request = self._request(files or self.files, file, next(numbers), settings, cancelled)
-            return Variant(request.settings, translate(request), [])
+            return Variant(request.settings, translate(structs.replace(request, unentered=unentered)), [])
 
         variants = (lower(build) for settings in configurations for build in builds(file, settings))
         return [each for variant in variants for each in with_listed_shapes(variant, lower)]

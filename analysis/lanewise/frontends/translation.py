@@ -1,6 +1,7 @@
 """What a front end is asked, and what it answers."""
 
 from collections.abc import Callable, Sequence, Set
+from typing import TypeAlias
 
 from msgspec import Struct
 
@@ -13,6 +14,8 @@ from lanewise.ir.types import Type
 from lanewise.source.files import FileStore
 from lanewise.source.preprocessor import Expansion
 from lanewise.source.spans import SourceFile, Span
+
+Arm: TypeAlias = tuple[tuple[str, int, int], bool]  # The key of a test's span, and the outcome that leads there.
 
 
 class Request(Struct, frozen=True):
@@ -27,6 +30,7 @@ class Request(Struct, frozen=True):
     guesses: dict[str, int] = {}  # Numbers for names that nothing defines.
     guessed_settings: dict[str, str] = {}  # As under `set`, for template parameters and a workgroup's sides only.
     focus: tuple[str, int] | None = None  # A path and offset. Only one kernel that the text there bears on is wanted.
+    unentered: Set[Arm] = frozenset()  # A front end may put a `LeftOut` operation in place of these.
     go_on: Callable[[], object] = lambda: None  # Is called between kernels, and raises if the result is not wanted.
     epoch: object = None  # No file has changed, appeared or gone since an earlier request with the same one.
 

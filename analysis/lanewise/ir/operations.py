@@ -70,5 +70,9 @@ class MaskedExchange(Struct, frozen=True):
     name: str  # As written: "__shfl_sync", "shfl.sync".
 
 
+class LeftOut(Struct, frozen=True):
+    """Stands for the arm of a branch that was not lowered, since the run was not expected to enter it."""
+
+
 class Probe(Struct, frozen=True):
     """The user asks what the one operand's value is."""

@@ -1,12 +1,16 @@
 """The first findings that are shown of an edited file whose whole analysis is slow."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import starmap
 
 from lanewise.config.resolver import Resolution
+from lanewise.config.settings import Settings
 from lanewise.engine import Analysis, Engine, Variant
 from lanewise.findings import Finding
+from lanewise.ir.operations import LeftOut
 from lanewise.queries.provisional_findings import moved, of_round_sizes, without_flicker
+from lanewise.queries.unentered_arms import unentered_arms
 from lanewise.queries.view import Checked
 from lanewise.simulate.same_slices import are_same
 from lanewise.source.changes import changed_part
@@ -35,6 +39,7 @@ class Preview:
         self._earlier = earlier if is_edit and not resolution.excluded else None  # None: nothing is left to show.
         self._show = show
         self.at_round_sizes: list[Finding] = []
+        self.in_part: list[Variant] = []  # As they were lowered without their unentered arms, if they were.
 
     def cancel(self) -> None:
         self._earlier = None
@@ -46,13 +51,23 @@ class Preview:
             return False
         return has_same_headers(earlier) and self._show_again(earlier)
 
-    def by_runs(self, variants: list[Variant], cancelled: Callable[[], bool]) -> None:
-        earlier = self._earlier
+    def lowered(self, configurations: Sequence[Settings], cancelled: Callable[[], bool]) -> list[Variant]:
+        """The whole file's variants, once the first findings have been shown."""
+        lower, earlier = partial(self._engine.lowered, self._file, configurations, cancelled), self._earlier
         if not earlier or not _is_worthwhile(earlier.analysis):
+            return lower()
+        unentered = unentered_arms(earlier, self._file)
+        variants = lower(unentered=unentered)
+        self.in_part = variants if unentered else []
+        before = earlier.previewed if unentered else earlier.variants
+        if not (_has_same_slices(before, variants) and self._show_again(earlier)):
+            self._show_round_sizes(earlier, self._engine.examined(self._file, variants, cancelled, quick=True))
+        return lower(is_again=True) if unentered else variants
+
+    def _show_round_sizes(self, earlier: Checked, analysis: Analysis) -> None:
+        executed = (node for kernel in analysis.kernels for node in kernel.simulation.executions)
+        if any(isinstance(getattr(node, "subject", None), LeftOut) for node in executed):
             return
-        if _has_same_slices(earlier.variants, variants) and self._show_again(earlier):
-            return
-        analysis = self._engine.examined(self._file, variants, cancelled, quick=True)
         self.at_round_sizes = self._resolution.reported(of_round_sizes(analysis.findings))
         shown = Checked(self._file, [], self._resolution, analysis)
         shown.findings = without_flicker(self.at_round_sizes, earlier.provisional, earlier.findings, shown.sources)

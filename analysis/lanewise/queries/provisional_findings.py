@@ -1,6 +1,6 @@
 """Carries findings across an edit, so that nothing flickers while the slower runs are made."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 
 from msgspec.structs import replace
@@ -45,6 +45,16 @@ def _key(finding: Finding) -> object:
 
 def moved(findings: Sequence[Finding], files: Mapping[str, SourceFile]) -> Iterator[tuple[object, Finding]]:
     """At their places in the files' present texts. Those that the edit touched are gone."""
+    now = mover(files)
+    for finding in findings:
+        if span := now(finding.span):
+            related = tuple([replace(each, span=place) for each in finding.related if (place := now(each.span))])
+            placed = replace(finding, span=span, related=related)
+            yield _key(placed), placed
+
+
+def mover(files: Mapping[str, SourceFile]) -> Callable[[Span], Span | None]:
+    """What gives a span's place in the files' present texts, unless the edit touched it."""
     change_from = cache(lambda old: Change(old.text, files[old.path].text))
 
     def now(span: Span) -> Span | None:
@@ -54,8 +64,4 @@ def moved(findings: Sequence[Finding], files: Mapping[str, SourceFile]) -> Itera
         shift = change_from(old).shift_of(span.start, span.end)
         return None if shift is None else Span(file, span.start + shift, span.end + shift)
 
-    for finding in findings:
-        if span := now(finding.span):
-            related = tuple([replace(each, span=place) for each in finding.related if (place := now(each.span))])
-            placed = replace(finding, span=span, related=related)
-            yield _key(placed), placed
+    return now

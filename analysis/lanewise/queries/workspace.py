@@ -223,9 +223,7 @@ class Workspace:
                     self.after_edited_kernel()
             elif self._check_edited_kernel(file, resolution, configurations):
                 preview.cancel()
-            variants = self.engine.lowered(file, configurations, self.cancelled)
-            preview.by_runs(variants, self.cancelled)
-            analysis = self.engine.examined(file, variants, self.cancelled)
+            analysis = self.engine.examined(file, preview.lowered(configurations, self.cancelled), self.cancelled)
         except Cancelled:
             raise
         except Exception as error:
@@ -234,7 +232,7 @@ class Workspace:
             return Checked(file, [failure(file, f"{type(error).__name__}: {error}")], resolution)
         checked = Checked(file, self._reported(analysis, resolution), resolution, analysis)
         self._edited_kernels.pop(file.path, None)
-        checked.provisional = preview.at_round_sizes
+        checked.provisional, checked.previewed = preview.at_round_sizes, preview.in_part
         checked.absent |= self.files.absent
         checked.awaits_launches = analysis.has_launches and not resolution.excluded
         if checked.awaits_launches:  # A comment may be there for what a launch will find.

@@ -52,6 +52,8 @@ MAX_RELATED = 4
 
 def check(kernel: Kernel) -> Iterator[Finding]:
     nodes = dict.fromkeys(event.node for event in kernel.events if isinstance(event, ZeroDivisor))
+    if kernel.simulation.is_quick:  # The others are hints at most, and not worth the wait for their witnesses.
+        nodes = {node: None for node in nodes if is_used(kernel.simulation.relevance, node)}
     # One ratio that is zero spoils a quotient and its remainder, and every shared address with them.
     yield from one_for_each_cause(_finding(kernel, node) for node in nodes)
 

@@ -82,7 +82,8 @@ def check(kernel: Kernel) -> Iterator[Finding]:
     for region, nodes in reads.items():
         findings = (_finding(kernel, region, node) for node in list(nodes)[:MAX_READS])
         yield max(findings, key=lambda finding: finding.severity)
-    for variable, product in kernel.once(never_written).items():
+    # The first findings after an edit may come from only a part of the program.
+    for variable, product in () if kernel.simulation.is_quick else kernel.once(never_written).items():
         yield fault(
             kernel, RULE, f"This product adds to `{variable.name}`, which is never filled or loaded.", [product], []
         )

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from lanewise.ir import nodes as ir
 from lanewise.ir.program import Program
@@ -11,9 +10,10 @@ from lanewise.ir.sites import Context, Site
 from lanewise.ir.types import Record
 from lanewise.simulate.relevance import Relevance, Unit
 
-_WRITES = (ir.Declare, ir.Assign, ir.Evaluate, ir.Access)
+_WRITES = frozenset({ir.Declare, ir.Assign, ir.Evaluate, ir.Access})
+_NAMED = frozenset({ir.Variable, ir.Label, ir.Region})
 # Places, and the lists of statements within a node, which are compared in their own turn.
-_PASSED_OVER = (Site, Context, list)
+_PASSED_OVER = frozenset({Site, Context, list})
 
 
 def are_same(old: Relevance, new: Relevance) -> bool:
@@ -34,31 +34,33 @@ class _Comparison:
     def __init__(self, old: Relevance, new: Relevance) -> None:
         self._needed = old.needed, new.needed
         self._twins: dict[object, object] = {}  # For each node or unit of the old one so far, that of the new.
+        self._is_operation = False
 
     def of_units(self, one: Unit, other: Unit) -> bool:
         self._twins[one] = other
+        self._is_operation = one.node.__class__ is ir.Operation
         return self._twins.get(one.parent) is other.parent and self._of_parts(one.node, other.node)
 
     def _of_parts(self, one: Any, other: Any) -> bool:
+        if one is other:
+            return True
         kind = one.__class__
         if kind is not other.__class__:
             return False
-        if kind in _PASSED_OVER or one is other or (kind is not tuple and one == other):
+        if kind in _PASSED_OVER or (kind is float and self._is_operation):  # Such as what a matrix is filled with.
             return True
         if kind is tuple:
             return len(one) == len(other) and all(map(self._of_parts, one, other))
-        if isinstance(one, Record):
-            return bool((one.name, one.size) == (other.name, other.size))
-        if not isinstance(one, Struct):
-            return False
-        if isinstance(one, ir.Variable | ir.Label | ir.Region):
-            if one in self._twins:
-                return self._twins[one] is other
+        if kind in _NAMED and one in self._twins:
+            return self._twins[one] is other
+        if kind in _NAMED:
             self._twins[one] = other
-        if kind in _WRITES and one not in self._needed[0] and other not in self._needed[1]:
-            return all(map(self._of_parts, _without_value(one), _without_value(other)))
+        elif kind in _WRITES and one not in self._needed[0] and other not in self._needed[1]:
+            one, other = replace(one, value=None), replace(other, value=None)
+        elif not hasattr(kind, "__struct_fields__"):
+            return bool(one == other)
+        elif one == other:
+            return True
+        elif isinstance(one, Record):
+            return bool((one.name, one.size) == (other.name, other.size))
         return all(map(self._of_parts, astuple(one), astuple(other)))
-
-
-def _without_value(node: Any) -> list[object]:
-    return [getattr(node, name) for name in node.__struct_fields__ if name != "value"]

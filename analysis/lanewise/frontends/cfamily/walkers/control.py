@@ -28,7 +28,9 @@ from lanewise.frontends.parsing.recovery import UNREADABLE
 from lanewise.ir import build
 from lanewise.ir.build import ONE, ZERO
 from lanewise.ir.nodes import Assign, Binary, Block, Const, Declare, Expr, If, Leave, Loop, Read, Stmt
+from lanewise.ir.operations import LeftOut
 from lanewise.ir.program import Dropped
+from lanewise.ir.sites import Site
 from lanewise.ir.types import BOOL, S32, Array, Vector
 
 
@@ -44,10 +46,19 @@ def branch(lo: Lowering, node: Node) -> Exit | None:
         chosen, other = (then, otherwise) if test.value else (otherwise, then)
         lo.drop(test, other)
         return chosen and statements.body(lo, chosen)
-    first, first_exit = lo.apart(partial(statements.body, lo, then))
-    second, second_exit = lo.apart(partial(statements.body, lo, otherwise)) if otherwise else ([], None)
-    lo.out.append(If(test, first, second, lo.site(test_node)))
+    site = lo.site(test_node)
+    first, first_exit = lo.apart(partial(_arm, lo, then, site, True))
+    second, second_exit = lo.apart(partial(_arm, lo, otherwise, site, False)) if otherwise else ([], None)
+    lo.out.append(If(test, first, second, site))
     return ELSEWHERE if first_exit and second_exit else None
+
+
+def _arm(lo: Lowering, node: Node, test: Site, outcome: bool) -> Exit | None:
+    unentered = lo.unit.request.unentered
+    if unentered and not lo.is_host and (test.span.key, outcome) in unentered:
+        lo.operation(test, LeftOut())
+        return None
+    return statements.body(lo, node)
 
 
 def tested(lo: Lowering, clause: Node) -> tuple[Value, Node]:
