@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence, Set
 from functools import partial
-from itertools import count
+from itertools import chain, count
 
 from msgspec import Struct, structs
 
@@ -18,9 +18,11 @@ from lanewise.explore.explorer import explore
 from lanewise.findings import Finding
 from lanewise.frontends.dispatch import builds, translate
 from lanewise.frontends.translation import Arm, Request, Translation
+from lanewise.ir.mentions import with_probes
 from lanewise.ir.nodes import Operation
 from lanewise.ir.operations import Probe
 from lanewise.ir.program import Program
+from lanewise.ir.sites import Site
 from lanewise.rules.core.kernel import Kernel
 from lanewise.simulate.relevance import Relevance
 from lanewise.simulate.trace import Executed
@@ -81,9 +83,10 @@ class Engine:
         files: FileStore | None = None,
         *,
         unentered: Set[Arm] = frozenset(),
+        keeps_mentions: bool = False,
         is_again: bool = False,
     ) -> list[Variant]:
-        """The first half of `begin`. `unentered` is as in `Request`. `is_again`: the files are as they just were."""
+        """The first half of `begin`. `is_again`: the files are as they just were. The others are as in `Request`."""
         if not is_again:
             self._begin_epoch()
         numbers = count()
@@ -91,7 +94,8 @@ class Engine:
         def lower(settings: Settings) -> Variant:
             go_on(cancelled)
             request = self._request(files or self.files, file, next(numbers), settings, cancelled)
-            return Variant(request.settings, translate(structs.replace(request, unentered=unentered)), [])
+            request = structs.replace(request, unentered=unentered, keeps_mentions=keeps_mentions)
+            return Variant(request.settings, translate(request), [])
 
         variants = (lower(build) for settings in configurations for build in builds(file, settings))
         return [each for variant in variants for each in with_listed_shapes(variant, lower)]
@@ -147,8 +151,8 @@ class Engine:
 
     def probe(self, analysis: Analysis, path: str, offset: int, cancelled: Callable[[], bool] = never) -> Probed | None:
         """The values of the innermost integer expression at a place, in the nearest kernel that evaluates it."""
-        for _, program in self._with_probe(analysis, (path, offset), cancelled):
-            relevance = Relevance(program)
+        for program in self._probing(analysis, (path, offset), cancelled):
+            relevance = Relevance(program, only_probes=True)
             probes = [node for node in relevance.units if isinstance(getattr(node, "subject", None), Probe)]
             for is_quick in (True, False) if probes else ():
                 found = explore(relevance, cancelled, quick=is_quick).executions
@@ -167,6 +171,22 @@ class Engine:
     def forget(self, path: str) -> None:
         self._memories.pop(path, None)
 
+    def _probing(self, analysis: Analysis, place: tuple[str, int], cancelled: Callable[[], bool]) -> Iterator[Program]:
+        named = [(variant, variant.translation.mentions_at(*place)) for variant in analysis.variants]
+        if all(mentions is None for _, mentions in named):
+            return iter(())
+        copies = (
+            with_probes(each.kernel.program, mentions)
+            for variant, mentions in named
+            if mentions
+            for each in variant.examined
+            if each.kernel and each.ran
+        )
+        probed = filter(None, copies)
+        if first := next(probed, None):
+            return chain([first], probed)
+        return (program for _, program in self._with_probe(analysis, place, cancelled))
+
     def _with_probe(
         self, analysis: Analysis, place: tuple[str, int], cancelled: Callable[[], bool], *, of_variable: bool = False
     ) -> Iterator[tuple[Kernel, Program]]:
@@ -174,6 +194,8 @@ class Engine:
         for number, variant in enumerate(analysis.variants):
             request = self._request(self.files, analysis.file, number, variant.settings, cancelled)
             waiting = [each.kernel for each in variant.examined if each.kernel and each.ran]
+            if _is_switched_off([kernel.program for kernel in waiting], *place):
+                continue
             for focus in (place, None) if len(waiting) > 1 else (None,) * len(waiting):
                 probed = translate(structs.replace(request, probe=place, probes_variable=of_variable, focus=focus))
                 for program in probed.programs:
@@ -192,3 +214,14 @@ class Engine:
         if written := values_set(file):
             settings = structs.replace(settings, values=written | settings.values)
         return Request(file, settings, files, memory, go_on=partial(go_on, cancelled), epoch=self._epoch)
+
+
+def _is_switched_off(programs: list[Program], path: str, offset: int) -> bool:
+    """By constants, in each of the programs that hold the function around it."""
+
+    def holds(site: Site) -> bool:
+        span = site.span
+        return span.start <= offset < span.end and span.file.path == path
+
+    around = [program for program in programs if any(holds(each.site) for each in program.routines)]
+    return bool(around) and all(any(holds(each.site) for each in program.dropped) for program in around)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from lanewise.config.settings import Settings
 from lanewise.findings import Finding, Related
 from lanewise.frontends.describing import Refusal
+from lanewise.ir.mentions import Mention
 from lanewise.ir.program import Program
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Type
@@ -27,6 +28,7 @@ class Request(Struct, frozen=True):
     # A path and offset. The innermost integer expression there is also made the operand of a `Probe` operation.
     probe: tuple[str, int] | None = None
     probes_variable: bool = False  # The operand is instead the private variable that is named there, of any type.
+    keeps_mentions: bool = False  # For `Translation.mentions_at`.
     guesses: dict[str, int] = {}  # Numbers for names that nothing defines.
     guessed_settings: dict[str, str] = {}  # As under `set`, for template parameters and a workgroup's sides only.
     focus: tuple[str, int] | None = None  # A path and offset. Only one kernel that the text there bears on is wanted.
@@ -82,6 +84,8 @@ class Translation(Struct, kw_only=True):
     # For a place in the source that was compiled: the library's code and the instruction that stand behind it.
     behind: Callable[[Span], Sequence[Related]] = lambda span: ()
     symbols: Callable[[], list[Symbol]] = list  # The names that the file and its headers declare.
+    # The integer that is named at a path and an offset. Empty: only a `probe` can tell. None: no expression is there.
+    mentions_at: Callable[[str, int], list[Mention] | None] = lambda path, offset: []
     # Where nothing chose between two subgroup sizes: the same file with the other.
     at_other_size: "Callable[[], Translation] | None" = None
 

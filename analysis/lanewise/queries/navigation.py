@@ -1,7 +1,8 @@
 """What a name stands for in the builds that were analysed: through macros and includes."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from functools import lru_cache
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -16,7 +17,9 @@ from lanewise.source.tokenizer import BLOCK_COMMENT
 Meaning: TypeAlias = Macro | Symbol
 
 # Comments and strings are matched only so that the names in them are passed over.
-NAMES = re.compile(rf'//[^\r\n]*|{BLOCK_COMMENT}|"(?:[^"\\\r\n]|\\.)*"|\d\w*|(?P<member>(?:\.|->)\s*)?(?P<name>\w+)')
+_NO_CODE = rf'//[^\r\n]*|{BLOCK_COMMENT}|"(?:[^"\\\r\n]|\\.)*"'
+_SEMICOLONS = re.compile(f"{_NO_CODE}|;")
+_NAMES = re.compile(rf"{_NO_CODE}|\d\w*|(?P<member>(?:\.|->)\s*)?(?P<name>\w+)")
 
 
 class Name(Struct, frozen=True):
@@ -26,9 +29,11 @@ class Name(Struct, frozen=True):
 
 def name_at(view: View, offset: int) -> Name | None:
     """The name at an offset, or else the one that ends there."""
-    for name in _names(view.file):
-        if name.span.end >= offset:
-            return name if name.span.start <= offset else None
+    starts = _statement_ends(view.file)
+    for match in _NAMES.finditer(view.file.text, starts[bisect_right(starts, offset) - 1]):
+        if match["name"] and match.end() >= offset:
+            start = match.start("name")
+            return Name(Span(view.file, start, match.end()), bool(match["member"])) if start <= offset else None
     return None
 
 
@@ -71,10 +76,10 @@ def _is_in_macro(checked: Checked, use: Span) -> bool:
     return (use.file.path, use.line) in checked.macro_lines
 
 
-def _names(file: SourceFile) -> Iterator[Name]:
-    for match in NAMES.finditer(file.text):
-        if match["name"]:
-            yield Name(Span(file, *match.span("name")), bool(match["member"]))
+@lru_cache(4)
+def _statement_ends(file: SourceFile) -> list[int]:
+    """Places outside comments and strings, from which names can be read."""
+    return [0, *(match.end() for match in _SEMICOLONS.finditer(file.text) if match[0] == ";")]
 
 
 def _macros(checked: Checked, use: Span) -> list[Macro]:

@@ -55,14 +55,14 @@ class Preview:
         """The whole file's variants, once the first findings have been shown."""
         lower, earlier = partial(self._engine.lowered, self._file, configurations, cancelled), self._earlier
         if not earlier or not _is_worthwhile(earlier.analysis):
-            return lower()
+            return lower(keeps_mentions=True)
         unentered = unentered_arms(earlier, self._file)
-        variants = lower(unentered=unentered)
+        variants = lower(unentered=unentered, keeps_mentions=not unentered)
         self.in_part = variants if unentered else []
         before = earlier.previewed if unentered else earlier.variants
         if not (_has_same_slices(before, variants) and self._show_again(earlier)):
             self._show_round_sizes(earlier, self._engine.examined(self._file, variants, cancelled, quick=True))
-        return lower(is_again=True) if unentered else variants
+        return lower(keeps_mentions=True, is_again=True) if unentered else variants
 
     def _show_round_sizes(self, earlier: Checked, analysis: Analysis) -> None:
         executed = (node for kernel in analysis.kernels for node in kernel.simulation.executions)

@@ -11,6 +11,7 @@ from typing import Any
 from lanewise.ir import nodes as ir
 from lanewise.ir.addresses import SHARED_SHIFT
 from lanewise.ir.arithmetic import DIVISIONS
+from lanewise.ir.operations import Probe
 from lanewise.ir.program import Program
 from lanewise.ir.types import Scalar, Scope
 from lanewise.ir.walk import shape_operands
@@ -48,11 +49,17 @@ class Unit:
 
 class Relevance:
     def __init__(
-        self, program: Program, stored_values: Iterable[ir.Access] = (), whole_with: Iterable[ir.Variable] | None = None
+        self,
+        program: Program,
+        stored_values: Iterable[ir.Access] = (),
+        whole_with: Iterable[ir.Variable] | None = None,
+        *,
+        only_probes: bool = False,
     ) -> None:
         """`stored_values`: the stores whose values someone needs to know.
 
         `whole_with`: leave no statement out, and compute these variables too.
+        `only_probes`: nobody asks about accesses.
         """
         self.program = program
         self.units: dict[ir.Node, Unit] = {}
@@ -70,7 +77,8 @@ class Relevance:
             self._note_tile(size)
         self.targets = self._pointer_targets()
         more = () if whole_with is None else (*self.order, *whole_with)
-        self._keep([self.root, *self._roots, *self.leaves[program.exit], *more], stored_values)
+        roots = filter(_bears_on_probes, self._roots) if only_probes else self._roots
+        self._keep([self.root, *roots, *self.leaves[program.exit], *more], stored_values)
         self._summarise()
 
     def shared_targets(self, access: ir.Access) -> frozenset[ir.Region]:
@@ -308,6 +316,12 @@ class Relevance:
             if unit.writes:
                 inner = kind is ir.If or kind is ir.Block or kind is ir.Loop
                 parent.writes |= {v for v in unit.writes if not inner or self.depths.get(v, 0) <= unit.depth}
+
+
+def _bears_on_probes(unit: Unit) -> bool:
+    """A barrier makes a test on data uniform."""
+    node = unit.node
+    return isinstance(node, ir.Barrier | ir.Assume | ir.Unmodelled) or isinstance(getattr(node, "subject", None), Probe)
 
 
 def _may_divide_by_zero(node: ir.Binary) -> bool:

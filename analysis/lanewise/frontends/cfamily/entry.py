@@ -7,7 +7,7 @@ from typing import TypeVar
 from tree_sitter import Node
 
 from lanewise.findings import Finding
-from lanewise.frontends.cfamily.kernels import accounting, chains, focus, headers, settable, switches
+from lanewise.frontends.cfamily.kernels import accounting, chains, focus, headers, mentions, settable, switches
 from lanewise.frontends.cfamily.kernels.starting import AtStart
 from lanewise.frontends.cfamily.lowering import Language, Lowering, Unit
 from lanewise.frontends.cfamily.records import Attempt
@@ -68,6 +68,7 @@ def translation(unit: Unit, entries: list[Entry], findings: list[Finding]) -> Tr
         refusals=unit.descriptions.unanswered(has_all and all(each.program or each.borrowed for each in entries)),
         kernel_names=list(tables.names),
         matched=tables.matched,
+        mentions_at=partial(mentions.at, unit),
         symbols=partial(_symbols, unit, entries),
         has_focus=not any(span.file.path == focus_path and span.start <= at <= span.end for span in expansion.inactive),
     )

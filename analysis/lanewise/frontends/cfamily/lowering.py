@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import ClassVar, Self, TypeAlias, TypeVar
 
+from msgspec import Struct
 from tree_sitter import Node, Parser
 
 from lanewise.config.settings import Settings
@@ -33,7 +34,7 @@ from lanewise.frontends.relations import Relations
 from lanewise.frontends.translation import Request
 from lanewise.ir.addresses import MAX_SHARED_REGIONS
 from lanewise.ir.build import NO_DEFAULTS
-from lanewise.ir.nodes import Const, Expr, Leave, Region, Space, Variable
+from lanewise.ir.nodes import Const, Expr, Leave, Region, Space, Stmt, Variable
 from lanewise.ir.program import Dropped, Routine
 from lanewise.ir.sites import Site
 from lanewise.ir.types import F32, Scalar, Type
@@ -44,6 +45,15 @@ T = TypeVar("T")
 # By node type.
 ExpressionHandlers: TypeAlias = Mapping[str, Callable[["Lowering", Node], Operand]]
 StatementHandlers: TypeAlias = Mapping[str, Callable[["Lowering", Node], Exit | None]]
+
+
+class Met(Struct):
+    """A name, or a field of one, as it was lowered."""
+
+    start: int
+    end: int
+    operand: Operand
+    before: Stmt | list[Stmt]  # The last statement before it, or else the list that was still empty.
 
 
 class Unit:
@@ -69,6 +79,7 @@ class Unit:
         self.asked: set[str] = set()  # The names that were looked for under `set`.
         self.types: dict[Lazy, Entity] = {}  # Shared by the programs, so that a type is one object in all of them.
         self.origins: dict[Expr, Site] = {}  # Where a constant that names a layout was written.
+        self.met: list[Met] = []  # If the request keeps mentions.
         self.meanings: dict[int, Entity] = {}  # The first of each local name, by where it is declared.
         self.layout_mentions: dict[Type, list[Site]] = {}  # Those origins, for each type that a layout is part of.
         self.probed: set[int] = set()  # The ids of the nodes around the place that the user asks about.
@@ -119,6 +130,7 @@ class Lowering(KernelEmitter):
         self.endless: set[int] = set()  # Functions whose calls have gone too deep.
         self.nesting = 0
         self.instantiating = 0
+        self.keeps_mentions = unit.request.keeps_mentions
         self.probe: int | None = None
         self.entry: Function | None = None
         self.name = ""  # Of the entry point, where it is more than the function's.
@@ -154,6 +166,11 @@ class Lowering(KernelEmitter):
         """Those of the kernel that has this name, before anything of it is lowered."""
         self.settings = self.unit.descriptions.tables.settings_of(name)
         self.relations = Relations(self.settings.values)
+
+    def meet(self, node: Node, operand: Operand) -> Operand:
+        if self.keeps_mentions and not self.is_host:
+            self.unit.met.append(Met(node.start_byte, node.end_byte, operand, self.out[-1] if self.out else self.out))
+        return operand
 
     def name_at(self, site: Site) -> str:
         return self.document.words.get(site.start, "")

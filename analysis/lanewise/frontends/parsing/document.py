@@ -4,7 +4,7 @@ import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import accumulate
+from itertools import accumulate, compress
 from typing import Protocol
 
 from tree_sitter import Language, Node, Parser, Tree
@@ -195,11 +195,9 @@ class Document(Remembering):
     def nodes_at(self, path: str, offset: int) -> Iterator[Node]:
         """The leaves that the text at a place in a file became: several, for an argument of a macro."""
         wanted = set(self.source.indices_at(path, offset))
-        for piece, token in enumerate(self._origins):
-            if token in wanted:
-                start = self._starts[piece]
-                if (node := self.root.descendant_for_byte_range(start, start + 1)) is not None:
-                    yield node
+        for start in compress(self._starts, map(wanted.__contains__, self._origins)):
+            if (node := self.root.descendant_for_byte_range(start, start + 1)) is not None:
+                yield node
 
     def span(self, start: int, end: int) -> Span:
         if (span := self._spans.get((start, end))) is None:

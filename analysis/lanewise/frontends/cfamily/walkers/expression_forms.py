@@ -69,8 +69,8 @@ def _identifier(lo: Lowering, node: Node) -> Operand:
     if type(found) is Lazy:
         found = lo.variables.get(found)
     if type(found) is Value or type(found) is Local or type(found) is Memory:
-        return found
-    return names.operand(lo, node)
+        return lo.meet(node, found) if lo.keeps_mentions else found
+    return lo.meet(node, names.operand(lo, node))
 
 
 def _character(lo: Lowering, node: Node) -> Value:
@@ -188,7 +188,7 @@ def _field(lo: Lowering, node: Node) -> Operand:
     part = projections.member(lo, base, name, lo.site(base_node))
     if isinstance(base, Value) and isinstance(part, Value) and base.expr in lo.choices:
         lo.choices[part.expr] = lambda: projections.member(lo, places.chosen(lo, base), name, lo.site(base_node))
-    return part
+    return lo.meet(node, part)
 
 
 def _cast(lo: Lowering, node: Node) -> Operand:
