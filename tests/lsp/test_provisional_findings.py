@@ -78,8 +78,9 @@ def test_an_editor_that_cannot_be_told_waits_for_all_runs(shader):
 def test_the_first_findings_take_only_the_work_that_the_edit_needs(shader, monkeypatch, old, new, first_step):
     text = BUSY.replace("// more", "float data = s[0]; barrier(); s[lane + 60] = data * 2.0;\n// more")
     workspace, steps = Workspace(), [None]
-    workspace.edit(str(shader), text)
-    workspace.view(str(shader))
+    for earlier in (BUSY, text):
+        workspace.edit(str(shader), earlier)
+        workspace.view(str(shader))
     for name in ("lowered", "examined"):
         work = getattr(workspace.engine, name)
         monkeypatch.setattr(workspace.engine, name, lambda *a, _n=name, _w=work, **k: steps.append(_n) or _w(*a, **k))
@@ -94,3 +95,26 @@ def test_the_first_findings_take_only_the_work_that_the_edit_needs(shader, monke
 
 def places(view):
     return [(finding.rule, finding.span.key) for _, finding in view.findings()]
+
+
+def after_edits(shader, *texts):
+    """The views that the last one gives, the final one last."""
+    workspace, shown = Workspace(), []
+    workspace.on_provisional = shown.append
+    for text in texts:
+        shown.clear()
+        workspace.edit(str(shader), text)
+        shown.append(workspace.view(str(shader)))
+    return shown
+
+
+def test_arms_that_round_sizes_did_not_enter_are_left_out_at_first(shader):
+    first, final = after_edits(shader, BUSY, BUSY.replace("// more", ROUND))
+    assert places(first) == places(final) != []
+    assert [len(view.kernels[0].simulation.shared_accesses) for view in (first, final)] == [1, 41]
+
+
+def test_nothing_is_shown_of_a_run_that_enters_one_after_all(shader):
+    text = BUSY.replace("p.mode ==", "p.mode * scale ==").replace("uint lane =", "uint scale = 1, lane =")
+    [final] = after_edits(shader, text, text.replace("scale = 1", "scale = p.n / 2048"))
+    assert len(final.kernels[0].simulation.shared_accesses) == 40

@@ -10,6 +10,7 @@ from lanewise.queries.assemblies import assembly_of
 from lanewise.queries.names.declarations import Declaration, content_of, declaration_at, statement_around
 from lanewise.queries.names.streams import Place, Text
 from lanewise.queries.view import View
+from lanewise.source.files import FileStore
 from lanewise.source.limits import LimitExceeded
 from lanewise.source.spans import Span
 from lanewise.source.tokenizer import is_name
@@ -25,13 +26,13 @@ class Entry(Struct):
     children: "list[Entry]" = []
 
 
-def outline(view: View) -> list[Entry]:
+def outline(view: View, files: FileStore) -> list[Entry]:
     """In reading order. A block, a type or a namespace has its members, and a function its shared arrays."""
     if assembly_of(view.language):
         symbols: list[Symbol] = [each for checked in view.checked[:1] for each in checked.symbols]
         return [Entry(each.name, each.kind, each.span, each.span) for each in symbols]
     try:
-        entries = sorted(_entries(view), key=lambda each: (each.extent.start, -each.extent.end))
+        entries = sorted(_entries(view, files), key=lambda each: (each.extent.start, -each.extent.end))
     except LimitExceeded:
         return []
     top: list[Entry] = []
@@ -44,10 +45,10 @@ def outline(view: View) -> list[Entry]:
     return top
 
 
-def _entries(view: View) -> Iterator[Entry]:
+def _entries(view: View, files: FileStore) -> Iterator[Entry]:
     if not view.language:
         return
-    text, words = Text(view.file), vocabulary(view.language)
+    text, words = Text(files.outline(view.file)), vocabulary(view.language)
     for macro in filter(None, (each.macro for each in text.directives)):
         yield Entry(macro.name, "macro", macro.span, macro.segment.span)
     code, index = text.code, 0

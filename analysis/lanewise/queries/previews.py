@@ -84,6 +84,7 @@ class Preview:
         if len(shown.findings) < len(earlier.shown):
             return False
         self.at_round_sizes = [finding for _, finding in moved(earlier.provisional, shown.sources)]
+        self.in_part = self.in_part or earlier.previewed
         self._show(shown)
         self.cancel()
         return True

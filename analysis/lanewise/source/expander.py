@@ -6,7 +6,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from lanewise.source import limits
-from lanewise.source.macros import Call, Macro, Token
+from lanewise.source.macros import Call, Macro, Token, written_tokens
 from lanewise.source.source_map import shown_span
 from lanewise.source.spans import Span
 from lanewise.source.substitution import substitute
@@ -35,6 +35,15 @@ class Expander:
         self._active: set[str] = set()  # Macros whose replacement is being scanned.
         self._nesting = 0
         self._counter = count()
+
+    def expand_call(self, name: Token, read: Reader) -> list[Token]:
+        """Most macros are constants, whose bodies need no second scan."""
+        macro = self._macros[name.text]
+        body = macro.segment.fragment.tokens[macro.body_start :]
+        if not macro.plain or name.text in _COMPUTED or not self._macros.keys().isdisjoint(body):
+            return self.expand([name], read)
+        self._budget.spend(_CALL_COST + len(body))
+        return written_tokens(macro.segment, macro.body_start, Call(macro, name, name))
 
     def expand(self, tokens: list[Token], read: Reader | None = None, in_condition: bool = False) -> list[Token]:
         macros, active = self._macros, self._active

@@ -134,10 +134,11 @@ class _Preprocessor:
                 self._position = index + 1
                 name = Token(tokens[index], False, segment, index)
                 try:
-                    self._output.extend(self._expander.expand([name], self._read))
+                    expanded = self._expander.expand_call(name, self._read)
                 except limits.LimitExceeded:
                     self._place = name.span
                     raise
+                self._output.extend(expanded, name, self._position - 1 if segment is self._segment else None)
                 if segment is not self._segment:
                     break
         self._output.copy(segment, self._position, len(tokens))

@@ -58,6 +58,7 @@ class Expansion:
         self._skipped: list[Segment] = []  # The directive before each inactive span.
         # The tokens come in pieces: copied from a segment, starting at an index, or made by a macro call.
         self._starts: list[int] = []
+        self._uses: dict[int, tuple[Token, int | None]] = {}  # For each of the second kind, by its start.
         self._pieces: list[tuple[Segment, int] | list[Token]] = []
 
     def copy(self, segment: Segment, first: int, end: int) -> None:
@@ -66,8 +67,10 @@ class Expansion:
             self._pieces.append((segment, first))
             self.tokens += segment.fragment.tokens[first:end]
 
-    def extend(self, tokens: list[Token]) -> None:
+    def extend(self, tokens: list[Token], name: Token, last: int | None) -> None:
+        """What a macro call gives. `last`: the index of its last token, unless that lies past a directive."""
         if tokens:
+            self._uses[len(self.tokens)] = name, last
             self._starts.append(len(self.tokens))
             self._pieces.append(tokens)
             self.tokens += [token.text for token in tokens]
@@ -127,9 +130,10 @@ class Expansion:
         """The tokens written at a place, or else those of the macro that is used there."""
         written: list[int] = []
         expanded: list[int] = []
+        is_in_macro = any(_holds(macro.segment.span, path, offset) for macro in self.definitions)
         for start, end, piece in zip(self._starts, [*self._starts[1:], len(self.tokens)], self._pieces, strict=False):
             if isinstance(piece, list):
-                for index, token in enumerate(piece, start):
+                for index, token in enumerate(piece, start) if is_in_macro or self._is_use(start, path, offset) else ():
                     if _holds(_unwrapped(token).span, path, offset):
                         written.append(index)
                     elif _holds(shown_span(token), path, offset):
@@ -139,6 +143,14 @@ class Expansion:
                 if found is not None and 0 <= found - piece[1] < end - start:
                     written.append(start + found - piece[1])
         return written or expanded
+
+    def _is_use(self, start: int, path: str, offset: int) -> bool:
+        """Whether the macro call that gave a piece may be written around a place."""
+        name, last = self._uses[start]
+        if last is None:
+            return True
+        segment = name.segment
+        return _holds(segment.span, path, offset) and _holds(_join(name.span, segment.token_span(last)), path, offset)
 
     def _token(self, index: int) -> Token:
         number = bisect_right(self._starts, index) - 1

@@ -77,7 +77,7 @@ def rename(question: Question) -> Json:
 
 
 def document_symbols(question: Question) -> list[Json]:
-    return list(_symbols(question.wire, outline(question.view)))
+    return list(_symbols(question.wire, outline(question.view, question.workspace.files)))
 
 
 def _symbols(wire: Wire, entries: list[Entry], container: str | None = None) -> Iterator[Json]:

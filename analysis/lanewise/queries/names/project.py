@@ -33,7 +33,7 @@ class Project:
     def __init__(self, files: FileStore, root: str, view: View, cancelled: Callable[[], bool]) -> None:
         self.root = root
         self._cancelled = cancelled
-        self.text_of = cache(Text)
+        self.text_of = cache(lambda file: Text(files.outline(file)))
         self._view = view
         self._overlay = files.overlay
         self._store = FileStore()  # What is only searched is not worth keeping.

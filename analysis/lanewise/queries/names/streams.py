@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Hashable
 from functools import cached_property
+from itertools import compress, count
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from lanewise.source.spans import SourceFile, Span
 Arms: TypeAlias = tuple[tuple[int, int], ...]  # The conditionals around a place, each with the number of its arm.
 
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
+_BRACKETS = frozenset("()[]{}")
 _WITHOUT_NAMES = frozenset(
     {"include", "include_next", "import", "version", "extension", "error", "warning", "line", "endif", ""}
 )
@@ -42,12 +44,16 @@ class Stream:
         self._starts.append(start)
         self._pieces.append((segment, first, arms))
         self.tokens += tokens
-        for index, token in enumerate(tokens, start):
-            if token in _CLOSERS:
+        parents, parent = self.parents, opened[-1][0] if opened else -1
+        for index in compress(count(start), map(_BRACKETS.__contains__, tokens)):
+            if self.tokens[index] in _CLOSERS:
+                parents += [parent] * (index - len(parents))
                 self._close(index, opened)
-            self.parents.append(opened[-1][0] if opened else -1)
-            if token in ("(", "[", "{"):
+            else:
+                parents += [parent] * (index + 1 - len(parents))
                 opened.append([index])
+            parent = opened[-1][0] if opened else -1
+        parents += [parent] * (len(self.tokens) - len(parents))
 
     def at(self, index: int) -> str:
         return self.tokens[index] if 0 <= index < len(self.tokens) else ""
@@ -73,7 +79,7 @@ class Stream:
             inner = {each[len(arms)][0] for each in places if len(each) > len(arms) and each[: len(arms)] == arms}
             chains = ((chain, self.exhaustive[chain]) for chain in inner if chain in self.exhaustive)
             return arms in places or any(
-                all(is_covered((*arms, (chain, n))) for n in range(count)) for chain, count in chains
+                all(is_covered((*arms, (chain, n))) for n in range(total)) for chain, total in chains
             )
 
         return any(is_covered(seen_from[:depth]) for depth in range(len(seen_from) + 1))
@@ -89,7 +95,9 @@ class Stream:
         while wanted == "{" and opened and self.tokens[opened[-1][0]] != "{":
             self.partners |= dict.fromkeys(opened.pop(), index - 1)
         if opened and self.tokens[opened[-1][0]] == wanted:
-            self.partners |= dict.fromkeys(openers := opened.pop(), index) | {index: openers[0]}
+            self.partners[index] = opened[-1][0]
+            for opener in opened.pop():
+                self.partners[opener] = index
 
 
 class Place(Struct, frozen=True):
@@ -113,16 +121,15 @@ class Place(Struct, frozen=True):
 
 
 class Text:
-    def __init__(self, file: SourceFile) -> None:
-        """Raises `LimitExceeded`."""
-        self.file = file
+    def __init__(self, outline: Outline) -> None:
+        self.file = file = outline.file
         self.code = Stream(file)
         self.directives: list[Stream] = []
         self.includes: list[tuple[Segment, Place]] = []
         opened: list[list[int]] = []
         chains: list[tuple[list[list[int]], list[list[list[int]]]]] = []  # What was open before, and after each arm.
         arms: Arms = ()
-        for number, segment in enumerate(Outline(file).segments):
+        for number, segment in enumerate(outline.segments):
             if segment.keyword == CODE:
                 self.code.add(segment, 0, arms, opened)
                 continue
