@@ -2,7 +2,7 @@
 
 import pytest
 
-from lsp.kit import codes
+from lsp.kit import at, codes
 
 HEADS = {
     ".metal": "[[kernel, required_threads_per_threadgroup(32, 1, 1)]] void k{0}("
@@ -25,7 +25,7 @@ def published_after(client, path, text):
     """The lines of the errors in each publication for one edit."""
     client.publications.clear()
     client.change(path, text)
-    client.ask("textDocument/documentSymbol", path)
+    client.ask("textDocument/codeLens", path)
     published = (each["diagnostics"] for each in client.publications)
     return [sorted(each["range"]["start"]["line"] for each in found if each["severity"] == 1) for found in published]
 
@@ -38,3 +38,13 @@ def test_an_edit_that_breaks_two_kernels_shows_in_the_first_at_once(client, tmp_
     assert published_after(client, path, source(suffix, use, use, overrun, step=32)) == [[3, 9], [3, 6, 9]]
     assert published_after(client, path, source(suffix, use, "\n", overrun, step=32)) == [[3, 10]]
     assert published_after(client, path, source(suffix, use, "\n", "", step=32)) == [[3]]
+
+
+def test_a_hover_does_not_wait_for_a_slow_analysis(client, tmp_path):
+    slow = "for (uint i = 0; i < 3000; i++) { s[(t * i + i * i) % 32] = 1; __syncthreads(); }"
+    text = source(".cu", "uint own = t * 3; s[own / 3] = 1;").replace("\n\n}", f"\n{slow}\n}}")
+    client.open(path := tmp_path / "large.cu", text)
+    hover = client.ask("textDocument/hover", path, position=at(text, "own / 3"))
+    assert "93" in hover["contents"]["value"]
+    assert len(client.ask("textDocument/documentSymbol", path)) > 160
+    assert path.as_uri() not in client.published

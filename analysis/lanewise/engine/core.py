@@ -23,6 +23,7 @@ from lanewise.ir.nodes import Operation
 from lanewise.ir.operations import Probe
 from lanewise.ir.program import Program
 from lanewise.ir.sites import Site
+from lanewise.rules import registry
 from lanewise.rules.core.kernel import Kernel
 from lanewise.simulate.relevance import Relevance
 from lanewise.simulate.trace import Executed
@@ -123,7 +124,8 @@ class Engine:
         quick: bool = False,
     ) -> Analysis:
         """The second half. `quick`: only what round sizes show."""
-        return gathered(file, [running.run(each, Effort(cancelled, quick)) for each in variants])
+        rules = registry.FIRST_RULES if quick else registry.RULE_NAMES
+        return gathered(file, [running.run(each, Effort(cancelled, quick, rules=rules)) for each in variants])
 
     def launched(self, begun: Analysis, cancelled: Callable[[], bool] = never) -> Analysis:
         """The rest of what `begin` began. If it is cancelled, it can be asked for again."""
@@ -196,7 +198,9 @@ class Engine:
             waiting = [each.kernel for each in variant.examined if each.kernel and each.ran]
             if _is_switched_off([kernel.program for kernel in waiting], *place):
                 continue
-            for focus in (place, None) if len(waiting) > 1 else (None,) * len(waiting):
+            for focus in (place, None) if len(variant.translation.kernel_names) > 1 else (None,):
+                if not waiting:
+                    break
                 probed = translate(structs.replace(request, probe=place, probes_variable=of_variable, focus=focus))
                 for program in probed.programs:
                     if kernel := next((each for each in waiting if each.program.name == program.name), None):

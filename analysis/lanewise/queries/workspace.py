@@ -18,6 +18,7 @@ from lanewise.engine.includers import find_includer, is_header
 from lanewise.findings import Finding, Related, Severity
 from lanewise.frontends.dispatch import CPP_LANGUAGES, language_of
 from lanewise.queries import edited_kernel, provisional_findings
+from lanewise.queries.assemblies import assembly_of
 from lanewise.queries.compilations import Compilations
 from lanewise.queries.origins import Tracer
 from lanewise.queries.previews import Preview
@@ -112,6 +113,20 @@ class Workspace:
     def view(self, path: str) -> View:
         """Of an open file, as it is now, without waiting for its launches. Raises `Cancelled`."""
         return View(self.files.read(path), self._open[path].language, self._speaking_for(path))
+
+    def partial_view(self, path: str, offset: int | None) -> View | None:
+        """While a file's analysis is under way: its text alone, or the kernel that a place in it bears on."""
+        file, language = self.files.read(path), self._open[path].language
+        if self._open[path].is_header or not language or assembly_of(language):
+            return None
+        if offset is None:
+            return View(file, language, [])
+        resolution = self._resolve(path)
+        variant = self.engine.focused(file, resolution.settings, (path, offset), self.cancelled)
+        if variant is None:
+            return None
+        analysis = self.engine.examined(file, [variant], self.cancelled)
+        return View(file, language, [Checked(file, resolution.reported(analysis.findings), resolution, analysis)])
 
     def run_launches(self, checked: Checked) -> None:
         """Completes an analysis in place, so that what was worked out from it is kept. Raises `Cancelled`."""

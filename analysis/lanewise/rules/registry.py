@@ -40,3 +40,5 @@ RULE_NAMES = (
     *COVERAGE_RULES,
     *PAGE_ONLY_RULES,
 )
+# For an edit's first findings: one run cannot say what is left unchecked, nor a part of a program what is never used.
+FIRST_RULES = tuple(name for name in RULE_NAMES if name not in (*COVERAGE_RULES, "discarded-result"))

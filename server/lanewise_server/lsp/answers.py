@@ -180,6 +180,7 @@ def _inactive_ranges(question: Question) -> list[Json]:
     return [question.wire.positions.range(Span(file, start, start + len(text))) for start, text in lines if text]
 
 
+NEED_ONLY_A_PART = frozenset({"textDocument/hover", "textDocument/definition", "textDocument/documentSymbol"})
 ANSWERS: dict[str, Callable[[Question], Any]] = {
     "textDocument/hover": hover,
     "textDocument/definition": definition,

@@ -7,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lanewise.compiling.orders import Order
 from lanewise.engine import Cancelled
@@ -15,7 +16,7 @@ from lanewise.queries.names.renaming import Refused
 from lanewise.queries.origins import Tracer
 from lanewise.queries.view import Checked, View, failure
 from lanewise.queries.workspace import Workspace
-from lanewise_server.lsp.answers import ANSWERS
+from lanewise_server.lsp.answers import ANSWERS, NEED_ONLY_A_PART
 from lanewise_server.lsp.messages import Analysed, Answer, Built, Busy, Client, Query, Report, Snapshot, Wanted
 from lanewise_server.lsp.positions import Json
 from lanewise_server.lsp.question import Postponed, Question, Turn
@@ -147,6 +148,22 @@ class Session:
         except Exception as error:
             logger.exception("%s failed on %s", query.method, query.uri)
             return Answer(query.id, failure=f"{type(error).__name__}: {error}")
+
+    def answer_from_a_part(self, query: Query) -> Answer | None:
+        """While its document's analysis is under way. None: it has to wait. Raises `Cancelled`."""
+        if query.method not in NEED_ONLY_A_PART or self.is_outdated(query):
+            return None
+        path, place = self.documents[query.uri].path, query.params.get("position")
+        try:
+            bare = self._workspace.partial_view(path, None)
+            asked = bare and Question(self._workspace, bare, self._wire(query.uri, bare), query.params, Turn.SOON)
+            if not asked or not (view := self._workspace.partial_view(path, asked.offset) if place else bare):
+                return None
+            return Answer(query.id, ANSWERS[query.method](replace(asked, view=view)))
+        except Cancelled:
+            raise
+        except Exception:  # It is asked again in its turn, which reports any failure.
+            return None
 
     @contextlib.contextmanager
     def _working_on(self, uri: str) -> Iterator[None]:

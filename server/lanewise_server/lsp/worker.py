@@ -39,6 +39,8 @@ IDLE_SECONDS = 1.0
 LULL_SECONDS = 0.3
 # After the edited kernel of a large file, the others wait so long for another keystroke.
 LINGER_SECONDS = 0.4
+# Once an analysis has taken this long, a hover is answered from one kernel.
+SLOW_SECONDS = 1.5
 # How long a hover waits for a trace, before it is answered without.
 PATIENCE_SECONDS = 0.4
 
@@ -101,6 +103,8 @@ class Worker:
         self._answering: Query | None = None  # Likewise.
         self._unchecked: list[str] = []
         self._fallbacks: deque[tuple[float, Query, Answer]] = deque()  # Each with the time at which it is due.
+        self._slow_from = 0.0  # When the edited document's analysis has taken too long to wait for.
+        self._tried: set[int] = set()  # The queries that have been put to a part of it.
         self._is_tracing_ahead = False
         self._collector = garbage.Collector()
         self._waits = 0  # Those that have timed out since the last order.
@@ -154,6 +158,7 @@ class Worker:
         """One step. If it is interrupted, it stays to be done."""
         with suppress(Cancelled):
             if self._edited:
+                self._slow_from, self._tried = time.monotonic() + SLOW_SECONDS, set()
                 self._session.refresh(self._edited)
                 self._edited = None
             elif self._queries[Turn.AT_ONCE]:
@@ -214,10 +219,24 @@ class Worker:
 
     def _interrupted(self) -> bool:
         self._send_fallbacks()
+        if self._edited and not self._answering and time.monotonic() > self._slow_from:
+            self._answer_meanwhile()
         waiting = self._inbox.waiting()
         if waiting and self._turn is not Turn.AT_ONCE:
             return not self._pause()
         return bool(waiting) and any(map(self._interrupts, waiting))
+
+    def _answer_meanwhile(self) -> None:
+        """The queries on the edited document that need not wait for all of its analysis."""
+        waiting, queued = self._inbox.waiting(), self._queries[Turn.AT_ONCE]
+        while waiting and isinstance(waiting[0], Query | Withdrawn):
+            self._obey(waiting.popleft())
+        for query in [each for each in queued if each.uri == self._edited and each.id not in self._tried]:
+            self._tried.add(query.id)
+            with suppress(Cancelled), self._step(Turn.AT_ONCE, query):
+                if answer := self._session.answer_from_a_part(query):
+                    self._send(answer)
+                    queued.remove(query)
 
     def _interrupts(self, order: Order) -> bool:
         """Whether it makes the step in progress worthless, or is more urgent."""
