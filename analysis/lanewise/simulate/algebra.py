@@ -25,6 +25,7 @@ from lanewise.ir.types import BOOL, S64, Scalar
 from lanewise.simulate.floats import by_lane, hold_float, release_float
 from lanewise.simulate.lanes import Ints, Known, Lanes, Pattern, spread
 from lanewise.simulate.terms import Input, Origin, Source, Table, Term, Value, leaf, node, terms_in, varies
+from lanewise.source.remembering import Remembering
 
 MAX_TERM_DEPTH = 120
 # Terms are kept for good, and a sort of private data makes dozens a step. Past the free ones, each is charged.
@@ -39,7 +40,7 @@ def held_type(type: Scalar) -> Scalar:
     return S64 if type.bits == 64 or type.kind == "float" else type
 
 
-class Algebra:
+class Algebra(Remembering):
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
         self._patterns: dict[bytes, Pattern] = {}
@@ -288,6 +289,8 @@ class Algebra:
             if value.pattern.extent == 1:
                 below, above = each(value.low), each(value.high)
                 return self.pack(np.where(value.pattern.array, above, below))
+            if table.name in ("-", "~") and each(value.low) - each(value.high) == value.pattern.extent:  # None wraps.
+                return self.pack(each(value.low) - value.pattern.array)
             return self.pack(np.array([each(item) for item in value.array.tolist()]))
 
         return compute

@@ -4,6 +4,7 @@ from typing import Any
 
 from lanewise.ir import nodes as ir
 from lanewise.ir.arithmetic import COMPARISONS
+from lanewise.simulate.algebra import Algebra
 from lanewise.simulate.lanes import Known, Lanes, active, spread
 from lanewise.simulate.machine import Code, Machine
 from lanewise.simulate.reaches import Reaches
@@ -69,20 +70,21 @@ def note_limit(machine: Machine, overrun: Overrun | Touch) -> None:
 
 
 def _limit(machine: Machine) -> Limit | None:
-    unknown = Limit(frozenset())
     if machine.run.may_have_left:
-        return unknown
+        return Limit(frozenset())
     # A test that we could not compute, though it reads no memory, is most likely the bounds check.
     if machine.maybe is not None and not any(
         each.source in (Source.LOADED, Source.SHARED) for each in sources(machine.maybe)
     ):
         return Limit(frozenset(), machine.maybe)
-    for guard in machine.guards():
-        if any(source.source is Source.MISSING for source in guard.condition.inputs):
-            return unknown
-        # In `if (lane < n) s[lane] = 0`, the host may well keep `n` within the array.
-        for test in subterms(guard.condition):
-            guards_grid = test.cause is None and any(source.origin is Origin.GROUP_ID for source in test.inputs)
-            if test.operator in COMPARISONS and test.varies and not guards_grid:
-                return Limit(test.inputs)
+    return next(filter(None, (machine.algebra.once(_limit_in, guard.condition) for guard in machine.guards())), None)
+
+
+def _limit_in(_: Algebra, condition: Term) -> Limit | None:
+    if any(source.source is Source.MISSING for source in condition.inputs):
+        return Limit(frozenset())
+    # In `if (lane < n) s[lane] = 0`, the host may well keep `n` within the array.
+    for test in (each for each in subterms(condition) if each.operator in COMPARISONS and each.varies):
+        if test.cause is not None or not any(source.origin is Origin.GROUP_ID for source in test.inputs):
+            return Limit(test.inputs)
     return None

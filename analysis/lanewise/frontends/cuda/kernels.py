@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.cfamily.scopes import Function
@@ -17,6 +17,7 @@ from lanewise.frontends.instancing.instances import Instance
 from lanewise.frontends.instancing.launch import Launch, is_marked
 from lanewise.frontends.instancing.spellings import is_known, template_setting
 from lanewise.frontends.instancing.symbolic import constant
+from lanewise.ir.fingerprints import fingerprint
 from lanewise.ir.nodes import Const, Opaque
 
 MAX_ARGUMENT_SETS = 3  # With more, as from a loop over sizes, the arguments that differ are left open.
@@ -70,6 +71,7 @@ def instances(unit: Unit, kernels: list[Function], uses: Uses) -> list[Instance]
 
 
 def _distinct(unit: Unit, launches: list[Launch]) -> Iterator[Launch]:
+    launches = list(_without_repeats(launches))
     forks = [fork for launch in launches for fork in blocks.sized(unit, launch)]
     reached = {launch.kernel for launch in forks}
     # Where the settings break the host's own conditions, the kernel is still wanted with them.
@@ -85,6 +87,17 @@ def _distinct(unit: Unit, launches: list[Launch]) -> Iterator[Launch]:
             key = identity, constant(launch.block), constant(launch.shared)
             alike.setdefault(key, {}).setdefault(tuple(map(constant, launch.arguments)), launch)
     return (launch for group in alike.values() for launch in _thinned(group))
+
+
+def _without_repeats(launches: list[Launch]) -> Iterator[Launch]:
+    """A loop that times a kernel makes the very same launch hundreds of times, and each would be sized."""
+    seen: set[object] = set()
+    for launch in launches:
+        common = tuple(map(id, (launch.site, launch.kernel, launch.scope, launch.definitions)))
+        key = common, fingerprint([each for each in astuple(launch) if id(each) not in common]) or launch
+        if key not in seen:
+            seen.add(key)
+            yield launch
 
 
 def _chosen(lo: Lowering, kernel: Function, found: list[Instance]) -> list[Instance]:
