@@ -204,3 +204,11 @@ def test_a_threads_rank_in_the_grid_is_known():
     rank = "cooperative_groups::this_grid().thread_rank()"
     check(CUDA.format(f"s[{rank}] = 1;"), ".cu")
     check(CUDA.format(f"s[{rank} + 1] = 1; // error out-of-bounds"), ".cu")
+
+
+def test_the_type_of_a_function_fits_no_pattern_of_a_class():
+    head = """template <class T> struct Box {};
+    template <class T> struct Size { static constexpr int value = 1; };
+    template <class T> struct Size<Box<T>> { static constexpr int value = 0; };
+    __device__ void f() {}"""
+    check(head + CUDA.format("s[t + Size<decltype(f)>::value] = 1; // error out-of-bounds: 32"), ".cu")

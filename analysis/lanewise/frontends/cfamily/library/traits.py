@@ -40,8 +40,9 @@ def arguments_of(type: Type) -> tuple[TemplateArgument, ...]:
         return types.S32, integer(type.number)
     if isinstance(type, ValueArray):
         return type.element, integer(type.count or 0)
-    elements = [item for item in type.arguments if isinstance(item, Scalar)] if isinstance(type, Special) else []
-    return *elements, *[integer(item, *elements) for item in getattr(type, "arguments", ()) if isinstance(item, int)]
+    written = getattr(type, "arguments", None) or ()
+    elements = [item for item in written if isinstance(item, Scalar)] if isinstance(type, Special) else []
+    return *elements, *[integer(item, *elements) for item in written if isinstance(item, int)]
 
 
 def _sequence(first: TemplateArgument, numbers: Iterable[object]) -> Special:
