@@ -128,8 +128,12 @@ def _waits_for_read(kernel: Kernel, race: Race) -> bool:
     return (
         race.conflict.within_subgroup
         and load.kind == "load"
-        and is_pooled_into(kernel.simulation.relevance, load, store, in_place=_is_one_tile(race.earlier, race.later))
+        and kernel.once(_is_pooled, load, store, _is_one_tile(race.earlier, race.later))
     )
+
+
+def _is_pooled(kernel: Kernel, load: Access, store: Access, in_place: bool) -> bool:
+    return is_pooled_into(kernel.simulation.relevance, load, store, in_place=in_place)
 
 
 def _is_one_tile(one: Touch, other: Touch) -> bool:

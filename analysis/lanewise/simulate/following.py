@@ -59,6 +59,8 @@ class Follower(Statements):
         steps = node.path if isinstance(node, ir.Assign) else ()
         value: Code
         path: Code
+        if variable not in shadows.carriers and not steps:
+            return super()._write(node) if node in self.relevance.needed else shadows.shadow(node.value)
         if node in self.relevance.needed:
             write = shadows.deferring(super()._write(node), None if steps else node.value)
             value, path = (lambda: write()[1]), (lambda: (None,) if steps else ())

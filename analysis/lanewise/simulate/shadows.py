@@ -1,5 +1,6 @@
 """Gives each expression a shadow, which says what its value was computed from, for `following`."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -8,7 +9,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.arithmetic import source_lane
 from lanewise.ir.functions import Address, Bits, Held, Library, Maths, Rounded, Same, WithBits
 from lanewise.ir.types import S64
-from lanewise.ir.walk import walk
+from lanewise.ir.walk import children, walk
 from lanewise.simulate.branches import branch_of, fork
 from lanewise.simulate.expressions import Expressions
 from lanewise.simulate.flows import ALL, Flows, Shadow, Transfer
@@ -32,6 +33,7 @@ class Shadows(Expressions):
         self.held: dict[ir.Variable, Shadow] = {}
         functions = (node.function for node in walk(machine.program.body) if isinstance(node, ir.Computed))
         self.addressed = list(dict.fromkeys(each.variable for each in functions if isinstance(each, Address)))
+        self.carriers = _carriers(machine.program.body, self.addressed)
         self._compilers[ir.Access] = partial(self._access, wanted=True)
         self._shuffled = cache(_shuffled)  # Each row of a reduction has the same steps.
         self._bits = Table("", lambda mask: sum(1 << lane for lane in active(mask, machine.program.lanes).tolist()))
@@ -56,7 +58,7 @@ class Shadows(Expressions):
             base, offset = self.addressed.index(function.variable) + 1 << _PRIVATE_SHIFT, self.values(operands_of(node))
             return lambda: self.algebra.binary("+", S64)[offset()[0], base]
         holder = function if isinstance(function, Held) else node
-        if isinstance(holder, Held | ir.Read):
+        if isinstance(holder, Held | ir.Read) and holder.variable in self.carriers:
             return self._after([lambda: self._take(self.held.get(holder.variable))], super().value(node))
         return super().value(node)
 
@@ -80,8 +82,10 @@ class Shadows(Expressions):
             self._deferred.append(shadow)
 
     def _apply(self, table: Table, left: ir.Expr, right: ir.Expr) -> Code:
-        operands = self.values((left, right))
-        return lambda: table[operands()]
+        if not any(isinstance(each, ir.Read) and each.variable in self.carriers for each in (left, right)):
+            return super()._apply(table, left, right)
+        first, second = self.value(left), self.value(right)
+        return lambda: table[first(), second()]
 
     def _subgroup(self, node: ir.SubgroupOp) -> Code:
         if not node.operands:
@@ -116,7 +120,9 @@ class Shadows(Expressions):
         """Has the expression's effects, and gives what its value follows from."""
         match node:
             case ir.Read(variable):
-                return lambda: self.held.get(variable)
+                return (lambda: self.held.get(variable)) if variable in self.carriers else no_shadow
+            case ir.Const() | ir.Builtin() | ir.Argument() | None:
+                return no_shadow
             case ir.Do(body, result):
                 return self._after(self.statements(body), self.shadow(result))
             case ir.Access():
@@ -136,8 +142,8 @@ class Shadows(Expressions):
                 return lambda: self._exchanged(node, own(), selectors())
             case ir.Opaque():
                 return self._function(node)
-        codes = [self.shadow(each) for each in operands_of(node)]
-        return lambda: self.flows.joined([code() for code in codes])
+        codes = [code for each in operands_of(node) if (code := self.shadow(each)) is not no_shadow]
+        return (lambda: self.flows.joined([code() for code in codes])) if codes else no_shadow
 
     def _function(self, node: ir.Opaque) -> Code:
         if isinstance(node, ir.Computed) and isinstance(node.function, Bits | WithBits):
@@ -245,6 +251,28 @@ class Shadows(Expressions):
         if node.kind == "store":
             self.held[variable] = self.flows.with_bytes(*place, partial(self.over, variable, stored))
         return [self.flows.at_bytes(*place) if node.kind == "load" else None]
+
+
+def no_shadow() -> None:
+    """The code of an expression that has no effect, and no load behind it."""
+
+
+def _carriers(body: list[ir.Stmt], addressed: list[ir.Variable]) -> set[ir.Variable]:
+    """The variables that may hold something loaded. The others, most of which are indices, need no shadow."""
+    heirs: defaultdict[ir.Variable, list[ir.Variable]] = defaultdict(list)
+    pending = addressed.copy()
+    for write in (node for node in walk(body) if isinstance(node, ir.Declare | ir.Assign)):
+        for part in walk(children(write)):
+            holder = part.function if isinstance(part, ir.Computed) else part
+            if isinstance(holder, Held | ir.Read):
+                heirs[holder.variable].append(write.variable)
+            elif isinstance(part, ir.Access):
+                pending.append(write.variable)
+    found = set()
+    while pending:
+        found.add(variable := pending.pop())
+        pending += heirs.pop(variable, ())
+    return found
 
 
 def _whole_scopes(width: int, lanes: int, used: int) -> int:

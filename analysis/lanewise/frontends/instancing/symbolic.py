@@ -9,6 +9,7 @@ from lanewise.ir.nodes import Argument, Binary, Conditional, Const, Convert, Exp
 from lanewise.ir.types import BOOL
 from lanewise.ir.walk import children, walk
 
+_INTEGERS = "int", "uint"
 _MIRROR = str.maketrans("<>", "><")
 
 
@@ -157,11 +158,12 @@ class Knowledge:
 
 def _comparison(test: Expr) -> tuple[Expr, str, int] | None:
     """What is compared with an integer, how, and with which."""
-    match test:
-        case Binary(sign, _, subject, Const(int(number))) if sign in COMPARISONS:
-            return bare(subject), sign, number
-        case Binary(sign, _, Const(int(number)), subject) if sign in COMPARISONS:
-            return bare(subject), sign.translate(_MIRROR), number
+    if not isinstance(test, Binary) or test.operator not in COMPARISONS:
+        return None
+    if isinstance(number := constant(test.right), int):
+        return bare(test.left), test.operator, number
+    if isinstance(number := constant(test.left), int):
+        return bare(test.right), test.operator.translate(_MIRROR), number
     return None
 
 
@@ -179,7 +181,7 @@ def negated(test: Expr) -> Expr:
 
 def bare(expr: Expr) -> Expr:
     """Without conversions between integers."""
-    while isinstance(expr, Convert) and {expr.source.kind, expr.target.kind} <= {"int", "uint"}:
+    while isinstance(expr, Convert) and expr.source.kind in _INTEGERS and expr.target.kind in _INTEGERS:
         expr = expr.operand
     return expr
 
