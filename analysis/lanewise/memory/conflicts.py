@@ -13,7 +13,7 @@ from lanewise.simulate.lanes import spread
 from lanewise.simulate.trace import Touch
 
 
-class Conflict(Struct, frozen=True):
+class Conflict(Struct, frozen=True, gc=False):
     subgroups: tuple[int, int]  # Of the earlier access, and of the later.
     byte: int
 
@@ -28,21 +28,29 @@ class Conflicts:
         self.program = footprints.program
         self._overlaps: dict[tuple[Touch, Touch], list[Conflict]] = {}
         self._meetings = cache(_meetings)  # An unrolled loop has the same two shapes as far apart, again and again.
-        self._lanes: dict[tuple[Touch, Touch, int], dict[int, int]] = {}
+        self._placed: dict[object, list[Conflict]] = {}  # A load and a store of the same bytes meet others alike.
+        self._lanes: dict[object, dict[int, int]] = {}
 
     def overlaps(self, earlier: Touch, later: Touch) -> list[Conflict]:
         """Pairs of subgroups with bytes in common, those of two different subgroups first."""
         found = self._overlaps.get((earlier, later))
         if found is None:
-            found = self._overlaps[earlier, later] = []
-            if not _keeps_to_its_lanes(earlier, later):
-                (one, low), (other, other_low) = self.footprints.split(earlier), self.footprints.split(later)
-                found += [Conflict(pair, low + byte) for pair, byte in self._meetings(one, other, other_low - low)]
+            found = self._overlaps[earlier, later] = self._between(earlier, later)
         return found
+
+    def _between(self, earlier: Touch, later: Touch) -> list[Conflict]:
+        if _keeps_to_its_lanes(earlier, later):
+            return []
+        (one, low), (other, other_low) = self.footprints.split(earlier), self.footprints.split(later)
+        if (key := (one, other, low, other_low)) not in self._placed:
+            self._placed[key] = [
+                Conflict(pair, low + byte) for pair, byte in self._meetings(one, other, other_low - low)
+            ]
+        return self._placed[key]
 
     def lanes_within(self, earlier: Touch, later: Touch, conflict: Conflict) -> dict[int, int]:
         """Sets of one subgroup's lanes, as bits, that a barrier has to order, each with a byte at which they meet."""
-        key = (earlier, later, conflict.subgroups[0])
+        key = _lanes_key(earlier), _lanes_key(later), conflict.subgroups[0]
         if key not in self._lanes:
             self._lanes[key] = self._lanes_within(earlier, later, conflict)
         return self._lanes[key]
@@ -66,6 +74,11 @@ class Conflicts:
         ones, others = meet.nonzero()
         pairs = zip(ones.tolist(), others.tolist(), np.maximum(first[ones], second[others]).tolist(), strict=True)
         return {(1 << one | 1 << other) << members.start: byte for one, other, byte in pairs}
+
+
+def _lanes_key(touch: Touch) -> object:
+    """Equal where each lane has the same bytes."""
+    return (touch.address, touch.mask, touch.node.type.size) if touch.node.shape is None else touch
 
 
 def _meetings(one: Split, other: Split, distance: int) -> list[tuple[tuple[int, int], int]]:

@@ -58,7 +58,7 @@ class OrderedPairs(Ordering):
     ) -> None:
         if self.cancelled():
             raise Cancelled
-        self._harmless.clear()
+        self._walked.clear()
         if not self.is_cut_short:
             self.comparisons += len(events)
             super()._stretch(start, events, spoiled, silenced)

@@ -1,8 +1,9 @@
 """Walks a run in order, and finds the accesses that nothing orders and the reads that nothing feeds."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 from msgspec import Struct, structs
 
@@ -28,6 +29,13 @@ class _Flight(Struct):
     touch: Touch
     newer_groups: int | None = None
     wait: Copies | None = None
+
+
+class _Walked(Struct):
+    """What a stretch between barriers left."""
+
+    written: list[tuple[Region, int, int]]
+    hazards: Sequence[list[Any]]
 
 
 class _Recent:
@@ -77,7 +85,7 @@ class Ordering:
         self._meetings = Meetings(program)
         self._chances = Chances()
         self._folds = Folds(self.footprints)
-        self._harmless: dict[object, list[tuple[Region, int, int]]] = {}
+        self._walked: dict[object, _Walked] = {}
         self._groups: dict[Arrival, set[int]] = {}
         self._lane_bits: dict[Known, int] = {}
         members = (subgroup_lanes(number, program) for number in range(-(-program.lanes // program.subgroup_size)))
@@ -114,15 +122,18 @@ class Ordering:
     def _stretch(
         self, start: int, events: tuple[Event, ...], spoiled: set[Touch], silenced: set[Region | None]
     ) -> None:
-        """Most runs repeat those of another. One that was harmless is so again, if the same bytes were written."""
-        key = events, *[(region, each.written, each.by_chance) for region, each in self.memories.items()]
-        is_settled, found = not self.flights, self.found
-        if is_settled and (after := self._harmless.get(key)) is not None:
-            for region, written, by_chance in after:
+        """Most repeat an earlier one. It shows the same again, if the same bytes were written."""
+        key = events, self.idled < 0, *self._written()
+        is_settled, found, idled = not self.flights, self.found, self.idled
+        lists: tuple[list[Any], ...] = found.races, found.unfenced, found.unawaited, found.unwritten
+        if is_settled and (known := self._walked.get(key)) is not None:
+            for region, written, by_chance in known.written:
                 memory = self._memory(region)
                 memory.written, memory.by_chance = written, by_chance
+            for whole, part in zip(lists, known.hazards, strict=False):
+                whole += part
             return
-        before = self._progress()
+        lengths = list(map(len, lists))
         for time, event in enumerate(events, start):
             if isinstance(event, Touch):
                 if event.fits and event not in spoiled:
@@ -139,13 +150,12 @@ class Ordering:
                 self.idled = time
             elif isinstance(event, Overrun):
                 silenced.add(event.node.region)
-        is_quiet = before == self._progress()
-        if is_settled and is_quiet and not (self.flights or silenced or found.unpaired or found.exhausted):
-            self._harmless[key] = [(region, each.written, each.by_chance) for region, each in self.memories.items()]
+        if is_settled and idled == self.idled and not (self.flights or silenced or found.unpaired or found.exhausted):
+            new = [whole[length:] for whole, length in zip(lists, lengths, strict=True)]
+            self._walked[key] = _Walked(self._written(), new if any(new) else ())
 
-    def _progress(self) -> tuple[int, ...]:
-        found = self.found
-        return len(found.races), len(found.unfenced), len(found.unawaited), len(found.unwritten), self.idled
+    def _written(self) -> list[tuple[Region, int, int]]:
+        return [(region, each.written, each.by_chance) for region, each in self.memories.items()]
 
     def _memory(self, region: Region) -> Memory:
         return self.memories.get(region) or self.memories.setdefault(region, Memory(region))
