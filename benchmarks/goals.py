@@ -183,9 +183,11 @@ def requests(case: Edited, file: Open, rounds: int) -> None:
     fixes = []
     for found in (each for each in settle(file) if each["severity"] <= 2):
         context = {"diagnostics": [found], "only": ["quickfix"]}
-        fixes.append(after_edits(partial(ask, "textDocument/codeAction", range=found["range"], context=context), 3))
+        offer = partial(ask, "textDocument/codeAction", range=found["range"], context=context)
+        if not all(action["title"].startswith("Ignore") for action in offer()):
+            fixes.append(after_edits(offer, 3))
     if fixes:
-        show("Verified fixes, of each warning", [statistics.median(each) for each in fixes], FIX)
+        show("Verified fixes, of each warning that has one", [statistics.median(each) for each in fixes], FIX)
 
 
 def names_in_use(file: Open) -> list[Json]:
@@ -210,7 +212,8 @@ def check(case: Checked) -> None:
 def memory(cases: Sequence[Edited]) -> None:
     with ExitStack() as stack:
         paths = [stack.enter_context(copied(case))[0] for case in cases]
-        paths += sorted(each for each in (HERE.parent / "examples").iterdir() if each.is_file())
+        small = [*(HERE.parent / "examples").iterdir(), *HERE.iterdir()]
+        paths += sorted(each for each in small if each.suffix in (".comp", ".cu", ".hlsl"))
         print()
         speed.memory(paths[:OPEN_FILES], MEMORY_EDITS)
 
