@@ -3,28 +3,33 @@
 import gc
 
 # In new objects.
-AFTER_A_PAUSE = 5_000
-AFTER_FIRST_FINDINGS = 60_000  # The key has only just been pressed, and the runs that follow can be abandoned.
-AFTER_A_STEP = 120_000
-WHILE_ORDERS_WAIT = 400_000
+IN_A_PAUSE = 5_000
+AFTER_FIRST_FINDINGS = 60_000
+AFTER_A_STEP = 100_000
+AT_MOST = 400_000
 
 
 class Collector:
     def __init__(self) -> None:
         self._has_survivors = False  # That are not frozen.
+        self._has_first_findings = False  # Since the last pause. The next edit will most likely have some too.
         self._is_owed = False
 
-    def collect_past(self, new_objects: int) -> None:
-        if gc.get_count()[0] > new_objects:
-            gc.collect()
-            self._has_survivors, self._is_owed = True, False
+    def after_first_findings(self) -> None:
+        """The key has only just been pressed, and the runs that follow can be abandoned."""
+        self._has_first_findings = True
+        self._collect_past(AFTER_FIRST_FINDINGS)
 
     def after_step(self, *, is_awaited: bool) -> None:
         """A long analysis that an edit cuts short leaves much garbage, and that edit is not to wait for it."""
         if is_awaited and not self._is_owed:
-            self._is_owed = gc.get_count()[0] > WHILE_ORDERS_WAIT
+            self._is_owed = gc.get_count()[0] > AT_MOST
         else:
-            self.collect_past(AFTER_A_STEP)
+            self._collect_past(AT_MOST if self._has_first_findings else AFTER_A_STEP)
+
+    def in_a_pause(self) -> None:
+        self._has_first_findings = False
+        self._collect_past(IN_A_PAUSE)
 
     def when_idle(self) -> None:
         """What lives now is frozen, so that the collections between keystrokes visit only newer analyses."""
@@ -33,3 +38,8 @@ class Collector:
             gc.collect()
             gc.freeze()
             self._has_survivors = False
+
+    def _collect_past(self, new_objects: int) -> None:
+        if gc.get_count()[0] > new_objects:
+            gc.collect()
+            self._has_survivors, self._is_owed = True, False

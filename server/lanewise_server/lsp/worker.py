@@ -174,7 +174,7 @@ class Worker:
 
     def _linger(self) -> None:
         if not self._inbox.wait(LINGER_SECONDS):
-            self._collector.collect_past(garbage.AFTER_A_PAUSE)
+            self._collector.in_a_pause()
 
     def _work_when_idle(self) -> None:
         awaiting, asked = self._session.awaiting_launches(), self._queries[Turn.AFTER_LAUNCHES]
@@ -272,7 +272,7 @@ class Worker:
 
     def _rest(self) -> None:
         if self._waits == 0:
-            self._collector.collect_past(garbage.AFTER_A_PAUSE)
+            self._collector.in_a_pause()
             self._session.prepare()
             self._is_tracing_ahead = True
             with suppress(Cancelled), self._step(Turn.LAST, None):
@@ -287,7 +287,7 @@ class Worker:
         self._reports.write(report.framed())
         self._reports.flush()
         if isinstance(report, Analysed) and report.is_provisional and not self._inbox.waiting():
-            self._collector.collect_past(garbage.AFTER_FIRST_FINDINGS)
+            self._collector.after_first_findings()
 
 
 if __name__ == "__main__":
