@@ -242,7 +242,8 @@ class Ordering:
             yield from [(recent.touches[each], each) for each in found]
 
     def _unordered(self, earlier: Touch, later: Touch, conflicts: list[Conflict], time: int) -> Conflict | None:
-        if conflicts[0].within_subgroup and self.barriers.get((Scope.SUBGROUP, self._bits_of(1)), -1) > time:
+        scopes = (Scope.WORKGROUP, Scope.SUBGROUP) if conflicts[0].within_subgroup else (Scope.WORKGROUP,)
+        if any(self.barriers.get((scope, self._bits_of(1)), -1) > time for scope in scopes):
             return None
         since = [barrier for barrier, when in self.barriers.items() if when > time]
         for conflict in conflicts:
