@@ -28,6 +28,7 @@ from lanewise.source.tokenizer import Fragment, is_name
 from lsp_client import Client, Json
 
 NO_ADDRESS, REQUEST, FIX = 0.15, 0.1, 3  # Goals, as ratios to the peer.
+GAP_SECONDS = 0.05, 0.7  # Before an edit. They vary, so that edits also meet what the server does in a pause.
 HOVERS = 60
 REACHING_SECONDS = 1.0  # From the last key to the first hover.
 OPEN_FILES, MEMORY_EDITS = 10, 2000
@@ -116,13 +117,19 @@ def edits(case: Edited, file: Open, rounds: int) -> None:
         "An edit to arithmetic on data": (case.data, NO_ADDRESS),
         "An edit to a comment": ((case.data[0],) * 2, NO_ADDRESS),
     }
+    gaps = random.Random(0)
     for name, (texts, goal) in kinds.items():
         type_once = typist(file, texts, must_differ=texts is case.address)
-        times = speed.take_turns({name: type_once, "peer": file.peer, "": partial(settle, file)}, rounds)
-        row(name, file.path, times[name], file.peer_name, times["peer"], goal)
-    type_once = typist(file, case.address, must_differ=True)
-    times = speed.take_turns({"ours": lambda: (type_once(), settle(file)), "peer": file.peer}, rounds // 4)
-    row("An edit, to the end of all runs", file.path, times["ours"], file.peer_name, times["peer"])
+        first, last, peer = [], [], []
+        for _ in range(rounds):
+            time.sleep(gaps.uniform(*GAP_SECONDS))
+            first.append(speed.timed(type_once))
+            last.append(first[-1] + speed.timed(partial(settle, file)))
+            peer += speed.take_turns({"": file.peer}, 1)[""]
+            settle(file)  # The server counts its pause from here.
+        row(name, file.path, first, file.peer_name, peer, goal)
+        if texts is case.address:
+            row("The same, to the end of all runs", file.path, last, file.peer_name, peer)
 
 
 def typist(file: Open, texts: tuple[str, str], *, must_differ: bool = False) -> Callable[[], object]:

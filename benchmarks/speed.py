@@ -43,8 +43,6 @@ from lsp_client import SERVER, Client
 
 # About the time between keystrokes. Servers do their housekeeping in it.
 PAUSE_SECONDS = 0.15
-# Two of those would bring every edit just as its server begins what it does in a lull, which a typist's seldom do.
-TWIN_PAUSE_SECONDS = 0.1
 IDLE_SECONDS = 2.5
 
 
@@ -110,7 +108,7 @@ def edit(original: Path, settings: Settings, texts: list[str], rounds: int, twin
             work[twin.name] = typist(other, twin, texts)
         elif path.suffix not in peers.LACKING:
             work.update([peer_of(original, path, settings, texts, stack)])
-        times = take_turns(work, rounds, TWIN_PAUSE_SECONDS if twin else PAUSE_SECONDS)
+        times = take_turns(work, rounds)
         peer_name = "".join(list(work)[1:])
         peer = times.pop(peer_name, [])
         whole = {"Edit to the end of all runs": partial(edit_and_pull, work["Edit to diagnostics"], client, path)}
@@ -292,13 +290,11 @@ def cpu_milliseconds(client: Client) -> float:
     return float(1000 * sum(sum(process.cpu_times()[:2]) for process in (server, *server.children(recursive=True))))
 
 
-def take_turns(
-    work: dict[str, Callable[[], object]], rounds: int, pause: float = PAUSE_SECONDS
-) -> dict[str, list[float]]:
+def take_turns(work: dict[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {name: [] for name in work}
     for _ in range(rounds):
         for name, do in work.items():
-            time.sleep(pause)
+            time.sleep(PAUSE_SECONDS)
             times[name].append(timed(do))
     return times
 

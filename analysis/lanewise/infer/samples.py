@@ -123,6 +123,7 @@ def _sample(kernel: Kernel, program: Program, taken: frozenset[float], cancelled
 
 
 _kept = lru_cache(KEPT)(_sample)
+forget_samples = _kept.cache_clear
 
 
 def is_steered_by_data(kernel: Kernel) -> bool:

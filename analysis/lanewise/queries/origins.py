@@ -113,6 +113,15 @@ class Tracer:
             return None
 
 
+def forget_traces() -> None:
+    """Each holds on to the whole analysis of its kernel."""
+    if _notation.cache_info().currsize:  # Otherwise the emulator may not even be loaded.
+        from lanewise.infer.samples import forget_samples
+
+        forget_samples()
+        _notation.cache_clear()
+
+
 @lru_cache(1)
 def _notation(sample: "Sample", arguments: tuple[tuple[str, float], ...]) -> "Notation":
     from lanewise.infer.notation import Notation

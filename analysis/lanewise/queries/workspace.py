@@ -20,7 +20,7 @@ from lanewise.frontends.dispatch import CPP_LANGUAGES, language_of
 from lanewise.queries import edited_kernel, provisional_findings
 from lanewise.queries.assemblies import assembly_of
 from lanewise.queries.compilations import Compilations
-from lanewise.queries.origins import Tracer
+from lanewise.queries.origins import Tracer, forget_traces
 from lanewise.queries.previews import Preview
 from lanewise.queries.unused_settings import unused_in_settings
 from lanewise.queries.view import Checked, View, failure, whole_line
@@ -247,6 +247,7 @@ class Workspace:
             return Checked(file, [failure(file, f"{type(error).__name__}: {error}")], resolution)
         checked = Checked(file, self._reported(analysis, resolution), resolution, analysis)
         self._edited_kernels.pop(file.path, None)
+        forget_traces()
         checked.provisional, checked.previewed = preview.at_round_sizes, preview.in_part
         checked.absent |= self.files.absent
         checked.awaits_launches = analysis.has_launches and not resolution.excluded

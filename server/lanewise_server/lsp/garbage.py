@@ -1,10 +1,11 @@
 """When the analysis process collects garbage. A collection cannot be interrupted, so it keeps clear of the next key."""
 
 import gc
+import sys
 
-# In new objects.
+# In new objects. Each costs several times as much in a collection that does not fit the processor's cache.
 IN_A_PAUSE = 5_000
-AFTER_FIRST_FINDINGS = 60_000
+AFTER_FIRST_FINDINGS = 100_000
 AFTER_A_STEP = 100_000
 AT_MOST = 400_000
 
@@ -12,8 +13,9 @@ AT_MOST = 400_000
 class Collector:
     def __init__(self) -> None:
         self._has_survivors = False  # That are not frozen.
-        self._has_first_findings = False  # Since the last pause. The next edit will most likely have some too.
+        self._has_first_findings = False  # Since it was last idle. The next edit will most likely have some too.
         self._is_owed = False
+        self._modules = len(sys.modules)
 
     def after_first_findings(self) -> None:
         """The key has only just been pressed, and the runs that follow can be abandoned."""
@@ -28,11 +30,11 @@ class Collector:
             self._collect_past(AT_MOST if self._has_first_findings else AFTER_A_STEP)
 
     def in_a_pause(self) -> None:
-        self._has_first_findings = False
         self._collect_past(IN_A_PAUSE)
 
     def when_idle(self) -> None:
         """What lives now is frozen, so that the collections between keystrokes visit only newer analyses."""
+        self._has_first_findings = False
         if self._has_survivors:
             gc.unfreeze()
             gc.collect()
@@ -43,3 +45,6 @@ class Collector:
         if gc.get_count()[0] > new_objects:
             gc.collect()
             self._has_survivors, self._is_owed = True, False
+            if len(sys.modules) > self._modules:  # They never become garbage, and are as many objects as an analysis.
+                self._modules = len(sys.modules)
+                gc.freeze()

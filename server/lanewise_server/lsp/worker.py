@@ -35,8 +35,9 @@ from lanewise_server.stack import with_room
 
 # Not every editor can watch files for us, so an idle worker looks for changes on disk itself.
 IDLE_SECONDS = 1.0
+IDLE_WAITS = 5  # After so many of those, the user has turned to something else.
 # After this long without an edit, a hover is likelier than another keystroke.
-LULL_SECONDS = 0.3
+LULL_SECONDS = 0.4
 # After the edited kernel of a large file, the others wait so long for another keystroke.
 LINGER_SECONDS = 0.4
 # Once an analysis has taken this long, a hover is answered from one kernel.
@@ -272,14 +273,16 @@ class Worker:
 
     def _rest(self) -> None:
         if self._waits == 0:
-            self._collector.in_a_pause()
             self._session.prepare()
             self._is_tracing_ahead = True
             with suppress(Cancelled), self._step(Turn.LAST, None):
-                self._session.trace_ahead()
+                if not self._inbox.waiting():
+                    self._session.trace_ahead()
             self._is_tracing_ahead = False
             return
-        if self._waits == 1:
+        if self._waits == 2:  # A hover is likeliest in the first two seconds.
+            self._collector.in_a_pause()
+        if self._waits == IDLE_WAITS:
             self._collector.when_idle()
         self._unchecked = list(self._session.documents)
 
