@@ -1,7 +1,6 @@
 """When the analysis process collects garbage. A collection cannot be interrupted, so it keeps clear of the next key."""
 
 import gc
-import sys
 
 # In new objects. Each costs several times as much in a collection that does not fit the processor's cache.
 IN_A_PAUSE = 5_000
@@ -15,7 +14,6 @@ class Collector:
         self._has_survivors = False  # That are not frozen.
         self._has_first_findings = False  # Since it was last idle. The next edit will most likely have some too.
         self._is_owed = False
-        self._modules = len(sys.modules)
 
     def after_first_findings(self) -> None:
         """The key has only just been pressed, and the runs that follow can be abandoned."""
@@ -45,6 +43,3 @@ class Collector:
         if gc.get_count()[0] > new_objects:
             gc.collect()
             self._has_survivors, self._is_owed = True, False
-            if len(sys.modules) > self._modules:  # They never become garbage, and are as many objects as an analysis.
-                self._modules = len(sys.modules)
-                gc.freeze()
