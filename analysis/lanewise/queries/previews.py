@@ -1,4 +1,4 @@
-"""The first findings that are shown of an edited file whose whole analysis is slow."""
+"""The first findings that are shown of an edited file, before its whole analysis."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -97,8 +97,9 @@ def expand(request: Request, language: Language, file: SourceFile) -> Expansion:
 
 def read(request: Request, language: Language, expansion: Expansion | None = None) -> Unit:
     settings = request.settings
-    build_key = request.epoch, request.files, request.file, settings.defines, settings.include_dirs, settings.prelude
-    key = (*build_key, language.predefined(settings)) if request.epoch and expansion is None else None
+    is_draft = bool(request.focus)
+    build_key = request.files, request.file, settings.defines, settings.include_dirs, settings.prelude, is_draft
+    key = (request.epoch, *build_key, language.predefined(settings)) if request.epoch and expansion is None else None
     earlier = _earlier_document(request, key)
     expansion = earlier.expansion if earlier else expansion or expand(request, language, request.file)
     request.go_on()
@@ -109,9 +110,7 @@ def read(request: Request, language: Language, expansion: Expansion | None = Non
     if earlier and earlier.source is source and earlier.extra_tokens == extras:
         document = earlier
     else:
-        document = Document(
-            expansion, source, language.parser, language.respellings, request.memory, extras, bool(request.focus)
-        )
+        document = Document(expansion, source, language.parser, language.respellings, request.memory, extras, is_draft)
     if key:
         request.memory["document"] = key, document
     request.go_on()
