@@ -4,7 +4,7 @@ import gc
 
 # In new objects. Searching an analysis that is under way would take a third of a slow file's time, and free little.
 OFTEN, SELDOM = 200_000, 10_000_000
-WORK_A_FULL_SEARCH = 1_000_000
+LONG_WORK, WORK_A_FULL_SEARCH = 400_000, 1_000_000
 
 _work_since_full_search = 0
 

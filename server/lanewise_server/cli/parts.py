@@ -16,7 +16,7 @@ from lanewise.findings import Finding, Severity
 from lanewise.frontends.dispatch import language_of
 from lanewise.source.files import FileStore, FileTooLarge, UnreadableFile
 from lanewise_server.cli.baseline import fingerprint
-from lanewise_server.cli.garbage import collect_after
+from lanewise_server.cli.garbage import LONG_WORK, collect_after
 from lanewise_server.cli.jobs import Job, Part
 from lanewise_server.cli.merging import labelled, merged
 from lanewise_server.cli.report import Diagnostic, FileReport, Place, Remedy, placed
@@ -86,7 +86,7 @@ def _streamed(part: Part, engine: Engine) -> Iterator[FileReport]:
         usage = usage_of(variants, lacking)
         lacking = usage.lacking
         del variants
-        collect_after(report.work)
+        collect_after(report.work if report.work > LONG_WORK else 0)  # A short one leaves nothing for a full search.
         yield replace(labelled(report, settings.variant or ""), usage=usage)
 
 
