@@ -19,10 +19,8 @@ from lanewise.findings import Finding
 from lanewise.frontends.dispatch import builds, translate
 from lanewise.frontends.translation import Arm, Request, Translation
 from lanewise.ir.mentions import with_probes
-from lanewise.ir.nodes import Operation
-from lanewise.ir.operations import Probe
+from lanewise.ir.operations import is_probe
 from lanewise.ir.program import Program
-from lanewise.ir.sites import Site
 from lanewise.rules import registry
 from lanewise.rules.core.kernel import Kernel
 from lanewise.simulate.relevance import Relevance
@@ -155,12 +153,10 @@ class Engine:
         """The values of the innermost integer expression at a place, in the nearest kernel that evaluates it."""
         for program in self._probing(analysis, (path, offset), cancelled):
             relevance = Relevance(program, only_probes=True)
-            probes = [node for node in relevance.units if isinstance(getattr(node, "subject", None), Probe)]
+            probes = list(filter(is_probe, relevance.units))
             for is_quick in (True, False) if probes else ():
                 found = explore(relevance, cancelled, quick=is_quick).executions
-                if executions := [
-                    each for node in probes if isinstance(node, Operation) for each in found.get(node, ())
-                ]:
+                if executions := [each for node in probes for each in found.get(node, ())]:
                     return Probed(executions[0].node.site.span, program, executions)
         return None
 
@@ -222,10 +218,5 @@ class Engine:
 
 def _is_switched_off(programs: list[Program], path: str, offset: int) -> bool:
     """By constants, in each of the programs that hold the function around it."""
-
-    def holds(site: Site) -> bool:
-        span = site.span
-        return span.start <= offset < span.end and span.file.path == path
-
-    around = [program for program in programs if any(holds(each.site) for each in program.routines)]
-    return bool(around) and all(any(holds(each.site) for each in program.dropped) for program in around)
+    around = [program for program in programs if any(each.site.span.has(path, offset) for each in program.routines)]
+    return bool(around) and all(any(each.site.span.has(path, offset) for each in program.dropped) for program in around)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lanewise.ir import nodes as ir
 from lanewise.ir.dataflow import Dataflow
-from lanewise.ir.operations import Probe
+from lanewise.ir.operations import is_probe
 from lanewise.ir.program import Program
 from lanewise.ir.types import Pointer
 from lanewise.ir.walk import walk
@@ -17,7 +17,7 @@ def settle(program: Program, *, is_declaration: bool) -> ir.Operation | None:
     """
     first, flow = None, Dataflow(program)
     for body in _bodies(program):
-        for probe in [node for node in body if isinstance(node, ir.Operation) and isinstance(node.subject, Probe)]:
+        for probe in list(filter(is_probe, body)):
             if isinstance(read := probe.operands[0], ir.Read) and _may_hold_data(flow, read):
                 at = body.index(probe)
                 del body[at]

@@ -1,9 +1,10 @@
 """Subjects of `Operation` statements."""
 
-from typing import Literal
+from typing import Literal, TypeGuard
 
 from msgspec import Struct
 
+from lanewise.ir.nodes import Operation
 from lanewise.ir.sites import Site
 from lanewise.ir.types import Matrix, Scalar, Type, Use
 
@@ -76,3 +77,7 @@ class LeftOut(Struct, frozen=True):
 
 class Probe(Struct, frozen=True):
     """The user asks what the one operand's value is."""
+
+
+def is_probe(node: object) -> TypeGuard[Operation]:
+    return isinstance(node, Operation) and isinstance(node.subject, Probe)

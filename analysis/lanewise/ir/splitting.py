@@ -8,7 +8,7 @@ from typing import Any
 from lanewise.ir import build
 from lanewise.ir import nodes as ir
 from lanewise.ir.functions import Held
-from lanewise.ir.operations import Probe
+from lanewise.ir.operations import is_probe
 from lanewise.ir.types import Record
 from lanewise.ir.walk import walk
 
@@ -23,7 +23,7 @@ def split_records(body: list[ir.Stmt]) -> list[ir.Stmt]:
             records.add(node.variable)
         elif isinstance(node, ir.Computed) and isinstance(node.function, Held):
             whole.add(node.function.variable)
-        elif isinstance(node, ir.Operation) and isinstance(node.subject, Probe):
+        elif is_probe(node):
             whole.update(each.variable for each in node.operands if isinstance(each, ir.Read))
     return _Splitter(whole).statements(body) if records - whole else body
 

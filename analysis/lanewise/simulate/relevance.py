@@ -11,7 +11,7 @@ from typing import Any
 from lanewise.ir import nodes as ir
 from lanewise.ir.addresses import SHARED_SHIFT
 from lanewise.ir.arithmetic import DIVISIONS
-from lanewise.ir.operations import Probe
+from lanewise.ir.operations import is_probe
 from lanewise.ir.program import Program
 from lanewise.ir.types import Scalar, Scope
 from lanewise.ir.walk import shape_operands
@@ -321,7 +321,7 @@ class Relevance:
 def _bears_on_probes(unit: Unit) -> bool:
     """A barrier makes a test on data uniform."""
     node = unit.node
-    return isinstance(node, ir.Barrier | ir.Assume | ir.Unmodelled) or isinstance(getattr(node, "subject", None), Probe)
+    return isinstance(node, ir.Barrier | ir.Assume | ir.Unmodelled) or is_probe(node)
 
 
 def _may_divide_by_zero(node: ir.Binary) -> bool:

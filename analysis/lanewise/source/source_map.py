@@ -130,15 +130,15 @@ class Expansion:
         """The tokens written at a place, or else those of the macro that is used there."""
         written: list[int] = []
         expanded: list[int] = []
-        is_in_macro = any(_holds(macro.segment.span, path, offset) for macro in self.definitions)
+        is_in_macro = any(macro.segment.span.has(path, offset) for macro in self.definitions)
         for start, end, piece in zip(self._starts, [*self._starts[1:], len(self.tokens)], self._pieces, strict=False):
             if isinstance(piece, list):
                 for index, token in enumerate(piece, start) if is_in_macro or self._is_use(start, path, offset) else ():
-                    if _holds(_unwrapped(token).span, path, offset):
+                    if _unwrapped(token).span.has(path, offset):
                         written.append(index)
-                    elif _holds(shown_span(token), path, offset):
+                    elif shown_span(token).has(path, offset):
                         expanded.append(index)
-            elif _holds(piece[0].span, path, offset):
+            elif piece[0].span.has(path, offset):
                 found = piece[0].fragment.index_at(offset - piece[0].span.start)
                 if found is not None and 0 <= found - piece[1] < end - start:
                     written.append(start + found - piece[1])
@@ -150,7 +150,7 @@ class Expansion:
         if last is None:
             return True
         segment = name.segment
-        return _holds(segment.span, path, offset) and _holds(_join(name.span, segment.token_span(last)), path, offset)
+        return segment.span.has(path, offset) and _join(name.span, segment.token_span(last)).has(path, offset)
 
     def _token(self, index: int) -> Token:
         number = bisect_right(self._starts, index) - 1
@@ -217,10 +217,6 @@ def _join(first: Span, last: Span) -> Span:
     if first.file is not last.file:
         return first
     return Span(first.file, min(first.start, last.start), max(first.end, last.end))
-
-
-def _holds(span: Span, path: str, offset: int) -> bool:
-    return span.start <= offset < span.end and span.file.path == path
 
 
 @lru_cache(maxsize=256)

@@ -55,6 +55,9 @@ class Span(Struct, frozen=True):
     def holds(self, other: "Span") -> bool:
         return self.start <= other.start and other.end <= self.end and self.file.path == other.file.path
 
+    def has(self, path: str, offset: int) -> bool:
+        return self.start <= offset < self.end and self.file.path == path
+
     @property
     def key(self) -> tuple[str, int, int]:
         """Sorts in reading order, and is equal across readings of the same text."""

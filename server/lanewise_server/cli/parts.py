@@ -38,9 +38,8 @@ def check_part(part: Part) -> tuple[FileReport, Dependencies]:
         engine = Engine(WatchedFiles(_files().with_text(job.overlay), dependencies), are_files_fixed=part.is_streamed)
         if not job.resolution.settings[0].language and not language_of(job.path, engine.files.read(job.path).text):
             return FileReport(path=job.path, failure="cannot tell its language; name it with --language"), dependencies
-        return merged(_streamed(part, engine)) if part.is_streamed else _together(
-            part, engine, dependencies
-        ), dependencies
+        report = merged(_streamed(part, engine)) if part.is_streamed else _together(part, engine, dependencies)
+        return report, dependencies
     except FileTooLarge as error:
         place = Place(job.path, 1, 1, 1, 1, "")
         severity = job.resolution.severities.get("incomplete-analysis", Severity.HINT)
