@@ -26,7 +26,7 @@ def test_each_name_has_the_value_that_a_new_lowering_gives(name):
     engine = Engine(FileStore())
     file = engine.files.read(str(EXAMPLES / name))
     plain, kept = (
-        engine.examined(file, engine.lowered(file, [Settings()], keeps_mentions=keeps)) for keeps in (False, True)
+        engine.examined(file, engine.lowered(file, [Settings()], keeps_steps=keeps)) for keeps in (False, True)
     )
     mentions_at = kept.variants[0].translation.mentions_at
     named = [match.start() for match in re.finditer(r"[a-zA-Z]\w*", file.text) if mentions_at(file.path, match.start())]

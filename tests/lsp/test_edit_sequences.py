@@ -40,6 +40,7 @@ CHECK = "check", "--output-format", "json", "--no-cache", "--jobs", "1"
 def test_after_each_edit_the_editor_agrees_with_a_fresh_start(tmp_path, monkeypatch, source, seed):
     if seed % 2:  # As in a large file, where a part of the analysis is shown first.
         monkeypatch.setattr(edited_kernel, "WORTH_WORK", 0)
+        monkeypatch.setattr(previews, "WORTH_WORK", 0)
         monkeypatch.setattr(previews, "WORTH_STEPS", 0)
     chance = random.Random(f"{source.name} {seed}")
     edit_and_compare(Author(InProcess(chance), tmp_path, source, chance))

@@ -62,35 +62,36 @@ def test_an_editor_that_cannot_be_told_waits_for_all_runs(shader):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "first_step"),
+    ("old", "new", "first_steps"),
     [
-        ("// more", "// less\n\n", None),
-        ("uint lane =", "uint  lane /* own */ =", None),
-        ("// more", "// lanewise: ignore-file out-of-bounds", "examined"),
-        ("data * 2.0", "data * 3.0 + 1.0", "lowered"),
-        ("// more", "float spare = data * data;", "lowered"),
-        ("s[lane + 60]", "s[lane + 6]", "examined"),
-        ("s[80]", "s[96]", "examined"),
-        ("// more", "barrier();", "examined"),
-        ("lane = gl_LocalInvocationID.x", "lane = gl_LocalInvocationID.x / 2", "examined"),
+        ("// more", "// less\n\n", ""),
+        ("uint lane =", "uint  lane /* own */ =", ""),
+        ("// more", "// lanewise: ignore-file out-of-bounds", "amended lowered examined"),
+        ("data * 2.0", "data * 3.0 + 1.0", "amended"),
+        ("// more", "float spare = data * data;", "amended"),
+        ("void main", "const float SPARE = 1;\nvoid main", "amended lowered"),
+        ("s[lane + 60]", "s[lane + 6]", "amended examined"),
+        ("s[80]", "s[96]", "amended lowered examined"),
+        ("// more", "barrier();", "amended examined"),
+        ("lane = gl_LocalInvocationID.x", "lane = gl_LocalInvocationID.x / 2", "amended lowered examined"),
     ],
 )
-def test_the_first_findings_take_only_the_work_that_the_edit_needs(shader, monkeypatch, old, new, first_step):
+def test_the_first_findings_take_only_the_work_that_the_edit_needs(shader, monkeypatch, old, new, first_steps):
     text = BUSY.replace("// more", "float data = s[0]; barrier(); s[lane + 60] = data * 2.0;\n// more")
-    workspace, steps = Workspace(), [None]
+    workspace, steps = Workspace(), []
     for earlier in (BUSY, text):
         workspace.edit(str(shader), earlier)
         workspace.view(str(shader))
-    for name in ("lowered", "examined"):
+    for name in ("amended", "lowered", "examined"):
         work = getattr(workspace.engine, name)
         monkeypatch.setattr(workspace.engine, name, lambda *a, _n=name, _w=work, **k: steps.append(_n) or _w(*a, **k))
     shown = []
-    workspace.on_provisional = lambda view: shown.append((steps[-1], view))
+    workspace.on_provisional = lambda view: shown.append((" ".join(steps), view))
     workspace.edit(str(shader), text.replace(old, new))
     final = workspace.view(str(shader))
-    [(step, first)] = shown
-    assert step == first_step
-    assert step == "examined" or places(first) == places(final) != []
+    [(taken, first)] = shown
+    assert taken == first_steps
+    assert "examined" in taken or places(first) == places(final) != []
 
 
 def places(view):
@@ -109,12 +110,12 @@ def after_edits(shader, *texts):
 
 
 def test_arms_that_round_sizes_did_not_enter_are_left_out_at_first(shader):
-    first, final = after_edits(shader, BUSY, BUSY.replace("// more", ROUND))
+    first, final = after_edits(shader, BUSY, BUSY.replace("// more", ROUND).replace("s[80]", "s[79]"))
     assert places(first) == places(final) != []
     assert [len(view.kernels[0].simulation.shared_accesses) for view in (first, final)] == [1, 41]
 
 
 def test_nothing_is_shown_of_a_run_that_enters_one_after_all(shader):
     text = BUSY.replace("p.mode ==", "p.mode * scale ==").replace("uint lane =", "uint scale = 1, lane =")
-    [final] = after_edits(shader, text, text.replace("scale = 1", "scale = p.n / 2048"))
+    [final] = after_edits(shader, text, text.replace("scale = 1", "scale = p.n / 2048").replace("s[80]", "s[96]"))
     assert len(final.kernels[0].simulation.shared_accesses) == 40

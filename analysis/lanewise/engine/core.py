@@ -82,7 +82,7 @@ class Engine:
         files: FileStore | None = None,
         *,
         unentered: Set[Arm] = frozenset(),
-        keeps_mentions: bool = False,
+        keeps_steps: bool = False,
         is_again: bool = False,
     ) -> list[Variant]:
         """The first half of `begin`. `is_again`: the files are as they just were. The others are as in `Request`."""
@@ -93,11 +93,24 @@ class Engine:
         def lower(settings: Settings) -> Variant:
             go_on(cancelled)
             request = self._request(files or self.files, file, next(numbers), settings, cancelled)
-            request = structs.replace(request, unentered=unentered, keeps_mentions=keeps_mentions)
+            request = structs.replace(request, unentered=unentered, keeps_steps=keeps_steps)
             return Variant(request.settings, translate(request), [])
 
         variants = (lower(build) for settings in configurations for build in builds(file, settings))
         return [each for variant in variants for each in with_listed_shapes(variant, lower)]
+
+    def amended(self, file: SourceFile, earlier: Sequence[Variant], cancelled: Callable[[], bool]) -> list[Variant]:
+        """In place of `lowered`, for first findings: places may be in the earlier text. Empty: the edit is too wide."""
+        self._begin_epoch()
+        variants = []
+        for number, variant in enumerate(earlier):
+            translation = variant.translation.amended(
+                self._request(self.files, file, number, variant.settings, cancelled)
+            )
+            if translation is None:
+                return []
+            variants.append(Variant(variant.settings, translation, []))
+        return variants
 
     def focused(
         self, file: SourceFile, configurations: Sequence[Settings], edit: tuple[str, int], cancelled: Callable[[], bool]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence, Set
 from typing import TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lanewise.config.settings import Settings
 from lanewise.findings import Finding, Related
@@ -28,13 +29,19 @@ class Request(Struct, frozen=True):
     # A path and offset. The innermost integer expression there is also made the operand of a `Probe` operation.
     probe: tuple[str, int] | None = None
     probes_variable: bool = False  # The operand is instead the private variable that is named there, of any type.
-    keeps_mentions: bool = False  # For `Translation.mentions_at`.
+    keeps_steps: bool = False  # For `Translation.mentions_at` and `Translation.amended`.
     guesses: dict[str, int] = {}  # Numbers for names that nothing defines.
     guessed_settings: dict[str, str] = {}  # As under `set`, for template parameters and a workgroup's sides only.
     focus: tuple[str, int] | None = None  # A path and offset. Only one kernel that the text there bears on is wanted.
     unentered: Set[Arm] = frozenset()  # A front end may put a `LeftOut` operation in place of these.
     go_on: Callable[[], object] = lambda: None  # Is called between kernels, and raises if the result is not wanted.
     epoch: object = None  # No file has changed, appeared or gone since an earlier request with the same one.
+
+    def apart(self, purpose: str) -> "Request":
+        """With a memory of its own, for another reading of the same file."""
+        memory = self.memory.setdefault(purpose, {})
+        assert isinstance(memory, dict)
+        return replace(self, memory=memory)
 
 
 class Symbol(Struct, frozen=True):
@@ -86,6 +93,8 @@ class Translation(Struct, kw_only=True):
     symbols: Callable[[], list[Symbol]] = list  # The names that the file and its headers declare.
     # The integer that is named at a path and an offset. Empty: only a `probe` can tell. None: no expression is there.
     mentions_at: Callable[[str, int], list[Mention] | None] = lambda path, offset: []
+    # The same with only an edit's statements lowered again, for first findings. None: it reaches further.
+    amended: "Callable[[Request], Translation | None]" = lambda edited: None
     # Where nothing chose between two subgroup sizes: the same file with the other.
     at_other_size: "Callable[[], Translation] | None" = None
 

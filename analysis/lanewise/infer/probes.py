@@ -7,7 +7,7 @@ from lanewise.ir.dataflow import Dataflow
 from lanewise.ir.operations import is_probe
 from lanewise.ir.program import Program
 from lanewise.ir.types import Pointer
-from lanewise.ir.walk import walk
+from lanewise.ir.walk import BODIES, walk
 
 
 def settle(program: Program, *, is_declaration: bool) -> ir.Operation | None:
@@ -63,9 +63,4 @@ def _later(body: list[ir.Stmt], start: int, variable: ir.Variable, is_declaratio
 def _bodies(program: Program) -> Iterator[list[ir.Stmt]]:
     yield program.body
     for node in list(walk(program.body)):
-        if isinstance(node, ir.If):
-            yield from (node.then, node.otherwise)
-        elif isinstance(node, ir.Loop):
-            yield from (node.start, node.body, node.step)
-        elif isinstance(node, ir.Block | ir.Do):
-            yield node.body
+        yield from (getattr(node, name) for name in BODIES.get(type(node), ()))

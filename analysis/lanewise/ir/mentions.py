@@ -9,6 +9,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.operations import Probe
 from lanewise.ir.program import Program
 from lanewise.ir.sites import Site
+from lanewise.ir.splicing import Replacements, spliced
 
 
 class Mention(Struct):
@@ -20,33 +21,10 @@ class Mention(Struct):
 
 def with_probes(program: Program, mentions: Sequence[Mention]) -> Program | None:
     """None: it has none of them among its statements."""
-    beside: dict[ir.Stmt, list[Mention]] = {}
-    for mention in mentions:
-        beside.setdefault(mention.neighbour, []).append(mention)
-    body = _probed(program.body, beside)
+    replacements: Replacements = {}
+    for each in mentions:
+        probe = ir.Operation(site=each.site, context=None, subject=Probe(), operands=(each.value,))
+        around = replacements.setdefault(each.neighbour, [each.neighbour])
+        around.insert(len(around) if each.is_after else around.index(each.neighbour), probe)
+    body = spliced(program.body, replacements)
     return None if body is program.body else replace(program, body=body)
-
-
-def _probed(body: list[ir.Stmt], beside: dict[ir.Stmt, list[Mention]]) -> list[ir.Stmt]:
-    """The same list, if nothing in it changes."""
-    copy: list[ir.Stmt] = []
-    for node in body:
-        parts = {name: _probed(getattr(node, name), beside) for name in _BODIES.get(type(node), ())}
-        own = replace(node, **parts) if any(part is not getattr(node, name) for name, part in parts.items()) else node
-        if node in beside:
-            copy += [*_probes(beside[node], is_after=False), own, *_probes(beside[node], is_after=True)]
-        else:
-            copy.append(own)
-    return body if copy == body else copy
-
-
-def _probes(mentions: list[Mention], *, is_after: bool) -> list[ir.Operation]:
-    wanted = (each for each in mentions if each.is_after is is_after)
-    return [ir.Operation(site=each.site, context=None, subject=Probe(), operands=(each.value,)) for each in wanted]
-
-
-_BODIES: dict[type, tuple[str, ...]] = {
-    ir.If: ("then", "otherwise"),
-    ir.Block: ("body",),
-    ir.Loop: ("start", "body", "step"),
-}

@@ -5,6 +5,14 @@ from typing import Any
 
 from lanewise.ir import nodes as ir
 
+# The fields that are lists of statements.
+BODIES: dict[type, tuple[str, ...]] = {
+    ir.If: ("then", "otherwise"),
+    ir.Loop: ("start", "body", "step"),
+    ir.Block: ("body",),
+    ir.Do: ("body",),
+}
+
 
 def walk(roots: Iterable[ir.Node]) -> Iterator[ir.Node]:
     """Every statement and expression once, each before its parts, in the order written."""

@@ -9,16 +9,18 @@ from lanewise.config.settings import Settings
 from lanewise.engine import Analysis, Engine, Variant
 from lanewise.findings import Finding
 from lanewise.ir.operations import LeftOut
-from lanewise.queries.provisional_findings import moved, of_round_sizes, without_flicker
+from lanewise.queries.provisional_findings import in_present_texts, moved, of_round_sizes, without_flicker
 from lanewise.queries.unentered_arms import unentered_arms
 from lanewise.queries.view import Checked
 from lanewise.simulate.same_slices import are_same
 from lanewise.source.changes import changed_part
 from lanewise.source.files import FileStore
 from lanewise.source.limits import LimitExceeded
-from lanewise.source.spans import SourceFile, Span
+from lanewise.source.spans import SourceFile
 
-WORTH_STEPS = 6_000  # Of the other runs. With fewer, the whole analysis comes soon enough.
+# With less, the whole analysis comes soon enough.
+WORTH_WORK = 5_000  # As in `Analysis.work`.
+WORTH_STEPS = 6_000  # Of the other runs, where the file has to be lowered first.
 
 
 class Preview:
@@ -39,7 +41,6 @@ class Preview:
         self._earlier = earlier if is_edit and not resolution.excluded else None  # None: nothing is left to show.
         self._show = show
         self.at_round_sizes: list[Finding] = []
-        self.in_part: list[Variant] = []  # As they were lowered without their unentered arms, if they were.
 
     def cancel(self) -> None:
         self._earlier = None
@@ -54,20 +55,29 @@ class Preview:
     def lowered(self, configurations: Sequence[Settings], cancelled: Callable[[], bool]) -> list[Variant]:
         """The whole file's variants, once the first findings have been shown."""
         lower, earlier = partial(self._engine.lowered, self._file, configurations, cancelled), self._earlier
-        if not earlier or not _is_worthwhile(earlier.analysis):
-            return lower(keeps_mentions=True)
-        unentered = unentered_arms(earlier, self._file)
-        variants = lower(unentered=unentered, keeps_mentions=not unentered)
-        self.in_part = variants if unentered else []
-        before = earlier.previewed if unentered else earlier.variants
-        if not (_has_same_slices(before, variants) and self._show_again(earlier)):
-            self._show_round_sizes(earlier, self._engine.examined(self._file, variants, cancelled, quick=True))
-        return lower(keeps_mentions=True, is_again=True) if unentered else variants
+        if not earlier or not earlier.analysis or earlier.analysis.work < WORTH_WORK:
+            return lower(keeps_steps=True)
+        lower = partial(lower, is_again=True)
+        amended = self._engine.amended(self._file, earlier.variants, cancelled)
+        if amended and not self._touches_ours(earlier):
+            self._show_first(earlier, amended, cancelled)
+        elif _has_slow_runs(earlier.analysis):
+            if not (unentered := unentered_arms(earlier, self._file)):
+                self._show_first(earlier, variants := lower(keeps_steps=True), cancelled)
+                return variants
+            self._show_round_sizes(earlier, lower(unentered=unentered), cancelled)
+        return lower(keeps_steps=True)
 
-    def _show_round_sizes(self, earlier: Checked, analysis: Analysis) -> None:
+    def _show_first(self, earlier: Checked, variants: list[Variant], cancelled: Callable[[], bool]) -> None:
+        if not (_has_same_slices(earlier.variants, variants) and self._show_again(earlier)):
+            self._show_round_sizes(earlier, variants, cancelled)
+
+    def _show_round_sizes(self, earlier: Checked, variants: list[Variant], cancelled: Callable[[], bool]) -> None:
+        analysis = self._engine.examined(self._file, variants, cancelled, quick=True)
         executed = (node for kernel in analysis.kernels for node in kernel.simulation.executions)
         if any(isinstance(getattr(node, "subject", None), LeftOut) for node in executed):
             return
+        analysis = in_present_texts(analysis)
         self.at_round_sizes = self._resolution.reported(of_round_sizes(analysis.findings))
         shown = Checked(self._file, [], self._resolution, analysis)
         shown.findings = without_flicker(self.at_round_sizes, earlier.provisional, earlier.findings, shown.sources)
@@ -75,8 +85,7 @@ class Preview:
 
     def _show_again(self, earlier: Checked) -> bool:
         """False: the edit touched a comment of ours, or the place of a finding."""
-        start, old_end, new_end = changed_part(earlier.file.text, self._file.text)
-        if _is_ours(Span(earlier.file, start, old_end)) or _is_ours(Span(self._file, start, new_end)):
+        if self._touches_ours(earlier):
             return False
         shown = Checked(self._file, [], self._resolution, earlier.analysis)
         shown.sources[self._file.path] = self._file
@@ -84,14 +93,18 @@ class Preview:
         if len(shown.findings) < len(earlier.shown):
             return False
         self.at_round_sizes = [finding for _, finding in moved(earlier.provisional, shown.sources)]
-        self.in_part = self.in_part or earlier.previewed
         self._show(shown)
         self.cancel()
         return True
 
+    def _touches_ours(self, earlier: Checked) -> bool:
+        """A comment that lanewise reads."""
+        start, old_end, new_end = changed_part(earlier.file.text, self._file.text)
+        return _is_ours(earlier.file.text, start, old_end) or _is_ours(self._file.text, start, new_end)
 
-def _is_worthwhile(earlier: Analysis | None) -> bool:
-    simulations = (kernel.simulation for kernel in (earlier.kernels if earlier else ()) if kernel.simulation.runs)
+
+def _has_slow_runs(earlier: Analysis) -> bool:
+    simulations = (kernel.simulation for kernel in earlier.kernels if kernel.simulation.runs)
     return sum(each.steps - each.steps // len(each.runs) for each in simulations) > WORTH_STEPS
 
 
@@ -102,9 +115,8 @@ def _has_same_tokens(old: SourceFile, file: SourceFile, files: FileStore) -> boo
         return False
 
 
-def _is_ours(span: Span) -> bool:
-    lines = range(span.line, span.file.position(span.end)[0] + 1)
-    return any("lanewise" in span.file.line(number) for number in lines)
+def _is_ours(text: str, start: int, end: int) -> bool:
+    return "lanewise" in text[text.rfind("\n", 0, start) + 1 : end] + text[end:].partition("\n")[0]
 
 
 def _has_same_slices(earlier: Sequence[Variant], variants: Sequence[Variant]) -> bool:

@@ -5,6 +5,8 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from lanewise.engine import Analysis
+from lanewise.engine.gathering import gathered
 from lanewise.findings import Finding
 from lanewise.rules.registry import COVERAGE_RULES
 from lanewise.source.changes import Change
@@ -14,6 +16,24 @@ from lanewise.source.spans import SourceFile, Span
 def of_round_sizes(findings: list[Finding]) -> list[Finding]:
     """One run cannot say what is left unchecked."""
     return [each for each in findings if each.rule not in COVERAGE_RULES]
+
+
+def in_present_texts(analysis: Analysis) -> Analysis:
+    """An amended program has most of its places in the text before the edit."""
+    files = {each.path: each for variant in analysis.variants for each in variant.translation.sources}
+
+    def now(findings: list[Finding]) -> list[Finding]:
+        return [finding for _, finding in moved(findings, files)]
+
+    variants = [
+        replace(
+            variant,
+            translation=replace(variant.translation, findings=now(variant.translation.findings)),
+            examined=[replace(each, findings=now(each.findings)) for each in variant.examined],
+        )
+        for variant in analysis.variants
+    ]
+    return gathered(analysis.file, variants)
 
 
 def without_flicker(

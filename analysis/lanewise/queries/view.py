@@ -34,7 +34,6 @@ class Checked:
         self.analysis = analysis
         self.findings = findings
         self.provisional: list[Finding] = []  # What round sizes alone showed, if that was asked for.
-        self.previewed: list[Variant] = []  # What was lowered for that, if it was less than all.
         self.quick: list[Finding] = []  # What all but whole launches showed.
         self.awaits_launches = False  # So `findings` has a guess at what they will show.
         self.awaits_ptx = False  # It has been made, and is yet to be analysed.

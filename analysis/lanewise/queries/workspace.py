@@ -248,7 +248,7 @@ class Workspace:
         checked = Checked(file, self._reported(analysis, resolution), resolution, analysis)
         self._edited_kernels.pop(file.path, None)
         forget_traces()
-        checked.provisional, checked.previewed = preview.at_round_sizes, preview.in_part
+        checked.provisional = preview.at_round_sizes
         checked.absent |= self.files.absent
         checked.awaits_launches = analysis.has_launches and not resolution.excluded
         if checked.awaits_launches:  # A comment may be there for what a launch will find.

@@ -1,10 +1,10 @@
 """Where two versions of a text differ."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import accumulate
-from typing import AnyStr
 
 MAX_MATCHED_LINES = 4000  # Matching may take the square of their number.
 
@@ -38,13 +38,16 @@ class Change:
         return [(starts[at], starts[at + count], new_starts[to] - starts[at]) for at, to, count in runs]
 
 
-def changed_part(old: AnyStr, new: AnyStr) -> tuple[int, int, int]:
+def changed_part(old: Sequence[object], new: Sequence[object]) -> tuple[int, int, int]:
     """From the first difference to the last: its start, its end in the old text, and its end in the new."""
     start = _common_length(old, new)
     tail = _common_length(old[start:][::-1], new[start:][::-1])
     return start, len(old) - tail, len(new) - tail
 
 
-def _common_length(one: AnyStr, other: AnyStr) -> int:
-    lengths = range(1, min(len(one), len(other)) + 1)
-    return bisect_left(lengths, True, key=lambda length: one[:length] != other[:length])
+def _common_length(one: Sequence[object], other: Sequence[object]) -> int:
+    same, most = 0, min(len(one), len(other))
+    while same < most:
+        middle = (same + most + 1) // 2
+        same, most = (middle, most) if one[same:middle] == other[same:middle] else (same, middle - 1)
+    return same

@@ -6,7 +6,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from lanewise.source import limits
-from lanewise.source.macros import Call, Macro, Token, written_tokens
+from lanewise.source.macros import Call, Macro, Token
 from lanewise.source.source_map import shown_span
 from lanewise.source.spans import Span
 from lanewise.source.substitution import substitute
@@ -30,20 +30,13 @@ class Expander:
     ) -> None:
         self._macros = macros
         self._budget = budget
-        self._complain = complain
+        self._on_complaint = complain
         self._pragma = pragma
         self._active: set[str] = set()  # Macros whose replacement is being scanned.
         self._nesting = 0
         self._counter = count()
-
-    def expand_call(self, name: Token, read: Reader) -> list[Token]:
-        """Most macros are constants, whose bodies need no second scan."""
-        macro = self._macros[name.text]
-        body = macro.segment.fragment.tokens[macro.body_start :]
-        if not macro.plain or name.text in _COMPUTED or not self._macros.keys().isdisjoint(body):
-            return self.expand([name], read)
-        self._budget.spend(_CALL_COST + len(body))
-        return written_tokens(macro.segment, macro.body_start, Call(macro, name, name))
+        self.met: set[str] = set()  # The words of every replacement.
+        self.is_repeatable = True  # False: a call has done more than to replace words, or has depended on its place.
 
     def expand(self, tokens: list[Token], read: Reader | None = None, in_condition: bool = False) -> list[Token]:
         macros, active = self._macros, self._active
@@ -94,7 +87,13 @@ class Expander:
         call = Call(macro, name, last)
         if macro.name in _COMPUTED and macro.origin == "predefined":
             return self._compute(call, arguments)
-        return substitute(call, arguments, self._expand_argument, self._budget)
+        replacement = substitute(call, arguments, self._expand_argument, self._budget)
+        self.met.update([token.text for token in replacement])
+        return replacement
+
+    def _complain(self, message: str, span: Span) -> None:
+        self.is_repeatable = False
+        self._on_complaint(message, span)
 
     def _take_brackets(
         self, macro: Macro, name: Token, pending: list[Token | str], read: Reader | None
@@ -131,7 +130,7 @@ class Expander:
         return expanded
 
     def _compute(self, call: Call, arguments: list[list[Token]]) -> list[Token]:
-        place = shown_span(call.name)
+        place, self.is_repeatable = shown_span(call.name), False
         match call.macro.name:
             case "__LINE__":
                 text = str(place.line)

@@ -17,9 +17,9 @@ class Budget:
     """The tokens that one run of the preprocessor may still handle."""
 
     def __init__(self) -> None:
-        self._left = TOKENS
+        self.left = TOKENS
 
     def spend(self, tokens: int) -> None:
-        self._left -= tokens
-        if self._left < 0:
+        self.left -= tokens
+        if self.left < 0:
             raise LimitExceeded(f"includes and macro expansion pass the limit of {TOKENS:,} tokens")

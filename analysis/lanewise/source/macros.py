@@ -61,9 +61,9 @@ class Call(Struct, frozen=True, eq=False):
     last: Token  # The closing bracket, or the name again.
 
 
-def written_tokens(segment: Segment, first: int, call: Call | None = None) -> list[Token]:
+def written_tokens(segment: Segment, first: int, call: Call | None = None, end: int | None = None) -> list[Token]:
     tokens, gaps = segment.fragment.tokens, segment.fragment.gaps
-    return [Token(tokens[index], gaps[index] != "", segment, index, call) for index in range(first, len(tokens))]
+    return [Token(tokens[index], gaps[index] != "", segment, index, call) for index in range(first, end or len(tokens))]
 
 
 def parse_definition(segment: Segment, origin: Origin = "source") -> Macro:

@@ -10,6 +10,7 @@ from typing import TypeAlias
 from lanewise.source import conditions, limits
 from lanewise.source.expander import BUILT_IN, Expander
 from lanewise.source.files import FileStore, FileTooLarge, UnreadableFile
+from lanewise.source.known_calls import Calls
 from lanewise.source.macros import (
     Macro,
     Malformed,
@@ -79,6 +80,7 @@ class _Preprocessor:
         self._macros = self._output.macros
         self._budget = limits.Budget()
         self._expander = Expander(self._macros, self._budget, self._complain, self._pragma)
+        self._calls = Calls(self._expander, self._macros, self._budget)
         self._open: list[SourceFile] = []  # The chain of includes.
         self._sources: dict[SourceFile, None] = {file: None}
         self._once: set[str] = set()
@@ -134,11 +136,14 @@ class _Preprocessor:
                 self._position = index + 1
                 name = Token(tokens[index], False, segment, index)
                 try:
-                    expanded = self._expander.expand_call(name, self._read)
+                    if recalled := self._calls.recalled(segment, index):
+                        result, self._position = recalled
+                    else:
+                        result = self._calls.expanded(name, self._read)
                 except limits.LimitExceeded:
                     self._place = name.span
                     raise
-                self._output.extend(expanded, name, self._position - 1 if segment is self._segment else None)
+                self._output.extend(result, name, self._position - 1 if segment is self._segment else None)
                 if segment is not self._segment:
                     break
         self._output.copy(segment, self._position, len(tokens))

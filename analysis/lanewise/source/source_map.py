@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Literal
 
@@ -38,6 +38,19 @@ class Include(Struct, frozen=True):
     path: str | None  # None: it was not found, or not looked for.
 
 
+class Result(Struct):
+    """What a macro call gives."""
+
+    words: list[str]
+    _tokens: list[Token] | Callable[[], list[Token]]
+
+    @property
+    def tokens(self) -> list[Token]:
+        if not isinstance(self._tokens, list):
+            self._tokens = self._tokens()
+        return self._tokens
+
+
 class Expansion:
     """Ranges of tokens are half-open, as in a slice."""
 
@@ -59,7 +72,7 @@ class Expansion:
         # The tokens come in pieces: copied from a segment, starting at an index, or made by a macro call.
         self._starts: list[int] = []
         self._uses: dict[int, tuple[Token, int | None]] = {}  # For each of the second kind, by its start.
-        self._pieces: list[tuple[Segment, int] | list[Token]] = []
+        self._pieces: list[tuple[Segment, int] | Result] = []
 
     def copy(self, segment: Segment, first: int, end: int) -> None:
         if first < end:
@@ -67,13 +80,13 @@ class Expansion:
             self._pieces.append((segment, first))
             self.tokens += segment.fragment.tokens[first:end]
 
-    def extend(self, tokens: list[Token], name: Token, last: int | None) -> None:
-        """What a macro call gives. `last`: the index of its last token, unless that lies past a directive."""
-        if tokens:
+    def extend(self, result: Result, name: Token, last: int | None) -> None:
+        """`last`: the index of the call's last token, unless that lies past a directive."""
+        if result.words:
             self._uses[len(self.tokens)] = name, last
             self._starts.append(len(self.tokens))
-            self._pieces.append(tokens)
-            self.tokens += [token.text for token in tokens]
+            self._pieces.append(result)
+            self.tokens += result.words
 
     def skip(self, branch: Segment, end: int) -> None:
         self._skipped.append(branch)
@@ -132,8 +145,10 @@ class Expansion:
         expanded: list[int] = []
         is_in_macro = any(macro.segment.span.has(path, offset) for macro in self.definitions)
         for start, end, piece in zip(self._starts, [*self._starts[1:], len(self.tokens)], self._pieces, strict=False):
-            if isinstance(piece, list):
-                for index, token in enumerate(piece, start) if is_in_macro or self._is_use(start, path, offset) else ():
+            if isinstance(piece, Result):
+                for index, token in enumerate(
+                    piece.tokens if is_in_macro or self._is_use(start, path, offset) else (), start
+                ):
                     if _unwrapped(token).span.has(path, offset):
                         written.append(index)
                     elif shown_span(token).has(path, offset):
@@ -155,8 +170,8 @@ class Expansion:
     def _token(self, index: int) -> Token:
         number = bisect_right(self._starts, index) - 1
         piece, within = self._pieces[number], index - self._starts[number]
-        if isinstance(piece, list):
-            return piece[within]
+        if isinstance(piece, Result):
+            return piece.tokens[within]
         return Token(self.tokens[index], False, piece[0], piece[1] + within)
 
     def _telling_tokens(self, start: int, end: int) -> list[Token]:
@@ -165,8 +180,8 @@ class Expansion:
         for index in (start, end - 1):
             number = bisect_right(self._starts, index) - 1
             piece, first = self._pieces[number], self._starts[number]
-            if isinstance(piece, list):
-                indices.update(range(max(start, first), min(end, first + len(piece))))
+            if isinstance(piece, Result):
+                indices.update(range(max(start, first), min(end, first + len(piece.words))))
         return [self._token(index) for index in sorted(indices)]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TypeVar
 
+from msgspec.structs import replace
 from tree_sitter import Node
 
 from lanewise.findings import Finding
@@ -58,7 +59,7 @@ def translation(unit: Unit, entries: list[Entry], findings: list[Finding]) -> Tr
     expansion, tables = unit.document.expansion, unit.descriptions.tables
     has_all = unit.focus is None and all(map(tables.wants, tables.names))
     focus_path, at = unit.request.focus or ("", 0)
-    return Translation(
+    made = Translation(
         language=unit.language.name,
         entries=entries,
         findings=findings + unit.descriptions.findings([each.span for each in entries], is_whole=has_all),
@@ -72,6 +73,19 @@ def translation(unit: Unit, entries: list[Entry], findings: list[Finding]) -> Tr
         symbols=partial(_symbols, unit, entries),
         has_focus=not any(span.file.path == focus_path and span.start <= at <= span.end for span in expansion.inactive),
     )
+    return replace(made, amended=partial(_amended, unit, made))
+
+
+def _amended(unit: Unit, old: Translation, edited: Request) -> Translation | None:
+    from lanewise.frontends.cfamily.amending import amended  # Only an editor needs it.
+
+    request = replace(unit.request, file=edited.file, files=edited.files, epoch=edited.epoch)
+    expansion = expand(request, unit.language, request.file)
+    programs = amended(unit, old.programs, expansion)
+    if programs is None:
+        return None
+    entries = [replace(each, program=each.program and programs.pop(0)) for each in old.entries]
+    return replace(old, entries=entries, sources=expansion.sources)
 
 
 def _symbols(unit: Unit, entries: list[Entry]) -> list[Symbol]:
@@ -81,38 +95,44 @@ def _symbols(unit: Unit, entries: list[Entry]) -> list[Symbol]:
 
 
 def expand(request: Request, language: Language, file: SourceFile) -> Expansion:
-    settings = request.settings
-    return preprocess(
+    """Probes, variants that differ only in their constants, and the stages of one edit read the same text."""
+    settings, predefined = request.settings, language.predefined(request.settings)
+    key = request.epoch, request.files, file, settings.defines, settings.include_dirs, settings.prelude, predefined
+    match request.memory.get("expansion"):
+        case (earlier, Expansion() as expansion) if request.epoch and earlier == key:
+            return expansion
+    expansion = preprocess(
         file,
         request.files,
         defines=settings.defines,
         include_dirs=settings.include_dirs,
         include_roots=language.include_roots(request),
         prelude=settings.prelude,
-        predefined=language.predefined(settings),
+        predefined=predefined,
         built_in=language.built_in_header,
         keeps_defines=language.settings_override_source,
     )
+    if file is request.file:
+        request.memory["expansion"] = key, expansion
+    return expansion
 
 
 def read(request: Request, language: Language, expansion: Expansion | None = None) -> Unit:
     settings = request.settings
     is_draft = bool(request.focus)
-    build_key = request.files, request.file, settings.defines, settings.include_dirs, settings.prelude, is_draft
-    key = (request.epoch, *build_key, language.predefined(settings)) if request.epoch and expansion is None else None
-    earlier = _earlier_document(request, key)
-    expansion = earlier.expansion if earlier else expansion or expand(request, language, request.file)
+    expansion = expansion or expand(request, language, request.file)
     request.go_on()
     source = language.rewrite(request, expansion, partial(expand, request, language))
     descriptions = Descriptions(settings, expansion.sources, expansion.inactive)
     texts = [*descriptions.expressions(), *language.named_instances(descriptions.tables.patterns)]
     extras = [_expanded(text, expansion, request) for text in texts]
-    if earlier and earlier.source is source and earlier.extra_tokens == extras:
-        document = earlier
-    else:
-        document = Document(expansion, source, language.parser, language.respellings, request.memory, extras, is_draft)
-    if key:
-        request.memory["document"] = key, document
+    match request.memory.get("document"):
+        case (earlier, Document() as document) if earlier == (source, extras, is_draft):
+            pass
+        case _:
+            parser, table = language.parser, language.respellings
+            document = Document(expansion, source, parser, table, request.memory, extras, is_draft)
+            request.memory["document"] = (source, extras, is_draft), document
     request.go_on()
     unit = Unit(request, document, language, descriptions)
     unit.extras = dict(zip(texts, document.extras(), strict=True))
@@ -128,14 +148,6 @@ def read(request: Request, language: Language, expansion: Expansion | None = Non
                 unit.probed.add(around.id)
                 around = around.parent
     return unit
-
-
-def _earlier_document(request: Request, key: object) -> Document | None:
-    """Probes, and variants that differ only in their constants, read the same text."""
-    match request.memory.get("document"):
-        case (earlier, Document() as document) if earlier == key:
-            return document
-    return None
 
 
 def _expanded(condition: str, expansion: Expansion, request: Request) -> list[str]:
@@ -218,6 +230,8 @@ def program(
     is_known = len(numbers) == 3
     x, y, z = numbers if is_known else (GUESSED_WORKGROUP, 1, 1)
     columns, rows, layers = [known(Value(size, U32)) for size in lo.grid_size or ()] or (None, None, None)
+    if lo.keeps_steps:
+        lo.unit.lowerings[lo.exit] = lo
     return Program(
         name=lo.name or function.name,
         site=site,

@@ -27,16 +27,17 @@ from lanewise.frontends.cfamily.values.emitter import Doubts, Rules
 from lanewise.frontends.cfamily.values.errors import PastLimit
 from lanewise.frontends.cfamily.values.operands import Operand, Value, fixed
 from lanewise.frontends.describing import Descriptions
-from lanewise.frontends.parsing.document import Document, Tokens
+from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.parsing.respelling import Respelling
+from lanewise.frontends.parsing.tokens import Tokens
 from lanewise.frontends.problems import SYNTAX_ERROR, Problems
 from lanewise.frontends.relations import Relations
 from lanewise.frontends.translation import Request
 from lanewise.ir.addresses import MAX_SHARED_REGIONS
 from lanewise.ir.build import NO_DEFAULTS
-from lanewise.ir.nodes import Const, Expr, Leave, Region, Space, Stmt, Variable
+from lanewise.ir.nodes import Const, Expr, Label, Leave, Region, Space, Stmt, Variable
 from lanewise.ir.program import Dropped, Routine
-from lanewise.ir.sites import Site
+from lanewise.ir.sites import Context, Site
 from lanewise.ir.types import F32, Scalar, Type
 from lanewise.source.preprocessor import Expansion
 from lanewise.source.spans import SourceFile, Span
@@ -54,6 +55,21 @@ class Met(Struct):
     end: int
     operand: Operand
     before: Stmt | list[Stmt]  # The last statement before it, or else the list that was still empty.
+
+
+class Passage(Struct, eq=False):
+    """The statements of a block as they were lowered once, with all that it takes to go back among them."""
+
+    lo: "Lowering"
+    scope: Scope
+    frame: Frame
+    context: Context | None
+    counts: dict[Scope, int]  # Of the names that the open blocks had by then.
+    breaks: tuple[Exit, ...]
+    continues: tuple[Exit, ...]
+    out: list[Stmt] = []
+    # Before each statement, and after the last: how far `out` went, and how many names the scope had.
+    marks: list[tuple[int, int]] = []
 
 
 class Unit:
@@ -79,7 +95,9 @@ class Unit:
         self.asked: set[str] = set()  # The names that were looked for under `set`.
         self.types: dict[Lazy, Entity] = {}  # Shared by the programs, so that a type is one object in all of them.
         self.origins: dict[Expr, Site] = {}  # Where a constant that names a layout was written.
-        self.met: list[Met] = []  # If the request keeps mentions.
+        self.met: list[Met] = []  # If the request keeps steps.
+        self.passages: dict[int, list[Passage]] = {}  # Likewise, by the id of their first statement.
+        self.lowerings: dict[Label, Lowering] = {}  # Likewise, by their programs' exits.
         self.meanings: dict[int, Entity] = {}  # The first of each local name, by where it is declared.
         self.layout_mentions: dict[Type, list[Site]] = {}  # Those origins, for each type that a layout is part of.
         self.probed: set[int] = set()  # The ids of the nodes around the place that the user asks about.
@@ -130,7 +148,7 @@ class Lowering(KernelEmitter):
         self.endless: set[int] = set()  # Functions whose calls have gone too deep.
         self.nesting = 0
         self.instantiating = 0
-        self.keeps_mentions = unit.request.keeps_mentions
+        self.keeps_steps = unit.request.keeps_steps
         self.probe: int | None = None
         self.entry: Function | None = None
         self.name = ""  # Of the entry point, where it is more than the function's.
@@ -168,7 +186,7 @@ class Lowering(KernelEmitter):
         self.relations = Relations(self.settings.values)
 
     def meet(self, node: Node, operand: Operand) -> Operand:
-        if self.keeps_mentions and not self.is_host:
+        if self.keeps_steps and not self.is_host:
             self.unit.met.append(Met(node.start_byte, node.end_byte, operand, self.out[-1] if self.out else self.out))
         return operand
 

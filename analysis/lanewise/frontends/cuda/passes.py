@@ -21,9 +21,7 @@ def host_pass(unit: Unit, language: Language, prefixes: tuple[str, ...]) -> Unit
     if not any(prefix in source.text for source in device.sources for prefix in prefixes):
         return None
     defines = {name: value for name, value in request.settings.defines.items() if not name.startswith(prefixes)}
-    memory = request.memory.setdefault("host", {})
-    assert isinstance(memory, dict)
-    request = replace(request, settings=replace(request.settings, defines=defines), memory=memory, probe=None)
+    request = replace(request.apart("host"), settings=replace(request.settings, defines=defines), probe=None)
     expansion = entry.expand(request, language, request.file)
     if list(_outside_device_code(expansion.tokens)) == list(_outside_device_code(device.tokens)):
         return None

@@ -13,12 +13,16 @@ from lanewise.frontends.translation import Request, Translation
 def translate(request: Request) -> Translation:
     language = _language(request)
     translation = entry.translate(request, language)
-    if language.architecture.is_wave_open:
-        memory = request.memory.setdefault("narrow", {})
-        assert isinstance(memory, dict)
-        narrow = replace(request, settings=replace(request.settings, subgroup_size=32), memory=memory, probe=None)
-        translation.at_other_size = cache(lambda: translate(narrow))
-    return translation
+    return _at_both_sizes(translation, request) if language.architecture.is_wave_open else translation
+
+
+def _at_both_sizes(wide: Translation, request: Request) -> Translation:
+    def amended(edited: Request) -> Translation | None:
+        made = wide.amended(edited)
+        return made and _at_both_sizes(made, edited)
+
+    narrow = replace(request.apart("narrow"), settings=replace(request.settings, subgroup_size=32), probe=None)
+    return replace(wide, at_other_size=cache(lambda: translate(narrow)), amended=amended)
 
 
 def _language(request: Request) -> Hip:

@@ -3,29 +3,20 @@
 import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cached_property, partial
 from itertools import accumulate, compress
-from typing import Protocol
 
 from tree_sitter import Language, Node, Parser, Tree
 
 from lanewise.frontends.parsing.recovery import repair
 from lanewise.frontends.parsing.respelling import Respeller, Respelling, respell
-from lanewise.ir.sites import Locator, Site
+from lanewise.frontends.parsing.tokens import Joined, Tokens
+from lanewise.ir.sites import Site
 from lanewise.source.changes import changed_part
 from lanewise.source.preprocessor import Expansion
 from lanewise.source.remembering import Remembering
 from lanewise.source.spans import Span
-
-
-class Tokens(Locator, Protocol):
-    """What is parsed: an `Expansion`, or what a language makes of one."""
-
-    tokens: list[str]
-
-    def indices_at(self, path: str, offset: int) -> Iterable[int]: ...
-
-    def spelling(self, index: int) -> Span | None: ...
 
 
 class Document(Remembering):
@@ -50,7 +41,7 @@ class Document(Remembering):
         """
         self.expansion = expansion
         self.source = source
-        self.extra_tokens = list(extras)
+        self._parser, self._table = parser, table
         self.worked_out: dict[object, object] = {}  # What follows from the text alone, whatever the settings.
         self._spans: dict[tuple[int, int], Span] = {}
         self._extras = [(tokens, respell(tokens, table).spellings) for tokens in extras]
@@ -114,6 +105,30 @@ class Document(Remembering):
         self._end = self._starts[len(tokens)]
         self.words = dict(zip(self._starts, words, strict=False))
 
+    def with_statements(self, edited: Tokens, first: int, end: int) -> "tuple[Document, list[Node]] | None":
+        """A copy whose text goes on with some statements of an edited one, and their nodes. None: they do not parse."""
+        respeller = respell(["{", *edited.tokens[first:end], "}"], self._table, self._written)
+        respeller.spellings[0] = "void _ ( ) {"
+        other = copy(self)
+        other._extras, other._spans, other._answers, other.worked_out = [], {}, {}, {}
+        other._write(respeller)
+        byte, piece, token = self._starts[-1], len(self._origins), len(self.source.tokens) + first - 1
+        other.source, other.text = Joined(self.source, edited), self.text + b" " + other.text
+        other._starts = self._starts[:-1] + [byte + each for each in other._starts]
+        other._origins = self._origins + [token + each for each in other._origins]
+        other.words = self.words | {byte + start: word for start, word in other.words.items()}
+        other._lifts = self._lifts | {
+            (token + owner, bracket): [piece + each for each in pieces]
+            for (owner, bracket), pieces in other._lifts.items()
+        }
+        body_end, other._end = byte + other._end - 1, self._end
+        other.root = _reparse(self._parser, other.text, {"tree": (self._parser, self.text, self.tree)}).root_node
+        closer = other.root.descendant_for_byte_range(body_end - 1, body_end)
+        body = closer and closer.parent
+        if other.root.has_error or body is None or body.start_byte != other.text.index(b"{", byte):
+            return None
+        return other, body.named_children
+
     def declarations(self) -> list[Node]:
         return [node for node in self.root.named_children if node.start_byte < self._end]
 
@@ -155,6 +170,10 @@ class Document(Remembering):
 
     def node_at(self, site: Site) -> Node:
         return self.root.descendant_for_byte_range(site.start, site.end) or self.root
+
+    def node_around(self, first: int, end: int) -> Node | None:
+        """The smallest that holds these tokens."""
+        return self.root.descendant_for_byte_range(self._starts[first], self._starts[end])
 
     def spelling(self, node: Node) -> Span | None:
         """Where a node's first token is written, which may be the body of a macro."""

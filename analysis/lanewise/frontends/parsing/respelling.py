@@ -28,8 +28,10 @@ _ODD_NUMBER = re.compile(r"(?=\.?\d)(?!((0x[0-9a-fA-F]+|\d+)[uU]?|\d+\.\d+f?)\Z)
 class Respeller:
     """One spelling for each token, and the bracketed ranges that are parsed apart from the text around them."""
 
-    def __init__(self, tokens: list[str]) -> None:
+    def __init__(self, tokens: list[str], whole: "Respeller | None" = None) -> None:
+        """`whole`: the text that declares the names, if this is only some statements."""
         self.tokens = tokens
+        self._whole = whole
         self.spellings = tokens.copy()
         self.at: Callable[[int], str] = [*tokens, *[""] * _MARGIN].__getitem__  # Empty just outside the text.
         self.insertions: dict[int, str] = {}
@@ -53,7 +55,7 @@ class Respeller:
     @cached_property
     def type_names(self) -> set[str]:
         """Names that the text declares as types, somewhere."""
-        found = set()
+        found = set(self._whole.type_names if self._whole else ())
         for index in self.places_of(_DECLARE_TYPES):
             if self.tokens[index] != "typedef":
                 found.add(self.at(index + 1) if self.at(index + 2) != "::" else "")
@@ -66,7 +68,7 @@ class Respeller:
     @cached_property
     def template_names(self) -> set[str]:
         """The names in the heads of templates, which include the templates' own."""
-        found = set()
+        found = set(self._whole.template_names if self._whole else ())
         for index in self.places_of({"template"}):
             index = (self.closer(index + 1) or index) + 1
             while self.at(index) not in ("{", ";", "=", ""):
@@ -137,10 +139,10 @@ class Respeller:
 Respelling: TypeAlias = str | Callable[[Respeller, int], None]
 
 
-def respell(tokens: list[str], table: Mapping[str, Respelling]) -> Respeller:
+def respell(tokens: list[str], table: Mapping[str, Respelling], whole: Respeller | None = None) -> Respeller:
     rules: dict[str, Respelling] = dict.fromkeys(filter(_ODD_NUMBER.match, set(tokens)), "0")
     rules.update(table)
-    respeller = Respeller(tokens)
+    respeller = Respeller(tokens, whole)
     spellings = respeller.spellings
     for index in respeller.places_of(rules):
         if not spellings[index]:

@@ -15,8 +15,8 @@ from lanewise.frontends.cfamily.walkers.expression_forms import HANDLERS
 from lanewise.frontends.hlsl import entries, maths
 from lanewise.frontends.hlsl.language import GROUP_BARRIER, Hlsl
 from lanewise.frontends.hlsl.respellings import RESPELLINGS
-from lanewise.frontends.parsing.document import Tokens
 from lanewise.frontends.parsing.respelling import QUALIFIER
+from lanewise.frontends.parsing.tokens import Tokens
 from lanewise.frontends.parsing.words import Rewritten
 from lanewise.frontends.slang import (
     builtins,

@@ -15,7 +15,7 @@ from lanewise.frontends.cfamily.values.emitter import Emitter
 from lanewise.frontends.cfamily.values.operands import AUTO, NOTHING, Columns, Operand, Proxy, Value
 from lanewise.frontends.cfamily.walkers import initializers
 from lanewise.frontends.glsl.language import Glsl
-from lanewise.frontends.parsing.document import Tokens
+from lanewise.frontends.parsing.tokens import Tokens
 from lanewise.frontends.parsing.words import Rewritten, words_of
 from lanewise.frontends.translation import Request
 from lanewise.frontends.wgsl import builtins, control, entries, matrices, numbers, pointers, types, variables

@@ -33,15 +33,14 @@ def with_found_headers(
     if request.settings.call or (attempts and not any(map(_lacks_something, attempts))):
         return unit, attempts
     found: _Found = {}
-    memory = request.memory.setdefault("found headers", {})
-    assert isinstance(memory, dict)
+    request = request.apart("found headers")
     for _ in range(MAX_ROUNDS):
         if not (more := _found(request, expansion)).keys() - found:
             break
         found = more | found
         folders = (*request.settings.include_dirs, *[folder for folder, _ in more.values()])
         settings = replace(request.settings, include_dirs=tuple(dict.fromkeys(folders)))
-        expansion = expand(request := replace(request, settings=settings, memory=memory))
+        expansion = expand(request := replace(request, settings=settings))
     # To read the kernels of such a library would take many seconds, and show next to nothing.
     is_futile = any(each.header[1:].startswith(unit.language.opaque_headers) for each in expansion.includes)
     if not found or is_futile or any(problem.kind in ("error", "limit") for problem in expansion.problems):

@@ -53,7 +53,7 @@ def declaration(lo: Lowering, node: Node) -> None:
             if isinstance(entity, Operand) and not declared.is_reference and _STATIC.isdisjoint(written):
                 destructors.destroy_later(lo, entity, node)
             lo.unit.meanings.setdefault(declared.node.start_byte, entity)
-            if lo.keeps_mentions and declared.initializer and isinstance(entity, Operand):
+            if lo.keeps_steps and declared.initializer and isinstance(entity, Operand):
                 lo.meet(declared.node, entity)
             is_probed = lo.unit.probed and declared.node.id in lo.unit.probed
             if is_probed and (declared.initializer or lo.unit.request.probes_variable) and isinstance(entity, Operand):

@@ -69,7 +69,7 @@ def _identifier(lo: Lowering, node: Node) -> Operand:
     if type(found) is Lazy:
         found = lo.variables.get(found)
     if type(found) is Value or type(found) is Local or type(found) is Memory:
-        return lo.meet(node, found) if lo.keeps_mentions else found
+        return lo.meet(node, found) if lo.keeps_steps else found
     return lo.meet(node, names.operand(lo, node))
 
 

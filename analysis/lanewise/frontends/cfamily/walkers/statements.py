@@ -7,7 +7,7 @@ from typing import Literal
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily.lowering import Lowering
+from lanewise.frontends.cfamily.lowering import Lowering, Passage
 from lanewise.frontends.cfamily.records import Exit
 from lanewise.frontends.cfamily.scopes import Scope
 from lanewise.frontends.cfamily.syntax import declared_name
@@ -47,12 +47,25 @@ def sequence(lo: Lowering, nodes: list[Node]) -> Exit | None:
 
 
 def in_turn(lo: Lowering, nodes: list[Node]) -> Exit | None:
+    passage, first, exit = _passage(lo, nodes[0]) if lo.keeps_steps and nodes else None, len(lo.out), None
     for number, node in enumerate(nodes):
         if (exit := statement(lo, node)) is not None:
             if node.type in _KINDS:
                 lo.drop(None, *nodes[number + 1 :])
-            return exit
-    return None
+            break
+        if passage:
+            passage.marks.append((len(lo.out) - first, len(lo.scope.names)))
+    if passage:
+        passage.out = lo.out[first:]
+    return exit
+
+
+def _passage(lo: Lowering, first: Node) -> Passage:
+    frame, marks = lo.frame, [(0, len(lo.scope.names))]
+    counts = {each: len(each.names) for each in frame.blocks}
+    passage = Passage(lo, lo.scope, frame, lo.context, counts, (*frame.breaks,), (*frame.continues,), marks=marks)
+    lo.unit.passages.setdefault(first.id, []).append(passage)
+    return passage
 
 
 def statement(lo: Lowering, node: Node, *, in_braces: bool = True) -> Exit | None:
