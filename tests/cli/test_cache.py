@@ -18,7 +18,9 @@ def project(write, lanewise, tmp_path, monkeypatch):
     write("lib/body.glsl", BODY.replace("main", "MAIN"))
     write("lanewise.toml", 'include-dirs = ["first", "lib"]\ndefines.MAIN = "main"\nexclude = ["lib/", "first/"]')
     analysed, check_part = [], checking.check_part
-    monkeypatch.setattr(checking, "check_part", lambda part: analysed.append(part.job.path) or check_part(part))
+    monkeypatch.setattr(
+        checking, "check_part", lambda part, cores: analysed.append(part.job.path) or check_part(part, cores)
+    )
 
     def run(*words):
         fresh = lanewise("check", "--no-cache", *words)

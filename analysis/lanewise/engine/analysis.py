@@ -37,6 +37,14 @@ class Examined(Struct, eq=False):
         kernel = self.kernel if self.ran else None
         return kernel is not None and (is_worth_running(kernel.program.launch) or kernel.is_pipelined)
 
+    @property
+    def work(self) -> int:
+        """Its share of `Analysis.work`."""
+        if not self.kernel:
+            return 0
+        launches = sum(trial.outcome.steps for trial in self.kernel.trials if trial.outcome)
+        return WORK_A_KERNEL + self.kernel.simulation.steps + int(launches) // EMULATED_STEPS
+
 
 class Variant(Struct, eq=False):
     settings: Settings
@@ -85,9 +93,7 @@ class Analysis(Struct, eq=False):
         """About what it took, in a unit that repeats where time would not: a token read, or a step simulated."""
         expansions = (variant.translation.expansion for variant in self.variants)
         tokens = sum(len(each.tokens) if each else len(self.file.text) // 4 for each in expansions)
-        launches = (trial.outcome.steps for kernel in self.kernels for trial in kernel.trials if trial.outcome)
-        tokens += int(sum(launches)) // EMULATED_STEPS
-        return WORK_A_FILE + tokens + sum(WORK_A_KERNEL + kernel.simulation.steps for kernel in self.kernels)
+        return WORK_A_FILE + tokens + sum(each.work for each in self.examined)
 
 
 class Compared(Struct, eq=False):

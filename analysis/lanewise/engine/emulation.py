@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from msgspec import Struct
+
 from lanewise.emulate.faults import Misaligned
 from lanewise.emulate.launch import STEPS_TO_COMPILE, emulate
 from lanewise.emulate.setups import Setup, Unfit
@@ -19,17 +21,28 @@ FOUND_STEPS, FILE_STEPS = 100_000, 400_000
 PIPELINE_STEPS, FILE_PIPELINE_STEPS = 4_000_000, 30_000_000  # Likewise, where no other run can order the accesses.
 
 
+class Budget(Struct):
+    """For the launches of one kernel."""
+
+    has_found: bool  # Whether those that only the source gives are run.
+    pipeline_steps: float
+
+    @classmethod
+    def after(cls, spent: float) -> "Budget":
+        return cls(spent < FILE_STEPS, min(PIPELINE_STEPS, max(FILE_PIPELINE_STEPS - spent, FOUND_STEPS)))
+
+
 def with_launches(kernel: Kernel, quick: list[Finding], cancelled: Callable[[], bool], spent: float) -> list[Finding]:
     """`spent`: steps, on the file's kernels so far."""
     is_endless = any(each.rule == "endless-loop" and each.severity is Severity.ERROR for each in quick)
     most = FOUND_STEPS if is_endless else DECLARED_STEPS
-    kernel.trials = list(_trials(kernel, cancelled, spent, most))
+    budget = Budget.after(spent)
+    kernel.trials = list(_trials(kernel, cancelled, budget, most))
     if kernel.is_pipelined:
         from lanewise.engine.orderings import orderings  # Few kernels need it, and it takes time to load.
         from lanewise.rules.launches.pipelines.schedules import covered
 
-        limit = min(most, PIPELINE_STEPS, max(FILE_PIPELINE_STEPS - spent, FOUND_STEPS))
-        kernel.trials += orderings(kernel, limit, cancelled)
+        kernel.trials += orderings(kernel, min(most, budget.pipeline_steps), cancelled)
         kernel.covered = {span for each in kernel.trials for span in covered(kernel.as_run_in(each), each)}
     return launches.added_to(quick, kernel)
 
@@ -41,11 +54,11 @@ def with_contents(setup: Setup, limit: int, kernel: Kernel, quick: list[Finding]
     return launches.added_to(quick, kernel)
 
 
-def _trials(kernel: Kernel, cancelled: Callable[[], bool], spent: float, most: int) -> Iterator[Trial]:
+def _trials(kernel: Kernel, cancelled: Callable[[], bool], budget: Budget, most: int) -> Iterator[Trial]:
     launch = kernel.program.launch
     if launch.is_declared and launch.grid and not sizes.lacking(launch):
         limit = most
-    elif not launch.is_declared and sizes.is_worth_running(launch) and spent < FILE_STEPS and _is_small(kernel):
+    elif not launch.is_declared and sizes.is_worth_running(launch) and budget.has_found and _is_small(kernel):
         limit = FOUND_STEPS
     else:
         return

@@ -10,9 +10,9 @@ from lanewise.engine.analysis import Examined, Variant
 from lanewise.engine.status import over_launches, status_of
 from lanewise.engine.widths import at_both_sizes
 from lanewise.explore.coverage import outline
-from lanewise.explore.explorer import explore
+from lanewise.explore.explorer import explore, steps_after
 from lanewise.findings import Finding
-from lanewise.frontends.translation import Translation
+from lanewise.frontends.translation import Entry, Translation
 from lanewise.rules import registry
 from lanewise.rules.core.kernel import Kernel
 from lanewise.rules.dispatch import quick_runs
@@ -28,6 +28,30 @@ class Effort(Struct):
     quick: bool = False
     spent: int = 0  # Steps, on the kernels so far.
     rules: Sequence[str] = registry.RULE_NAMES
+
+
+class Spent(Struct, frozen=True):
+    """Steps that count against a file's budgets."""
+
+    quick: int = 0
+    launches: float = 0
+
+    @classmethod
+    def on(cls, examined: Examined) -> "Spent":
+        kernel = examined.kernel
+        return cls(kernel.simulation.steps, sum(trial.steps for trial in kernel.trials)) if kernel else cls()
+
+    def __add__(self, other: "Spent") -> "Spent":
+        return Spent(self.quick + other.quick, self.launches + other.launches)
+
+    def leaves_as_much(self, other: "Spent") -> bool:
+        """For the next kernel."""
+        if self.launches != other.launches:
+            from lanewise.engine.emulation import Budget
+
+            if Budget.after(self.launches) != Budget.after(other.launches):
+                return False
+        return steps_after(self.quick) == steps_after(other.quick)
 
 
 def go_on(cancelled: Callable[[], bool]) -> bool:
@@ -58,7 +82,7 @@ def launched(variant: Variant, cancelled: Callable[[], bool]) -> Variant:
             spent = max(spent, each.launch_steps_before)
             findings = with_launches(each.kernel, each.findings, cancelled, spent)
             examined.append(structs.replace(each, findings=findings, launch_steps_before=spent))
-            spent += sum(trial.steps for trial in each.kernel.trials)
+            spent += Spent.on(each).launches
         else:
             examined.append(each)
     examined = at_both_sizes(
@@ -66,6 +90,13 @@ def launched(variant: Variant, cancelled: Callable[[], bool]) -> Variant:
         lambda other: launched(run(other, Effort(cancelled)), cancelled),
     )
     return with_statuses(variant, examined)
+
+
+def alone(variant: Variant, entry: Entry, spent: Spent, cancelled: Callable[[], bool]) -> Examined:
+    """One kernel, with its whole launches."""
+    waiting = Examined(entry, steps_before=spent.quick, launch_steps_before=spent.launches)
+    one = run(structs.replace(variant, examined=[waiting]), Effort(cancelled))
+    return (launched(one, cancelled) if one.examined[0].has_launch else one).examined[0]
 
 
 def with_statuses(variant: Variant, examined: list[Examined]) -> Variant:

@@ -46,7 +46,7 @@ def explore(
 
     `followed`: the stores whose values `relevance` keeps.
     """
-    steps = MAX_STEPS if spent < FILE_STEPS else LATE_STEPS
+    steps = steps_after(spent)
     stores = set(followed)
     if sure := _sure_to_collide(relevance) - stores:
         stores |= sure
@@ -57,6 +57,11 @@ def explore(
         except _Collision as collision:
             stores |= collision.stores
             relevance = Relevance(relevance.program, stores)
+
+
+def steps_after(spent: int) -> int:
+    """The budget of a file's next kernel."""
+    return MAX_STEPS if spent < FILE_STEPS else LATE_STEPS
 
 
 def first_run(relevance: Relevance, steps: int) -> tuple[Run, int]:

@@ -59,7 +59,7 @@ def _check(parser: argparse.ArgumentParser) -> None:
     add("--stdin-filename", metavar="PATH", help="read standard input as if it were this file")
     add("--exclude", action="append", default=[], metavar="PATTERN", help="leave out files, as in .gitignore")
     add("--allow-empty", action="store_true", help="pass even if there is no file to check")
-    add("-j", "--jobs", type=_positive, metavar="N", help="builds checked at once (default: one a core)")
+    add("-j", "--jobs", type=_positive, metavar="N", help="processes that check at once (default: one a core)")
     _compiling(parser)
     _settings(parser)
 

@@ -12,7 +12,7 @@ from lanewise_server.cli.cache import Cache, Entry
 from lanewise_server.cli.garbage import collect_after
 from lanewise_server.cli.jobs import Job, Part, fixing_parts, parts_of
 from lanewise_server.cli.merging import merged
-from lanewise_server.cli.parallel import run_all
+from lanewise_server.cli.parallel import cores, run_all
 from lanewise_server.cli.parts import check_part, surroundings
 from lanewise_server.cli.report import FileReport
 
@@ -54,7 +54,7 @@ def _reports(parts: Sequence[Part], workers: int | None, cache: Cache | None) ->
     ask = remembered(lambda question: answer(question, files) or surroundings(parts[0].job).answer(question))
     known = [cache.load(part, ask) if cache else None for part in parts]
     missing = [part for part, report in zip(parts, known, strict=True) if report is None]
-    check = partial(_checked, cache=cache, is_alone=len(parts) == 1)
+    check = partial(_checked, cache=cache, is_alone=len(parts) == 1, cores=(workers or cores()) // (len(missing) or 1))
     if cache and len(missing) > 1:
         cache.prune()
     with closing(run_all(check, missing, _died, workers)) as fresh:
@@ -63,8 +63,8 @@ def _reports(parts: Sequence[Part], workers: int | None, cache: Cache | None) ->
             yield known.pop() or next(fresh)
 
 
-def _checked(part: Part, cache: Cache | None, is_alone: bool) -> FileReport:
-    report, dependencies = check_part(part)
+def _checked(part: Part, cache: Cache | None, is_alone: bool, cores: int) -> FileReport:
+    report, dependencies = check_part(part, cores)
     if cache and report.failure is None and (not is_alone or report.work >= WORTH_KEEPING):
         cache.store(part, Entry(report, list(dependencies.items())))
     if not (is_alone or part.is_streamed):

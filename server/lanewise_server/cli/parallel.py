@@ -5,7 +5,11 @@ import os
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+    from multiprocessing.context import BaseContext
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -59,9 +63,9 @@ def _until_a_death(
     function: Callable[[_Item], _Result], pending: dict[int, _Item], workers: int
 ) -> Iterator[tuple[int, _Result]]:
     """Takes each item out of `pending` once it is done."""
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+    from concurrent.futures import BrokenExecutor, as_completed
 
-    pool = ProcessPoolExecutor(min(workers, len(pending)), initializer=_start_worker, initargs=gc.get_threshold())
+    pool = pool_of(min(workers, len(pending)))
     try:
         futures = {pool.submit(function, item): index for index, item in pending.items()}
         for future in as_completed(futures):
@@ -73,6 +77,12 @@ def _until_a_death(
         return
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def pool_of(workers: int, context: "BaseContext | None" = None) -> "Executor":
+    from concurrent.futures import ProcessPoolExecutor
+
+    return ProcessPoolExecutor(workers, context, initializer=_start_worker, initargs=gc.get_threshold())
 
 
 def _start_worker(*collector_thresholds: int) -> None:

@@ -1,7 +1,7 @@
 """Checks one part of a file. A crash is that part's report."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from lanewise.engine import Analysis, Engine
 from lanewise.engine.analysis import Variant, access_sites
 from lanewise.engine.dependencies import Dependencies, WatchedFiles
 from lanewise.engine.equal_variants import meaning_of
+from lanewise.engine.gathering import gathered
 from lanewise.engine.unused_settings import usage_of
 from lanewise.findings import Finding, Severity
 from lanewise.frontends.dispatch import language_of
@@ -18,8 +19,9 @@ from lanewise.source.files import FileStore, FileTooLarge, UnreadableFile
 from lanewise_server.cli.baseline import fingerprint
 from lanewise_server.cli.garbage import LONG_WORK, collect_after
 from lanewise_server.cli.jobs import Job, Part
-from lanewise_server.cli.merging import labelled, merged
+from lanewise_server.cli.merging import in_all_sites, labelled, merged
 from lanewise_server.cli.report import Diagnostic, FileReport, Place, Remedy, placed
+from lanewise_server.cli.sharing import Summary, can_share, examined_on
 
 if TYPE_CHECKING:
     from lanewise.engine.surroundings import Surroundings
@@ -32,14 +34,16 @@ _surroundings: dict[bytes, "Surroundings"] = {}
 _remembered: dict[tuple[bytes, str, bytes], FileReport] = {}
 
 
-def check_part(part: Part) -> tuple[FileReport, Dependencies]:
+def check_part(part: Part, cores: int) -> tuple[FileReport, Dependencies]:
+    """`cores`: how many it has to itself."""
     job, dependencies = part.job, Dependencies()
     try:
         engine = Engine(WatchedFiles(_files().with_text(job.overlay), dependencies), are_files_fixed=part.is_streamed)
         if not job.resolution.settings[0].language and not language_of(job.path, engine.files.read(job.path).text):
             return FileReport(path=job.path, failure="cannot tell its language; name it with --language"), dependencies
-        report = merged(_streamed(part, engine)) if part.is_streamed else _together(part, engine, dependencies)
-        return report, dependencies
+        if part.is_streamed:
+            return merged(_streamed(part, engine)), dependencies
+        return _together(part, engine, dependencies, 1 if job.allowance is None else cores), dependencies
     except FileTooLarge as error:
         place = Place(job.path, 1, 1, 1, 1, "")
         severity = job.resolution.severities.get("incomplete-analysis", Severity.HINT)
@@ -58,10 +62,15 @@ def crash_report(path: str, error: Exception) -> FileReport:
     return FileReport(path=path, failure=failure, traceback="".join(traceback.format_exception(error, limit=-8)))
 
 
-def _together(part: Part, engine: Engine, dependencies: Dependencies) -> FileReport:
-    job = part.job
-    analysis = engine.analyse(job.path, job.resolution.settings)
-    report, findings = _report(job, analysis)
+def _together(part: Part, engine: Engine, dependencies: Dependencies, cores: int) -> FileReport:
+    job, file = part.job, engine.files.read(part.job.path)
+    variants = engine.lowered(file, job.resolution.settings)
+    if cores > 1 and can_share(variants):
+        variants, summaries = examined_on(cores, file, variants)
+        analysis = gathered(file, variants)
+    else:
+        analysis, summaries = engine.launched(engine.examined(file, variants)), []
+    report, findings = _report(job, analysis, summaries)
     report.usage = usage_of(analysis.variants, part.names)
     wanted = {
         finding: each
@@ -69,7 +78,9 @@ def _together(part: Part, engine: Engine, dependencies: Dependencies) -> FileRep
         if finding.propose and fingerprint(each) not in job.known
         if part.wanted is None or (each.rule, each.place.line, each.place.column) in part.wanted
     }
-    if wanted and (job.allowance is None or job.allowance > 2 * analysis.work):
+    if wanted and (job.allowance is None or job.allowance > 2 * report.work):
+        if summaries:  # A fix is verified against the kernels themselves.
+            return _together(part, engine, dependencies, 1)
         _add_fixes(job, engine, analysis, wanted, dependencies)
         report.work *= 2
     return report
@@ -99,7 +110,7 @@ def _alike(job: Job, engine: Engine, variants: list[Variant]) -> FileReport:
     return _remembered[key]
 
 
-def _report(job: Job, analysis: Analysis) -> tuple[FileReport, list[Finding]]:
+def _report(job: Job, analysis: Analysis, summaries: Sequence[Summary] = ()) -> tuple[FileReport, list[Finding]]:
     """Also the finding behind each diagnostic."""
     findings = job.resolution.reported([*analysis.findings, *analysis.unused_suppressions])
     diagnostics = [Diagnostic.of(finding) for finding in findings]
@@ -116,11 +127,11 @@ def _report(job: Job, analysis: Analysis) -> tuple[FileReport, list[Finding]]:
         path=job.path,
         diagnostics=diagnostics,
         failure=next((f"it is past a limit. {each.message}" for each in analysis.findings if each.past_limit), None),
-        sites=access_sites(analysis.kernels),
+        sites=in_all_sites([access_sites(analysis.kernels), *(each.sites for each in summaries)]),
         programs=programs,
         statuses=[placed(row) for row in analysis.statuses],
         sources=sorted({job.path, *sources}),
-        work=analysis.work,
+        work=analysis.work + sum(each.work for each in summaries),
     )
     return report, findings
 
