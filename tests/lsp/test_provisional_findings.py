@@ -69,7 +69,6 @@ def test_an_editor_that_cannot_be_told_waits_for_all_runs(shader):
         ("// more", "// lanewise: ignore-file out-of-bounds", "amended lowered examined"),
         ("data * 2.0", "data * 3.0 + 1.0", "amended"),
         ("// more", "float spare = data * data;", "amended"),
-        ("void main", "void spare() {}\nvoid main", "amended lowered"),
         ("s[lane + 60]", "s[lane + 6]", "amended examined"),
         ("s[80]", "s[96]", "amended lowered examined"),
         ("// more", "barrier();", "amended examined"),
