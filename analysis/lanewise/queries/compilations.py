@@ -68,6 +68,10 @@ class Compilations:
         for each in self._compilations.values():
             each.is_asked = False
 
+    def is_compiling(self, source: Checked) -> bool:
+        own = self._compilations.get(source.file.path)
+        return own is not None and bool(own.orders)
+
     def forget(self, path: str) -> None:
         self._latest.pop(path, None)
         if self._compilations.pop(path, None):

@@ -1,12 +1,10 @@
 """Checks the edited kernel alone, while the rest of a large file keeps the findings that it had."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 from lanewise.config.resolver import Resolution
 from lanewise.config.settings import Settings
 from lanewise.engine import Analysis, Engine
-from lanewise.engine.analysis import WORK_A_KERNEL
 from lanewise.findings import Finding, Severity
 from lanewise.queries import provisional_findings
 from lanewise.queries.view import Checked
@@ -18,12 +16,7 @@ _OF_THE_FILE = frozenset({"needs-configuration", "unused-setting"})  # They spea
 
 def is_worthwhile(earlier: Checked | None) -> bool:
     """With no earlier analysis, the first was still running when the edit came."""
-    if earlier is None or earlier.analysis is None:
-        return earlier is None
-    work = Counter[str]()
-    for kernel in earlier.analysis.kernels:
-        work[kernel.program.name] += WORK_A_KERNEL + kernel.simulation.steps
-    return work.total() - max(work.values(), default=0) > WORTH_WORK
+    return earlier is None or earlier.work_beside_a_kernel > WORTH_WORK
 
 
 class EditedKernel:

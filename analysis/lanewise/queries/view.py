@@ -1,10 +1,14 @@
 """Kept analyses, and what is worked out from them on request."""
 
+from collections import Counter
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from lanewise.config.resolver import Resolution
 from lanewise.engine import Analysis, Variant
+from lanewise.engine.analysis import WORK_A_KERNEL
 from lanewise.engine.comments import values_set
 from lanewise.findings import Finding, Fix, Missing, Severity
 from lanewise.frontends.translation import Symbol
@@ -50,6 +54,34 @@ class Checked:
         self.absent: set[str] = set()  # Paths at which a header was looked for in vain.
         read = (source for variant in self.variants for source in variant.translation.sources)
         self.sources = {source.path: source for source in (file, *read)}
+        self.language = next((variant.translation.language for variant in self.variants), None)
+        self.is_put_away = False
+
+    def put_away(self) -> None:
+        """Lets go of all but what its diagnostics need."""
+        bare = Checked(self.file, _without_fixes(self.findings), self.resolution)
+        bare.quick, bare.absent, bare.sources = _without_fixes(self.quick), self.absent, self.sources
+        bare.language, bare.defines, bare.work_beside_a_kernel = self.language, self.defines, self.work_beside_a_kernel
+        bare.is_put_away = True
+        self.become(bare)
+
+    def become(self, other: "Checked") -> None:
+        """In place, since a new object would be reported."""
+        self.__dict__ = vars(other)
+
+    @cached_property
+    def defines(self) -> dict[str, str]:
+        """The macros that the compiler or the settings give to any variant."""
+        macros = (each for expansion in self.expansions for each in expansion.macros.items())
+        return {name: macro.body for name, macro in macros if macro.origin != "source"}
+
+    @cached_property
+    def work_beside_a_kernel(self) -> int:
+        """Of the quick runs of all kernels but the slowest."""
+        work = Counter[str]()
+        for kernel in self.kernels:
+            work[kernel.program.name] += WORK_A_KERNEL + kernel.simulation.steps
+        return work.total() - max(work.values(), default=0)
 
     @property
     def shown(self) -> list[Finding]:
@@ -118,8 +150,7 @@ class View:
         self.file = checked[0].as_read(file) if checked else file
         self.readings = {file, *(source for each in checked for source in each.readings(file))}
         self.checked = checked
-        variants = (variant for each in checked for variant in each.variants)
-        self.language = next((variant.translation.language for variant in variants), language)
+        self.language = next((each.language for each in checked if each.language), language)
 
     @property
     def awaits_launches(self) -> bool:
@@ -134,10 +165,7 @@ class View:
         return list(dict.fromkeys(source.path for source in read if source not in self.readings))
 
     def defines(self) -> dict[str, str]:
-        """The macros that the compiler or the settings give to any variant."""
-        tables = (expansion.macros for each in self.checked for expansion in each.expansions)
-        given = {name: macro for table in tables for name, macro in table.items() if macro.origin != "source"}
-        return {name: macro.body for name, macro in given.items()}
+        return {name: body for each in self.checked for name, body in each.defines.items()}
 
     def findings(self) -> list[tuple[Checked, Finding]]:
         """Those in other files too. What several includers found is listed once."""
@@ -153,6 +181,11 @@ class View:
     def accesses(self) -> list[AccessView]:
         views = self.checked[0].accesses if len(self.checked) == 1 else access_views(self.kernels)
         return [view for view in views if self.shows(view.span)]
+
+
+def _without_fixes(findings: list[Finding]) -> list[Finding]:
+    """What proposes a fix holds on to its kernel."""
+    return [replace(each, propose=None) for each in findings]
 
 
 def line_key(finding: Finding) -> object:

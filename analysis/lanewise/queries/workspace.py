@@ -22,6 +22,7 @@ from lanewise.queries.assemblies import assembly_of
 from lanewise.queries.compilations import Compilations
 from lanewise.queries.origins import Tracer, forget_traces
 from lanewise.queries.previews import Preview
+from lanewise.queries.recent_files import RecentFiles
 from lanewise.queries.unused_settings import unused_in_settings
 from lanewise.queries.view import Checked, View, failure, whole_line
 from lanewise.rules.registry import RULE_NAMES
@@ -77,6 +78,7 @@ class Workspace:
         self._open: dict[str, OpenFile] = {}
         self._includers: dict[str, str | None] = {}
         self._checked: dict[str, Checked] = {}
+        self._recent = RecentFiles()
         self._edited_kernels: dict[str, edited_kernel.EditedKernel] = {}
         self._edit: tuple[str, int] | None = None  # Where the last one began, until its kernel has been checked.
 
@@ -93,6 +95,7 @@ class Workspace:
         self._open.pop(path, None)
         self._includers.pop(path, None)
         self._edited_kernels.pop(path, None)
+        self._recent.forget(path)
         for unneeded in self._checked.keys() - self._open.keys() - set(self._includers.values()):
             del self._checked[unneeded]
             self.engine.forget(unneeded)
@@ -112,7 +115,25 @@ class Workspace:
 
     def view(self, path: str) -> View:
         """Of an open file, as it is now, without waiting for its launches. Raises `Cancelled`."""
+        view = self.background_view(path)
+        self._recent.use(path, view.checked)
+        for checked in view.checked:
+            if checked.is_put_away and checked.resolution:
+                checked.become(self._analyse(checked.file, checked.resolution))
+        return view
+
+    def background_view(self, path: str) -> View:
+        """Likewise, for its findings alone."""
         return View(self.files.read(path), self._open[path].language, self._speaking_for(path))
+
+    def put_away(self) -> bool:
+        """The analyses that have not been asked for lately, while no query is under way. False: there were none."""
+        spare = [each for each in self._recent.spare(self._checked) if not self.compilations.is_compiling(each)]
+        for checked in spare:
+            checked.put_away()
+            self.engine.forget(checked.file.path)
+            forget_traces()
+        return bool(spare)
 
     def partial_view(self, path: str, offset: int | None) -> View | None:
         """While a file's analysis is under way: its text alone, or the kernel that a place in it bears on."""
@@ -254,7 +275,7 @@ class Workspace:
         if checked.awaits_launches:  # A comment may be there for what a launch will find.
             checked.findings = resolution.reported(analysis.findings)
         checked.quick = checked.findings
-        if checked.awaits_launches and earlier and earlier.analysis:
+        if checked.awaits_launches and earlier and (earlier.analysis or earlier.is_put_away):
             checked.findings = provisional_findings.without_flicker(
                 checked.quick, earlier.quick, earlier.findings, checked.sources
             )

@@ -99,14 +99,14 @@ class Session:
             for kernel in checked.kernels[:1]:
                 Tracer(self._workspace.engine, [checked], self._workspace.cancelled).prepare(kernel)
 
-    def refresh(self, uri: str) -> View | None:
+    def refresh(self, uri: str, *, is_in_use: bool = True) -> View | None:
         """Reports on a document if anything has changed for it. Raises `Cancelled`."""
         snapshot = self.documents.get(uri)
         if not snapshot:
             return None
         self._workspace.on_provisional = partial(self._report_provisional, snapshot)
         with self._working_on(uri):
-            view = self._view(snapshot)
+            view = self._view(snapshot, self._workspace.view if is_in_use else self._workspace.background_view)
             earlier, now = self._reported.get(uri), _Reported(snapshot, view.checked, view.awaits_launches)
             is_same_text = earlier is not None and earlier.snapshot is snapshot
             if not is_same_text or earlier != now:
@@ -114,6 +114,9 @@ class Session:
                 unprompted = earlier is not None and is_same_text and earlier.checked != now.checked
                 self._report(snapshot, view, unprompted=unprompted, is_provisional=view.awaits_launches)
             return view
+
+    def put_away(self) -> bool:
+        return self._workspace.put_away()
 
     def awaiting_launches(self) -> list[str]:
         """The document edited last comes first."""
@@ -187,10 +190,10 @@ class Session:
         if view.file.path == snapshot.path:
             self._report(snapshot, view, is_provisional=True)
 
-    def _view(self, snapshot: Snapshot) -> View:
+    def _view(self, snapshot: Snapshot, look: Callable[[str], View]) -> View:
         if snapshot.uri not in self._failed:
             try:
-                return self._workspace.view(snapshot.path)
+                return look(snapshot.path)
             except Cancelled:
                 raise
             except Exception as error:

@@ -167,10 +167,13 @@ class Worker:
             elif self._queries[Turn.SOON]:
                 self._answer(Turn.SOON)
             elif self._unchecked:
-                self._session.refresh(self._unchecked[-1])
+                self._session.refresh(self._unchecked[-1], is_in_use=False)
                 self._unchecked.pop()
             else:
                 self._work_when_idle()
+        is_asked = any(self._queries.values()) or any(isinstance(each, Query) for each in self._inbox.waiting())
+        if not is_asked and self._session.put_away():
+            self._collector.in_a_pause()
         self._collector.after_step(is_awaited=bool(self._inbox.waiting()))
 
     def _linger(self) -> None:
