@@ -40,6 +40,7 @@ class Edited(Struct):
     path: str
     options: str
     address: tuple[str, str]
+    index: tuple[str, str]
     data: tuple[str, str]
     goal: float
 
@@ -114,12 +115,13 @@ def opened(case: Edited) -> Iterator[Open]:
 def edits(case: Edited, file: Open, rounds: int) -> None:
     kinds = {
         "An edit that changes addresses": (case.address, case.goal),
+        "An edit to one index": (case.index, case.goal),
         "An edit to arithmetic on data": (case.data, NO_ADDRESS),
         "An edit to a comment": ((case.data[0],) * 2, NO_ADDRESS),
     }
     gaps = random.Random(0)
     for name, (texts, goal) in kinds.items():
-        type_once = typist(file, texts, must_differ=texts is case.address)
+        type_once = typist(file, texts, must_differ=texts in (case.address, case.index))
         first, last, peer = [], [], []
         for _ in range(rounds):
             time.sleep(gaps.uniform(*GAP_SECONDS))

@@ -201,16 +201,20 @@ class Engine:
     def _with_probe(
         self, analysis: Analysis, place: tuple[str, int], cancelled: Callable[[], bool], *, of_variable: bool = False
     ) -> Iterator[tuple[Kernel, Program]]:
-        """Of several kernels, the nearest is lowered first, and alone."""
+        """Where it takes a new lowering, the nearest of several kernels is lowered first, and alone."""
         for number, variant in enumerate(analysis.variants):
             request = self._request(self.files, analysis.file, number, variant.settings, cancelled)
             waiting = [each.kernel for each in variant.examined if each.kernel and each.ran]
             if _is_switched_off([kernel.program for kernel in waiting], *place):
                 continue
+            request = structs.replace(request, probe=place, probes_variable=of_variable)
+            while waiting and (made := variant.translation.probed(request, waiting[0].program)):
+                if made is not (first := waiting.pop(0)).program:
+                    yield first, made
             for focus in (place, None) if len(variant.translation.kernel_names) > 1 else (None,):
                 if not waiting:
                     break
-                probed = translate(structs.replace(request, probe=place, probes_variable=of_variable, focus=focus))
+                probed = translate(structs.replace(request, focus=focus))
                 for program in probed.programs:
                     if kernel := next((each for each in waiting if each.program.name == program.name), None):
                         waiting.remove(kernel)

@@ -29,7 +29,7 @@ class Request(Struct, frozen=True):
     # A path and offset. The innermost integer expression there is also made the operand of a `Probe` operation.
     probe: tuple[str, int] | None = None
     probes_variable: bool = False  # The operand is instead the private variable that is named there, of any type.
-    keeps_steps: bool = False  # For `Translation.mentions_at` and `Translation.amended`.
+    keeps_steps: bool = False  # For `Translation.mentions_at`, `probed` and `amended`.
     guesses: dict[str, int] = {}  # Numbers for names that nothing defines.
     guessed_settings: dict[str, str] = {}  # As under `set`, for template parameters and a workgroup's sides only.
     focus: tuple[str, int] | None = None  # A path and offset. Only one kernel that the text there bears on is wanted.
@@ -93,6 +93,8 @@ class Translation(Struct, kw_only=True):
     symbols: Callable[[], list[Symbol]] = list  # The names that the file and its headers declare.
     # The integer that is named at a path and an offset. Empty: only a `probe` can tell. None: no expression is there.
     mentions_at: Callable[[str, int], list[Mention] | None] = lambda path, offset: []
+    # One of its programs, with only the statement of a request's probe lowered again. None: that is not enough.
+    probed: Callable[[Request, Program], Program | None] = lambda request, program: None
     # The same with only an edit's statements lowered again, for first findings. None: it reaches further.
     amended: "Callable[[Request], Translation | None]" = lambda edited: None
     # Where nothing chose between two subgroup sizes: the same file with the other.

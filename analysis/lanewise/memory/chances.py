@@ -21,7 +21,8 @@ class Chances:
 
     def may_be_exclusive(self, earlier: Touch, later: Touch) -> bool:
         """Data, or arguments that we could only guess, may keep the two apart."""
-        first, second = (None if self.is_free(touch) else touch.maybe for touch in (earlier, later))
+        first = None if earlier.maybe is None or self.is_free(earlier) else earlier.maybe
+        second = None if later.maybe is None or self.is_free(later) else later.maybe
         # Under one test, all lanes may pass. But if they would all hit one address, the test is there to pick one.
         picks_one = earlier.collision is not None or later.collision is not None
         if earlier.maybe is not None and later.maybe is not None and (first is not second or picks_one):

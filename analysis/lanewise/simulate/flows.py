@@ -9,6 +9,7 @@ from msgspec import Struct
 from lanewise.ir.nodes import Access
 from lanewise.ir.types import Array, Type, Vector
 from lanewise.simulate.lanes import Known
+from lanewise.simulate.terms import Table
 from lanewise.simulate.trace import Touch
 
 ALL = -1
@@ -36,6 +37,7 @@ Shadow: TypeAlias = "Flow | dict[int | None, Shadow] | None"
 class Flows:
     def __init__(self) -> None:
         self.made: list[Flow] = []  # Each after its sources.
+        self._cells = Table("", lambda type, offset, size: list(_cells(type, offset, size)))
 
     def joined(
         self, shadows: Iterable[Shadow], lanes: int = ALL, exchange: Callable[[int], int] | None = None
@@ -75,13 +77,13 @@ class Flows:
         return _parts(whole) | {path[0]: self.replaced(self.part(whole, path[0]), path[1:], change)}
 
     def at_bytes(self, whole: Shadow, type: Type, offset: object, size: int) -> Shadow:
-        found = [reduce(self.part, path, whole) for path, _ in _cells(type, offset, size)]
+        found = [reduce(self.part, path, whole) for path, _ in self._cells[type, offset, size]]
         return self.joined(found)
 
     def with_bytes(
         self, whole: Shadow, type: Type, offset: object, size: int, change: Callable[[Shadow], Shadow]
     ) -> Shadow:
-        for path, is_covered in _cells(type, offset, size):
+        for path, is_covered in self._cells[type, offset, size]:
             whole = self.replaced(whole, path, change if is_covered else lambda old: self.joined([old, change(None)]))
         return whole
 

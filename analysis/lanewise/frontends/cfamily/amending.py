@@ -1,17 +1,19 @@
-"""Lowers only the statements that an edit changed, into the programs of the text before it.
+"""Lowers only some statements again, into the programs that were made: those that an edit changed, or that are probed.
 
-Their tokens are parsed after that text, so all that was declared in it can be used as it stands. What the rest of the
-program took from the old statements is not looked at again, so the result is for first findings only.
+An edit's tokens are parsed after the old text, so all that was declared in it can be used as it stands. What the rest
+of the program took from the old statements is not looked at again, so the result is for first findings only.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from typing import TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 from tree_sitter import Node
 
+from lanewise.frontends.cfamily.kernels import mentions
 from lanewise.frontends.cfamily.lowering import Lowering, Passage, Unit
 from lanewise.frontends.cfamily.records import Exit
 from lanewise.frontends.cfamily.scopes import Entity, Scope
@@ -20,6 +22,7 @@ from lanewise.frontends.cfamily.values.operands import Local, Value
 from lanewise.frontends.cfamily.walkers import statements
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.problems import Problems
+from lanewise.frontends.translation import Request
 from lanewise.ir.nodes import Const, Declare, Read, Stmt
 from lanewise.ir.program import Program
 from lanewise.ir.splicing import Replacements, spliced
@@ -35,6 +38,22 @@ class _Spreads(Exception):
     """The edit bears on more than these statements."""
 
 
+_FAILURES = _Spreads, Unreadable, statements.TooLarge
+
+
+class _Run(Struct):
+    """Some statements of a block, one after the other."""
+
+    block: Node
+    numbers: range
+    tokens: range
+    passages: list[Passage] = []  # Each time that the block was lowered.
+
+    def declared(self, passage: Passage) -> dict[str, Entity]:
+        counts = [count for _, count in passage.marks[self.numbers.start : self.numbers.stop + 1]]
+        return dict(list(passage.scope.names.items())[counts[0] : counts[-1]]) if counts else {}
+
+
 def amended(unit: Unit, programs: list[Program], expansion: Expansion) -> list[Program] | None:
     """None: the edit is not confined to some statements of a function."""
     document = unit.document
@@ -43,22 +62,30 @@ def amended(unit: Unit, programs: list[Program], expansion: Expansion) -> list[P
     if not all(each.exit in unit.lowerings for each in programs):
         return None
     start, end, new_end = changed_part(document.source.tokens, expansion.tokens)
-    for block, numbers, tokens in _runs_around(document, start, end):
-        if len(tokens) + max(new_end - end, 0) > MAX_TOKENS:
-            break
-        passages = unit.passages.get(block.named_children[0].id, [])
-        if any(each.lo.is_host for each in passages):
-            break
-        if not passages:
-            continue
-        parsed = document.with_statements(expansion, tokens.start, tokens.stop + new_end - end)
-        try:
-            if parsed:
-                later = document.source.tokens[tokens.stop : document.token_range(block)[1]]
-                amendment = _Amendment(*parsed, numbers, document.source.tokens[tokens.start : tokens.stop], later)
-                return [amendment.of(each, unit.lowerings[each.exit], passages) for each in programs]
-        except (_Spreads, Unreadable, statements.TooLarge):
-            continue
+    for run in _lowered_runs(unit, start, end, MAX_TOKENS - max(new_end - end, 0)):
+        if parsed := document.with_statements(expansion, run.tokens.start, run.tokens.stop + new_end - end):
+            with suppress(*_FAILURES):
+                return list(map(_Amendment(unit, unit.request, run, *parsed).of, programs))
+    return None
+
+
+def probed(unit: Unit, request: Request, program: Program) -> Program | None:
+    """With the request's probe: the same program, if it has nothing of that place. None: it takes a new lowering."""
+    document = unit.document
+    ranges = [document.token_range(leaf) for leaf in document.nodes_at(*request.probe)] if request.probe else []
+    if not ranges or program.exit not in unit.lowerings:
+        return None
+    start, end = min(ranges)[0], max(ranges)[1]
+    for run in _lowered_runs(unit, start, end, MAX_TOKENS):
+        children = run.block.named_children
+        if request.probes_variable and any(
+            document.source.tokens[start] in run.declared(each) for each in run.passages
+        ):
+            # What it holds may show only where it is first read.
+            last = document.token_range(run.block)[1] - 1
+            run = replace(run, numbers=range(run.numbers.start, len(children)), tokens=range(run.tokens.start, last))
+        with suppress(*_FAILURES):
+            return _Amendment(unit, request, run, document, children[run.numbers.start : run.numbers.stop]).of(program)
     return None
 
 
@@ -66,8 +93,17 @@ def _directions(expansion: Expansion) -> object:
     return [each.text for each in expansion.directives], [each.message for each in expansion.problems]
 
 
-def _runs_around(document: Document, start: int, end: int) -> Iterator[tuple[Node, range, range]]:
-    """Each block around some tokens, innermost first, with the numbers and tokens of its statements that hold them."""
+def _lowered_runs(unit: Unit, start: int, end: int, most_tokens: int) -> Iterator[_Run]:
+    for run in _runs_around(unit.document, start, end):
+        run.passages = unit.passages.get(run.block.named_children[0].id, [])
+        if len(run.tokens) > most_tokens or any(each.lo.is_host for each in run.passages):
+            return
+        if run.passages:
+            yield run
+
+
+def _runs_around(document: Document, start: int, end: int) -> Iterator[_Run]:
+    """The statements that hold some tokens, in each block around them. The innermost comes first."""
     node = document.node_around(start, end)
     while node is not None:
         first, last = document.token_range(node)
@@ -75,24 +111,29 @@ def _runs_around(document: Document, start: int, end: int) -> Iterator[tuple[Nod
             edges = [first + 1, *(document.token_range(each)[1] for each in node.named_children[:-1]), last - 1]
             low = max(at for at, edge in enumerate(edges[:-1]) if edge <= start)
             high = next(at for at, edge in enumerate(edges) if edge >= end and at > low)
-            yield node, range(low, high), range(edges[low], edges[high])
+            yield _Run(node, range(low, high), range(edges[low], edges[high]))
         node = node.parent
 
 
 class _Amendment:
-    def __init__(self, document: Document, nodes: list[Node], numbers: range, old: list[str], later: list[str]) -> None:
-        """`nodes` stand for a block's statements with these numbers, whose tokens were `old`. `later` follow them."""
+    def __init__(self, unit: Unit, request: Request, run: _Run, document: Document, nodes: list[Node]) -> None:
+        """`nodes`, of that document, stand for the run's statements."""
+        self._unit = unit
+        self._request = request
+        self._run = run
         self._document = document
         self._nodes = nodes
-        self._numbers = numbers
+        tokens = unit.document.source.tokens
+        old = tokens[run.tokens.start : run.tokens.stop]
         self._returns = "return" in old or any("return" in document.tokens(each) for each in nodes)
-        self._later = set(later)
+        self._later = set(tokens[run.tokens.stop : unit.document.token_range(run.block)[1]])
 
-    def of(self, program: Program, lo: Lowering, passages: list[Passage]) -> Program:
-        own = [each for each in passages if each.lo is lo]
+    def of(self, program: Program) -> Program:
+        lo = self._unit.lowerings[program.exit]
+        own = [each for each in self._run.passages if each.lo is lo]
         if not own:
             return program
-        with _resumed(lo, self._document):
+        with _resumed(lo, self._request, self._document):
             replacements: Replacements = {}
             for passage in own:
                 made = self._replacements(passage)
@@ -106,14 +147,13 @@ class _Amendment:
             return replace(program, body=lo.prologue + body, memory=lo.memory, routines=routines)
 
     def _replacements(self, passage: Passage) -> Replacements:
-        if self._numbers.stop >= len(passage.marks) or (self._returns and passage.frame.returns is not VOID):
+        numbers = self._run.numbers
+        if numbers.stop >= len(passage.marks) or (self._returns and passage.frame.returns is not VOID):
             raise _Spreads
-        (first, known), (end, declared) = passage.marks[self._numbers.start], passage.marks[self._numbers.stop]
+        (first, known), (end, _) = passage.marks[numbers.start], passage.marks[numbers.stop]
         scope = _scope_at(passage, known)
         made = _lowered(passage, scope, self._nodes)
-        old, new = (
-            dict(list(each.names.items())[known:stop]) for each, stop in ((passage.scope, declared), (scope, None))
-        )
+        old, new = self._run.declared(passage), dict(list(scope.names.items())[known:])
         for name in self._later & (old.keys() | new.keys()):
             made += _handed_over(old.get(name), new.get(name))
         gone, beside = passage.out[first:end], passage.out[max(first - 1, 0) :][:1]
@@ -125,13 +165,14 @@ class _Amendment:
 
 
 @contextmanager
-def _resumed(lo: Lowering, document: Document) -> Iterator[None]:
+def _resumed(lo: Lowering, request: Request, document: Document) -> Iterator[None]:
     """It is itself used again, since what it has bound may call back into it. It is left as it was."""
     before, unit = vars(lo), _with_own_tables(lo.unit)
     lo.__dict__ = vars(_with_own_tables(lo))
     lo.unit, lo.memory, lo.problems, lo.prologue = unit, _with_own_tables(lo.memory), Problems(), []
     lo.doubts = unit.doubts = _with_own_tables(lo.doubts)
     lo.document = unit.document = document
+    unit.request, unit.probed = request, mentions.probed_nodes(document, request)
     lo.word, lo.site = document.word, document.site
     lo.keeps_steps = False
     doubts = len(lo.doubts)

@@ -5,7 +5,6 @@ from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
-from tree_sitter import Node
 
 from lanewise.findings import Finding
 from lanewise.frontends.cfamily.kernels import accounting, chains, focus, headers, mentions, settable, switches
@@ -70,6 +69,7 @@ def translation(unit: Unit, entries: list[Entry], findings: list[Finding]) -> Tr
         kernel_names=list(tables.names),
         matched=tables.matched,
         mentions_at=partial(mentions.at, unit),
+        probed=partial(_probed, unit),
         symbols=partial(_symbols, unit, entries),
         has_focus=not any(span.file.path == focus_path and span.start <= at <= span.end for span in expansion.inactive),
     )
@@ -86,6 +86,12 @@ def _amended(unit: Unit, old: Translation, edited: Request) -> Translation | Non
         return None
     entries = [replace(each, program=each.program and programs.pop(0)) for each in old.entries]
     return replace(old, entries=entries, sources=expansion.sources)
+
+
+def _probed(unit: Unit, asking: Request, program: Program) -> Program | None:
+    from lanewise.frontends.cfamily.amending import probed  # Only an editor needs it.
+
+    return probed(unit, replace(unit.request, probe=asking.probe, probes_variable=asking.probes_variable), program)
 
 
 def _symbols(unit: Unit, entries: list[Entry]) -> list[Symbol]:
@@ -141,12 +147,7 @@ def read(request: Request, language: Language, expansion: Expansion | None = Non
         namespaces.declare(unit, node, unit.globals)
     if request.focus is not None:
         unit.focus = focus.names_reaching(unit, *request.focus)
-    if request.probe is not None:
-        for leaf in document.nodes_at(*request.probe):
-            around: Node | None = leaf
-            while around is not None and not around.type.endswith(("statement", "declaration", "list")):
-                unit.probed.add(around.id)
-                around = around.parent
+    unit.probed = mentions.probed_nodes(document, request)
     return unit
 
 

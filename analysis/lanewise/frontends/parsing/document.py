@@ -211,12 +211,14 @@ class Document(Remembering):
     def token_range(self, extent: Node | Site) -> tuple[int, int]:
         return self._tokens(*extent.byte_range) if isinstance(extent, Node) else self._tokens(extent.start, extent.end)
 
-    def nodes_at(self, path: str, offset: int) -> Iterator[Node]:
+    def nodes_at(self, path: str, offset: int) -> list[Node]:
         """The leaves that the text at a place in a file became: several, for an argument of a macro."""
+        return self.once(Document._nodes_at, path, offset)
+
+    def _nodes_at(self, path: str, offset: int) -> list[Node]:
         wanted = set(self.source.indices_at(path, offset))
-        for start in compress(self._starts, map(wanted.__contains__, self._origins)):
-            if (node := self.root.descendant_for_byte_range(start, start + 1)) is not None:
-                yield node
+        starts = compress(self._starts, map(wanted.__contains__, self._origins)) if wanted else ()
+        return list(filter(None, (self.root.descendant_for_byte_range(start, start + 1) for start in starts)))
 
     def span(self, start: int, end: int) -> Span:
         if (span := self._spans.get((start, end))) is None:

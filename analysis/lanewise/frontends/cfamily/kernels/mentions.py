@@ -1,9 +1,11 @@
-"""Finds the integer that is named at a place, among the names that the lowering met."""
+"""Finds what stands at a place: the expressions around it, and the integer that the lowering met there by name."""
 
 from tree_sitter import Node
 
 from lanewise.frontends.cfamily.lowering import Met, Unit
 from lanewise.frontends.cfamily.values.operands import Local, Value
+from lanewise.frontends.parsing.document import Document
+from lanewise.frontends.translation import Request
 from lanewise.ir import build
 from lanewise.ir.mentions import Mention
 from lanewise.ir.nodes import Expr, Read
@@ -25,6 +27,16 @@ def at(unit: Unit, path: str, offset: int) -> list[Mention] | None:
                 return []
             found.append(mention)
     return found if leaves else None
+
+
+def probed_nodes(document: Document, request: Request) -> set[int]:
+    found = set()
+    for leaf in document.nodes_at(*request.probe) if request.probe else ():
+        around: Node | None = leaf
+        while around is not None and not around.type.endswith(("statement", "declaration", "list")):
+            found.add(around.id)
+            around = around.parent
+    return found
 
 
 def _may_be_in_expression(leaf: Node) -> bool:
