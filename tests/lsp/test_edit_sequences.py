@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from lanewise.engine import Cancelled
-from lanewise.queries import edited_kernel, previews
+from lanewise.queries import edited_kernel, previews, recent_files
 from lanewise.queries.wording import in_settings
 from lanewise_server.cli.main import run
 from lanewise_server.lsp import messages
@@ -42,11 +42,13 @@ def test_after_each_edit_the_editor_agrees_with_a_fresh_start(tmp_path, monkeypa
         monkeypatch.setattr(edited_kernel, "WORTH_WORK", 0)
         monkeypatch.setattr(previews, "WORTH_WORK", 0)
         monkeypatch.setattr(previews, "WORTH_STEPS", 0)
+    monkeypatch.setattr(recent_files, "ALWAYS_KEPT", 0)  # As if the author turned to other large files.
+    monkeypatch.setattr(recent_files, "OTHERS_WORK", 0)
     chance = random.Random(f"{source.name} {seed}")
     edit_and_compare(Author(InProcess(chance), tmp_path, source, chance))
 
 
-@pytest.mark.parametrize("source", WITH_HEADER[1::2], ids=lambda path: path.name)
+@pytest.mark.parametrize("source", WITH_HEADER[2::2], ids=lambda path: path.name)
 def test_so_does_the_real_server(client, tmp_path, source):
     edit_and_compare(Author(client, tmp_path, source, random.Random(source.name)))
 
@@ -131,7 +133,7 @@ class Author:
 
 
 class InProcess:
-    """The server's session behind the client's methods. Given a source of chance, it abandons analyses midway."""
+    """The server's session behind the client's methods. By chance, it abandons and puts away analyses."""
 
     def __init__(self, chance=None):
         self._chance, self._patience = chance, math.inf
@@ -150,6 +152,8 @@ class InProcess:
             with suppress(Cancelled):
                 self._session.run_launches(path.as_uri())
             self._patience = math.inf
+            if self._chance.random() < 0.2:
+                self._session.put_away()
 
     def close(self, path):
         self._session.close(path.as_uri())

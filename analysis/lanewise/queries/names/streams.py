@@ -31,7 +31,7 @@ class Stream:
         self.site = site  # Of a directive: the code that follows it.
         self.macro: Macro | None = None
         self.tokens: list[str] = []
-        self.parents: list[int] = []  # The innermost bracket that is open at each token, or -1.
+        self._parents: dict[int, int] = {}  # At the tokens where it changes.
         self.partners: dict[int, int] = {}
         self.exhaustive: dict[int, int] = {}  # How many arms each conditional has that ends in `#else`.
         self.known: dict[Hashable, Any] = {}  # What has been worked out of it, which goes when it does.
@@ -44,22 +44,34 @@ class Stream:
         self._starts.append(start)
         self._pieces.append((segment, first, arms))
         self.tokens += tokens
-        parents, parent = self.parents, opened[-1][0] if opened else -1
+        stream, partners, parents = self.tokens, self.partners, self._parents
+        parents[start] = opened[-1][0] if opened else -1
         for index in compress(count(start), map(_BRACKETS.__contains__, tokens)):
-            if self.tokens[index] in _CLOSERS:
-                parents += [parent] * (index - len(parents))
-                self._close(index, opened)
-            else:
-                parents += [parent] * (index + 1 - len(parents))
+            if (wanted := _CLOSERS.get(stream[index])) is None:
                 opened.append([index])
-            parent = opened[-1][0] if opened else -1
-        parents += [parent] * (len(self.tokens) - len(parents))
+                parents[index + 1] = index
+                continue
+            while wanted == "{" and opened and stream[opened[-1][0]] != "{":  # It also ends open parentheses.
+                partners |= dict.fromkeys(opened.pop(), index - 1)
+            if opened and stream[opened[-1][0]] == wanted:
+                partners[index] = opened[-1][0]
+                for opener in opened.pop():
+                    partners[opener] = index
+            parents[index] = opened[-1][0] if opened else -1
 
     def at(self, index: int) -> str:
         return self.tokens[index] if 0 <= index < len(self.tokens) else ""
 
     def parent(self, index: int) -> int:
-        return self.parents[index] if 0 <= index < len(self.parents) else -1
+        """The innermost bracket that is open at a token, or -1."""
+        if not 0 <= index < len(self.tokens):
+            return -1
+        changes = self._changes
+        return self._parents[changes[bisect_right(changes, index) - 1]]
+
+    @cached_property
+    def _changes(self) -> list[int]:
+        return list(self._parents)
 
     def end_of(self, opener: int) -> int:
         return self.partners.get(opener, len(self.tokens))
@@ -88,16 +100,6 @@ class Stream:
         number = bisect_right(self._starts, index) - 1
         segment, first, _ = self._pieces[number]
         return segment.token_span(first + index - self._starts[number])
-
-    def _close(self, index: int, opened: list[list[int]]) -> None:
-        """A brace also ends the parentheses that were left open in it."""
-        wanted = _CLOSERS[self.tokens[index]]
-        while wanted == "{" and opened and self.tokens[opened[-1][0]] != "{":
-            self.partners |= dict.fromkeys(opened.pop(), index - 1)
-        if opened and self.tokens[opened[-1][0]] == wanted:
-            self.partners[index] = opened[-1][0]
-            for opener in opened.pop():
-                self.partners[opener] = index
 
 
 class Place(Struct, frozen=True):
