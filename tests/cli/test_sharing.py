@@ -83,3 +83,12 @@ def test_a_kernel_that_another_process_fails_on_is_examined_again(report, monkey
     own, alone, expected = os.getpid(), running.alone, report(1)
     monkeypatch.setattr(running, "alone", lambda *given: alone(*given) if os.getpid() == own else failure())
     assert report(2) == expected
+
+
+def test_one_process_does_it_all_where_no_other_can_be_started(report, monkeypatch):
+    def refuse():
+        raise BlockingIOError
+
+    expected = report(1)
+    monkeypatch.setattr(os, "fork", refuse)
+    assert report(2) == expected

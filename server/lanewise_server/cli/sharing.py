@@ -1,11 +1,12 @@
 """Shares the kernels of one slow file among several cores. The result is what one core would give."""
 
 import io
+import math
 import pickle
 import sys
 import time
 from collections.abc import Iterable, Iterator, MutableSequence, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
@@ -91,16 +92,22 @@ class _Queue:
     def share_if_slow(self) -> bool:
         """Called where a run asks whether it is cancelled, so that a slow first kernel holds up no other."""
         if time.monotonic() > self._due and (left := range(self._present + 1, len(self._kernels))):
-            from multiprocessing import get_context
+            self._due = math.inf
+            self._share(left)
+        return False
 
-            global _queue
-            _queue, self._due, forking = self, float("inf"), get_context("fork")
+    def _share(self, left: range) -> None:
+        from concurrent.futures import BrokenExecutor
+        from multiprocessing import get_context
+
+        global _queue
+        _queue, forking = self, get_context("fork")
+        with suppress(OSError, BrokenExecutor):  # A sandbox may allow no more processes.
             self._taken = forking.RawArray("d", self._taken)
             pool = pool_of(min(self._cores, len(left)), forking)
             self._stack.callback(pool.shutdown, cancel_futures=True)
             self._futures = {index: pool.submit(_summarize, index) for index in left}
-            _queue = None
-        return False
+        _queue = None
 
     def summarize(self, index: int) -> bytes:
         """In another process."""
