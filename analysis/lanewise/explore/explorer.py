@@ -25,12 +25,13 @@ from lanewise.ir.nodes import Access
 from lanewise.simulate.relevance import BARRIER, SHARED, Relevance
 from lanewise.simulate.slices import is_alike_in_all_lanes
 from lanewise.simulate.terms import Input, Origin
-from lanewise.simulate.trace import SKIPPED, SPLIT, TAKEN, Branch, Run, Touch
+from lanewise.simulate.trace import SKIPPED, SPLIT, TAKEN, Branch, Event, Run, Touch
 from lanewise.simulate.world import World
 
 MAX_RUNS = 256
 MAX_LEADS = 4  # That are followed to one goal.
 FEWEST_RUNS = 8  # That the budget must allow for.
+LONG_RUN = 100_000  # Steps. A run that takes more is not finished only to be made again, with stores followed.
 PLAIN_SIZE = 32  # A value that is no multiple of this is a ragged size.
 
 
@@ -148,7 +149,7 @@ class _Explorer:
 
         world = runner.base
         for _ in range(MAX_REPAIRS):
-            run = runner.repaired(world, as_base)
+            run = self._repaired(world, as_base)
             if run.ruled_out:
                 waived |= {node for node, decision in run.assumptions.items() if decision.outcome is not TAKEN}
                 self._solver.assumptions.clear()
@@ -194,10 +195,20 @@ class _Explorer:
         self._keep(found[1])
         return found[1]
 
-    def _keep(self, run: Run) -> None:
-        stores = {each.node for each in set(run.events) if each.__class__ is Touch and each.collision}
+    def _repaired(self, world: World, prepare: Callable[[World], World] = lambda world: world) -> Run:
+        runner = self._runner
+        runner.meter.alarm = runner.meter.steps + LONG_RUN, lambda: self._look_for_collisions(runner.executor.events)
+        run = runner.repaired(world, prepare)
+        runner.meter.alarm = None
+        return run
+
+    def _look_for_collisions(self, events: list[Event]) -> None:
+        stores = {each.node for each in set(events) if each.__class__ is Touch and each.collision}
         if self._followed is not None and not stores <= self._followed:
             raise _Collision(stores)
+
+    def _keep(self, run: Run) -> None:
+        self._look_for_collisions(run.events)
         self._runs[run] = None
         for branch, visits in run.visits.items():
             if visits.first.term.varies and not visits.first.term.scattered:
@@ -238,7 +249,7 @@ class _Explorer:
             return
         if isinstance(lead.goal, Arm) and not self._is_switch(lead.goal) and lead.goal.branch.trip is None:
             world = self._merged(world, list(lead.conditions))
-        run = self._runner.repaired(world)
+        run = self._repaired(world)
         if run.ruled_out:
             return
         is_new = run not in self._runs
@@ -262,7 +273,7 @@ class _Explorer:
             units = self._relevance.order[hidden.start : hidden.stop]
             if any(isinstance(unit.node, Access) and unit.holds & SHARED for unit in units):
                 both = self._runner.solved((condition_of(visits.first, outcome),), run.world, kept)
-                if both is None or (fuller := self._runner.repaired(both)).ruled_out or fuller in self._runs:
+                if both is None or (fuller := self._repaired(both)).ruled_out or fuller in self._runs:
                     return None
                 self._keep(fuller)
                 return fuller

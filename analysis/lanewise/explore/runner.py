@@ -23,8 +23,8 @@ class Runner:
     def __init__(self, relevance: Relevance, cancelled: Callable[[], bool], steps: int) -> None:
         self.relevance = relevance
         self.meter = Meter(steps, cancelled)
-        self._executor = Executor(relevance, self.meter)
-        self.solver = Solver(self._executor.algebra)
+        self.executor = Executor(relevance, self.meter)
+        self.solver = Solver(self.executor.algebra)
         self.base = World(ROUND_SIZE * relevance.odd_tile_factor, {})
         self.lowered: list[Input] = []  # Counts that are small in the base.
         self._runs: dict[object, Run] = {}
@@ -50,7 +50,7 @@ class Runner:
         chosen = {source: value for source, value in world.chosen.items() if source.origin is not Origin.TRIP}
         key = world.size, frozenset(chosen.items()), world.base.waived, frozenset(world.base.chosen.items())
         if key not in self._runs:
-            run = self._runs[key] = self._executor.run(world if chosen == world.chosen else world.having(chosen))
+            run = self._runs[key] = self.executor.run(world if chosen == world.chosen else world.having(chosen))
             for node, decision in run.assumptions.items():
                 condition = Condition(decision.term, Want.ALL_PASS, decision.guard, decision.mask)
                 self.solver.assumptions.setdefault(node, condition)

@@ -44,11 +44,14 @@ class Contents:
         if not isinstance(address, int | Lanes):
             held.clear()
             return
+        is_lost = value is None or (varies(value) and not isinstance(value, Lanes))
+        if is_lost and not held:
+            return
         present = active(mask, self.algebra.lanes)
         places = spread(address, self.algebra.lanes)[present].tolist()
-        if value is None or (varies(value) and not isinstance(value, Lanes)):
-            for place in places if held else ():
-                held.pop(place, None)
+        if value is None or is_lost:
+            for place in held.keys() & places:
+                del held[place]
         else:
             values = value.array[present].tolist() if isinstance(value, Lanes) else [value] * len(places)
             held.update(zip(places, values, strict=True))

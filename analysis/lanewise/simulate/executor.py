@@ -3,7 +3,7 @@
 from lanewise.simulate.machine import Machine, Meter, OutOfSteps
 from lanewise.simulate.relevance import Relevance
 from lanewise.simulate.statements import RuledOut, Statements
-from lanewise.simulate.trace import Run
+from lanewise.simulate.trace import Event, Run
 from lanewise.simulate.world import World
 
 
@@ -12,6 +12,11 @@ class Executor:
         self._machine = Machine(relevance, meter)
         self._body = Statements(self._machine).sequence(relevance.program.body)
         self.algebra = self._machine.algebra
+
+    @property
+    def events(self) -> list[Event]:
+        """Of the run that is under way."""
+        return self._machine.events
 
     def run(self, world: World) -> Run:
         machine = self._machine

@@ -34,19 +34,23 @@ class OutOfSteps(Exception):
 class Meter:
     """Counts the steps of all runs of a kernel."""
 
-    __slots__ = ("cancelled", "checkpoint", "limit", "steps")
+    __slots__ = ("alarm", "cancelled", "checkpoint", "limit", "steps")
 
     def __init__(self, limit: int, cancelled: Callable[[], bool]) -> None:
         self.steps = 0
         self.limit = limit
         self.cancelled = cancelled
         self.checkpoint = POLL_STEPS
+        self.alarm: tuple[int, Callable[[], None]] | None = None  # Is called once, past so many steps.
 
     def poll(self, site: Site | None) -> None:
         if self.cancelled():
             raise Cancelled
         if self.steps > self.limit:
             raise OutOfSteps(site)
+        if self.alarm and self.steps > self.alarm[0]:
+            (_, ring), self.alarm = self.alarm, None
+            ring()
         self.checkpoint = self.steps + POLL_STEPS
 
 
