@@ -146,9 +146,8 @@ class Expansion:
         is_in_macro = any(macro.segment.span.has(path, offset) for macro in self.definitions)
         for start, end, piece in zip(self._starts, [*self._starts[1:], len(self.tokens)], self._pieces, strict=False):
             if isinstance(piece, Result):
-                for index, token in enumerate(
-                    piece.tokens if is_in_macro or self._is_use(start, path, offset) else (), start
-                ):
+                may_be_here = is_in_macro or self._is_use(start, path, offset)
+                for index, token in enumerate(piece.tokens, start) if may_be_here else ():
                     if _unwrapped(token).span.has(path, offset):
                         written.append(index)
                     elif shown_span(token).has(path, offset):

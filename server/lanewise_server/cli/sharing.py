@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
 WORTH_SECONDS = 0.1  # Of runs, before other processes are started.
+MOST_PROCESSES = 8  # Each may spend a whole budget, and hundreds of megabytes, on a result that is not taken.
 
 
 class Summary(Struct):
@@ -104,7 +105,7 @@ class _Queue:
         _queue, forking = self, get_context("fork")
         with suppress(OSError, BrokenExecutor):  # A sandbox may allow no more processes.
             self._taken = forking.RawArray("d", self._taken)
-            pool = pool_of(min(self._cores, len(left)), forking)
+            pool = pool_of(min(self._cores, len(left), MOST_PROCESSES), forking)
             self._stack.callback(pool.shutdown, cancel_futures=True)
             self._futures = {index: pool.submit(_summarize, index) for index in left}
         _queue = None

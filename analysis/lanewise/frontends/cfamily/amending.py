@@ -41,13 +41,17 @@ class _Spreads(Exception):
 _FAILURES = _Spreads, Unreadable, statements.TooLarge
 
 
-class _Run(Struct):
+class _Stretch(Struct):
     """Some statements of a block, one after the other."""
 
     block: Node
     numbers: range
     tokens: range
     passages: list[Passage] = []  # Each time that the block was lowered.
+
+    def extend_to_end(self, document: Document) -> None:
+        self.numbers = range(self.numbers.start, self.block.named_child_count)
+        self.tokens = range(self.tokens.start, document.token_range(self.block)[1] - 1)
 
     def declared(self, passage: Passage) -> dict[str, Entity]:
         counts = [count for _, count in passage.marks[self.numbers.start : self.numbers.stop + 1]]
@@ -62,10 +66,10 @@ def amended(unit: Unit, programs: list[Program], expansion: Expansion) -> list[P
     if not all(each.exit in unit.lowerings for each in programs):
         return None
     start, end, new_end = changed_part(document.source.tokens, expansion.tokens)
-    for run in _lowered_runs(unit, start, end, MAX_TOKENS - max(new_end - end, 0)):
-        if parsed := document.with_statements(expansion, run.tokens.start, run.tokens.stop + new_end - end):
+    for stretch in _lowered_stretches(unit, start, end, MAX_TOKENS - max(new_end - end, 0)):
+        if parsed := document.with_statements(expansion, stretch.tokens.start, stretch.tokens.stop + new_end - end):
             with suppress(*_FAILURES):
-                return list(map(_Amendment(unit, unit.request, run, *parsed).of, programs))
+                return list(map(_Amendment(unit, unit.request, stretch, *parsed).of, programs))
     return None
 
 
@@ -76,16 +80,13 @@ def probed(unit: Unit, request: Request, program: Program) -> Program | None:
     if not ranges or program.exit not in unit.lowerings:
         return None
     start, end = min(ranges)[0], max(ranges)[1]
-    for run in _lowered_runs(unit, start, end, MAX_TOKENS):
-        children = run.block.named_children
-        if request.probes_variable and any(
-            document.source.tokens[start] in run.declared(each) for each in run.passages
-        ):
-            # What it holds may show only where it is first read.
-            last = document.token_range(run.block)[1] - 1
-            run = replace(run, numbers=range(run.numbers.start, len(children)), tokens=range(run.tokens.start, last))
+    for stretch in _lowered_stretches(unit, start, end, MAX_TOKENS):
+        name = document.source.tokens[start]
+        if request.probes_variable and any(name in stretch.declared(each) for each in stretch.passages):
+            stretch.extend_to_end(document)  # What it holds may show only where it is first read.
+        nodes = stretch.block.named_children[stretch.numbers.start : stretch.numbers.stop]
         with suppress(*_FAILURES):
-            return _Amendment(unit, request, run, document, children[run.numbers.start : run.numbers.stop]).of(program)
+            return _Amendment(unit, request, stretch, document, nodes).of(program)
     return None
 
 
@@ -93,16 +94,16 @@ def _directions(expansion: Expansion) -> object:
     return [each.text for each in expansion.directives], [each.message for each in expansion.problems]
 
 
-def _lowered_runs(unit: Unit, start: int, end: int, most_tokens: int) -> Iterator[_Run]:
-    for run in _runs_around(unit.document, start, end):
-        run.passages = unit.passages.get(run.block.named_children[0].id, [])
-        if len(run.tokens) > most_tokens or any(each.lo.is_host for each in run.passages):
+def _lowered_stretches(unit: Unit, start: int, end: int, most_tokens: int) -> Iterator[_Stretch]:
+    for stretch in _stretches_around(unit.document, start, end):
+        stretch.passages = unit.passages.get(stretch.block.named_children[0].id, [])
+        if len(stretch.tokens) > most_tokens or any(each.lo.is_host for each in stretch.passages):
             return
-        if run.passages:
-            yield run
+        if stretch.passages:
+            yield stretch
 
 
-def _runs_around(document: Document, start: int, end: int) -> Iterator[_Run]:
+def _stretches_around(document: Document, start: int, end: int) -> Iterator[_Stretch]:
     """The statements that hold some tokens, in each block around them. The innermost comes first."""
     node = document.node_around(start, end)
     while node is not None:
@@ -111,26 +112,26 @@ def _runs_around(document: Document, start: int, end: int) -> Iterator[_Run]:
             edges = [first + 1, *(document.token_range(each)[1] for each in node.named_children[:-1]), last - 1]
             low = max(at for at, edge in enumerate(edges[:-1]) if edge <= start)
             high = next(at for at, edge in enumerate(edges) if edge >= end and at > low)
-            yield _Run(node, range(low, high), range(edges[low], edges[high]))
+            yield _Stretch(node, range(low, high), range(edges[low], edges[high]))
         node = node.parent
 
 
 class _Amendment:
-    def __init__(self, unit: Unit, request: Request, run: _Run, document: Document, nodes: list[Node]) -> None:
-        """`nodes`, of that document, stand for the run's statements."""
+    def __init__(self, unit: Unit, request: Request, stretch: _Stretch, document: Document, nodes: list[Node]) -> None:
+        """`nodes`, of that document, stand for the stretch's statements."""
         self._unit = unit
         self._request = request
-        self._run = run
+        self._stretch = stretch
         self._document = document
         self._nodes = nodes
         tokens = unit.document.source.tokens
-        old = tokens[run.tokens.start : run.tokens.stop]
+        old = tokens[stretch.tokens.start : stretch.tokens.stop]
         self._returns = "return" in old or any("return" in document.tokens(each) for each in nodes)
-        self._later = set(tokens[run.tokens.stop : unit.document.token_range(run.block)[1]])
+        self._later = set(tokens[stretch.tokens.stop : unit.document.token_range(stretch.block)[1]])
 
     def of(self, program: Program) -> Program:
         lo = self._unit.lowerings[program.exit]
-        own = [each for each in self._run.passages if each.lo is lo]
+        own = [each for each in self._stretch.passages if each.lo is lo]
         if not own:
             return program
         with _resumed(lo, self._request, self._document):
@@ -147,13 +148,13 @@ class _Amendment:
             return replace(program, body=lo.prologue + body, memory=lo.memory, routines=routines)
 
     def _replacements(self, passage: Passage) -> Replacements:
-        numbers = self._run.numbers
+        numbers = self._stretch.numbers
         if numbers.stop >= len(passage.marks) or (self._returns and passage.frame.returns is not VOID):
             raise _Spreads
         (first, known), (end, _) = passage.marks[numbers.start], passage.marks[numbers.stop]
         scope = _scope_at(passage, known)
         made = _lowered(passage, scope, self._nodes)
-        old, new = self._run.declared(passage), dict(list(scope.names.items())[known:])
+        old, new = self._stretch.declared(passage), dict(list(scope.names.items())[known:])
         for name in self._later & (old.keys() | new.keys()):
             made += _handed_over(old.get(name), new.get(name))
         gone, beside = passage.out[first:end], passage.out[max(first - 1, 0) :][:1]
@@ -226,10 +227,7 @@ def _handed_over(old: Entity | None, new: Entity | None) -> list[Stmt]:
     match old, new:
         case Local(type, variable, (), region), Local(path=()) if (type, region) == (new.type, new.region):
             return [Declare(variable, Read(new.variable))]
-        case Value(Const(value, defaults), type), Value(Const() as other) if (value, defaults, type) == (
-            other.value,
-            other.defaults,
-            new.type,
-        ):
-            return []
+        case Value(Const() as one, type), Value(Const() as other) if type == new.type:
+            if (one.value, one.defaults) == (other.value, other.defaults):
+                return []
     raise _Spreads
