@@ -116,9 +116,11 @@ def test_an_unused_suppression_is_reported(check, write):
 
 
 def test_our_crash_on_one_file_leaves_the_rest_checked(check, write, monkeypatch):
-    analyse = Engine.analyse
+    lowered = Engine.lowered
     monkeypatch.setattr(
-        Engine, "analyse", lambda self, path, *rest: analyse(self, path, *rest) if path.endswith("b.comp") else 1 / 0
+        Engine,
+        "lowered",
+        lambda self, file, *rest: lowered(self, file, *rest) if file.path.endswith("b.comp") else 1 / 0,
     )
     write("a.comp", MENDED)
     write("b.comp", RACE)
@@ -148,9 +150,9 @@ def test_the_default_output_verifies_fixes_only_while_that_is_cheap(lanewise, wr
 def test_the_default_output_prints_a_file_before_the_next_is_checked(lanewise, write, monkeypatch, capsysbinary):
     write("a.comp", RACE)
     write("b.comp", RACE)
-    printed, plain = [], Engine.analyse
+    printed, plain = [], Engine.lowered
     monkeypatch.setattr(
-        Engine, "analyse", lambda *given: printed.append(capsysbinary.readouterr().out) or plain(*given)
+        Engine, "lowered", lambda *given: printed.append(capsysbinary.readouterr().out) or plain(*given)
     )
     rest = lanewise("check").raw
     assert [b"".join(each).count(b"error[") for each in (printed, [rest])] == [1, 1]
