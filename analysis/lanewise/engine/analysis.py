@@ -1,6 +1,6 @@
 """What the engine knows of one file, and how the findings of its variants and instantiations become one list."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from msgspec import Struct, structs
@@ -149,9 +149,17 @@ def count_accesses(kernels: Iterable[Kernel]) -> tuple[int, int]:
 def access_sites(kernels: Iterable[Kernel]) -> dict[AccessSite, bool]:
     resolved: dict[AccessSite, bool] = {}
     for kernel in kernels:
-        for access in kernel.simulation.shared_accesses:
-            key = (*access.site.span.key, access.kind)
-            is_known = access not in kernel.simulation.unresolved or access.site.span in kernel.covered
-            is_known = is_known or access in kernel.cleared
-            resolved[key] = resolved.get(key, True) and is_known
+        add_sites(resolved, _sites_of(kernel))
     return resolved
+
+
+def add_sites(resolved: dict[AccessSite, bool], more: Iterable[tuple[AccessSite, bool]]) -> None:
+    """A site is resolved only if it is so everywhere."""
+    for site, is_resolved in more:
+        resolved[site] = is_resolved and resolved.get(site, True)
+
+
+def _sites_of(kernel: Kernel) -> Iterator[tuple[AccessSite, bool]]:
+    for access in kernel.simulation.shared_accesses:
+        is_known = access not in kernel.simulation.unresolved or access.site.span in kernel.covered
+        yield (*access.site.span.key, access.kind), is_known or access in kernel.cleared

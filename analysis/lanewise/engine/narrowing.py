@@ -109,9 +109,7 @@ class _Rerun:
         before, after = [], []
         for each in twins:
             if due := each.new.examined[len(each.done) : most]:
-                ran = running.run(replace(each.new, examined=due), running.Effort(self._cancelled))
-                has_launches = any(examined.has_launch for examined in ran.examined)
-                each.done += (running.launched(ran, self._cancelled) if has_launches else ran).examined
+                each.done += running.run_and_launch(replace(each.new, examined=due), self._cancelled)
             before.append(running.with_statuses(each.old, each.old.examined[: len(each.done)]))
             after.append(running.with_statuses(each.new, each.done.copy()))
             most -= len(each.done)

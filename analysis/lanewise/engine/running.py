@@ -92,11 +92,15 @@ def launched(variant: Variant, cancelled: Callable[[], bool]) -> Variant:
     return with_statuses(variant, examined)
 
 
+def run_and_launch(variant: Variant, cancelled: Callable[[], bool]) -> list[Examined]:
+    ran = run(variant, Effort(cancelled))
+    return (launched(ran, cancelled) if any(each.has_launch for each in ran.examined) else ran).examined
+
+
 def alone(variant: Variant, entry: Entry, spent: Spent, cancelled: Callable[[], bool]) -> Examined:
     """One kernel, with its whole launches."""
     waiting = Examined(entry, steps_before=spent.quick, launch_steps_before=spent.launches)
-    one = run(structs.replace(variant, examined=[waiting]), Effort(cancelled))
-    return (launched(one, cancelled) if one.examined[0].has_launch else one).examined[0]
+    return run_and_launch(structs.replace(variant, examined=[waiting]), cancelled)[0]
 
 
 def with_statuses(variant: Variant, examined: list[Examined]) -> Variant:

@@ -46,6 +46,7 @@ def changed_part(old: Sequence[object], new: Sequence[object]) -> tuple[int, int
 
 
 def _common_length(one: Sequence[object], other: Sequence[object]) -> int:
+    """Not by `bisect`, which would copy and compare the equal start again at each step."""
     same, most = 0, min(len(one), len(other))
     while same < most:
         middle = (same + most + 1) // 2

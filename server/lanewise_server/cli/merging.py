@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from lanewise.engine.analysis import AccessSite
+from lanewise.engine.analysis import add_sites
 from lanewise.engine.status import over_builds
 from lanewise.engine.unused_settings import in_all
 from lanewise_server.cli.report import Diagnostic, FileReport
@@ -14,7 +14,7 @@ def merged(reports: Iterable[FileReport]) -> FileReport:
     """It keeps one finding for each cause, however many reports there are."""
     remaining = iter(reports)
     first = next(remaining)
-    whole = replace(first, programs=dict(first.programs))
+    whole = replace(first, sites=dict(first.sites), programs=dict(first.programs))
     groups = {key: _Group(each) for key, each in _by_cause(first).items()}
     sources = set(first.sources)
     for report in remaining:
@@ -25,7 +25,7 @@ def merged(reports: Iterable[FileReport]) -> FileReport:
                 groups[key].add(each)
             elif not each.unanimous:
                 groups[key] = _Group(each)
-        whole.sites = in_all_sites([whole.sites, report.sites])
+        add_sites(whole.sites, report.sites.items())
         for entries, count in report.programs.items():
             whole.programs[entries] = max(count, whole.programs.get(entries, 0))
         sources.update(report.sources)
@@ -35,14 +35,6 @@ def merged(reports: Iterable[FileReport]) -> FileReport:
         if whole.failure is None:
             whole.failure, whole.traceback = report.failure, report.traceback
     return replace(whole, diagnostics=_distinct(group.whole() for group in groups.values()), sources=sorted(sources))
-
-
-def in_all_sites(all_sites: Iterable[dict[AccessSite, bool]]) -> dict[AccessSite, bool]:
-    resolved: dict[AccessSite, bool] = {}
-    for sites in all_sites:
-        for site, is_resolved in sites.items():
-            resolved[site] = is_resolved and resolved.get(site, True)
-    return resolved
 
 
 def labelled(report: FileReport, variant: str) -> FileReport:

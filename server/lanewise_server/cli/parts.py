@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from lanewise.engine import Analysis, Engine
-from lanewise.engine.analysis import Variant, access_sites
+from lanewise.engine.analysis import Variant, access_sites, add_sites
 from lanewise.engine.dependencies import Dependencies, WatchedFiles
 from lanewise.engine.equal_variants import meaning_of
 from lanewise.engine.gathering import gathered
@@ -19,7 +19,7 @@ from lanewise.source.files import FileStore, FileTooLarge, UnreadableFile
 from lanewise_server.cli.baseline import fingerprint
 from lanewise_server.cli.garbage import LONG_WORK, collect_after
 from lanewise_server.cli.jobs import Job, Part
-from lanewise_server.cli.merging import in_all_sites, labelled, merged
+from lanewise_server.cli.merging import labelled, merged
 from lanewise_server.cli.report import Diagnostic, FileReport, Place, Remedy, placed
 from lanewise_server.cli.sharing import Summary, can_share, examined_on
 
@@ -123,11 +123,14 @@ def _report(job: Job, analysis: Analysis, summaries: Sequence[Summary] = ()) -> 
         key = variant.settings.entry_points
         programs[key] = max(programs.get(key, 0), len(variant.translation.programs))
     sources = {file.path for variant in analysis.variants for file in variant.translation.sources}
+    sites = access_sites(analysis.kernels)
+    for summary in summaries:
+        add_sites(sites, summary.sites.items())
     report = FileReport(
         path=job.path,
         diagnostics=diagnostics,
         failure=next((f"it is past a limit. {each.message}" for each in analysis.findings if each.past_limit), None),
-        sites=in_all_sites([access_sites(analysis.kernels), *(each.sites for each in summaries)]),
+        sites=sites,
         programs=programs,
         statuses=[placed(row) for row in analysis.statuses],
         sources=sorted({job.path, *sources}),
