@@ -92,6 +92,16 @@ def test_modules_keep_their_macros_and_their_entry_points():
     assert [kernel.program.name for kernel in analysis.variants[0].kernels] == ["a"]
 
 
+def test_a_second_reading_takes_neither_the_entry_points_of_modules_nor_their_problems_again(tmp_path):
+    (tmp_path / "layers.slang").write_text("import absent; [numthreads(1, 1, 1)] void theirs() {}")
+    (tmp_path / "a.slang").write_text("import layers; [numthreads(1, 1, 1)] void ours() {}")
+    engine = Engine(files := FileStore())
+    for is_again in (False, True):
+        [variant] = engine.lowered(files.read(str(tmp_path / "a.slang")), [Settings()], is_again=is_again)
+        assert [each.name for each in variant.translation.entries] == ["ours"]
+        assert len(variant.translation.expansion.problems) == 1
+
+
 def test_a_missing_module_is_named():
     check("import layers; // hint needs-configuration: layers.slang\n[numthreads(WIDTH)] void main() {}", ".slang")
 

@@ -19,6 +19,8 @@ from lanewise.frontends.cfamily.walkers import expressions, inlining, namespaces
 from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.describing import Descriptions
 from lanewise.frontends.parsing.document import Document
+from lanewise.frontends.parsing.tokens import Tokens
+from lanewise.frontends.parsing.words import Rewritten
 from lanewise.frontends.translation import Entry, Request, Symbol, Translation
 from lanewise.ir import build, inputs
 from lanewise.ir.build import known
@@ -123,12 +125,22 @@ def expand(request: Request, language: Language, file: SourceFile) -> Expansion:
     return expansion
 
 
+def _rewritten(request: Request, language: Language, expansion: Expansion) -> Tokens:
+    """Once only, since that may add to the expansion's sources and problems."""
+    match request.memory.get("rewritten"):
+        case (earlier, Rewritten() as known) if earlier is expansion:
+            return known
+    source = language.rewrite(request, expansion, partial(expand, request, language))
+    request.memory["rewritten"] = expansion, source
+    return source
+
+
 def read(request: Request, language: Language, expansion: Expansion | None = None) -> Unit:
     settings = request.settings
     is_draft = bool(request.focus)
     expansion = expansion or expand(request, language, request.file)
     request.go_on()
-    source = language.rewrite(request, expansion, partial(expand, request, language))
+    source = _rewritten(request, language, expansion)
     descriptions = Descriptions(settings, expansion.sources, expansion.inactive)
     texts = [*descriptions.expressions(), *language.named_instances(descriptions.tables.patterns)]
     extras = [_expanded(text, expansion, request) for text in texts]

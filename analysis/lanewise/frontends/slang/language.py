@@ -46,6 +46,16 @@ def _change(lo: Lowering, node: Node) -> Operand:
     return special or HANDLERS[node.type](lo, node)
 
 
+class _Linked(Rewritten):
+    """With the modules that it imports."""
+
+    def __init__(self, request: Request, expansion: Expansion, expand: Callable[[SourceFile], Expansion]) -> None:
+        self.own_files = set(expansion.sources)  # Those whose entry points are analysed.
+        words = Linker(request, expansion, expand).words(expansion)
+        self.has_special_stores = "set" in words or "Atomic" in words
+        super().__init__(expansion, shorthand.expanded(declarations.declarations(shorthand.plain(words))))
+
+
 class Slang(Hlsl):
     name = "slang"
     respellings = {**RESPELLINGS, "extension": "struct", "goto": "goto", "__var": QUALIFIER}  # noqa: RUF012
@@ -55,19 +65,18 @@ class Slang(Hlsl):
 
     def __init__(self) -> None:
         self.extensions: list[members.Extension] = []
-        self.own_files: set[SourceFile] = set()  # Those whose entry points are analysed.
         self.has_special_stores = False
         self.is_differentiating = False
 
     def rewrite(self, request: Request, expansion: Expansion, expand: Callable[[SourceFile], Expansion]) -> Tokens:
-        self.own_files = set(expansion.sources)
-        words = Linker(request, expansion, expand).words(expansion)
-        self.has_special_stores = "set" in words or "Atomic" in words
-        return Rewritten(expansion, shorthand.expanded(declarations.declarations(shorthand.plain(words))))
+        return _Linked(request, expansion, expand)
 
     def entries(self, unit: Unit) -> list[Attempt]:
-        own = [each for each in unit.functions if unit.document.site(each.node).span.file in self.own_files]
-        found = entries.attempts(unit, own, _DIALECT, has_vectors="CoopVecMatrixLayout" in unit.document.source.tokens)
+        source = unit.document.source
+        assert isinstance(source, _Linked)
+        self.has_special_stores = source.has_special_stores
+        own = [each for each in unit.functions if unit.document.site(each.node).span.file in source.own_files]
+        found = entries.attempts(unit, own, _DIALECT, has_vectors="CoopVecMatrixLayout" in source.tokens)
         for program in (each.program for each in found if each.program and each.program.launch.grid):
             doubts.of_program(unit, program)
         return found
