@@ -12,9 +12,10 @@ from lanewise.source.files import FileStore
 from lsp import editing
 
 ROOT = Path(__file__).parents[2]
-SOURCES = [ROOT / "tests/lsp/edited" / name for name in ("shader.comp", "entries.hlsl", "kernels.cu")] + [
-    ROOT / "examples" / name for name in ("matrix.hip", "multiply.cu", "transpose.cu")
-]
+SOURCES = [
+    ROOT / "tests/lsp/edited" / name
+    for name in ("shader.comp", "entries.hlsl", "kernels.cu", "kernels.metal", "generic.slang")
+] + [ROOT / "examples" / name for name in ("blur.wgsl", "matrix.hip", "multiply.cu", "transpose.cu")]
 EDITS = editing.integer, editing.operator, editing.barrier, editing.repeated_line, editing.deleted_line
 KERNEL = """\
 #version 450
@@ -96,3 +97,61 @@ def test_a_changed_constant_reaches_its_uses(tmp_path):
     amended, fresh = after_edit(str(tmp_path / "a.comp"), KERNEL, KERNEL.replace("half_way = 32", "half_way = 64"))
     assert amended in (None, fresh)
     assert "out-of-bounds" in [each[0] for each in fresh]
+
+
+KERNELS = """\
+template <int N> __global__ void first(float* out) {
+    constexpr int LAST = N - 1;
+    __shared__ char flags[16];
+    __shared__ float s[N];
+    flags[threadIdx.x % 16] = 0;
+    s[threadIdx.x] = 0;
+    __syncthreads();
+    out[threadIdx.x] = s[LAST - threadIdx.x] + flags[threadIdx.x % 8];
+}
+__global__ void second(float* out) {
+    extern __shared__ float t[];
+    t[threadIdx.x + 1] = 0;
+}
+__global__ void unlaunched(float* out) {
+    __shared__ float u[128];
+    u[threadIdx.x] = 0;
+}
+void host(float* out) {
+    first<32><<<1, 32>>>(out);
+    first<64><<<1, 64>>>(out);
+    second<<<1, 32, 128>>>(out);
+}
+"""
+
+
+@pytest.mark.parametrize("suffix", [".cu", ".hip"])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("s[N]", "s[32]"),
+        ("flags[16]", "flags[15]"),
+        ("LAST = N - 1", "LAST = N"),
+        ("float t[]", "char t[]"),
+        ("__shared__ float s[N];", "__shared__ float s[N], more[90000];\n    more[threadIdx.x] = 0;"),
+    ],
+)
+def test_a_kernel_is_lowered_again_for_each_of_its_launches(tmp_path, suffix, old, new):
+    path = str(tmp_path / f"a{suffix}")
+    amended, fresh = after_edit(path, KERNELS, KERNELS.replace(old, new))
+    assert amended == fresh
+    assert [each[:2] for each in fresh] != [each[:2] for each in after_edit(path, KERNELS, KERNELS)[1]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("u[128]", "u[64]"),
+        ("s[N]", "s[UNDEFINED]"),
+        ("s[N];", "s[N"),
+        ("32, 128", "32, 256"),
+        ("second(float* out)", "second(float* out, int n)"),
+    ],
+)
+def test_an_edit_that_bears_on_a_launch_or_cannot_be_read_is_refused(tmp_path, old, new):
+    assert after_edit(str(tmp_path / "a.cu"), KERNELS, KERNELS.replace(old, new))[0] is None

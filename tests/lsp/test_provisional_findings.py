@@ -66,7 +66,7 @@ def test_an_editor_that_cannot_be_told_waits_for_all_runs(shader):
     [
         ("// more", "// less\n\n", ""),
         ("uint lane =", "uint  lane /* own */ =", ""),
-        ("// more", "// lanewise: ignore-file out-of-bounds", "amended lowered examined"),
+        ("// more", "// lanewise: ignore-file out-of-bounds", "lowered examined"),
         ("data * 2.0", "data * 3.0 + 1.0", "amended"),
         ("// more", "float spare = data * data;", "amended"),
         ("s[lane + 60]", "s[lane + 6]", "amended examined"),
@@ -118,3 +118,32 @@ def test_nothing_is_shown_of_a_run_that_enters_one_after_all(shader):
     text = BUSY.replace("p.mode ==", "p.mode * scale ==").replace("uint lane =", "uint scale = 1, lane =")
     [final] = after_edits(shader, text, text.replace("scale = 1", "scale = p.n / 2048").replace("s[80]", "s[96]"))
     assert len(final.kernels[0].simulation.shared_accesses) == 40
+
+
+LAUNCHED = """\
+__global__ void copy(float* out) {
+    __shared__ float s[64];
+    s[threadIdx.x] = threadIdx.x;
+    __syncthreads();
+    out[threadIdx.x] = s[63 - threadIdx.x];
+}
+void host(float* out) { copy<<<1, 64>>>(out); }
+"""
+
+
+def test_a_small_file_has_first_findings_only_if_a_launch_follows(tmp_path):
+    first, final = after_edits(tmp_path / "a.cu", LAUNCHED, LAUNCHED.replace("s[64]", "s[63]"))
+    assert places(first) == places(final)
+    assert "out-of-bounds" in [rule for rule, _ in places(first)]
+    alone = LAUNCHED.replace("copy<<<1, 64>>>", "copy<<<rand(), 64>>>")
+    assert len(after_edits(tmp_path / "a.cu", alone, alone.replace("s[64]", "s[63]"))) == 1
+
+
+def test_a_fault_that_was_found_harmless_is_no_error_at_first(tmp_path):
+    text = LAUNCHED.replace(
+        "__syncthreads();", "float x = s[threadIdx.x / 2]; if (threadIdx.x == 0) out[64] = x; __syncthreads();"
+    )
+    first, final = after_edits(tmp_path / "a.cu", text, text.replace("63 - threadIdx.x", "threadIdx.x ^ 1"))
+    grades = [sorted((each.rule, each.severity.name) for _, each in view.findings()) for view in (first, final)]
+    assert grades[0] == grades[1]
+    assert ("missing-barrier", "HINT") in grades[0]

@@ -55,11 +55,11 @@ class Preview:
     def lowered(self, configurations: Sequence[Settings], cancelled: Callable[[], bool]) -> list[Variant]:
         """The whole file's variants, once the first findings have been shown."""
         lower, earlier = partial(self._engine.lowered, self._file, configurations, cancelled), self._earlier
-        if not earlier or not earlier.analysis or earlier.analysis.work < WORTH_WORK:
+        if not earlier or not earlier.analysis or not _is_worthwhile(earlier.analysis):
             return lower(keeps_steps=True)
-        lower = partial(lower, is_again=True)
-        amended = self._engine.amended(self._file, earlier.variants, cancelled)
-        if amended and not self._touches_ours(earlier):
+        may_amend = not self._touches_ours(earlier)
+        lower = partial(lower, is_again=may_amend)
+        if may_amend and (amended := self._engine.amended(self._file, earlier.variants, cancelled)):
             self._show_first(earlier, amended, cancelled)
         elif _has_slow_runs(earlier.analysis):
             if not (unentered := unentered_arms(earlier, self._file)):
@@ -101,6 +101,11 @@ class Preview:
         """A comment that lanewise reads."""
         start, old_end, new_end = changed_part(earlier.file.text, self._file.text)
         return _is_ours(earlier.file.text, start, old_end) or _is_ours(self._file.text, start, new_end)
+
+
+def _is_worthwhile(earlier: Analysis) -> bool:
+    """A small file's first findings had better be its last, but before a launch they cannot be."""
+    return earlier.work >= WORTH_WORK or earlier.has_launches
 
 
 def _has_slow_runs(earlier: Analysis) -> bool:

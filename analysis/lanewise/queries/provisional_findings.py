@@ -45,7 +45,13 @@ def without_flicker(
     """The other runs will most likely add and remove what they did before the edit, so nothing need flicker."""
     before, after = (dict(moved(each, files)) for each in (old_provisional, old_whole))
     added = {key: each for key, each in after.items() if key not in before}
-    shown = [each for each in provisional if _key(each) in after or _key(each) not in before]
+    # The first edit has no provisional findings before it, but a grade that the other runs gave still tells.
+    graded = {(each.rule, each.span.key) for each in added.values()}
+    shown = [
+        each
+        for each in provisional
+        if _key(each) in after or (_key(each) not in before and (each.rule, each.span.key) not in graded)
+    ]
     return [*shown, *(added[key] for key in added.keys() - set(map(_key, shown)))]
 
 

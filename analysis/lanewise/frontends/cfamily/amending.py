@@ -18,9 +18,10 @@ from lanewise.frontends.cfamily.lowering import Lowering, Passage, Unit
 from lanewise.frontends.cfamily.records import Exit
 from lanewise.frontends.cfamily.scopes import Entity, Scope
 from lanewise.frontends.cfamily.values.errors import Unreadable
-from lanewise.frontends.cfamily.values.operands import Local, Value
+from lanewise.frontends.cfamily.values.operands import Local, Memory, Value
 from lanewise.frontends.cfamily.walkers import statements
 from lanewise.frontends.parsing.document import Document
+from lanewise.frontends.parsing.tokens import Tokens
 from lanewise.frontends.problems import Problems
 from lanewise.frontends.translation import Request
 from lanewise.ir.nodes import Const, Declare, Read, Stmt
@@ -41,6 +42,13 @@ class _Spreads(Exception):
 _FAILURES = _Spreads, Unreadable, statements.TooLarge
 
 
+class Edit(Struct):
+    source: Tokens  # All of them, as they are now.
+    start: int  # Of those that are gone.
+    end: int
+    growth: int
+
+
 class _Stretch(Struct):
     """Some statements of a block, one after the other."""
 
@@ -57,19 +65,37 @@ class _Stretch(Struct):
         counts = [count for _, count in passage.marks[self.numbers.start : self.numbers.stop + 1]]
         return dict(list(passage.scope.names.items())[counts[0] : counts[-1]]) if counts else {}
 
+    def later(self, document: Document) -> set[str]:
+        """The tokens of the rest of the block."""
+        return set(document.source.tokens[self.tokens.stop : document.token_range(self.block)[1]])
 
-def amended(unit: Unit, programs: list[Program], expansion: Expansion) -> list[Program] | None:
-    """None: the edit is not confined to some statements of a function."""
-    document = unit.document
-    if document.source is not document.expansion or _directions(expansion) != _directions(document.expansion):
+    def names_memory_for_later(self, document: Document) -> bool:
+        """As a shared array does. No new one can take its place."""
+        declared = (each for passage in self.passages for each in self.declared(passage).items())
+        names = {name for name, entity in declared if isinstance(entity, Memory)}
+        return bool(names) and not names.isdisjoint(self.later(document))
+
+
+def edit_of(unit: Unit, programs: list[Program], expansion: Expansion, source: Tokens) -> Edit | None:
+    """None: more than tokens has changed, or the programs' lowerings were not kept."""
+    if _directions(expansion) != _directions(unit.document.expansion):
         return None
     if not all(each.exit in unit.lowerings for each in programs):
         return None
-    start, end, new_end = changed_part(document.source.tokens, expansion.tokens)
-    for stretch in _lowered_stretches(unit, start, end, MAX_TOKENS - max(new_end - end, 0)):
-        if parsed := document.with_statements(expansion, stretch.tokens.start, stretch.tokens.stop + new_end - end):
+    start, end, new_end = changed_part(unit.document.source.tokens, source.tokens)
+    return Edit(source, start, end, new_end - end)
+
+
+def amended(unit: Unit, programs: list[Program], edit: Edit) -> list[Program] | None:
+    """None: the edit is not confined to some statements of a function."""
+    document = unit.document
+    for stretch in _lowered_stretches(unit, edit.start, edit.end, MAX_TOKENS - max(edit.growth, 0)):
+        if stretch.names_memory_for_later(document):
+            continue
+        if parsed := document.with_statements(edit.source, stretch.tokens.start, stretch.tokens.stop + edit.growth):
+            other, block = parsed
             with suppress(*_FAILURES):
-                return list(map(_Amendment(unit, unit.request, stretch, *parsed).of, programs))
+                return list(map(_Amendment(unit, unit.request, stretch, other, block.named_children).of, programs))
     return None
 
 
@@ -124,10 +150,9 @@ class _Amendment:
         self._stretch = stretch
         self._document = document
         self._nodes = nodes
-        tokens = unit.document.source.tokens
-        old = tokens[stretch.tokens.start : stretch.tokens.stop]
+        old = unit.document.source.tokens[stretch.tokens.start : stretch.tokens.stop]
         self._returns = "return" in old or any("return" in document.tokens(each) for each in nodes)
-        self._later = set(tokens[stretch.tokens.stop : unit.document.token_range(stretch.block)[1]])
+        self._later = stretch.later(unit.document)
 
     def of(self, program: Program) -> Program:
         lo = self._unit.lowerings[program.exit]
@@ -168,10 +193,10 @@ class _Amendment:
 @contextmanager
 def _resumed(lo: Lowering, request: Request, document: Document) -> Iterator[None]:
     """It is itself used again, since what it has bound may call back into it. It is left as it was."""
-    before, unit = vars(lo), _with_own_tables(lo.unit)
-    lo.__dict__ = vars(_with_own_tables(lo))
-    lo.unit, lo.memory, lo.problems, lo.prologue = unit, _with_own_tables(lo.memory), Problems(), []
-    lo.doubts = unit.doubts = _with_own_tables(lo.doubts)
+    before, unit = vars(lo), with_own_tables(lo.unit)
+    lo.__dict__ = vars(with_own_tables(lo))
+    lo.unit, lo.memory, lo.problems, lo.prologue = unit, with_own_tables(lo.memory), Problems(), []
+    lo.doubts = unit.doubts = with_own_tables(lo.doubts)
     lo.document = unit.document = document
     unit.request, unit.probed = request, mentions.probed_nodes(document, request)
     lo.word, lo.site = document.word, document.site
@@ -185,7 +210,7 @@ def _resumed(lo: Lowering, request: Request, document: Document) -> Iterator[Non
         lo.__dict__ = before
 
 
-def _with_own_tables(owner: T) -> T:
+def with_own_tables(owner: T) -> T:
     other = copy(owner)
     vars(other).update({name: each.copy() for name, each in vars(owner).items() if type(each) in (dict, list, set)})
     return other

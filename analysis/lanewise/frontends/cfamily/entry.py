@@ -79,11 +79,13 @@ def translation(unit: Unit, entries: list[Entry], findings: list[Finding]) -> Tr
 
 
 def _amended(unit: Unit, old: Translation, edited: Request) -> Translation | None:
-    from lanewise.frontends.cfamily.amending import amended  # Only an editor needs it.
+    from lanewise.frontends.cfamily.amending import amended, edit_of  # Only an editor needs these.
+    from lanewise.frontends.cfamily.relowering import relowered
 
     request = replace(unit.request, file=edited.file, files=edited.files, epoch=edited.epoch)
     expansion = expand(request, unit.language, request.file)
-    programs = amended(unit, old.programs, expansion)
+    edit = edit_of(unit, old.programs, expansion, _rewritten(request, unit.language, expansion))
+    programs = None if edit is None else amended(unit, old.programs, edit) or relowered(unit, old.programs, edit)
     if programs is None:
         return None
     entries = [replace(each, program=each.program and programs.pop(0)) for each in old.entries]
@@ -184,7 +186,7 @@ def settled(unit: Unit, lower: Callable[[Lowering], T]) -> T:
 
 def attempt(unit: Unit, function: Function, lower: Callable[[Lowering], Program | None]) -> Attempt:
     def begin(lo: Lowering) -> tuple[Lowering, Program | None]:
-        lo.entry = function
+        lo.entry, lo.attempt_in = function, partial(attempt, function=function, lower=lower)
         lo.take_settings(function.name)
         if unit.focus is not None and function.name not in unit.focus:
             return lo, None

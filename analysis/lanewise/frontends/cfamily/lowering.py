@@ -98,6 +98,7 @@ class Unit:
         self.met: list[Met] = []  # If the request keeps steps.
         self.passages: dict[int, list[Passage]] = {}  # Likewise, by the id of their first statement.
         self.lowerings: dict[Label, Lowering] = {}  # Likewise, by their programs' exits.
+        self.edited_bodies: dict[int, Node] = {}  # What is lowered in place of a function's body, by its id.
         self.meanings: dict[int, Entity] = {}  # The first of each local name, by where it is declared.
         self.layout_mentions: dict[Type, list[Site]] = {}  # Those origins, for each type that a layout is part of.
         self.probed: set[int] = set()  # The ids of the nodes around the place that the user asks about.
@@ -151,6 +152,7 @@ class Lowering(KernelEmitter):
         self.keeps_steps = unit.request.keeps_steps
         self.probe: int | None = None
         self.entry: Function | None = None
+        self.attempt_in: Callable[[Unit], Attempt]  # The same entry point with the same launch, in another unit.
         self.name = ""  # Of the entry point, where it is more than the function's.
         self.scope = unit.globals
         self.frame = Frame(Exit(self.out))

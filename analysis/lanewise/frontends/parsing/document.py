@@ -105,8 +105,8 @@ class Document(Remembering):
         self._end = self._starts[len(tokens)]
         self.words = dict(zip(self._starts, words, strict=False))
 
-    def with_statements(self, edited: Tokens, first: int, end: int) -> "tuple[Document, list[Node]] | None":
-        """A copy whose text goes on with some statements of an edited one, and their nodes. None: they do not parse."""
+    def with_statements(self, edited: Tokens, first: int, end: int) -> "tuple[Document, Node] | None":
+        """A copy whose text goes on with some statements of an edited one, and their block. None: they do not parse."""
         respeller = respell(["{", *edited.tokens[first:end], "}"], self._table, self._written)
         respeller.spellings[0] = "void _ ( ) {"
         other = copy(self)
@@ -127,7 +127,7 @@ class Document(Remembering):
         body = closer and closer.parent
         if other.root.has_error or body is None or body.start_byte != other.text.index(b"{", byte):
             return None
-        return other, body.named_children
+        return other, body
 
     def declarations(self) -> list[Node]:
         return [node for node in self.root.named_children if node.start_byte < self._end]

@@ -229,6 +229,7 @@ def run(
     if function.node.id not in lo.routines and lo.library_call is None:
         device_only = _ALSO_ON_HOST.isdisjoint(lo.document.head(function.node, body))
         lo.routines[function.node.id] = Routine(function.name, lo.site(function.node), device_only)
+    body = lo.unit.edited_bodies.get(body.id, body)
     saved = lo.out, lo.scope, lo.frame
     caller, lo.out, lo.scope = lo.out, [], Scope(outer)
     frame = Frame(Exit(lo.out), this=this, assigned=assigned_names(lo, body), depth=lo.frame.depth + 1)
