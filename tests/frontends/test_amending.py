@@ -93,6 +93,14 @@ def test_an_edit_that_reaches_further_is_refused(tmp_path, old, new):
     assert after_edit(str(tmp_path / "a.comp"), KERNEL, KERNEL.replace(old, new))[0] is None
 
 
+def test_a_statement_is_amended_beside_what_could_not_be_followed_before(tmp_path):
+    path, old = str(tmp_path / "a.comp"), KERNEL.replace("s[i] = 0", "s[i] = SCALE")
+    amended, fresh = after_edit(path, old, old.replace("s[i] =", "s[i + 1] ="))
+    assert amended == fresh
+    assert "out-of-bounds" in [each[0] for each in amended]
+    assert after_edit(path, KERNEL, old)[0] is None
+
+
 def test_a_changed_constant_reaches_its_uses(tmp_path):
     amended, fresh = after_edit(str(tmp_path / "a.comp"), KERNEL, KERNEL.replace("half_way = 32", "half_way = 64"))
     assert amended in (None, fresh)

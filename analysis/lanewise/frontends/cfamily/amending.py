@@ -39,6 +39,10 @@ class _Spreads(Exception):
     """The edit bears on more than these statements."""
 
 
+class Unfollowed(Exception):
+    """The edit brings code that cannot be followed, so lowering more around it would not help."""
+
+
 _FAILURES = _Spreads, Unreadable, statements.TooLarge
 
 
@@ -87,7 +91,7 @@ def edit_of(unit: Unit, programs: list[Program], expansion: Expansion, source: T
 
 
 def amended(unit: Unit, programs: list[Program], edit: Edit) -> list[Program] | None:
-    """None: the edit is not confined to some statements of a function."""
+    """None: the edit is not confined to some statements of a function. Raises `Unfollowed`."""
     document = unit.document
     for stretch in _lowered_stretches(unit, edit.start, edit.end, MAX_TOKENS - max(edit.growth, 0)):
         if stretch.names_memory_for_later(document):
@@ -111,9 +115,14 @@ def probed(unit: Unit, request: Request, program: Program) -> Program | None:
         if request.probes_variable and any(name in stretch.declared(each) for each in stretch.passages):
             stretch.extend_to_end(document)  # What it holds may show only where it is first read.
         nodes = stretch.block.named_children[stretch.numbers.start : stretch.numbers.stop]
-        with suppress(*_FAILURES):
+        with suppress(*_FAILURES, Unfollowed):
             return _Amendment(unit, request, stretch, document, nodes).of(program)
     return None
+
+
+def refuse_new_problems(problems: Problems, known: Problems) -> None:
+    if (said := {each.message for each in problems.reasons()}) and said - {each.message for each in known.reasons()}:
+        raise Unfollowed
 
 
 def _directions(expansion: Expansion) -> object:
@@ -156,7 +165,7 @@ class _Amendment:
 
     def of(self, program: Program) -> Program:
         lo = self._unit.lowerings[program.exit]
-        own = [each for each in self._stretch.passages if each.lo is lo]
+        own, known = [each for each in self._stretch.passages if each.lo is lo], lo.problems
         if not own:
             return program
         with _resumed(lo, self._request, self._document):
@@ -167,7 +176,8 @@ class _Amendment:
                     raise _Spreads
                 replacements |= made
             body = spliced(program.body, replacements)
-            if replacements or lo.memory.shared != program.memory.shared or lo.problems.reasons():
+            refuse_new_problems(lo.problems, known)
+            if replacements or lo.memory.shared != program.memory.shared:
                 raise _Spreads
             routines = list(lo.routines.values())
             return replace(program, body=lo.prologue + body, memory=lo.memory, routines=routines)

@@ -79,13 +79,18 @@ def translation(unit: Unit, entries: list[Entry], findings: list[Finding]) -> Tr
 
 
 def _amended(unit: Unit, old: Translation, edited: Request) -> Translation | None:
-    from lanewise.frontends.cfamily.amending import amended, edit_of  # Only an editor needs these.
+    from lanewise.frontends.cfamily.amending import Unfollowed, amended, edit_of  # Only an editor needs these.
     from lanewise.frontends.cfamily.relowering import relowered
 
     request = replace(unit.request, file=edited.file, files=edited.files, epoch=edited.epoch)
     expansion = expand(request, unit.language, request.file)
     edit = edit_of(unit, old.programs, expansion, _rewritten(request, unit.language, expansion))
-    programs = None if edit is None else amended(unit, old.programs, edit) or relowered(unit, old.programs, edit)
+    if edit is None:
+        return None
+    try:
+        programs = amended(unit, old.programs, edit) or relowered(unit, old.programs, edit)
+    except Unfollowed:
+        return None
     if programs is None:
         return None
     entries = [replace(each, program=each.program and programs.pop(0)) for each in old.entries]

@@ -5,15 +5,14 @@ That spares the parse of the rest, the host's code and the other kernels. It is 
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily.amending import Edit, with_own_tables
+from lanewise.frontends.cfamily.amending import Edit, refuse_new_problems, with_own_tables
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.parsing.document import Document
-from lanewise.frontends.problems import Problems
 from lanewise.ir.program import Program
 
 
 def relowered(unit: Unit, programs: list[Program], edit: Edit) -> list[Program] | None:
-    """None: the edit is not confined to a kernel's body, or there is no host code to spare."""
+    """None: the edit is not confined to a kernel's body, or there is no host code to spare. Raises `Unfollowed`."""
     if not unit.language.has_host_code:
         return None
     lowerings = {each: unit.lowerings[each.exit] for each in programs}
@@ -46,11 +45,5 @@ def _again(lo: Lowering, old: Node, document: Document, new: Node) -> Program | 
     unit.document, unit.doubts = document, with_own_tables(unit.doubts)
     unit.edited_bodies[old.id] = new
     attempt = lo.attempt_in(unit)
-    is_usable = (
-        attempt.program and _is_settled_outside(attempt.program) and _said(attempt.problems) <= _said(lo.problems)
-    )
-    return attempt.program if is_usable else None
-
-
-def _said(problems: Problems) -> set[str]:
-    return {each.message for each in problems.reasons()}
+    refuse_new_problems(attempt.problems, lo.problems)
+    return attempt.program if attempt.program and _is_settled_outside(attempt.program) else None
