@@ -7,13 +7,19 @@ IN_A_PAUSE = 5_000
 AFTER_FIRST_FINDINGS = 100_000
 AFTER_A_STEP = 100_000
 AT_MOST = 400_000
+FEW = 50_000  # New objects and survivors together, for a collection that is over between two keys.
 
 
 class Collector:
     def __init__(self) -> None:
-        self._has_survivors = False  # That are not frozen.
+        self._survivors = 0  # That are not frozen.
         self._has_first_findings = False  # Since it was last idle. The next edit will most likely have some too.
         self._is_owed = False
+
+    @property
+    def is_quick_now(self) -> bool:
+        """As with a small file, whose garbage would otherwise pile up for one long stall."""
+        return IN_A_PAUSE < gc.get_count()[0] < FEW - self._survivors
 
     def after_first_findings(self) -> None:
         """The key has only just been pressed, and the runs that follow can be abandoned."""
@@ -33,13 +39,13 @@ class Collector:
     def when_idle(self) -> None:
         """What lives now is frozen, so that the collections between keystrokes visit only newer analyses."""
         self._has_first_findings = False
-        if self._has_survivors:
+        if self._survivors:
             gc.unfreeze()
             gc.collect()
             gc.freeze()
-            self._has_survivors = False
+            self._survivors = 0
 
     def _collect_past(self, new_objects: int) -> None:
         if gc.get_count()[0] > new_objects:
             gc.collect()
-            self._has_survivors, self._is_owed = True, False
+            self._survivors, self._is_owed = len(gc.get_objects()), False

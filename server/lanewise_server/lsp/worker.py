@@ -36,6 +36,8 @@ from lanewise_server.stack import with_room
 # Not every editor can watch files for us, so an idle worker looks for changes on disk itself.
 IDLE_SECONDS = 1.0
 IDLE_WAITS = 5  # After so many of those, the user has turned to something else.
+# The requests that an editor sends on new diagnostics have come by then.
+FOLLOW_UP_SECONDS = 0.03
 # After this long without an edit, a hover is likelier than another keystroke.
 LULL_SECONDS = 0.4
 # After the edited kernel of a large file, the others wait so long for another keystroke.
@@ -115,6 +117,8 @@ class Worker:
             working = (
                 self._edited or self._unchecked or any(self._queries.values()) or self._session.awaiting_launches()
             )
+            if not working and self._collector.is_quick_now and not self._inbox.wait(FOLLOW_UP_SECONDS):
+                self._collector.in_a_pause()
             if order := self._inbox.take(0 if working else IDLE_SECONDS if self._waits else LULL_SECONDS):
                 self._obey(order)
                 self._waits = 0
