@@ -135,8 +135,8 @@ def expand(request: Request, language: Language, file: SourceFile) -> Expansion:
 def _rewritten(request: Request, language: Language, expansion: Expansion) -> Tokens:
     """Once only, since that may add to the expansion's sources and problems."""
     match request.memory.get("rewritten"):
-        case (earlier, Rewritten() as known) if earlier is expansion:
-            return known
+        case (earlier, Rewritten() as kept) if earlier is expansion:
+            return kept
     source = language.rewrite(request, expansion, partial(expand, request, language))
     request.memory["rewritten"] = expansion, source
     return source
