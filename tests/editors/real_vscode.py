@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from compilers.kit import SOURCE, FakeCompiler
 from editors.kit import COLUMNS, IN_EVERY_LANGUAGE, write
-from editors.vscode import vscode
+from editors.vscode import PAUSE_MS, vscode
 from lsp.kit import OVERRUN
 from lsp.test_formulas import TILES
 from lsp_client import SERVER
@@ -143,6 +143,7 @@ def test_typing_alters_nothing_and_a_suggestion_can_be_chosen(project, tmp_path,
         window.open("chosen.comp")
         window.type("uniform P { uint rows; } p; uint rounds; uint n = p.r‸")
         expect(window.suggestions).to_have_text([re.compile("^rows")])
+        window.page.wait_for_timeout(PAUSE_MS)  # The list is asked for again, and a late answer would drop the choice.
         window.page.keyboard.press("ArrowDown")
         window.type("\n;")
         assert window.save(project / "chosen.comp").endswith("n = p.rows;")
