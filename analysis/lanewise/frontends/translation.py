@@ -95,7 +95,7 @@ class Translation(Struct, kw_only=True):
     mentions_at: Callable[[str, int], list[Mention] | None] = lambda path, offset: []
     # One of its programs, with only the statement of a request's probe lowered again. None: that is not enough.
     probed: Callable[[Request, Program], Program | None] = lambda request, program: None
-    # The same with only an edit's statements lowered again, for first findings. None: it reaches further.
+    # The same with only an edit's statements or kernel lowered again, for first findings. None: it reaches further.
     amended: "Callable[[Request], Translation | None]" = lambda edited: None
     # Where nothing chose between two subgroup sizes: the same file with the other.
     at_other_size: "Callable[[], Translation] | None" = None

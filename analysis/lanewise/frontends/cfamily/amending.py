@@ -203,11 +203,10 @@ class _Amendment:
 @contextmanager
 def _resumed(lo: Lowering, request: Request, document: Document) -> Iterator[None]:
     """It is itself used again, since what it has bound may call back into it. It is left as it was."""
-    before, unit = vars(lo), with_own_tables(lo.unit)
-    lo.__dict__ = vars(with_own_tables(lo))
-    lo.unit, lo.memory, lo.problems, lo.prologue = unit, with_own_tables(lo.memory), Problems(), []
-    lo.doubts = unit.doubts = with_own_tables(lo.doubts)
-    lo.document = unit.document = document
+    before, unit = vars(lo), scratch_unit(lo.unit, document)
+    lo.__dict__ = vars(_with_own_tables(lo))
+    lo.unit, lo.memory, lo.problems, lo.prologue = unit, _with_own_tables(lo.memory), Problems(), []
+    lo.doubts, lo.document = unit.doubts, document
     unit.request, unit.probed = request, mentions.probed_nodes(document, request)
     lo.word, lo.site = document.word, document.site
     lo.keeps_steps = False
@@ -220,7 +219,14 @@ def _resumed(lo: Lowering, request: Request, document: Document) -> Iterator[Non
         lo.__dict__ = before
 
 
-def with_own_tables(owner: T) -> T:
+def scratch_unit(unit: Unit, document: Document) -> Unit:
+    """A copy that reads another document, and whose changes leave the kept one as it was."""
+    other = _with_own_tables(unit)
+    other.document, other.doubts = document, _with_own_tables(unit.doubts)
+    return other
+
+
+def _with_own_tables(owner: T) -> T:
     other = copy(owner)
     vars(other).update({name: each.copy() for name, each in vars(owner).items() if type(each) in (dict, list, set)})
     return other

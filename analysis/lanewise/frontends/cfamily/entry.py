@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -20,7 +20,6 @@ from lanewise.frontends.cfamily.walkers.walker import Walker
 from lanewise.frontends.describing import Descriptions
 from lanewise.frontends.parsing.document import Document
 from lanewise.frontends.parsing.tokens import Tokens
-from lanewise.frontends.parsing.words import Rewritten
 from lanewise.frontends.translation import Entry, Request, Symbol, Translation
 from lanewise.ir import build, inputs
 from lanewise.ir.build import known
@@ -135,8 +134,8 @@ def expand(request: Request, language: Language, file: SourceFile) -> Expansion:
 def _rewritten(request: Request, language: Language, expansion: Expansion) -> Tokens:
     """Once only, since that may add to the expansion's sources and problems."""
     match request.memory.get("rewritten"):
-        case (earlier, Rewritten() as kept) if earlier is expansion:
-            return kept
+        case (earlier, kept) if earlier is expansion:
+            return cast(Tokens, kept)
     source = language.rewrite(request, expansion, partial(expand, request, language))
     request.memory["rewritten"] = expansion, source
     return source

@@ -5,7 +5,7 @@ That spares the parse of the rest, the host's code and the other kernels. It is 
 
 from tree_sitter import Node
 
-from lanewise.frontends.cfamily.amending import Edit, refuse_new_problems, with_own_tables
+from lanewise.frontends.cfamily.amending import Edit, refuse_new_problems, scratch_unit
 from lanewise.frontends.cfamily.lowering import Lowering, Unit
 from lanewise.frontends.parsing.document import Document
 from lanewise.ir.program import Program
@@ -41,8 +41,7 @@ def _is_settled_outside(program: Program) -> bool:
 
 
 def _again(lo: Lowering, old: Node, document: Document, new: Node) -> Program | None:
-    unit = with_own_tables(lo.unit)
-    unit.document, unit.doubts = document, with_own_tables(unit.doubts)
+    unit = scratch_unit(lo.unit, document)
     unit.edited_bodies[old.id] = new
     attempt = lo.attempt_in(unit)
     refuse_new_problems(attempt.problems, lo.problems)
